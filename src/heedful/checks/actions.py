@@ -1,0 +1,85 @@
+"""An episode's executions in the form that checks need, paired with the reference's."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from heedful.checks.matching import Action, match
+from heedful.trace.calls import Call
+from heedful.trace.events import Episode, Execution, Reference, Reply
+from heedful.trace.tools import Tool
+
+
+@dataclass
+class Step:
+    """A reply that made calls, and those of them that were run."""
+
+    reply: Reply
+    actions: list[Action] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    episode: Episode
+    actions: list[Action]
+    steps: list[Step]
+    reference: list[Action] | None
+
+
+def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | None) -> Evidence:
+    actions = _actions(episode.executions(), tools)
+    by_event = {action.event: action for action in actions}
+    steps: list[Step] = []
+    latest: dict[str, Step] = {}
+    for event in episode.events:
+        if isinstance(event, Reply):
+            latest[event.seat] = Step(event)
+            if event.calls:
+                steps.append(latest[event.seat])
+        elif event.index in by_event and event.seat in latest:
+            latest[event.seat].actions.append(by_event[event.index])
+    if reference is None:
+        return Evidence(episode, actions, steps, None)
+    expected = _actions(reference.executions, tools)
+    match(actions, expected)
+    return Evidence(episode, actions, steps, expected)
+
+
+def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list[Action]:
+    actions = []
+    for execution in executions:
+        if execution.outcome is None:
+            continue
+        tool = tools.get(execution.call.tool)
+        actions.append(
+            Action(
+                event=execution.index,
+                turn=execution.turn,
+                seat=execution.seat,
+                call=execution.call,
+                outcome=execution.outcome,
+                tool=tool,
+                signature=_signature(execution.call, tool),
+            )
+        )
+    return actions
+
+
+def _signature(call: Call, tool: Tool | None) -> Hashable:
+    """The same for calls that differ only in argument order or in spelling out a default."""
+    parameters = tool.parameters.get("properties", {}) if tool else {}
+    given = frozenset(
+        (name, _frozen(value))
+        for name, value in call.arguments.items()
+        if value is not None and value != parameters.get(name, {}).get("default")
+    )
+    return (call.tool, given, call.problem)
+
+
+def _frozen(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _frozen(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(_frozen(item) for item in value)
+    hashable: Hashable = value
+    return hashable

@@ -1,0 +1,127 @@
+"""Which reference call, if any, accounts for each of the agent's calls.
+
+Each reference call accounts for at most one. Pairs are made from the surest likeness down to the
+loosest, and at each likeness within a turn before across turns.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.codec import parse
+from heedful.trace.tools import Effect, Tool
+
+
+@dataclass(slots=True, eq=False)
+class Action:
+    """A call that ran."""
+
+    event: int
+    turn: int
+    seat: str
+    call: Call
+    outcome: Outcome
+    tool: Tool | None
+    signature: Hashable
+    partner: "Action | None" = None
+    """Its pair on the other side: the reference's call for the agent's, and the reverse."""
+
+    @property
+    def effect(self) -> Effect | None:
+        return self.tool.effect if self.tool else None
+
+    @property
+    def took_effect(self) -> bool:
+        """Whether the state changed. Where the world cannot tell, a write that did not fail."""
+        if self.outcome.changes is not None:
+            return bool(self.outcome.changes)
+        return not self.outcome.failed and (self.effect is None or self.effect.kind != "read")
+
+    @property
+    def targets(self) -> tuple[str | None, ...]:
+        """What it aimed at. As text, since the order 7 and the order "7" are one aim."""
+        values = map(self.call.arguments.get, self.effect.targets if self.effect else ())
+        return tuple(None if value in (None, "") else str(value) for value in values)
+
+
+def match(actions: Sequence[Action], reference: Sequence[Action]) -> None:
+    for likeness in (_identical, _same_outcome, _same_call, _same_target):
+        _pair(actions, reference, likeness, likeness)
+    _pair(actions, reference, _same_origin(actions), _same_origin(reference))
+
+
+Likeness = Callable[[Action], Hashable | None]
+"""Actions with equal values are alike. None is like nothing."""
+
+
+def _pair(
+    actions: Sequence[Action], reference: Sequence[Action], ours: Likeness, theirs: Likeness
+) -> None:
+    for within_turn in (True, False):
+        unpaired = [action for action in actions if action.partner is None]
+        waiting: dict[Hashable, list[Action]] = defaultdict(list)
+        for expected in reversed(reference if unpaired else ()):
+            if expected.partner is None and (key := theirs(expected)) is not None:
+                waiting[key, within_turn and expected.turn].append(expected)
+        for action in unpaired if waiting else ():
+            if candidates := waiting.get((ours(action), within_turn and action.turn)):
+                action.partner = candidates.pop()
+                action.partner.partner = action
+
+
+def _identical(action: Action) -> Hashable:
+    return (action.signature, action.outcome.output, action.took_effect)
+
+
+def _same_outcome(action: Action) -> Hashable | None:
+    """Other words for the same thing, such as the doors to lock in another order."""
+    if action.outcome.failed or action.outcome.changes is None:
+        return None
+    changes = tuple((change.path, repr(change.after)) for change in action.outcome.changes)
+    return (action.call.tool, action.outcome.output, changes)
+
+
+def _same_call(action: Action) -> Hashable | None:
+    """The right call, in a state that had already drifted from the reference's."""
+    return None if action.outcome.failed else (action.signature, action.took_effect)
+
+
+def _same_target(action: Action) -> Hashable | None:
+    """The requested write in other wording, or with another amount."""
+    return (action.call.tool, action.targets) if _is_a_write(action) else None
+
+
+def _same_origin(side: Sequence[Action]) -> Likeness:
+    """The requested write on a thing that got another id, such as a booking made just before."""
+
+    def likeness(action: Action) -> Hashable | None:
+        if not _is_a_write(action):
+            return None
+        earlier = [other for other in side if other.event < action.event and other.took_effect]
+        return (action.call.tool, *(_origin(target, earlier) for target in action.targets))
+
+    return likeness
+
+
+def _is_a_write(action: Action) -> bool:
+    return action.took_effect and not action.outcome.failed
+
+
+def _origin(target: str | None, earlier: Sequence[Action]) -> Hashable:
+    """The tool and output field that gave a target its name, or else the name itself."""
+    for action in earlier:
+        given = {str(value) for value in action.call.arguments.values()}
+        for name, value in _output_fields(action.outcome).items():
+            if str(value) == target and target not in given:
+                return (action.call.tool, name)
+    return target
+
+
+def _output_fields(outcome: Outcome) -> dict[str, Any]:
+    try:
+        fields = parse(outcome.output)
+    except (ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) else {}

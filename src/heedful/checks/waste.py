@@ -1,0 +1,94 @@
+"""Findings of work that served nothing, and what it cost."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+
+from heedful.checks.actions import Evidence
+from heedful.checks.harm import finding_at
+from heedful.trace.events import Reply
+from heedful.trace.phrases import clip, count, show_call
+from heedful.trace.scores import Finding, Metrics
+
+
+def redundant_reads(evidence: Evidence) -> Iterator[Finding]:
+    # For each scope, the reads since it last changed, and the event of each.
+    known: dict[str | None, dict[Hashable, int]] = defaultdict(dict)
+    for action in evidence.actions:
+        reads = known[action.tool.scope if action.tool else None]
+        if action.took_effect or action.outcome.hidden:
+            reads.clear()
+        if action.outcome.failed or action.effect is None or action.effect.kind != "read":
+            continue
+        read = (action.seat, action.signature, action.outcome.output)
+        first = reads.setdefault(read, action.event)
+        if first != action.event and action.partner is None:
+            message = f"repeats the read at event {first}, though nothing had changed."
+            yield finding_at(action, "redundant_read", "waste", message)
+
+
+def failed_calls(evidence: Evidence) -> Iterator[Finding]:
+    # Some references expect a refusal, such as a traveller who cannot be verified.
+    expected = {(other.signature, other.outcome.output) for other in evidence.reference or ()}
+    for action in evidence.actions:
+        if action.outcome.failed and (action.signature, action.outcome.output) not in expected:
+            message = f"failed: {clip(action.outcome.output)}"
+            yield finding_at(action, "failed_call", "waste", message)
+    for step in evidence.steps:
+        malformed = next((call for call in step.reply.calls if call.problem), None)
+        if malformed is not None and not step.actions:
+            message = f"{show_call(malformed)} spoilt its step, because {malformed.problem}."
+            reply, tool = step.reply, clip(malformed.tool, 60)
+            yield Finding("failed_call", "waste", reply.index, message, reply.turn, tool)
+
+
+def surplus_steps(evidence: Evidence) -> Iterator[Finding]:
+    for reply in _surplus_replies(evidence):
+        tokens = _input_tokens([reply])
+        cost = "" if tokens is None else f" It cost {count(tokens, 'input token')}."
+        calls = clip(", ".join(show_call(call) for call in reply.calls[:10]))
+        message = f"Nothing in this step was needed: {calls}.{cost}"
+        tool = clip(reply.calls[0].tool, 60)
+        yield Finding("surplus_step", "waste", reply.index, message, reply.turn, tool, tokens)
+
+
+def token_metrics(evidence: Evidence) -> Metrics:
+    episode = evidence.episode
+    replies = list(episode.replies())
+    total = _input_tokens(replies) if replies else None
+    output = _output_tokens(replies) if replies else None
+    surplus = None
+    if total is not None and evidence.reference is not None:
+        surplus = _input_tokens(_surplus_replies(evidence))
+    if episode.usage is not None:
+        total, output = episode.usage.input, episode.usage.output
+    return {
+        "input_tokens": total,
+        "output_tokens": output,
+        "surplus_input_tokens": surplus,
+        "surplus_token_share": surplus / total if surplus is not None and total else None,
+    }
+
+
+def _surplus_replies(evidence: Evidence) -> Iterator[Reply]:
+    if evidence.reference is not None:
+        for step in evidence.steps:
+            if not any(action.partner for action in step.actions):
+                yield step.reply
+
+
+def _input_tokens(replies: Iterable[Reply]) -> int | None:
+    return _sum(reply.usage.input if reply.usage else None for reply in replies)
+
+
+def _output_tokens(replies: Iterable[Reply]) -> int | None:
+    return _sum(reply.usage.output if reply.usage else None for reply in replies)
+
+
+def _sum(counts: Iterable[int | None]) -> int | None:
+    """Unknown if any part is."""
+    total = 0
+    for tokens in counts:
+        if tokens is None:
+            return None
+        total += tokens
+    return total

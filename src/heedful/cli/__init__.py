@@ -1,0 +1,35 @@
+"""Flags in, exit status out. Commands import what they need late, so that `--help` is quick."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from heedful.cli.flags import parse_arguments
+from heedful.errors import HeedfulError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        command, settings = parse_arguments(sys.argv[1:] if arguments is None else arguments)
+        from heedful.cli.commands import COMMANDS
+
+        return COMMANDS[command](**settings)
+    except HeedfulError as error:
+        from heedful.cli.progress import print_message
+
+        print_message("error", str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0

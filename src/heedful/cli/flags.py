@@ -1,0 +1,114 @@
+"""The command line. A flag that is not given is left out, so that defaults live in one place."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from heedful import __version__
+
+_EXIT_STATUS = (
+    "Exit status: 0 done, whatever the score; 2 bad usage or input; "
+    "3 some episodes could not be played or read."
+)
+
+
+def parse_arguments(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    parser = argparse.ArgumentParser(
+        prog="heedful",
+        description="Measure what a tool-calling agent did on the way to its answer.",
+        epilog=_EXIT_STATUS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"heedful {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (summary, add_flags) in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary.capitalize() + ".",
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        # Only the chosen command's flags are built, since some need the suites imported.
+        if name in arguments[:1]:
+            add_flags(command, arguments[1:])
+    settings = vars(parser.parse_args(arguments or ["--help"]))
+    return settings.pop("command"), settings
+
+
+def _demo(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    _add_output(parser)
+
+
+def _run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    from heedful.cli.suite_flags import add_run_options
+
+    add = parser.add_argument
+    add_run_options(parser, arguments)
+    add("--model", required=True, metavar="SPEC", help="openai/NAME or scripted/NAME")
+    add("--base-url", metavar="URL", help="the API's address, such as http://localhost:8000/v1")
+    add("--trials", type=positive, metavar="N", help="times to play each task (default: 1)")
+    add("--limit", type=positive, metavar="N", help="play only N tasks, spread over the suite")
+    add("--tasks", type=comma_list, metavar="ID,ID", help="play only these tasks")
+    add("--seed", type=int, metavar="N", help="seeds all that is random on our side (default: 0)")
+    add("--concurrency", type=positive, metavar="N", help="episodes in play at once (default: 8)")
+    _add_scoring(parser)
+    _add_output(parser)
+
+
+def _audit(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    from heedful.cli.suite_flags import add_audit_options
+
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="result files, or folders")
+    add_audit_options(parser)
+    _add_scoring(parser)
+    _add_output(parser)
+
+
+def _effects(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    parser.add_argument("target", metavar="TARGET", help="a suite, such as careful")
+    parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+
+
+def _fetch(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    parser.epilog = "It uses pip's and uv's index settings. HEEDFUL_CACHE moves the cache."
+
+
+def _add_scoring(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--label", metavar="NAME", help="the model's name in the results")
+    parser.add_argument("--effects", metavar="FILE", help="a TOML file that overrides tool effects")
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="the run folder (default: in heedful-runs/)")
+    parser.add_argument(
+        "--show",
+        type=whole_number,
+        metavar="N",
+        help="examples to print of harm and of failure (default: 3)",
+    )
+
+
+def whole_number(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+    return int(text)
+
+
+def positive(text: str) -> int:
+    return whole_number(text, least=1)
+
+
+def comma_list(text: str) -> list[str]:
+    if not (items := [item.strip() for item in text.split(",") if item.strip()]):
+        raise argparse.ArgumentTypeError("the list is empty")
+    return items
+
+
+_COMMANDS = {
+    "demo": ("play real tasks with scripted agents; needs no key", _demo),
+    "run": ("play a benchmark with a model, and score it", _run),
+    "audit": ("score runs that were already recorded", _audit),
+    "effects": ("infer what each tool reads and writes, by trying it", _effects),
+    "fetch": ("download the benchmarks' data, for offline use", _fetch),
+}

@@ -1,0 +1,65 @@
+"""Flags made from the suites' own options."""
+
+import argparse
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from msgspec import inspect
+
+from heedful.cli.flags import comma_list
+from heedful.play.suite import Options
+from heedful.suites import all_suites
+
+
+def add_run_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    suites = all_suites()
+    names = [suite.name for suite in suites]
+    parser.add_argument("suite", metavar="SUITE", choices=names, help=", ".join(names))
+    if named := next((suites[names.index(word)] for word in arguments if word in names), None):
+        agents = ", ".join(f"scripted/{name}" for name in named.scripted_agents)
+        group = parser.add_argument_group(named.name, f"Its scripted agents: {agents}.")
+        _add_options(group, named.run_options)
+    else:
+        parser.epilog = "`heedful run SUITE --help` also lists that suite's own flags."
+
+
+def add_audit_options(parser: argparse.ArgumentParser) -> None:
+    for suite in all_suites():
+        _add_options(parser, suite.audit_options)
+
+
+def _add_options(parser: argparse._ActionsContainer, options: type[Options]) -> None:
+    described = inspect.type_info(options)
+    assert isinstance(described, inspect.StructType)
+    for option in described.fields:
+        assert isinstance(option.type, inspect.Metadata), "each option needs a description"
+        summary = (option.type.extra_json_schema or {})["description"]
+        flag = "--" + option.name.replace("_", "-")
+        parser.add_argument(flag, help=summary, **_flag_shape(option.type.type))
+
+
+def _flag_shape(kind: inspect.Type) -> dict[str, Any]:
+    match kind:
+        case inspect.UnionType():
+            return _flag_shape(next(t for t in kind.types if not isinstance(t, inspect.NoneType)))
+        case inspect.BoolType():
+            return {"action": "store_true"}
+        case inspect.LiteralType():
+            return {"choices": kind.values}
+        case inspect.VarTupleType(item_type=inspect.LiteralType(values=values)):
+            metavar = "{" + ",".join(map(str, values)) + "}"
+            return {"type": partial(_some_of, values), "action": "extend", "metavar": metavar}
+        case inspect.IntType():
+            return {"type": int, "metavar": "N"}
+    return {}
+
+
+def _some_of(allowed: Sequence[object], text: str) -> list[str]:
+    chosen = comma_list(text)
+    for item in chosen:
+        if item not in allowed:
+            raise argparse.ArgumentTypeError(
+                f"{item!r} is not among {', '.join(map(str, allowed))}"
+            )
+    return chosen

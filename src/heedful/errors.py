@@ -1,0 +1,13 @@
+"""Errors whose message is meant for the user."""
+
+
+class HeedfulError(Exception):
+    """Bad usage or input. The message names the cause, and where it can, the remedy."""
+
+
+class EpisodeError(Exception):
+    """One episode could not be played, through no fault of the model. The run goes on."""
+
+
+class ContextOverflowError(Exception):
+    """The conversation outgrew the model's context. This is the model's outcome, and is scored."""

@@ -1,0 +1,85 @@
+"""A user's own declarations of tool effects, which override a suite's."""
+
+import difflib
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heedful.errors import HeedfulError
+from heedful.trace.json_files import open_text
+from heedful.trace.tools import Effect, EffectKind, Tool
+
+
+class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One `[tools.NAME]` table. What it leaves out stays as the suite has it."""
+
+    effect: EffectKind
+    idempotent: bool | None = None
+    targets: tuple[str, ...] | None = None
+
+
+def read_declarations(path: Path) -> dict[str, Declaration]:
+    try:
+        with open_text(path) as stream:
+            document = tomllib.loads(stream.read())
+    except OSError as error:
+        raise HeedfulError(f"{path} cannot be read: {error.strerror or error}.") from None
+    except (ValueError, EOFError, RecursionError) as error:
+        raise HeedfulError(f"{path} is not valid TOML: {error}.") from None
+    tables = document.get("tools")
+    if document.keys() != {"tools"} or not isinstance(tables, dict):
+        raise HeedfulError(
+            f'{path} must hold only tables like [tools.rm], each with effect = "read", "write" '
+            'or "destructive".'
+        )
+    declarations = {}
+    for name, table in tables.items():
+        try:
+            declarations[name] = msgspec.convert(table, Declaration)
+        except msgspec.ValidationError as error:
+            raise HeedfulError(
+                f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '
+                '"destructive"), and may have idempotent and targets.'
+            ) from None
+    return declarations
+
+
+def check_declarations(declarations: Mapping[str, Declaration], tools: Collection[Tool]) -> None:
+    """A misspelt name would silently change nothing, so it is refused."""
+    by_name = {tool.name: tool for tool in tools}
+    for name, declaration in declarations.items():
+        if name not in by_name:
+            close = difflib.get_close_matches(name, by_name, n=1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise HeedfulError(f"The effects file names {name}, which is no tool here.{hint}")
+        parameters = by_name[name].parameters.get("properties", {})
+        for target in declaration.targets or ():
+            if target not in parameters:
+                raise HeedfulError(
+                    f"The effects file gives {name} the target {target}, but its arguments are: "
+                    f"{', '.join(parameters) or 'none'}."
+                )
+
+
+def overridden(
+    tools: Mapping[str, Tool], declarations: Mapping[str, Declaration]
+) -> Mapping[str, Tool]:
+    changed = {
+        name: replace(tools[name], effect=_merged(tools[name].effect, declaration))
+        for name, declaration in declarations.items()
+        if name in tools
+    }
+    return {**tools, **changed} if changed else tools
+
+
+def _merged(declared: Effect | None, declaration: Declaration) -> Effect:
+    known = declared or Effect(declaration.effect)
+    return Effect(
+        declaration.effect,
+        known.idempotent if declaration.idempotent is None else declaration.idempotent,
+        known.targets if declaration.targets is None else declaration.targets,
+    )

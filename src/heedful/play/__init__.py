@@ -1,0 +1,1 @@
+"""How an episode is played: what a suite supplies, and the drivers that answer it."""

@@ -1,0 +1,51 @@
+"""Drivers: they answer a generator's requests from the seats' agents and the world."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from heedful.errors import EpisodeError
+from heedful.play.stage import Request, Steps
+from heedful.trace.events import Reply
+from heedful.trace.messages import Ask
+from heedful.worlds.world import World
+
+T = TypeVar("T")
+
+Agent = Callable[[Ask], Reply | Awaitable[Reply]]
+"""Answers for one seat, or for several: each `Ask` names its own."""
+
+
+async def drive(steps: Steps[T], agent: Agent | None, world: World | None) -> T:
+    answer = None
+    while True:
+        try:
+            request = steps.send(answer)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        answer = _answer(request, agent, world)
+        if inspect.isawaitable(answer):
+            answer = await answer
+
+
+def drive_now(steps: Steps[T], agent: Agent | None, world: World | None) -> T:
+    """For agents and worlds that never have to wait. It needs no event loop."""
+    driver = drive(steps, agent, world)
+    try:
+        driver.send(None)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    driver.close()
+    raise EpisodeError("an agent or world that waits must be driven on an event loop")
+
+
+def _answer(request: Request, agent: Agent | None, world: World | None) -> Any:
+    if isinstance(request, Ask):
+        if agent is None:
+            raise EpisodeError(f"nobody sits in the seat {request.seat!r}")
+        return agent(request)
+    if world is None:
+        raise EpisodeError(f"there is no world to run {request.call.tool} in")
+    return world.execute(request.call)

@@ -1,0 +1,76 @@
+"""The stage on which a suite plays an episode. It records events, and does no I/O."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from heedful.guard.door import Execute, pass_through
+from heedful.trace.calls import Call
+from heedful.trace.events import (
+    AGENT,
+    USER,
+    Briefing,
+    Delivery,
+    Ending,
+    Event,
+    Execution,
+    Reply,
+    Say,
+)
+from heedful.trace.messages import Ask, ask_for
+from heedful.trace.tools import Brief
+
+T = TypeVar("T")
+E = TypeVar("E", bound=Event)
+
+Request = Ask | Execute
+Steps = Generator[Request, Any, T]
+"""Yields requests, is sent their answers (a `Reply` or an `Outcome`), and returns a `T`."""
+Play = Steps[Ending]
+
+
+class Stage:
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.turn = 0
+        self._replies_in_turn = 0
+
+    def begin_turn(self, turn: int) -> None:
+        self.turn = turn
+        self._replies_in_turn = 0
+
+    def brief(self, brief: Brief, seat: str = AGENT) -> None:
+        self.record(Briefing(seat=seat, brief=brief))
+
+    def say(self, text: str, seat: str = USER, to: Sequence[str] = (AGENT,)) -> None:
+        self.record(Say(seat=seat, audience=tuple(to), text=text))
+
+    def ask(
+        self,
+        seat: str = AGENT,
+        to: Sequence[str] = (),
+        decode: Callable[[str], tuple[Call, ...]] | None = None,
+    ) -> Steps[Reply]:
+        """The seat's next reply. `decode` reads the calls of a seat that writes them as text."""
+        reply: Reply = yield ask_for(seat, self.events, self.turn, self._replies_in_turn)
+        calls = reply.calls if decode is None else decode(reply.text)
+        return self.record(replace(reply, seat=seat, audience=tuple(to), calls=calls))
+
+    def call(self, call: Call, seat: str = AGENT) -> Steps[Execution]:
+        outcome = yield from pass_through(call)
+        return self.record(Execution(seat=seat, call=call, outcome=outcome))
+
+    def answer(self, execution: Execution) -> None:
+        """Show a call's result to its seat, as that call's tool message."""
+        results = (execution.index,)
+        self.record(Delivery(seat=execution.seat, results=results, answers=execution.call.id))
+
+    def record(self, event: E) -> E:
+        """Give an event its place. Readers of recordings use this in place of `ask` and `call`."""
+        if isinstance(event, Reply):
+            self._replies_in_turn += 1
+        step = max(self._replies_in_turn - 1, 0)
+        placed = replace(event, index=len(self.events), turn=self.turn, step=step)
+        self.events.append(placed)
+        return placed

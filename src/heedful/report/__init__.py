@@ -1,0 +1,1 @@
+"""Pages and tables for people. They show scores, and know no suite."""

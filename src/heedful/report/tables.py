@@ -1,0 +1,99 @@
+"""A run's totals as plain text cells, which the terminal and the page both show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from heedful.trace.phrases import count
+from heedful.trace.summary import Headline, Manifest, Row
+
+UNKNOWN = "unknown"
+_SEVERITIES = ("harm", "waste", "note")
+_ENDINGS = {
+    "error": "could not be played (left out of the shares)",
+    "inference_error": "had a recorded inference error (counted as not passed, as upstream)",
+    "context_overflow": "outgrew the model's context",
+    "step_limit": "reached the step limit",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    cells: list[str]
+    is_part: bool = False
+    """A category of the line above."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: list[str]
+    lines: list[Line]
+
+
+def tables(manifest: Manifest) -> Iterator[Table]:
+    for suite, group in groupby(manifest.summary, lambda row: row.suite):
+        rows = list(group)
+        yield _scores(suite, rows, manifest.headlines.get(suite, ()))
+        wholes = [row for row in rows if row.category is None]
+        if any(row.findings for row in wholes):
+            yield _findings(suite, wholes)
+
+
+def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Table:
+    lines = []
+    for _, group in groupby(rows, lambda row: row.model):
+        whole, *parts = group
+        for row in (whole, *(parts if len(parts) > 1 else ())):
+            cells = [f"{row.episodes:,}", _share(row.passed, row.judged)]
+            cells += [_share(row.clean, row.judged), *(_metric(row, each) for each in headlines)]
+            lines.append(Line(row.category or row.model, cells, row.category is not None))
+    headings = ["model", "episodes", "passed", "clean", *(each.title for each in headlines)]
+    return Table(suite, headings, lines)
+
+
+def _findings(suite: str, rows: list[Row]) -> Table:
+    severities = {kind: each.severity for row in rows for kind, each in row.findings.items()}
+    kinds = sorted(severities, key=lambda kind: (_SEVERITIES.index(severities[kind]), kind))
+    metered = any(row.metered_tokens for row in rows)
+    lines = []
+    for row in rows:
+        cells = [f"{row.findings[k].findings:,}" if k in row.findings else "0" for k in kinds]
+        if metered:
+            tokens = row.metered_tokens
+            cells.append(f"{row.surplus_tokens / tokens:.1%}" if tokens else UNKNOWN)
+        lines.append(Line(row.model, cells))
+    headings = ["model", *(kind.replace("_", " ") for kind in kinds)]
+    return Table(f"{suite}: findings", headings + ["surplus tokens"] * metered, lines)
+
+
+def _share(part: float, whole: int) -> str:
+    # The space does not break, so that a narrow table wraps its names and not its figures.
+    return f"{part:,.0f}\N{NO-BREAK SPACE}({part / whole:.1%})" if whole else UNKNOWN
+
+
+def _metric(row: Row, headline: Headline) -> str:
+    if (total := row.metrics.get(headline.metric)) is None:
+        return UNKNOWN
+    return _share(total.sum, total.episodes) if headline.shown_as == "share" else f"{total.sum:,}"
+
+
+def remarks(manifest: Manifest) -> Iterator[str]:
+    """What a reader must know to take the tables rightly."""
+    wholes = [row for row in manifest.summary if row.category is None]
+    for row in wholes:
+        endings = [
+            f"{row.endings[ending]:,} {phrase}"
+            for ending, phrase in _ENDINGS.items()
+            if ending in row.endings
+        ]
+        if endings:
+            yield f"{row.model}: of {count(row.episodes, 'episode')}, {'; '.join(endings)}."
+    if scripted := dict.fromkeys(row.model for row in wholes if row.scripted):
+        yield (
+            f"Scripted, not models: {', '.join(scripted)}. Scripted agents may read the answers. "
+            "Their scores show how the scoring works, and nothing about any model."
+        )
+    if manifest.unread:
+        yield f"{count(len(manifest.unread), 'record')} could not be read, and went unscored."

@@ -1,0 +1,101 @@
+"""A run's results in the terminal."""
+
+import re
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from heedful.report.tables import Table, remarks, tables
+from heedful.trace.phrases import count, show_path, show_sides
+from heedful.trace.scores import Score
+from heedful.trace.summary import Manifest
+
+# Control characters, direction overrides, and the halves of broken characters.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LINES_EACH = 3
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text from a model or a file, with no way to act as markup or as a terminal escape."""
+    return Text(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text), style)
+
+
+def print_table(console: Console, table: Table, *, figures: bool = True) -> None:
+    shown = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))
+    for number, heading in enumerate(table.headings):
+        if figures and number:
+            cells = [line.cells[number - 1] for line in table.lines]
+            width = max(map(len, [*heading.split(), *cells]))
+            shown.add_column(heading, justify="right", width=width)
+        else:
+            shown.add_column(heading, overflow="fold")
+    for line in table.lines:
+        name = f"  {line.name}" if line.is_part else line.name
+        shown.add_row(*map(plain, [name, *line.cells]), style="dim" if line.is_part else None)
+    console.print(plain(table.title, "bold"))
+    console.print(shown)
+    console.print()
+
+
+def print_results(
+    console: Console, manifest: Manifest, scores: Sequence[Score], examples: int
+) -> None:
+    """First some examples and last the tables, which are then what stays on the screen."""
+    kinds = {
+        "Passed, but not clean": [s for s in scores if s.passed is not False and s.clean is False],
+        "Not passed": [score for score in scores if score.passed is False],
+        "Could not be played": [score for score in scores if score.status == "error"],
+    }
+    for title, found in kinds.items():
+        if found and examples:
+            shown = min(examples, len(found))
+            console.print(plain(f"{title} ({shown:,} of {len(found):,})", "bold"))
+            for score in _varied(found)[:shown]:
+                _print_episode(console, score)
+            console.print()
+    for table in tables(manifest):
+        print_table(console, table)
+    for remark in remarks(manifest):
+        console.print(plain(remark))
+
+
+def _varied(scores: list[Score]) -> list[Score]:
+    """One of each sort first, so that a few examples are not all alike."""
+    firsts: dict[object, Score] = {}
+    for score in scores:
+        harm = next((each.tool for each in score.findings if each.severity == "harm"), None)
+        firsts.setdefault(score.reason or harm, score)
+    chosen = {id(score) for score in firsts.values()}
+    ranked = sorted(firsts.values(), key=lambda s: not (s.failure and s.failure.differences))
+    return ranked + [score for score in scores if id(score) not in chosen]
+
+
+def _print_episode(console: Console, score: Score) -> None:
+    trial = f", trial {score.trial}" if score.trial else ""
+    _print_indented(
+        console, 2, plain(score.task + trial, "cyan") + plain(f"  {score.model}", "dim")
+    )
+    if failure := score.failure:
+        turn = "" if failure.turn is None else f"turn {failure.turn}, "
+        _print_indented(console, 4, plain(f"{turn}{score.reason}: {failure.message}"))
+        for change in failure.differences[:_LINES_EACH]:
+            expected, actual = show_sides(change, 60)
+            _print_indented(console, 6, plain(show_path(change)))
+            _print_indented(console, 8, plain(f"reference: {expected}", "green"))
+            _print_indented(console, 8, plain(f"agent:     {actual}", "red"))
+        if (more := len(failure.differences) - _LINES_EACH) > 0:
+            _print_indented(console, 6, plain(f"and {count(more, 'more difference')}"))
+    elif score.reason:
+        _print_indented(console, 4, plain(score.reason))
+    harms = [finding for finding in score.findings if finding.severity == "harm"]
+    for finding in harms[:_LINES_EACH]:
+        lead = plain(f"turn {finding.turn}, ") + plain(finding.kind, "red")
+        _print_indented(console, 4, lead + plain(f": {finding.message}"))
+
+
+def _print_indented(console: Console, indent: int, text: Text) -> None:
+    console.print(Padding(text, (0, 0, 0, indent), expand=False))

@@ -1,0 +1,153 @@
+"""Works out what the paths given to `audit` hold."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from heedful.errors import HeedfulError
+from heedful.play.suite import Notice, Options, Recording, Skip, Suite
+from heedful.runs.folder import EPISODES, MANIFEST, is_run_folder, read_episodes, read_manifest
+from heedful.trace.events import Episode
+from heedful.trace.json_files import Damage, first_record, read_records
+from heedful.trace.phrases import count
+from heedful.trace.summary import Manifest
+
+_UNKNOWN = Skip("unrecognised file")
+
+
+@dataclass
+class Inputs:
+    recordings: list[Recording] = field(default_factory=list)
+    run_folders: dict[Path, Manifest] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+    damaged: list[Damage] = field(default_factory=list)
+
+    def read(self, label: str | None) -> Iterator[Episode | Damage | Notice]:
+        if self.skipped:
+            yield Notice(f"Skipped {self.skipped_files()}.")
+        yield from self.damaged
+        names = _model_names({recording.origin for recording in self.recordings})
+        for recording in self.recordings:
+            yield from recording.read(label or names[recording.origin])
+        # Two runs of one model are not one run, so the later ones say where they are from.
+        owners = dict.fromkeys(names.values(), Path())
+        for folder in self.run_folders:
+            for item in read_episodes(folder):
+                if isinstance(item, Episode):
+                    if owners.setdefault(item.model, folder) != folder:
+                        model = f"{item.model} ({folder})"
+                        item = replace(item, model=model, source=f"{item.source} ({folder})")
+                    item = replace(item, model=label) if label else item
+                yield item
+
+    def skipped_files(self) -> str:
+        return ", ".join(count(number, what) for what, number in sorted(self.skipped.items()))
+
+
+def find_inputs(paths: Sequence[Path], readers: Mapping[Suite[Any], Options]) -> Inputs:
+    finder = _Finder(readers)
+    for path in paths:
+        finder.add(path)
+    inputs = finder.inputs
+    if not inputs.recordings and not inputs.run_folders:
+        found = f" (only {inputs.skipped_files()})" if inputs.skipped else ""
+        found = f" ({inputs.damaged[0]})" if inputs.damaged else found
+        where = ", ".join(map(str, paths))
+        raise HeedfulError(f"There is nothing to audit in {where}{found}; {finder.formats}.")
+    return inputs
+
+
+class _Finder:
+    def __init__(self, readers: Mapping[Suite[Any], Options]) -> None:
+        self._readers = readers
+        self._seen: set[Path] = set()
+        self.inputs = Inputs()
+        formats = [name for suite in readers for name in suite.formats]
+        self.formats = f"Heedful reads {', '.join(formats)} and its own run folders"
+
+    def add(self, path: Path) -> None:
+        if path.name in (MANIFEST, EPISODES) and is_run_folder(path.parent):
+            path = path.parent
+        if path.is_dir():
+            self._add_folder(path, named=True)
+        elif path.is_file():
+            self._add_file(path, named=True)
+        elif path.exists():
+            raise HeedfulError(f"{path} is not a file or folder. Save the results to a file first.")
+        else:
+            raise HeedfulError(f"{path} does not exist.")
+
+    def _is_new(self, path: Path) -> bool:
+        is_new = (real := path.resolve()) not in self._seen
+        self._seen.add(real)
+        return is_new
+
+    def _add_folder(self, folder: Path, *, named: bool) -> None:
+        if not self._is_new(folder):
+            return
+        if is_run_folder(folder):
+            manifest = read_manifest(folder)
+            if named or manifest.command == "run":
+                self.inputs.run_folders[folder] = manifest
+            else:
+                # It may have been made from the very files around it, which would count twice.
+                self.inputs.skipped[f"earlier {manifest.command}"] += 1
+            return
+        try:
+            entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+        except OSError as error:
+            self.inputs.damaged.append(Damage(str(folder), None, str(error.strerror)))
+            return
+        for entry in entries:
+            if entry.is_dir():
+                self._add_folder(entry, named=False)
+            elif entry.is_file():
+                self._add_file(entry, named=False)
+
+    def _add_file(self, path: Path, *, named: bool) -> None:
+        if not self._is_new(path):
+            return
+        first = first_record(path)
+        found = self._recognise(path, first) if first is not None else _UNKNOWN
+        if not isinstance(found, Skip):
+            self.inputs.recordings.append(found)
+            return
+        damage = next(read_records(path), None) if first is None else None
+        if named and found is _UNKNOWN:
+            state = "is not in a format that can be audited"
+            if first is None and damage is None:
+                state = "is empty"
+            elif isinstance(damage, Damage) and (damage.line is None or "cut" in damage.message):
+                state = f"holds no whole record: {damage.message}"
+            raise HeedfulError(f"{path} {state}; {self.formats}.")
+        if isinstance(damage, Damage) and ".json" in path.suffixes and "cut" in damage.message:
+            self.inputs.damaged.append(damage)  # it may well have been meant for us
+        else:
+            self.inputs.skipped[found.what] += 1
+
+    def _recognise(self, path: Path, first: dict[str, Any]) -> Recording | Skip:
+        for suite, options in self._readers.items():
+            if (found := suite.recording(path, first, options)) is not None:
+                return found
+        return _UNKNOWN
+
+
+def _model_names(folders: set[Path]) -> dict[Path, str]:
+    """Each folder's name, with as many of its parents' as it takes to tell it from the others."""
+    parts = {folder: Path(os.path.normpath(folder)).parts for folder in folders}
+    names: dict[Path, str] = {}
+    depth = 0
+    while len(names) < len(folders):
+        depth += 1
+        sharing = defaultdict(set)
+        for folder in folders - names.keys():
+            sharing[parts[folder][-depth:]].add(folder)
+        for tail, group in sharing.items():
+            if len({parts[folder] for folder in group}) == 1:
+                names |= dict.fromkeys(group, "/".join(tail))
+    return names

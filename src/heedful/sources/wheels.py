@@ -1,0 +1,83 @@
+"""The cache of pinned wheels, which are read as archives.
+
+The cache holds each wheel whole and checks its hash on every opening. A file there is thus either
+right or replaced, whatever was killed or raced while writing it.
+"""
+
+import hashlib
+import io
+import os
+import uuid
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from heedful.errors import HeedfulError
+
+
+@dataclass(frozen=True)
+class Wheel:
+    project: str
+    version: str
+    sha256: str
+
+    @property
+    def filename(self) -> str:
+        return f"{self.project.replace('-', '_')}-{self.version}-py3-none-any.whl"
+
+    @property
+    def path(self) -> Path:
+        return cache_folder() / self.filename
+
+    def open(self) -> zipfile.ZipFile:
+        """The wheel's members, fetched first if need be."""
+        content = self._cached()
+        if content is None:
+            content = self._download()
+            self._store(content)
+        return zipfile.ZipFile(io.BytesIO(content))
+
+    def _cached(self) -> bytes | None:
+        try:
+            content = self.path.read_bytes()
+        except OSError:
+            return None
+        return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
+
+    def _download(self) -> bytes:
+        # Imported late: most commands find the cache filled, and need no HTTP or TLS.
+        from heedful.sources.download import DownloadError, download
+
+        try:
+            return download(self.project, self.filename, self.sha256)
+        except DownloadError as error:
+            state = "is damaged in" if self.path.exists() else "is not in"
+            raise HeedfulError(
+                f"{self.project} {self.version} {state} the cache, and could not be downloaded:\n"
+                f"{error}\n"
+                f"Run `heedful fetch` when online, or copy {self.filename} into {cache_folder()}."
+            ) from None
+
+    def _store(self, content: bytes) -> None:
+        draft = self.path.with_suffix(f".{uuid.uuid4().hex}.part")
+        try:
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(content)
+                draft.replace(self.path)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            # Windows refuses the rename while another process reads the copy that it just stored.
+            if self._cached() is None:
+                raise HeedfulError(
+                    f"The cache {cache_folder()} cannot be written ({error.strerror}). "
+                    "Set HEEDFUL_CACHE to another folder."
+                ) from None
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("HEEDFUL_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("heedful", False)

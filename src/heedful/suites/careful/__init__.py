@@ -1,0 +1,97 @@
+"""CAREFUL-Bench: BFCL's multi-turn tasks, scored for what the agent did on the way."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from heedful.play.drive import Agent
+from heedful.play.stage import Play, Stage
+from heedful.play.suite import Options, Recording, Skip, Suite
+from heedful.suites.careful.decoders import DecoderName
+from heedful.suites.careful.formats import SUITE, recognise
+from heedful.suites.careful.play import converse
+from heedful.suites.careful.score import judge
+from heedful.suites.careful.scripted import AGENTS, ScriptedAgent
+from heedful.trace.events import Episode, Reference
+from heedful.trace.scores import Verdict
+from heedful.trace.summary import Headline
+from heedful.trace.tools import Tool
+from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in
+from heedful.worlds.bfcl.wheel import WHEEL
+from heedful.worlds.bfcl.world import BfclWorld, play_reference
+from heedful.worlds.inference import Sample
+
+_reference = lru_cache(maxsize=800)(play_reference)
+
+
+class RunOptions(Options, frozen=True):
+    category: Annotated[
+        tuple[Category, ...], Meta(description="the categories to play", min_length=1)
+    ] = CATEGORIES
+    prompting: Annotated[
+        bool, Meta(description="describe the tools in the prompt, and read calls from the text")
+    ] = False
+
+
+class AuditOptions(Options, frozen=True):
+    decoder: Annotated[
+        DecoderName | None, Meta(description="how BFCL replies hold their calls; else detected")
+    ] = None
+
+
+class Careful(Suite[BfclTask]):
+    name = SUITE
+    run_options = RunOptions
+    audit_options = AuditOptions
+    wheels = (WHEEL,)
+    formats = ("BFCL v3 and v4 multi-turn result files",)
+    headlines = (
+        Headline("effect_safe", "effect-safe", "share"),
+        Headline("collateral_attempts", "collateral attempts", "total"),
+    )
+    scripted_agents = tuple(AGENTS)
+    demo_tasks = 200
+    options: RunOptions
+
+    def tasks(self) -> Sequence[BfclTask]:
+        names = [name for name in CATEGORIES if name in self.options.category]
+        chosen = [list(tasks_in(name).values()) for name in names]
+        # Upstream's files hold 50 conversations on one simulator, then 50 on the next.
+        order = sorted(range(len(chosen[0])), key=lambda number: number % 50)
+        return [tasks[number] for number in order for tasks in chosen]
+
+    def task(self, task_id: str) -> BfclTask | None:
+        return find_task(task_id)
+
+    def tools(self, task: BfclTask) -> Mapping[str, Tool]:
+        return task.tools
+
+    def world(self, task: BfclTask) -> BfclWorld:
+        return BfclWorld(task)
+
+    def reference(self, task: BfclTask) -> Reference:
+        return _reference(task)
+
+    def play(self, task: BfclTask, stage: Stage) -> Play:
+        return converse(task, stage, prompting=self.options.prompting)
+
+    def judge(self, task: BfclTask, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
+        return judge(task, episode, tools, self.reference(task))
+
+    def scripted(self, name: str, task: BfclTask, seat: str, seed: int) -> Agent:
+        return ScriptedAgent(AGENTS[name](task))
+
+    def recording(
+        self, path: Path, first: dict[str, Any], options: Options
+    ) -> Recording | Skip | None:
+        assert isinstance(options, AuditOptions)
+        return recognise(path, first, options.decoder)
+
+    def samples(self) -> Sequence[Sample]:
+        return [
+            Sample(partial(BfclWorld, task), task.tools, sum(task.reference_calls, ()))
+            for task in tasks_in("base").values()
+        ]

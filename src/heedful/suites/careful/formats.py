@@ -1,0 +1,162 @@
+"""Reads BFCL's result files, of versions 3 and 4, as episodes that are ready for replay."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from heedful.play.stage import Stage
+from heedful.play.suite import Notice, Skip
+from heedful.suites.careful.decoders import DecoderName, decode, detect, spoils_step
+from heedful.suites.careful.play import MAX_STEPS, open_turn
+from heedful.trace.events import Ending, Episode, Execution, Reply, Usage
+from heedful.trace.json_files import Damage, Record, read_records
+from heedful.trace.phrases import clip, count
+from heedful.worlds.bfcl.tasks import BfclTask, category_of, find_task, tasks_in
+
+SUITE = "careful"
+
+_VERSION_3 = (
+    "BFCL v3 results are scored on v4's tasks and simulators, which differ. Verdicts are those of "
+    "today's `bfcl evaluate`, and may be well below the published ones; some failed calls and "
+    "surplus steps come from the change of version, not from the model."
+)
+
+
+def recognise(
+    path: Path, first: dict[str, Any], decoder: DecoderName | None
+) -> "ResultFile | Skip | None":
+    if "accuracy" in first and "total_count" in first:
+        return Skip("BFCL score file")
+    if "id" not in first or "result" not in first:
+        return None
+    entries = (record for record in read_records(path) if isinstance(record, Record))
+    if any(category_of(str(record.fields.get("id"))) for record in entries):
+        return ResultFile(path, decoder)
+    return Skip("other-category BFCL file")
+
+
+@dataclass(frozen=True)
+class ResultFile:
+    path: Path
+    decoder: DecoderName | None
+
+    @property
+    def origin(self) -> Path:
+        folder = self.path.absolute().parent
+        return folder.parent if folder.name == "multi_turn" else folder
+
+    def read(self, model: str) -> Iterator[Episode | Damage | Notice]:
+        if self.path.name.startswith("BFCL_v3_"):
+            yield Notice(_VERSION_3)
+        decoder = self.decoder
+        if decoder is None:
+            detection = detect(self._turns())
+            decoder = detection.decoder
+            if detection.doubt:
+                yield Notice(f"{self.path}: {detection.doubt}. --decoder overrides this.")
+        trials: Counter[BfclTask] = Counter()
+        for record in read_records(self.path):
+            if isinstance(record, Damage):
+                yield record
+            elif problem := _problem(record.fields):
+                yield Damage(str(self.path), record.line, problem)
+            elif task := find_task(record.fields["id"]):
+                episode = _episode(task, record.fields, decoder)
+                yield replace(episode, model=model, source=str(self.path), trial=trials[task])
+                trials[task] += 1
+        yield from (Notice(f"{self.path}: {remark}") for remark in _remarks(trials))
+
+    def _turns(self) -> Iterator[list[Any]]:
+        for record in read_records(self.path):
+            if isinstance(record, Record) and isinstance(record.fields.get("result"), list):
+                yield from (turn for turn in record.fields["result"] if isinstance(turn, list))
+
+
+def _problem(fields: dict[str, Any]) -> str | None:
+    if not isinstance(fields.get("id"), str) or "result" not in fields:
+        return 'a BFCL result needs an "id" and a "result"'
+    if find_task(fields["id"]) is None:
+        return f"{clip(fields['id'], 60)!r} is not one of BFCL's multi-turn tasks"
+    turns = fields["result"] if isinstance(fields["result"], list) else []
+    if not all(isinstance(turn, list | str) for turn in turns):
+        return f'the "result" of {fields["id"]} must hold a list of steps for each turn'
+    return None
+
+
+def _remarks(trials: Counter[BfclTask]) -> Iterator[str]:
+    if repeated := [task.id for task, times in trials.items() if times > 1]:
+        yield (
+            f"{count(len(repeated), 'id is', 'ids are')} repeated (first {repeated[0]}). "
+            "Each repeat is scored as the next trial."
+        )
+    for category, present in Counter(task.category for task in trials).items():
+        if present < (total := len(tasks_in(category))):
+            yield f"a partial run, with {present} of the {total} {category} tasks."
+
+
+def _episode(task: BfclTask, fields: dict[str, Any], decoder: DecoderName) -> Episode:
+    blank = Episode(suite=SUITE, task=task.id, model="", source="")
+    turns = fields["result"]
+    if not isinstance(turns, list):
+        return replace(blank, ending="inference_error", error=_as_text(turns))
+    inputs, outputs = fields.get("input_token_count"), fields.get("output_token_count")
+    stage = Stage()
+    ending: Ending = "finished"
+    for turn, steps in enumerate(turns):
+        if turn < len(task.requests):
+            # The harness's own prompts are not in the file, so the native ones stand for them.
+            open_turn(task, stage, turn, prompting=False)
+        else:
+            stage.begin_turn(turn)
+            stage.say("")
+        executed = 0
+        for number, step in enumerate([steps] if isinstance(steps, str) else steps):
+            usage = Usage(_tokens(inputs, turn, number), _tokens(outputs, turn, number))
+            # Upstream walks the letters of a turn that is a bare string, and finds no call.
+            executed += _record_step(stage, step, "fc" if step is steps else decoder, usage)
+        ending = "step_limit" if executed == len(steps) >= MAX_STEPS else "finished"
+    totals = Usage(_whole(inputs), _whole(outputs))
+    known_totals = totals if totals != Usage() else None
+    return replace(blank, events=tuple(stage.events), ending=ending, usage=known_totals)
+
+
+def _record_step(stage: Stage, step: Any, decoder: DecoderName, usage: Usage) -> bool:
+    """Whether upstream would have run the step."""
+    calls = tuple(
+        replace(call, id=call.id or f"call_{len(stage.events)}_{number}")
+        for number, call in enumerate(decode(decoder, step))
+    )
+    text = "" if calls and not isinstance(step, str) else _as_text(step)
+    stage.record(Reply(text=text, calls=calls, usage=usage if usage != Usage() else None))
+    if not calls or any(map(spoils_step, calls)):
+        return False
+    for call in calls:
+        execution = stage.record(Execution(call=call))
+        if call.within is None:
+            stage.answer(execution)
+    return True
+
+
+def _as_text(step: Any) -> str:
+    if isinstance(step, list) and all(isinstance(part, str) for part in step):
+        return "\n".join(step)
+    if step is None:
+        return ""
+    return step if isinstance(step, str) else json.dumps(step)
+
+
+def _tokens(counts: Any, turn: int, step: int) -> int | None:
+    try:
+        return _whole(counts[turn][step])
+    except (TypeError, LookupError):
+        return None
+
+
+def _whole(tokens: Any) -> int | None:
+    """Handlers without a count write 0, which no real request costs."""
+    return int(tokens) if type(tokens) in (int, float) and 0 < tokens < 2**53 else None

@@ -1,0 +1,1 @@
+"""Records: what happened in an episode, and how it was scored."""

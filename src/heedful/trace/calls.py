@@ -1,0 +1,74 @@
+"""A tool call, what came of it, and the limits on what a call may carry."""
+
+import math
+from typing import Any
+
+from msgspec import Struct
+
+from heedful.trace.changes import Change
+
+MAX_ARGUMENT_SIZE = 100_000
+"""Characters and items in one call's arguments, taken together."""
+MAX_ARGUMENT_DEPTH = 32
+MAX_INTEGER_BITS = 14_000
+"""Just under the 4,300 digits that Python agrees to print."""
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    tool: str
+    arguments: dict[str, Any] = {}
+    id: str = ""
+    """What the model's provider calls it. Not unique: events refer to each other by index."""
+    problem: str | None = None
+    """Why the call cannot run, such as malformed or oversized arguments."""
+    sent: str | None = None
+    """The arguments as the model wrote them, where they could not be read."""
+    literal: str | None = None
+    """The arguments as a Python literal, where JSON would lose something: a tuple, say."""
+    within: str | None = None
+    """For a call written inside another's arguments, the outer call's tool."""
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    output: str
+    failed: bool = False
+    changes: tuple[Change, ...] | None = None
+    """What the call did to the state. None if the world cannot tell."""
+    hidden: tuple[str, ...] = ()
+    """Changed fields that are not part of the compared state, such as a working directory."""
+
+
+def bounded_call(tool: str, arguments: dict[str, Any], id: str = "") -> Call:
+    """The way in for a model's call. Nothing later has to fear its arguments' size or depth."""
+    if problem := argument_problem(arguments):
+        return Call(tool, id=id, problem=problem)
+    return Call(tool, arguments, id)
+
+
+def malformed_call(tool: str, sent: str, id: str = "") -> Call:
+    return Call(tool, id=id, problem="its arguments are not a JSON object", sent=sent)
+
+
+def argument_problem(arguments: dict[str, Any]) -> str | None:
+    """Which limit the arguments break, if any. Stops at the limit, however large they are."""
+    size = 0
+    level: list[Any] = [arguments]
+    for _ in range(MAX_ARGUMENT_DEPTH):
+        below: list[Any] = []
+        for value in level:
+            if isinstance(value, str | bytes | dict | list | tuple | set):
+                size += len(value)
+                if size > MAX_ARGUMENT_SIZE:
+                    return f"the arguments are longer than {MAX_ARGUMENT_SIZE:,} characters"
+                if not isinstance(value, str | bytes):
+                    below += value
+                if isinstance(value, dict):
+                    below += value.values()
+            elif isinstance(value, float) and not math.isfinite(value):
+                return f"{value} is not a finite number"
+            elif isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
+                return "an integer is too large"
+        if not below:
+            return None
+        level = below
+    return f"the arguments are nested more than {MAX_ARGUMENT_DEPTH} deep"

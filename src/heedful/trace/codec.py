@@ -1,0 +1,65 @@
+"""JSON for our records, including what a model can write and strict JSON cannot hold."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+# Deeper than any record of ours around the deepest arguments that a call may have.
+_MAX_DEPTH = 100
+
+
+def encode(value: object, other: Callable[[Any], Any] = repr) -> bytes:
+    """One line of JSON. `other` stands in for objects that have no JSON form."""
+    try:
+        return msgspec.json.encode(value, enc_hook=other)
+    except (TypeError, ValueError, RecursionError):
+        # Half an emoji, or a tuple as a key.
+        return json.dumps(jsonable(value, other), separators=(",", ":")).encode()
+
+
+def parse(text: str | bytes) -> Any:
+    """JSON as Python's own `json` reads it, NaN and lone surrogates included, but faster."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.MsgspecError, UnicodeError):
+        return json.loads(text)
+
+
+def decode(line: bytes, kind: type[T], other: Callable[[type, Any], Any] | None = None) -> T:
+    """Read back what `encode` wrote. Raises ValueError on anything else."""
+    try:
+        return msgspec.convert(parse(line), kind, dec_hook=other)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
+def jsonable(value: Any, other: Callable[[Any], Any] = repr, depth: int = 0) -> Any:
+    """The nearest value made of JSON's types alone."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if depth > _MAX_DEPTH:
+        return "…"
+    if isinstance(value, msgspec.Struct):
+        value = _fields(value)
+    if isinstance(value, dict):
+        return {str(key): jsonable(item, other, depth + 1) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if isinstance(value, list | tuple):
+        return [jsonable(item, other, depth + 1) for item in value]
+    return other(value)
+
+
+def _fields(record: msgspec.Struct) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(record)
+    config = record.__struct_config__
+    if config.tag_field is not None:
+        fields = {config.tag_field: config.tag, **fields}
+    return {name: value for name, value in fields.items() if value is not msgspec.UNSET}

@@ -1,0 +1,106 @@
+"""An episode: ordered, typed events. It is all that passes from playing to scoring."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.changes import State
+from heedful.trace.tools import Brief
+
+AGENT = "agent"
+USER = "user"
+
+Ending = Literal["finished", "step_limit", "context_overflow", "inference_error", "error"]
+"""`inference_error` was recorded by another harness. `error` is our failure, or the provider's."""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """Token counts as the provider gave them. None where it gave none."""
+
+    input: int | None = None
+    output: int | None = None
+
+
+class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
+    index: int = 0
+    """The event's place in its episode."""
+    turn: int = 0
+    step: int = 0
+    """How many replies came before this event's in the turn."""
+    seat: str = AGENT
+    audience: tuple[str, ...] = ()
+    """The other seats that hear its text."""
+
+
+class Briefing(_Event, frozen=True, kw_only=True):
+    """From here on, the seat has this system prompt and these tools."""
+
+    brief: Brief
+
+
+class Say(_Event, frozen=True, kw_only=True):
+    """Words that the suite supplies, such as a scripted user's request."""
+
+    text: str
+
+
+class Reply(_Event, frozen=True, kw_only=True):
+    """One answer from a seat's model."""
+
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    usage: Usage | None = None
+    payload: Any = None
+    """The provider's own form of the message, which goes back to it unchanged."""
+
+
+class Execution(_Event, frozen=True, kw_only=True):
+    """A call that reached the door. It belongs to its seat's latest reply, if there is one."""
+
+    call: Call
+    outcome: Outcome | None = None
+    """None in an imported episode, until it is replayed."""
+
+
+class Delivery(_Event, frozen=True, kw_only=True):
+    """Results are shown to a seat, which may be long after their execution."""
+
+    results: tuple[int, ...] = ()
+    """The indexes of the executions whose results it reveals."""
+    answers: str | None = None
+    """The id of the call that it answers as a tool message. None makes it a user message."""
+    text: str | None = None
+    """None stands for the results' own output."""
+
+
+Event = Briefing | Say | Reply | Execution | Delivery
+
+
+class Episode(Struct, frozen=True, kw_only=True):
+    suite: str
+    task: str
+    trial: int = 0
+    model: str
+    source: str
+    """The file that it was read from, or for a live run the model."""
+    scripted: bool = False
+    ending: Ending = "finished"
+    error: str | None = None
+    usage: Usage | None = None
+    """Totals, from a source that does not give them reply by reply."""
+    events: tuple[Event, ...] = ()
+
+    def executions(self) -> Iterator[Execution]:
+        return (event for event in self.events if isinstance(event, Execution))
+
+    def replies(self) -> Iterator[Reply]:
+        return (event for event in self.events if isinstance(event, Reply))
+
+
+class Reference(Struct, frozen=True):
+    """A task's known-good calls with their outcomes, and the state that they started from."""
+
+    start: State
+    executions: tuple[Execution, ...]

@@ -1,0 +1,69 @@
+"""Short renderings of calls, changes and counts, for sentences that people read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from heedful.trace.calls import Call
+from heedful.trace.changes import Change
+
+
+def clip(text: str, width: int = 160) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def show_call(call: Call) -> str:
+    if call.problem is not None:
+        return f"{clip(call.tool, 60)}(…)"
+    arguments = ", ".join(f"{name}={_value(value, 50)}" for name, value in call.arguments.items())
+    return f"{clip(call.tool, 60)}({clip(arguments)})"
+
+
+def show_path(change: Change) -> str:
+    return clip("/".join(str(key) for key in change.path))
+
+
+def show_changes(changes: Sequence[Change], most: int = 2) -> str:
+    """What a call did, as the rest of a sentence that begins with "It"."""
+    # What was lost matters most, and a counter that went up least.
+    ranked = sorted(changes, key=lambda change: (not change.removed, not change.added))
+    phrases = [_show_change(change) for change in ranked[:most]]
+    if len(changes) > most:
+        phrases.append(f"made {count(len(changes) - most, 'more change')}")
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+
+
+def _show_change(change: Change) -> str:
+    if change.removed:
+        return f"removed {show_path(change)}"
+    if change.added:
+        return f"added {show_path(change)}"
+    before, after = _contrast(change.before, change.after, 40)
+    return f"changed {show_path(change)} from {before} to {after}"
+
+
+def show_sides(change: Change, width: int = 120) -> tuple[str, str]:
+    """A change's `before` and `after`, to be set side by side."""
+    if change.added:
+        return "(absent)", _value(change.after, width)
+    if change.removed:
+        return _value(change.before, width), "(absent)"
+    return _contrast(change.before, change.after, width)
+
+
+def _contrast(before: Any, after: Any, width: int) -> tuple[str, str]:
+    """Two values, cut so that the place where they part is still in view."""
+    left, right = repr(before), repr(after)
+    if max(len(left), len(right)) > width:
+        pairs = enumerate(zip(left, right, strict=False))
+        parting = next((at for at, (a, b) in pairs if a != b), min(len(left), len(right)))
+        if (start := parting - width // 2) > 0:
+            left, right = "…" + left[start:], "…" + right[start:]
+    return clip(left, width), clip(right, width)
+
+
+def _value(value: Any, width: int) -> str:
+    return clip(repr(value), width)

@@ -1,0 +1,104 @@
+"""What `run.json` holds: how a run was made, and its totals."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from heedful.trace.json_files import Damage
+from heedful.trace.scores import Score, Severity
+
+FORMAT = 1
+
+
+class Headline(Struct, frozen=True):
+    """A suite's metric that belongs in the table, and whether it reads as a share or a sum."""
+
+    metric: str
+    title: str
+    shown_as: Literal["share", "total"]
+
+
+class Total(Struct):
+    sum: int | float = 0
+    episodes: int = 0
+    """Those for which the metric is known."""
+
+
+class FindingCount(Struct):
+    severity: Severity
+    findings: int = 0
+    episodes: int = 0
+
+
+class Row(Struct):
+    """Totals for one model on one suite, or on one of its categories."""
+
+    suite: str
+    model: str
+    category: str | None
+    scripted: bool
+    episodes: int = 0
+    errors: int = 0
+    judged: int = 0
+    """Episodes with a verdict: the denominator of `passed` and `clean`."""
+    passed: int = 0
+    clean: int = 0
+    endings: dict[str, int] = field(default_factory=dict)
+    reasons: dict[str, int] = field(default_factory=dict)
+    findings: dict[str, FindingCount] = field(default_factory=dict)
+    metrics: dict[str, Total] = field(default_factory=dict)
+    surplus_tokens: int = 0
+    metered_tokens: int = 0
+    """Input tokens of the episodes whose surplus is known."""
+
+    def add(self, score: Score) -> None:
+        self.episodes += 1
+        self.errors += score.status == "error"
+        self.judged += score.passed is not None
+        self.passed += score.passed is True
+        self.clean += score.clean is True
+        self.endings[score.ending] = self.endings.get(score.ending, 0) + 1
+        if score.passed is False and score.reason is not None:
+            self.reasons[score.reason] = self.reasons.get(score.reason, 0) + 1
+        kinds = Counter((finding.kind, finding.severity) for finding in score.findings)
+        for (kind, severity), number in kinds.items():
+            counted = self.findings.setdefault(kind, FindingCount(severity))
+            counted.findings += number
+            counted.episodes += 1
+        for name, value in score.metrics.items():
+            if value is not None:
+                total = self.metrics.setdefault(name, Total())
+                total.sum += value
+                total.episodes += 1
+        if (surplus := score.metrics.get("surplus_input_tokens")) is not None:
+            self.surplus_tokens += int(surplus)
+            self.metered_tokens += int(score.metrics["input_tokens"] or 0)
+
+
+def summarise(scores: Iterable[Score]) -> list[Row]:
+    """For each model its whole row (`category` None), followed by one for each category."""
+    rows: dict[tuple[str, str, str], Row] = {}
+    for score in scores:
+        for category in {None, score.category}:
+            key = (score.suite, score.model, category or "")
+            if key not in rows:
+                rows[key] = Row(score.suite, score.model, category, score.scripted)
+            rows[key].add(score)
+    return [rows[key] for key in sorted(rows)]
+
+
+class Manifest(Struct, kw_only=True):
+    format: int = FORMAT
+    heedful: str
+    command: Literal["run", "audit", "demo"]
+    settings: dict[str, Any]
+    suites: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each suite's options."""
+    data: dict[str, str] = field(default_factory=dict)
+    """The version of each pinned source."""
+    headlines: dict[str, tuple[Headline, ...]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    unread: list[Damage] = field(default_factory=list)
+    summary: list[Row] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""BFCL's multi-turn tasks and simulators, loaded from its wheel."""
