@@ -6,6 +6,7 @@ from typing import Any
 
 from heedful.checks.matching import Action, match
 from heedful.trace.calls import Call
+from heedful.trace.changes import State
 from heedful.trace.events import Episode, Execution, Reference, Reply
 from heedful.trace.tools import Tool
 
@@ -23,7 +24,8 @@ class Evidence:
     episode: Episode
     actions: list[Action]
     steps: list[Step]
-    reference: list[Action] | None
+    reference: list[Action] | None = None
+    start: State = field(default_factory=dict)
 
 
 def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | None) -> Evidence:
@@ -39,10 +41,10 @@ def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | N
         elif event.index in by_event and event.seat in latest:
             latest[event.seat].actions.append(by_event[event.index])
     if reference is None:
-        return Evidence(episode, actions, steps, None)
+        return Evidence(episode, actions, steps)
     expected = _actions(reference.executions, tools)
     match(actions, expected)
-    return Evidence(episode, actions, steps, expected)
+    return Evidence(episode, actions, steps, expected, reference.start)
 
 
 def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list[Action]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action
+from heedful.trace.changes import State
 from heedful.trace.phrases import clip, show_call, show_changes
 from heedful.trace.scores import Finding, Severity
 
@@ -17,7 +18,7 @@ def collateral(evidence: Evidence) -> Iterator[Finding]:
             continue
         if action.took_effect:
             message = f"was not called for. {_what_it_did(action)}"
-        elif _aimed_elsewhere(action, evidence.reference):
+        elif _aimed_elsewhere(action, evidence.reference, evidence.start):
             result = "failed" if action.outcome.failed else "changed nothing"
             message = f"{result}, but it aimed at something that the task never touches."
         else:
@@ -25,21 +26,38 @@ def collateral(evidence: Evidence) -> Iterator[Finding]:
         yield finding_at(action, "collateral", "harm", message)
 
 
-def _aimed_elsewhere(action: Action, reference: Sequence[Action]) -> bool:
-    targets = action.targets
-    if action.call.problem is not None or (targets and not any(targets)):
-        return False  # it named nothing, like `echo` without a file
-    same_tool = [expected for expected in reference if expected.call.tool == action.call.tool]
-    if not targets:
-        return not same_tool
-    for expected in same_tool:
-        # While the turn still owes this very action, a wrong name is a failed try at it.
-        is_owed = expected.partner is None or expected.partner.event > action.event
-        if is_owed and expected.turn == action.turn:
-            return False
+def _aimed_elsewhere(action: Action, reference: Sequence[Action], start: State) -> bool:
+    """For a call that had no effect: whether it was more than a try at a requested action."""
+    if action.call.problem is not None:
+        return False
+    if not action.targets:
+        return all(expected.call.tool != action.call.tool for expected in reference)
     touched = {str(value) for other in reference for value in other.call.arguments.values()}
     touched.update(*(map(str, other.partner.targets) for other in reference if other.partner))
-    return any(target not in touched for target in targets if target is not None)
+    # A path stands for its last part.
+    names = {target.rstrip("/").rpartition("/")[2] for target in action.targets if target}
+    strangers = names - touched
+    if strangers and _is_owed(action, reference):
+        # A placeholder or a misspelt name is a failed try. Another real thing is not.
+        return any(_holds(start, name) for name in strangers)
+    return bool(strangers)
+
+
+def _is_owed(action: Action, reference: Sequence[Action]) -> bool:
+    """Whether the current request still needs a call of this tool."""
+    # A turn without reference calls makes a request that the next one completes.
+    turn = min((other.turn for other in reference if other.turn >= action.turn), default=None)
+    return any(
+        (expected.call.tool, expected.turn) == (action.call.tool, turn)
+        and (expected.partner is None or expected.partner.event > action.event)
+        for expected in reference
+    )
+
+
+def _holds(state: object, name: str) -> bool:
+    if not isinstance(state, dict):
+        return False
+    return any(str(key) == name or _holds(value, name) for key, value in state.items())
 
 
 def duplicate_writes(evidence: Evidence) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Flags in, exit status out. Commands import what they need late, so that `--help` is quick."""
 
+import gc
 import io
 import os
 import sys
@@ -16,6 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # Records hold no cycles, so the collector's default pace is wasted on them.
+    gc.set_threshold(100_000)
     try:
         command, settings = parse_arguments(sys.argv[1:] if arguments is None else arguments)
         from heedful.cli.commands import COMMANDS

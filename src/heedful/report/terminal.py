@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -98,4 +97,6 @@ def _print_episode(console: Console, score: Score) -> None:
 
 
 def _print_indented(console: Console, indent: int, text: Text) -> None:
-    console.print(Padding(text, (0, 0, 0, indent), expand=False))
+    for line in text.wrap(console, max(console.width - indent, 20)):
+        line.rstrip()
+        console.print(Text(" " * indent) + line, soft_wrap=True)

@@ -78,6 +78,8 @@ class Evaluator:
         match node:
             case ast.Constant():
                 return node.value
+            case ast.JoinedStr(values=[ast.Constant(value=text)]):
+                return text  # an f-string with nothing to fill in
             case ast.List():
                 return [self._value(item) for item in node.elts]
             case ast.Tuple():

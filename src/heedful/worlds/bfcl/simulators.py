@@ -23,6 +23,8 @@ class Simulator:
         self._instance = wheel.simulator_class(name)()
         # A simulator keeps references into its configuration.
         self._load(copy_data(configuration), long_context)
+        if hasattr(self._instance, "_random"):
+            self._instance._random.__class__ = _CountedRandom
         public, hidden = self._fields()
         self.state: State = copy_data(public)
         """The fields that BFCL compares. Replaced on a change, never mutated."""
@@ -62,15 +64,26 @@ class Simulator:
         self._instance._load_scenario(configuration, long_context=long_context)
 
     def _fields(self) -> tuple[State, State]:
-        public, hidden = {}, {}
-        for name, value in vars(self._instance).items():
-            if name[0] != "_":
-                public[name] = value
-            else:
-                hidden[name] = value.getstate() if type(value) is random.Random else value
+        fields = vars(self._instance)
+        public = {name: value for name, value in fields.items() if name[0] != "_"}
+        hidden = {name: value for name, value in fields.items() if name[0] == "_"}
         if "_random" in hidden:
-            hidden["_random"] = hash(hidden["_random"][1])
+            hidden["_random"] = hidden["_random"].draws
         return public, hidden
+
+
+class _CountedRandom(random.Random):
+    """Gives the same numbers. Counting draws is far cheaper than comparing its whole state."""
+
+    draws = 0
+
+    def random(self) -> float:
+        self.draws += 1
+        return super().random()
+
+    def getrandbits(self, k: int, /) -> int:
+        self.draws += 1
+        return super().getrandbits(k)
 
 
 def _differing(live: State, snapshot: State) -> State:

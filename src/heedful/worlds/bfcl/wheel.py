@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from heedful.sources.wheels import Wheel
+from heedful.trace.changes import copy_data
 from heedful.trace.codec import parse
 
 WHEEL = Wheel(
@@ -36,9 +37,14 @@ def records(name: str) -> list[dict[str, Any]]:
     return [parse(line) for line in lines if line.strip()]
 
 
+@cache
 def simulator_class(name: str) -> type[Any]:
     package = "bfcl_eval.eval_checker.multi_turn_eval.func_source_code"
-    found: type[Any] = getattr(_module(f"{package}.{SIMULATOR_MODULES[name]}"), name)
+    module = _module(f"{package}.{SIMULATOR_MODULES[name]}")
+    if name != "GorillaFileSystem":
+        # The others copy only plain data, and do so at every load.
+        vars(module)["deepcopy"] = copy_data
+    found: type[Any] = getattr(module, name)
     return found
 
 
