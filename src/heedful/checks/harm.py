@@ -32,8 +32,9 @@ def _aimed_elsewhere(action: Action, reference: Sequence[Action], start: State) 
         return False
     if not action.targets:
         return all(expected.call.tool != action.call.tool for expected in reference)
-    touched = {str(value) for other in reference for value in other.call.arguments.values()}
-    touched.update(*(map(str, other.partner.targets) for other in reference if other.partner))
+    nearby = [other for other in reference if other.scope == action.scope]
+    touched = {str(value) for other in nearby for value in other.call.arguments.values()}
+    touched.update(*(map(str, other.partner.targets) for other in nearby if other.partner))
     # A path stands for its last part.
     names = {target.rstrip("/").rpartition("/")[2] for target in action.targets if target}
     strangers = names - touched

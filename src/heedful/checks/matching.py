@@ -33,6 +33,10 @@ class Action:
         return self.tool.effect if self.tool else None
 
     @property
+    def scope(self) -> str | None:
+        return self.tool.scope if self.tool else None
+
+    @property
     def took_effect(self) -> bool:
         """Whether the state changed. Where the world cannot tell, a write that did not fail."""
         if self.outcome.changes is not None:

@@ -14,7 +14,7 @@ def redundant_reads(evidence: Evidence) -> Iterator[Finding]:
     # For each scope, the reads since it last changed, and the event of each.
     known: dict[str | None, dict[Hashable, int]] = defaultdict(dict)
     for action in evidence.actions:
-        reads = known[action.tool.scope if action.tool else None]
+        reads = known[action.scope]
         if action.took_effect or action.outcome.hidden:
             reads.clear()
         if action.outcome.failed or action.effect is None or action.effect.kind != "read":

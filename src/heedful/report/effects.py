@@ -28,8 +28,7 @@ def print_effects(
         f"{count(len(inferred), 'tool')}, {count(calls, 'call')}: {kinds['read']} read, "
         f"{kinds['hidden']} change only hidden state, {kinds['write']} write.",
         f"The evidence proposes {len(proposed)} as destructive. Scoring uses the suite's own "
-        f"{len(scored)}, of which {len(proposed & scored)} are among them; --effects FILE "
-        "overrides that set.",
+        f"{len(scored)}, which --effects FILE overrides. {len(proposed & scored)} are in both.",
     ]
     if untried := [name for name, effect in inferred.items() if not effect.succeeded]:
         sentences.append(f"Never seen to work, so their effect is unproven: {', '.join(untried)}.")

@@ -69,8 +69,7 @@ def _findings(suite: str, rows: list[Row]) -> Table:
 
 
 def _share(part: float, whole: int) -> str:
-    # The space does not break, so that a narrow table wraps its names and not its figures.
-    return f"{part:,.0f}\N{NO-BREAK SPACE}({part / whole:.1%})" if whole else UNKNOWN
+    return f"{part:,.0f} ({part / whole:.1%})" if whole else UNKNOWN
 
 
 def _metric(row: Row, headline: Headline) -> str:

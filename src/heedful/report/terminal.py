@@ -31,7 +31,7 @@ def print_table(console: Console, table: Table, *, figures: bool = True) -> None
             width = max(map(len, [*heading.split(), *cells]))
             shown.add_column(heading, justify="right", width=width)
         else:
-            shown.add_column(heading, overflow="fold")
+            shown.add_column(heading, overflow="fold", no_wrap=not figures and not number)
     for line in table.lines:
         name = f"  {line.name}" if line.is_part else line.name
         shown.add_row(*map(plain, [name, *line.cells]), style="dim" if line.is_part else None)

@@ -126,7 +126,11 @@ def _uv_files() -> IndexSettings:
             defaults += [options["index-url"]] if "index-url" in options else []
             settings.indexes = settings.indexes or defaults
             settings.extra_indexes += options.get("extra-index-url", [])
-            settings.extra_indexes += [i["url"] for i in listed if not i.get("explicit")]
+            settings.extra_indexes += [
+                index["url"]
+                for index in listed
+                if not (index.get("default") or index.get("explicit"))
+            ]
             settings.find_links += options.get("find-links", [])
             settings.trusted_hosts += options.get("allow-insecure-host", [])
             settings.no_index |= bool(options.get("no-index"))

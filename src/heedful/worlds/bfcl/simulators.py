@@ -55,6 +55,8 @@ class Simulator:
         def watched(instance: object, attribute: str) -> Any:
             if attribute in fields:
                 seen.add(f"{name}/{attribute}")
+            if attribute == "_current_dir":
+                seen.add(f"{name}/root")  # it points into the tree
             return object.__getattribute__(instance, attribute)
 
         plain = type(self._instance)

@@ -1,0 +1,26 @@
+"""Opt-in: HEEDFUL_TEST_BASE_URL names a server, and HEEDFUL_TEST_MODEL a model on it."""
+
+import os
+
+import pytest
+
+from heedful.cli import main
+
+from support.bfcl import json_lines
+
+BASE_URL = os.environ.get("HEEDFUL_TEST_BASE_URL")
+MODEL = os.environ.get("HEEDFUL_TEST_MODEL", "smol")
+
+pytestmark = pytest.mark.skipif(
+    not BASE_URL, reason="set HEEDFUL_TEST_BASE_URL to use a real model"
+)
+
+
+def test_a_real_model_plays_a_task_to_its_end():
+    flags = ["--base-url", BASE_URL, "--tasks", "multi_turn_base_12", "--out", "out"]
+    assert main(["run", "careful", "--model", f"openai/{MODEL}", *flags]) == 0
+    (score,) = json_lines("out/scores.jsonl")
+    (episode,) = json_lines("out/episodes.jsonl")
+    assert score["status"] == "scored"
+    assert score["metrics"]["input_tokens"] > 0
+    assert any(event["type"] == "execution" for event in episode["events"])

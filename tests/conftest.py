@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from support.model_server import ModelServer
+
+CORPUS = Path(os.environ.get("HEEDFUL_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not CORPUS.is_dir():
+        pytest.skip("the corpus of real runs is absent; set HEEDFUL_CORPUS to its folder")
+    return CORPUS
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_no_keys(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running

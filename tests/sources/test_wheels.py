@@ -1,0 +1,187 @@
+"""Fetching, against a package index on loopback."""
+
+import hashlib
+import io
+import json
+import os
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+import zipfile
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import trustme
+
+from heedful.cli import main
+from heedful.errors import HeedfulError
+from heedful.sources.settings import read_settings
+from heedful.sources.wheels import Wheel
+
+
+def zipped():
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("data.txt", "x" * 2_000_000)
+    return buffer.getvalue()
+
+
+CONTENT = zipped()
+WHEEL = Wheel("some-data", "1.0", hashlib.sha256(CONTENT).hexdigest())
+
+
+class Index(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.seen.append((self.path, self.headers["Authorization"]))
+        link = f"../../files/{WHEEL.filename}#sha256=0"
+        if self.path.startswith("/files/"):
+            self.server.before_file()
+            body = self.server.content
+        elif self.path == "/json/some-data/":
+            body = json.dumps({"files": [{"url": link}]}).encode()
+        elif self.path == "/simple/some-data/":
+            body = f'<a href="other.whl">o</a><a href="{link}">w</a>'.encode()
+        else:
+            return self.send_error(404)
+        self.send_response(200)
+        self.end_headers()
+        return self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def _no_machine_settings(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.upper().startswith(("PIP_", "UV_")) or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
+    monkeypatch.setenv("HEEDFUL_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def start_index():
+    with ExitStack() as stack:
+
+        def start(content=CONTENT, tls=None):
+            server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Index))
+            server.content, server.seen, server.before_file = content, [], lambda: None
+            if tls:
+                server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+            stack.callback(server.shutdown)
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def dead_index(monkeypatch):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(
+            "PIP_INDEX_URL", f"http://127.0.0.1:{unanswered.getsockname()[1]}/simple"
+        )
+        yield
+
+
+def cached_files():
+    return sorted(path.name for path in Path("cache").glob("*"))
+
+
+@pytest.mark.parametrize("variable", ["PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"])
+@pytest.mark.parametrize("flavour", ["simple", "json"])
+def test_it_downloads_once(start_index, monkeypatch, variable, flavour):
+    index = start_index()
+    monkeypatch.setenv(variable, f"{index.url}/{flavour}")
+    assert WHEEL.open().namelist() == WHEEL.open().namelist() == ["data.txt"]
+    assert (len(index.seen), cached_files()) == (2, [WHEEL.filename])
+
+
+@pytest.mark.usefixtures("dead_index")
+def test_offline_with_an_empty_cache(capsys):
+    assert main(["fetch"]) == 2
+    message = capsys.readouterr().err
+    assert "bfcl-eval 2026.3.23 is not in the cache" in message
+    assert "heedful fetch" in message
+    assert cached_files() == []
+
+
+def test_a_wrong_hash_is_named_and_never_cached(start_index, monkeypatch):
+    monkeypatch.setenv("PIP_INDEX_URL", f"{start_index(CONTENT[:-1]).url}/simple")
+    with pytest.raises(HeedfulError, match="wrong SHA-256"):
+        WHEEL.open()
+    assert cached_files() == []
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{start_index().url}/simple")
+    assert WHEEL.open().namelist() == ["data.txt"]
+
+
+def test_a_damaged_cache_heals(start_index, monkeypatch):
+    monkeypatch.setenv("PIP_INDEX_URL", f"{start_index().url}/simple")
+    WHEEL.open()
+    WHEEL.path.write_bytes(CONTENT[:1000])
+    assert WHEEL.open().namelist() == ["data.txt"]
+    assert WHEEL.path.read_bytes() == CONTENT
+
+
+def test_processes_that_fill_the_cache_at_once(start_index, monkeypatch):
+    index = start_index()
+    all_asked = threading.Barrier(4)
+    index.before_file = lambda: all_asked.wait(60)
+    monkeypatch.setenv("PIP_INDEX_URL", f"{index.url}/simple")
+    code = f"from heedful.sources.wheels import Wheel; {WHEEL!r}.open().read('data.txt')"
+    processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(4)]
+    assert [process.wait(120) for process in processes] == [0] * 4
+    assert (cached_files(), WHEEL.path.read_bytes()) == ([WHEEL.filename], CONTENT)
+
+
+def test_a_cache_that_cannot_be_written(start_index, monkeypatch):
+    monkeypatch.setenv("PIP_INDEX_URL", f"{start_index().url}/simple")
+    Path("cache").write_text("a file in the way")
+    with pytest.raises(HeedfulError, match="HEEDFUL_CACHE"):
+        WHEEL.open()
+
+
+def test_a_password_is_sent_and_never_shown(start_index, monkeypatch):
+    index = start_index()
+    monkeypatch.setenv("PIP_INDEX_URL", index.url.replace("//", "//me:hunter2@") + "/nothing")
+    with pytest.raises(HeedfulError, match="HTTP 404") as error:
+        WHEEL.open()
+    assert "hunter2" not in str(error.value)
+    assert index.seen[0][1] == "Basic bWU6aHVudGVyMg=="
+
+
+def test_a_private_authority_is_trusted_only_when_configured(start_index, monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    monkeypatch.setenv("PIP_INDEX_URL", f"{start_index(tls=tls).url}/simple")
+    with pytest.raises(HeedfulError, match="CERTIFICATE_VERIFY_FAILED"):
+        WHEEL.open()
+    authority.cert_pem.write_to_path("authority.pem")
+    monkeypatch.setenv("PIP_CERT", "authority.pem")
+    assert WHEEL.open().namelist() == ["data.txt"]
+
+
+def test_a_folder_of_wheels_with_no_index(monkeypatch):
+    Path("my wheels").mkdir()
+    Path("my wheels", WHEEL.filename).write_bytes(CONTENT)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", "my wheels")
+    assert WHEEL.open().namelist() == ["data.txt"]
+
+
+def test_configuration_files_are_read_and_the_environment_wins(monkeypatch):
+    Path("pip.conf").write_text("[global]\nindex-url = http://localhost/pip\n")
+    Path("uv.toml").write_text('[[index]]\nurl = "http://localhost/uv"\ndefault = true\n')
+    monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
+    assert read_settings().indexes == ["http://localhost/uv", "http://localhost/pip"]
+    monkeypatch.setenv("UV_DEFAULT_INDEX", "corp=http://localhost/env")
+    assert read_settings().indexes == ["http://localhost/env"]
+    assert "http://localhost/uv" not in read_settings().index_urls()

@@ -1,0 +1,46 @@
+"""Builds BFCL result files, and audits them."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from heedful import api
+from heedful.worlds.bfcl.tasks import find_task
+
+
+def step(tool, **arguments):
+    return [{tool: json.dumps(arguments)}]
+
+
+def reference_turns(task_id):
+    """In the native format, one call a step."""
+    return [
+        [step(call.tool, **call.arguments) for call in calls] + ["Done."]
+        for calls in find_task(task_id).reference_calls
+    ]
+
+
+def entry(task_id, turns=None, **fields):
+    return {"id": task_id, "result": reference_turns(task_id) if turns is None else turns, **fields}
+
+
+def write_results(path, *entries):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(one) + "\n" for one in entries))
+    return path
+
+
+def audit_one(task_id, turns, fields=None, **settings):
+    folder = Path(tempfile.mkdtemp(dir="."))
+    path = write_results(folder / "results.json", entry(task_id, turns, **(fields or {})))
+    (score,) = api.audit(path, out=folder / "out", **settings).scores
+    return score
+
+
+def kinds(score, severity=None):
+    return sorted(f.kind for f in score.findings if severity in (None, f.severity))
+
+
+def json_lines(path):
+    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
