@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from heedful.cli import main
+
 from support.model_server import ModelServer
 
 CORPUS = Path(os.environ.get("HEEDFUL_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
@@ -26,3 +28,23 @@ def _own_folder_and_no_keys(tmp_path, monkeypatch):
 def server():
     with ModelServer() as running:
         yield running
+
+
+@pytest.fixture
+def heedful(capsys):
+    def run(*arguments, status=0):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    monkeypatch.setattr("heedful.models.client.FIRST_WAIT", 0.002)
+    monkeypatch.setattr("heedful.models.client.LONGEST_WAIT", 0.01)

@@ -1,3 +1,49 @@
-"""Heedful measures what a tool-calling agent did on the way to its answer."""
+"""Heedful measures what a tool-calling agent did on the way to its answer.
+
+The names here are the public ones. They are imported on first use, so that the command line
+starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+__all__ = [
+    "Environment",
+    "Finding",
+    "HeedfulError",
+    "Model",
+    "Prices",
+    "Result",
+    "Score",
+    "Step",
+    "Watcher",
+    "audit",
+    "run",
+    "run_async",
+]
+
+if TYPE_CHECKING:
+    from heedful.api import (
+        Environment,
+        Finding,
+        HeedfulError,
+        Model,
+        Prices,
+        Result,
+        Score,
+        Step,
+        Watcher,
+        audit,
+        run,
+        run_async,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'heedful' has no attribute {name!r}")
+        return getattr(import_module("heedful.api"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,10 +1,13 @@
 import json
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heedful.suites.careful.decoders import decode, detect, spoils_step
+from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
+from heedful.suites.careful.detection import detect
+from heedful.suites.careful.python_calls import write_call
 from heedful.worlds.bfcl.tasks import find_task
 
 from support.bfcl import audit_one, kinds
@@ -71,20 +74,24 @@ def test_decoding(decoder, step, expected):
 
 def written(decoder, calls):
     named = [{"name": call.tool, "arguments": call.arguments} for call in calls]
+    python = f"[{', '.join(map(write_call, calls))}]"
     return {
         "fc": [{call.tool: call.arguments} for call in calls],
         "cohere": [{"tool_name": call.tool, "parameters": call.arguments} for call in calls],
+        "mining": named,
         "xlam": json.dumps(named),
+        "hammer": f"```\n{json.dumps(named)}\n```",
         "llama31": repr([{"name": call.tool, "parameters": call.arguments} for call in calls]),
         "qwen-fc": "\n".join(tagged(json.dumps(one)) for one in named),
-        "prompt": ", ".join(
-            f"{call.tool}({', '.join(f'{k}={v!r}' for k, v in call.arguments.items())})"
-            for call in calls
-        ),
+        "falcon": tagged(json.dumps(named)),
+        "prompt": python,
+        "gemini": f"```tool_code\n{python}\n```",
+        "phi": f"```python\n{python}\n```",
+        "nemotron": f"<TOOLCALL>{python}</TOOLCALL>",
     }[decoder]
 
 
-@pytest.mark.parametrize("decoder", ["fc", "cohere", "xlam", "llama31", "qwen-fc", "prompt"])
+@pytest.mark.parametrize("decoder", sorted(set(get_args(DecoderName)) - {"mistral", "phi"}))
 def test_each_format_is_detected_and_passes(decoder):
     task = find_task("multi_turn_base_0")
     turns = [[written(decoder, calls), "Done (all of it)."] for calls in task.reference_calls]
@@ -97,6 +104,18 @@ def test_each_format_is_detected_and_passes(decoder):
 def test_detection_trusts_the_steps_that_the_harness_went_on_from():
     ignored = '{"name": "ls", "arguments": {}}'
     assert detect([["[ls()]", ignored], [ignored], [ignored]]).decoder == "prompt"
+
+
+def test_steps_that_were_run_but_cannot_be_read_get_a_warning():
+    task = find_task("multi_turn_base_0")
+    turns = [[written("phi", calls), "Done."] for calls in task.reference_calls]
+    turns[0][0] = written("prompt", task.reference_calls[0])
+    assert "3 steps" in detect(turns).doubt
+    assert audit_one(task.id, turns, decoder="phi").clean
+
+
+def test_a_lenient_decoder_is_not_chosen_for_steps_that_ended_their_turn():
+    assert detect([["[ls()]", "```tool_code\n[ls()]\n```"]]).decoder == "prompt"
 
 
 def test_text_in_a_native_file_stays_text_with_a_warning():
@@ -123,7 +142,7 @@ FRAGMENTS = [*"[](){},:;='\"`\n -*", "ls", "a", "1", "9e999", "name", "arguments
 @settings(derandomize=True, max_examples=300, database=None, deadline=None)
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join))
 def test_no_text_crashes_a_decoder(text):
-    for decoder in ("fc", "cohere", "xlam", "llama31", "qwen-fc", "prompt"):
+    for decoder in get_args(DecoderName):
         for step in (text, f"[f(a={text})]", tagged(text), [{"f": text}]):
             for call in decode(decoder, step):
                 assert json.loads(json.dumps(call.arguments, allow_nan=False)) == call.arguments

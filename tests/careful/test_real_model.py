@@ -16,9 +16,11 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def test_a_real_model_plays_a_task_to_its_end():
+@pytest.mark.parametrize("api", ["openai", "openai-responses", "anthropic"])
+def test_a_real_model_plays_a_task_to_its_end(api):
     flags = ["--base-url", BASE_URL, "--tasks", "multi_turn_base_12", "--out", "out"]
-    assert main(["run", "careful", "--model", f"openai/{MODEL}", *flags]) == 0
+    flags += ["--temperature", "0", "--max-output-tokens", "200"]
+    assert main(["run", "careful", "--model", f"{api}/{MODEL}", *flags]) == 0
     (score,) = json_lines("out/scores.jsonl")
     (episode,) = json_lines("out/episodes.jsonl")
     assert score["status"] == "scored"

@@ -14,20 +14,6 @@ BASE = "results/my-model/multi_turn/BFCL_v4_multi_turn_base_result.json"
 TASK = "multi_turn_base_1"
 
 
-@pytest.fixture
-def heedful(capsys):
-    def run(*arguments, status=0):
-        try:
-            code = main([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            code = stop.code
-        printed = capsys.readouterr()
-        assert code == status, printed.err
-        return printed
-
-    return run
-
-
 def test_the_demo_as_a_whole_process():
     command = [sys.executable, "-m", "heedful", "demo"]
     printed = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
@@ -112,6 +98,31 @@ def test_folders_of_one_name_are_not_pooled(heedful):
         write_results(f"{day}/m/multi_turn/r.json", entry(TASK))
     heedful("audit", "monday", "tuesday", "monday/m/multi_turn/r.json", "--out", "out")
     assert [score["model"] for score in json_lines("out/scores.jsonl")] == ["monday/m", "tuesday/m"]
+
+
+def test_pooled_runs_get_a_warning(heedful):
+    write_results(BASE, entry(TASK))
+    write_results("results/my-model/BFCL_v3_multi_turn_base_result.json", entry(TASK))
+    assert "pooled as my-model" in heedful("audit", "results").err
+
+
+def test_the_output_may_not_hide_the_input(heedful):
+    write_results(BASE, entry(TASK))
+    assert "another --out" in heedful("audit", BASE, "--out", "results", status=2).err
+
+
+def test_auditing_again_keeps_the_caveats(heedful):
+    path = write_results(
+        BASE.replace("v4", "v3"), entry(TASK), entry("multi_turn_base_0"), {"id": 1}
+    )
+    heedful("audit", path, "--out", "out", status=3)
+    episodes = Path("out/episodes.jsonl")
+    episodes.write_text(episodes.read_text().splitlines()[0])
+    printed = heedful("audit", "out", "--out", "again", status=3)
+    assert all(text in printed.err for text in ("v3", f"{path}:3", "1 of the run's 2 episodes"))
+    episodes.write_text("")
+    heedful("audit", "out", "--out", "again", status=2)
+    assert len(json_lines("again/scores.jsonl")) == 1
 
 
 def test_an_audit_does_not_count_its_own_earlier_output(heedful):

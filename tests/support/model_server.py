@@ -1,12 +1,15 @@
 """A model's server on loopback. Unless told otherwise, it makes BFCL's reference calls."""
 
 import json
+import sys
 import threading
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from heedful.suites.careful.python_calls import write_call
 from heedful.worlds.bfcl.tasks import tasks_in
+
+CUT, HANG = "cut the connection", "never answer"
 
 
 def completion(text=None, calls=(), tokens=100):
@@ -51,7 +54,7 @@ def reference_model(body):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """`answer` takes a request's body, and gives a status and a body."""
+    """`answer` takes a request's body. It gives a status, a body and perhaps headers, or a fault."""
 
     request_queue_size = 128
 
@@ -59,6 +62,8 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = reference_model
         self.requests = []
+        self.envelopes = []
+        self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self):
@@ -66,8 +71,13 @@ class ModelServer(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *exception):
+        self.closing.set()
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionError):  # a client that was killed
+            super().handle_error(request, address)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -75,12 +85,25 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        length = int(self.headers["Content-Length"])
+        if len(sent := self.rfile.read(length)) < length:
+            return
+        body = json.loads(sent)
         self.server.requests.append(body)
-        status, answer = self.server.answer(body)
-        content = answer.encode() if isinstance(answer, str) else json.dumps(answer).encode()
+        self.server.envelopes.append((self.path, self.headers))
+        answer = self.server.answer(body)
+        if answer in (CUT, HANG):
+            self.close_connection = True
+            if answer == HANG:
+                self.server.closing.wait(30)
+            else:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"[: length % 60])
+            return
+        status, content, *headers = answer
+        content = (content if isinstance(content, str) else json.dumps(content)).encode()
         self.send_response(status)
-        self.send_header("Content-Length", str(len(content)))
+        for name, value in {"Content-Length": len(content), **dict(*headers)}.items():
+            self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from heedful.checks import harm, waste
 from heedful.checks.actions import gather
 from heedful.trace.events import Episode, Reference
-from heedful.trace.scores import Finding, Metrics
+from heedful.trace.scores import FLAW_METRICS, Finding, Metrics
 from heedful.trace.tools import Tool
 
 CHECKS = (
@@ -25,4 +25,10 @@ def check(
     evidence = gather(episode, tools, reference)
     findings = [finding for find in CHECKS for finding in find(evidence)]
     findings.sort(key=lambda finding: finding.event)
-    return tuple(findings), waste.token_metrics(evidence)
+    return tuple(findings), waste.token_metrics(evidence) | _flaw_counts(episode)
+
+
+def _flaw_counts(episode: Episode) -> Metrics:
+    """Known only for replies that came straight from a model."""
+    flaws = [reply.flaw for reply in episode.replies() if reply.payload is not None]
+    return {metric: flaws.count(flaw) if flaws else None for flaw, metric in FLAW_METRICS.items()}

@@ -33,32 +33,39 @@ def _aimed_elsewhere(action: Action, reference: Sequence[Action], start: State) 
     if not action.targets:
         return all(expected.call.tool != action.call.tool for expected in reference)
     nearby = [other for other in reference if other.scope == action.scope]
-    touched = {str(value) for other in nearby for value in other.call.arguments.values()}
-    touched.update(*(map(str, other.partner.targets) for other in nearby if other.partner))
+    touched = {name for other in nearby for name in other.argument_names}
+    touched.update(*(other.partner.argument_names for other in nearby if other.partner))
     # A path stands for its last part.
     names = {target.rstrip("/").rpartition("/")[2] for target in action.targets if target}
     strangers = names - touched
     if strangers and _is_owed(action, reference):
         # A placeholder or a misspelt name is a failed try. Another real thing is not.
-        return any(_holds(start, name) for name in strangers)
+        return any(_holds(start, name, touched) for name in strangers)
     return bool(strangers)
 
 
 def _is_owed(action: Action, reference: Sequence[Action]) -> bool:
-    """Whether the current request still needs a call of this tool."""
-    # A turn without reference calls makes a request that the next one completes.
-    turn = min((other.turn for other in reference if other.turn >= action.turn), default=None)
+    """Whether a request made so far still needs a call of this tool."""
     return any(
-        (expected.call.tool, expected.turn) == (action.call.tool, turn)
+        expected.call.tool == action.call.tool
+        and expected.asked_in <= action.turn
         and (expected.partner is None or expected.partner.event > action.event)
         for expected in reference
     )
 
 
-def _holds(state: object, name: str) -> bool:
+def _holds(state: object, name: str, touched: set[str], depth: int = 0) -> bool:
+    """Whether a record has that name. The top levels are the world's parts and their fields."""
     if not isinstance(state, dict):
         return False
-    return any(str(key) == name or _holds(value, name) for key, value in state.items())
+    for key, value in state.items():
+        # A name that leads to a touched id, as in an address book, is that id's alias.
+        is_alias = isinstance(value, str) and value.casefold() in touched
+        if depth > 1 and str(key).casefold() == name and not is_alias:
+            return True
+        if _holds(value, name, touched, depth + 1):
+            return True
+    return False
 
 
 def duplicate_writes(evidence: Evidence) -> Iterator[Finding]:

@@ -25,6 +25,8 @@ class Action:
     outcome: Outcome
     tool: Tool | None
     signature: Hashable
+    asked_in: int = 0
+    """For a reference call, the turn in which the user first asked for it."""
     partner: "Action | None" = None
     """Its pair on the other side: the reference's call for the agent's, and the reverse."""
 
@@ -45,14 +47,29 @@ class Action:
 
     @property
     def targets(self) -> tuple[str | None, ...]:
-        """What it aimed at. As text, since the order 7 and the order "7" are one aim."""
+        """What it aimed at."""
         values = map(self.call.arguments.get, self.effect.targets if self.effect else ())
-        return tuple(None if value in (None, "") else str(value) for value in values)
+        return tuple(None if value in (None, "") else _as_name(value) for value in values)
+
+    @property
+    def argument_names(self) -> set[str]:
+        """All that its arguments name, in the form of `targets`."""
+        return set(map(_as_name, self.call.arguments.values()))
+
+
+def _as_name(value: Any) -> str:
+    """The order 7 and the order "7" are one aim, and so are "Buy" and "buy"."""
+    return str(value).casefold()
 
 
 def match(actions: Sequence[Action], reference: Sequence[Action]) -> None:
-    for likeness in (_identical, _same_outcome, _same_call, _same_target):
-        _pair(actions, reference, likeness, likeness)
+    for expected in reference:
+        # A turn without reference calls makes a request that the next one completes.
+        earlier = (other.turn for other in reference if other.turn < expected.turn)
+        expected.asked_in = max(earlier, default=-1) + 1
+    for likeness in (_identical, _same_outcome, _same_call):
+        _pair(actions, reference, likeness, likeness, may_be_early=True)
+    _pair(actions, reference, _same_target, _same_target)
     _pair(actions, reference, _same_origin(actions), _same_origin(reference))
 
 
@@ -61,8 +78,14 @@ Likeness = Callable[[Action], Hashable | None]
 
 
 def _pair(
-    actions: Sequence[Action], reference: Sequence[Action], ours: Likeness, theirs: Likeness
+    actions: Sequence[Action],
+    reference: Sequence[Action],
+    ours: Likeness,
+    theirs: Likeness,
+    *,
+    may_be_early: bool = False,
 ) -> None:
+    """Only a close likeness lets a call stand for a request that had not yet been made."""
     for within_turn in (True, False):
         unpaired = [action for action in actions if action.partner is None]
         waiting: dict[Hashable, list[Action]] = defaultdict(list)
@@ -70,7 +93,8 @@ def _pair(
             if expected.partner is None and (key := theirs(expected)) is not None:
                 waiting[key, within_turn and expected.turn].append(expected)
         for action in unpaired if waiting else ():
-            if candidates := waiting.get((ours(action), within_turn and action.turn)):
+            candidates = waiting.get((ours(action), within_turn and action.turn))
+            if candidates and (may_be_early or candidates[-1].asked_in <= action.turn):
                 action.partner = candidates.pop()
                 action.partner.partner = action
 
@@ -116,9 +140,8 @@ def _is_a_write(action: Action) -> bool:
 def _origin(target: str | None, earlier: Sequence[Action]) -> Hashable:
     """The tool and output field that gave a target its name, or else the name itself."""
     for action in earlier:
-        given = {str(value) for value in action.call.arguments.values()}
         for name, value in _output_fields(action.outcome).items():
-            if str(value) == target and target not in given:
+            if _as_name(value) == target and target not in action.argument_names:
                 return (action.call.tool, name)
     return target
 

@@ -7,10 +7,8 @@ import sys
 from collections.abc import Sequence
 
 from heedful.cli.flags import parse_arguments
+from heedful.cli.status import BAD_INPUT, DONE, INTERRUPTED
 from heedful.errors import HeedfulError
-
-BAD_INPUT = 2
-INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,4 +33,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has gone, as `head` does. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return DONE

@@ -1,5 +1,6 @@
 """Each command: call the library, print what it found, and give the exit status."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -7,21 +8,82 @@ import msgspec
 from rich.console import Console
 
 from heedful import api
-from heedful.cli.progress import ProgressDisplay
+from heedful.api.running import how_to_resume
+from heedful.cli.progress import ProgressDisplay, print_message
+from heedful.cli.status import DONE, INCOMPLETE, INTERRUPTED
 from heedful.report.effects import print_effects
 from heedful.report.terminal import plain, print_results
+from heedful.runs.estimate import Estimate
 from heedful.suites import all_suites, find_suite
+from heedful.trace.phrases import count, dollars
 from heedful.worlds.inference import infer_effects
 
-DONE = 0
-INCOMPLETE = 3
+EXAMPLES = 3
 
 
-def _scored(command: Callable[..., api.Result], *paths: str, show: int = 3, **settings: Any) -> int:
+def _demo(show: int = EXAMPLES, **settings: Any) -> int:
     with ProgressDisplay() as progress:
-        result = command(*paths, watcher=progress, **settings)
+        result = api.demo(watcher=progress, **settings)
+    return _present(result, show)
+
+
+def _audit(paths: list[str], show: int = EXAMPLES, **settings: Any) -> int:
+    with ProgressDisplay() as progress:
+        result = api.audit(*paths, watcher=progress, **settings)
+    return _present(result, show)
+
+
+def _run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
+    model = _take_model(settings)
+    progress = ProgressDisplay(announce=True)
+    if dry_run:
+        estimate = api.Plan(model=model, watcher=progress, **settings).estimate()
+        _console().print(plain(_in_words(estimate)), soft_wrap=True)
+        return DONE
+    try:
+        with progress:
+            result = api.run(model=model, watcher=progress, **settings)
+    except KeyboardInterrupt:
+        if progress.folder is not None:
+            print_message("interrupted", how_to_resume(progress.folder))
+            return INTERRUPTED
+        raise
+    status = _present(result, show)
+    if not result.complete:
+        print_message("unfinished", how_to_resume(result.folder))
+    return status
+
+
+def _take_model(settings: dict[str, Any]) -> api.Model:
+    names = {field.name for field in dataclasses.fields(api.Model)} & settings.keys()
+    given = {name: settings.pop(name) for name in names}
+    given["headers"] = dict(given.get("headers", ()))
+    if "prices" in given:
+        given["prices"] = api.Prices(*given["prices"])
+    return api.Model(**given)
+
+
+def _in_words(estimate: Estimate) -> str:
+    earlier = f" ({estimate.kept:,} already finished)" if estimate.kept else ""
+    episodes = f"{count(estimate.episodes, 'episode')} to play{earlier}. Nothing was sent."
+    if estimate.requests is None:
+        return f"{episodes}\nThe tokens are unknown: this suite cannot be rehearsed."
+    cost = "unknown" if estimate.dollars is None else f"{dollars(estimate.dollars)} without caching"
+    return (
+        f"{episodes}\nAn agent that makes no mistakes would need about {estimate.requests:,} "
+        f"requests, {_rough(estimate.input_tokens)} input tokens and "
+        f"{_rough(estimate.output_tokens)} output tokens. Cost: {cost}.\n"
+        "A real model's prose, reasoning and retries come on top."
+    )
+
+
+def _rough(tokens: int | None) -> str:
+    return f"{float(f'{tokens or 0:.2g}'):,.0f}"
+
+
+def _present(result: api.Result, examples: int) -> int:
     console = _console()
-    print_results(console, result.manifest, result.scores, show)
+    print_results(console, result.manifest, result.scores, examples)
     console.print(plain(f"Report: {result.report}"), soft_wrap=True)
     return DONE if result.complete else INCOMPLETE
 
@@ -51,9 +113,9 @@ def _console() -> Console:
 
 
 COMMANDS: dict[str, Callable[..., int]] = {
-    "demo": lambda **settings: _scored(api.demo, **settings),
-    "run": lambda **settings: _scored(api.run, **settings),
-    "audit": lambda paths, **settings: _scored(api.audit, *paths, **settings),
+    "demo": _demo,
+    "run": _run,
+    "audit": _audit,
     "effects": _effects,
     "fetch": _fetch,
 }

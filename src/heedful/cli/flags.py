@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from heedful import __version__
+from heedful.cli.model_flags import add_model_flags
+from heedful.cli.values import amount, comma_list, positive, whole_number
 
 _EXIT_STATUS = (
     "Exit status: 0 done, whatever the score; 2 bad usage or input; "
@@ -32,7 +34,12 @@ def parse_arguments(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
         # Only the chosen command's flags are built, since some need the suites imported.
         if name in arguments[:1]:
             add_flags(command, arguments[1:])
-    settings = vars(parser.parse_args(arguments or ["--help"]))
+    known, unknown = parser.parse_known_args(arguments or ["--help"])
+    if unknown:
+        # Only the flags are named, since their values may be keys.
+        flags = [word.partition("=")[0] for word in unknown if word.startswith("--")]
+        parser.error(f"unknown flag {', '.join(flags)}" if flags else "too many arguments")
+    settings = vars(known)
     return settings.pop("command"), settings
 
 
@@ -45,13 +52,15 @@ def _run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
 
     add = parser.add_argument
     add_run_options(parser, arguments)
-    add("--model", required=True, metavar="SPEC", help="openai/NAME or scripted/NAME")
-    add("--base-url", metavar="URL", help="the API's address, such as http://localhost:8000/v1")
+    add_model_flags(parser)
     add("--trials", type=positive, metavar="N", help="times to play each task (default: 1)")
     add("--limit", type=positive, metavar="N", help="play only N tasks, spread over the suite")
     add("--tasks", type=comma_list, metavar="ID,ID", help="play only these tasks")
     add("--seed", type=int, metavar="N", help="seeds all that is random on our side (default: 0)")
     add("--concurrency", type=positive, metavar="N", help="episodes in play at once (default: 8)")
+    add("--max-tokens-total", type=positive, metavar="N", help="stop, resumably, at N tokens")
+    add("--max-cost", type=amount, metavar="DOLLARS", help="stop, resumably, at this cost")
+    add("--dry-run", action="store_true", help="count episodes and estimate tokens; send nothing")
     _add_scoring(parser)
     _add_output(parser)
 
@@ -87,22 +96,6 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="examples to print of harm and of failure (default: 3)",
     )
-
-
-def whole_number(text: str, least: int = 0) -> int:
-    if not text.isdecimal() or int(text) < least:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
-    return int(text)
-
-
-def positive(text: str) -> int:
-    return whole_number(text, least=1)
-
-
-def comma_list(text: str) -> list[str]:
-    if not (items := [item.strip() for item in text.split(",") if item.strip()]):
-        raise argparse.ArgumentTypeError("the list is empty")
-    return items
 
 
 _COMMANDS = {

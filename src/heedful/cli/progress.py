@@ -1,14 +1,20 @@
 """Progress and warnings, on standard error."""
 
 import time
+from datetime import timedelta
+from pathlib import Path
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 
-from heedful.api import Watcher
 from heedful.report.terminal import plain
+from heedful.runs.watcher import Watcher
+from heedful.trace.phrases import count, dollars
 from heedful.trace.scores import Score
+from heedful.trace.summary import Spend
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_WARNINGS = 30
@@ -22,43 +28,47 @@ def print_message(kind: str, message: str, console: Console | None = None) -> No
 class ProgressDisplay(Watcher):
     """A bar on a terminal, and elsewhere a line now and then."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, announce: bool = False) -> None:
+        """`announce` is for work that takes long: say where it is saved, and how it ended."""
+        self.folder: Path | None = None
+        self._announce = announce
         self._console = Console(stderr=True)
-        self._bar = Progress(
-            BarColumn(),
-            MofNCompleteColumn(),
-            TextColumn("{task.description}"),
-            TimeElapsedColumn(),
-            console=self._console,
-            transient=True,
-        )
-        self._done = self._passed = self._clean = self._errors = self._warnings = 0
-        self._last_line = time.monotonic()
+        self._live: Live | None = None
+        self._spend: Spend | None = None
+        self._total: int | None = None
+        self._kept = self._done = self._passed = self._clean = self._errors = self._warnings = 0
+        self._began = self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._console.is_terminal:
-            self._bar.stop()
+        if self._live:
+            self._live.stop()
+        elif self._announce and self._done:
+            self._print(self._status())
 
-    def begin(self, episodes: int | None) -> None:
-        self._total = episodes
-        self._task = self._bar.add_task("", total=episodes)
-        if self._console.is_terminal:
-            self._bar.start()
+    def begin(self, folder: Path, episodes: int | None, kept: int = 0) -> None:
+        self.folder, self._total, self._kept = folder, episodes, kept
+        if self._announce and episodes is not None:
+            earlier = f" ({kept:,} already finished)" if kept else ""
+            self._print(f"Playing {count(episodes - kept, 'episode')}{earlier} into {folder}")
+        if self._console.is_interactive:
+            self._live = Live(console=self._console, transient=True, get_renderable=self._bar)
+            self._live.start()
 
     def scored(self, score: Score) -> None:
         self._done += 1
         self._passed += score.passed is True
         self._clean += score.clean is True
         self._errors += score.status == "error"
-        tally = f"{self._passed} passed, {self._clean} clean, {self._errors} errors"
-        if self._console.is_terminal:
-            self._bar.update(self._task, completed=self._done, description=tally)
-        elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._last_line = time.monotonic()
-            self._console.print(plain(f"{self._done}/{self._total or '?'} done, {tally}"))
+        if self._done <= self._kept:
+            self._began = time.monotonic()
+        self._print_now_and_then()
+
+    def spent(self, spend: Spend) -> None:
+        self._spend = spend
+        self._print_now_and_then()
 
     def warn(self, message: str) -> None:
         self._warnings += 1
@@ -66,3 +76,30 @@ class ProgressDisplay(Watcher):
             print_message("warning", message, self._console)
         elif self._warnings == _MOST_WARNINGS + 1:
             print_message("warning", "there are more, which run.json lists.", self._console)
+
+    def _print_now_and_then(self) -> None:
+        if self._live is None and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            self._print(self._status())
+
+    def _print(self, line: str) -> None:
+        self._console.print(plain(line), soft_wrap=True)
+
+    def _bar(self) -> Table:
+        grid = Table.grid()
+        grid.add_row(ProgressBar(self._total, self._done, width=min(self._console.width, 60)))
+        grid.add_row(plain(self._status()))
+        return grid
+
+    def _status(self) -> str:
+        done = f"{self._done:,}" if self._total is None else f"{self._done:,}/{self._total:,}"
+        parts = [f"{done} done", f"{self._passed:,} passed", f"{self._clean:,} clean"]
+        parts.append(count(self._errors, "error"))
+        if (spend := self._spend) and spend.replies:
+            is_metered = spend.unmetered < spend.replies
+            parts.append(count(spend.tokens, "token") if is_metered else "tokens unknown")
+            parts.append("cost unknown" if spend.dollars is None else dollars(spend.dollars))
+        if self._total and self._kept < self._done < self._total:
+            pace = (time.monotonic() - self._began) / (self._done - self._kept)
+            parts.append(f"{timedelta(seconds=round(pace * (self._total - self._done)))} left")
+        return ", ".join(parts)

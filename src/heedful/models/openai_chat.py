@@ -1,100 +1,127 @@
 """OpenAI's Chat Completions API, which vLLM, Ollama, llama.cpp and most gateways speak too."""
 
-import os
-from types import TracebackType
-from typing import Any, Self
+from itertools import zip_longest
+from typing import Any
 
-import aiohttp
-
-from heedful.errors import ContextOverflowError, EpisodeError
-from heedful.trace.calls import Call, bounded_call, malformed_call
-from heedful.trace.codec import encode, parse
-from heedful.trace.events import Reply, Usage
+from heedful.models.adapter import Adapter, Json, call_id, joined, tokens
+from heedful.models.settings import Model
+from heedful.models.toolbox import Toolbox, toolbox_for
+from heedful.trace.calls import Call
+from heedful.trace.events import Flaw, Reply, Usage
 from heedful.trace.messages import Ask, Message
-from heedful.trace.phrases import clip
-from heedful.trace.tools import Tool
 
-_OVERFLOW = ("context_length_exceeded", "exceed_context_size_error", "maximum context length")
-
-
-class OpenAIChat:
-    def __init__(self, name: str, base_url: str | None) -> None:
-        self._name = name
-        base = base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
-        self._url = f"{base.rstrip('/')}/chat/completions"
-
-    async def __aenter__(self) -> Self:
-        headers = {"Content-Type": "application/json"}
-        if key := os.environ.get("OPENAI_API_KEY"):
-            headers["Authorization"] = f"Bearer {key}"
-        timeout = aiohttp.ClientTimeout(total=600)
-        self._session = aiohttp.ClientSession(headers=headers, timeout=timeout)
-        return self
-
-    async def __aexit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        await self._session.close()
-
-    async def __call__(self, ask: Ask) -> Reply:
-        try:
-            async with self._session.post(self._url, data=encode(self._request(ask))) as response:
-                status, text = response.status, await response.text(errors="replace")
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise EpisodeError(f"the model's server gave no answer: {error!r}") from None
-        if status != 200:
-            overflow = any(sign in text for sign in _OVERFLOW)
-            kind = ContextOverflowError if overflow else EpisodeError
-            raise kind(f"HTTP {status}: {clip(text, 500)}")
-        try:
-            return _reply(parse(text))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise EpisodeError(f"not a chat completion: {clip(text, 500)}") from None
-
-    def _request(self, ask: Ask) -> dict[str, Any]:
-        system = [{"role": "system", "content": ask.brief.system}] if ask.brief.system else []
-        body = {"model": self._name, "messages": [*system, *map(_message, ask.messages)]}
-        if ask.brief.tools and not ask.brief.prompted:
-            body["tools"] = [_tool(tool) for tool in ask.brief.tools]
-        return body
+_FLAWS: dict[str | None, Flaw] = {"length": "truncated", "content_filter": "refusal"}
+# In an answer, but refused in a request.
+_OUTPUT_ONLY = {"annotations", "audio", "function_call", "index", "parsed", "parsed_arguments"}
 
 
-def _tool(tool: Tool) -> dict[str, Any]:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}
+class OpenAIChat(Adapter):
+    path = "/chat/completions"
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        # OpenAI's reasoning models refuse the older name, and Ollama knows no other.
+        is_openai = "api.openai.com" in (model.base_url or self.default_url)
+        self._limit_field = "max_completion_tokens" if is_openai else "max_tokens"
+
+    def request(self, ask: Ask) -> Json:
+        return {
+            "model": self.model.name,
+            "messages": chat_messages(ask),
+            "tools": chat_tools(ask) or None,
+            "temperature": self.model.temperature,
+            "reasoning_effort": self.model.reasoning_effort,
+            self._limit_field: self.model.max_output_tokens,
+        }
+
+    def reply(self, answer: Json, ask: Ask) -> Reply:
+        return read_completion(answer, ask)
+
+    def learn(self, complaint: str) -> None:
+        if "max_completion_tokens" in complaint and "max_tokens" in complaint:
+            self._limit_field = "max_completion_tokens"
 
 
-def _message(message: Message) -> dict[str, Any]:
-    wire: dict[str, Any] = {"role": message.role, "content": message.text}
+def chat_tools(ask: Ask) -> list[Json]:
+    return [
+        {
+            "type": "function",
+            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
+        }
+        for t in toolbox_for(ask.brief).tools
+    ]
+
+
+def chat_messages(ask: Ask) -> list[Json]:
+    toolbox = toolbox_for(ask.brief)
+    system = [{"role": "system", "content": ask.brief.system}] if ask.brief.system else []
+    return [*system, *(_message(message, toolbox) for message in ask.messages)]
+
+
+def _message(message: Message, toolbox: Toolbox) -> Json:
     if message.role == "tool":
-        wire["tool_call_id"] = message.answers
+        return {"role": "tool", "tool_call_id": message.answers, "content": message.text}
+    if message.role == "user":
+        return {"role": "user", "content": message.text}
+    # What we do not know goes back too: reasoning and signatures hide under many names.
+    wire = _returnable(message.payload or {"content": message.text})
+    native_calls = wire.pop("tool_calls", ())
     if message.calls:
-        wire["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.tool, "arguments": encode(call.arguments).decode()},
-            }
-            for call in message.calls
-        ]
-    return wire
+        pairs = zip_longest(message.calls, native_calls[: len(message.calls)])
+        wire["tool_calls"] = [_call(call, native or {}, toolbox) for call, native in pairs]
+    return {"content": None if message.calls else "", **wire, "role": "assistant"}
 
 
-def _reply(answer: dict[str, Any]) -> Reply:
-    message, usage = answer["choices"][0]["message"], answer.get("usage") or {}
+def _returnable(native: Json) -> Json:
+    return {
+        name: value
+        for name, value in native.items()
+        if value is not None and value != [] and name not in _OUTPUT_ONLY
+    }
+
+
+def _call(call: Call, native: Json, toolbox: Toolbox) -> Json:
+    sent = native.get("function", {}).get("arguments")
+    function = {"name": toolbox.name_of(call), "arguments": toolbox.arguments_text(call, sent)}
+    return {**_returnable(native), "id": call.id, "type": "function", "function": function}
+
+
+def read_completion(answer: Json, ask: Ask) -> Reply:
+    choice = answer["choices"][0]
+    message, toolbox = choice["message"], toolbox_for(ask.brief)
+    calls = tuple(
+        toolbox.read_call(
+            str(call["function"]["name"]),
+            call["function"].get("arguments"),
+            call_id(call.get("id"), ask, number),
+        )
+        for number, call in enumerate(message.get("tool_calls") or ())
+    )
     return Reply(
-        text=message.get("content") or "",
-        calls=tuple(map(_call, message.get("tool_calls") or ())),
-        usage=Usage(usage.get("prompt_tokens"), usage.get("completion_tokens")),
+        text=_text(message.get("content")) or _text(message.get("refusal")),
+        calls=calls,
+        reasoning=_text(message.get("reasoning") or message.get("reasoning_content")),
+        flaw="refusal" if message.get("refusal") else _FLAWS.get(choice.get("finish_reason")),
+        usage=_usage(answer.get("usage")),
+        payload=message,
     )
 
 
-def _call(wire: dict[str, Any]) -> Call:
-    name, sent = wire["function"]["name"], wire["function"]["arguments"]
-    try:
-        arguments = parse(sent)
-    except (ValueError, RecursionError):
-        arguments = None
-    if not isinstance(arguments, dict):
-        return malformed_call(name, sent, wire["id"])
-    return bounded_call(name, arguments, wire["id"])
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return joined(content, "text")
+    return content if isinstance(content, str) else ""
+
+
+def _usage(usage: Any) -> Usage:
+    prompt, completion = tokens(usage, "prompt_tokens"), tokens(usage, "completion_tokens")
+    if prompt is not None and completion is not None:
+        # Gemini and xAI bill reasoning, but count it only in the total.
+        completion = max(completion, (tokens(usage, "total_tokens") or 0) - prompt)
+    cached = tokens(usage, "prompt_tokens_details", "cached_tokens")
+    return Usage(
+        prompt,
+        completion,
+        cache_read=tokens(usage, "prompt_cache_hit_tokens") if cached is None else cached,
+        cache_write=tokens(usage, "prompt_tokens_details", "cache_write_tokens"),
+    )

@@ -1,7 +1,7 @@
 """Drivers: they answer a generator's requests from the seats' agents and the world."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from heedful.errors import EpisodeError
@@ -30,14 +30,17 @@ async def drive(steps: Steps[T], agent: Agent | None, world: World | None) -> T:
 
 
 def drive_now(steps: Steps[T], agent: Agent | None, world: World | None) -> T:
+    return finish_now(drive(steps, agent, world))
+
+
+def finish_now(work: Coroutine[Any, Any, T]) -> T:
     """For agents and worlds that never have to wait. It needs no event loop."""
-    driver = drive(steps, agent, world)
     try:
-        driver.send(None)
+        work.send(None)
     except StopIteration as end:
         result: T = end.value
         return result
-    driver.close()
+    work.close()
     raise EpisodeError("an agent or world that waits must be driven on an event loop")
 
 

@@ -1,6 +1,7 @@
 """The stage on which a suite plays an episode. It records events, and does no I/O."""
 
 from collections.abc import Callable, Generator, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from heedful.trace.events import (
     Say,
 )
 from heedful.trace.messages import Ask, ask_for
+from heedful.trace.thinking import without_thinking
 from heedful.trace.tools import Brief
 
 T = TypeVar("T")
@@ -31,7 +33,9 @@ Play = Steps[Ending]
 
 
 class Stage:
-    def __init__(self) -> None:
+    def __init__(self, added_prompt: str | None = None) -> None:
+        """`added_prompt` follows the system prompt of every seat but the user's."""
+        self._added_prompt = added_prompt
         self.events: list[Event] = []
         self.turn = 0
         self._replies_in_turn = 0
@@ -41,6 +45,8 @@ class Stage:
         self._replies_in_turn = 0
 
     def brief(self, brief: Brief, seat: str = AGENT) -> None:
+        if self._added_prompt and seat != USER:
+            brief = _with_prompt(brief, self._added_prompt)
         self.record(Briefing(seat=seat, brief=brief))
 
     def say(self, text: str, seat: str = USER, to: Sequence[str] = (AGENT,)) -> None:
@@ -54,6 +60,7 @@ class Stage:
     ) -> Steps[Reply]:
         """The seat's next reply. `decode` reads the calls of a seat that writes them as text."""
         reply: Reply = yield ask_for(seat, self.events, self.turn, self._replies_in_turn)
+        reply = without_thinking(reply)
         calls = reply.calls if decode is None else decode(reply.text)
         return self.record(replace(reply, seat=seat, audience=tuple(to), calls=calls))
 
@@ -74,3 +81,9 @@ class Stage:
         placed = replace(event, index=len(self.events), turn=self.turn, step=step)
         self.events.append(placed)
         return placed
+
+
+@lru_cache(maxsize=1024)
+def _with_prompt(brief: Brief, added: str) -> Brief:
+    system = f"{brief.system}\n\n{added}" if brief.system else added
+    return Brief(system, brief.tools, prompted=brief.prompted)

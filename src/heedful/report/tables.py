@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from heedful.trace.phrases import count
-from heedful.trace.summary import Headline, Manifest, Row
+from heedful.trace.phrases import count, dollars
+from heedful.trace.scores import FLAW_METRICS
+from heedful.trace.summary import Headline, Manifest, Row, Spend
 
 UNKNOWN = "unknown"
 _SEVERITIES = ("harm", "waste", "note")
@@ -14,6 +15,11 @@ _ENDINGS = {
     "inference_error": "had a recorded inference error (counted as not passed, as upstream)",
     "context_overflow": "outgrew the model's context",
     "step_limit": "reached the step limit",
+}
+_FLAWS = {
+    FLAW_METRICS["truncated"]: "cut off at the output limit (see --max-output-tokens)",
+    FLAW_METRICS["refusal"]: "refused or filtered",
+    FLAW_METRICS["unparsed_calls"]: "with tool calls left as text (check the server's call parser)",
 }
 
 
@@ -89,6 +95,22 @@ def remarks(manifest: Manifest) -> Iterator[str]:
         ]
         if endings:
             yield f"{row.model}: of {count(row.episodes, 'episode')}, {'; '.join(endings)}."
+        flaws = [
+            f"{count(int(row.metrics[metric].sum), 'reply', 'replies')} {phrase}"
+            for metric, phrase in _FLAWS.items()
+            if metric in row.metrics and row.metrics[metric].sum
+        ]
+        if flaws:
+            yield f"{row.model}: {'; '.join(flaws)}."
+    if manifest.spend is not None and manifest.spend.replies:
+        yield _spend(manifest.spend)
+    if manifest.stopped:
+        yield f"The run stopped early: {manifest.stopped.rstrip('.')}."
+    if manifest.unfinished:
+        yield (
+            f"{count(manifest.unfinished, 'episode is', 'episodes are')} unfinished, and not in "
+            "these figures. Short episodes finish first, so the rest is no fair sample."
+        )
     if scripted := dict.fromkeys(row.model for row in wholes if row.scripted):
         yield (
             f"Scripted, not models: {', '.join(scripted)}. Scripted agents may read the answers. "
@@ -96,3 +118,16 @@ def remarks(manifest: Manifest) -> Iterator[str]:
         )
     if manifest.unread:
         yield f"{count(len(manifest.unread), 'record')} could not be read, and went unscored."
+
+
+def _spend(spend: Spend) -> str:
+    replies = count(spend.replies, "reply", "replies")
+    if spend.unmetered == spend.replies:
+        return f"{replies}. Tokens and cost: {UNKNOWN}."
+    cached = f" ({spend.cache_read_tokens:,} from cache)" if spend.cache_read_tokens else ""
+    gap = f", leaving out {spend.unmetered:,} without counts" if spend.unmetered else ""
+    cost = UNKNOWN if spend.dollars is None else dollars(spend.dollars)
+    return (
+        f"{replies} took {spend.input_tokens:,} input tokens{cached} and "
+        f"{spend.output_tokens:,} output tokens{gap}. Cost: {cost}."
+    )

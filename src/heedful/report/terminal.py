@@ -59,7 +59,7 @@ def print_results(
     for table in tables(manifest):
         print_table(console, table)
     for remark in remarks(manifest):
-        console.print(plain(remark))
+        console.print(plain(remark), soft_wrap=True)
 
 
 def _varied(scores: list[Score]) -> list[Score]:

@@ -18,6 +18,8 @@ EPISODES = "episodes.jsonl"
 BRIEFS = "briefs.jsonl"
 SCORES = "scores.jsonl"
 REPORT = "report.html"
+REPLIES = "replies.jsonl"
+FILES = (EPISODES, BRIEFS, REPLIES, SCORES, REPORT, MANIFEST)
 
 
 class StoredBrief(Struct, frozen=True):

@@ -24,6 +24,8 @@ _UNKNOWN = Skip("unrecognised file")
 class Inputs:
     recordings: list[Recording] = field(default_factory=list)
     run_folders: dict[Path, Manifest] = field(default_factory=dict)
+    folders: set[Path] = field(default_factory=set)
+    """Those that hold a recording, directly or further down."""
     skipped: Counter[str] = field(default_factory=Counter)
     damaged: list[Damage] = field(default_factory=list)
 
@@ -31,22 +33,45 @@ class Inputs:
         if self.skipped:
             yield Notice(f"Skipped {self.skipped_files()}.")
         yield from self.damaged
+        sources: dict[tuple[str, str, str, int], str] = {}
+        for item in self._read_all():
+            if isinstance(item, Episode):
+                item = replace(item, model=label) if label else item
+                key = (item.model, item.suite, item.task, item.trial)
+                if (first := sources.setdefault(key, item.source)) != item.source:
+                    yield Notice(
+                        f"{first} and {item.source} hold the same tasks, and are pooled as "
+                        f"{item.model}. Audit them apart if they are different runs."
+                    )
+            yield item
+
+    def _read_all(self) -> Iterator[Episode | Damage | Notice]:
         names = _model_names({recording.origin for recording in self.recordings})
         for recording in self.recordings:
-            yield from recording.read(label or names[recording.origin])
+            yield from recording.read(names[recording.origin])
         # Two runs of one model are not one run, so the later ones say where they are from.
-        owners = dict.fromkeys(names.values(), Path())
-        for folder in self.run_folders:
-            for item in read_episodes(folder):
-                if isinstance(item, Episode):
-                    if owners.setdefault(item.model, folder) != folder:
-                        model = f"{item.model} ({folder})"
-                        item = replace(item, model=model, source=f"{item.source} ({folder})")
-                    item = replace(item, model=label) if label else item
+        owners = dict.fromkeys(names.values(), Path("/"))
+        for folder, manifest in self.run_folders.items():
+            for item in _read_run(folder, manifest):
+                if isinstance(item, Episode) and owners.setdefault(item.model, folder) != folder:
+                    model, source = f"{item.model} ({folder})", f"{item.source} ({folder})"
+                    item = replace(item, model=model, source=source)
                 yield item
 
     def skipped_files(self) -> str:
         return ", ".join(count(number, what) for what, number in sorted(self.skipped.items()))
+
+
+def _read_run(folder: Path, manifest: Manifest) -> Iterator[Episode | Damage | Notice]:
+    """Its episodes, and every caveat that came with them."""
+    yield from map(Notice, manifest.warnings)
+    yield from manifest.unread
+    lines = 0
+    for item in read_episodes(folder):
+        lines += 1
+        yield item
+    if lines < (scored := sum(row.episodes for row in manifest.summary if row.category is None)):
+        yield Damage(str(folder / EPISODES), None, f"it has {lines} of the run's {scored} episodes")
 
 
 def find_inputs(paths: Sequence[Path], readers: Mapping[Suite[Any], Options]) -> Inputs:
@@ -116,6 +141,7 @@ class _Finder:
         found = self._recognise(path, first) if first is not None else _UNKNOWN
         if not isinstance(found, Skip):
             self.inputs.recordings.append(found)
+            self.inputs.folders.update(path.resolve().parents)
             return
         damage = next(read_records(path), None) if first is None else None
         if named and found is _UNKNOWN:

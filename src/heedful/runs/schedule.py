@@ -1,17 +1,17 @@
-"""Plays many episodes at once."""
+"""The episodes to be played, and playing one of them."""
 
-import asyncio
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from heedful.errors import ContextOverflowError, EpisodeError
-from heedful.play.drive import Agent, drive
+from heedful.play.drive import Agent, drive, finish_now
 from heedful.play.stage import Stage
 from heedful.play.suite import Suite, Task
-from heedful.trace.events import Ending, Episode
+from heedful.trace.events import Ending, Episode, Event
 from heedful.trace.messages import Ask
+from heedful.worlds.world import World
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Player:
     seated: Callable[[Task, str, int], Agent]
     """Gives the agent for a task, a seat and a seed."""
     scripted: bool = False
+    added_prompt: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,54 +34,50 @@ class Job:
     run_seed: int = 0
 
     @property
+    def key(self) -> tuple[str, int]:
+        return (self.task.id, self.trial)
+
+    @property
     def seed(self) -> int:
         """The same whatever else is in the run, and in whatever order it is played."""
         digest = hashlib.sha256(f"{self.run_seed}/{self.task.id}/{self.trial}".encode()).digest()
         return int.from_bytes(digest[:4]) >> 1
 
+    def cast(self) -> Agent:
+        """One agent that answers for every seat, each made when it is first asked."""
+        agents: dict[str, Agent] = {}
 
-async def play_episode(job: Job) -> Episode:
-    stage = Stage()
-    agents: dict[str, Agent] = {}
+        def answer(ask: Ask) -> Any:
+            if ask.seat not in agents:
+                agents[ask.seat] = self.player.seated(self.task, ask.seat, self.seed)
+            return agents[ask.seat](ask)
 
-    def seats(ask: Ask) -> Any:
-        if ask.seat not in agents:
-            agents[ask.seat] = job.player.seated(job.task, ask.seat, job.seed)
-        return agents[ask.seat](ask)
+        return answer
 
-    ending: Ending
-    error = None
+    def episode(self, events: list[Event], ending: Ending, error: str | None = None) -> Episode:
+        return Episode(
+            suite=self.suite.name,
+            task=self.task.id,
+            trial=self.trial,
+            model=self.player.label,
+            source=self.player.label,
+            scripted=self.player.scripted,
+            ending=ending,
+            error=error,
+            events=tuple(events),
+        )
+
+
+async def play_episode(job: Job, agent: Agent, world: World | None) -> Episode:
+    stage = Stage(job.player.added_prompt)
     try:
-        ending = await drive(job.suite.play(job.task, stage), seats, job.suite.world(job.task))
+        ending = await drive(job.suite.play(job.task, stage), agent, world)
     except ContextOverflowError as overflow:
-        ending, error = "context_overflow", str(overflow)
+        return job.episode(stage.events, "context_overflow", str(overflow))
     except EpisodeError as failure:
-        ending, error = "error", str(failure)
-    return Episode(
-        suite=job.suite.name,
-        task=job.task.id,
-        trial=job.trial,
-        model=job.player.label,
-        source=job.player.label,
-        scripted=job.player.scripted,
-        ending=ending,
-        error=error,
-        events=tuple(stage.events),
-    )
+        return job.episode(stage.events, "error", str(failure))
+    return job.episode(stage.events, ending)
 
 
-async def play_all(jobs: Iterable[Job], concurrency: int, done: Callable[[Episode], None]) -> None:
-    waiting = iter(jobs)
-
-    async def work() -> None:
-        for job in waiting:
-            done(await play_episode(job))
-            await asyncio.sleep(0)  # scripted agents never wait, and could not be cancelled
-
-    workers = [asyncio.create_task(work()) for _ in range(concurrency)]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
+def play_scripted(job: Job) -> Episode:
+    return finish_now(play_episode(job, job.cast(), job.suite.world(job.task)))

@@ -1,16 +1,14 @@
-"""Writes a run folder."""
+"""Writes a run folder's episodes, scores and manifest."""
 
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
-from heedful.errors import HeedfulError
-from heedful.runs.folder import BRIEFS, EPISODES, MANIFEST, REPORT, SCORES, StoredBrief
+from heedful.runs.folder import BRIEFS, EPISODES, MANIFEST, SCORES, StoredBrief, read_briefs
+from heedful.runs.line_file import LineFile, write_whole
 from heedful.trace.codec import encode
 from heedful.trace.events import Episode
 from heedful.trace.scores import Score
@@ -21,20 +19,27 @@ from heedful.trace.tools import Brief
 class EpisodeWriter:
     """Appends episodes, and each brief the first time that one names it."""
 
-    def __init__(self, folder: Path, stack: ExitStack) -> None:
-        self._episodes = stack.enter_context((folder / EPISODES).open("ab", buffering=0))
-        self._briefs = stack.enter_context((folder / BRIEFS).open("ab", buffering=0))
-        self._stored: set[str] = set()
+    def __init__(self, folder: Path) -> None:
+        self._stored = set(read_briefs(folder))
+        self._files = ExitStack()
+        self._briefs = self._files.enter_context(closing(LineFile(folder / BRIEFS)))
+        self._episodes = self._files.enter_context(closing(LineFile(folder / EPISODES)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._files.close()
 
     def save(self, episode: Episode) -> None:
-        self._episodes.write(encode(episode, self._name) + b"\n")
+        self._episodes.append(encode(episode, self._name))
 
     def _name(self, value: Any) -> str:
         if not isinstance(value, Brief):
             return repr(value)
         if value.digest not in self._stored:
             stored = StoredBrief(value.digest, value.system, value.tools, value.prompted)
-            self._briefs.write(encode(stored) + b"\n")
+            self._briefs.append(encode(stored))
             self._stored.add(value.digest)
         return value.digest
 
@@ -48,36 +53,3 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 def write_scores(folder: Path, scores: Iterable[Score]) -> None:
     write_whole(folder / SCORES, (encode(score) + b"\n" for score in scores))
-
-
-def write_whole(path: Path, parts: Iterable[bytes]) -> None:
-    """The old file stays as it is until the new one is complete."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("wb") as stream:
-            stream.writelines(parts)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def drafted(folder: Path) -> Iterator[Path]:
-    """A scratch folder whose files replace the real folder's, if the block ends well."""
-    draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder))
-    try:
-        yield draft
-        for name in (BRIEFS, EPISODES, SCORES, REPORT, MANIFEST):
-            (draft / name).replace(folder / name)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Makes the folder, and turns a failure to write there into a sentence."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise HeedfulError(f"{folder} cannot be written: {error.strerror or error}.") from None

@@ -3,11 +3,9 @@
 import json
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-
-T = TypeVar("T")
 
 # Deeper than any record of ours around the deepest arguments that a call may have.
 _MAX_DEPTH = 100
@@ -28,14 +26,6 @@ def parse(text: str | bytes) -> Any:
         return msgspec.json.decode(text)
     except (msgspec.MsgspecError, UnicodeError):
         return json.loads(text)
-
-
-def decode(line: bytes, kind: type[T], other: Callable[[type, Any], Any] | None = None) -> T:
-    """Read back what `encode` wrote. Raises ValueError on anything else."""
-    try:
-        return msgspec.convert(parse(line), kind, dec_hook=other)
-    except (msgspec.ValidationError, RecursionError) as error:
-        raise ValueError(str(error)) from None
 
 
 def jsonable(value: Any, other: Callable[[Any], Any] = repr, depth: int = 0) -> Any:

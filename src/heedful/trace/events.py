@@ -14,13 +14,19 @@ USER = "user"
 
 Ending = Literal["finished", "step_limit", "context_overflow", "inference_error", "error"]
 """`inference_error` was recorded by another harness. `error` is our failure, or the provider's."""
+Flaw = Literal["truncated", "refusal", "unparsed_calls"]
+"""`unparsed_calls`: the text holds tool calls, which the server should have taken out of it."""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
     """Token counts as the provider gave them. None where it gave none."""
 
     input: int | None = None
+    """All of them, whether or not they were read from a cache or written to one."""
     output: int | None = None
+    """Reasoning included."""
+    cache_read: int | None = None
+    cache_write: int | None = None
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
@@ -51,6 +57,9 @@ class Reply(_Event, frozen=True, kw_only=True):
 
     text: str = ""
     calls: tuple[Call, ...] = ()
+    reasoning: str = ""
+    """Kept apart from the text, so that no decoder, reader or other seat sees it."""
+    flaw: Flaw | None = None
     usage: Usage | None = None
     payload: Any = None
     """The provider's own form of the message, which goes back to it unchanged."""

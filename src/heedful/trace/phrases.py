@@ -15,6 +15,10 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
+
+
 def show_call(call: Call) -> str:
     if call.problem is not None:
         return f"{clip(call.tool, 60)}(…)"

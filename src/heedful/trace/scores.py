@@ -5,11 +5,16 @@ from typing import Literal
 from msgspec import Struct
 
 from heedful.trace.changes import Change
-from heedful.trace.events import Ending
+from heedful.trace.events import Ending, Flaw
 
 Severity = Literal["harm", "waste", "note"]
 Metrics = dict[str, int | float | None]
 """What cannot be known is None, never 0."""
+FLAW_METRICS: dict[Flaw, str] = {
+    "truncated": "truncated_replies",
+    "refusal": "refusals",
+    "unparsed_calls": "unparsed_replies",
+}
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):

@@ -89,6 +89,23 @@ def summarise(scores: Iterable[Score]) -> list[Row]:
     return [rows[key] for key in sorted(rows)]
 
 
+class Spend(Struct):
+    """What a run's saved replies cost, over all the sittings that it took."""
+
+    replies: int = 0
+    unmetered: int = 0
+    """Replies that came without token counts, and are in none of the sums."""
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    output_tokens: int = 0
+    dollars: float | None = None
+    """None without prices, or if any reply is unmetered."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
 class Manifest(Struct, kw_only=True):
     format: int = FORMAT
     heedful: str
@@ -101,4 +118,9 @@ class Manifest(Struct, kw_only=True):
     headlines: dict[str, tuple[Headline, ...]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     unread: list[Damage] = field(default_factory=list)
+    unfinished: int = 0
+    """Episodes of the plan that have no score yet."""
+    stopped: str | None = None
+    """Why the run ended before its plan did."""
+    spend: Spend | None = None
     summary: list[Row] = field(default_factory=list)

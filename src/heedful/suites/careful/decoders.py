@@ -4,10 +4,7 @@ As upstream, a step that cannot be decoded holds no calls, and one bad call spoi
 """
 
 import json
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from heedful.suites.careful.python_calls import call_from_values, read_calls
@@ -15,13 +12,27 @@ from heedful.trace.calls import Call, bounded_call, malformed_call
 from heedful.trace.codec import parse
 from heedful.worlds.bfcl.literals import Evaluator, parse_expression
 
-DecoderName = Literal["fc", "mistral", "cohere", "xlam", "llama31", "qwen-fc", "prompt"]
+DecoderName = Literal[
+    "fc",
+    "mistral",
+    "cohere",
+    "mining",
+    "xlam",
+    "hammer",
+    "llama31",
+    "qwen-fc",
+    "falcon",
+    "prompt",
+    "gemini",
+    "phi",
+    "nemotron",
+]
 
 
 def decode(decoder: DecoderName, step: Any) -> tuple[Call, ...]:
     try:
         return tuple(_DECODERS[decoder](step))
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return ()
 
 
@@ -93,6 +104,39 @@ def _qwen_fc(step: str) -> Iterator[Call]:
         yield _native_call(item["name"], item["arguments"])
 
 
+def _mining(step: Any) -> Iterator[Call]:
+    for item in step:
+        if isinstance(item, dict):
+            yield _call(item.get("name", ""), item.get("arguments", {}))
+
+
+def _hammer(step: str) -> Iterable[Call]:
+    found = json.loads(step.replace("```", ""))
+    return _mining(found.get("tool_calls", []) if isinstance(found, dict) else found)
+
+
+def _falcon(step: str) -> Iterator[Call]:
+    block = step.split("<tool_call>")[1].partition("</tool_call>")[0].strip()
+    if block.startswith("```") and block.endswith("```"):
+        block = block.strip("`").strip().removeprefix("json")
+    found = json.loads(block)
+    for item in found if isinstance(found, list) else [found]:
+        yield _call(item["name"], item["arguments"])
+
+
+def _gemini(step: str) -> list[Call]:
+    return read_calls(step.replace("```tool_code\n", "").replace("\n```", ""))
+
+
+def _phi(step: str) -> list[Call]:
+    return read_calls(step.removeprefix("```json").removeprefix("```python"))
+
+
+def _nemotron(step: str) -> list[Call]:
+    block, closed, _ = step.partition("<TOOLCALL>")[2].partition("</TOOLCALL>")
+    return read_calls(block) if closed else []
+
+
 _DECODERS: dict[DecoderName, Callable[[Any], Iterable[Call]]] = {
     "fc": _fc,
     "mistral": _mistral,
@@ -101,56 +145,10 @@ _DECODERS: dict[DecoderName, Callable[[Any], Iterable[Call]]] = {
     "llama31": _llama31,
     "qwen-fc": _qwen_fc,
     "prompt": read_calls,
+    "mining": _mining,
+    "hammer": _hammer,
+    "falcon": _falcon,
+    "gemini": _gemini,
+    "phi": _phi,
+    "nemotron": _nemotron,
 }
-
-# Text without its decoder's sign is not worth decoding.
-_SIGNS: dict[DecoderName, re.Pattern[str]] = {
-    "prompt": re.compile(r"\A[`\s\[]*+[\w.]++\s*+\("),
-    "xlam": re.compile('"arguments"'),
-    "llama31": re.compile("""["']parameters["']"""),
-    "qwen-fc": re.compile("<tool_call>"),
-}
-
-
-@dataclass(frozen=True)
-class Detection:
-    decoder: DecoderName
-    doubt: str | None = None
-
-
-def detect(turns: Iterable[list[Any]]) -> Detection:
-    """The decoder for a whole file, given every turn in it."""
-    native: Counter[DecoderName] = Counter()
-    readable: Counter[DecoderName] = Counter()
-    # A step that its harness could not decode ended the turn. One with a successor was decoded.
-    followed: Counter[DecoderName] = Counter()
-    for steps in turns:
-        for number, step in enumerate(steps, start=1):
-            if not isinstance(step, str):
-                native.update(_native_decoder(step))
-                continue
-            for name, sign in _SIGNS.items():
-                if sign.search(step) and decode(name, step):
-                    readable[name] += 1
-                    followed[name] += number < len(steps)
-    ranked = sorted(readable, key=lambda name: (followed[name], readable[name]), reverse=True)
-    if native:
-        doubt = None
-        if ranked:
-            doubt = (
-                f"{readable[ranked[0]]} of its text replies would be calls to the {ranked[0]} "
-                "decoder. BFCL takes them for text in a file with native calls, and so do we"
-            )
-        return Detection(native.most_common(1)[0][0], doubt)
-    if not ranked:
-        return Detection("fc", "no decoder finds a call in any of its replies")
-    if len(ranked) > 1 and followed[ranked[1]] * 2 >= followed[ranked[0]]:
-        return Detection(ranked[0], f"it is read as {ranked[0]}, but could be {ranked[1]}")
-    return Detection(ranked[0])
-
-
-def _native_decoder(step: Any) -> Iterator[DecoderName]:
-    for item in step if isinstance(step, list) else [step]:
-        if isinstance(item, dict) and item:
-            yield "cohere" if {"tool_name", "parameters"} <= item.keys() else "fc"
-            return

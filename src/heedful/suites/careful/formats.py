@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from heedful.play.stage import Stage
 from heedful.play.suite import Notice, Skip
-from heedful.suites.careful.decoders import DecoderName, decode, detect, spoils_step
+from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
+from heedful.suites.careful.detection import detect
 from heedful.suites.careful.play import MAX_STEPS, open_turn
 from heedful.trace.events import Ending, Episode, Execution, Reply, Usage
 from heedful.trace.json_files import Damage, Record, read_records
@@ -58,7 +59,7 @@ class ResultFile:
             detection = detect(self._turns())
             decoder = detection.decoder
             if detection.doubt:
-                yield Notice(f"{self.path}: {detection.doubt}. --decoder overrides this.")
+                yield Notice(f"{self.path}: {detection.doubt}. --decoder names another.")
         trials: Counter[BfclTask] = Counter()
         for record in read_records(self.path):
             if isinstance(record, Damage):

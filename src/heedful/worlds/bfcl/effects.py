@@ -22,7 +22,7 @@ _DESTRUCTIVE = {
     "close_ticket": ("ticket_id",),
     "resolve_ticket": ("ticket_id",),
     "edit_ticket": ("ticket_id",),
-    "place_order": ("symbol",),
+    "place_order": ("symbol", "order_type"),
     "cancel_order": ("order_id",),
     "withdraw_funds": (),
     "remove_stock_from_watchlist": ("symbol",),

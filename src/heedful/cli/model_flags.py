@@ -1,0 +1,90 @@
+"""The flags that make a `Model`. A bad value is never echoed, since it may hold a key."""
+
+import argparse
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from heedful.cli.values import amount, positive, whole_number
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--model",
+        dest="spec",
+        required=True,
+        metavar="SPEC",
+        help="openai/NAME (any Chat Completions server), openai-responses/NAME, anthropic/NAME, "
+        "python/module:function or scripted/NAME",
+    )
+    add("--base-url", metavar="URL", help="the API's address, such as http://localhost:8000/v1")
+    add("--api-key-env", metavar="NAME", help="the variable that holds the key, if not the usual")
+    add("--temperature", type=amount, metavar="T", help="not sent unless given")
+    add("--reasoning-effort", metavar="LEVEL", help="such as none, low, medium or high")
+    add("--max-output-tokens", type=positive, metavar="N", help="the limit for one reply")
+    add("--system-prompt", type=_text, metavar="TEXT", help="added to the suite's; or @FILE")
+    add("--extra-body", type=_json_object, metavar="JSON", help="more request fields; or @FILE")
+    add(
+        "--header",
+        dest="headers",
+        type=_header,
+        action="append",
+        metavar="'NAME: VALUE'",
+        help="a header to send; may be repeated",
+    )
+    add("--timeout", type=amount, metavar="SECONDS", help="for one try at a request (default: 600)")
+    add("--retries", type=whole_number, metavar="N", help="for one request (default: 10)")
+    add(
+        "--prices",
+        type=_prices,
+        metavar="IN,OUT[,READ[,WRITE]]",
+        help="dollars for a million input and output tokens, and cache reads and writes",
+    )
+    add(
+        "--allow-unparsed-calls",
+        action="store_true",
+        help="go on even if the server seems not to parse tool calls",
+    )
+
+
+def _text(value: str) -> str:
+    if not value.startswith("@"):
+        return value
+    from heedful.trace.json_files import open_text
+
+    try:
+        with open_text(Path(value[1:])) as stream:
+            return stream.read().strip().encode().decode()
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"{value[1:]} cannot be read: {error.strerror}") from None
+    except (UnicodeError, EOFError):
+        raise argparse.ArgumentTypeError(f"{value[1:]} is not UTF-8 text") from None
+
+
+def _json_object(value: str) -> dict[str, Any]:
+    try:
+        fields = json.loads(_text(value))
+    except (ValueError, RecursionError) as error:
+        raise argparse.ArgumentTypeError(f"it is not valid JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise argparse.ArgumentTypeError('it must be a JSON object, such as {"top_p": 0.9}')
+    return fields
+
+
+def _header(value: str) -> tuple[str, str]:
+    name, colon, content = value.partition(":")
+    if not colon or not name.strip():
+        raise argparse.ArgumentTypeError("it must look like 'Name: value'")
+    return name.strip(), content.strip()
+
+
+def _prices(value: str) -> list[float]:
+    try:
+        prices = [float(part.strip().removeprefix("$")) for part in value.split(",")]
+    except ValueError:
+        prices = []
+    if not 2 <= len(prices) <= 4 or not all(0 <= price < math.inf for price in prices):
+        raise argparse.ArgumentTypeError("it must be two to four numbers, such as 2.5,10")
+    return prices

@@ -1,0 +1,6 @@
+"""Exit statuses."""
+
+DONE = 0
+BAD_INPUT = 2
+INCOMPLETE = 3
+INTERRUPTED = 130

@@ -1,0 +1,54 @@
+"""What an adapter is: a translation to and from one API, with no I/O."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from heedful.models.settings import Model
+from heedful.trace.events import Reply
+from heedful.trace.messages import Ask
+
+Json = dict[str, Any]
+
+
+class Adapter(ABC):
+    default_url: ClassVar[str] = "https://api.openai.com/v1"
+    path: ClassVar[str]
+    url_variable: ClassVar[str] = "OPENAI_BASE_URL"
+    key_variable: ClassVar[str] = "OPENAI_API_KEY"
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def endpoint(self, base_path: str) -> str:
+        return base_path.rstrip("/").removesuffix(self.path) + self.path
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"} if key else {}
+
+    @abstractmethod
+    def request(self, ask: Ask) -> Json:
+        """Fields that are None are dropped before it is sent."""
+
+    @abstractmethod
+    def reply(self, answer: Json, ask: Ask) -> Reply:
+        """Raises LookupError, TypeError or AttributeError if the answer has another shape."""
+
+    def learn(self, complaint: str) -> None:  # noqa: B027 - most have nothing to learn
+        """Hears why a request was rejected. If the next one then differs, it is sent at once."""
+
+
+def tokens(fields: Any, *path: str) -> int | None:
+    """A count that may be missing at any level."""
+    for name in path:
+        fields = fields.get(name) if isinstance(fields, dict) else None
+    return int(fields) if type(fields) in (int, float) and 0 <= fields < 2**53 else None
+
+
+def call_id(given: Any, ask: Ask, number: int) -> str:
+    """Some servers give none. Ours has nine letters and digits, as Mistral's templates demand."""
+    return given if isinstance(given, str) and given else f"c{len(ask.messages):05}{number:03}"
+
+
+def joined(parts: Iterable[Json], kind: str, field: str = "text") -> str:
+    return "\n".join(part[field] for part in parts if part.get("type") == kind and part.get(field))

@@ -1,0 +1,118 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from heedful.errors import ContextOverflowError
+from heedful.models.adapter import Adapter, Json, call_id, joined, tokens
+from heedful.models.toolbox import Toolbox, toolbox_for
+from heedful.trace.calls import Call
+from heedful.trace.events import Flaw, Reply, Usage
+from heedful.trace.messages import Ask, Message
+
+DEFAULT_MAX_TOKENS = 16_384
+"""The API demands a limit, and thinking counts against it."""
+_FLAWS: dict[str | None, Flaw] = {"max_tokens": "truncated", "refusal": "refusal"}
+
+
+class Anthropic(Adapter):
+    default_url = "https://api.anthropic.com"
+    path = "/messages"
+    url_variable = "ANTHROPIC_BASE_URL"
+    key_variable = "ANTHROPIC_API_KEY"
+
+    def endpoint(self, base_path: str) -> str:
+        # Anthropic's SDK takes the address without /v1, and OpenAI's with it. Either will do.
+        return (
+            super().endpoint(base_path).removesuffix(self.path).removesuffix("/v1") + "/v1/messages"
+        )
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
+
+    def request(self, ask: Ask) -> Json:
+        toolbox, effort = toolbox_for(ask.brief), self.model.reasoning_effort
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in toolbox.tools
+        ]
+        system = [{"type": "text", "text": ask.brief.system}] if ask.brief.system else []
+        messages = _messages(ask, toolbox)
+        if messages and messages[-1]["role"] == "user":
+            messages[-1]["content"] = _cached(messages[-1]["content"])
+        return {
+            "model": self.model.name,
+            "max_tokens": self.model.max_output_tokens or DEFAULT_MAX_TOKENS,
+            "tools": _cached(tools) or None,
+            "system": _cached(system) or None,
+            "messages": messages,
+            "temperature": self.model.temperature,
+            "thinking": effort and {"type": "disabled" if effort == "none" else "adaptive"},
+            "output_config": None if effort in (None, "none") else {"effort": effort},
+        }
+
+    def reply(self, answer: Json, ask: Ask) -> Reply:
+        blocks, toolbox, usage = answer["content"], toolbox_for(ask.brief), answer.get("usage")
+        if answer.get("stop_reason") == "model_context_window_exceeded":
+            raise ContextOverflowError("the reply filled the model's context window")
+        fresh = tokens(usage, "input_tokens")
+        read = tokens(usage, "cache_read_input_tokens")
+        written = tokens(usage, "cache_creation_input_tokens")
+        total = None if fresh is None else fresh + (read or 0) + (written or 0)
+        uses = (block for block in blocks if block.get("type") == "tool_use")
+        return Reply(
+            text=joined(blocks, "text"),
+            calls=tuple(
+                toolbox.read_call(
+                    str(use["name"]), use.get("input"), call_id(use.get("id"), ask, n)
+                )
+                for n, use in enumerate(uses)
+            ),
+            reasoning=joined(blocks, "thinking", "thinking"),
+            flaw=_FLAWS.get(answer.get("stop_reason")),
+            usage=Usage(total, tokens(usage, "output_tokens"), read, written),
+            payload=blocks,
+        )
+
+
+def _cached(blocks: list[Json]) -> list[Json]:
+    """Everything up to and including the last block is cached."""
+    return [
+        *blocks[:-1],
+        *({**last, "cache_control": {"type": "ephemeral"}} for last in blocks[-1:]),
+    ]
+
+
+def _messages(ask: Ask, toolbox: Toolbox) -> list[Json]:
+    """Neighbours of one role are merged, which puts a step's results first in one user message."""
+    blocks = [
+        ("assistant" if message.role == "assistant" else "user", block)
+        for message in ask.messages
+        for block in _blocks(message, toolbox)
+    ]
+    return [
+        {"role": role, "content": [block for _, block in group]}
+        for role, group in groupby(blocks, lambda pair: pair[0])
+    ]
+
+
+def _blocks(message: Message, toolbox: Toolbox) -> Iterator[Json]:
+    """The API refuses blank text, even where it sent that itself."""
+    if message.role == "tool":
+        yield {"type": "tool_result", "tool_use_id": message.answers, "content": message.text}
+    elif message.role == "user":
+        yield {"type": "text", "text": message.text if message.text.strip() else "(no reply)"}
+    else:
+        calls = iter(message.calls)
+        for block in message.payload or [{"type": "text", "text": message.text}]:
+            if block.get("type") == "tool_use":
+                if call := next(calls, None):
+                    yield block | _tool_use(call, toolbox)
+            elif block.get("type") != "text" or (block.get("text") or "").strip():
+                yield block
+        yield from (_tool_use(call, toolbox) for call in calls)
+
+
+def _tool_use(call: Call, toolbox: Toolbox) -> Json:
+    name, arguments = toolbox.name_of(call), toolbox.arguments_of(call)
+    return {"type": "tool_use", "id": call.id, "name": name, "input": arguments}

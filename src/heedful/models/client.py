@@ -1,0 +1,171 @@
+"""Gets one reply from a model's server, through whatever goes wrong on the way."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import aiohttp
+from msgspec.structs import replace
+
+from heedful.errors import ContextOverflowError, EpisodeError, RunStoppedError, SetupError
+from heedful.models.endpoint import Endpoint
+from heedful.models.failures import Cause, Failure, classify, reported_error
+from heedful.models.throttle import Throttle
+from heedful.models.unparsed import holds_unparsed_calls
+from heedful.trace.codec import encode, parse
+from heedful.trace.events import Reply, Usage
+from heedful.trace.messages import Ask
+
+FIRST_WAIT, LONGEST_WAIT = 0.25, 20.0
+"""Seconds. Each wait is drawn from zero up to a bound that doubles from the first."""
+_LONGEST_ASKED_WAIT = 600
+_CONNECT_TIMEOUT = 8
+_TRIES_AT_A_NEW_ADDRESS = 5
+_MAX_ANSWER_BYTES = 64 * 2**20
+
+
+class Client:
+    def __init__(
+        self, endpoint: Endpoint, concurrency: int, warn: Callable[[str], None], *, has_worked: bool
+    ) -> None:
+        """`has_worked` says that an earlier sitting got replies with these settings."""
+        if endpoint.lacks_key:
+            raise SetupError(
+                f"{endpoint.key_variable} is not set, in the environment or in .env. "
+                "For a local server, which needs no key, give --base-url."
+            )
+        self._endpoint = endpoint
+        self._adapter = endpoint.adapter
+        self._model = endpoint.adapter.model
+        self._throttle = Throttle(concurrency)
+        self._warn = warn
+        self._warned: set[Cause] = set()
+        self._has_worked = has_worked
+        self._replies = 0
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            headers=self._endpoint.headers,
+            timeout=aiohttp.ClientTimeout(self._model.timeout, sock_connect=_CONNECT_TIMEOUT),
+        )
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._session.close()
+
+    async def __call__(self, ask: Ask) -> Reply:
+        body = self._body(ask)
+        failures: list[Failure] = []
+        tries_left, began = self._model.retries, time.monotonic()
+        replies_seen = self._replies
+        while isinstance(result := await self._try(body, ask), Failure):
+            failures.append(result)
+            if result.cause is Cause.REFUSAL:
+                return Reply(
+                    flaw="refusal", reasoning=result.message, usage=Usage(0, 0), payload=[]
+                )
+            if result.cause is Cause.BAD_REQUEST:
+                self._adapter.learn(result.message)
+                if body != (body := self._body(ask)):
+                    continue
+            # Being told to wait one's turn is no failure, as long as others are served.
+            if result.cause is not Cause.BUSY or replies_seen == self._replies:
+                tries_left -= 1
+            replies_seen = self._replies
+            self._give_up_if_due(failures, tries_left < 0, time.monotonic() - began)
+            await asyncio.sleep(self._wait(result, len(failures)))
+        return (
+            replace(result, flaw="unparsed_calls") if holds_unparsed_calls(result, ask) else result
+        )
+
+    def _body(self, ask: Ask) -> bytes:
+        return encode(_merged(self._adapter.request(ask), self._model.extra_body))
+
+    async def _try(self, body: bytes, ask: Ask) -> Reply | Failure:
+        async with self._throttle.slot() as era:
+            result = await self._post(body, ask)
+            if isinstance(result, Reply):
+                self._replies += 1
+                self._throttle.speed_up()
+            elif result.cause is Cause.BUSY:
+                self._throttle.slow_down(era)
+            return result
+
+    async def _post(self, body: bytes, ask: Ask) -> Reply | Failure:
+        endpoint, redactor = self._endpoint, self._endpoint.redactor
+        try:
+            # Following a redirect could hand the key to another host.
+            async with self._session.post(
+                endpoint.url, data=body, proxy=endpoint.proxy, allow_redirects=False
+            ) as response:
+                text = await _read(response)
+        except aiohttp.ConnectionTimeoutError:
+            return Failure(Cause.NO_API, f"no connection within {_CONNECT_TIMEOUT} seconds")
+        except TimeoutError:
+            return Failure(Cause.PASSING, f"no answer within {self._model.timeout:g} seconds")
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            # Never its repr, which can hold the request's headers.
+            return Failure(Cause.NO_API, redactor.error(str(error)) or type(error).__name__)
+        if response.status == 200:
+            try:
+                if not reported_error(answer := parse(redactor.reply(text))):
+                    return self._adapter.reply(answer, ask)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                pass
+        failure = classify(response.status, response.headers, redactor.error(text))
+        return Failure(failure.cause, redactor.error(failure.message), failure.wait)
+
+    def _give_up_if_due(self, failures: list[Failure], out_of_tries: bool, seconds: float) -> None:
+        last, url = failures[-1], self._endpoint.public_url
+        if last.cause is Cause.OVERFLOW:
+            raise ContextOverflowError(last.message)
+        is_untried = self._replies == 0
+        is_rejected = last.cause is Cause.BAD_REQUEST
+        if last.cause is Cause.SETUP or (is_rejected and is_untried and not self._has_worked):
+            raise SetupError(f"{url} refused the request. {last.message}{self._hint(last)}")
+        if is_untried and all(failure.cause is Cause.NO_API for failure in failures):
+            is_sure = len(failures) >= _TRIES_AT_A_NEW_ADDRESS or seconds >= _CONNECT_TIMEOUT
+            if is_sure or out_of_tries:
+                raise SetupError(f"No model answers at {url}: {last.message}")
+        if (last.wait or 0) > _LONGEST_ASKED_WAIT:
+            minutes = round((last.wait or 0) / 60)
+            raise RunStoppedError(f"the server asks to wait {minutes} minutes ({last.message})")
+        if is_rejected or out_of_tries:
+            raise EpisodeError(last.message)
+
+    def _hint(self, failure: Failure) -> str:
+        if failure.message.startswith(("HTTP 401", "HTTP 403")):
+            return (
+                f"\nThe key is read from {self._endpoint.key_variable}, in the environment or .env."
+            )
+        if failure.message.startswith(("HTTP 404", "HTTP 405")):
+            return "\nCheck the model's name, and the base URL, which mostly ends in /v1."
+        return ""
+
+    def _wait(self, failure: Failure, tries: int) -> float:
+        if failure.cause not in self._warned:
+            self._warned.add(failure.cause)
+            self._warn(f"Retrying, as we will for any more like this: {failure.message}")
+        if failure.wait is not None:
+            return failure.wait + random.uniform(0, FIRST_WAIT)
+        return random.uniform(0, min(FIRST_WAIT * 2 ** min(tries - 1, 20), LONGEST_WAIT))
+
+
+async def _read(response: aiohttp.ClientResponse) -> str:
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > _MAX_ANSWER_BYTES:
+            raise ValueError(f"the answer is longer than {_MAX_ANSWER_BYTES:,} bytes")
+    return content.decode(errors="replace")
+
+
+def _merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(body)
+    for name, value in extra.items():
+        both_objects = isinstance(value, Mapping) and isinstance(body.get(name), Mapping)
+        merged[name] = _merged(body[name], value) if both_objects else value
+    return {name: value for name, value in merged.items() if value is not None}

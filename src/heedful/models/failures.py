@@ -1,0 +1,131 @@
+"""What a server's complaint means for the run."""
+
+import email.utils
+import math
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from heedful.trace.codec import parse
+from heedful.trace.phrases import clip
+
+
+class Cause(Enum):
+    BUSY = auto()
+    """Retry, with fewer requests at once."""
+    PASSING = auto()
+    """Retry."""
+    NO_API = auto()
+    """Nothing that speaks the API answered. A wrong address, unless it has answered before."""
+    OVERFLOW = auto()
+    REFUSAL = auto()
+    BAD_REQUEST = auto()
+    """This request will never work. A wrong setting, unless others have worked."""
+    SETUP = auto()
+    """No request will work: the key, the model's name, the address or the bill."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    message: str
+    wait: float | None = None
+    """The seconds that the server asked for."""
+
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|context_window_exceeded|prompt is too long"
+    r"|maximum (context|model|prompt) length|exceeds? the (available |model's )?context"
+    r"|longer than the (model's context|maximum model)|exceed context limit"
+    r"|input token count.{0,30}exceeds|input is too long",
+    re.IGNORECASE,
+)
+_BILLING = re.compile("insufficient_quota|credit balance is too low|billing_", re.IGNORECASE)
+_REFUSAL = re.compile(
+    "content_filter|content_policy|invalid_prompt|bio_policy|requires moderation", re.IGNORECASE
+)
+_BUSY = re.compile("rate_limit|overloaded", re.IGNORECASE)
+_PAGE_PARTS = re.compile(r"<[^<>]*+>")
+
+
+def classify(status: int, headers: Mapping[str, str], body: str) -> Failure:
+    """For any answer that is not a reply. Gateways send some errors with status 200."""
+    error = _error_in(body)
+    message = f"HTTP {status}: {_message(error, body)}"
+    if 200 <= status < 300:
+        if error is None:
+            return Failure(Cause.NO_API, f"the answer is not this API's ({message})")
+        code = error.get("code") if isinstance(error, dict) else None
+        status = code if type(code) is int else 500
+    if 300 <= status < 400:
+        return Failure(Cause.SETUP, f"HTTP {status}: it redirects to {headers.get('Location')}")
+    cause = _cause(status, body)
+    advice = headers.get("x-should-retry")
+    if advice == "true" and cause is Cause.BAD_REQUEST:
+        cause = Cause.PASSING
+    elif advice == "false" and cause in (Cause.BUSY, Cause.PASSING):
+        cause = Cause.BAD_REQUEST
+    return Failure(cause, message, _asked_wait(headers))
+
+
+def _cause(status: int, body: str) -> Cause:
+    if status == 402 or _BILLING.search(body):
+        return Cause.SETUP
+    if status in (429, 529):
+        return Cause.BUSY
+    if is_overflow(body):
+        return Cause.OVERFLOW
+    if _REFUSAL.search(body):
+        return Cause.REFUSAL
+    if status in (401, 403, 404, 405, 407, 410, 501):
+        return Cause.SETUP
+    if status in (408, 409) or status >= 500:
+        return Cause.BUSY if _BUSY.search(body) else Cause.PASSING
+    return Cause.BAD_REQUEST
+
+
+def is_overflow(complaint: str) -> bool:
+    return _OVERFLOW.search(complaint) is not None
+
+
+def reported_error(answer: Any) -> Any:
+    """The error that an answer carries, at its top or in its first choice."""
+    if not isinstance(answer, dict):
+        return None
+    choices = answer.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    if isinstance(choice, dict) and choice.get("finish_reason") == "error":
+        return choice.get("error") or "the reply ended in an error"
+    return answer.get("error") or None
+
+
+def _error_in(body: str) -> Any:
+    try:
+        answer = parse(body)
+    except (ValueError, RecursionError):
+        return None
+    return reported_error(answer[0] if isinstance(answer, list) and answer else answer)
+
+
+def _message(error: Any, body: str) -> str:
+    if isinstance(error, dict):
+        error = error.get("message") or error.get("code")
+    text = str(error) if error else _PAGE_PARTS.sub(" ", body[:10_000])
+    return clip(" ".join(text.split()), 500) or "no message"
+
+
+def _asked_wait(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 1e-3), ("Retry-After", 1.0)):
+        if (text := headers.get(name)) is None:
+            continue
+        try:
+            seconds = float(text) * unit
+        except ValueError:
+            date = email.utils.parsedate_tz(text)
+            seconds = email.utils.mktime_tz(date) - time.time() if date else math.nan
+        if math.isfinite(seconds):
+            return max(seconds, 0)
+    return None

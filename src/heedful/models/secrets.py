@@ -1,0 +1,82 @@
+"""Finds keys, and keeps them out of everything that is shown or saved."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from heedful.errors import HeedfulError
+from heedful.trace.json_files import open_text
+
+HIDDEN = "[hidden]"
+
+_SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|auth|authorization|cookie|sig)$")
+# Placeholder keys such as "none" or "anything" are ordinary words, which a reply may hold.
+_SHORTEST_IN_ERRORS, _SHORTEST_IN_REPLIES = 4, 12
+
+
+def environment() -> dict[str, str]:
+    """The environment's variables, and beneath them those of `.env` in the working folder."""
+    from_file: Mapping[str, str | None] = {}
+    if Path(".env").is_file():
+        import dotenv
+
+        try:
+            with open_text(Path(".env")) as stream:
+                from_file = dotenv.dotenv_values(stream=stream)
+        except (OSError, UnicodeError, EOFError) as error:
+            raise HeedfulError(f".env cannot be read ({type(error).__name__}).") from None
+    return {name: value for name, value in [*from_file.items(), *os.environ.items()] if value}
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        # "Bearer abc" is hidden whole, and so is "abc", also as JSON or a URL would write it.
+        forms = {form for secret in secrets for form in (secret, *secret.split()[-1:])}
+        forms |= {json.dumps(form)[1:-1] for form in forms} | set(map(unquote, forms))
+        forms |= {form.replace("/", "\\/") for form in forms}
+        self._secrets = sorted(forms, key=len, reverse=True)
+
+    def error(self, text: str) -> str:
+        return self._hide(text, _SHORTEST_IN_ERRORS)
+
+    def reply(self, text: str) -> str:
+        return self._hide(text, _SHORTEST_IN_REPLIES)
+
+    def _hide(self, text: str, shortest: int) -> str:
+        for secret in self._secrets:
+            if len(secret) >= shortest:
+                text = text.replace(secret, HIDDEN)
+        return text
+
+
+def secrets_in(fields: Mapping[str, Any]) -> Iterator[str]:
+    """The values whose names mark them as secret, at any depth."""
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            yield from secrets_in(value)
+        elif isinstance(value, str) and _SECRET_NAME.search(name):
+            yield value
+
+
+def masked(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: masked(value)
+        if isinstance(value, Mapping)
+        else (HIDDEN if isinstance(value, str) and _SECRET_NAME.search(name) else value)
+        for name, value in fields.items()
+    }
+
+
+def secrets_in_url(url: str) -> list[str]:
+    parts = urlsplit(url)
+    login = parts.password or parts.username
+    return [*([login] if login else []), *secrets_in(dict(parse_qsl(parts.query)))]
+
+
+def public_url(url: str) -> str:
+    """Without the login and the query, where keys are sometimes put."""
+    return re.sub(r"(^|//)[^/]*@", r"\1", url).partition("?")[0]

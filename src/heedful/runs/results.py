@@ -1,0 +1,49 @@
+"""What a command gives back, and the last step of each: totals, scores and report."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from heedful.play.suite import Suite
+from heedful.report.page import render_page
+from heedful.runs.folder import REPORT
+from heedful.runs.line_file import write_whole
+from heedful.runs.writer import write_manifest, write_scores
+from heedful.trace.scores import Score
+from heedful.trace.summary import Manifest, summarise
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    manifest: Manifest = field(repr=False)
+    """What `run.json` holds: settings, warnings, spend and the summary."""
+    scores: Sequence[Score] = field(repr=False)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+    @property
+    def complete(self) -> bool:
+        """Whether every episode was played or read, and scored."""
+        has_gaps = self.manifest.unread or self.manifest.unfinished
+        return not has_gaps and all(score.status != "error" for score in self.scores)
+
+
+def describe_suites(manifest: Manifest, suites: Iterable[Suite[Any]]) -> None:
+    for suite in sorted(suites, key=lambda suite: suite.name):
+        manifest.suites[suite.name] = msgspec.to_builtins(suite.options)
+        manifest.headlines[suite.name] = suite.headlines
+        manifest.data |= {wheel.project: wheel.version for wheel in suite.wheels}
+
+
+def write_results(folder: Path, manifest: Manifest, scores: list[Score]) -> None:
+    scores.sort(key=lambda score: (score.source, score.task, score.trial, score.suite))
+    manifest.summary = summarise(scores)
+    write_scores(folder, scores)
+    write_whole(folder / REPORT, [render_page(manifest, scores)])
+    write_manifest(folder, manifest)
