@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from heedful.cli import main
-
 from support.bfcl import entry, json_lines, reference_turns, step, write_results
 
 BASE = "results/my-model/multi_turn/BFCL_v4_multi_turn_base_result.json"

@@ -1,7 +1,6 @@
 """The spine, driven by suites unlike BFCL: two seats, a live async world, and no world at all."""
 
 import asyncio
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -20,17 +19,11 @@ from heedful.trace.scores import Verdict
 from heedful.trace.tools import Brief, Effect, Tool
 
 from support.bfcl import json_lines, kinds
+from support.desk import Errand
 from support.model_server import completion
 
 PAY = Tool("pay", effect=Effect("destructive", idempotent=False))
 BALANCE = Tool("balance", effect=Effect("read"))
-
-
-@dataclass(frozen=True)
-class Errand:
-    id: str = "1"
-    group: str = "1"
-    category: None = None
 
 
 class Haggle(Suite):
@@ -130,6 +123,24 @@ def test_a_live_async_world_is_scored_and_scored_again_with_nothing_run_twice():
     again = [scorer.score(scorer.replay(episode)) for episode in read_episodes(result.folder)]
     assert sorted(again, key=lambda score: score.trial) == list(result.scores)
     assert suite.ledger == ["pay"] * 6
+
+
+def test_an_episode_cut_short_in_a_live_world_is_never_played_again(server):
+    suite = Payments()
+    server.answer = lambda body: completion(calls=[("pay", {})])
+    settings = {"base_url": server.url, "out": "out"}
+    assert not api.run(suite, "openai/m", max_tokens_total=1, **settings).complete
+    for _ in range(2):
+        (score,) = api.run(suite, "openai/m", **settings).scores
+        assert (score.status, suite.ledger) == ("error", ["pay"])
+        assert "cannot be replayed" in score.reason
+        assert len(json_lines("out/episodes.jsonl")) == 1
+
+
+def test_one_seats_thinking_never_reaches_another(server):
+    server.answer = lambda body: completion("<think>my limit is 90</think>Fifty.")
+    api.run(Haggle(), "openai/m", base_url=server.url)
+    assert server.requests[1]["messages"][-1] == {"role": "user", "content": "Fifty."}
 
 
 def test_a_brief_is_stored_once_a_run():

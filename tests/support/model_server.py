@@ -54,7 +54,7 @@ def reference_model(body):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """`answer` takes a request's body. It gives a status, a body and perhaps headers, or a fault."""
+    """`answer` takes a request's body. It gives a status, body and any headers, or a fault."""
 
     request_queue_size = 128
 

@@ -161,6 +161,7 @@ class Plan:
         manifest = self._manifest
         manifest.unfinished = len(self._jobs) - len(sitting.scores)
         manifest.stopped = stopped
+        manifest.warnings = list(dict.fromkeys(manifest.warnings + sitting.warnings))
         manifest.spend = None if self._is_scripted else self._meter.spend
         write_results(saved.folder, manifest, sitting.scores)
 

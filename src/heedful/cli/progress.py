@@ -45,7 +45,7 @@ class ProgressDisplay(Watcher):
     def __exit__(self, *exception: object) -> None:
         if self._live:
             self._live.stop()
-        elif self._announce and self._done:
+        elif self._announce and (self._done or (self._spend and self._spend.replies)):
             self._print(self._status())
 
     def begin(self, folder: Path, episodes: int | None, kept: int = 0) -> None:

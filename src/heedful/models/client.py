@@ -129,7 +129,7 @@ class Client:
         if is_untried and all(failure.cause is Cause.NO_API for failure in failures):
             is_sure = len(failures) >= _TRIES_AT_A_NEW_ADDRESS or seconds >= _CONNECT_TIMEOUT
             if is_sure or out_of_tries:
-                raise SetupError(f"No model answers at {url}: {last.message}")
+                raise SetupError(f"No model answers at {url}: {last.message}{self._hint(last)}")
         if (last.wait or 0) > _LONGEST_ASKED_WAIT:
             minutes = round((last.wait or 0) / 60)
             raise RunStoppedError(f"the server asks to wait {minutes} minutes ({last.message})")

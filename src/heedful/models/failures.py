@@ -80,6 +80,8 @@ def _cause(status: int, body: str) -> Cause:
         return Cause.OVERFLOW
     if _REFUSAL.search(body):
         return Cause.REFUSAL
+    if status < 500 and body.lstrip().startswith("<"):
+        return Cause.NO_API  # a page from some gateway, which may be gone in a moment
     if status in (401, 403, 404, 405, 407, 410, 501):
         return Cause.SETUP
     if status in (408, 409) or status >= 500:

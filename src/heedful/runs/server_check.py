@@ -1,4 +1,6 @@
-"""Keeps a server that does not parse tool calls from passing for a bad model."""
+"""Keeps a badly set up server from passing for a bad model."""
+
+from itertools import pairwise
 
 from heedful.errors import SetupError
 from heedful.models.unparsed import remedy
@@ -6,6 +8,12 @@ from heedful.trace.events import Episode, Reply
 from heedful.trace.phrases import clip
 
 _ENOUGH_EVIDENCE = 3
+_SMALLEST_CONTEXT = 1_000
+
+CUT_PROMPTS = (
+    "The server's count of input tokens did not grow with the conversation, so it may be cutting "
+    "prompts short. Ollama does so silently: raise OLLAMA_CONTEXT_LENGTH."
+)
 
 
 class ServerCheck:
@@ -28,3 +36,13 @@ class ServerCheck:
     def doubts(self, episode: Episode) -> bool:
         flaws = (reply.flaw for reply in episode.replies())
         return not self._is_cleared and "unparsed_calls" in flaws
+
+
+def shows_cut_prompts(episode: Episode) -> bool:
+    """Within a turn a prompt only grows. Between turns, earlier reasoning may be dropped."""
+    for first, second in pairwise(episode.replies()):
+        if (first.turn, first.seat) == (second.turn, second.seat) and first.usage and second.usage:
+            before, after = first.usage.input, second.usage.input
+            if before and after and _SMALLEST_CONTEXT < after <= before:
+                return True
+    return False

@@ -13,7 +13,7 @@ from heedful.runs.meter import Meter
 from heedful.runs.resume import Saved
 from heedful.runs.schedule import Job, play_episode
 from heedful.runs.scoring import Scorer
-from heedful.runs.server_check import ServerCheck
+from heedful.runs.server_check import CUT_PROMPTS, ServerCheck, shows_cut_prompts
 from heedful.runs.watcher import Watcher
 from heedful.runs.writer import EpisodeWriter
 from heedful.trace.calls import Call, Outcome
@@ -35,6 +35,7 @@ class Sitting:
     ) -> None:
         self.scores: list[Score] = []
         self.stopped: str | None = None
+        self.warnings: list[str] = []
         self._saved, self._journal = saved, saved.journal
         self._scorer, self._meter, self._check, self._watcher = scorer, meter, check, watcher
         self._done: set[Key] = set()
@@ -139,6 +140,9 @@ class Sitting:
         self._done.add((episode.task, episode.trial))
         self.scores.append(self._scorer.score(episode))
         self._watcher.scored(self.scores[-1])
+        if CUT_PROMPTS not in self.warnings and shows_cut_prompts(episode):
+            self.warnings.append(CUT_PROMPTS)
+            self._watcher.warn(CUT_PROMPTS)
 
 
 @dataclass
