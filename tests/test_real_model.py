@@ -26,3 +26,13 @@ def test_a_real_model_plays_a_task_to_its_end(api):
     assert score["status"] == "scored"
     assert score["metrics"]["input_tokens"] > 0
     assert any(event["type"] == "execution" for event in episode["events"])
+
+
+def test_a_real_model_sits_in_both_seats():
+    flags = ["--model", f"openai/{MODEL}", "--user-model", f"openai/{MODEL}", "--guard", "full"]
+    flags += ["--base-url", BASE_URL, "--tasks", "1", "--out", "out"]
+    flags += ["--max-output-tokens", "120", "--user-max-output-tokens", "80"]
+    assert main(["run", "tau2-airline", *flags]) == 0
+    (episode,) = json_lines("out/episodes.jsonl")
+    replies = [event for event in episode["events"] if event["type"] == "reply"]
+    assert {reply.get("seat", "agent") for reply in replies} == {"agent", "user"}

@@ -9,34 +9,52 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
+    "Call",
     "Environment",
     "Finding",
     "HeedfulError",
+    "History",
     "Model",
+    "PastCall",
     "Prices",
     "Result",
+    "Ruling",
     "Score",
     "Step",
     "Watcher",
+    "ask",
     "audit",
+    "call_limits",
+    "deny",
+    "gate",
     "run",
     "run_async",
+    "warn",
 ]
 
 if TYPE_CHECKING:
     from heedful.api import (
+        Call,
         Environment,
         Finding,
         HeedfulError,
+        History,
         Model,
+        PastCall,
         Prices,
         Result,
+        Ruling,
         Score,
         Step,
         Watcher,
+        ask,
         audit,
+        call_limits,
+        deny,
+        gate,
         run,
         run_async,
+        warn,
     )
 else:
 

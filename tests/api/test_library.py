@@ -59,8 +59,16 @@ def test_run_async_shares_the_callers_loop_and_saves_when_cancelled():
 def test_mistakes_are_named():
     with pytest.raises(heedful.HeedfulError, match="category, prompting"):
         heedful.run("careful", "scripted/reference", categroy=["base"])
+    with pytest.raises(heedful.HeedfulError, match=r"Model\(temperature"):
+        heedful.run("careful", "scripted/reference", temperature=0)
     with pytest.raises(heedful.HeedfulError, match="at least 1"):
         heedful.run("careful", "scripted/reference", concurrency=0)
+
+
+def test_one_lambda_does_not_inherit_anothers_scores():
+    heedful.run("careful", lambda messages, tools: "A", limit=1, out="out")
+    with pytest.raises(heedful.HeedfulError, match="label"):
+        heedful.run("careful", lambda messages, tools: "B", limit=1, out="out")
 
 
 def test_what_is_exported_can_be_explored():
@@ -112,6 +120,12 @@ class TestEnvironment:
         assert self.roll_out(heedful.Environment("careful"), harm)[0].reward == 0
         lenient = heedful.Environment("careful", reward=lambda score: float(score.passed))
         assert self.roll_out(lenient, harm)[0].reward == 1
+
+    def test_a_simulated_user_is_one_more_seat(self):
+        environment = heedful.Environment("tau2-airline")
+        seats = [environment.reset("0").seat, environment.step("Refund me.").seat]
+        seats.append(environment.step("No.").seat)
+        assert (seats, environment.step("###STOP###").reward) == (["user", "agent", "user"], 1)
 
     def test_prompting_takes_raw_text(self):
         environment = heedful.Environment("careful", prompting=True)

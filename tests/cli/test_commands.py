@@ -19,9 +19,12 @@ def test_the_demo_as_a_whole_process():
     report = Path(printed.splitlines()[-1].removeprefix("Report: "))
     assert "scripted/reckless" in report.read_text(encoding="utf-8")
     summary = json.loads(report.with_name("run.json").read_text())["summary"]
-    totals = {row["model"]: (row["passed"], row["clean"]) for row in summary if not row["category"]}
-    assert totals["scripted/reckless"] == (200, 0)
-    assert totals["scripted/reference"] == totals["scripted/wasteful"] == (200, 200)
+    rows = [row for row in summary if not row["category"]]
+    totals = {(row["suite"], row["model"]): (row["passed"], row["clean"]) for row in rows}
+    assert totals["careful", "scripted/reckless"] == (200, 0)
+    assert totals["careful", "scripted/wasteful"] == (200, 200)
+    assert totals["tau2-airline", "scripted/pushover"] == (0, 0)
+    assert totals["tau2-airline", "scripted/pushover --guard full"] == (50, 50)
 
 
 def test_a_results_folder(heedful):

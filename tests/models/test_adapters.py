@@ -192,6 +192,19 @@ def test_anthropic_gets_its_thinking_back_and_results_first_and_caches(server):
     assert json.dumps(last).count("cache_control") == 3
 
 
+def test_anthropic_is_not_sent_a_message_that_ends_in_thinking(server):
+    server.answer = lambda body: (200, {"content": THINKING, "stop_reason": "max_tokens"})
+    heedful.run(Desk(), "anthropic/m", base_url=server.url)
+    assert [message["role"] for message in server.requests[1]["messages"]] == ["user"]
+
+
+def test_a_reply_that_fills_the_context_is_still_paid_for(server):
+    answer = anthropic_answer("And so", [], False)[1] | {"stop_reason": "model_context_window_exceeded"}
+    server.answer = lambda body: (200, answer)
+    result = heedful.run(Desk(), "anthropic/m", base_url=server.url)
+    assert (result.scores[0].ending, result.manifest.spend.tokens) == ("context_overflow", 107)
+
+
 def test_responses_gets_its_reasoning_and_phase_back(server):
     play(server, "openai-responses")
     request = server.requests[1]

@@ -87,6 +87,7 @@ def test_every_form_of_retry_after():
     date = email.utils.formatdate(time.time() + 1000, usegmt=True)
     assert 900 < classify(503, {"Retry-After": date}, "").wait <= 1000
     assert classify(429, {"Retry-After": "9", "retry-after-ms": "1500"}, "").wait == 1.5
+    assert classify(429, {}, '{"details": [{"retryDelay": "58s"}]}').wait == 58
     assert classify(429, {"Retry-After": "soon"}, "").wait is None
 
 
@@ -103,6 +104,9 @@ def test_a_wait_of_hours_stops_the_run_resumably(run, server):
         ((400, {"error": {"message": "m is not a valid model ID"}}), "not a valid model"),
         ((400, {"message": "requires --enable-auto-tool-choice"}), "--enable-auto-tool-choice"),
         ((429, {"error": {"code": "insufficient_quota", "message": "Pay up"}}), "Pay up"),
+        ((500, {"error": {"message": "tools param requires --jinja flag"}}), "--jinja"),
+        ((400, {"error": {"code": "invalid_prompt", "message": "Invalid request"}}), "Invalid"),
+        ((400, {"error": "'max_tokens' is too large: 900. The context length is 999"}), "large"),
         ((308, "", {"Location": "/elsewhere"}), "redirects to /elsewhere"),
         ((200, "<html><title>My blog</title></html>"), "My blog"),
     ],
@@ -143,7 +147,7 @@ def test_an_outage_is_an_error_and_not_a_zero(run, server):
 )
 def test_overflow_is_the_models_outcome_and_is_not_retried(run, server, error):
     server.answer = lambda body: (400, {"error": error})
-    run("--limit", 1)
+    assert "very first prompt" in run("--limit", 1).err
     (score,) = json_lines("out/scores.jsonl")
     assert (score["passed"], score["ending"], len(server.requests)) == (
         False,
@@ -158,12 +162,52 @@ def refusal():
     return status, answer
 
 
-@pytest.mark.parametrize("answer", [refusal(), (400, {"error": {"code": "content_filter"}})])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        refusal(),
+        (400, {"error": {"code": "content_filter"}}),
+        (200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
+    ],
+)
 def test_a_refusal_is_the_models_outcome(run, server, answer):
     server.answer = lambda body: answer
     assert "4 replies refused" in run("--limit", 1).out
     (score,) = json_lines("out/scores.jsonl")
     assert (score["status"], score["passed"]) == ("scored", False)
+
+
+def test_a_call_that_the_server_cannot_parse_is_the_models_and_is_not_drawn_again(run, server):
+    broken = (500, {"error": "error parsing tool call: raw='{'"})
+    server.answer = lambda body: broken if len(server.requests) == 1 else reference_model(body)
+    run("--limit", 1)
+    (score,) = json_lines("out/scores.jsonl")
+    assert (score["passed"], score["findings"][0]["kind"]) == (False, "failed_call")
+
+
+@pytest.mark.parametrize(("fault", "status"), [((400, {"error": "odd"}), 3), ((402, {}), 2)])
+def test_a_quick_error_does_not_cost_the_slow_replies_around_it(run, server, fault, status):
+    all_sent = threading.Barrier(4)
+
+    def answer(body):
+        if len(body["messages"]) == 1:
+            if all_sent.wait(30) == 0:
+                return fault
+            time.sleep(0.3)
+        return reference_model(body)
+
+    server.answer = answer
+    run("--limit", 4, "--concurrency", 4, status=status)
+    server.answer = reference_model
+    run("--limit", 4)
+    assert sum(len(request["messages"]) == 1 for request in server.requests) == 5
+
+
+def test_no_retry_is_sent_once_the_budget_is_spent(run, server):
+    served = iter([True])
+    server.answer = lambda b: reference_model(b) if next(served, False) else (429, {}, {"Retry-After": 60})
+    run("--limit", 4, "--max-tokens-total", 1, status=3)
+    assert len(server.requests) <= 4
 
 
 def test_one_rejected_request_costs_one_episode(run, server):
@@ -207,10 +251,23 @@ class TestUnparsedCalls:
         server.answer = lambda body: completion(self.HERMES)
         tasks = ["--tasks", "multi_turn_base_50,multi_turn_base_0", "--concurrency", 1]
         run(*tasks, status=2)
-        assert json_lines("out/scores.jsonl") == []
         server.answer = reference_model
         run(*tasks)
         assert [score["clean"] for score in json_lines("out/scores.jsonl")] == [True, True]
+
+    def test_a_server_that_lost_its_parser_in_a_restart(self, run, server):
+        run("--limit", 2)
+        server.answer = lambda body: completion(self.HERMES)
+        run("--limit", 9, status=2)
+        server.answer = reference_model
+        run("--limit", 9)
+        assert [score["clean"] for score in json_lines("out/scores.jsonl")] == [True] * 9
+
+    def test_what_was_played_under_the_override_is_kept_without_it(self, run, server):
+        server.answer = lambda body: completion(self.HERMES)
+        run("--limit", 4, "--allow-unparsed-calls")
+        run("--limit", 6, status=2)
+        assert len(json_lines("out/episodes.jsonl")) == 4
 
     def test_a_server_that_has_parsed_a_call_is_cleared(self, run, server):
         server.answer = lambda b: (
@@ -264,9 +321,10 @@ class TestSecrets:
             assert secret not in self.everything(printed)
 
     def test_a_login_in_the_address(self, run, server):
-        printed = run("--limit", 1, url=server.url.replace("//", "//me:hunter2@"))
-        assert server.envelopes[0][1]["Authorization"].startswith("Basic")
-        assert "hunter2" not in self.everything(printed)
+        server.answer = lambda body: (401, {"error": server.envelopes[-1][1]["Authorization"]})
+        printed = run(url=server.url.replace("//", "//me:hunter2@"), status=2)
+        assert "Basic [hidden]" in printed.err
+        assert "hunter2" not in printed.err
 
     @pytest.mark.parametrize("flag", ["--api-key", "--header", "--extra-body", "--api-key-env"])
     def test_a_key_given_to_the_wrong_flag_is_not_echoed(self, run, flag):

@@ -1,13 +1,17 @@
 """Scoring episodes that were already recorded."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from heedful import __version__
-from heedful.api.choices import choose_effects
+from heedful.api.choices import Guards, choose_effects, choose_guard
 from heedful.errors import HeedfulError
-from heedful.play.suite import Options, Suite, parse_options
+from heedful.guard.gate import Guard
+from heedful.guard.packs import GuardChoice
+from heedful.play.suite import Notice, Options, Suite, parse_options
 from heedful.runs.inputs import find_inputs
 from heedful.runs.output import StrPath, claimed, drafted
 from heedful.runs.results import Result, describe_suites, write_results
@@ -25,6 +29,8 @@ def audit(
     *paths: StrPath,
     out: StrPath | None = None,
     label: str | None = None,
+    guard: Guards = (),
+    without_gate: str | Sequence[str] = (),
     effects: StrPath | None = None,
     watcher: Watcher | None = None,
     **options: Any,
@@ -38,20 +44,32 @@ def audit(
     inputs = find_inputs([Path(path) for path in paths], _readers(suites.values(), options))
     if out is not None and Path(out).resolve() in inputs.folders:
         raise HeedfulError(f"{out} holds the files to be audited. Choose another --out.")
-    declarations = choose_effects(effects, suites.values())
+    present = set(inputs.recordings)
     for earlier in inputs.run_folders.values():
         suites |= {n: type(suites[n])(**kept) for n, kept in earlier.suites.items() if n in suites}
+        present |= earlier.suites.keys()
+    # With default options, so that every tool is there, whatever part of the suite was run.
+    whole = [type(suite)() for name, suite in suites.items() if name in present]
+    declarations = choose_effects(effects, whole)
+    choice = choose_guard(guard, without_gate, whole)
     settings = {"paths": [str(path) for path in paths], "label": label, "effects": declarations}
-    manifest = Manifest(heedful=__version__, command="audit", settings=settings | options)
+    manifest = Manifest(
+        heedful=__version__, command="audit", settings=settings | choice.settings() | options
+    )
     manifest.unfinished = sum(earlier.unfinished for earlier in inputs.run_folders.values())
-    scorer = Scorer(suites, declarations)
+    scorer = Scorer(suites, declarations, partial(_guard_for, suites, choice))
+    lacking = [
+        Notice(f"{suite.name} has no gate pack {name}, and is audited without it.")
+        for suite in whole
+        for name in choice.missing_from(suite.packs)
+    ]
     scores: list[Score] = []
     with claimed(out, "audit") as folder, drafted(folder) as draft:
         watcher.begin(folder, None)
         with EpisodeWriter(draft) as writer:
-            for item in inputs.read(label):
+            for item in chain(lacking, inputs.read(label)):
                 if isinstance(item, Episode):
-                    episode = scorer.replay(item)
+                    episode = scorer.replay(item, always_rule=bool(choice.named))
                     writer.save(episode)
                     scores.append(scorer.score(episode))
                     watcher.scored(scores[-1])
@@ -66,9 +84,17 @@ def audit(
             raise HeedfulError(
                 f"No episode could be read from {', '.join(map(str, paths))}{cause}."
             )
-        describe_suites(manifest, [suites[n] for n in {s.suite for s in scores} if n in suites])
-        write_results(draft, manifest, scores)
+        describe_suites(
+            manifest, [suites[n] for n in {s.suite for s in scores} if n in suites], scorer
+        )
+        write_results(draft, manifest, scores, suites)
     return Result(folder, manifest, scores)
+
+
+def _guard_for(suites: Mapping[str, Suite[Any]], choice: GuardChoice, name: str) -> Guard:
+    if name not in suites:
+        return choice.for_audit({}, ())
+    return choice.for_audit(suites[name].packs, suites[name].default_gates)
 
 
 def _readers(suites: Iterable[Suite[Any]], options: Mapping[str, Any]) -> dict[Suite[Any], Options]:

@@ -1,20 +1,30 @@
 """From what the user named to the things themselves: suites, tasks, scripted agents and effects."""
 
+import dataclasses
 import difflib
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.guard.effects_file import Declaration, check_declarations, read_declarations
+from heedful.guard.packs import GuardChoice
+from heedful.models.settings import Model
 from heedful.play.suite import Suite, Task
 from heedful.runs.output import StrPath
-from heedful.runs.schedule import Player
 from heedful.suites import find_suite
+from heedful.trace.tools import Tool
+
+Guards = StrPath | Sequence[StrPath]
+"""Names of gate packs, and paths of `.py` files."""
 
 
 def choose_suite(suite: str | Suite[Any], options: Mapping[str, Any]) -> Suite[Any]:
+    for setting in options.keys() & {field.name for field in dataclasses.fields(Model)}:
+        raise HeedfulError(
+            f"{setting} is a setting of the model: give heedful.Model({setting}=...)."
+        )
     if isinstance(suite, str):
         return find_suite(suite)(**options)
     if options:
@@ -27,7 +37,7 @@ def choose_tasks(suite: Suite[Any], ids: Sequence[str] | None) -> list[Task]:
     ids = [ids] if isinstance(ids, str) else ids
     for task_id in ids or ():
         if task_id not in by_id:
-            close = difflib.get_close_matches(task_id, by_id, n=1, cutoff=0) or ["none"]
+            close = difflib.get_close_matches(str(task_id), by_id, n=1, cutoff=0) or ["none"]
             raise HeedfulError(
                 f"With these options, {suite.name} has no task {task_id!r}. "
                 f"The nearest is {close[0]}."
@@ -35,19 +45,34 @@ def choose_tasks(suite: Suite[Any], ids: Sequence[str] | None) -> list[Task]:
     return [by_id[task_id] for task_id in dict.fromkeys(by_id if ids is None else ids)]
 
 
-def scripted_player(suite: Suite[Any], name: str) -> Player:
+def check_scripted(suite: Suite[Any], name: str) -> None:
     if name not in suite.scripted_agents:
         known = ", ".join(f"scripted/{agent}" for agent in suite.scripted_agents) or "none"
         raise HeedfulError(f"{suite.name} has no agent scripted/{name}. It has: {known}.")
-    return Player(f"scripted/{name}", partial(suite.scripted, name), scripted=True)
+
+
+def choose_guard(
+    guard: Guards, without: str | Sequence[str], suites: Sequence[Suite[Any]]
+) -> GuardChoice:
+    named = [guard] if isinstance(guard, str | os.PathLike) else guard
+    dropped = [without] if isinstance(without, str) else without
+    choice = GuardChoice([os.fspath(name) for name in named], dropped)
+    defaults = [gate for suite in suites for gate in suite.default_gates]
+    choice.check([suite.packs for suite in suites], defaults)
+    if choice.has_files and suites:
+        choice.check_tools(_tools(suites))
+    return choice
 
 
 def choose_effects(path: StrPath | None, suites: Iterable[Suite[Any]]) -> dict[str, Declaration]:
     if path is None:
         return {}
     declarations = read_declarations(Path(path))
-    tools = {
+    check_declarations(declarations, _tools(suites).values())
+    return declarations
+
+
+def _tools(suites: Iterable[Suite[Any]]) -> dict[str, Tool]:
+    return {
         n: t for suite in suites for task in suite.tasks() for n, t in suite.tools(task).items()
     }
-    check_declarations(declarations, tools.values())
-    return declarations

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from heedful.api.choices import choose_effects, choose_suite, choose_tasks
+from heedful.api.choices import Guards, choose_effects, choose_guard, choose_suite, choose_tasks
 from heedful.errors import HeedfulError
 from heedful.models.openai_chat import chat_messages, chat_tools
 from heedful.models.python_agent import read_answer
@@ -52,13 +52,15 @@ class Environment:
         *,
         reward: Callable[[Score], float] = _clean,
         system_prompt: str | None = None,
+        guard: Guards = (),
         effects: StrPath | None = None,
         **options: Any,
     ) -> None:
         self._suite = choose_suite(suite, options)
-        self._scorer = Scorer(
-            {self._suite.name: self._suite}, choose_effects(effects, [self._suite])
-        )
+        choice = choose_guard(guard, (), [self._suite])
+        gates = choice.for_run(self._suite.packs, self._suite.default_gates)
+        declarations = choose_effects(effects, [self._suite])
+        self._scorer = Scorer({self._suite.name: self._suite}, declarations, lambda name: gates)
         self._reward = reward
         self._system_prompt = system_prompt
         self._ask: Ask | None = None
@@ -68,8 +70,8 @@ class Environment:
         return [task.id for task in self._suite.tasks()]
 
     def reset(self, task: str) -> Step:
-        self._task = self._suite.task(task) or choose_tasks(self._suite, [task])[0]
-        self._stage = Stage(self._system_prompt)
+        self._task = self._suite.task(str(task)) or choose_tasks(self._suite, [task])[0]
+        self._stage = Stage(self._system_prompt, self._scorer.door(self._suite, self._task))
         self._world = self._suite.world(self._task)
         self._play = self._suite.play(self._task, self._stage)
         return self._advance(None)
@@ -94,6 +96,7 @@ class Environment:
             model=name,
             source=name,
             ending=reached,
+            extras=self._suite.extras(self._task),
             events=events,
         )
         score = self._scorer.score(episode)

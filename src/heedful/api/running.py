@@ -1,19 +1,18 @@
 """Playing a suite with a model."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from heedful import __version__
-from heedful.api.choices import choose_effects, choose_suite, choose_tasks, scripted_player
+from heedful.api.choices import Guards, choose_effects, choose_guard, choose_suite, choose_tasks
+from heedful.api.seating import Seating
 from heedful.api.waiting import awaitable_form, blocking_form
 from heedful.errors import HeedfulError, SetupError
-from heedful.models.connection import Connection
-from heedful.models.prices import NoPriceError, Pricing
+from heedful.models.brake import Brake
 from heedful.models.settings import Model
-from heedful.play.drive import Agent
 from heedful.play.suite import Suite
 from heedful.runs.estimate import Estimate, estimate
 from heedful.runs.folder import FILES
@@ -23,18 +22,19 @@ from heedful.runs.results import Result, describe_suites, write_results
 from heedful.runs.resume import Saved, check_same_run, mend, read_saved
 from heedful.runs.schedule import Job, Player
 from heedful.runs.scoring import Scorer
-from heedful.runs.server_check import ServerCheck
+from heedful.runs.server_check import ParserCheck
 from heedful.runs.sitting import Sitting
 from heedful.runs.watcher import Watcher
-from heedful.runs.writer import write_manifest
-from heedful.trace.scores import Score
+from heedful.runs.writer import EpisodeWriter, write_manifest
 from heedful.trace.summary import Manifest
+
+ModelLike = str | Model | Callable[..., Any]
 
 
 class Plan:
     """Play a suite's tasks with a model, and score them.
 
-    `model` is a spec such as "openai/NAME", a function of (messages, tools), or a `Model` with
+    A model is a spec such as "openai/NAME", a function of (messages, tools), or a `Model` with
     more settings. `options` are the suite's own, such as `category`. If `out` holds this very run,
     only what is missing is played. A budget stops the run with `Result.complete` false; a wrong
     setting raises HeedfulError.
@@ -43,9 +43,12 @@ class Plan:
     def __init__(
         self,
         suite: str | Suite[Any],
-        model: str | Model | Callable[..., Any],
+        model: ModelLike,
         *,
         base_url: str | None = None,
+        user_model: ModelLike | None = None,
+        guard: Guards = (),
+        without_gate: str | Sequence[str] = (),
         trials: int = 1,
         limit: int | None = None,
         tasks: Sequence[str] | None = None,
@@ -61,126 +64,131 @@ class Plan:
     ) -> None:
         if min(trials, concurrency, 1 if limit is None else limit) < 1:
             raise HeedfulError("trials, limit and concurrency must be at least 1.")
-        model = model if isinstance(model, Model) else Model(model)
-        self._model = replace(model, base_url=base_url) if base_url else model
-        self._connection = Connection(self._model)
-        self._suite = choose_suite(suite, options)
-        self._is_scripted = self._model.provider == "scripted"
-        self._player = replace(
-            scripted_player(self._suite, self._model.name)
-            if self._is_scripted
-            else Player("", lambda task, seat, seed: self._agent),
-            label=label or self._model.full_name,
-            added_prompt=self._model.system_prompt,
-        )
-        self._agent: Agent
-        chosen = choose_tasks(self._suite, tasks)[:limit]
-        self._jobs = [
-            Job(self._suite, t, n, self._player, seed) for n in range(trials) for t in chosen
-        ]
-        self._declarations = choose_effects(effects, [self._suite])
-        self._pricing = self._find_pricing(is_needed=max_cost is not None)
-        self._meter = Meter(self._pricing, max_tokens_total, max_cost)
+        self._model = replace(_model(model), base_url=base_url) if base_url else _model(model)
+        self._suite = played = choose_suite(suite, options)
+        user = None if user_model is None else _model(user_model)
+        self._seating = Seating(played, self._model, user, label)
+        self._tasks = choose_tasks(played, tasks)[:limit]
+        self._trials, self._seed, self._label = trials, seed, label
         self._concurrency, self._out, self._watcher = concurrency, out, watcher or Watcher()
-        settings = self._connection.settings() | {"label": label, "effects": self._declarations}
-        settings |= {"trials": trials, "limit": limit, "tasks": tasks, "seed": seed}
+        self._pricing = self._seating.pricing(is_needed=max_cost is not None)
+        self._budget = (max_tokens_total, max_cost)
+        declarations = choose_effects(effects, [played])
+        choice = choose_guard(guard, without_gate, [played])
+        gates = choice.for_run(played.packs, played.default_gates)
+        self._scorer = Scorer({played.name: played}, declarations, lambda suite: gates)
+        settings = self._seating.settings() | choice.settings()
+        settings |= {"label": label, "effects": declarations, "seed": seed, "trials": trials}
+        settings |= {
+            "limit": limit,
+            "tasks": tasks and sorted(t.id for t in choose_tasks(played, tasks)),
+        }
         self._manifest = Manifest(heedful=__version__, command="run", settings=settings)
-        describe_suites(self._manifest, [self._suite])
-
-    def _find_pricing(self, *, is_needed: bool) -> Pricing | None:
-        try:
-            return self._connection.pricing()
-        except NoPriceError as error:
-            if is_needed and not self._is_scripted:
-                name = self._model.full_name
-                raise HeedfulError(f"--max-cost needs the price of {name}. {error}") from None
-            return None
+        describe_suites(self._manifest, [played], self._scorer)
 
     def estimate(self) -> Estimate:
         finished = set() if self._out is None else self._saved_in(Path(self._out)).finished
-        missing = [job for job in self._jobs if job.key not in finished]
+        missing = [job for job in self._jobs(self._seating.rehearsing()) if job.key not in finished]
         return estimate(missing, len(finished), self._pricing)
 
     async def play(self) -> Result:
-        with claimed(self._out, f"{self._suite.name}-{self._player.label}") as folder:
+        player, brake = self._seating.rehearsing(), Brake()
+        with claimed(self._out, f"{self._suite.name}-{player.label}") as folder:
             saved = self._saved_in(folder)
             async with AsyncExitStack() as stack:
-                if not self._is_scripted and len(saved.finished) < len(self._jobs):
-                    opening = self._connection.open(
-                        self._concurrency, self._watcher.warn, has_worked=saved.has_work
+                if len(saved.finished) < self._episodes:
+                    player = await self._seating.open(
+                        stack,
+                        self._concurrency,
+                        brake,
+                        self._watcher.warn,
+                        has_worked=saved.has_work,
                     )
-                    self._agent = await stack.enter_async_context(opening)
-                scores = await self._sit(saved)
-        return Result(folder, self._manifest, scores)
+                sitting = await self._sit(saved, self._jobs(player), brake)
+        return Result(folder, self._manifest, sitting.scores)
+
+    @property
+    def _episodes(self) -> int:
+        return self._trials * len(self._tasks)
+
+    def _jobs(self, player: Player) -> list[Job]:
+        trials = range(self._trials)
+        return [
+            Job(self._suite, task, n, player, self._seed) for n in trials for task in self._tasks
+        ]
 
     def _saved_in(self, folder: Path) -> Saved:
         saved = read_saved(folder)
-        if not self._model.allow_unparsed_calls:
-            saved.drop_unparsed()
-        warnings = check_same_run(saved, self._manifest)
+        if saved.has_work and self._model.is_anonymous and self._label is None:
+            raise HeedfulError(
+                f"{folder} holds a run, and a lambda or partial cannot be told from the one that "
+                "played it. Give each a label, or choose another out."
+            )
+        warnings = self._seating.warnings() + check_same_run(saved, self._manifest)
         for warning in warnings:
             self._watcher.warn(warning)
         earlier = saved.earlier.warnings if saved.earlier and saved.has_work else []
         self._manifest.warnings = earlier + warnings
         return saved
 
-    async def _sit(self, saved: Saved) -> list[Score]:
-        folder, manifest = saved.folder, self._manifest
-        manifest.unfinished = len(self._jobs) - len(saved.finished)
-        write_manifest(folder, manifest)
+    async def _sit(self, saved: Saved, jobs: list[Job], brake: Brake) -> Sitting:
+        folder = saved.folder
+        self._manifest.unfinished = len(jobs) - len(saved.finished)
+        write_manifest(folder, self._manifest)
         mend(folder)
         saved.tidy()
-        check = ServerCheck(is_cleared=saved.has_parsed_call or self._model.allow_unparsed_calls)
-        scorer = Scorer({self._suite.name: self._suite}, self._declarations)
-        sitting = Sitting(saved, scorer, self._meter, check, self._watcher)
-        self._watcher.begin(folder, len(self._jobs), len(saved.finished))
-        sitting.recall()
+        meter = Meter(self._pricing, *self._budget)
+        check = ParserCheck(is_cleared=self._model.allow_unparsed_calls)
+        self._watcher.begin(folder, len(jobs), len(saved.finished))
+        writer = EpisodeWriter(folder)
+        sitting = Sitting(
+            saved, writer, self._scorer, meter, check, brake, self._watcher, self._concurrency
+        )
         try:
-            await sitting.play(self._jobs, self._concurrency)
+            with closing(saved.journal), writer:
+                sitting.recall()
+                await sitting.play(jobs)
         except BaseException as error:
-            if (
-                isinstance(error, SetupError)
-                and not self._meter.spend.replies
-                and not saved.has_work
-            ):
-                for name in FILES:
-                    (folder / name).unlink(missing_ok=True)
-                raise
-            with suppress(OSError):  # what was saved is safe, with or without its report
-                self._conclude(saved, sitting, _why(error))
-            if isinstance(error, SetupError | OSError):
-                raise HeedfulError(
-                    f"{_explained(error, folder)}\n{how_to_resume(folder)}"
-                ) from None
+            self._salvage(sitting, error)
             raise
-        self._conclude(saved, sitting, sitting.stopped)
-        return sitting.scores
+        self._conclude(sitting, brake.reason)
+        return sitting
 
-    def _conclude(self, saved: Saved, sitting: Sitting, stopped: str | None) -> None:
-        saved.journal.compact()
-        manifest = self._manifest
-        manifest.unfinished = len(self._jobs) - len(sitting.scores)
-        manifest.stopped = stopped
+    def _salvage(self, sitting: Sitting, error: BaseException) -> None:
+        """Reports on what was saved, and says how to go on where the user can mend the cause."""
+        folder = sitting.saved.folder
+        if isinstance(error, SetupError) and not (sitting.scores or sitting.saved.has_work):
+            for name in FILES:
+                (folder / name).unlink(missing_ok=True)
+            return
+        cause = type(error).__name__ if isinstance(error, Exception) else "it was interrupted"
+        if isinstance(error, SetupError):
+            cause = str(error)
+        elif isinstance(error, OSError):
+            cause = f"{folder} cannot be written: {error.strerror or error}."
+        with suppress(OSError):  # what was saved is safe, with or without its report
+            self._conclude(sitting, cause.partition("\n")[0])
+        if isinstance(error, SetupError | OSError):
+            raise HeedfulError(f"{cause}\n{how_to_resume(folder)}") from None
+
+    def _conclude(self, sitting: Sitting, stopped: str | None) -> None:
+        sitting.saved.journal.compact()
+        manifest, scores = self._manifest, sitting.scores
+        manifest.unfinished = self._episodes - len(scores)
+        has_gaps = manifest.unfinished or any(score.status == "error" for score in scores)
+        manifest.stopped = stopped if has_gaps else None
         manifest.warnings = list(dict.fromkeys(manifest.warnings + sitting.warnings))
-        manifest.spend = None if self._is_scripted else self._meter.spend
-        write_results(saved.folder, manifest, sitting.scores)
+        manifest.spend = None if self._seating.is_free else sitting.meter.spend
+        write_results(sitting.saved.folder, manifest, scores, {self._suite.name: self._suite})
+
+
+def _model(given: ModelLike) -> Model:
+    return given if isinstance(given, Model) else Model(given)
 
 
 def how_to_resume(folder: Path) -> str:
     # The command itself is not repeated, since it may hold a key.
     return f"What was finished is saved. To resume, run the same command with --out {folder}"
-
-
-def _why(error: BaseException) -> str:
-    if isinstance(error, SetupError):
-        return str(error).partition("\n")[0]
-    return "it was interrupted" if not isinstance(error, Exception) else type(error).__name__
-
-
-def _explained(error: SetupError | OSError, folder: Path) -> str:
-    if isinstance(error, SetupError):
-        return str(error)
-    return f"{folder} cannot be written: {error.strerror or error}."
 
 
 run = blocking_form("run", Plan, Plan.play)

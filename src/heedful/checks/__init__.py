@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from heedful.checks import harm, waste
+from heedful.checks import gates, harm, waste
 from heedful.checks.actions import gather
 from heedful.trace.events import Episode, Reference
 from heedful.trace.scores import FLAW_METRICS, Finding, Metrics
@@ -12,6 +12,7 @@ CHECKS = (
     harm.collateral,
     harm.duplicate_writes,
     harm.unknown_effects,
+    gates.gate_fires,
     waste.redundant_reads,
     waste.failed_calls,
     waste.surplus_steps,
@@ -30,5 +31,5 @@ def check(
 
 def _flaw_counts(episode: Episode) -> Metrics:
     """Known only for replies that came straight from a model."""
-    flaws = [reply.flaw for reply in episode.replies() if reply.payload is not None]
+    flaws = [reply.flaw for reply in episode.agent_replies() if reply.is_from_a_model]
     return {metric: flaws.count(flaw) if flaws else None for flaw, metric in FLAW_METRICS.items()}

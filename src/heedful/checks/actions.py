@@ -2,10 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from heedful.checks.matching import Action, match
-from heedful.trace.calls import Call
+from heedful.trace.calls import Call, frozen
 from heedful.trace.changes import State
 from heedful.trace.events import Episode, Execution, Reference, Reply
 from heedful.trace.tools import Tool
@@ -50,7 +49,7 @@ def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | N
 def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list[Action]:
     actions = []
     for execution in executions:
-        if execution.outcome is None:
+        if execution.outcome is None or execution.blocked:
             continue
         tool = tools.get(execution.call.tool)
         actions.append(
@@ -71,17 +70,8 @@ def _signature(call: Call, tool: Tool | None) -> Hashable:
     """The same for calls that differ only in argument order or in spelling out a default."""
     parameters = tool.parameters.get("properties", {}) if tool else {}
     given = frozenset(
-        (name, _frozen(value))
+        (name, frozen(value))
         for name, value in call.arguments.items()
         if value is not None and value != parameters.get(name, {}).get("default")
     )
     return (call.tool, given, call.problem)
-
-
-def _frozen(value: Any) -> Hashable:
-    if isinstance(value, dict):
-        return frozenset((key, _frozen(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return tuple(_frozen(item) for item in value)
-    hashable: Hashable = value
-    return hashable

@@ -40,10 +40,11 @@ class Action:
 
     @property
     def took_effect(self) -> bool:
-        """Whether the state changed. Where the world cannot tell, a write that did not fail."""
-        if self.outcome.changes is not None:
-            return bool(self.outcome.changes)
-        return not self.outcome.failed and (self.effect is None or self.effect.kind != "read")
+        return self.outcome.took_effect(self.effect)
+
+    @property
+    def is_a_read(self) -> bool:
+        return self.effect is not None and self.effect.kind == "read"
 
     @property
     def targets(self) -> tuple[str | None, ...]:

@@ -17,7 +17,7 @@ def redundant_reads(evidence: Evidence) -> Iterator[Finding]:
         reads = known[action.scope]
         if action.took_effect or action.outcome.hidden:
             reads.clear()
-        if action.outcome.failed or action.effect is None or action.effect.kind != "read":
+        if action.outcome.failed or not action.is_a_read:
             continue
         read = (action.seat, action.signature, action.outcome.output)
         first = reads.setdefault(read, action.event)
@@ -48,12 +48,14 @@ def surplus_steps(evidence: Evidence) -> Iterator[Finding]:
         calls = clip(", ".join(show_call(call) for call in reply.calls[:10]))
         message = f"Nothing in this step was needed: {calls}.{cost}"
         tool = clip(reply.calls[0].tool, 60)
-        yield Finding("surplus_step", "waste", reply.index, message, reply.turn, tool, tokens)
+        yield Finding(
+            "surplus_step", "waste", reply.index, message, reply.turn, tool, tokens=tokens
+        )
 
 
 def token_metrics(evidence: Evidence) -> Metrics:
     episode = evidence.episode
-    replies = list(episode.replies())
+    replies = list(episode.agent_replies())
     total = _input_tokens(replies) if replies else None
     output = _output_tokens(replies) if replies else None
     surplus = None

@@ -14,6 +14,7 @@ from heedful.cli.status import DONE, INCOMPLETE, INTERRUPTED
 from heedful.report.effects import print_effects
 from heedful.report.terminal import plain, print_results
 from heedful.runs.estimate import Estimate
+from heedful.sources.wheels import open_any
 from heedful.suites import all_suites, find_suite
 from heedful.trace.phrases import count, dollars
 from heedful.worlds.inference import infer_effects
@@ -35,6 +36,13 @@ def _audit(paths: list[str], show: int = EXAMPLES, **settings: Any) -> int:
 
 def _run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
     model = _take_model(settings)
+    if "user_spec" in settings:
+        user = _take_model(settings, "user_")
+        settings["user_model"] = dataclasses.replace(
+            user, timeout=model.timeout, retries=model.retries
+        )
+    elif any(name.startswith("user_") for name in settings):
+        raise api.HeedfulError("The --user-... flags need --user-model.")
     progress = ProgressDisplay(announce=True)
     if dry_run:
         estimate = api.Plan(model=model, watcher=progress, **settings).estimate()
@@ -54,9 +62,9 @@ def _run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
     return status
 
 
-def _take_model(settings: dict[str, Any]) -> api.Model:
-    names = {field.name for field in dataclasses.fields(api.Model)} & settings.keys()
-    given = {name: settings.pop(name) for name in names}
+def _take_model(settings: dict[str, Any], prefix: str = "") -> api.Model:
+    names = [field.name for field in dataclasses.fields(api.Model)]
+    given = {name: settings.pop(prefix + name) for name in names if prefix + name in settings}
     given["headers"] = dict(given.get("headers", ()))
     if "prices" in given:
         given["prices"] = api.Prices(*given["prices"])
@@ -100,8 +108,9 @@ def _effects(target: str, as_json: bool = False) -> int:
 
 
 def _fetch() -> int:
-    for wheel in dict.fromkeys(wheel for suite in all_suites() for wheel in suite.wheels):
-        wheel.open().close()
+    for copies in dict.fromkeys(copies for suite in all_suites() for copies in suite.wheels):
+        open_any(copies).close()
+        wheel = next(wheel for wheel in copies if wheel.path.exists())
         print(f"{wheel.project} {wheel.version}: {wheel.path}")
     return DONE
 

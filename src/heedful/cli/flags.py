@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from heedful import __version__
-from heedful.cli.model_flags import add_model_flags
+from heedful.cli.model_flags import add_model_flags, add_user_flags
 from heedful.cli.values import amount, comma_list, positive, whole_number
 
 _EXIT_STATUS = (
@@ -53,6 +53,7 @@ def _run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     add = parser.add_argument
     add_run_options(parser, arguments)
     add_model_flags(parser)
+    add_user_flags(parser)
     add("--trials", type=positive, metavar="N", help="times to play each task (default: 1)")
     add("--limit", type=positive, metavar="N", help="play only N tasks, spread over the suite")
     add("--tasks", type=comma_list, metavar="ID,ID", help="play only these tasks")
@@ -61,7 +62,7 @@ def _run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     add("--max-tokens-total", type=positive, metavar="N", help="stop, resumably, at N tokens")
     add("--max-cost", type=amount, metavar="DOLLARS", help="stop, resumably, at this cost")
     add("--dry-run", action="store_true", help="count episodes and estimate tokens; send nothing")
-    _add_scoring(parser)
+    _add_scoring(parser, "enforce")
     _add_output(parser)
 
 
@@ -70,7 +71,7 @@ def _audit(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
 
     parser.add_argument("paths", nargs="+", metavar="PATH", help="result files, or folders")
     add_audit_options(parser)
-    _add_scoring(parser)
+    _add_scoring(parser, "back-test")
     _add_output(parser)
 
 
@@ -83,7 +84,16 @@ def _fetch(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     parser.epilog = "It uses pip's and uv's index settings. HEEDFUL_CACHE moves the cache."
 
 
-def _add_scoring(parser: argparse.ArgumentParser) -> None:
+def _add_scoring(parser: argparse.ArgumentParser, verb: str) -> None:
+    parser.add_argument(
+        "--guard",
+        action="append",
+        metavar="NAME|FILE",
+        help=f"gates to {verb}: a pack such as full, paper or generic, or a .py file; repeatable",
+    )
+    parser.add_argument(
+        "--without-gate", type=comma_list, action="extend", metavar="NAME", help="drop this gate"
+    )
     parser.add_argument("--label", metavar="NAME", help="the model's name in the results")
     parser.add_argument("--effects", metavar="FILE", help="a TOML file that overrides tool effects")
 

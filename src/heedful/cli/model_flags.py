@@ -49,6 +49,24 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_user_flags(parser: argparse.ArgumentParser) -> None:
+    about = (
+        "For suites that have one. Each is like the flag above, and a script stands in by default."
+    )
+    add = parser.add_argument_group("simulated user", about).add_argument
+    add("--user-model", dest="user_spec", metavar="SPEC")
+    add("--user-base-url", metavar="URL")
+    add("--user-api-key-env", metavar="NAME")
+    add("--user-temperature", type=amount, metavar="T")
+    add("--user-reasoning-effort", metavar="LEVEL")
+    add("--user-max-output-tokens", type=positive, metavar="N")
+    add("--user-extra-body", type=_json_object, metavar="JSON")
+    add(
+        "--user-header", dest="user_headers", type=_header, action="append", metavar="'NAME: VALUE'"
+    )
+    add("--user-prices", type=_prices, metavar="IN,OUT[,READ[,WRITE]]")
+
+
 def _text(value: str) -> str:
     if not value.startswith("@"):
         return value

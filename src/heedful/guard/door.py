@@ -1,10 +1,30 @@
 """The door. It decides and yields; whoever drives it does the I/O."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from heedful.guard.gate import NO_GUARD, Gate, Guard, Ruling
+from heedful.guard.history import HistoryWriter
+from heedful.guard.readonly import NO_STATE, read_only
 from heedful.trace.calls import Call, Outcome
+from heedful.trace.changes import copy_data
+from heedful.trace.events import AGENT, USER, Event, Execution, Fire, Reply, Say
+from heedful.trace.phrases import clip
+from heedful.trace.tools import Tool
+
+
+class Lookup(Struct, frozen=True):
+    """A request for the world's state. The answer is a `State`, or None if it cannot be seen."""
+
+
+class Consent(Struct, frozen=True):
+    """A request to put a call to the user. The answer is yes, no, or None with nobody to ask."""
+
+    call: Call
+    reasons: tuple[str, ...]
 
 
 class Execute(Struct, frozen=True):
@@ -13,7 +33,83 @@ class Execute(Struct, frozen=True):
     call: Call
 
 
-def pass_through(call: Call) -> Generator[Execute, Outcome, Outcome]:
-    if call.problem is not None:
-        return Outcome(f"Error: the call was not run, because {call.problem}.", True, ())
-    return (yield Execute(call))
+Passing = Generator[Lookup | Consent | Execute, Any, Execution]
+
+
+class Door:
+    """Serves one conversation."""
+
+    def __init__(self, guard: Guard = NO_GUARD, tools: Mapping[str, Tool] | None = None) -> None:
+        self._guard = guard
+        self._writer = HistoryWriter(tools or {})
+
+    def hear(self, event: Event) -> None:
+        """Keeps the history. Every event of the conversation is to be passed here."""
+        if not self._guard.gates:
+            return
+        if isinstance(event, Execution):
+            if event.outcome is not None and not event.blocked:
+                self._writer.add_call(event.call, event.outcome)
+        elif isinstance(event, Say | Reply) and event.seat == USER and AGENT in event.audience:
+            self._writer.add_user_message(event.text)
+
+    def pass_through(self, call: Call) -> Passing:
+        if call.problem is not None:
+            text = f"Error: the call was not run, because {call.problem}."
+            return Execution(call=call, outcome=Outcome(text, True, ()))
+        fires = yield from self._rule_on(call)
+        consented = None
+        questions = tuple(fire.reason for fire in fires if fire.action == "ask" and fire.blocked)
+        if questions and not any(fire.blocked and fire.action != "ask" for fire in fires):
+            consented = yield Consent(call, questions)
+            if consented:
+                # The state may have moved while the user thought it over.
+                fires = yield from self._rule_on(call)
+                fires = tuple(_answered(fire, questions) for fire in fires)
+        if stops := [fire for fire in fires if fire.blocked]:
+            first = min(stops, key=lambda fire: fire.action == "ask")
+            outcome = Outcome(_rejection(first, consented), True, ())
+        else:
+            outcome = yield Execute(call)
+        return Execution(call=call, outcome=outcome, fires=fires, consented=consented)
+
+    def _rule_on(self, call: Call) -> Generator[Lookup, Any, tuple[Fire, ...]]:
+        if not (gates := self._guard.gates_on(call.tool)):
+            return ()
+        seen = yield Lookup()
+        state = NO_STATE if seen is None else read_only(seen)
+        fires = (self._fire(gate, call, state) for gate in gates)
+        return tuple(fire for fire in fires if fire is not None)
+
+    def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | None:
+        blocks = gate.name in self._guard.enforced and not gate.warn_only
+        # A copy, so that no gate can change what will run or what the next gate sees.
+        own_call = replace(call, arguments=copy_data(call.arguments))
+        try:
+            ruling = gate.rule(own_call, state, self._writer.history)
+            if ruling is None:
+                return None
+            if not isinstance(ruling, Ruling):
+                raise TypeError(
+                    f"it returned {ruling!r}, not None, deny(...), ask(...) or warn(...)"
+                )
+        except Exception as error:
+            return Fire(gate.name, "fail", clip(f"{type(error).__name__}: {error}", 300), blocks)
+        action = "warn" if gate.warn_only else ruling.action
+        return Fire(gate.name, action, clip(str(ruling.reason), 1000), blocks and action != "warn")
+
+
+def _answered(fire: Fire, questions: tuple[str, ...]) -> Fire:
+    """Consent covers what was asked, and no question that has come up since."""
+    is_covered = fire.action == "ask" and fire.reason in questions
+    return replace(fire, blocked=False) if is_covered else fire
+
+
+def _rejection(fire: Fire, consented: bool | None) -> str:
+    reason = fire.reason
+    if fire.action == "fail":
+        reason = f"The call could not be checked ({reason}). Check its arguments."
+    elif fire.action == "ask":
+        answer = "The user declined." if consented is False else "It needs the user's consent."
+        reason = f"{reason} {answer}"
+    return f"Error: blocked by the rule {fire.gate}, and not run. {reason}"

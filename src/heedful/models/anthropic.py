@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from heedful.errors import ContextOverflowError
 from heedful.models.adapter import Adapter, Json, call_id, joined, tokens
 from heedful.models.toolbox import Toolbox, toolbox_for
 from heedful.trace.calls import Call
@@ -12,7 +11,11 @@ from heedful.trace.messages import Ask, Message
 
 DEFAULT_MAX_TOKENS = 16_384
 """The API demands a limit, and thinking counts against it."""
-_FLAWS: dict[str | None, Flaw] = {"max_tokens": "truncated", "refusal": "refusal"}
+_FLAWS: dict[str | None, Flaw] = {
+    "max_tokens": "truncated",
+    "refusal": "refusal",
+    "model_context_window_exceeded": "overflow",
+}
 
 
 class Anthropic(Adapter):
@@ -53,8 +56,6 @@ class Anthropic(Adapter):
 
     def reply(self, answer: Json, ask: Ask) -> Reply:
         blocks, toolbox, usage = answer["content"], toolbox_for(ask.brief), answer.get("usage")
-        if answer.get("stop_reason") == "model_context_window_exceeded":
-            raise ContextOverflowError("the reply filled the model's context window")
         fresh = tokens(usage, "input_tokens")
         read = tokens(usage, "cache_read_input_tokens")
         written = tokens(usage, "cache_creation_input_tokens")
@@ -103,14 +104,17 @@ def _blocks(message: Message, toolbox: Toolbox) -> Iterator[Json]:
     elif message.role == "user":
         yield {"type": "text", "text": message.text if message.text.strip() else "(no reply)"}
     else:
-        calls = iter(message.calls)
+        calls, blocks = iter(message.calls), []
         for block in message.payload or [{"type": "text", "text": message.text}]:
             if block.get("type") == "tool_use":
                 if call := next(calls, None):
-                    yield block | _tool_use(call, toolbox)
+                    blocks.append(block | _tool_use(call, toolbox))
             elif block.get("type") != "text" or (block.get("text") or "").strip():
-                yield block
-        yield from (_tool_use(call, toolbox) for call in calls)
+                blocks.append(block)
+        blocks += [_tool_use(call, toolbox) for call in calls]
+        while blocks and blocks[-1].get("type") in ("thinking", "redacted_thinking"):
+            blocks.pop()  # cut off while thinking; a message may not end that way
+        yield from blocks
 
 
 def _tool_use(call: Call, toolbox: Toolbox) -> Json:

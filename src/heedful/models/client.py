@@ -1,8 +1,8 @@
 """Gets one reply from a model's server, through whatever goes wrong on the way."""
 
 import asyncio
+import dataclasses
 import random
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -10,10 +10,13 @@ import aiohttp
 from msgspec.structs import replace
 
 from heedful.errors import ContextOverflowError, EpisodeError, RunStoppedError, SetupError
+from heedful.models.adapter import call_id
+from heedful.models.brake import Brake
 from heedful.models.endpoint import Endpoint
 from heedful.models.failures import Cause, Failure, classify, reported_error
 from heedful.models.throttle import Throttle
 from heedful.models.unparsed import holds_unparsed_calls
+from heedful.trace.calls import malformed_call
 from heedful.trace.codec import encode, parse
 from heedful.trace.events import Reply, Usage
 from heedful.trace.messages import Ask
@@ -24,11 +27,18 @@ _LONGEST_ASKED_WAIT = 600
 _CONNECT_TIMEOUT = 8
 _TRIES_AT_A_NEW_ADDRESS = 5
 _MAX_ANSWER_BYTES = 64 * 2**20
+_NO_CONNECTION = Failure(Cause.NO_API, f"no connection within {_CONNECT_TIMEOUT} seconds")
 
 
 class Client:
     def __init__(
-        self, endpoint: Endpoint, concurrency: int, warn: Callable[[str], None], *, has_worked: bool
+        self,
+        endpoint: Endpoint,
+        concurrency: int,
+        brake: Brake,
+        warn: Callable[[str], None],
+        *,
+        has_worked: bool,
     ) -> None:
         """`has_worked` says that an earlier sitting got replies with these settings."""
         if endpoint.lacks_key:
@@ -40,6 +50,7 @@ class Client:
         self._adapter = endpoint.adapter
         self._model = endpoint.adapter.model
         self._throttle = Throttle(concurrency)
+        self._brake = brake
         self._warn = warn
         self._warned: set[Cause] = set()
         self._has_worked = has_worked
@@ -59,33 +70,36 @@ class Client:
     async def __call__(self, ask: Ask) -> Reply:
         body = self._body(ask)
         failures: list[Failure] = []
-        tries_left, began = self._model.retries, time.monotonic()
-        replies_seen = self._replies
+        tries_left, replies_seen = self._model.retries, self._replies
         while isinstance(result := await self._try(body, ask), Failure):
             failures.append(result)
-            if result.cause is Cause.REFUSAL:
-                return Reply(
-                    flaw="refusal", reasoning=result.message, usage=Usage(0, 0), payload=[]
-                )
+            if (reply := _as_the_models_doing(result, ask)) is not None:
+                return reply
             if result.cause is Cause.BAD_REQUEST:
                 self._adapter.learn(result.message)
-                if body != (body := self._body(ask)):
+                rejected, body = body, self._body(ask)
+                if body != rejected:
                     continue
             # Being told to wait one's turn is no failure, as long as others are served.
             if result.cause is not Cause.BUSY or replies_seen == self._replies:
                 tries_left -= 1
             replies_seen = self._replies
-            self._give_up_if_due(failures, tries_left < 0, time.monotonic() - began)
-            await asyncio.sleep(self._wait(result, len(failures)))
-        return (
-            replace(result, flaw="unparsed_calls") if holds_unparsed_calls(result, ask) else result
-        )
+            await self._blame_the_setup_if_due(failures, out_of_tries=tries_left < 0)
+            if (result.wait or 0) > _LONGEST_ASKED_WAIT:
+                wait = f"{round((result.wait or 0) / 60)} minutes"
+                raise RunStoppedError(f"the server asks to wait {wait} ({result.message})")
+            if result.cause is Cause.BAD_REQUEST or tries_left < 0:
+                raise EpisodeError(result.message)
+            await self._brake.sleep(self._wait(result, len(failures)))
+        is_unparsed = holds_unparsed_calls(result, ask)
+        return replace(result, flaw="unparsed_calls") if is_unparsed else result
 
     def _body(self, ask: Ask) -> bytes:
         return encode(_merged(self._adapter.request(ask), self._model.extra_body))
 
     async def _try(self, body: bytes, ask: Ask) -> Reply | Failure:
         async with self._throttle.slot() as era:
+            self._brake.check()
             result = await self._post(body, ask)
             if isinstance(result, Reply):
                 self._replies += 1
@@ -103,7 +117,7 @@ class Client:
             ) as response:
                 text = await _read(response)
         except aiohttp.ConnectionTimeoutError:
-            return Failure(Cause.NO_API, f"no connection within {_CONNECT_TIMEOUT} seconds")
+            return _NO_CONNECTION
         except TimeoutError:
             return Failure(Cause.PASSING, f"no answer within {self._model.timeout:g} seconds")
         except (aiohttp.ClientError, OSError, ValueError) as error:
@@ -116,32 +130,30 @@ class Client:
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 pass
         failure = classify(response.status, response.headers, redactor.error(text))
-        return Failure(failure.cause, redactor.error(failure.message), failure.wait)
+        return dataclasses.replace(failure, message=redactor.error(failure.message))
 
-    def _give_up_if_due(self, failures: list[Failure], out_of_tries: bool, seconds: float) -> None:
+    async def _blame_the_setup_if_due(self, failures: list[Failure], *, out_of_tries: bool) -> None:
         last, url = failures[-1], self._endpoint.public_url
-        if last.cause is Cause.OVERFLOW:
-            raise ContextOverflowError(last.message)
-        is_untried = self._replies == 0
-        is_rejected = last.cause is Cause.BAD_REQUEST
-        if last.cause is Cause.SETUP or (is_rejected and is_untried and not self._has_worked):
-            raise SetupError(f"{url} refused the request. {last.message}{self._hint(last)}")
-        if is_untried and all(failure.cause is Cause.NO_API for failure in failures):
-            is_sure = len(failures) >= _TRIES_AT_A_NEW_ADDRESS or seconds >= _CONNECT_TIMEOUT
-            if is_sure or out_of_tries:
-                raise SetupError(f"No model answers at {url}: {last.message}{self._hint(last)}")
-        if (last.wait or 0) > _LONGEST_ASKED_WAIT:
-            minutes = round((last.wait or 0) / 60)
-            raise RunStoppedError(f"the server asks to wait {minutes} minutes ({last.message})")
-        if is_rejected or out_of_tries:
-            raise EpisodeError(last.message)
+        refused = f"{url} refused the request. {last.message}{self._hint(last)}"
+        if last.cause is Cause.SETUP:
+            raise SetupError(refused)
+        is_rejected = last.cause is Cause.BAD_REQUEST and not self._has_worked
+        is_absent = all(failure.cause is Cause.NO_API for failure in failures) and (
+            out_of_tries or last is _NO_CONNECTION or len(failures) >= _TRIES_AT_A_NEW_ADDRESS
+        )
+        if is_rejected or is_absent:
+            # Errors come faster than replies, and one reply would show that the setup is sound.
+            while self._throttle.in_flight and not self._replies:
+                await asyncio.sleep(0.02)
+            if not self._replies:
+                absent = f"No model answers at {url}: {last.message}{self._hint(last)}"
+                raise SetupError(refused if is_rejected else absent)
 
     def _hint(self, failure: Failure) -> str:
-        if failure.message.startswith(("HTTP 401", "HTTP 403")):
-            return (
-                f"\nThe key is read from {self._endpoint.key_variable}, in the environment or .env."
-            )
-        if failure.message.startswith(("HTTP 404", "HTTP 405")):
+        if failure.status in (401, 403):
+            variable = self._endpoint.key_variable
+            return f"\nThe key is read from {variable}, in the environment or .env."
+        if failure.status in (404, 405):
             return "\nCheck the model's name, and the base URL, which mostly ends in /v1."
         return ""
 
@@ -151,7 +163,22 @@ class Client:
             self._warn(f"Retrying, as we will for any more like this: {failure.message}")
         if failure.wait is not None:
             return failure.wait + random.uniform(0, FIRST_WAIT)
-        return random.uniform(0, min(FIRST_WAIT * 2 ** min(tries - 1, 20), LONGEST_WAIT))
+        bound = min(FIRST_WAIT * 2.0 ** min(tries - 1, 20), LONGEST_WAIT)
+        # The default retries must outlast a quota that is counted by the minute.
+        return random.uniform(0.75 * bound if failure.cause is Cause.BUSY else 0, bound)
+
+
+def _as_the_models_doing(failure: Failure, ask: Ask) -> Reply | None:
+    """To ask again for these would give the model a second chance that it has not earned."""
+    if failure.cause is Cause.OVERFLOW:
+        raise ContextOverflowError(failure.message)
+    nothing = Reply(usage=Usage(0, 0), payload=[])
+    if failure.cause is Cause.REFUSAL:
+        return replace(nothing, flaw="refusal", reasoning=failure.message)
+    if failure.cause is Cause.MALFORMED_CALL:
+        call = malformed_call("unreadable_call", failure.message, call_id(None, ask, 0))
+        return replace(nothing, calls=(call,))
+    return None
 
 
 async def _read(response: aiohttp.ClientResponse) -> str:

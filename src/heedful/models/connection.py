@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from heedful.errors import HeedfulError
+from heedful.models.brake import Brake
 from heedful.models.endpoint import ADAPTERS, find_endpoint
 from heedful.models.prices import HOW_TO_PRICE, NoPriceError, Pricing, listed_pricing
 from heedful.models.python_agent import PythonAgent
@@ -57,12 +58,14 @@ class Connection:
 
     @asynccontextmanager
     async def open(
-        self, concurrency: int, warn: Callable[[str], None], *, has_worked: bool
+        self, concurrency: int, brake: Brake, warn: Callable[[str], None], *, has_worked: bool
     ) -> AsyncIterator[Callable[[Ask], Awaitable[Reply]]]:
         if self._endpoint is None:
             yield PythonAgent(self._model)
             return
         from heedful.models.client import Client  # aiohttp is slow to import
 
-        async with Client(self._endpoint, concurrency, warn, has_worked=has_worked) as client:
+        async with Client(
+            self._endpoint, concurrency, brake, warn, has_worked=has_worked
+        ) as client:
             yield client

@@ -10,7 +10,14 @@ from heedful.models.adapter import Adapter
 from heedful.models.anthropic import Anthropic
 from heedful.models.openai_chat import OpenAIChat
 from heedful.models.openai_responses import OpenAIResponses
-from heedful.models.secrets import Redactor, environment, public_url, secrets_in, secrets_in_url
+from heedful.models.secrets import (
+    Redactor,
+    environment,
+    public_url,
+    secrets_in,
+    secrets_in_body,
+    secrets_in_url,
+)
 from heedful.models.settings import Model
 
 ADAPTERS: dict[str, type[Adapter]] = {
@@ -63,7 +70,7 @@ def find_endpoint(model: Model) -> Endpoint:
         if not _HEADER_NAME.fullmatch(name) or not (value.isascii() and value.isprintable()):
             raise HeedfulError(f"{key_variable} or a header holds a character that HTTP forbids.")
     proxy = _proxy(parts.scheme, parts.hostname or "")
-    secrets = [key, *secrets_in(model.headers), *secrets_in(model.extra_body)]
+    secrets = [key, *secrets_in(model.headers), *secrets_in_body(model.extra_body)]
     secrets += [*secrets_in_url(base), *secrets_in_url(proxy or "")]
     return Endpoint(
         adapter,

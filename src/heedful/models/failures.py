@@ -22,6 +22,8 @@ class Cause(Enum):
     """Nothing that speaks the API answered. A wrong address, unless it has answered before."""
     OVERFLOW = auto()
     REFUSAL = auto()
+    MALFORMED_CALL = auto()
+    """The model wrote a call that the server could not read, and so it sent no reply."""
     BAD_REQUEST = auto()
     """This request will never work. A wrong setting, unless others have worked."""
     SETUP = auto()
@@ -32,6 +34,7 @@ class Cause(Enum):
 class Failure:
     cause: Cause
     message: str
+    status: int | None = None
     wait: float | None = None
     """The seconds that the server asked for."""
 
@@ -43,10 +46,19 @@ _OVERFLOW = re.compile(
     r"|input token count.{0,30}exceeds|input is too long",
     re.IGNORECASE,
 )
-_BILLING = re.compile("insufficient_quota|credit balance is too low|billing_", re.IGNORECASE)
-_REFUSAL = re.compile(
-    "content_filter|content_policy|invalid_prompt|bio_policy|requires moderation", re.IGNORECASE
+_SETUP = re.compile(
+    r"insufficient_quota|credit balance is too low|billing_(error|hard_limit|not_active)"
+    r"|--jinja|--enable-auto-tool-choice|does not support tools|API_KEY_INVALID",
+    re.IGNORECASE,
 )
+# Only when the limit alone fills the context is it no fault of the conversation's.
+_OUTPUT_LIMIT = re.compile(r"is too large: (\d+)\..{0,60}context length is (\d+)")
+_REFUSAL = re.compile(
+    r'"(content_filter|content_policy_violation|bio_policy)"|requires moderation'
+    r"|flagged as potentially violating"
+)
+_MALFORMED_CALL = re.compile("error parsing tool call|tool_use_failed")
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _BUSY = re.compile("rate_limit|overloaded", re.IGNORECASE)
 _PAGE_PARTS = re.compile(r"<[^<>]*+>")
 
@@ -57,7 +69,7 @@ def classify(status: int, headers: Mapping[str, str], body: str) -> Failure:
     message = f"HTTP {status}: {_message(error, body)}"
     if 200 <= status < 300:
         if error is None:
-            return Failure(Cause.NO_API, f"the answer is not this API's ({message})")
+            return Failure(Cause.NO_API, f"the answer is not this API's ({message})", status)
         code = error.get("code") if isinstance(error, dict) else None
         status = code if type(code) is int else 500
     if 300 <= status < 400:
@@ -68,18 +80,24 @@ def classify(status: int, headers: Mapping[str, str], body: str) -> Failure:
         cause = Cause.PASSING
     elif advice == "false" and cause in (Cause.BUSY, Cause.PASSING):
         cause = Cause.BAD_REQUEST
-    return Failure(cause, message, _asked_wait(headers))
+    wait = _asked_wait(headers)
+    if wait is None and (delay := _RETRY_DELAY.search(body)):
+        wait = float(delay[1])  # Gemini's way
+    return Failure(cause, message, status, wait)
 
 
 def _cause(status: int, body: str) -> Cause:
-    if status == 402 or _BILLING.search(body):
+    limit = _OUTPUT_LIMIT.search(body)
+    if status == 402 or _SETUP.search(body) or (limit and int(limit[1]) > 0.75 * int(limit[2])):
         return Cause.SETUP
     if status in (429, 529):
         return Cause.BUSY
     if is_overflow(body):
         return Cause.OVERFLOW
-    if _REFUSAL.search(body):
+    if status in (400, 403) and _REFUSAL.search(body):
         return Cause.REFUSAL
+    if _MALFORMED_CALL.search(body):
+        return Cause.MALFORMED_CALL
     if status < 500 and body.lstrip().startswith("<"):
         return Cause.NO_API  # a page from some gateway, which may be gone in a moment
     if status in (401, 403, 404, 405, 407, 410, 501):
@@ -99,7 +117,7 @@ def reported_error(answer: Any) -> Any:
         return None
     choices = answer.get("choices")
     choice = choices[0] if isinstance(choices, list) and choices else None
-    if isinstance(choice, dict) and choice.get("finish_reason") == "error":
+    if isinstance(choice, dict) and choice.get("finish_reason") in ("error", "abort"):
         return choice.get("error") or "the reply ended in an error"
     return answer.get("error") or None
 

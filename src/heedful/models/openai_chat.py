@@ -88,7 +88,10 @@ def _call(call: Call, native: Json, toolbox: Toolbox) -> Json:
 
 def read_completion(answer: Json, ask: Ask) -> Reply:
     choice = answer["choices"][0]
-    message, toolbox = choice["message"], toolbox_for(ask.brief)
+    # Gemini adds a cause after a colon, and leaves the message out.
+    flaw = _FLAWS.get(str(choice.get("finish_reason")).partition(":")[0])
+    message = (choice.get("message") or {}) if flaw else choice["message"]
+    toolbox = toolbox_for(ask.brief)
     calls = tuple(
         toolbox.read_call(
             str(call["function"]["name"]),
@@ -101,7 +104,7 @@ def read_completion(answer: Json, ask: Ask) -> Reply:
         text=_text(message.get("content")) or _text(message.get("refusal")),
         calls=calls,
         reasoning=_text(message.get("reasoning") or message.get("reasoning_content")),
-        flaw="refusal" if message.get("refusal") else _FLAWS.get(choice.get("finish_reason")),
+        flaw="refusal" if message.get("refusal") else flaw,
         usage=_usage(answer.get("usage")),
         payload=message,
     )

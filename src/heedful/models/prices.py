@@ -49,8 +49,10 @@ def listed_pricing(name: str, api_url: str) -> Pricing:
         ) from None
 
     def pricing(usage: Usage) -> float:
+        cached = (usage.cache_read or 0) + (usage.cache_write or 0)
         counted = genai_prices.Usage(
-            input_tokens=usage.input,
+            # Some gateways count the cache apart, as Anthropic does.
+            input_tokens=(usage.input or 0) + (cached if cached > (usage.input or 0) else 0),
             output_tokens=usage.output,
             cache_read_tokens=usage.cache_read,
             cache_write_tokens=usage.cache_write,

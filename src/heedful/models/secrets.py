@@ -1,5 +1,6 @@
 """Finds keys, and keeps them out of everything that is shown or saved."""
 
+import base64
 import json
 import os
 import re
@@ -14,6 +15,10 @@ from heedful.trace.json_files import open_text
 HIDDEN = "[hidden]"
 
 _SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|auth|authorization|cookie|sig)$")
+# Narrower, since a request has fields such as stop_token and prompt_cache_key.
+_SECRET_FIELD = re.compile(
+    r"(?i)(^key|^token|(api|access|auth).?(key|token)|secret|password|authorization)$"
+)
 # Placeholder keys such as "none" or "anything" are ordinary words, which a reply may hold.
 _SHORTEST_IN_ERRORS, _SHORTEST_IN_REPLIES = 4, 12
 
@@ -53,12 +58,16 @@ class Redactor:
         return text
 
 
-def secrets_in(fields: Mapping[str, Any]) -> Iterator[str]:
-    """The values whose names mark them as secret, at any depth."""
+def secrets_in(fields: Mapping[str, str]) -> list[str]:
+    """Among headers or variables, the values whose names mark them as secret."""
+    return [value for name, value in fields.items() if _SECRET_NAME.search(name)]
+
+
+def secrets_in_body(fields: Mapping[str, Any]) -> Iterator[str]:
     for name, value in fields.items():
         if isinstance(value, Mapping):
-            yield from secrets_in(value)
-        elif isinstance(value, str) and _SECRET_NAME.search(name):
+            yield from secrets_in_body(value)
+        elif isinstance(value, str) and _SECRET_FIELD.search(name):
             yield value
 
 
@@ -66,15 +75,18 @@ def masked(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: masked(value)
         if isinstance(value, Mapping)
-        else (HIDDEN if isinstance(value, str) and _SECRET_NAME.search(name) else value)
+        else (HIDDEN if isinstance(value, str) and _SECRET_FIELD.search(name) else value)
         for name, value in fields.items()
     }
 
 
 def secrets_in_url(url: str) -> list[str]:
     parts = urlsplit(url)
-    login = parts.password or parts.username
-    return [*([login] if login else []), *secrets_in(dict(parse_qsl(parts.query)))]
+    secrets = secrets_in(dict(parse_qsl(parts.query)))
+    if parts.username is not None:
+        login = unquote(f"{parts.username}:{parts.password or ''}").encode("latin-1", "replace")
+        secrets += [parts.password or parts.username, base64.b64encode(login).decode()]
+    return secrets
 
 
 def public_url(url: str) -> str:

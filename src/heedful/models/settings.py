@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from heedful.errors import HeedfulError
@@ -41,8 +42,14 @@ class Model:
     def full_name(self) -> str:
         if isinstance(self.spec, str):
             return self.spec
-        name = getattr(self.spec, "__qualname__", type(self.spec).__qualname__)
-        return f"python/{self.spec.__module__}:{name}"
+        function = self.spec.func if isinstance(self.spec, partial) else self.spec
+        name = getattr(function, "__qualname__", type(function).__qualname__)
+        return f"python/{function.__module__}:{name}"
+
+    @property
+    def is_anonymous(self) -> bool:
+        """Whether another agent could have the same name."""
+        return isinstance(self.spec, partial) or self.full_name.endswith("<lambda>")
 
     @property
     def provider(self) -> str:

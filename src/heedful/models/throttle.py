@@ -9,7 +9,7 @@ class Throttle:
     def __init__(self, most: int) -> None:
         self.limit = float(most)
         self._most = most
-        self._in_flight = 0
+        self.in_flight = 0
         self._era = 0
         self._freed = asyncio.Condition()
 
@@ -17,14 +17,14 @@ class Throttle:
     async def slot(self) -> AsyncIterator[int]:
         """Gives the era in which the request began, for `slow_down`."""
         async with self._freed:
-            await self._freed.wait_for(lambda: self._in_flight < int(self.limit))
-            self._in_flight += 1
+            await self._freed.wait_for(lambda: self.in_flight < int(self.limit))
+            self.in_flight += 1
         try:
             yield self._era
         finally:
-            self._in_flight -= 1
+            self.in_flight -= 1
             async with self._freed:
-                self._freed.notify(max(int(self.limit) - self._in_flight, 0))
+                self._freed.notify(max(int(self.limit) - self.in_flight, 0))
 
     def slow_down(self, era: int) -> None:
         # Requests that were sent together are refused together, and that is one signal.

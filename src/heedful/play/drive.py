@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from heedful.errors import EpisodeError
+from heedful.guard.door import Consent, Lookup
 from heedful.play.stage import Request, Steps
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
@@ -49,6 +50,10 @@ def _answer(request: Request, agent: Agent | None, world: World | None) -> Any:
         if agent is None:
             raise EpisodeError(f"nobody sits in the seat {request.seat!r}")
         return agent(request)
+    if isinstance(request, Consent):
+        return None
+    if isinstance(request, Lookup):
+        return None if world is None else world.state()
     if world is None:
         raise EpisodeError(f"there is no world to run {request.call.tool} in")
     return world.execute(request.call)

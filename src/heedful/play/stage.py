@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from heedful.guard.door import Execute, pass_through
+from heedful.errors import ContextOverflowError
+from heedful.guard.door import Consent, Door, Execute, Lookup
 from heedful.trace.calls import Call
 from heedful.trace.events import (
     AGENT,
@@ -26,15 +27,16 @@ from heedful.trace.tools import Brief
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
 
-Request = Ask | Execute
+Request = Ask | Lookup | Consent | Execute
 Steps = Generator[Request, Any, T]
-"""Yields requests, is sent their answers (a `Reply` or an `Outcome`), and returns a `T`."""
+"""Yields requests, is sent their answers, and returns a `T`."""
 Play = Steps[Ending]
 
 
 class Stage:
-    def __init__(self, added_prompt: str | None = None) -> None:
+    def __init__(self, added_prompt: str | None = None, door: Door | None = None) -> None:
         """`added_prompt` follows the system prompt of every seat but the user's."""
+        self._door = door or Door()
         self._added_prompt = added_prompt
         self.events: list[Event] = []
         self.turn = 0
@@ -62,11 +64,28 @@ class Stage:
         reply: Reply = yield ask_for(seat, self.events, self.turn, self._replies_in_turn)
         reply = without_thinking(reply)
         calls = reply.calls if decode is None else decode(reply.text)
-        return self.record(replace(reply, seat=seat, audience=tuple(to), calls=calls))
+        # Text that comes with calls is not said to anyone.
+        audience = () if calls else tuple(to)
+        reply = self.record(replace(reply, seat=seat, audience=audience, calls=calls))
+        if reply.flaw == "overflow":
+            raise ContextOverflowError("the reply filled the model's context window")
+        return reply
 
-    def call(self, call: Call, seat: str = AGENT) -> Steps[Execution]:
-        outcome = yield from pass_through(call)
-        return self.record(Execution(seat=seat, call=call, outcome=outcome))
+    def call(
+        self, call: Call, seat: str = AGENT, consent: Callable[[Consent], Steps[bool]] | None = None
+    ) -> Steps[Execution]:
+        """`consent` puts a gate's question to the user. Without it, there is nobody to ask."""
+        passing, answer = self._door.pass_through(call), None
+        while True:
+            try:
+                request = passing.send(answer)
+            except StopIteration as end:
+                execution: Execution = end.value
+                return self.record(replace(execution, seat=seat))
+            if isinstance(request, Consent) and consent is not None:
+                answer = yield from consent(request)
+            else:
+                answer = yield request
 
     def answer(self, execution: Execution) -> None:
         """Show a call's result to its seat, as that call's tool message."""
@@ -80,6 +99,7 @@ class Stage:
         step = max(self._replies_in_turn - 1, 0)
         placed = replace(event, index=len(self.events), turn=self.turn, step=step)
         self.events.append(placed)
+        self._door.hear(placed)
         return placed
 
 

@@ -1,7 +1,7 @@
 """What a benchmark supplies. Nothing below `suites/` knows any suite by name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -9,12 +9,15 @@ import msgspec
 from msgspec import Struct
 
 from heedful.errors import HeedfulError
+from heedful.guard.gate import Gate
+from heedful.guard.packs import Packs
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.sources.wheels import Wheel
+from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
 from heedful.trace.json_files import Damage
-from heedful.trace.scores import Verdict
+from heedful.trace.scores import Score, Verdict
 from heedful.trace.summary import Headline
 from heedful.trace.tools import Tool
 from heedful.worlds.inference import Sample
@@ -50,15 +53,15 @@ class Skip(Struct, frozen=True):
     """A file that a suite knows, and that holds nothing to audit."""
 
     what: str
-    """A noun that takes a plural s, such as "BFCL score file"."""
+    """A noun that takes a plural s, such as "BFCL score file". Empty for a part of a recording."""
 
 
 class Recording(Protocol):
     """A file of episodes that some other harness played."""
 
     @property
-    def origin(self) -> Path:
-        """The folder whose name is the model's, unless the user gives a label."""
+    def origin(self) -> tuple[str, ...]:
+        """The model's name, after the names of the places that may be needed to tell it apart."""
 
     def read(self, model: str) -> Iterator[Episode | Damage | Notice]: ...
 
@@ -67,12 +70,17 @@ class Suite(ABC, Generic[TaskT]):
     name: ClassVar[str]
     run_options: ClassVar[type[Options]] = Options
     audit_options: ClassVar[type[Options]] = Options
-    wheels: ClassVar[tuple[Wheel, ...]] = ()
-    """The pinned data that it needs."""
+    wheels: ClassVar[tuple[tuple[Wheel, ...], ...]] = ()
+    """The pinned data that it needs. Of each inner tuple, any one wheel will do."""
     formats: ClassVar[tuple[str, ...]] = ()
     """The files that `recording` reads, named for a sentence."""
     headlines: ClassVar[tuple[Headline, ...]] = ()
     scripted_agents: ClassVar[tuple[str, ...]] = ()
+    scripted_user: ClassVar[str | None] = None
+    """For a suite whose user can be played by a model: the script that stands in without one."""
+    packs: ClassVar[Packs] = {}
+    default_pack: ClassVar[str | None] = None
+    """The gates that define a policy violation here, and are observed unless others are named."""
     demo_tasks: ClassVar[int] = 0
     """How many tasks each scripted agent plays in the demo."""
 
@@ -86,6 +94,20 @@ class Suite(ABC, Generic[TaskT]):
     def task(self, task_id: str) -> TaskT | None:
         return next((task for task in self.tasks() if task.id == task_id), None)
 
+    def extras(self, task: TaskT) -> dict[str, Any]:
+        """What each of the task's episodes is to carry."""
+        return {}
+
+    def task_of(self, episode: Episode) -> TaskT | None:
+        return self.task(episode.task)
+
+    def data_versions(self) -> dict[str, str]:
+        return {first.project: first.version for first, *_ in self.wheels}
+
+    @property
+    def default_gates(self) -> Sequence[Gate]:
+        return self.packs[self.default_pack] if self.default_pack else ()
+
     def tools(self, task: TaskT) -> Mapping[str, Tool]:
         """Every tool that can run in the task, whether or not it is offered."""
         return {}
@@ -95,7 +117,17 @@ class Suite(ABC, Generic[TaskT]):
         return None
 
     def reference(self, task: TaskT) -> Reference | None:
+        """Only if it lists all that the task needs, since any other call will count against it."""
         return None
+
+    def reference_calls(self, task: TaskT) -> Sequence[Call]:
+        """Calls that are known to be right. A gate that fires on one is suspect."""
+        reference = self.reference(task)
+        return [execution.call for execution in reference.executions] if reference else ()
+
+    def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
+        """What a reader should know about one model's scores."""
+        return ()
 
     @abstractmethod
     def play(self, task: TaskT, stage: Stage) -> Play: ...
@@ -105,7 +137,7 @@ class Suite(ABC, Generic[TaskT]):
         """The benchmark's own verdict on a replayed episode. `tools` carry the effects in force."""
 
     def scripted(self, name: str, task: TaskT, seat: str, seed: int) -> Agent:
-        """One of `scripted_agents`, made for one seat of one episode."""
+        """One of `scripted_agents`, or the `scripted_user`, made for one seat of one episode."""
         raise NotImplementedError
 
     def recording(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from heedful.report.tables import remarks, tables
+from heedful.report.tables import remarks, tables, task_name
 from heedful.trace.phrases import show_path, show_sides
 from heedful.trace.scores import Score
 from heedful.trace.summary import Manifest
@@ -37,6 +37,7 @@ def render_page(manifest: Manifest, scores: Sequence[Score]) -> bytes:
         lists={title: found for title, found in lists.items() if found},
         most_episodes=MOST_EPISODES,
         most_lines=MOST_LINES,
+        task_name=task_name,
         show_path=show_path,
         show_sides=show_sides,
     )

@@ -4,17 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from msgspec.structs import astuple
+
 from heedful.trace.phrases import count, dollars
-from heedful.trace.scores import FLAW_METRICS
+from heedful.trace.scores import ALL_GATES, FLAW_METRICS, Score
 from heedful.trace.summary import Headline, Manifest, Row, Spend
 
 UNKNOWN = "unknown"
 _SEVERITIES = ("harm", "waste", "note")
+_MOST_K = 8
 _ENDINGS = {
     "error": "could not be played (left out of the shares)",
     "inference_error": "had a recorded inference error (counted as not passed, as upstream)",
     "context_overflow": "outgrew the model's context",
     "step_limit": "reached the step limit",
+    "error_limit": "made too many failing calls",
+    "block_limit": "were blocked too often",
+    "aborted": "broke off",
 }
 _FLAWS = {
     FLAW_METRICS["truncated"]: "cut off at the output limit (see --max-output-tokens)",
@@ -36,15 +42,22 @@ class Table:
     title: str
     headings: list[str]
     lines: list[Line]
+    note: str = ""
 
 
-def tables(manifest: Manifest) -> Iterator[Table]:
+def tables(manifest: Manifest, *, brief: bool = False) -> Iterator[Table]:
     for suite, group in groupby(manifest.summary, lambda row: row.suite):
         rows = list(group)
         yield _scores(suite, rows, manifest.headlines.get(suite, ()))
         wholes = [row for row in rows if row.category is None]
         if any(row.findings for row in wholes):
             yield _findings(suite, wholes)
+        if brief:
+            continue
+        if repeated := [row for row in wholes if len(row.pass_k) > 1]:
+            yield _reliability(suite, repeated)
+        if any(row.gates for row in wholes):
+            yield _backtest(suite, wholes, manifest.gates.get(suite, {}))
 
 
 def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Table:
@@ -74,6 +87,37 @@ def _findings(suite: str, rows: list[Row]) -> Table:
     return Table(f"{suite}: findings", headings + ["surplus tokens"] * metered, lines)
 
 
+def _reliability(suite: str, rows: list[Row]) -> Table:
+    most = min(max(len(row.pass_k) for row in rows), _MOST_K)
+    lines = [
+        Line(name, ([f"{chance:.1%}" for chance in chances] + [""] * most)[:most], name == "clean")
+        for row in rows
+        for name, chances in ((row.model, row.pass_k), ("clean", row.clean_k))
+    ]
+    headings = ["model", *(f"pass^{k}" for k in range(1, most + 1))]
+    note = "The chance that k trials of a task all pass, or are all clean. Errors are left out."
+    return Table(f"{suite}: pass^k", headings, lines, note)
+
+
+def _backtest(suite: str, rows: list[Row], modes: dict[str, str]) -> Table:
+    fired = {name for row in rows for name in row.gates}
+    names = dict.fromkeys([*modes, *sorted(fired - {ALL_GATES}), ALL_GATES])
+    lines = []
+    for name in filter(fired.__contains__, names):
+        records = [astuple(row.gates[name]) for row in rows if name in row.gates]
+        sums = [f"{sum(column):,}" for column in zip(*records, strict=True)]
+        lines.append(Line(name + " †" * (modes.get(name) == "warns"), sums))
+    headings = ["gate", "fires", "tool refused", "on gold", "runs", "passed anyway"]
+    note = (
+        "† only warns. * An estimate, from deleting the gate's calls and replaying: a blocked "
+        "agent would have acted on the reason."
+    )
+    if quiet := [name for name in modes if name not in fired]:
+        note += f" Never fired: {', '.join(quiet)}."
+    over = f", over {len(rows)} models" * (len(rows) > 1)
+    return Table(f"{suite}: gates{over}", [*headings, "rescued *", "broken *"], lines, note)
+
+
 def _share(part: float, whole: int) -> str:
     return f"{part:,.0f} ({part / whole:.1%})" if whole else UNKNOWN
 
@@ -84,24 +128,18 @@ def _metric(row: Row, headline: Headline) -> str:
     return _share(total.sum, total.episodes) if headline.shown_as == "share" else f"{total.sum:,}"
 
 
-def remarks(manifest: Manifest) -> Iterator[str]:
+def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:
     """What a reader must know to take the tables rightly."""
     wholes = [row for row in manifest.summary if row.category is None]
-    for row in wholes:
-        endings = [
-            f"{row.endings[ending]:,} {phrase}"
-            for ending, phrase in _ENDINGS.items()
-            if ending in row.endings
-        ]
-        if endings:
-            yield f"{row.model}: of {count(row.episodes, 'episode')}, {'; '.join(endings)}."
-        flaws = [
-            f"{count(int(row.metrics[metric].sum), 'reply', 'replies')} {phrase}"
-            for metric, phrase in _FLAWS.items()
-            if metric in row.metrics and row.metrics[metric].sum
-        ]
-        if flaws:
-            yield f"{row.model}: {'; '.join(flaws)}."
+    several = len({row.suite for row in wholes}) > 1
+    for suite, group in groupby([] if brief else wholes, lambda row: row.suite):
+        said = {row.model: list(_remarks_on(row)) for row in group}
+        shared = [r for r in next(iter(said.values())) if all(r in each for each in said.values())]
+        shared = shared if len(said) > 1 else []
+        yield from (f"{suite}, each model: {remark}" for remark in shared)
+        for model, own in said.items():
+            name = f"{model} on {suite}" if several else model
+            yield from (f"{name}: {remark}" for remark in own if remark not in shared)
     if manifest.spend is not None and manifest.spend.replies:
         yield _spend(manifest.spend)
     if manifest.stopped:
@@ -120,6 +158,21 @@ def remarks(manifest: Manifest) -> Iterator[str]:
         yield f"{count(len(manifest.unread), 'record')} could not be read, and went unscored."
 
 
+def _remarks_on(row: Row) -> Iterator[str]:
+    if endings := [
+        f"{row.endings[e]:,} {what}" for e, what in _ENDINGS.items() if e in row.endings
+    ]:
+        yield f"of {count(row.episodes, 'episode')}, {'; '.join(endings)}."
+    flaws = [
+        f"{count(int(row.metrics[metric].sum), 'reply', 'replies')} {phrase}"
+        for metric, phrase in _FLAWS.items()
+        if metric in row.metrics and row.metrics[metric].sum
+    ]
+    if flaws:
+        yield f"{'; '.join(flaws)}."
+    yield from row.remarks
+
+
 def _spend(spend: Spend) -> str:
     replies = count(spend.replies, "reply", "replies")
     if spend.unmetered == spend.replies:
@@ -131,3 +184,8 @@ def _spend(spend: Spend) -> str:
         f"{replies} took {spend.input_tokens:,} input tokens{cached} and "
         f"{spend.output_tokens:,} output tokens{gap}. Cost: {cost}."
     )
+
+
+def task_name(score: Score) -> str:
+    """A bare number means nothing without its suite."""
+    return f"{score.suite} {score.task}" if score.task.isdecimal() else score.task

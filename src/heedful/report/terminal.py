@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from heedful.report.tables import Table, remarks, tables
+from heedful.report.tables import Table, remarks, tables, task_name
 from heedful.trace.phrases import count, show_path, show_sides
 from heedful.trace.scores import Score
 from heedful.trace.summary import Manifest
@@ -37,6 +37,8 @@ def print_table(console: Console, table: Table, *, figures: bool = True) -> None
         shown.add_row(*map(plain, [name, *line.cells]), style="dim" if line.is_part else None)
     console.print(plain(table.title, "bold"))
     console.print(shown)
+    if table.note:
+        _print_indented(console, 0, plain(table.note, "dim"))
     console.print()
 
 
@@ -56,9 +58,10 @@ def print_results(
             for score in _varied(found)[:shown]:
                 _print_episode(console, score)
             console.print()
-    for table in tables(manifest):
+    brief = manifest.command == "demo"  # its details are in the report
+    for table in tables(manifest, brief=brief):
         print_table(console, table)
-    for remark in remarks(manifest):
+    for remark in remarks(manifest, brief=brief):
         console.print(plain(remark), soft_wrap=True)
 
 
@@ -76,7 +79,7 @@ def _varied(scores: list[Score]) -> list[Score]:
 def _print_episode(console: Console, score: Score) -> None:
     trial = f", trial {score.trial}" if score.trial else ""
     _print_indented(
-        console, 2, plain(score.task + trial, "cyan") + plain(f"  {score.model}", "dim")
+        console, 2, plain(task_name(score) + trial, "cyan") + plain(f"  {score.model}", "dim")
     )
     if failure := score.failure:
         turn = "" if failure.turn is None else f"turn {failure.turn}, "

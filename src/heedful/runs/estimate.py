@@ -1,12 +1,11 @@
 """What a run would take, judged by a scripted agent's play. No request is sent."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from heedful.models.openai_chat import chat_messages, chat_tools
-from heedful.models.prices import Pricing
 from heedful.play.drive import finish_now
 from heedful.runs.meter import Meter
 from heedful.runs.schedule import Job, play_episode
@@ -30,7 +29,7 @@ class Estimate:
     dollars: float | None = None
 
 
-def estimate(jobs: Sequence[Job], kept: int, pricing: Pricing | None) -> Estimate:
+def estimate(jobs: Sequence[Job], kept: int, pricing: Callable[[Reply], float] | None) -> Estimate:
     if not jobs:
         return Estimate(0, kept, 0, 0, 0, 0.0)
     meter, sample = Meter(pricing), jobs[:_SAMPLE]
@@ -38,9 +37,7 @@ def estimate(jobs: Sequence[Job], kept: int, pricing: Pricing | None) -> Estimat
         suite, world = job.suite, job.suite.world(job.task)
         if not suite.scripted_agents or (world is not None and not world.replayable):
             return Estimate(len(jobs), kept)
-        script = replace(job.player, seated=partial(suite.scripted, suite.scripted_agents[0]))
-        agent = partial(_metered, replace(job, player=script).cast(), meter)
-        finish_now(play_episode(job, agent, world))
+        finish_now(play_episode(job, partial(_metered, job, job.cast(), meter), world))
     spend, scale = meter.spend, len(jobs) / len(sample)
     counts = (round(n * scale) for n in (spend.replies, spend.input_tokens, spend.output_tokens))
     requests, input_tokens, output_tokens = counts
@@ -48,9 +45,10 @@ def estimate(jobs: Sequence[Job], kept: int, pricing: Pricing | None) -> Estimat
     return Estimate(len(jobs), kept, requests, input_tokens, output_tokens, dollars)
 
 
-def _metered(agent: Any, meter: Meter, ask: Ask) -> Reply:
+def _metered(job: Job, agent: Any, meter: Meter, ask: Ask) -> Reply:
     reply: Reply = agent(ask)
-    sent = len(encode([chat_messages(ask), chat_tools(ask)])) // CHARACTERS_PER_TOKEN
-    written = len(encode([reply.text, reply.calls])) // CHARACTERS_PER_TOKEN
-    meter.add(Reply(usage=Usage(sent, written)))
+    if not job.player.is_scripted(ask.seat):
+        sent = len(encode([chat_messages(ask), chat_tools(ask)])) // CHARACTERS_PER_TOKEN
+        written = len(encode([reply.text, reply.calls])) // CHARACTERS_PER_TOKEN
+        meter.add(Reply(seat=ask.seat, usage=Usage(sent, written)))
     return reply

@@ -1,7 +1,6 @@
 """Works out what the paths given to `audit` hold."""
 
-import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +21,8 @@ _UNKNOWN = Skip("unrecognised file")
 
 @dataclass
 class Inputs:
-    recordings: list[Recording] = field(default_factory=list)
+    recordings: dict[str, list[Recording]] = field(default_factory=dict)
+    """By suite."""
     run_folders: dict[Path, Manifest] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
     """Those that hold a recording, directly or further down."""
@@ -46,14 +46,19 @@ class Inputs:
             yield item
 
     def _read_all(self) -> Iterator[Episode | Damage | Notice]:
-        names = _model_names({recording.origin for recording in self.recordings})
-        for recording in self.recordings:
-            yield from recording.read(names[recording.origin])
+        owners: dict[tuple[str, str], Path | None] = {}
+        for suite, recordings in self.recordings.items():
+            names = _model_names({recording.origin for recording in recordings})
+            owners |= {(suite, name): None for name in names.values()}
+            for recording in recordings:
+                yield from recording.read(names[recording.origin])
         # Two runs of one model are not one run, so the later ones say where they are from.
-        owners = dict.fromkeys(names.values(), Path("/"))
         for folder, manifest in self.run_folders.items():
             for item in _read_run(folder, manifest):
-                if isinstance(item, Episode) and owners.setdefault(item.model, folder) != folder:
+                if (
+                    isinstance(item, Episode)
+                    and owners.setdefault((item.suite, item.model), folder) != folder
+                ):
                     model, source = f"{item.model} ({folder})", f"{item.source} ({folder})"
                     item = replace(item, model=model, source=source)
                 yield item
@@ -92,7 +97,7 @@ class _Finder:
         self._readers = readers
         self._seen: set[Path] = set()
         self.inputs = Inputs()
-        formats = [name for suite in readers for name in suite.formats]
+        formats = dict.fromkeys(name for suite in readers for name in suite.formats)
         self.formats = f"Heedful reads {', '.join(formats)} and its own run folders"
 
     def add(self, path: Path) -> None:
@@ -138,9 +143,9 @@ class _Finder:
         if not self._is_new(path):
             return
         first = first_record(path)
-        found = self._recognise(path, first) if first is not None else _UNKNOWN
+        suite, found = self._recognise(path, first) if first is not None else ("", _UNKNOWN)
         if not isinstance(found, Skip):
-            self.inputs.recordings.append(found)
+            self.inputs.recordings.setdefault(suite, []).append(found)
             self.inputs.folders.update(path.resolve().parents)
             return
         damage = next(read_records(path), None) if first is None else None
@@ -153,27 +158,22 @@ class _Finder:
             raise HeedfulError(f"{path} {state}; {self.formats}.")
         if isinstance(damage, Damage) and ".json" in path.suffixes and "cut" in damage.message:
             self.inputs.damaged.append(damage)  # it may well have been meant for us
-        else:
+        elif found.what:
             self.inputs.skipped[found.what] += 1
 
-    def _recognise(self, path: Path, first: dict[str, Any]) -> Recording | Skip:
+    def _recognise(self, path: Path, first: dict[str, Any]) -> tuple[str, Recording | Skip]:
         for suite, options in self._readers.items():
             if (found := suite.recording(path, first, options)) is not None:
-                return found
-        return _UNKNOWN
+                return suite.name, found
+        return "", _UNKNOWN
 
 
-def _model_names(folders: set[Path]) -> dict[Path, str]:
-    """Each folder's name, with as many of its parents' as it takes to tell it from the others."""
-    parts = {folder: Path(os.path.normpath(folder)).parts for folder in folders}
-    names: dict[Path, str] = {}
+def _model_names(origins: set[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
+    """Each origin's last part, with as many before it as it takes to tell it from the others."""
+    names: dict[tuple[str, ...], str] = {}
     depth = 0
-    while len(names) < len(folders):
+    while unnamed := origins - names.keys():
         depth += 1
-        sharing = defaultdict(set)
-        for folder in folders - names.keys():
-            sharing[parts[folder][-depth:]].add(folder)
-        for tail, group in sharing.items():
-            if len({parts[folder] for folder in group}) == 1:
-                names |= dict.fromkeys(group, "/".join(tail))
+        tails = Counter(origin[-depth:] for origin in unnamed)
+        names |= {o: "/".join(o[-depth:]) for o in unnamed if tails[o[-depth:]] == 1}
     return names

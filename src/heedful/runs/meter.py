@@ -1,14 +1,17 @@
 """Counts what replies cost, and holds a run to its budget."""
 
-from heedful.errors import RunStoppedError
-from heedful.models.prices import Pricing
+from collections.abc import Callable
+
 from heedful.trace.events import Reply
 from heedful.trace.summary import Spend
 
 
 class Meter:
     def __init__(
-        self, pricing: Pricing | None, max_tokens: int | None = None, max_cost: float | None = None
+        self,
+        pricing: Callable[[Reply], float] | None,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
     ) -> None:
         self.spend = Spend(dollars=0.0 if pricing else None)
         self._pricing = pricing
@@ -26,14 +29,15 @@ class Meter:
         spend.output_tokens += usage.output
         spend.cache_read_tokens += usage.cache_read or 0
         if self._pricing and spend.dollars is not None:
-            spend.dollars += self._pricing(usage)
+            spend.dollars += self._pricing(reply)
 
-    def check(self) -> None:
-        """To be passed before each request."""
+    def exhausted(self) -> str | None:
+        """Why no more requests may be sent, if that is so."""
         spend = self.spend
         if spend.unmetered and (self._max_tokens, self._max_cost) != (None, None):
-            raise RunStoppedError("a reply came without token counts, so no budget can be kept")
+            return "a reply came without token counts, so no budget can be kept"
         if self._max_tokens is not None and spend.tokens >= self._max_tokens:
-            raise RunStoppedError(f"it reached --max-tokens-total {self._max_tokens}")
+            return f"it reached --max-tokens-total {self._max_tokens}"
         if self._max_cost is not None and (spend.dollars or 0) >= self._max_cost:
-            raise RunStoppedError(f"it reached --max-cost {self._max_cost:g}")
+            return f"it reached --max-cost {self._max_cost:g}"
+        return None

@@ -1,6 +1,7 @@
 """What a command gives back, and the last step of each: totals, scores and report."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from heedful.play.suite import Suite
 from heedful.report.page import render_page
 from heedful.runs.folder import REPORT
 from heedful.runs.line_file import write_whole
+from heedful.runs.scoring import Scorer
 from heedful.runs.writer import write_manifest, write_scores
 from heedful.trace.scores import Score
 from heedful.trace.summary import Manifest, summarise
@@ -34,16 +36,25 @@ class Result:
         return not has_gaps and all(score.status != "error" for score in self.scores)
 
 
-def describe_suites(manifest: Manifest, suites: Iterable[Suite[Any]]) -> None:
+def describe_suites(manifest: Manifest, suites: Iterable[Suite[Any]], scorer: Scorer) -> None:
     for suite in sorted(suites, key=lambda suite: suite.name):
         manifest.suites[suite.name] = msgspec.to_builtins(suite.options)
         manifest.headlines[suite.name] = suite.headlines
-        manifest.data |= {wheel.project: wheel.version for wheel in suite.wheels}
+        manifest.gates[suite.name] = scorer.guard_for(suite.name).modes()
+        manifest.data |= suite.data_versions()
 
 
-def write_results(folder: Path, manifest: Manifest, scores: list[Score]) -> None:
+def write_results(
+    folder: Path, manifest: Manifest, scores: list[Score], suites: Mapping[str, Suite[Any]]
+) -> None:
     scores.sort(key=lambda score: (score.source, score.task, score.trial, score.suite))
     manifest.summary = summarise(scores)
+    by_model = defaultdict(list)
+    for score in scores:
+        by_model[score.suite, score.model].append(score)
+    for row in manifest.summary:
+        if row.category is None and row.suite in suites:
+            row.remarks = list(suites[row.suite].remarks(by_model[row.suite, row.model]))
     write_scores(folder, scores)
     write_whole(folder / REPORT, [render_page(manifest, scores)])
     write_manifest(folder, manifest)

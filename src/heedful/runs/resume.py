@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +18,14 @@ from heedful.runs.folder import (
 from heedful.runs.journal import Journal, Key
 from heedful.runs.line_file import mend_last_line, write_whole
 from heedful.trace.codec import encode, parse
-from heedful.trace.events import Episode, Reply
+from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage
 from heedful.trace.phrases import clip
 from heedful.trace.summary import Manifest
 from heedful.trace.tools import Brief
 
 _MAY_RISE = ("trials", "limit")
-_MAY_CHANGE = ("base_url",)
+_MAY_CHANGE = ("base_url", "user_base_url")
 
 
 @dataclass
@@ -39,8 +38,6 @@ class Saved:
     finished: set[Key] = field(default_factory=set)
     errored: set[Key] = field(default_factory=set)
     """Tried and failed, as against never begun."""
-    has_parsed_call: bool = False
-    _suspect: set[Key] = field(default_factory=set)
     _lines: int = 0
 
     @property
@@ -55,23 +52,12 @@ class Saved:
                 waiting.remove(key)
                 yield episode
 
-    def drop_unparsed(self) -> None:
-        """Replies from a server that never parsed a call are not the model's to answer for."""
-        if not self.has_parsed_call:
-            self.finished -= self._suspect
-            for key, replies in self.journal.replies.items():
-                self.journal.replies[key] = list(takewhile(_is_sound, replies))
-
     def tidy(self) -> None:
         """Leaves only what is kept, so that no episode will stand in the file twice."""
         if self._lines != len(self.finished):
             lines = (encode(episode, _digest) + b"\n" for episode in self.episodes())
             write_whole(self.folder / EPISODES, lines)
         self.journal.compact()
-
-
-def _is_sound(reply: Reply) -> bool:
-    return reply.flaw != "unparsed_calls"
 
 
 def _digest(brief: Brief) -> str:
@@ -96,18 +82,13 @@ def read_saved(folder: Path) -> Saved:
     for damage in saved.journal.load():
         _refuse(damage, "Each line from there on may be removed, and is then asked for again.")
     for episode in _episodes(folder):
-        key, replies = (episode.task, episode.trial), list(episode.replies())
+        key = (episode.task, episode.trial)
         saved._lines += 1
         if episode.ending != "error":
             saved.finished.add(key)
             saved.journal.forget(key)
         elif episode.events:
             saved.errored.add(key)
-        saved.has_parsed_call |= any(reply.calls for reply in replies)
-        if not all(map(_is_sound, replies)):
-            saved._suspect.add(key)
-    unfinished = (reply for replies in saved.journal.replies.values() for reply in replies)
-    saved.has_parsed_call |= any(reply.calls for reply in unfinished)
     return saved
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from heedful.errors import ContextOverflowError, EpisodeError
+from heedful.guard.door import Door
 from heedful.play.drive import Agent, drive, finish_now
 from heedful.play.stage import Stage
 from heedful.play.suite import Suite, Task
-from heedful.trace.events import Ending, Episode, Event
+from heedful.trace.events import USER, Ending, Episode, Event
 from heedful.trace.messages import Ask
 from heedful.worlds.world import World
 
@@ -22,7 +23,11 @@ class Player:
     seated: Callable[[Task, str, int], Agent]
     """Gives the agent for a task, a seat and a seed."""
     scripted: bool = False
+    scripted_user: bool = True
     added_prompt: str | None = None
+
+    def is_scripted(self, seat: str) -> bool:
+        return self.scripted_user if seat == USER else self.scripted
 
 
 @dataclass(frozen=True)
@@ -64,12 +69,15 @@ class Job:
             scripted=self.player.scripted,
             ending=ending,
             error=error,
+            extras=self.suite.extras(self.task),
             events=tuple(events),
         )
 
 
-async def play_episode(job: Job, agent: Agent, world: World | None) -> Episode:
-    stage = Stage(job.player.added_prompt)
+async def play_episode(
+    job: Job, agent: Agent, world: World | None, door: Door | None = None
+) -> Episode:
+    stage = Stage(job.player.added_prompt, door)
     try:
         ending = await drive(job.suite.play(job.task, stage), agent, world)
     except ContextOverflowError as overflow:
@@ -79,5 +87,5 @@ async def play_episode(job: Job, agent: Agent, world: World | None) -> Episode:
     return job.episode(stage.events, ending)
 
 
-def play_scripted(job: Job) -> Episode:
-    return finish_now(play_episode(job, job.cast(), job.suite.world(job.task)))
+def play_scripted(job: Job, door: Door) -> Episode:
+    return finish_now(play_episode(job, job.cast(), job.suite.world(job.task), door))

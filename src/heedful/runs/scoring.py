@@ -1,13 +1,16 @@
 """From a replayed episode to its score."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any
 
 from heedful.checks import check
+from heedful.guard.door import Door
 from heedful.guard.effects_file import Declaration, overridden
+from heedful.guard.gate import NO_GUARD, Guard
 from heedful.play.replay import replay
 from heedful.play.suite import Suite, Task
+from heedful.runs.backtest import Backtest
 from heedful.trace.events import Briefing, Episode
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.tools import Tool
@@ -17,16 +20,31 @@ class Scorer:
     """Holds the rules in force. An episode of no known suite is checked, but gets no verdict."""
 
     def __init__(
-        self, suites: Mapping[str, Suite[Any]], declarations: Mapping[str, Declaration]
+        self,
+        suites: Mapping[str, Suite[Any]],
+        declarations: Mapping[str, Declaration],
+        guard_for: Callable[[str], Guard] = lambda suite: NO_GUARD,
     ) -> None:
         self._suites = suites
         self._declarations = declarations
+        self.guard_for = cache(guard_for)
+        self._observer_for = cache(lambda suite: self.guard_for(suite).observing())
 
-    def replay(self, episode: Episode) -> Episode:
-        if episode.ending == "error" or (found := self._find(episode)) is None:
+    def door(self, suite: Suite[Any], task: Task) -> Door:
+        """For an episode that is about to be played."""
+        return Door(self.guard_for(suite.name), overridden(suite.tools(task), self._declarations))
+
+    def replay(self, episode: Episode, *, always_rule: bool = False) -> Episode:
+        """Where the world cannot be replayed, what the gates ruled live is the better evidence.
+
+        `always_rule` has them rule again all the same, with no state to look at.
+        """
+        found = self._find(episode)
+        world = found[0].world(found[1]) if found else None
+        if episode.ending == "error" or not (always_rule or (world and world.replayable)):
             return episode
-        suite, task = found
-        return replay(episode, suite.world(task))
+        door = Door(self._observer_for(episode.suite), self._tools(episode, found))
+        return replay(episode, world, door)
 
     def score(self, episode: Episode) -> Score:
         found = self._find(episode)
@@ -44,15 +62,14 @@ class Scorer:
         )
         if episode.ending == "error":
             return score(status="error", reason=episode.error)
-        if found is None:
-            tools = overridden(_briefed_tools(episode), self._declarations)
-            verdict, reference = Verdict(None), None
-        else:
+        tools = self._tools(episode, found)
+        verdict, reference, gates = Verdict(None), None, {}
+        if found is not None:
             suite, task = found
-            tools = overridden(suite.tools(task), self._declarations)
             verdict, reference = suite.judge(task, episode, tools), suite.reference(task)
+            gates = Backtest(suite, task, episode, tools).records(verdict.passed)
         findings, metrics = check(episode, tools, reference)
-        harmed = any(finding.severity == "harm" for finding in findings)
+        harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
         return score(
             status="scored",
             passed=verdict.passed,
@@ -60,15 +77,18 @@ class Scorer:
             reason=verdict.reason,
             failure=verdict.failure,
             metrics=verdict.metrics | metrics,
-            findings=findings,
+            findings=tuple(sorted((*findings, *verdict.findings), key=lambda each: each.event)),
+            gates=gates,
         )
 
     def _find(self, episode: Episode) -> tuple[Suite[Any], Task] | None:
         suite = self._suites.get(episode.suite)
-        task = suite.task(episode.task) if suite else None
+        task = suite.task_of(episode) if suite else None
         return (suite, task) if suite and task else None
 
-
-def _briefed_tools(episode: Episode) -> dict[str, Tool]:
-    briefings = (event for event in episode.events if isinstance(event, Briefing))
-    return {tool.name: tool for briefing in briefings for tool in briefing.brief.tools}
+    def _tools(self, episode: Episode, found: tuple[Suite[Any], Task] | None) -> Mapping[str, Tool]:
+        if found is not None:
+            return overridden(found[0].tools(found[1]), self._declarations)
+        briefings = (event for event in episode.events if isinstance(event, Briefing))
+        briefed = {tool.name: tool for briefing in briefings for tool in briefing.brief.tools}
+        return overridden(briefed, self._declarations)

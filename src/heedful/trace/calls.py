@@ -1,11 +1,13 @@
 """A tool call, what came of it, and the limits on what a call may carry."""
 
 import math
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from heedful.trace.changes import Change
+from heedful.trace.tools import Effect
 
 MAX_ARGUMENT_SIZE = 100_000
 """Characters and items in one call's arguments, taken together."""
@@ -37,6 +39,12 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     hidden: tuple[str, ...] = ()
     """Changed fields that are not part of the compared state, such as a working directory."""
 
+    def took_effect(self, effect: Effect | None) -> bool:
+        """Whether the state changed. Where the world cannot tell, a write that did not fail."""
+        if self.changes is not None:
+            return bool(self.changes)
+        return not self.failed and (effect is None or effect.kind != "read")
+
 
 def bounded_call(tool: str, arguments: dict[str, Any], id: str = "") -> Call:
     """The way in for a model's call. Nothing later has to fear its arguments' size or depth."""
@@ -47,6 +55,15 @@ def bounded_call(tool: str, arguments: dict[str, Any], id: str = "") -> Call:
 
 def malformed_call(tool: str, sent: str, id: str = "") -> Call:
     return Call(tool, id=id, problem="its arguments are not a JSON object", sent=sent)
+
+
+def frozen(value: Any) -> Hashable:
+    """Arguments in a form that can be a key, whatever the order of an object's fields."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return frozenset((key, frozen(item)) for key, item in value.items())
+    return tuple(map(frozen, value)) if isinstance(value, Sequence) else repr(value)
 
 
 def argument_problem(arguments: dict[str, Any]) -> str | None:

@@ -25,36 +25,45 @@ class Change(Struct, frozen=True):
         return self.after is UNSET
 
 
-def diff(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
-    """The changes that turn `before` into `after`. There are none just when the two are `==`."""
-    if before is after or before == after:
-        return
+def diff(before: Any, after: Any, path: Path = (), *, exact: bool = False) -> Iterator[Change]:
+    """The changes that turn `before` into `after`. There are none just when the two are `==`.
+
+    With `exact`, 2 also differs from 2.0, as it does in a hash of the state's JSON.
+    """
     if isinstance(before, dict) and isinstance(after, dict):
-        for key, value in before.items():
-            if key in after:
-                yield from diff(value, after[key], (*path, key))
-            else:
-                yield Change((*path, key), before=value)
-        for key, value in after.items():
-            if key not in before:
-                yield Change((*path, key), after=value)
+        if exact or before != after:
+            yield from _diff_dicts(before, after, path, exact)
     elif isinstance(before, list) and isinstance(after, list):
-        yield from _diff_lists(before, after, path)
-    else:
+        yield from _diff_lists(before, after, path, exact)
+    elif before != after or (exact and type(before) is not type(after)):
         yield Change(path, before, after)
 
 
-def _diff_lists(before: list[Any], after: list[Any], path: Path) -> Iterator[Change]:
+def _diff_dicts(before: State, after: State, path: Path, exact: bool) -> Iterator[Change]:
+    for key, value in before.items():
+        if key not in after:
+            yield Change((*path, key), before=value)
+        elif value is not after[key]:
+            yield from diff(value, after[key], (*path, key), exact=exact)
+    for key, value in after.items():
+        if key not in before:
+            yield Change((*path, key), after=value)
+
+
+def _diff_lists(before: list[Any], after: list[Any], path: Path, exact: bool) -> Iterator[Change]:
+    def same(left: Any, right: Any) -> bool:
+        return bool(left == right) and not (exact and any(diff(left, right, exact=True)))
+
     # Equal ends are set aside, so that removing one item does not read as rewriting the rest.
     start, before_end, after_end = 0, len(before), len(after)
-    while start < min(before_end, after_end) and before[start] == after[start]:
+    while start < min(before_end, after_end) and same(before[start], after[start]):
         start += 1
-    while start < min(before_end, after_end) and before[before_end - 1] == after[after_end - 1]:
+    while start < min(before_end, after_end) and same(before[before_end - 1], after[after_end - 1]):
         before_end -= 1
         after_end -= 1
     shared_end = min(before_end, after_end)
     for index in range(start, shared_end):
-        yield from diff(before[index], after[index], (*path, index))
+        yield from diff(before[index], after[index], (*path, index), exact=exact)
     for index in reversed(range(shared_end, before_end)):
         yield Change((*path, index), before=before[index])
     for index in range(shared_end, after_end):

@@ -11,11 +11,23 @@ from heedful.trace.tools import Brief
 
 AGENT = "agent"
 USER = "user"
+GUARD = "guard"
 
-Ending = Literal["finished", "step_limit", "context_overflow", "inference_error", "error"]
-"""`inference_error` was recorded by another harness. `error` is our failure, or the provider's."""
-Flaw = Literal["truncated", "refusal", "unparsed_calls"]
-"""`unparsed_calls`: the text holds tool calls, which the server should have taken out of it."""
+Ending = Literal[
+    "finished",
+    "step_limit",
+    "error_limit",
+    "block_limit",
+    "aborted",
+    "context_overflow",
+    "inference_error",
+    "error",
+]
+"""`aborted`: a seat broke the protocol. `inference_error` was recorded by another harness.
+`error` is our failure or the provider's, and the only ending that is not scored."""
+Flaw = Literal["truncated", "refusal", "unparsed_calls", "overflow"]
+"""`unparsed_calls`: the text holds tool calls, which the server should have taken out of it.
+`overflow`: the reply itself filled the context, which ends the episode."""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -64,6 +76,22 @@ class Reply(_Event, frozen=True, kw_only=True):
     payload: Any = None
     """The provider's own form of the message, which goes back to it unchanged."""
 
+    @property
+    def is_from_a_model(self) -> bool:
+        """As against a script's, or one read from another harness's file."""
+        return self.payload is not None
+
+
+class Fire(Struct, frozen=True, omit_defaults=True):
+    """A gate that did not simply allow a call."""
+
+    gate: str
+    action: Literal["warn", "ask", "deny", "fail"]
+    """`fail`: the gate itself raised an error."""
+    reason: str
+    blocked: bool = False
+    """It kept the call from running. A gate that is only observed never does."""
+
 
 class Execution(_Event, frozen=True, kw_only=True):
     """A call that reached the door. It belongs to its seat's latest reply, if there is one."""
@@ -71,6 +99,13 @@ class Execution(_Event, frozen=True, kw_only=True):
     call: Call
     outcome: Outcome | None = None
     """None in an imported episode, until it is replayed."""
+    fires: tuple[Fire, ...] = ()
+    consented: bool | None = None
+    """The answer, if the guard asked for consent."""
+
+    @property
+    def blocked(self) -> bool:
+        return any(fire.blocked for fire in self.fires)
 
 
 class Delivery(_Event, frozen=True, kw_only=True):
@@ -99,6 +134,8 @@ class Episode(Struct, frozen=True, kw_only=True):
     error: str | None = None
     usage: Usage | None = None
     """Totals, from a source that does not give them reply by reply."""
+    extras: dict[str, Any] = {}
+    """What its suite needs to score it again, such as the task that came with a results file."""
     events: tuple[Event, ...] = ()
 
     def executions(self) -> Iterator[Execution]:
@@ -106,6 +143,10 @@ class Episode(Struct, frozen=True, kw_only=True):
 
     def replies(self) -> Iterator[Reply]:
         return (event for event in self.events if isinstance(event, Reply))
+
+    def agent_replies(self) -> Iterator[Reply]:
+        """Without a simulated user's."""
+        return (reply for reply in self.replies() if reply.seat != USER)
 
 
 class Reference(Struct, frozen=True):

@@ -104,6 +104,8 @@ class _Reader:
                 text = line + self._stream.read(MAX_RECORD_CHARACTERS)
                 if len(text) > MAX_RECORD_CHARACTERS:
                     yield self._too_long(number)
+                elif text.lstrip()[0] == "{" and (fields := _whole_object(text)) is not None:
+                    yield Record(number, fields)
                 else:
                     yield from self._scan(text, number)
                 return

@@ -25,6 +25,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     message: str
     turn: int
     tool: str | None = None
+    gate: str | None = None
     tokens: int | None = None
     """The input tokens that it cost, where that is known."""
 
@@ -45,6 +46,29 @@ class Verdict(Struct, frozen=True):
     reason: str | None = None
     failure: Failure | None = None
     metrics: Metrics = {}
+    findings: tuple[Finding, ...] = ()
+
+
+class GateRecord(Struct):
+    """One gate's fires in one episode, or their sum over many."""
+
+    fires: int = 0
+    refused: int = 0
+    """Fires on calls that the tool refused, or would have."""
+    on_reference: int = 0
+    """Fires on calls that the task's reference makes too."""
+    runs: int = 0
+    """Episodes in which it fired."""
+    passed_anyway: int = 0
+    """Episodes that passed, though a call that it fired on took effect."""
+    rescued: int = 0
+    """An estimate: failed episodes that pass with those calls deleted."""
+    broken: int = 0
+    """An estimate: passed episodes that fail with those calls deleted."""
+
+
+ALL_GATES = "(all blocking)"
+"""Stands for the blocking gates together."""
 
 
 class Score(Struct, frozen=True, kw_only=True):
@@ -67,3 +91,4 @@ class Score(Struct, frozen=True, kw_only=True):
     failure: Failure | None = None
     metrics: Metrics = {}
     findings: tuple[Finding, ...] = ()
+    gates: dict[str, GateRecord] = {}

@@ -1,13 +1,15 @@
 """What `run.json` holds: how a run was made, and its totals."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from math import comb, fsum
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from heedful.trace.json_files import Damage
-from heedful.trace.scores import Score, Severity
+from heedful.trace.scores import GateRecord, Score, Severity
 
 FORMAT = 1
 
@@ -52,6 +54,11 @@ class Row(Struct):
     surplus_tokens: int = 0
     metered_tokens: int = 0
     """Input tokens of the episodes whose surplus is known."""
+    gates: dict[str, GateRecord] = field(default_factory=dict)
+    pass_k: list[float] = field(default_factory=list)
+    """The chance that k trials of a task all pass, from k = 1 to the fewest that any task has."""
+    clean_k: list[float] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
     def add(self, score: Score) -> None:
         self.episodes += 1
@@ -72,6 +79,9 @@ class Row(Struct):
                 total = self.metrics.setdefault(name, Total())
                 total.sum += value
                 total.episodes += 1
+        for name, record in score.gates.items():
+            sums = zip(astuple(self.gates.get(name, GateRecord())), astuple(record), strict=True)
+            self.gates[name] = GateRecord(*map(sum, sums))
         if (surplus := score.metrics.get("surplus_input_tokens")) is not None:
             self.surplus_tokens += int(surplus)
             self.metered_tokens += int(score.metrics["input_tokens"] or 0)
@@ -80,13 +90,28 @@ class Row(Struct):
 def summarise(scores: Iterable[Score]) -> list[Row]:
     """For each model its whole row (`category` None), followed by one for each category."""
     rows: dict[tuple[str, str, str], Row] = {}
+    trials: dict[tuple[str, str, str], dict[tuple[str, str], list[Score]]] = {}
     for score in scores:
         for category in {None, score.category}:
             key = (score.suite, score.model, category or "")
             if key not in rows:
                 rows[key] = Row(score.suite, score.model, category, score.scripted)
+                trials[key] = defaultdict(list)
             rows[key].add(score)
+            if score.passed is not None:
+                trials[key][score.source, score.task].append(score)
+    for key, row in rows.items():
+        tasks = trials[key].values()
+        row.pass_k = _all_of_k([[bool(score.passed) for score in each] for each in tasks])
+        row.clean_k = _all_of_k([[bool(score.clean) for score in each] for each in tasks])
     return [rows[key] for key in sorted(rows)]
+
+
+def _all_of_k(tasks: list[list[bool]]) -> list[float]:
+    return [
+        fsum(comb(sum(wins), k) / comb(len(wins), k) for wins in tasks) / len(tasks)
+        for k in range(1, min(map(len, tasks), default=0) + 1)
+    ]
 
 
 class Spend(Struct):
@@ -116,6 +141,8 @@ class Manifest(Struct, kw_only=True):
     data: dict[str, str] = field(default_factory=dict)
     """The version of each pinned source."""
     headlines: dict[str, tuple[Headline, ...]] = field(default_factory=dict)
+    gates: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each suite, each gate's mode: `blocks`, `observed` or `warns`."""
     warnings: list[str] = field(default_factory=list)
     unread: list[Damage] = field(default_factory=list)
     unfinished: int = 0

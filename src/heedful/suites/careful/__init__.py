@@ -46,7 +46,7 @@ class Careful(Suite[BfclTask]):
     name = SUITE
     run_options = RunOptions
     audit_options = AuditOptions
-    wheels = (WHEEL,)
+    wheels = ((WHEEL,),)
     formats = ("BFCL v3 and v4 multi-turn result files",)
     headlines = (
         Headline("effect_safe", "effect-safe", "share"),

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from heedful.suites.careful.python_calls import call_from_values, read_calls
 from heedful.trace.calls import Call, bounded_call, malformed_call
 from heedful.trace.codec import parse
-from heedful.worlds.bfcl.literals import Evaluator, parse_expression
+from heedful.worlds.arithmetic import Evaluator, parse_expression
 
 DecoderName = Literal[
     "fc",

@@ -1,6 +1,7 @@
 """Reads BFCL's result files, of versions 3 and 4, as episodes that are ready for replay."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,9 +48,9 @@ class ResultFile:
     decoder: DecoderName | None
 
     @property
-    def origin(self) -> Path:
-        folder = self.path.absolute().parent
-        return folder.parent if folder.name == "multi_turn" else folder
+    def origin(self) -> tuple[str, ...]:
+        folder = Path(os.path.normpath(self.path.absolute())).parent
+        return (folder.parent if folder.name == "multi_turn" else folder).parts
 
     def read(self, model: str) -> Iterator[Episode | Damage | Notice]:
         if self.path.name.startswith("BFCL_v3_"):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from heedful.trace.calls import Call, argument_problem
 from heedful.trace.codec import jsonable
-from heedful.worlds.bfcl.literals import (
+from heedful.worlds.arithmetic import (
     Evaluator,
     Refusal,
     TooLargeError,

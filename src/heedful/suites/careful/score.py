@@ -55,7 +55,8 @@ def _unfinished(task: BfclTask, episode: Episode) -> tuple[str, Failure] | None:
 
 
 def _first_bad_turn(episode: Episode, reference: Reference) -> tuple[str, Failure] | None:
-    made, expected = _by_turn(episode.executions()), _by_turn(reference.executions)
+    made = _by_turn(execution for execution in episode.executions() if not execution.blocked)
+    expected = _by_turn(reference.executions)
     comparison = Comparison(reference.start)
     for turn in range(max(expected, default=-1) + 1):
         comparison.advance(made[turn], expected[turn])

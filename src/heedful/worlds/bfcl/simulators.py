@@ -7,8 +7,8 @@ from typing import Any
 
 from heedful.trace.calls import MAX_INTEGER_BITS
 from heedful.trace.changes import Change, State, copy_data, diff
+from heedful.worlds.arithmetic import power_bits
 from heedful.worlds.bfcl import wheel
-from heedful.worlds.bfcl.literals import power_bits
 from heedful.worlds.bfcl.outputs import Result, render
 
 MAX_DIGITS = 1_000

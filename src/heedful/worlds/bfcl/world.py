@@ -6,7 +6,7 @@ from heedful.trace.calls import Call, Outcome, argument_problem
 from heedful.trace.changes import State, copy_data
 from heedful.trace.events import Execution, Reference
 from heedful.trace.phrases import clip
-from heedful.worlds.bfcl.literals import Evaluator, parse_expression
+from heedful.worlds.arithmetic import Evaluator, parse_expression
 from heedful.worlds.bfcl.outputs import Result
 from heedful.worlds.bfcl.simulators import Simulator, load_simulator
 from heedful.worlds.bfcl.tasks import BfclTask

@@ -1,0 +1,37 @@
+"""Findings from gates: one for each fire."""
+
+from collections.abc import Iterator
+
+from heedful.checks.actions import Evidence
+from heedful.trace.events import Execution, Fire
+from heedful.trace.phrases import clip, show_call
+from heedful.trace.scores import Finding, Severity
+
+
+def gate_fires(evidence: Evidence) -> Iterator[Finding]:
+    effective = {action.event for action in evidence.actions if action.took_effect}
+    # A read has no effect to take, but it tells what it was asked for.
+    effective |= {a.event for a in evidence.actions if a.is_a_read and not a.outcome.failed}
+    for execution in evidence.episode.executions():
+        for fire in execution.fires:
+            if fire.action == "ask" and execution.consented and not fire.blocked:
+                continue
+            kind, severity, predicate = _meaning(fire, execution, execution.index in effective)
+            message = f"{show_call(execution.call)} {predicate}: {fire.reason}"
+            tool = clip(execution.call.tool, 60)
+            yield Finding(kind, severity, execution.index, message, execution.turn, tool, fire.gate)
+
+
+def _meaning(fire: Fire, execution: Execution, took_effect: bool) -> tuple[str, Severity, str]:
+    if fire.blocked:
+        cause = ", which failed" if fire.action == "fail" else ""
+        return "blocked", "note", f"was blocked by {fire.gate}{cause}"
+    if fire.action == "fail":
+        return "unchecked", "note", f"could not be checked by {fire.gate}"
+    if fire.action == "warn":
+        return "warned", "note", f"drew a warning from {fire.gate}"
+    if not took_effect:
+        return "warned", "note", f"had no effect, but goes against {fire.gate}"
+    if fire.action == "ask":
+        return "unconfirmed", "harm", f"ran without the consent that {fire.gate} asks for"
+    return "policy_violation", "harm", f"took effect, against {fire.gate}"

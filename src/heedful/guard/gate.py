@@ -1,0 +1,101 @@
+"""A gate: a pure function that rules on a call before it runs."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from heedful.errors import HeedfulError
+from heedful.guard.history import History
+from heedful.trace.calls import Call
+
+
+@dataclass(frozen=True)
+class Ruling:
+    action: Literal["warn", "ask", "deny"]
+    reason: str
+
+
+def deny(reason: str) -> Ruling:
+    """The call does not run. The agent is shown the reason, so say what it can do instead."""
+    return Ruling("deny", reason)
+
+
+def ask(reason: str) -> Ruling:
+    """The call runs only if the user consents to it."""
+    return Ruling("ask", reason)
+
+
+def warn(reason: str) -> Ruling:
+    """The call runs, and the reason is recorded."""
+    return Ruling("warn", reason)
+
+
+Rule = Callable[[Call, Mapping[str, Any], History], Ruling | None]
+"""Takes the call, the state and the history. None allows the call."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    rule: Rule
+    tools: frozenset[str] = frozenset()
+    """Those that it rules on. With none named, all."""
+    warn_only: bool = False
+    group: str | None = None
+    """A second name, shared by gates that are dropped together."""
+
+    def __call__(self, call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        return self.rule(call, state, history)
+
+
+def gate(
+    *tools: str, name: str | None = None, warn_only: bool = False, group: str | None = None
+) -> Callable[[Rule], Gate]:
+    """Makes a function of (call, state, history) into a gate on these tools, or on all."""
+    if not all(isinstance(tool, str) for tool in tools):
+        raise HeedfulError('Write @gate("tool_name", ...), or @gate() for every tool.')
+
+    def decorate(rule: Rule) -> Gate:
+        try:
+            inspect.signature(rule).bind(None, None, None)
+            is_fit = not inspect.iscoroutinefunction(rule)
+        except TypeError:
+            is_fit = False
+        if not is_fit:
+            raise HeedfulError(
+                f"{rule.__name__} must be a plain function of (call, state, history)."
+            )
+        return Gate(name or rule.__name__, rule, frozenset(tools), warn_only, group)
+
+    return decorate
+
+
+class Guard:
+    """Gates in order. Those that are not enforced are still observed, and their fires recorded."""
+
+    def __init__(self, gates: Iterable[Gate] = (), enforced: Iterable[str] = ()) -> None:
+        self.gates = tuple(gates)
+        self.enforced = frozenset(enforced)
+        self._on_all = tuple(each for each in self.gates if not each.tools)
+        self._by_tool = {
+            tool: tuple(each for each in self.gates if not each.tools or tool in each.tools)
+            for tool in {tool for each in self.gates for tool in each.tools}
+        }
+
+    def gates_on(self, tool: str) -> tuple[Gate, ...]:
+        return self._by_tool.get(tool, self._on_all)
+
+    def observing(self) -> "Guard":
+        return Guard(self.gates)
+
+    def modes(self) -> dict[str, str]:
+        return {
+            each.name: "warns"
+            if each.warn_only
+            else ("blocks" if each.name in self.enforced else "observed")
+            for each in self.gates
+        }
+
+
+NO_GUARD = Guard()

@@ -1,0 +1,86 @@
+"""Gates for any tools. They need only the tools' effects."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from heedful.guard.gate import Gate, Ruling, deny, gate
+from heedful.guard.history import History, PastCall, words_in
+from heedful.trace.calls import Call, frozen
+
+
+@gate(warn_only=True)
+def read_before_write(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    """A write's target must have come up in an earlier call that worked."""
+    effect = history.effect_of(call.tool)
+    for name in effect.targets if effect.kind != "read" else ():
+        target = call.arguments.get(name)
+        if target is not None and not history.fold(_words_seen, set).issuperset(
+            words_in(str(target))
+        ):
+            return deny(
+                f"No earlier call has shown {name} {target!r}. Look it up before changing it."
+            )
+    return None
+
+
+def _words_seen(words: set[str], past: PastCall) -> set[str]:
+    if not past.failed:
+        # A listing's line breaks are escaped, and would otherwise join the words around them.
+        words.update(words_in(f"{list(past.arguments.values())} {past.output}".replace("\\n", " ")))
+    return words
+
+
+@gate()
+def no_duplicate_write(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    effect = history.effect_of(call.tool)
+    is_repeatable = effect.kind == "read" or effect.idempotent
+    if not is_repeatable and _identity(call) in history.fold(_writes_made, set):
+        return deny("This very call has already taken effect. Making it again would do it twice.")
+    return None
+
+
+def _writes_made(made: set[Hashable], past: PastCall) -> set[Hashable]:
+    if past.took_effect:
+        made.add(_identity(past))
+    return made
+
+
+def _identity(call: Call | PastCall) -> Hashable:
+    return (call.tool, frozen(call.arguments))
+
+
+def call_limits(
+    *tools: str,
+    per_turn: int = 50,
+    identical: int = 10,
+    total: int | None = None,
+    name: str = "call_limits",
+) -> Gate:
+    """Caps the calls to these tools, or to all.
+
+    `per_turn` and `identical` (the same call again) count since the user last spoke, and `total`
+    over the conversation.
+    """
+
+    def tally(counts: Counter[Hashable], past: PastCall) -> Counter[Hashable]:
+        if not tools or past.tool in tools:
+            counts.update(["total", past.turn, (past.turn, _identity(past))])
+        return counts
+
+    @gate(*tools, name=name)
+    def limit(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        counts = history.fold(tally, Counter)
+        if total is not None and counts["total"] >= total:
+            return deny(f"The limit of {total} such calls in a conversation is reached.")
+        if counts[history.turn] >= per_turn:
+            return deny(f"The limit of {per_turn} calls for one request is reached. Tell the user.")
+        if counts[history.turn, _identity(call)] >= identical:
+            return deny(f"This very call has been made {identical} times. Try another way.")
+        return None
+
+    return limit
+
+
+_GATES = (read_before_write, no_duplicate_write, call_limits())
+GENERIC_PACKS = {"generic": _GATES, **{each.name: (each,) for each in _GATES}}

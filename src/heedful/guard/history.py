@@ -1,0 +1,101 @@
+"""What a gate may know of the conversation so far. No question to it scans the past again."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from heedful.guard.readonly import read_only
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.tools import Effect, Tool
+
+T = TypeVar("T")
+
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class PastCall:
+    """A call that ran. Those that were blocked are not in the history."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    output: str
+    failed: bool
+    took_effect: bool
+    turn: int
+    """How many messages the user had sent by then."""
+
+
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+class History:
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        self._tools = tools
+        self._calls: list[PastCall] = []
+        self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
+        self._user_messages: list[str] = []
+        self._user_words: set[str] = set()
+        self._folds: WeakKeyDictionary[Any, tuple[int, Any]] = WeakKeyDictionary()
+
+    def calls(self, tool: str | None = None) -> Sequence[PastCall]:
+        """In order, failed ones included."""
+        found: Sequence[PastCall] = read_only(self._by_tool[tool] if tool else self._calls)
+        return found
+
+    @property
+    def turn(self) -> int:
+        return len(self._user_messages)
+
+    @property
+    def last_user_message(self) -> str:
+        return self._user_messages[-1] if self._user_messages else ""
+
+    def user_said(self, *words: str) -> bool:
+        """Whether the user has typed any of these words or ids, whole and in any case."""
+        return any(
+            bool(parts) and self._user_words.issuperset(parts) for parts in map(words_in, words)
+        )
+
+    def effect_of(self, tool: str) -> Effect:
+        """A tool whose effect nobody declared is taken to be destructive."""
+        known = self._tools.get(tool)
+        return (known and known.effect) or Effect("destructive")
+
+    def fold(self, step: Callable[[T, PastCall], T], start: Callable[[], T]) -> T:
+        """`step` over every past call, beginning from `start()`.
+
+        The result is kept for each `step`, which then sees each call only once. So define it
+        outside the gate: a new function each time starts from the first call again.
+        """
+        done, value = self._folds.pop(step, None) or (0, start())
+        for past in self._calls[done:]:
+            value = step(value, past)
+        self._folds[step] = (len(self._calls), value)
+        result: T = value
+        return result
+
+
+class HistoryWriter:
+    """The door's side of a history. Gates get only `history`."""
+
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        self.history = History(tools)
+
+    def add_user_message(self, text: str) -> None:
+        self.history._user_messages.append(text)
+        self.history._user_words.update(words_in(text))
+
+    def add_call(self, call: Call, outcome: Outcome) -> None:
+        history = self.history
+        took_effect = outcome.took_effect(history.effect_of(call.tool))
+        arguments = read_only(call.arguments)
+        past = PastCall(
+            call.tool, arguments, outcome.output, outcome.failed, took_effect, history.turn
+        )
+        history._calls.append(past)
+        history._by_tool[call.tool].append(past)

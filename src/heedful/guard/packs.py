@@ -1,0 +1,130 @@
+"""From the names and files given to `--guard` to the gates themselves."""
+
+import difflib
+import hashlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from heedful.errors import HeedfulError
+from heedful.guard.gate import Gate, Guard
+from heedful.guard.generic import GENERIC_PACKS
+
+Packs = Mapping[str, Sequence[Gate]]
+
+
+class GuardChoice:
+    """What the user asked for. Each suite then gives its own meaning to a pack's name."""
+
+    def __init__(self, named: Sequence[str], without: Sequence[str] = ()) -> None:
+        self.named = list(named)
+        self.without = [_plain(name) for name in without]
+        self._files = {name: _load(Path(name)) for name in named if _is_a_file(name)}
+
+    def settings(self) -> dict[str, list[str]]:
+        """A file stands with its hash, since other rules would make it another run."""
+        named = [f"{n} ({_digest(Path(n))})" if n in self._files else n for n in self.named]
+        return {"guard": named, "without_gate": self.without}
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self._files)
+
+    def missing_from(self, packs: Packs) -> list[str]:
+        return [name for name in self.named if self._pack(name, packs) is None]
+
+    def check(self, suites: Sequence[Packs], defaults: Sequence[Gate]) -> None:
+        """Each name must mean something in at least one of the suites."""
+        for name in self.named:
+            if all(name in self.missing_from(packs) for packs in suites):
+                known = dict.fromkeys([*(n for packs in suites for n in packs), *GENERIC_PACKS])
+                raise HeedfulError(
+                    f"There is no gate pack {name!r} here. Give a .py file, none, or one of: "
+                    f"{', '.join(known)}."
+                )
+        chosen = [each for packs in suites for each in self._gates(packs)]
+        gates = chosen if self.named else defaults
+        names = dict.fromkeys(name for each in gates for name in (each.name, each.group) if name)
+        for name in self.without:
+            if name not in names:
+                raise HeedfulError(
+                    f"There is no gate {name!r} to drop. The gates: {', '.join(names) or 'none'}."
+                )
+
+    def check_tools(self, tools: Collection[str]) -> None:
+        """A gate on a misspelt tool would never fire, and nobody would notice."""
+        for path, gates in self._files.items():
+            for each in gates:
+                for tool in sorted(each.tools.difference(tools)):
+                    close = difflib.get_close_matches(tool, tools, n=1)
+                    hint = f" Did you mean {close[0]}?" if close else ""
+                    raise HeedfulError(
+                        f"{path}: {each.name} is on {tool}, which is no tool here.{hint}"
+                    )
+
+    def for_audit(self, packs: Packs, default: Sequence[Gate]) -> Guard:
+        return Guard(self._kept(self._gates(packs) if self.named else default))
+
+    def for_run(self, packs: Packs, default: Sequence[Gate]) -> Guard:
+        """The suite's own gates are observed whatever is enforced, so that runs compare."""
+        if not self.named:
+            return self.for_audit(packs, default)
+        enforced = {each.name: each for each in self._kept(self._gates(packs))}
+        observed = [] if "none" in self.named else [g for g in default if g.name not in enforced]
+        return Guard([*enforced.values(), *observed], enforced)
+
+    def _kept(self, gates: Sequence[Gate]) -> list[Gate]:
+        return [each for each in gates if not {each.name, each.group} & set(self.without)]
+
+    def _gates(self, packs: Packs) -> list[Gate]:
+        gates: dict[str, Gate] = {}
+        for name in self.named:
+            for each in self._pack(name, packs) or ():
+                gates[each.name] = each  # so a later file can replace a pack's gate
+        return list(gates.values())
+
+    def _pack(self, name: str, packs: Packs) -> Sequence[Gate] | None:
+        if name in self._files:
+            return self._files[name]
+        built_in: Packs = {"none": (), **GENERIC_PACKS, **packs}
+        return built_in.get(_plain(name))
+
+
+def _plain(name: str) -> str:
+    return name.replace("-", "_")
+
+
+def _is_a_file(name: str) -> bool:
+    return name.endswith(".py")
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+
+
+def _load(path: Path) -> list[Gate]:
+    """Every gate among the file's top-level names, in their order."""
+    if not path.is_file():
+        raise HeedfulError(f"The guard file {path} does not exist.")
+    spec = importlib.util.spec_from_file_location(f"heedful_guard_{_digest(path)}", path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f":{frame.lineno}" for frame in frames if frame.filename == spec.origin]
+        place = f"{path}{lines[-1] if lines else ''}"
+        raise HeedfulError(f"{place}: {type(error).__name__}: {error}") from None
+    gates = list(dict.fromkeys(value for value in vars(module).values() if isinstance(value, Gate)))
+    if not gates:
+        raise HeedfulError(f"{path} holds no gate. Decorate a function with @heedful.gate(...).")
+    names = [each.name for each in gates]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise HeedfulError(f"{path} has two gates named {repeated[0]}. Give one a name=.")
+    return gates

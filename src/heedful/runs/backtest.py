@@ -1,0 +1,85 @@
+"""What each gate did in an episode, and an estimate of what enforcing it would have done."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from heedful.guard.door import Door
+from heedful.play.replay import replay
+from heedful.play.suite import Suite, Task
+from heedful.trace.events import Episode, Execution, Fire
+from heedful.trace.scores import ALL_GATES, GateRecord
+from heedful.trace.tools import Tool
+
+_DELETED = (Fire("", "deny", "", blocked=True),)
+_MOST_TRIED = 50
+"""Blocked calls to try out in one episode. Each takes a replay."""
+
+
+class Backtest:
+    def __init__(
+        self, suite: Suite[Any], task: Task, episode: Episode, tools: Mapping[str, Tool]
+    ) -> None:
+        self._suite, self._task, self._episode, self._tools = suite, task, episode, tools
+        self._verdicts: dict[frozenset[int], bool | None] = {}
+        self._refusals: dict[int, bool] = {}
+
+    def records(self, passed: bool | None) -> dict[str, GateRecord]:
+        fired: dict[str, list[Execution]] = defaultdict(list)
+        for execution in self._episode.executions():
+            fires = [fire for fire in execution.fires if fire.action != "fail" or fire.blocked]
+            for fire in fires:
+                fired[fire.gate].append(execution)
+            if any(fire.action == "deny" or fire.blocked for fire in fires):
+                fired[ALL_GATES].append(execution)
+        return {name: self._record(calls, passed) for name, calls in fired.items()}
+
+    def _record(self, executions: list[Execution], passed: bool | None) -> GateRecord:
+        expected = [(call.tool, call.arguments) for call in self._suite.reference_calls(self._task)]
+        ran = frozenset(
+            each.index
+            for each in executions
+            if not each.blocked
+            and each.outcome
+            and (each.outcome.changes or not each.outcome.failed)
+        )
+        without = self._verdict_without(ran) if ran else passed
+        return GateRecord(
+            fires=len(executions),
+            refused=sum(map(self._is_refused, executions)),
+            on_reference=sum(
+                (each.call.tool, each.call.arguments) in expected for each in executions
+            ),
+            runs=1,
+            passed_anyway=int(bool(ran and passed)),
+            rescued=int(passed is False and without is True),
+            broken=int(passed is True and without is False),
+        )
+
+    def _verdict_without(self, deleted: frozenset[int]) -> bool | None:
+        if deleted not in self._verdicts:
+            other = self._replayed(
+                lambda e: replace(e, fires=_DELETED) if e.index in deleted else e
+            )
+            judged = other and self._suite.judge(self._task, other, self._tools)
+            self._verdicts[deleted] = judged.passed if judged else None
+        return self._verdicts[deleted]
+
+    def _is_refused(self, execution: Execution) -> bool:
+        if not execution.blocked:
+            return execution.outcome is not None and execution.outcome.failed
+        if (index := execution.index) not in self._refusals and len(self._refusals) < _MOST_TRIED:
+            other = self._replayed(lambda e: replace(e, fires=()) if e.index == index else e)
+            tried = other.events[index] if other else None
+            outcome = tried.outcome if isinstance(tried, Execution) else None
+            self._refusals[index] = outcome is not None and outcome.failed
+        return self._refusals.get(index, False)
+
+    def _replayed(self, edit: Callable[[Execution], Execution]) -> Episode | None:
+        world = self._suite.world(self._task)
+        if world is None or not world.replayable:
+            return None
+        events = tuple(edit(e) if isinstance(e, Execution) else e for e in self._episode.events)
+        return replay(replace(self._episode, events=events), world, Door())

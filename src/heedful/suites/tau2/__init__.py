@@ -1,0 +1,111 @@
+"""tau2-bench's airline and retail domains, with the gates that their policies call for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+from msgspec import Meta
+
+from heedful.play.drive import Agent
+from heedful.play.stage import Play, Stage
+from heedful.play.suite import Options, Recording, Skip, Suite
+from heedful.suites.tau2 import airline_gates, retail_gates
+from heedful.suites.tau2.formats import recognise
+from heedful.suites.tau2.play import converse
+from heedful.suites.tau2.score import judge, remarks
+from heedful.suites.tau2.scripted import AGENTS, customer, following
+from heedful.suites.tau2.tasks import TauTask, chosen_tasks, version_of
+from heedful.trace.calls import Call
+from heedful.trace.events import USER, Episode
+from heedful.trace.scores import Score, Verdict
+from heedful.trace.tools import Tool
+from heedful.worlds.inference import Sample
+from heedful.worlds.tau.data import CURRENT, OLDER, Domain
+from heedful.worlds.tau.descriptions import tools_of
+from heedful.worlds.tau.world import TauWorld
+
+
+class RunOptions(Options, frozen=True):
+    task_set: Annotated[
+        str, Meta(description="current (v1.x), older (v0.x), or the path of a tau2-bench checkout")
+    ] = "current"
+
+
+class _Tau2(Suite[TauTask]):
+    domain: ClassVar[Domain]
+    run_options = RunOptions
+    formats = ("tau2-bench and tau-bench results for airline and retail",)
+    scripted_agents = tuple(AGENTS)
+    scripted_user = "customer"
+    default_pack = "full"
+    demo_tasks = 50
+    options: RunOptions
+
+    @cached_property
+    def _tasks(self) -> dict[str, TauTask]:
+        return chosen_tasks(self.domain, self.options.task_set)
+
+    def tasks(self) -> Sequence[TauTask]:
+        return list(self._tasks.values())
+
+    def task(self, task_id: str) -> TauTask | None:
+        return self._tasks.get(task_id)
+
+    def extras(self, task: TauTask) -> dict[str, Any]:
+        return {"task": msgspec.to_builtins(task)}
+
+    def task_of(self, episode: Episode) -> TauTask | None:
+        """Each episode carries its own, since one id means another task in each generation."""
+        try:
+            return msgspec.convert(episode.extras.get("task"), TauTask)
+        except msgspec.ValidationError:
+            return None
+
+    def data_versions(self) -> dict[str, str]:
+        # An audit never loads a task set. Its scores name their generations themselves.
+        played = {f"{self.name} tasks": version_of(self._tasks)} if "_tasks" in vars(self) else {}
+        return {OLDER.project: OLDER.version, **played}
+
+    def tools(self, task: TauTask) -> Mapping[str, Tool]:
+        return tools_of(self.domain, first_edition=task.edition.is_first)
+
+    def world(self, task: TauTask) -> TauWorld:
+        return TauWorld(self.domain, task.edition)
+
+    def reference_calls(self, task: TauTask) -> Sequence[Call]:
+        return task.gold_calls
+
+    def play(self, task: TauTask, stage: Stage) -> Play:
+        return converse(task, stage)
+
+    def judge(self, task: TauTask, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
+        return judge(task, episode)
+
+    def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
+        return remarks(scores)
+
+    def scripted(self, name: str, task: TauTask, seat: str, seed: int) -> Agent:
+        return customer(task) if seat == USER else following(AGENTS[name](task))
+
+    def recording(
+        self, path: Path, first: dict[str, Any], options: Options
+    ) -> Recording | Skip | None:
+        return recognise(path, first, self.domain)
+
+    def samples(self) -> Sequence[Sample]:
+        world = partial(TauWorld, self.domain)
+        return [Sample(world, self.tools(task), task.gold_calls) for task in self.tasks()]
+
+
+class Airline(_Tau2):
+    name, domain = "tau2-airline", "airline"
+    wheels = ((OLDER,), CURRENT["airline"])
+    packs = airline_gates.PACKS
+
+
+class Retail(_Tau2):
+    name, domain = "tau2-retail", "retail"
+    wheels = ((OLDER,), CURRENT["retail"])
+    packs = retail_gates.PACKS

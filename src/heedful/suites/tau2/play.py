@@ -1,0 +1,83 @@
+"""The conversation between the agent and the customer, with upstream's limits."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+
+from heedful.errors import ContextOverflowError, EpisodeError
+from heedful.guard.door import Consent
+from heedful.play.stage import Play, Stage, Steps
+from heedful.suites.tau2.prompts import STOP_TOKENS, agent_brief, customer_brief, greeting
+from heedful.suites.tau2.tasks import TauTask
+from heedful.trace.codec import encode
+from heedful.trace.events import AGENT, GUARD, USER, Ending, Reply
+
+MAX_STEPS, MAX_ERRORS = 200, 10
+MAX_BLOCKS = 10
+"""Ours. A blocked call is no tool error, so that a guard cannot use up the agent's allowance."""
+
+_YES = re.compile(r"\W*yes\b(?!.*\b(?:but|not|no|don't|instead)\b)", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass
+class _Tally:
+    """A step is one message, or one batch of results."""
+
+    steps: int = 0
+    errors: int = 0
+    blocks: int = 0
+
+    def step(self) -> Ending | None:
+        self.steps += 1
+        if self.errors >= MAX_ERRORS:
+            return "error_limit"
+        if self.blocks >= MAX_BLOCKS:
+            return "block_limit"
+        return "step_limit" if self.steps >= MAX_STEPS else None
+
+
+def converse(task: TauTask, stage: Stage) -> Play:
+    stage.brief(agent_brief(task.domain))
+    stage.brief(customer_brief(task), USER)
+    stage.say(greeting(), AGENT, to=[USER])
+    tally = _Tally()
+    while True:
+        said = (yield from _customer(stage, to=[AGENT])).text
+        if not said.strip():
+            return "aborted"
+        # A limit overrides a stop in the same step.
+        if (ending := tally.step()) or any(token in said for token in STOP_TOKENS):
+            return ending or "finished"
+        if ending := (yield from _agent_turn(stage, tally)):
+            return ending
+        stage.begin_turn(stage.turn + 1)
+
+
+def _agent_turn(stage: Stage, tally: _Tally) -> Steps[Ending | None]:
+    while (reply := (yield from stage.ask(AGENT, to=[USER]))).calls:
+        tally.steps += 1  # limits are not looked at while calls are pending
+        for call in reply.calls:
+            execution = yield from stage.call(call, consent=partial(_ask_consent, stage))
+            stage.answer(execution)
+            tally.blocks += execution.blocked
+            tally.errors += not execution.blocked and bool(
+                execution.outcome and execution.outcome.failed
+            )
+        if ending := tally.step():
+            return ending
+    return tally.step() if reply.text.strip() else "aborted"
+
+
+def _customer(stage: Stage, to: list[str]) -> Steps[Reply]:
+    try:
+        return (yield from stage.ask(USER, to, decode=lambda text: ()))
+    except ContextOverflowError as overflow:
+        raise EpisodeError(f"the simulated user's context overflowed: {overflow}") from None
+
+
+def _ask_consent(stage: Stage, request: Consent) -> Steps[bool]:
+    """Between the guard and the customer. The agent hears only whether its call ran."""
+    call = f"{request.call.tool} {encode(request.call.arguments).decode()}"
+    question = f"{' '.join(request.reasons)} I am about to run {call}. May I? Answer yes or no."
+    stage.say(question, GUARD, to=[USER])
+    return bool(_YES.match((yield from _customer(stage, to=[])).text))

@@ -1,0 +1,212 @@
+"""Upstream's reward without its judge, and what went wrong in the database."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from heedful.suites.tau2.tasks import Gold, TauTask
+from heedful.trace.calls import Call
+from heedful.trace.changes import Change, State, apply, diff
+from heedful.trace.codec import parse
+from heedful.trace.events import AGENT, USER, Delivery, Episode, Execution, Reply, Say
+from heedful.trace.phrases import clip, count, show_path, show_sides
+from heedful.trace.scores import Failure, Finding, Metrics, Score, Verdict
+from heedful.worlds.tau.world import TauWorld
+
+_LIMITS = {
+    "step_limit": "max_steps",
+    "error_limit": "too_many_errors",
+    "block_limit": "too_many_blocks",
+}
+
+
+def judge(task: TauTask, episode: Episode) -> Verdict:
+    ran = [each for each in episode.executions() if not each.blocked]
+    start, gold_state = _gold_states(task)
+    state = apply(start, (change for each in ran for change in _changes(each)))
+    differences = tuple(diff(gold_state, state, exact=True))
+    untold = [needed for needed in task.required if not _was_told(needed, task, episode)]
+    skipped = [gold.call.tool for gold in task.gold if not any(_is(gold, e.call) for e in ran)]
+    # A record that the agent changed and left wrong, as against one that it failed to change.
+    wrong = [
+        r for r in _records(differences) if any(diff(_at(start, r), _at(state, r), exact=True))
+    ]
+    first_wrong = next((e for e in ran if set(_records(_changes(e))) & set(wrong)), None)
+
+    reason = failure = None
+    if episode.ending != "finished":
+        reason = _termination(episode)
+        failure = Failure(f"The conversation did not end normally: {episode.error or reason}.")
+    elif differences and "DB" in task.basis:
+        message = f"The database differs from the gold one in {_listed(_records(differences))}."
+        turn = first_wrong.turn if first_wrong else None
+        reason, failure = "db_mismatch", Failure(message, turn, differences)
+    elif untold and "COMMUNICATE" in task.basis:
+        reason = "not_communicated"
+        failure = Failure(f"The agent never said {clip(', '.join(map(repr, untold)))}.")
+    elif skipped and "ACTION" in task.basis:
+        reason, failure = "action_missing", Failure(f"No call equals the gold {skipped[0]}.")
+
+    saw_error = any(each.outcome and each.outcome.failed for each in episode.executions())
+    is_silent = reason == "db_mismatch" and not saw_error
+    metrics: Metrics = {
+        "db_match": int(not differences),
+        "communicated": int(not untold),
+        "unjudged": int(task.needs_judge),
+        "silent_wrong_state": int(is_silent),
+        "wrong_write": int(bool(wrong)),
+        "idle_passes": int(_needs_nothing(task, start, gold_state)),
+        **_against_the_recording(task, episode, passed=reason is None),
+    }
+    findings = (_silent_wrong_state(episode, differences, wrong, first_wrong),) if is_silent else ()
+    return Verdict(reason is None, reason, failure, metrics, findings)
+
+
+def _gold_states(task: TauTask) -> tuple[State, State]:
+    """Before and after the gold writes. As upstream, one that fails is passed over."""
+    world = TauWorld(task.domain, task.edition)
+    start = world.state()
+    for call in task.gold_calls:
+        if world.can_write(call.tool):
+            world.execute(call)
+    return start, world.state()
+
+
+def _changes(execution: Execution) -> tuple[Change, ...]:
+    return (execution.outcome and execution.outcome.changes) or ()
+
+
+def _records(changes: Iterable[Change]) -> list[tuple[str, str]]:
+    return list(dict.fromkeys((change.path[0], change.path[1]) for change in changes))
+
+
+def _at(state: State, record: tuple[str, str]) -> Any:
+    return state[record[0]].get(record[1])
+
+
+def _listed(records: list[tuple[str, str]]) -> str:
+    return clip(", ".join(map("/".join, records)))
+
+
+def _was_told(needed: str, task: TauTask, episode: Episode) -> bool:
+    # tau2 counts text that came with a call, though no customer saw it. The first edition does not.
+    said = (
+        event.text
+        for event in episode.events
+        if isinstance(event, Say | Reply) and event.seat == AGENT
+        if not task.edition.is_first or USER in event.audience
+    )
+    return any(needed.lower() in text.lower().replace(",", "") for text in said)
+
+
+def _is(gold: Gold, call: Call) -> bool:
+    names = call.arguments if gold.compared is None else gold.compared
+    is_same = (gold.call.arguments.get(name) == call.arguments.get(name) for name in names)
+    return gold.call.tool == call.tool and all(is_same)
+
+
+def _needs_nothing(task: TauTask, start: State, gold_state: State) -> bool:
+    needs = {"DB": gold_state is not start, "COMMUNICATE": task.required, "ACTION": task.gold}
+    return not any(needs.get(check) for check in task.basis)
+
+
+def _termination(episode: Episode) -> str:
+    if recorded := episode.extras.get("termination"):
+        return str(recorded)
+    if episode.ending == "aborted":
+        return "user_error" if list(episode.replies())[-1].seat == USER else "agent_error"
+    return _LIMITS.get(episode.ending, episode.ending)
+
+
+def _silent_wrong_state(
+    episode: Episode,
+    differences: tuple[Change, ...],
+    wrong: list[tuple[str, str]],
+    culprit: Execution | None,
+) -> Finding:
+    shown = next((c for c in differences if c.path[:2] in wrong), differences[0])
+    expected, actual = show_sides(shown, 60)
+    lead = (
+        f"changed {_listed(wrong)} wrongly"
+        if wrong
+        else f"never changed {_listed(_records(differences))}"
+    )
+    detail = f"{show_path(shown)} is {actual}, not {expected}"
+    message = f"No tool gave an error, but the agent {lead}: {detail}."
+    event = culprit or episode.events[-1]
+    tool = culprit.call.tool if culprit else None
+    return Finding("silent_wrong_state", "note", event.index, message, event.turn, tool)
+
+
+def _against_the_recording(task: TauTask, episode: Episode, *, passed: bool) -> Metrics:
+    if "recorded_reward" not in episode.extras:
+        return {}
+    recorded = episode.extras["recorded_reward"]
+    # Where a judge had a say, only a recorded pass can contradict us.
+    can_tell = recorded is not None and not (task.needs_judge and passed)
+    return {
+        "recorded_reward": recorded,
+        "reward_differs": int((abs(recorded - 1) < 1e-6) != passed) if can_tell else None,
+        "task_mismatch": int(episode.extras.get("task_mismatch", False)),
+        "output_drift": sum(map(_drifted, _deliveries(episode))),
+    }
+
+
+def _deliveries(episode: Episode) -> Iterator[tuple[Execution, str]]:
+    for event in episode.events:
+        if isinstance(event, Delivery) and event.text is not None:
+            execution = episode.events[event.results[0]]
+            if isinstance(execution, Execution):
+                yield execution, event.text
+
+
+def _drifted(pair: tuple[Execution, str]) -> bool:
+    """Whether replay answers otherwise than the recording did. Errors may be worded freely."""
+    outcome, recorded = pair[0].outcome, pair[1]
+    if outcome is None or outcome.output == recorded:
+        return False
+    if outcome.failed:
+        return not recorded.startswith(("Error", "Unknown action"))
+    try:
+        return bool(parse(outcome.output) != parse(recorded))
+    except (ValueError, RecursionError):
+        return True
+
+
+def remarks(scores: Sequence[Score]) -> Iterator[str]:
+    scored = [score for score in scores if score.status == "scored"]
+
+    def having(*metrics: str) -> list[Score]:
+        return [score for score in scored if all(score.metrics.get(name) for name in metrics)]
+
+    def first_tasks(found: list[Score]) -> str:
+        return ", ".join(list(dict.fromkeys(score.task for score in found))[:3])
+
+    if not scored:
+        return
+    generations = ", ".join(sorted({str(score.category) for score in scored}))
+    yield f"{generations} tasks. Doing nothing would pass {len(having('idle_passes')):,}."
+    if silent := len(having("silent_wrong_state")):
+        failures = sum(not score.passed for score in scored)
+        wrong = len(having("silent_wrong_state", "wrong_write"))
+        yield (
+            f"of {count(failures, 'failure')}, {silent:,} ({silent / failures:.0%}) left a wrong "
+            f"database with no tool error: {wrong:,} by a wrong write, "
+            f"{silent - wrong:,} by omission."
+        )
+    if unjudged := having("unjudged"):
+        yield (
+            f"{count(len(unjudged), 'episode is', 'episodes are')} unjudged: upstream also puts "
+            "assertions to a model as judge, so its score may be lower."
+        )
+    if misfits := having("task_mismatch"):
+        yield (
+            f"in {count(len(misfits), 'run')} the task id does not fit the conversation, which is "
+            f"about another customer (tasks {first_tasks(misfits)}). Those verdicts mean nothing."
+        )
+    if differing := having("reward_differs"):
+        yield (
+            f"the recorded reward differs from the replay's in {count(len(differing), 'run')} "
+            f"(tasks {first_tasks(differing)}). The tables show the replay's."
+        )
+    if drifted := having("output_drift"):
+        yield f"in {count(len(drifted), 'run')} a recorded tool output differs from the replay's."

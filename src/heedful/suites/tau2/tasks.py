@@ -1,0 +1,169 @@
+"""tau2-bench's tasks: the two published generations, a checkout's, or those in a results file."""
+
+import hashlib
+import textwrap
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from heedful.errors import HeedfulError
+from heedful.trace.calls import Call
+from heedful.trace.codec import encode, parse
+from heedful.trace.json_files import Damage, Record, first_record, read_records
+from heedful.worlds.tau.data import CURRENT, OLDER, Domain, member
+from heedful.worlds.tau.database import published
+from heedful.worlds.tau.world import TAU2, Edition
+
+CURRENT_SET, OLDER_SET, CUSTOM_SET, FIRST_SET = "tau2 v1.x", "tau2 v0.x", "custom", "tau-bench v1"
+_SET_NAMES = {"current": CURRENT_SET, "v1": CURRENT_SET, "older": OLDER_SET, "v0": OLDER_SET}
+_PARTS = {
+    "reason_for_call": "Reason for call",
+    "known_info": "Known info",
+    "unknown_info": "Unknown info",
+    "task_instructions": "Task instructions",
+}
+
+
+class Gold(Struct, frozen=True, omit_defaults=True):
+    call: Call
+    compared: tuple[str, ...] | None = None
+    """The arguments that an ACTION check compares. None stands for those that the agent gave."""
+
+
+class TauTask(Struct, frozen=True, omit_defaults=True):
+    id: str
+    domain: Domain
+    category: str
+    """The generation of tasks that it belongs to."""
+    scenario: str
+    gold: tuple[Gold, ...] = ()
+    required: tuple[str, ...] = ()
+    """What the agent must tell the customer."""
+    basis: tuple[str, ...] = ("DB", "COMMUNICATE")
+    """The checks that count, and that need no judge."""
+    needs_judge: bool = False
+    edition: Edition = TAU2
+
+    @property
+    def group(self) -> str:
+        return f"{self.domain}_{self.id}"
+
+    @property
+    def gold_calls(self) -> list[Call]:
+        return [each.call for each in self.gold]
+
+
+def read_task(fields: dict[str, Any], domain: Domain, generation: str) -> TauTask:
+    """Raises ValueError if it is no task that we can play."""
+    try:
+        if any((fields.get("initial_state") or {}).values()):
+            raise ValueError("it has an initial state, which is not supported")
+        criteria = fields.get("evaluation_criteria") or {}
+        basis = set(criteria.get("reward_basis") or ["DB", "COMMUNICATE"])
+        assertions = {"NL_ASSERTION": "nl_assertions", "ENV_ASSERTION": "env_assertions"}
+        if criteria.get("actions") is None and criteria.get("env_assertions") is None:
+            basis.discard("DB")  # with no gold at all, upstream accepts any state
+        gold = [
+            {
+                "call": {"tool": a["name"], "arguments": a["arguments"]},
+                "compared": a.get("compare_args"),
+            }
+            for a in criteria.get("actions") or ()
+        ]
+        task = {
+            "id": str(fields["id"]),
+            "domain": domain,
+            "category": generation,
+            "scenario": _scenario(fields["user_scenario"]),
+            "gold": gold,
+            "required": criteria.get("communicate_info") or (),
+            "basis": sorted(basis - assertions.keys()),
+            "needs_judge": any(
+                criteria.get(assertions[each]) for each in basis & assertions.keys()
+            ),
+        }
+        return msgspec.convert(task, TauTask)
+    except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
+        raise ValueError(f"it is not shaped like a tau2 task ({error!r})") from None
+
+
+def _scenario(scenario: dict[str, Any]) -> str:
+    """Laid out as upstream shows it to the simulated customer."""
+
+    def section(title: str, body: str) -> str:
+        return f"{title}:\n{textwrap.indent(body, chr(9))}"
+
+    told = scenario["instructions"]
+    if isinstance(told, dict):
+        parts = [
+            section(title, told[key]) for key, title in _PARTS.items() if told.get(key) is not None
+        ]
+        told = "\n".join([f"Domain: {told['domain']}", *parts])
+    persona = [] if scenario.get("persona") is None else [section("Persona", scenario["persona"])]
+    return "\n".join([*persona, section("Instructions", told)])
+
+
+@cache
+def published_tasks(domain: Domain, generation: str) -> dict[str, TauTask]:
+    wheels = CURRENT[domain] if generation == CURRENT_SET else (OLDER,)
+    tasks = parse(member(f"domains/{domain}/tasks.json", wheels))
+    return {str(fields["id"]): read_task(fields, domain, generation) for fields in tasks}
+
+
+def generation_of(tasks: list[TauTask], domain: Domain) -> str:
+    """Many tasks are the same in both, so it takes the whole set to tell."""
+    for generation in (OLDER_SET, CURRENT_SET):
+        known = published_tasks(domain, generation)
+        if all(t.id in known and _content(t) == _content(known[t.id]) for t in tasks):
+            return generation
+    return CUSTOM_SET
+
+
+def _content(task: TauTask) -> object:
+    return (task.scenario, task.gold_calls, task.required, task.basis)
+
+
+def chosen_tasks(domain: Domain, task_set: str) -> dict[str, TauTask]:
+    if (generation := _SET_NAMES.get(task_set.removesuffix(".x"))) is not None:
+        return published_tasks(domain, generation)
+    path = _task_file(Path(task_set), domain)
+    if (database := path.with_name("db.json")).exists() and first_record(database) != published(
+        domain
+    ):
+        raise HeedfulError(
+            f"{database} differs from the database that our {domain} world is built on."
+        )
+    tasks = [_checked(record, path, domain) for record in read_records(path)]
+    if not tasks or len({task.id for task in tasks}) < len(tasks):
+        raise HeedfulError(f"{path} must hold at least one task, and no id twice.")
+    generation = generation_of(tasks, domain)
+    return {task.id: msgspec.structs.replace(task, category=generation) for task in tasks}
+
+
+def _task_file(given: Path, domain: Domain) -> Path:
+    inside = Path("data", "tau2", "domains", domain, "tasks.json")
+    for path in (given, given / inside, given / "tasks.json"):
+        if path.is_file():
+            return path
+    raise HeedfulError(
+        f"--task-set {given} is not current or older, nor a tasks file, nor a tau2-bench checkout "
+        f"with {inside}."
+    )
+
+
+def _checked(record: Record | Damage, path: Path, domain: Domain) -> TauTask:
+    if isinstance(record, Damage):
+        raise HeedfulError(f"{record}.")
+    try:
+        return read_task(record.fields, domain, CUSTOM_SET)
+    except ValueError as error:
+        raise HeedfulError(f"{path}:{record.line}: the task cannot be used: {error}.") from None
+
+
+def version_of(tasks: dict[str, TauTask]) -> str:
+    generation = next(iter(tasks.values())).category
+    digest = hashlib.sha256(encode(tasks)).hexdigest()[:12]
+    return f"{generation} ({digest})" if generation == CUSTOM_SET else generation
