@@ -199,7 +199,9 @@ def test_anthropic_is_not_sent_a_message_that_ends_in_thinking(server):
 
 
 def test_a_reply_that_fills_the_context_is_still_paid_for(server):
-    answer = anthropic_answer("And so", [], False)[1] | {"stop_reason": "model_context_window_exceeded"}
+    answer = anthropic_answer("And so", [], False)[1] | {
+        "stop_reason": "model_context_window_exceeded"
+    }
     server.answer = lambda body: (200, answer)
     result = heedful.run(Desk(), "anthropic/m", base_url=server.url)
     assert (result.scores[0].ending, result.manifest.spend.tokens) == ("context_overflow", 107)

@@ -205,7 +205,9 @@ def test_a_quick_error_does_not_cost_the_slow_replies_around_it(run, server, fau
 
 def test_no_retry_is_sent_once_the_budget_is_spent(run, server):
     served = iter([True])
-    server.answer = lambda b: reference_model(b) if next(served, False) else (429, {}, {"Retry-After": 60})
+    server.answer = lambda b: (
+        reference_model(b) if next(served, False) else (429, {}, {"Retry-After": 60})
+    )
     run("--limit", 4, "--max-tokens-total", 1, status=3)
     assert len(server.requests) <= 4
 

@@ -78,9 +78,17 @@ async def play_episode(
     job: Job, agent: Agent, world: World | None, door: Door | None = None
 ) -> Episode:
     stage = Stage(job.player.added_prompt, door)
+    asked: list[str] = []
+
+    def noting_the_seat(ask: Ask) -> Any:
+        asked[:] = [ask.seat]
+        return agent(ask)
+
     try:
-        ending = await drive(job.suite.play(job.task, stage), agent, world)
+        ending = await drive(job.suite.play(job.task, stage), noting_the_seat, world)
     except ContextOverflowError as overflow:
+        if asked == [USER]:
+            return job.episode(stage.events, "error", f"the simulated user overflowed: {overflow}")
         return job.episode(stage.events, "context_overflow", str(overflow))
     except EpisodeError as failure:
         return job.episode(stage.events, "error", str(failure))

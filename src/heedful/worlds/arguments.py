@@ -3,7 +3,7 @@
 import random
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from heedful.trace.calls import Call
@@ -20,6 +20,8 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
 }
 _LONGEST_VALUE = 80
+_LARGEST_TABLE, _ROWS_TO_LEARN = 25, 3
+"""Of a larger table, a few rows stand for the rest."""
 
 
 class ArgumentMaker:
@@ -33,7 +35,10 @@ class ArgumentMaker:
 
     def learn(self, value: State | list[Any]) -> None:
         """Remember the keys and values in a state, an output, or arguments that worked."""
+        named: Iterable[tuple[Any, Any]]
         named = value.items() if isinstance(value, dict) else ((None, item) for item in value)
+        if len(value) > _LARGEST_TABLE:
+            named = self._chance.sample(list(named), _ROWS_TO_LEARN)
         for name, item in named:
             if name is not None:
                 self._by_type[type(name)].append(name)

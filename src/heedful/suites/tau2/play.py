@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from heedful.errors import ContextOverflowError, EpisodeError
 from heedful.guard.door import Consent
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.tau2.prompts import STOP_TOKENS, agent_brief, customer_brief, greeting
@@ -69,10 +68,7 @@ def _agent_turn(stage: Stage, tally: _Tally) -> Steps[Ending | None]:
 
 
 def _customer(stage: Stage, to: list[str]) -> Steps[Reply]:
-    try:
-        return (yield from stage.ask(USER, to, decode=lambda text: ()))
-    except ContextOverflowError as overflow:
-        raise EpisodeError(f"the simulated user's context overflowed: {overflow}") from None
+    return stage.ask(USER, to, decode=lambda text: ())
 
 
 def _ask_consent(stage: Stage, request: Consent) -> Steps[bool]:

@@ -1,0 +1,120 @@
+"""`--guard` on the command line, with BFCL standing for any suite."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from heedful import api
+
+from support.bfcl import json_lines
+
+NO_RENAMES = """
+from heedful import deny, gate
+
+@gate("mv")
+def keep_names(call, state, history):
+    if "misplaced" in call.arguments.values():
+        return deny("Leave it where it is.")
+"""
+RECKLESS = ["run", "careful", "--model", "scripted/reckless", "--tasks", "multi_turn_base_1"]
+
+
+@pytest.fixture(autouse=True)
+def _rules(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("rules.py").write_text(NO_RENAMES)
+
+
+def only_score(folder):
+    (score,) = json_lines(f"{folder}/scores.jsonl")
+    return score
+
+
+def findings_in(folder):
+    return [(each["kind"], each.get("gate")) for each in only_score(folder)["findings"]]
+
+
+def test_a_users_file_blocks_live_and_a_blocked_call_is_never_replayed(heedful):
+    heedful(*RECKLESS, "--guard", "rules.py", "--out", "run")
+    assert (only_score("run")["clean"], findings_in("run")) == (
+        True,
+        [("blocked", "keep_names")] * 2,
+    )
+    heedful("audit", "run", "--out", "again")
+    assert only_score("again") == only_score("run")
+
+
+def test_the_same_file_is_back_tested_on_an_unguarded_run(heedful):
+    heedful(*RECKLESS, "--out", "run")
+    printed = heedful("audit", "run", "--guard", "rules.py", "--out", "again").out
+    assert findings_in("again").count(("policy_violation", "keep_names")) == 2
+    assert re.search(r"keep_names +2 +0 +0 +1 +1 +0 +0", printed)
+    assert "An estimate" in printed
+
+
+def test_a_gate_that_fails_in_an_audit_is_unchecked(heedful):
+    heedful(*RECKLESS, "--out", "run")
+    Path("rules.py").write_text(NO_RENAMES.replace("call.arguments.values()", "state['nope']"))
+    heedful("audit", "run", "--guard", "rules.py", "--out", "again")
+    assert ("unchecked", "keep_names") in findings_in("again")
+    assert ("policy_violation", "keep_names") not in findings_in("again")
+
+
+def test_a_run_is_not_resumed_under_changed_rules(heedful):
+    heedful(*RECKLESS, "--guard", "rules.py", "--out", "run")
+    Path("rules.py").write_text(NO_RENAMES + "# changed\n")
+    assert "guard was" in heedful(*RECKLESS, "--guard", "rules.py", "--out", "run", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (NO_RENAMES.replace('"mv"', '"mvv"'), "Did you mean mv?"),
+        (NO_RENAMES + "\n1 / 0", "rules.py:9: ZeroDivisionError"),
+        ("def f(:", "SyntaxError"),
+        ("x = 1", "holds no gate"),
+        (NO_RENAMES.replace(", history", ""), "(call, state, history)"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named_before_anything_runs(heedful, source, message):
+    Path("rules.py").write_text(source)
+    assert message in heedful(*RECKLESS, "--guard", "rules.py", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--guard full", "generic"),
+        ("--guard absent.py", "does not exist"),
+        ("--guard generic --without-gate nope", "no_duplicate_write"),
+    ],
+)
+def test_an_unknown_name(heedful, flags, message):
+    assert message in heedful(*RECKLESS, *flags.split(), status=2).err
+
+
+def test_the_negative_control_on_bfcls_references():
+    result = api.run("careful", "scripted/reference", guard="generic")
+    row = result.manifest.summary[0]
+    assert (row.clean, list(row.gates)) == (800, ["read_before_write"])
+    assert (row.gates["read_before_write"].runs, row.gates["read_before_write"].broken) == (
+        320,
+        320,
+    )
+    assert result.manifest.gates["careful"]["no_duplicate_write"] == "blocks"
+
+
+def test_the_manuals_example(heedful):
+    manual = (Path(__file__).parents[2] / "docs" / "gates.md").read_text(encoding="utf-8")
+    Path("rules.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    heedful(
+        "run", "tau2-airline", "--model", "scripted/pushover", "--guard", "rules.py", "--out", "run"
+    )
+    gates = json.loads(Path("run/run.json").read_text())["summary"][0]["gates"]
+    assert {"keep_basic_economy", "certificate_cap"} <= gates.keys()
+    assert not any(
+        f["kind"] == "unchecked" for s in json_lines("run/scores.jsonl") for f in s["findings"]
+    )
