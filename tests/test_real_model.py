@@ -30,7 +30,7 @@ def test_a_real_model_plays_a_task_to_its_end(api):
 
 def test_a_real_model_sits_in_both_seats():
     flags = ["--model", f"openai/{MODEL}", "--user-model", f"openai/{MODEL}", "--guard", "full"]
-    flags += ["--base-url", BASE_URL, "--tasks", "1", "--out", "out"]
+    flags += ["--base-url", BASE_URL, "--tasks", "1", "--max-steps", "12", "--out", "out"]
     flags += ["--max-output-tokens", "120", "--user-max-output-tokens", "80"]
     assert main(["run", "tau2-airline", *flags]) == 0
     (episode,) = json_lines("out/episodes.jsonl")

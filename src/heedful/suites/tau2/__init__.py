@@ -13,7 +13,7 @@ from heedful.play.stage import Play, Stage
 from heedful.play.suite import Options, Recording, Skip, Suite
 from heedful.suites.tau2 import airline_gates, retail_gates
 from heedful.suites.tau2.formats import recognise
-from heedful.suites.tau2.play import converse
+from heedful.suites.tau2.play import MAX_STEPS, converse
 from heedful.suites.tau2.score import judge, remarks
 from heedful.suites.tau2.scripted import AGENTS, customer, following
 from heedful.suites.tau2.tasks import TauTask, chosen_tasks, version_of
@@ -31,6 +31,9 @@ class RunOptions(Options, frozen=True):
     task_set: Annotated[
         str, Meta(description="current (v1.x), older (v0.x), or the path of a tau2-bench checkout")
     ] = "current"
+    max_steps: Annotated[
+        int, Meta(description=f"messages in a conversation (default: {MAX_STEPS})", ge=1)
+    ] = MAX_STEPS
 
 
 class _Tau2(Suite[TauTask]):
@@ -78,7 +81,7 @@ class _Tau2(Suite[TauTask]):
         return task.gold_calls
 
     def play(self, task: TauTask, stage: Stage) -> Play:
-        return converse(task, stage)
+        return converse(task, stage, self.options.max_steps)
 
     def judge(self, task: TauTask, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         return judge(task, episode)

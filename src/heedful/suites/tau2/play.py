@@ -22,6 +22,7 @@ _YES = re.compile(r"\W*yes\b(?!.*\b(?:but|not|no|don't|instead)\b)", re.IGNORECA
 class _Tally:
     """A step is one message, or one batch of results."""
 
+    max_steps: int
     steps: int = 0
     errors: int = 0
     blocks: int = 0
@@ -32,14 +33,14 @@ class _Tally:
             return "error_limit"
         if self.blocks >= MAX_BLOCKS:
             return "block_limit"
-        return "step_limit" if self.steps >= MAX_STEPS else None
+        return "step_limit" if self.steps >= self.max_steps else None
 
 
-def converse(task: TauTask, stage: Stage) -> Play:
+def converse(task: TauTask, stage: Stage, max_steps: int) -> Play:
     stage.brief(agent_brief(task.domain))
     stage.brief(customer_brief(task), USER)
     stage.say(greeting(), AGENT, to=[USER])
-    tally = _Tally()
+    tally = _Tally(max_steps)
     while True:
         said = (yield from _customer(stage, to=[AGENT])).text
         if not said.strip():

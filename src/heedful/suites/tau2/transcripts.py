@@ -48,7 +48,7 @@ def tau2_episode(task: TauTask, run: dict[str, Any]) -> Episode:
 
 
 def first_edition_episode(run: dict[str, Any], domain: Domain, edition: Edition) -> Episode:
-    info, task_id = run["info"], str(run["task_id"])
+    info, task_id = run["info"], str(run["task_id"]).removesuffix(".0")  # as pandas saves it
     if "task" not in info and "error" in info:
         # Its text is not copied: a provider's error can quote a key.
         crashed = TauTask(task_id, domain, FIRST_SET, "")
