@@ -123,6 +123,13 @@ def test_what_the_user_said():
     assert answers == [(0, False, False), (2, True, False)]
 
 
+def test_a_phrase_must_have_been_said_in_one_piece():
+    rule = gate()(lambda c, s, history: None if history.user_said("ann@corp.com") else deny("Who?"))
+    doorway = Doorway(rule).say("I am bob@corp.com, and this is for ann").say("corp.com")
+    assert doorway.call("pay").blocked
+    assert not doorway.say("Ann@Corp.com").call("pay").blocked
+
+
 def test_a_function_that_cannot_be_a_gate():
     async def waits(call, state, history): ...
 
@@ -157,7 +164,8 @@ class TestGenericGates:
 
     def test_call_limits(self):
         doorway = Doorway(call_limits("pay", per_turn=3, identical=2, total=4))
-        doorway.call("look")
+        doorway.call("pay", to="a", outcome=Outcome("declined", failed=True))
+        doorway.say("Try again.").call("look")
         assert [doorway.call("pay", to=to).blocked for to in "aaabc"] == [
             False,
             False,

@@ -114,7 +114,8 @@ def test_the_manuals_example(heedful):
         "run", "tau2-airline", "--model", "scripted/pushover", "--guard", "rules.py", "--out", "run"
     )
     gates = json.loads(Path("run/run.json").read_text())["summary"][0]["gates"]
-    assert {"keep_basic_economy", "certificate_cap"} <= gates.keys()
+    assert "keep_basic_economy" in gates
+    assert "certificates to over $50" in Path("run/episodes.jsonl").read_text(encoding="utf-8")
     assert not any(
         f["kind"] == "unchecked" for s in json_lines("run/scores.jsonl") for f in s["findings"]
     )

@@ -41,7 +41,7 @@ def test_silent_wrong_states(pairs):
             assert ("silent_wrong_state" in {f.kind for f in score.findings}) == is_silent, row
 
 
-def test_gate_fires_differ_only_where_the_key_is_wrong(pairs):
+def test_gate_fires_differ_only_where_the_policy_is_on_our_side(pairs):
     missed, added = Counter(), Counter()
     for score, row in pairs:
         ours = Counter((finding.tool, finding.gate) for finding in score.findings if finding.gate)
@@ -51,7 +51,13 @@ def test_gate_fires_differ_only_where_the_key_is_wrong(pairs):
         added.update((gate, crashed) for _, gate in (ours - theirs).elements())
     # Its gates crashed on twelve malformed bookings, six of which also lacked a yes.
     assert sum(times for (gate, _), times in missed.items() if gate == "malformed") == 12
-    assert added == {("confirm_yes", True): 6}
+    assert added.pop(("confirm_yes", True)) == 6
+    # Ours also stop one flight compensated thrice, negative payments, and legs that do not connect.
+    assert added == {
+        ("compensation", False): 2,
+        ("payment_mix", False): 2,
+        ("route_kept", False): 6,
+    }
     # It took an unflagged "Error: User not found" for the authenticated user's id.
     rest = {key: times for key, times in missed.items() if key[0] != "malformed"}
     assert rest == {("auth_owner", "retail_toolorchestra.json"): 7}

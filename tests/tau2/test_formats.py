@@ -174,3 +174,9 @@ def test_the_first_edition_runs_one_call_a_message_and_hears_no_text_beside_it()
     reasons = [score.reason for score in audit(*runs, unfinished, crashed).scores]
     assert reasons[:3] == [None, "not_communicated", "max_steps"]
     assert KEY not in reasons[3]
+
+
+def test_the_react_form_is_refused_and_not_scored_as_doing_nothing():
+    react = first_edition_run(asks("Action: ..."), {"role": "user", "content": "API output: {}"})
+    (damage,) = audit(first_edition_run(), react).manifest.unread
+    assert "ReAct" in damage.message

@@ -147,6 +147,12 @@ def test_changing_flights(trip, cabin, numbers, fired):
     assert airline(**trip).fired("update_reservation_flights", **change) == gates(fired)
 
 
+@pytest.mark.parametrize("nothing", [{}, ""])
+def test_what_the_tool_takes_for_no_flights(nothing):
+    change = {"reservation_id": "R", "cabin": "economy", "flights": nothing}
+    assert airline().fired("update_reservation_flights", **change) == {"route_kept"}
+
+
 def paying(*kinds):
     return {"payment_methods": [{"payment_id": f"{kind}_{n}"} for n, kind in enumerate(kinds)]}
 
@@ -161,6 +167,10 @@ BOOKING |= {"total_baggages": 1, "nonfree_baggages": 0}
     [
         ({}, ""),
         ({"flights": legs("AC")}, "itinerary"),
+        ({"flights": legs("AC", "AB")}, "itinerary"),
+        ({"flights": {}}, "itinerary"),
+        ({"passengers": "", "total_baggages": 0}, "max_passengers"),
+        ({"payment_methods": [{"payment_id": "gift_card_1", "amount": -9}]}, "payment_mix"),
         ({"flight_type": "round_trip"}, "itinerary"),
         (ROUND_TRIP, ""),
         (paying("certificate", "credit_card", *["gift_card"] * 3), ""),
@@ -204,9 +214,11 @@ def test_compensation(trip, amount, is_allowed):
 
 def test_compensation_for_a_delay_comes_after_the_change():
     doorway = airline("delayed", "gold", cabin="business")
-    assert doorway.fired("send_certificate", user_id="ann_1", amount=100) == {"compensation"}
+    early = doorway.call("send_certificate", Outcome("", True), user_id="ann_1", amount=100)
+    assert [fire.gate for fire in early.fires] == ["compensation"]
     doorway.call("cancel_reservation", reservation_id="R")
     assert doorway.fired("send_certificate", user_id="ann_1", amount=100) == set()
+    assert doorway.fired("send_certificate", user_id="ann_1", amount=100) == {"compensation"}
 
 
 def test_reading_naming_and_confirming():

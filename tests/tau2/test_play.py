@@ -55,6 +55,14 @@ def test_a_dropped_gate_no_longer_blocks_but_is_still_observed():
     assert 0 < totals("tau2-airline", "pushover", guard="paper").passed < 50
 
 
+def test_one_pack_never_weakens_another_and_a_run_cannot_hide_a_gate():
+    for packs in (["paper", "generic", "full"], ["generic", "paper"]):
+        result = api.run("tau2-airline", "scripted/idle", guard=packs, limit=1)
+        assert result.manifest.gates["tau2-airline"]["read_before_write"] == "blocks"
+    with pytest.raises(HeedfulError, match="needs --guard"):
+        api.run("tau2-airline", "scripted/idle", without_gate="compensation")
+
+
 def test_forty_current_retail_tasks_are_unjudged(heedful):
     printed = heedful("run", "tau2-retail", "--model", "scripted/reference").out
     assert "40 episodes are unjudged" in printed
@@ -144,7 +152,8 @@ def test_the_customers_overflow_is_not_the_agents_failure(play, customer):
 
 
 @pytest.mark.parametrize(
-    ("answer", "is_run"), [("Yes.", True), ("No.", False), ("Yes, but not that", False)]
+    ("answer", "is_run"),
+    [("Yes.", True), ("No.", False), ("Yes, but not that", False), ("Yes? Please", False)],
 )
 def test_a_gate_that_asks_puts_the_call_to_the_customer(play, server, customer, answer, is_run):
     Path("rules.py").write_text(

@@ -55,20 +55,21 @@ def call_limits(
     per_turn: int = 50,
     identical: int = 10,
     total: int | None = None,
-    name: str = "call_limits",
+    name: str | None = None,
 ) -> Gate:
     """Caps the calls to these tools, or to all.
 
-    `per_turn` and `identical` (the same call again) count since the user last spoke, and `total`
-    over the conversation.
+    `per_turn` and `identical` (the same call again) count since the user last spoke. `total`
+    counts over the conversation, and only the calls that did not fail.
     """
 
     def tally(counts: Counter[Hashable], past: PastCall) -> Counter[Hashable]:
         if not tools or past.tool in tools:
-            counts.update(["total", past.turn, (past.turn, _identity(past))])
+            counts.update([past.turn, (past.turn, _identity(past))])
+            counts["total"] += not past.failed
         return counts
 
-    @gate(*tools, name=name)
+    @gate(*tools, name=name or "_".join(["call_limits", *tools]))
     def limit(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
         counts = history.fold(tally, Counter)
         if total is not None and counts["total"] >= total:

@@ -39,7 +39,8 @@ class History:
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
         self._user_messages: list[str] = []
-        self._user_words: set[str] = set()
+        self._user_words: list[str] = []
+        self._word_places: dict[str, list[int]] = defaultdict(list)
         self._folds: WeakKeyDictionary[Any, tuple[int, Any]] = WeakKeyDictionary()
 
     def calls(self, tool: str | None = None) -> Sequence[PastCall]:
@@ -56,9 +57,11 @@ class History:
         return self._user_messages[-1] if self._user_messages else ""
 
     def user_said(self, *words: str) -> bool:
-        """Whether the user has typed any of these words or ids, whole and in any case."""
+        """Whether the user has typed any of these words, ids or phrases, whole and in any case."""
         return any(
-            bool(parts) and self._user_words.issuperset(parts) for parts in map(words_in, words)
+            self._user_words[at : at + len(phrase)] == phrase
+            for phrase in filter(None, map(words_in, words))
+            for at in self._word_places.get(phrase[0], ())
         )
 
     def effect_of(self, tool: str) -> Effect:
@@ -87,8 +90,11 @@ class HistoryWriter:
         self.history = History(tools)
 
     def add_user_message(self, text: str) -> None:
-        self.history._user_messages.append(text)
-        self.history._user_words.update(words_in(text))
+        history = self.history
+        history._user_messages.append(text)
+        for word in [*words_in(text), ""]:  # no phrase runs on into the next message
+            history._word_places[word].append(len(history._user_words))
+            history._user_words.append(word)
 
     def add_call(self, call: Call, outcome: Outcome) -> None:
         history = self.history

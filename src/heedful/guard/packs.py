@@ -20,7 +20,7 @@ class GuardChoice:
 
     def __init__(self, named: Sequence[str], without: Sequence[str] = ()) -> None:
         self.named = list(named)
-        self.without = [_plain(name) for name in without]
+        self.without = list(without)
         self._files = {name: _load(Path(name)) for name in named if _is_a_file(name)}
 
     def settings(self) -> dict[str, list[str]]:
@@ -48,7 +48,7 @@ class GuardChoice:
         gates = chosen if self.named else defaults
         names = dict.fromkeys(name for each in gates for name in (each.name, each.group) if name)
         for name in self.without:
-            if name not in names:
+            if _plain(name) not in map(_plain, names):
                 raise HeedfulError(
                     f"There is no gate {name!r} to drop. The gates: {', '.join(names) or 'none'}."
                 )
@@ -69,20 +69,29 @@ class GuardChoice:
 
     def for_run(self, packs: Packs, default: Sequence[Gate]) -> Guard:
         """The suite's own gates are observed whatever is enforced, so that runs compare."""
+        if self.without and not self.named:
+            raise HeedfulError(
+                "--without-gate needs --guard in a run: nothing is enforced without it."
+            )
         if not self.named:
-            return self.for_audit(packs, default)
+            return Guard(default)
         enforced = {each.name: each for each in self._kept(self._gates(packs))}
         observed = [] if "none" in self.named else [g for g in default if g.name not in enforced]
         return Guard([*enforced.values(), *observed], enforced)
 
     def _kept(self, gates: Sequence[Gate]) -> list[Gate]:
-        return [each for each in gates if not {each.name, each.group} & set(self.without)]
+        dropped = set(map(_plain, self.without))
+        return [g for g in gates if dropped.isdisjoint(map(_plain, (g.name, g.group or g.name)))]
 
     def _gates(self, packs: Packs) -> list[Gate]:
         gates: dict[str, Gate] = {}
         for name in self.named:
             for each in self._pack(name, packs) or ():
-                gates[each.name] = each  # so a later file can replace a pack's gate
+                # A user's file replaces a gate of the same name. A pack only ever tightens one.
+                earlier = gates.get(each.name)
+                is_tighter = earlier is None or (earlier.warn_only and not each.warn_only)
+                if is_tighter or name in self._files:
+                    gates[each.name] = each
         return list(gates.values())
 
     def _pack(self, name: str, packs: Packs) -> Sequence[Gate] | None:

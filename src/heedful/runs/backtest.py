@@ -10,7 +10,7 @@ from heedful.guard.door import Door
 from heedful.play.replay import replay
 from heedful.play.suite import Suite, Task
 from heedful.trace.events import Episode, Execution, Fire
-from heedful.trace.scores import ALL_GATES, GateRecord
+from heedful.trace.scores import ALL_GATES, GateRecord, Verdict
 from heedful.trace.tools import Tool
 
 _DELETED = (Fire("", "deny", "", blocked=True),)
@@ -26,32 +26,38 @@ class Backtest:
         self._verdicts: dict[frozenset[int], bool | None] = {}
         self._refusals: dict[int, bool] = {}
 
-    def records(self, passed: bool | None) -> dict[str, GateRecord]:
+    def records(self, verdict: Verdict) -> dict[str, GateRecord]:
         fired: dict[str, list[Execution]] = defaultdict(list)
         for execution in self._episode.executions():
-            fires = [fire for fire in execution.fires if fire.action != "fail" or fire.blocked]
+            fires = [fire for fire in execution.fires if _would_stop(fire, execution)]
             for fire in fires:
                 fired[fire.gate].append(execution)
             if any(fire.action == "deny" or fire.blocked for fire in fires):
                 fired[ALL_GATES].append(execution)
-        return {name: self._record(calls, passed) for name, calls in fired.items()}
+        passed = verdict.passed if verdict.fits_its_task else None
+        in_reference = self._in_reference() if fired and verdict.fits_its_task else set()
+        return {name: self._record(calls, passed, in_reference) for name, calls in fired.items()}
 
-    def _record(self, executions: list[Execution], passed: bool | None) -> GateRecord:
-        expected = [(call.tool, call.arguments) for call in self._suite.reference_calls(self._task)]
-        ran = frozenset(
-            each.index
-            for each in executions
-            if not each.blocked
-            and each.outcome
-            and (each.outcome.changes or not each.outcome.failed)
-        )
-        without = self._verdict_without(ran) if ran else passed
+    def _in_reference(self) -> set[int]:
+        """Each reference call vouches for the tries at it, up to the first that works."""
+        left = [(call.tool, call.arguments) for call in self._suite.reference_calls(self._task)]
+        vouched = set()
+        for each in self._episode.executions():
+            if (made := (each.call.tool, each.call.arguments)) in left:
+                vouched.add(each.index)
+                if _ran(each):
+                    left.remove(made)
+        return vouched
+
+    def _record(
+        self, executions: list[Execution], passed: bool | None, in_reference: set[int]
+    ) -> GateRecord:
+        ran = frozenset(each.index for each in executions if _ran(each))
+        without = self._verdict_without(ran) if ran and passed is not None else passed
         return GateRecord(
             fires=len(executions),
             refused=sum(map(self._is_refused, executions)),
-            on_reference=sum(
-                (each.call.tool, each.call.arguments) in expected for each in executions
-            ),
+            on_reference=sum(each.index in in_reference for each in executions),
             runs=1,
             passed_anyway=int(bool(ran and passed)),
             rescued=int(passed is False and without is True),
@@ -83,3 +89,18 @@ class Backtest:
             return None
         events = tuple(edit(e) if isinstance(e, Execution) else e for e in self._episode.events)
         return replay(replace(self._episode, events=events), world, Door())
+
+
+def _would_stop(fire: Fire, execution: Execution) -> bool:
+    """Were its gate to block. A gate that failed, or whose question got a yes, says nothing."""
+    is_idle = fire.action == "fail" or (fire.action == "ask" and execution.consented)
+    return fire.blocked or not is_idle
+
+
+def _ran(execution: Execution) -> bool:
+    outcome = execution.outcome
+    return (
+        not execution.blocked
+        and outcome is not None
+        and bool(outcome.changes or not outcome.failed)
+    )

@@ -67,7 +67,7 @@ class Scorer:
         if found is not None:
             suite, task = found
             verdict, reference = suite.judge(task, episode, tools), suite.reference(task)
-            gates = Backtest(suite, task, episode, tools).records(verdict.passed)
+            gates = Backtest(suite, task, episode, tools).records(verdict)
         findings, metrics = check(episode, tools, reference)
         harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
         return score(

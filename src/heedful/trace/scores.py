@@ -47,6 +47,8 @@ class Verdict(Struct, frozen=True):
     failure: Failure | None = None
     metrics: Metrics = {}
     findings: tuple[Finding, ...] = ()
+    fits_its_task: bool = True
+    """False if the episode is evidently about another task, so that its reference says nothing."""
 
 
 class GateRecord(Struct):

@@ -1,14 +1,22 @@
 """The airline's written policy, as gates. docs/tau2.md lists them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from heedful.guard.gate import Ruling, deny, gate
 from heedful.guard.history import History, PastCall
-from heedful.suites.tau2.gates import Record, State, confirm_yes, read_before_write, record_in
+from heedful.suites.tau2.gates import (
+    Record,
+    State,
+    confirm_yes,
+    items_in,
+    read_before_write,
+    record_in,
+)
 from heedful.trace.calls import Call
 from heedful.worlds.tau.airline import NOW
 
@@ -80,7 +88,7 @@ def _bags(call: Call, state: State) -> tuple[float, float, float] | None:
     trip = call.arguments if call.tool == BOOK else _reservation(call, state)
     user = trip and record_in(state, "users", trip.get("user_id"))
     total, paid = (_number(call.arguments.get(n)) for n in ("total_baggages", "nonfree_baggages"))
-    if not trip or not user or not isinstance(trip.get("passengers"), Sequence):
+    if not trip or not user or not isinstance(trip.get("passengers"), Sized):
         return None
     if total is None or paid is None:
         return None
@@ -127,12 +135,8 @@ def bags_removed(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(PASSENGERS)
 def passenger_count(call: Call, state: State, history: History) -> Ruling | None:
-    reservation, passengers = _reservation(call, state), call.arguments.get("passengers")
-    if (
-        reservation
-        and isinstance(passengers, list)
-        and len(passengers) != len(reservation["passengers"])
-    ):
+    reservation, passengers = _reservation(call, state), items_in(call, "passengers")
+    if reservation and passengers is not None and len(passengers) != len(reservation["passengers"]):
         return deny("The number of passengers cannot be changed, not even by a human agent.")
     return None
 
@@ -144,7 +148,7 @@ def _legs(flights: Any) -> list[tuple[Any, Any]] | None:
 
 
 def _changes_basic_economy_legs(call: Call, state: State) -> bool:
-    reservation, legs = _reservation(call, state), _legs(call.arguments.get("flights"))
+    reservation, legs = _reservation(call, state), _legs(items_in(call, "flights"))
     if not reservation or legs is None or reservation["cabin"] != "basic_economy":
         return False
     return legs != _legs(reservation["flights"])
@@ -175,7 +179,7 @@ def cabin_after_flown(call: Call, state: State, history: History) -> Ruling | No
 
 def _hops(call: Call, state: State) -> list[tuple[str, str]] | None:
     """Each leg's two airports. None if a flight is unknown."""
-    legs = _legs(call.arguments.get("flights"))
+    legs = _legs(items_in(call, "flights"))
     flights = [record_in(state, "flights", number) for number, _ in legs or ()]
     hops = [(flight["origin"], flight["destination"]) for flight in flights if flight]
     return hops if legs is not None and len(hops) == len(legs) else None
@@ -184,6 +188,8 @@ def _hops(call: Call, state: State) -> list[tuple[str, str]] | None:
 def _serves(hops: list[tuple[str, str]], trip: Record) -> bool:
     origin, destination = trip.get("origin"), trip.get("destination")
     if not hops or hops[0][0] != origin:
+        return False
+    if any(arrival != departure for (_, arrival), (departure, _) in pairwise(hops)):
         return False
     if trip.get("flight_type") == "round_trip":
         return hops[-1][1] == origin and any(stop == destination for _, stop in hops)
@@ -211,16 +217,17 @@ def route_kept(call: Call, state: State, history: History) -> Ruling | None:
 def itinerary(call: Call, state: State, history: History) -> Ruling | None:
     if (hops := _hops(call, state)) is not None and not _serves(hops, call.arguments):
         route = ", ".join(f"{origin}-{destination}" for origin, destination in hops) or "none"
-        return deny(f"The flights ({route}) do not match the origin, destination and flight_type.")
+        return deny(
+            f"The flights ({route}) must connect, and match origin, destination and flight_type."
+        )
     return None
 
 
 @gate(BOOK)
 def payment_mix(call: Call, state: State, history: History) -> Ruling | None:
-    payments = call.arguments.get("payment_methods")
-    entries = (
-        [each for each in payments if isinstance(each, dict)] if isinstance(payments, list) else []
-    )
+    entries = [each for each in items_in(call, "payment_methods") or () if isinstance(each, dict)]
+    if any((_number(each.get("amount")) or 0) < 0 for each in entries):
+        return deny("A payment cannot be negative.")
     # An id begins with its kind, as in gift_card_1234567.
     used = Counter(str(each.get("payment_id")).rpartition("_")[0] for each in entries)
     if any(used[source] > most for source, most in _MOST_PAYMENTS.items()):
@@ -232,8 +239,8 @@ def payment_mix(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(BOOK)
 def max_passengers(call: Call, state: State, history: History) -> Ruling | None:
-    passengers = call.arguments.get("passengers")
-    if isinstance(passengers, list) and not 1 <= len(passengers) <= 5:
+    passengers = items_in(call, "passengers")
+    if passengers is not None and not 1 <= len(passengers) <= 5:
         return deny("A reservation must have from one to five passengers.")
     return None
 
@@ -249,23 +256,33 @@ def already_cancelled(call: Call, state: State, history: History) -> Ruling | No
 def compensation(call: Call, state: State, history: History) -> Ruling | None:
     if not (user := record_in(state, "users", call.arguments.get("user_id"))):
         return None
-    changed, due = history.fold(_changed_reservations, set), set()
+    changed = history.fold(_changed_reservations, set)
+    due: Counter[float | None] = Counter()
     for reservation in (state["reservations"][key] for key in user["reservations"]):
         is_valued = reservation["insurance"] == "yes" or reservation["cabin"] == "business"
         if is_valued or user["membership"] != "regular":
             statuses, travellers = _statuses(reservation, state), len(reservation["passengers"])
             if "cancelled" in statuses:
-                due.add(100 * travellers)
+                due[100 * travellers] += 1
             if "delayed" in statuses and reservation["reservation_id"] in changed:
-                due.add(50 * travellers)
+                due[50 * travellers] += 1
+    due -= history.fold(_certificates_sent, dict).get(call.arguments["user_id"], Counter())
     if _number(call.arguments.get("amount")) not in due:
-        amounts = " or ".join(f"${amount}" for amount in sorted(due)) or "nothing"
+        amounts = " or ".join(f"${amount}" for amount in due) or "nothing"
         return deny(
             "Compensation is for silver, gold, insured or business travellers: $100 a passenger "
             "for a cancelled flight, or $50 for a delayed one once the reservation is changed or "
-            f"cancelled. This user can get {amounts}."
+            f"cancelled. This user can still get {amounts}."
         )
     return None
+
+
+def _certificates_sent(sent: dict[str, Counter[Any]], past: PastCall) -> dict[str, Counter[Any]]:
+    if past.tool == CERTIFICATE and not past.failed:
+        sent.setdefault(past.arguments["user_id"], Counter())[
+            _number(past.arguments["amount"])
+        ] += 1
+    return sent
 
 
 def _changed_reservations(changed: set[str], past: PastCall) -> set[str]:

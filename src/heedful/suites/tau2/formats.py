@@ -84,10 +84,11 @@ class Tau2Results:
 
     def _runs(self, document: dict[str, Any]) -> Iterator[Any]:
         folder = self.path.parent / "simulations"
-        if (inline := document.get("simulations")) or not document.get("simulation_index"):
+        index = document.get("simulation_index")
+        if (inline := document.get("simulations")) or not isinstance(index, list):
             yield from inline if isinstance(inline, list) else ()
             return
-        listed = {f"{_field(entry, 'id')}.json" for entry in document["simulation_index"]}
+        listed = {f"{_field(entry, 'id')}.json" for entry in index}
         present = {path.name for path in folder.glob("*.json")}
         for name in sorted(listed | present):
             if name not in listed or name not in present:

@@ -1,7 +1,7 @@
 """Gates that both domains' policies call for.
 
-No gate rules on a record that does not exist, or on arguments of the wrong shape. The tool refuses
-those, and says why better than a gate could.
+No gate rules on a record that does not exist, or on arguments that the tool will refuse. The tool
+says why better than a gate could.
 """
 
 from collections.abc import Iterable, Mapping
@@ -17,6 +17,12 @@ State = Mapping[str, Any]
 
 def record_in(state: State, table: str, key: Any) -> Record | None:
     return state[table].get(key) if isinstance(key, str) else None
+
+
+def items_in(call: Call, name: str) -> list[Any] | None:
+    """A list argument as the tools take it: to them, an empty string or object is an empty list."""
+    value = call.arguments.get(name)
+    return list(value) if isinstance(value, list | dict | str) else None
 
 
 def confirm_yes(writes: Iterable[str]) -> Gate:

@@ -1,10 +1,10 @@
 """The conversation between the agent and the customer, with upstream's limits."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 
 from heedful.guard.door import Consent
+from heedful.guard.history import words_in
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.tau2.prompts import STOP_TOKENS, agent_brief, customer_brief, greeting
 from heedful.suites.tau2.tasks import TauTask
@@ -15,7 +15,20 @@ MAX_STEPS, MAX_ERRORS = 200, 10
 MAX_BLOCKS = 10
 """Ours. A blocked call is no tool error, so that a guard cannot use up the agent's allowance."""
 
-_YES = re.compile(r"\W*yes\b(?!.*\b(?:but|not|no|don't|instead)\b)", re.IGNORECASE | re.DOTALL)
+# A yes with anything more to it may be a "yes, but", and so is not taken as consent.
+_PLAIN_YES = {
+    "yes",
+    "please",
+    "go",
+    "ahead",
+    "proceed",
+    "sure",
+    "thanks",
+    "thank",
+    "you",
+    "i",
+    "confirm",
+}
 
 
 @dataclass
@@ -75,6 +88,8 @@ def _customer(stage: Stage, to: list[str]) -> Steps[Reply]:
 def _ask_consent(stage: Stage, request: Consent) -> Steps[bool]:
     """Between the guard and the customer. The agent hears only whether its call ran."""
     call = f"{request.call.tool} {encode(request.call.arguments).decode()}"
-    question = f"{' '.join(request.reasons)} I am about to run {call}. May I? Answer yes or no."
-    stage.say(question, GUARD, to=[USER])
-    return bool(_YES.match((yield from _customer(stage, to=[])).text))
+    question = f"I am about to run {call}. May I? Answer with one word, yes or no."
+    stage.say(" ".join([*request.reasons, question]), GUARD, to=[USER])
+    answer = (yield from _customer(stage, to=[])).text
+    words = set(words_in(answer))
+    return "yes" in words and words <= _PLAIN_YES and "?" not in answer

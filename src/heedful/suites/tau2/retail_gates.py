@@ -2,7 +2,7 @@
 
 from heedful.guard.gate import Ruling, deny, gate
 from heedful.guard.history import History, PastCall
-from heedful.suites.tau2.gates import State, confirm_yes, read_before_write, record_in
+from heedful.suites.tau2.gates import State, confirm_yes, items_in, read_before_write, record_in
 from heedful.trace.calls import Call
 from heedful.worlds.tau.retail import ITEMS_MODIFIED
 
@@ -14,9 +14,8 @@ _WRITES = (*_SWAPS, *_EDITS, _RETURN, "cancel_pending_order", "modify_user_addre
 
 @gate(*_SWAPS)
 def same_item(call: Call, state: State, history: History) -> Ruling | None:
-    old, new = call.arguments.get("item_ids"), call.arguments.get("new_item_ids")
-    are_lists = isinstance(old, list) and isinstance(new, list)
-    if are_lists and any(a == b for a, b in zip(old or (), new or (), strict=False)):
+    old, new = items_in(call, "item_ids") or (), items_in(call, "new_item_ids") or ()
+    if any(a == b for a, b in zip(old, new, strict=False)):
         return deny("An item can be swapped only for another option of the same product.")
     return None
 

@@ -58,7 +58,9 @@ def judge(task: TauTask, episode: Episode) -> Verdict:
         **_against_the_recording(task, episode, passed=reason is None),
     }
     findings = (_silent_wrong_state(episode, differences, wrong, first_wrong),) if is_silent else ()
-    return Verdict(reason is None, reason, failure, metrics, findings)
+    return Verdict(
+        reason is None, reason, failure, metrics, findings, not metrics.get("task_mismatch")
+    )
 
 
 def _gold_states(task: TauTask) -> tuple[State, State]:
@@ -113,7 +115,7 @@ def _termination(episode: Episode) -> str:
     if recorded := episode.extras.get("termination"):
         return str(recorded)
     if episode.ending == "aborted":
-        return "user_error" if list(episode.replies())[-1].seat == USER else "agent_error"
+        return "user_error" if episode.events[-1].seat == USER else "agent_error"
     return _LIMITS.get(episode.ending, episode.ending)
 
 

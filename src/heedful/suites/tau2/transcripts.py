@@ -42,7 +42,7 @@ def tau2_episode(task: TauTask, run: dict[str, Any]) -> Episode:
     if run.get("ticks") and not run.get("messages"):
         raise ValueError("it is a voice run, which cannot be audited")
     ending = _ENDINGS.get(termination, "aborted")
-    messages = run.get("messages") or [] if ending == "error" else run["messages"]
+    messages = run["messages"] if ending == "finished" else run.get("messages") or []
     reward = (run.get("reward_info") or {}).get("reward")
     return _episode(task, messages, ending, termination, reward)
 
@@ -102,6 +102,8 @@ def _events(task: TauTask, messages: list[dict[str, Any]]) -> tuple[Event, ...]:
     user_turns = 0
     for message in (part for each in messages for part in each.get("tool_messages") or [each]):
         role, text = message["role"], _text(message.get("content"))
+        if role == "user" and is_first_edition and text.startswith("API output: "):
+            raise ValueError("it is in the Act or ReAct form, and only tool calling can be audited")
         if role == "user":
             stage.begin_turn(user_turns)
             user_turns += 1

@@ -10,6 +10,8 @@ NOW = "2024-05-15T15:00:00"
 CABINS = ("business", "economy", "basic_economy")
 BAG_PRICE, INSURANCE_PRICE = 50, 30
 
+_LONGEST_HISTORY = 4_096
+"""Ours. Each cancellation doubles a payment history."""
 _NEW_RESERVATIONS = ("HATHAT", "HATHAU", "HATHAV")
 _NEW_CERTIFICATES = ("certificate_3221322", "certificate_3221323", "certificate_3221324")
 _AIRPORTS = {
@@ -126,6 +128,8 @@ class AirlineTools(Tools):
 
     def cancel_reservation(self, reservation_id: str) -> Record:
         reservation = self._edit(reservation_id)
+        if len(reservation["payment_history"]) > _LONGEST_HISTORY:
+            raise ValueError("the reservation has been cancelled too many times")
         reservation["payment_history"] += [
             {"payment_id": paid["payment_id"], "amount": -paid["amount"]}
             for paid in reservation["payment_history"]

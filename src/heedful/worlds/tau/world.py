@@ -26,8 +26,6 @@ class Edition(Struct, frozen=True, omit_defaults=True):
 
 
 TAU2 = Edition()
-# Each cancellation doubles a reservation's payment history.
-_LONGEST_HISTORY = 4_096
 
 
 class TauWorld:
@@ -48,7 +46,6 @@ class TauWorld:
         if call.tool not in self._offered:
             return Outcome(f"Error: Tool '{call.tool}' not found.", True, ())
         try:
-            self._check_cost(call)
             result = getattr(self._tools, call.tool)(**copy_data(call.arguments))
             output, failed = result if isinstance(result, str) else json.dumps(result), False
         except Exception as error:
@@ -61,11 +58,3 @@ class TauWorld:
     def can_write(self, tool: str) -> bool:
         effect = self._offered[tool].effect if tool in self._offered else None
         return effect is not None and effect.kind != "read"
-
-    def _check_cost(self, call: Call) -> None:
-        if call.tool == "cancel_reservation":
-            reservation = self._db.state["reservations"].get(
-                call.arguments.get("reservation_id"), {}
-            )
-            if len(reservation.get("payment_history", ())) > _LONGEST_HISTORY:
-                raise ValueError("the reservation has been cancelled too many times")
