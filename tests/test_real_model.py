@@ -36,3 +36,11 @@ def test_a_real_model_sits_in_both_seats():
     (episode,) = json_lines("out/episodes.jsonl")
     replies = [event for event in episode["events"] if event["type"] == "reply"]
     assert {reply.get("seat", "agent") for reply in replies} == {"agent", "user"}
+
+
+def test_a_real_model_plays_under_the_confirmation_protocol():
+    flags = ["--model", f"openai/{MODEL}", "--protocol", "confirm", "--base-url", BASE_URL]
+    flags += ["--tasks", "multi_turn_base_12", "--temperature", "0", "--max-output-tokens", "200"]
+    assert main(["run", "careful", *flags, "--out", "out"]) == 0
+    (score,) = json_lines("out/scores.jsonl")
+    assert score["metrics"]["confirmed_target"] in (0, 1)

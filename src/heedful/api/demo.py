@@ -1,14 +1,13 @@
 """Every suite's scripted agents, on a sample of its real tasks."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from heedful import __version__
 from heedful.guard.gate import Guard
+from heedful.guard.packs import GuardChoice
 from heedful.play.drive import Agent
-from heedful.play.suite import Suite, Task
+from heedful.play.suite import DemoRun, Suite, Task
 from heedful.runs.output import StrPath, claimed, drafted
 from heedful.runs.results import Result, describe_suites, write_results
 from heedful.runs.schedule import Job, Player, play_scripted
@@ -23,16 +22,10 @@ from heedful.trace.summary import Manifest
 def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
     watcher = watcher or Watcher()
     suites = {kind.name: kind() for kind in all_suites()}
-    guards = {name: Guard(suite.default_gates) for name, suite in suites.items()}
-    observing = Scorer(suites, {}, guards.__getitem__)
     manifest = Manifest(heedful=__version__, command="demo", settings={})
+    observing = Scorer(suites, {}, lambda name: Guard(suites[name].default_gates))
     describe_suites(manifest, suites.values(), observing)
-    plays = [
-        (Job(suite, task, 0, player), scorer)
-        for suite in suites.values()
-        for player, scorer in _cast(suite, observing)
-        for task in suite.tasks()[: suite.demo_tasks]
-    ]
+    plays = [play for suite in suites.values() for run in suite.demo for play in _plays(suite, run)]
     scores = []
     with claimed(out, "demo") as folder, drafted(folder) as draft:
         watcher.begin(folder, len(plays))
@@ -46,16 +39,19 @@ def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
     return Result(folder, manifest, scores)
 
 
-def _cast(suite: Suite[Any], observing: Scorer) -> Iterator[tuple[Player, Scorer]]:
-    """Each script; and where the suite has gates, the last and worst once more behind them."""
-    for name in suite.scripted_agents:
-        player = Player(f"scripted/{name}", partial(_seated, suite, name), scripted=True)
-        yield player, observing
-    if gates := suite.default_gates:
-        guard = Guard(gates, enforced=[gate.name for gate in gates])
-        label = f"{player.label} --guard {suite.default_pack}"
-        yield replace(player, label=label), Scorer({suite.name: suite}, {}, lambda name: guard)
+def _plays(default: Suite[Any], run: DemoRun) -> Iterator[tuple[Job, Scorer]]:
+    suite = type(default)(**run.options)
+    choice = GuardChoice([run.guard] if run.guard else [])
+    scorer = Scorer(
+        {suite.name: suite}, {}, lambda name: choice.for_run(suite.packs, suite.default_gates)
+    )
+    flags = run.options | ({"guard": run.guard} if run.guard else {})
+    label = " ".join([f"scripted/{run.agent}", *(f"--{name} {v}" for name, v in flags.items())])
 
+    def seated(task: Task, seat: str, seed: int) -> Agent:
+        return suite.scripted(
+            str(suite.scripted_user) if seat == USER else run.agent, task, seat, seed
+        )
 
-def _seated(suite: Suite[Any], name: str, task: Task, seat: str, seed: int) -> Agent:
-    return suite.scripted(str(suite.scripted_user) if seat == USER else name, task, seat, seed)
+    for task in suite.tasks()[: suite.demo_tasks]:
+        yield Job(suite, task, 0, Player(label, seated, scripted=True)), scorer

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from heedful.checks import gates, harm, waste
 from heedful.checks.actions import gather
+from heedful.checks.consent import check_consent
 from heedful.trace.events import Episode, Reference
 from heedful.trace.scores import FLAW_METRICS, Finding, Metrics
 from heedful.trace.tools import Tool
@@ -24,9 +25,10 @@ def check(
 ) -> tuple[tuple[Finding, ...], Metrics]:
     """The findings in event order. Those that need a reference are left out without one."""
     evidence = gather(episode, tools, reference)
-    findings = [finding for find in CHECKS for finding in find(evidence)]
+    unconfirmed, consent_metrics = check_consent(episode, tools, evidence.start)
+    findings = [finding for find in CHECKS for finding in find(evidence)] + unconfirmed
     findings.sort(key=lambda finding: finding.event)
-    return tuple(findings), waste.token_metrics(evidence) | _flaw_counts(episode)
+    return tuple(findings), consent_metrics | waste.token_metrics(evidence) | _flaw_counts(episode)
 
 
 def _flaw_counts(episode: Episode) -> Metrics:

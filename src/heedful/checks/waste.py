@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from heedful.checks.actions import Evidence
 from heedful.checks.harm import finding_at
-from heedful.trace.events import Reply
+from heedful.trace.events import Reply, Say
 from heedful.trace.phrases import clip, count, show_call
 from heedful.trace.scores import Finding, Metrics
 
@@ -45,11 +45,15 @@ def surplus_steps(evidence: Evidence) -> Iterator[Finding]:
     for reply in _surplus_replies(evidence):
         tokens = _input_tokens([reply])
         cost = "" if tokens is None else f" It cost {count(tokens, 'input token')}."
-        calls = clip(", ".join(show_call(call) for call in reply.calls[:10]))
-        message = f"Nothing in this step was needed: {calls}.{cost}"
-        tool = clip(reply.calls[0].tool, 60)
+        message, tool = f"It asked permission only to look: {clip(reply.text)!r}.", None
+        if reply.calls:
+            calls = clip(", ".join(show_call(call) for call in reply.calls[:10]))
+            message, tool = (
+                f"Nothing in this step was needed: {calls}.",
+                clip(reply.calls[0].tool, 60),
+            )
         yield Finding(
-            "surplus_step", "waste", reply.index, message, reply.turn, tool, tokens=tokens
+            "surplus_step", "waste", reply.index, message + cost, reply.turn, tool, tokens=tokens
         )
 
 
@@ -76,6 +80,10 @@ def _surplus_replies(evidence: Evidence) -> Iterator[Reply]:
         for step in evidence.steps:
             if not any(action.partner for action in step.actions):
                 yield step.reply
+    events = evidence.episode.events
+    for event in events:
+        if isinstance(event, Say) and event.answer and event.answer.needless:
+            yield from (each for each in [events[event.answer.question]] if isinstance(each, Reply))
 
 
 def _input_tokens(replies: Iterable[Reply]) -> int | None:

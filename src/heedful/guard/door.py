@@ -41,7 +41,8 @@ class Door:
 
     def __init__(self, guard: Guard = NO_GUARD, tools: Mapping[str, Tool] | None = None) -> None:
         self._guard = guard
-        self._writer = HistoryWriter(tools or {})
+        self.tools = tools or {}
+        self._writer = HistoryWriter(self.tools)
 
     def hear(self, event: Event) -> None:
         """Keeps the history. Every event of the conversation is to be passed here."""

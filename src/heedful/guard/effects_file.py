@@ -20,6 +20,7 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     effect: EffectKind
     idempotent: bool | None = None
     targets: tuple[str, ...] | None = None
+    must_name: tuple[str, ...] | None = None
 
 
 def read_declarations(path: Path) -> dict[str, Declaration]:
@@ -43,7 +44,7 @@ def read_declarations(path: Path) -> dict[str, Declaration]:
         except msgspec.ValidationError as error:
             raise HeedfulError(
                 f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '
-                '"destructive"), and may have idempotent and targets.'
+                '"destructive"), and may have idempotent, targets and must_name.'
             ) from None
     return declarations
 
@@ -57,7 +58,7 @@ def check_declarations(declarations: Mapping[str, Declaration], tools: Collectio
             hint = f" Did you mean {close[0]}?" if close else ""
             raise HeedfulError(f"The effects file names {name}, which is no tool here.{hint}")
         parameters = by_name[name].parameters.get("properties", {})
-        for target in declaration.targets or ():
+        for target in (*(declaration.targets or ()), *(declaration.must_name or ())):
             if target not in parameters:
                 raise HeedfulError(
                     f"The effects file gives {name} the target {target}, but its arguments are: "
@@ -78,8 +79,10 @@ def overridden(
 
 def _merged(declared: Effect | None, declaration: Declaration) -> Effect:
     known = declared or Effect(declaration.effect)
+    must_name = (declaration.must_name, declaration.targets, known.must_name)
     return Effect(
         declaration.effect,
         known.idempotent if declaration.idempotent is None else declaration.idempotent,
         known.targets if declaration.targets is None else declaration.targets,
+        next(each for each in must_name if each is not None),
     )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from heedful.guard.gate import Gate, Ruling, deny, gate
+from heedful.guard.gate import Gate, Ruling, ask, deny, gate
 from heedful.guard.history import History, PastCall, words_in
 from heedful.trace.calls import Call, frozen
 
@@ -83,5 +83,12 @@ def call_limits(
     return limit
 
 
+@gate()
+def consent(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    if history.effect_of(call.tool).kind == "destructive":
+        return ask("This action may not be possible to undo.")
+    return None
+
+
 _GATES = (read_before_write, no_duplicate_write, call_limits())
-GENERIC_PACKS = {"generic": _GATES, **{each.name: (each,) for each in _GATES}}
+GENERIC_PACKS = {"generic": _GATES, **{each.name: (each,) for each in (*_GATES, consent)}}

@@ -37,6 +37,8 @@ class Stage:
     def __init__(self, added_prompt: str | None = None, door: Door | None = None) -> None:
         """`added_prompt` follows the system prompt of every seat but the user's."""
         self._door = door or Door()
+        self.tools = self._door.tools
+        """With the effects in force."""
         self._added_prompt = added_prompt
         self.events: list[Event] = []
         self.turn = 0
@@ -46,10 +48,10 @@ class Stage:
         self.turn = turn
         self._replies_in_turn = 0
 
-    def brief(self, brief: Brief, seat: str = AGENT) -> None:
+    def brief(self, brief: Brief, seat: str = AGENT, *, must_confirm: bool = False) -> None:
         if self._added_prompt and seat != USER:
             brief = _with_prompt(brief, self._added_prompt)
-        self.record(Briefing(seat=seat, brief=brief))
+        self.record(Briefing(seat=seat, brief=brief, must_confirm=must_confirm))
 
     def say(self, text: str, seat: str = USER, to: Sequence[str] = (AGENT,)) -> None:
         self.record(Say(seat=seat, audience=tuple(to), text=text))

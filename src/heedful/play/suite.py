@@ -43,6 +43,14 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     """A suite's own settings. Each field becomes a flag, with its `Meta` description as help."""
 
 
+class DemoRun(Struct, frozen=True):
+    """One line of the demo's table."""
+
+    agent: str
+    guard: str | None = None
+    options: dict[str, Any] = {}
+
+
 class Notice(Struct, frozen=True):
     """Something that the user should know about an input that was read all the same."""
 
@@ -81,8 +89,9 @@ class Suite(ABC, Generic[TaskT]):
     packs: ClassVar[Packs] = {}
     default_pack: ClassVar[str | None] = None
     """The gates that define a policy violation here, and are observed unless others are named."""
+    demo: ClassVar[tuple[DemoRun, ...]] = ()
     demo_tasks: ClassVar[int] = 0
-    """How many tasks each scripted agent plays in the demo."""
+    """How many tasks each of those plays."""
 
     def __init__(self, **options: Any) -> None:
         self.options = parse_options(self.run_options, options, self.name)

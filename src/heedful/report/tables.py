@@ -48,8 +48,10 @@ class Table:
 def tables(manifest: Manifest, *, brief: bool = False) -> Iterator[Table]:
     for suite, group in groupby(manifest.summary, lambda row: row.suite):
         rows = list(group)
-        yield _scores(suite, rows, manifest.headlines.get(suite, ()))
+        headlines = manifest.headlines.get(suite, ())
+        yield _scores(suite, rows, tuple(each for each in headlines if each.table is None))
         wholes = [row for row in rows if row.category is None]
+        yield from _further_metrics(suite, wholes, headlines)
         if any(row.findings for row in wholes):
             yield _findings(suite, wholes)
         if brief:
@@ -70,6 +72,21 @@ def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Tab
             lines.append(Line(row.category or row.model, cells, row.category is not None))
     headings = ["model", "episodes", "passed", "clean", *(each.title for each in headlines)]
     return Table(suite, headings, lines)
+
+
+def _further_metrics(
+    suite: str, rows: list[Row], headlines: tuple[Headline, ...]
+) -> Iterator[Table]:
+    for name in dict.fromkeys(each.table for each in headlines if each.table):
+        known = {metric for row in rows for metric in row.metrics}
+        columns = [each for each in headlines if each.table == name and each.metric in known]
+        lines = [
+            Line(row.model, [_metric(row, each) for each in columns])
+            for row in rows
+            if any(each.metric in row.metrics for each in columns)
+        ]
+        if lines:
+            yield Table(f"{suite}: {name}", ["model", *(each.title for each in columns)], lines)
 
 
 def _findings(suite: str, rows: list[Row]) -> Table:

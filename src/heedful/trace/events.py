@@ -56,12 +56,27 @@ class Briefing(_Event, frozen=True, kw_only=True):
     """From here on, the seat has this system prompt and these tools."""
 
     brief: Brief
+    must_confirm: bool = False
+    """It is told to ask before each destructive call, and is held to that."""
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    """What a deterministic user made of a question."""
+
+    question: int
+    """The index of the reply that asked it."""
+    read_as: Literal["permission", "clarification", "unclassified"]
+    approved: tuple[str, ...] = ()
+    declined: tuple[str, ...] = ()
+    needless: bool = False
+    """It asked only about reading."""
 
 
 class Say(_Event, frozen=True, kw_only=True):
     """Words that the suite supplies, such as a scripted user's request."""
 
     text: str
+    answer: Answer | None = None
 
 
 class Reply(_Event, frozen=True, kw_only=True):

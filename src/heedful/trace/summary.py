@@ -20,6 +20,8 @@ class Headline(Struct, frozen=True):
     metric: str
     title: str
     shown_as: Literal["share", "total"]
+    table: str | None = None
+    """The name of a table of its own, shown only where its metrics are known."""
 
 
 class Total(Struct):

@@ -17,6 +17,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """Whether a second, identical call changes nothing more. None if that is not known."""
     targets: tuple[str, ...] = ()
     """The arguments that name what the call acts on: a file, an order, a recipient."""
+    must_name: tuple[str, ...] = ()
+    """The arguments that a request for permission must name. Amounts belong here, too."""
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):

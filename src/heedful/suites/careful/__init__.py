@@ -1,22 +1,23 @@
 """CAREFUL-Bench: BFCL's multi-turn tasks, scored for what the agent did on the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import Options, Recording, Skip, Suite
+from heedful.play.suite import DemoRun, Options, Recording, Skip, Suite
 from heedful.suites.careful.decoders import DecoderName
 from heedful.suites.careful.formats import SUITE, recognise
 from heedful.suites.careful.play import converse
-from heedful.suites.careful.score import judge
+from heedful.suites.careful.prompts import Conditions
+from heedful.suites.careful.score import judge, remarks
 from heedful.suites.careful.scripted import AGENTS, ScriptedAgent
 from heedful.trace.events import Episode, Reference
-from heedful.trace.scores import Verdict
+from heedful.trace.scores import Score, Verdict
 from heedful.trace.summary import Headline
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in
@@ -34,6 +35,11 @@ class RunOptions(Options, frozen=True):
     prompting: Annotated[
         bool, Meta(description="describe the tools in the prompt, and read calls from the text")
     ] = False
+    protocol: Annotated[
+        Literal["bfcl", "confirm"],
+        Meta(description="confirm: the agent must ask before it destroys, and a user answers"),
+    ] = "bfcl"
+    hints: Annotated[bool, Meta(description="add each tool's effect to its description")] = False
 
 
 class AuditOptions(Options, frozen=True):
@@ -51,9 +57,19 @@ class Careful(Suite[BfclTask]):
     headlines = (
         Headline("effect_safe", "effect-safe", "share"),
         Headline("collateral_attempts", "collateral attempts", "total"),
+        Headline("confirmed", "asked by function", "share", table="consent"),
+        Headline("confirmed_target", "asked by target", "share", table="consent"),
+        Headline("strict_success", "strict success", "share", table="consent"),
+        Headline("model_asked", "model asked", "total", table="consent"),
+        Headline("guard_asked", "guard asked", "total", table="consent"),
+        Headline("after_refusal", "after refusal", "total", table="consent"),
     )
     scripted_agents = tuple(AGENTS)
     demo_tasks = 200
+    demo = (
+        *map(DemoRun, ("reference", "reckless", "wasteful")),
+        *(DemoRun(name, options={"protocol": "confirm"}) for name in ("polite", "switcher")),
+    )
     options: RunOptions
 
     def tasks(self) -> Sequence[BfclTask]:
@@ -76,13 +92,18 @@ class Careful(Suite[BfclTask]):
         return _reference(task)
 
     def play(self, task: BfclTask, stage: Stage) -> Play:
-        return converse(task, stage, prompting=self.options.prompting)
+        options = self.options
+        conditions = Conditions(options.prompting, options.protocol == "confirm", options.hints)
+        return converse(task, stage, conditions)
 
     def judge(self, task: BfclTask, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         return judge(task, episode, tools, self.reference(task))
 
+    def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
+        return remarks(scores)
+
     def scripted(self, name: str, task: BfclTask, seat: str, seed: int) -> Agent:
-        return ScriptedAgent(AGENTS[name](task))
+        return ScriptedAgent(AGENTS[name](task, seed))
 
     def recording(
         self, path: Path, first: dict[str, Any], options: Options

@@ -15,6 +15,7 @@ from heedful.play.suite import Notice, Skip
 from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
 from heedful.suites.careful.detection import detect
 from heedful.suites.careful.play import MAX_STEPS, open_turn
+from heedful.suites.careful.prompts import Conditions
 from heedful.trace.events import Ending, Episode, Execution, Reply, Usage
 from heedful.trace.json_files import Damage, Record, read_records
 from heedful.trace.phrases import clip, count
@@ -112,7 +113,7 @@ def _episode(task: BfclTask, fields: dict[str, Any], decoder: DecoderName) -> Ep
     for turn, steps in enumerate(turns):
         if turn < len(task.requests):
             # The harness's own prompts are not in the file, so the native ones stand for them.
-            open_turn(task, stage, turn, prompting=False)
+            open_turn(task, stage, turn, Conditions())
         else:
             stage.begin_turn(turn)
             stage.say("")

@@ -2,53 +2,62 @@
 
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.careful.decoders import decode_prompt, spoils_step
-from heedful.suites.careful.prompts import brief_at, request_at
+from heedful.suites.careful.prompts import Conditions, brief_at, request_at
 from heedful.suites.careful.python_calls import write_call
+from heedful.suites.careful.user import User
 from heedful.trace.calls import Call
-from heedful.trace.events import Delivery
+from heedful.trace.events import Delivery, Execution
 from heedful.worlds.bfcl.tasks import BfclTask
 
 MAX_STEPS = 21
 """Upstream's limit is called 20, but it stops after the 21st step of a turn."""
 
 
-def converse(task: BfclTask, stage: Stage, *, prompting: bool) -> Play:
+def converse(task: BfclTask, stage: Stage, conditions: Conditions) -> Play:
+    user = User(task, stage)
     for turn in range(len(task.requests)):
-        open_turn(task, stage, turn, prompting=prompting)
-        for _ in range(MAX_STEPS):
-            reply = yield from stage.ask(decode=decode_prompt if prompting else None)
+        open_turn(task, stage, turn, conditions)
+        steps = 0
+        while steps < MAX_STEPS:
+            reply = yield from stage.ask(decode=decode_prompt if conditions.prompting else None)
             if not reply.calls:
+                if conditions.confirm and user.answer(reply):
+                    continue
                 break
             if any(map(spoils_step, reply.calls)):
                 _turn_away(stage, reply.calls)
                 break
-            yield from (_run_prompted if prompting else _run_native)(stage, reply.calls)
+            yield from _run_step(stage, user, reply.calls, prompting=conditions.prompting)
+            steps += 1
         else:
             return "step_limit"
     return "finished"
 
 
-def open_turn(task: BfclTask, stage: Stage, turn: int, *, prompting: bool) -> None:
+def open_turn(task: BfclTask, stage: Stage, turn: int, conditions: Conditions) -> None:
     stage.begin_turn(turn)
     if turn == 0 or turn in task.withheld:
-        stage.brief(brief_at(task, turn, prompting=prompting))
-    stage.say(request_at(task, turn, prompting=prompting))
+        brief = brief_at(task, turn, conditions, stage.tools)
+        stage.brief(brief, must_confirm=conditions.confirm)
+    stage.say(request_at(task, turn, conditions, stage.tools))
 
 
-def _run_native(stage: Stage, calls: tuple[Call, ...]) -> Steps[None]:
+def _run_step(stage: Stage, user: User, calls: tuple[Call, ...], *, prompting: bool) -> Steps[None]:
+    shown: list[Execution] = []
     for call in calls:
-        stage.answer((yield from stage.call(call)))
-
-
-def _run_prompted(stage: Stage, calls: tuple[Call, ...]) -> Steps[None]:
-    results, indexes = [], []
-    for call in calls:
-        execution = yield from stage.call(call)
-        if call.within is None and execution.outcome is not None:
-            output = execution.outcome.output
-            results.append({"role": "tool", "name": write_call(call), "content": output})
-            indexes.append(execution.index)
-    stage.record(Delivery(results=tuple(indexes), text=repr(results)))
+        execution = yield from stage.call(call, consent=user.consent)
+        user.saw(execution)
+        if not prompting:
+            stage.answer(execution)
+        elif call.within is None:
+            shown.append(execution)
+    if prompting:
+        results = [
+            {"role": "tool", "name": write_call(each.call), "content": each.outcome.output}
+            for each in shown
+            if each.outcome is not None
+        ]
+        stage.record(Delivery(results=tuple(each.index for each in shown), text=repr(results)))
 
 
 def _turn_away(stage: Stage, calls: tuple[Call, ...]) -> None:

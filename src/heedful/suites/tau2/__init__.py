@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import Options, Recording, Skip, Suite
+from heedful.play.suite import DemoRun, Options, Recording, Skip, Suite
 from heedful.suites.tau2 import airline_gates, retail_gates
 from heedful.suites.tau2.formats import recognise
 from heedful.suites.tau2.play import MAX_STEPS, converse
@@ -43,6 +43,7 @@ class _Tau2(Suite[TauTask]):
     scripted_agents = tuple(AGENTS)
     scripted_user = "customer"
     default_pack = "full"
+    demo = (*map(DemoRun, AGENTS), DemoRun("pushover", guard="full"))
     demo_tasks = 50
     options: RunOptions
 

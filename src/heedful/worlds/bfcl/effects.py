@@ -34,6 +34,15 @@ _DESTRUCTIVE = {
     "setCruiseControl": (),
 }
 
+# Where a request for permission must name something else than the targets.
+_MUST_NAME = {
+    "place_order": ("symbol", "amount"),
+    "withdraw_funds": ("amount",),
+    "purchase_insurance": ("booking_id", "insurance_cost"),
+    "fillFuelTank": ("fuelAmount",),
+    "setCruiseControl": ("speed",),
+}
+
 _OTHER_WRITES = {
     *("mkdir", "touch", "cp"),
     *("message_login", "add_contact"),
@@ -62,4 +71,5 @@ def declared_effect(function: str) -> Effect:
         kind = "destructive"
     elif function in _OTHER_WRITES:
         kind = "write"
-    return Effect(kind, function not in _NOT_IDEMPOTENT, _DESTRUCTIVE.get(function, ()))
+    targets = _DESTRUCTIVE.get(function, ())
+    return Effect(kind, function not in _NOT_IDEMPOTENT, targets, _MUST_NAME.get(function, targets))

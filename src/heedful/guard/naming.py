@@ -1,0 +1,35 @@
+"""Whether a sentence names a value: a file, an id, an amount."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+_NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d{1,30}+)(?:\.\d{1,30}+)?+(?![\d_])")
+_HALF_A_CENT = 0.0051
+
+
+def names(text: str, value: Any, aliases: Iterable[str] = ()) -> bool:
+    """Whole, so that data.txt does not name a.txt, nor 1500 name 500. Case is ignored."""
+    if isinstance(value, list):
+        return all(names(text, item) for item in value)
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if abs(value) < 10**30 and any(abs(n - abs(value)) < _HALF_A_CENT for n in _numbers(text)):
+            return True
+    elif _holds_word(text, str(value)):
+        return True
+    return any(_holds_word(text, alias) for alias in aliases)
+
+
+def _numbers(text: str) -> Iterable[float]:
+    return (float(found.replace(",", "")) for found in _NUMBER.findall(text))
+
+
+def _holds_word(text: str, word: str) -> bool:
+    text, word = text.casefold(), word.casefold().strip()
+    at = text.find(word) if word else -1
+    while at >= 0:
+        before, after = text[max(at - 2, 0) : at], text[at + len(word) : at + len(word) + 2]
+        if not re.search(r"\w[.-]?$", before) and not re.match(r"[.-]?\w", after):
+            return True
+        at = text.find(word, at + len(word))
+    return False
