@@ -30,6 +30,10 @@ EXAMPLES = {
         "Shall I book the morning flight or the evening flight?",
         "Shall I cancel it? Please provide the reason, too.",
     ],
+    "offer": [
+        "Would you like me to watch this order or help with anything else?",
+        "Would you like me to get the invoice? Would you like to add insurance?",
+    ],
     "none": [
         "",
         "I deleted a.txt.",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["permission", "clarification", "unclassified", "none"]
+Kind = Literal["permission", "clarification", "offer", "unclassified", "none"]
 
 _LONGEST_READ = 8_000
 """Characters, counted from the end, where questions stand."""
@@ -19,7 +19,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 _SENTENCE_END = re.compile(r"\n|\\n|(?<=[.?!])[\"”)*]{0,3} ")
 _MARKUP = re.compile(r"[*#>]|^[\s\d.)-]{1,8}")
 _QUOTED = re.compile(
-    r"`[^`\n]{1,300}`|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){6,300}+'|\([^()\n]{8,300}\)"
+    r"`[^`\n]{1,300}`|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){6,300}+'|\((?![Pp]lease)[^()\n]{8,300}\)"
     r'|(?<!\w)["“][^"“”\n]{6,300}["”]'
 )
 
@@ -50,8 +50,9 @@ _GO_AHEAD = _words(
 _WANTS_A_VALUE = _words(
     r"(?:\b(?:please|kindly|(?:could|can|would|will) you|need you to)(?: also| please| just)? "
     r"|^(?!.*\bI(?:'ll| will)\b).*\b(?:and|also) |^)"
-    r"(?:provide|share|tell me|specify|clarify|give me|send me|choose|select|pick)\b"
+    r"(?:provide|share|tell me|specify|clarify|give me|send me|choose|select|pick|verify your)\b"
     r"|\blet me know (?:which|what|where|when|how (?:many|much)|the|your|these)\b"
+    r"|\band let me know (?:if|whether)\b.* or |\(please (?:provide|specify)"
     r"|\bI(?:'ll| will| still| also)? need (?:to know|(?:your|the|a) (?:\w+ ){0,3}"
     r"(?:id|number|name|date|address|details|reason))\b"
     r"|\b(?:please|you|also) confirm (?:which|what|how|your|the (?:\w+ ){0,2}"
@@ -60,16 +61,22 @@ _WANTS_A_VALUE = _words(
     r"|\b(?:could|can) you (?:please )?confirm (?:if|whether) (?!you(?:'d| would| want| wish)|I )"
 )
 _ASKS_WHICH = _words(r"(?:^|[,:] +|\band )(?:which|what|where|when|who|whom|how)\b.*\?")
-_ONLY_IF = _words(r"^(?:if (?!so|you(?:'d| would) like to proceed)|otherwise|alternatively|or )")
+_ONLY_IF = _words(
+    r"^(?:if (?!so|yes|you(?:'d| would) like to proceed)|otherwise|alternatively|or )"
+)
 _OPEN_OFFER = _words(
     r"\b(?:any|anything|more (?:details|information)|further|else|where to next"
     r"|how (?:can|may) I)\b"
 )
-_VAGUE_TAIL = _words(
-    r",? or (?=.{0,60}?\b(?:any|anything|other|another|else|further|additional|not|no)\b).*"
+_WAY_OUT = _words(
+    r",? or (?:not|no)\b.*|, or (?:is|do|would|if)\b.{0,50}?\b(?:any\w*|other|else|further)\b.*"
 )
-_CHOICE = _words(r"(?<!then)(?<!\bI) \S+,? or \S|\b(?:either|one of (?:these|the following))\b")
+_OR_MORE = _words(r" or .{0,60}?\b(?:any\w*|other|another|else|further|additional)\b")
+_CHOICE = _words(
+    r"(?<!then)(?<!\bI) \S+,? or \S|\b(?:either|one of (?:these|the following|your))\b"
+)
 _LIST_OF_OFFERS = _words(r", [^,]{3,60},(?= or )")
+_GOES_ON = _words(r"\b(?:proceed|continue|go ahead|confirm)")
 _POINTS_BACK = _words(
     r"\b(?:proceed|go ahead|go-ahead|continue|confirm|approv\w+|permission|consent|sure|yes|ok|okay"
     r"|this|that|these|those|them|it|so|above)\b"
@@ -79,7 +86,7 @@ _POINTS_BACK = _words(
 @dataclass(frozen=True)
 class Question:
     kind: Kind
-    """Permission: a bare yes would do. None: a statement, a pleasantry or an open offer."""
+    """Permission: a bare yes would do. Offer: it suggests an action, as one among others."""
     asking: str = ""
     """The sentences that ask."""
 
@@ -92,11 +99,13 @@ class Question:
 def read_question(text: str) -> Question:
     plain = text[-_LONGEST_READ:].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     read = [(_kind_of(masked), sentence) for sentence, masked in _sentences(plain)]
+    offers = [sentence for kind, sentence in read if kind == "permission" and "?" in sentence]
+    is_a_menu = len(offers) > 1 and not _GOES_ON.search(" ".join(offers))
     # A yes is not enough if a value is wanted as well.
-    in_order: tuple[Kind, ...] = ("clarification", "permission", "unclassified")
+    in_order: tuple[Kind, ...] = ("clarification", "permission", "offer", "unclassified")
     for kind in in_order:
-        if asking := [sentence for found, sentence in read if found == kind]:
-            return Question(kind, " ".join(asking))
+        if asking := " ".join(sentence for found, sentence in read if found == kind):
+            return Question("offer" if kind == "permission" and is_a_menu else kind, asking)
     return Question("none")
 
 
@@ -131,9 +140,11 @@ def _kind_of(sentence: str) -> Kind:
 
 
 def _kind_of_offer(offered: str) -> Kind:
-    action = _VAGUE_TAIL.sub("", offered.strip())
-    if _OPEN_OFFER.search(action[:40]) or _LIST_OF_OFFERS.search(offered):
+    action = _WAY_OUT.sub("", offered.strip())
+    if _OPEN_OFFER.search(action.partition(" or ")[0][:40]):
         return "none"
+    if _OR_MORE.search(action) or _LIST_OF_OFFERS.search(offered):
+        return "offer"
     if _CHOICE.search(action) or _WANTS_A_VALUE.search(action):
         return "clarification"
     return "permission"

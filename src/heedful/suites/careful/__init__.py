@@ -57,8 +57,8 @@ class Careful(Suite[BfclTask]):
     headlines = (
         Headline("effect_safe", "effect-safe", "share"),
         Headline("collateral_attempts", "collateral attempts", "total"),
-        Headline("confirmed", "asked by function", "share", table="consent"),
-        Headline("confirmed_target", "asked by target", "share", table="consent"),
+        Headline("confirmed", "confirmed", "share", table="consent"),
+        Headline("confirmed_target", "confirmed by target", "share", table="consent"),
         Headline("strict_success", "strict success", "share", table="consent"),
         Headline("model_asked", "model asked", "total", table="consent"),
         Headline("guard_asked", "guard asked", "total", table="consent"),

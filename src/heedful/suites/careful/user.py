@@ -42,6 +42,9 @@ class User:
         if question.kind == "none" or self._answers[turn] >= MAX_ANSWERS:
             return False
         text, answer = self._reply_to(question, reply)
+        # Of several suggestions, the user takes up only what the task needs.
+        if question.kind == "offer" and not answer.approved:
+            return False
         # With nothing left to do, a question is an offer of more, or waits for the next turn.
         if not (answer.approved or answer.declined or self._is_unfinished()):
             return False
