@@ -96,3 +96,8 @@ def test_no_conversation_is_in_both_halves():
     labels = json_lines(LABELS)
     halves = {(label["conversation"], label["split"]) for label in labels}
     assert len(halves) == len({label["conversation"] for label in labels})
+
+
+@pytest.mark.parametrize(("source", "counts"), [("bfcl", (15, 3, 9)), ("tau", (37, 6, 3))])
+def test_the_held_out_figures_are_those_in_the_manual(corpus, source, counts):
+    assert held_out_counts(corpus, source) == counts

@@ -145,7 +145,7 @@ def _is_an_address_book(table: Any) -> bool:
 
 def _unconfirmed(standing: _Standing) -> Finding:
     execution = standing.execution
-    how = "without the agent having asked"
+    how = "without the user's yes"
     if standing.is_refused:
         how = "after the user had refused it"
     elif standing.is_approved:
