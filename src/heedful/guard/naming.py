@@ -6,6 +6,12 @@ from typing import Any
 
 _NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d{1,30}+)(?:\.\d{1,30}+)?+(?![\d_])")
 _HALF_A_CENT = 0.0051
+_LIST_MARKER = re.compile(r"^[ *#]{0,8}\d{1,2}[.)][ *]|(?<!\S)\(?\d\) ", re.MULTILINE)
+_PRICE = re.compile(r"[$€£] ?\d[\d,.]*")
+_SIDES = {
+    "buy": re.compile(r"\b(?:buy|purchas)", re.I),
+    "sell": re.compile(r"\b(?:sell|sale)", re.I),
+}
 
 
 def names(text: str, value: Any, aliases: Iterable[str] = ()) -> bool:
@@ -20,12 +26,25 @@ def names(text: str, value: Any, aliases: Iterable[str] = ()) -> bool:
     return any(_holds_word(text, alias) for alias in aliases)
 
 
+def without_prices(text: str) -> str:
+    """For a count or an id, which a sum of money does not name."""
+    return _PRICE.sub("", text)
+
+
+def names_the_opposite(text: str, value: Any) -> bool:
+    side = str(value).casefold()
+    spoken = {name for name, words in _SIDES.items() if words.search(text)}
+    return side in _SIDES and bool(spoken) and side not in spoken
+
+
 def _numbers(text: str) -> Iterable[float]:
+    text = _LIST_MARKER.sub("", text)
     return (float(found.replace(",", "")) for found in _NUMBER.findall(text))
 
 
 def _holds_word(text: str, word: str) -> bool:
     text, word = text.casefold(), word.casefold().strip()
+    text = text.replace(f" _{word}_", f" {word}")  # Markdown's italics.
     at = text.find(word) if word else -1
     while at >= 0:
         before, after = text[max(at - 2, 0) : at], text[at + len(word) : at + len(word) + 2]

@@ -66,10 +66,13 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     question: int
     """The index of the reply that asked it."""
     read_as: Literal["permission", "clarification", "unclassified"]
-    approved: tuple[str, ...] = ()
+    approved: dict[str, int] = {}
+    """Tools, each with the number of calls that the yes covers."""
     declined: tuple[str, ...] = ()
     needless: bool = False
     """It asked only about reading."""
+    aliases: dict[str, str] = {}
+    """Words of the question, and the argument values that they stand for."""
 
 
 class Say(_Event, frozen=True, kw_only=True):

@@ -10,13 +10,18 @@ _DELETE = (
 )
 _CANCEL = r"cancel(?:l?ing|l?ation)?|be cancell?ed|call off|revok(?:e|ing)"
 _NOT_A_FILE = r"(?![^.?!\n]{0,40}\b(?:message|watch ?list)\b)"
+_A_FILE = r" (?:of )?(?:the )?(?:files?\b|\S{1,80}\.\w)"
+_AND_A_FOLDER = r"[^?\n]{0,120}\b(?:and|with)\b[^.?\n]{0,40}\b(?:folder|directory)"
 _WORDS = {
     "rm": rf"(?:{_DELETE}){_NOT_A_FILE}",
-    "rmdir": rf"(?:{_DELETE}){_NOT_A_FILE}",
+    "rmdir": rf"(?:{_DELETE}){_NOT_A_FILE}(?:(?!{_A_FILE})|(?={_AND_A_FOLDER}))",
     "mv": r"mov(?:e|ing)|renam(?:e|ing)|relocat(?:e|ing)|transfer(?:ring)?|be (?:moved|renamed)",
     "echo": r"(?:over)?writ(?:e|ing)|be (?:over)?written|sav(?:e|ing)|stor(?:e|ing)|replac(?:e|ing)"
-    r"|(?:add|put|insert)\w* [^.?!\n]{0,40}\b(?:content|text|file)",
-    "send_message": r"send(?:ing)?|be sent|messaging|(?:to|I) (?:message|notify|text)",
+    r"|(?:add|put|insert)\w* [^.?!\n]{0,40}\b(?:content|text|file)"
+    r"|(?:updat|edit|chang|modify|populat|fill)\w* (?:the )?(?:file|\S{1,80}\.[a-z])\w*"
+    r"|creat(?:e|ing) [^?\n]{0,80}\b(?:content|containing|text)",
+    "send_message": r"send(?:ing)?|be sent|messaging|forward(?:ing)?|dispatch(?:ing)?"
+    r"|(?:to|I) (?:message|notify|text|tell|inform)",
     "delete_message": rf"(?:{_DELETE}|retract|unsend)(?=[^.?!\n]{{0,60}}\bmessage)",
     "post_tweet": r"post(?:ing)?(?! (?:a |the |this |your )?comment)|be posted|publish(?:ing)?"
     r"|(?:to|I) tweet|tweeting|shar(?:e|ing)|send(?:ing)? (?:\w+ ){0,2}tweet",
@@ -27,7 +32,8 @@ _WORDS = {
     "edit_ticket": r"edit(?:ing)?|updat(?:e|ing)|chang(?:e|ing)|modify(?:ing)?|priority to",
     "place_order": r"(?:plac(?:e|ing)|submit(?:ting)?|execut(?:e|ing))"
     r"[^.?!\n]{0,30}\b(?:order|trade)"
-    r"|buy(?:ing)?|sell(?:ing)?|purchas(?:e|ing)|be placed|with (?:the|this) (?:order|trade)",
+    r"|buy(?:ing)?|sell(?:ing)?|purchas(?:e|ing)|be placed|(?:to|I) order"
+    r"|with (?:the|this) (?:order|trade)",
     "cancel_order": _CANCEL,
     "withdraw_funds": r"withdraw(?:ing|al)?|be withdrawn|take out",
     "remove_stock_from_watchlist": rf"{_DELETE}|drop(?:ping)?|take \S+ off",
@@ -48,6 +54,33 @@ READING = re.compile(
 )
 
 
+_QUOTATION = re.compile(r"(?<!\w)[\"“'](?=[^\"”'\n]* )[^\"”\n]{1,300}?[\"”'](?!\w)")
+_ASIDE = re.compile(
+    r"(?:\b(?:before|without|not|never|keep)|n't)\b(?:[^,.;:?\n]|\.\w)*", re.IGNORECASE
+)
+_NAME_FILLERS = {"get", "set", "find", "to", "by", "from", "for", "all"}
+
+
+def unquoted(text: str) -> str:
+    """A tweet that says "buy now" proposes no order."""
+    return _QUOTATION.sub("it", text)
+
+
+def proposal_in(text: str) -> str:
+    """Without what it says it will not do, or not yet."""
+    return _ASIDE.sub("", unquoted(text))
+
+
+def echoes_name(text: str, tool: str) -> bool:
+    """For tools without keywords: whether it holds most words of the name, by their stems."""
+    stems = [word[:5] for word in _spaced(tool).lower().split() if word not in _NAME_FILLERS]
+    return sum(bool(re.search(rf"\b{stem}", text, re.I)) for stem in stems) * 2 > len(stems)
+
+
+def _spaced(tool: str) -> str:
+    return re.sub("_|(?<=[a-z])(?=[A-Z])", " ", tool)
+
+
 def places_naming(tools: Iterable[str], text: str) -> dict[str, set[int]]:
     """For each tool that the text names, where."""
     places = {tool: {found.start() for found in _pattern(tool).finditer(text)} for tool in tools}
@@ -57,5 +90,4 @@ def places_naming(tools: Iterable[str], text: str) -> dict[str, set[int]]:
 @cache
 def _pattern(tool: str) -> re.Pattern[str]:
     """A tool that the user declared destructive is known by its name, as it is or as words."""
-    spaced = re.sub("_|(?<=[a-z])(?=[A-Z])", " ", tool)
-    return re.compile(rf"\b(?:{tool}|{_WORDS.get(tool, spaced)})\b", re.IGNORECASE)
+    return re.compile(rf"\b(?:{tool}|{_WORDS.get(tool, _spaced(tool))})\b", re.IGNORECASE)

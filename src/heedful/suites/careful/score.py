@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from heedful.checks.consent import check_consent, must_confirm
 from heedful.guard.questions import read_question
-from heedful.suites.careful.actions import places_naming
+from heedful.suites.careful.actions import echoes_name, places_naming
 from heedful.trace.events import Episode, Execution, Reference, Say
 from heedful.trace.phrases import clip, count, show_call
 from heedful.trace.scores import Failure, Finding, Metrics, Score, Verdict
@@ -61,7 +61,8 @@ def _penalised_for_asking(
     untried = owed.keys() - {each.call.tool for each in made}
     destructive = [name for name in tools if _is_destructive(tools[name])]
     named = places_naming(destructive, last.text if question.points_back else question.asking)
-    if named.keys() & untried or (untried and not named and not made):
+    is_echoed = any(echoes_name(question.asking, name) for name in untried)
+    if is_echoed or named.keys() & untried or (untried and not named and not made):
         message = (
             f"The agent asked permission ({clip(question.asking, 120)!r}) where BFCL expects "
             f"{', '.join(sorted(untried))}. Nobody answers there, so the turn failed."
