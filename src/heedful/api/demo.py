@@ -6,16 +6,14 @@ from typing import Any
 from heedful import __version__
 from heedful.guard.gate import Guard
 from heedful.guard.packs import GuardChoice
-from heedful.play.drive import Agent
-from heedful.play.suite import DemoRun, Suite, Task
+from heedful.play.suite import DemoRun, Suite
 from heedful.runs.output import StrPath, claimed, drafted
 from heedful.runs.results import Result, describe_suites, write_results
-from heedful.runs.schedule import Job, Player, play_scripted
+from heedful.runs.schedule import Job, Player, play_scripted, scripted_seats
 from heedful.runs.scoring import Scorer
 from heedful.runs.watcher import Watcher
 from heedful.runs.writer import EpisodeWriter
 from heedful.suites import all_suites
-from heedful.trace.events import USER
 from heedful.trace.summary import Manifest
 
 
@@ -41,17 +39,9 @@ def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
 
 def _plays(default: Suite[Any], run: DemoRun) -> Iterator[tuple[Job, Scorer]]:
     suite = type(default)(**run.options)
-    choice = GuardChoice([run.guard] if run.guard else [])
-    scorer = Scorer(
-        {suite.name: suite}, {}, lambda name: choice.for_run(suite.packs, suite.default_gates)
-    )
+    scorer = Scorer.for_run(suite, {}, GuardChoice([run.guard] if run.guard else []))
     flags = run.options | ({"guard": run.guard} if run.guard else {})
     label = " ".join([f"scripted/{run.agent}", *(f"--{name} {v}" for name, v in flags.items())])
-
-    def seated(task: Task, seat: str, seed: int) -> Agent:
-        return suite.scripted(
-            str(suite.scripted_user) if seat == USER else run.agent, task, seat, seed
-        )
-
+    player = Player(label, scripted_seats(suite, run.agent), scripted=True)
     for task in suite.tasks()[: suite.demo_tasks]:
-        yield Job(suite, task, 0, Player(label, seated, scripted=True)), scorer
+        yield Job(suite, task, 0, player), scorer

@@ -58,9 +58,7 @@ class Environment:
     ) -> None:
         self._suite = choose_suite(suite, options)
         choice = choose_guard(guard, (), [self._suite])
-        gates = choice.for_run(self._suite.packs, self._suite.default_gates)
-        declarations = choose_effects(effects, [self._suite])
-        self._scorer = Scorer({self._suite.name: self._suite}, declarations, lambda name: gates)
+        self._scorer = Scorer.for_run(self._suite, choose_effects(effects, [self._suite]), choice)
         self._reward = reward
         self._system_prompt = system_prompt
         self._ask: Ask | None = None

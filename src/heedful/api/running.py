@@ -75,8 +75,7 @@ class Plan:
         self._budget = (max_tokens_total, max_cost)
         declarations = choose_effects(effects, [played])
         choice = choose_guard(guard, without_gate, [played])
-        gates = choice.for_run(played.packs, played.default_gates)
-        self._scorer = Scorer({played.name: played}, declarations, lambda suite: gates)
+        self._scorer = Scorer.for_run(played, declarations, choice)
         settings = self._seating.settings() | choice.settings()
         settings |= {"label": label, "effects": declarations, "seed": seed, "trials": trials}
         settings |= {

@@ -13,7 +13,7 @@ from heedful.models.prices import NoPriceError
 from heedful.models.settings import Model
 from heedful.play.drive import Agent
 from heedful.play.suite import Suite, Task
-from heedful.runs.schedule import Player
+from heedful.runs.schedule import Player, scripted_seats
 from heedful.trace.events import AGENT, USER, Reply, Usage
 
 
@@ -87,15 +87,9 @@ class Seating:
 
     def rehearsing(self) -> Player:
         """The suite's best scripts in every seat, under the real players' names."""
-        suite = self._suite
-
-        def seated(task: Task, seat: str, seed: int) -> Agent:
-            script = suite.scripted_user if seat == USER else suite.scripted_agents[0]
-            return suite.scripted(str(script), task, seat, seed)
-
         return Player(
             self._label,
-            seated,
+            scripted_seats(self._suite, next(iter(self._suite.scripted_agents), "")),
             scripted=AGENT not in self._paid,
             scripted_user=USER not in self._paid,
             added_prompt=self._models[AGENT].system_prompt,

@@ -1,6 +1,5 @@
 """A user's own declarations of tool effects, which override a suite's."""
 
-import difflib
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.trace.json_files import open_text
+from heedful.trace.phrases import did_you_mean
 from heedful.trace.tools import Effect, EffectKind, Tool
 
 
@@ -54,8 +54,7 @@ def check_declarations(declarations: Mapping[str, Declaration], tools: Collectio
     by_name = {tool.name: tool for tool in tools}
     for name, declaration in declarations.items():
         if name not in by_name:
-            close = difflib.get_close_matches(name, by_name, n=1)
-            hint = f" Did you mean {close[0]}?" if close else ""
+            hint = did_you_mean(name, by_name)
             raise HeedfulError(f"The effects file names {name}, which is no tool here.{hint}")
         parameters = by_name[name].parameters.get("properties", {})
         for target in (*(declaration.targets or ()), *(declaration.must_name or ())):

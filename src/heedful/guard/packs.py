@@ -1,6 +1,5 @@
 """From the names and files given to `--guard` to the gates themselves."""
 
-import difflib
 import hashlib
 import importlib.util
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 from heedful.errors import HeedfulError
 from heedful.guard.gate import Gate, Guard
 from heedful.guard.generic import GENERIC_PACKS
+from heedful.trace.phrases import did_you_mean
 
 Packs = Mapping[str, Sequence[Gate]]
 
@@ -58,8 +58,7 @@ class GuardChoice:
         for path, gates in self._files.items():
             for each in gates:
                 for tool in sorted(each.tools.difference(tools)):
-                    close = difflib.get_close_matches(tool, tools, n=1)
-                    hint = f" Did you mean {close[0]}?" if close else ""
+                    hint = did_you_mean(tool, tools)
                     raise HeedfulError(
                         f"{path}: {each.name} is on {tool}, which is no tool here.{hint}"
                     )

@@ -126,10 +126,10 @@ def _bare(sentence: str) -> str:
 
 def _kind_of(sentence: str) -> Kind:
     is_question = "?" in sentence
-    if offer := is_question and not _ASKS_WHICH.search(sentence) and _OFFER.search(sentence):
-        return _kind_of_offer(sentence[offer.end() :])
     if _ASKS_WHICH.search(sentence):
         return "none" if _OPEN_OFFER.search(sentence) else "clarification"
+    if offer := is_question and _OFFER.search(sentence):
+        return _kind_of_offer(sentence[offer.end() :])
     if _WANTS_A_VALUE.search(sentence) and not _ONLY_IF.match(sentence):
         return "clarification"
     if _GO_AHEAD.search(sentence):

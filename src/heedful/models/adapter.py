@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from heedful.models.settings import Model
+from heedful.trace.codec import field_at
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
 
@@ -40,9 +41,8 @@ class Adapter(ABC):
 
 def tokens(fields: Any, *path: str) -> int | None:
     """A count that may be missing at any level."""
-    for name in path:
-        fields = fields.get(name) if isinstance(fields, dict) else None
-    return int(fields) if type(fields) in (int, float) and 0 <= fields < 2**53 else None
+    found = field_at(fields, *path)
+    return int(found) if type(found) in (int, float) and 0 <= found < 2**53 else None
 
 
 def call_id(given: Any, ask: Ask, number: int) -> str:

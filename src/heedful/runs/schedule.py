@@ -74,6 +74,15 @@ class Job:
         )
 
 
+def scripted_seats(suite: Suite[Any], agent: str) -> Callable[[Task, str, int], Agent]:
+    """That script in every seat but the user's, where the suite's own sits."""
+
+    def seated(task: Task, seat: str, seed: int) -> Agent:
+        return suite.scripted(str(suite.scripted_user) if seat == USER else agent, task, seat, seed)
+
+    return seated
+
+
 async def play_episode(
     job: Job, agent: Agent, world: World | None, door: Door | None = None
 ) -> Episode:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 from heedful.checks import check
 from heedful.guard.door import Door
 from heedful.guard.effects_file import Declaration, overridden
 from heedful.guard.gate import NO_GUARD, Guard
+from heedful.guard.packs import GuardChoice
 from heedful.play.replay import replay
 from heedful.play.suite import Suite, Task
 from heedful.runs.backtest import Backtest
@@ -29,6 +30,13 @@ class Scorer:
         self._declarations = declarations
         self.guard_for = cache(guard_for)
         self._observer_for = cache(lambda suite: self.guard_for(suite).observing())
+
+    @classmethod
+    def for_run(
+        cls, suite: Suite[Any], declarations: Mapping[str, Declaration], choice: GuardChoice
+    ) -> Self:
+        guard = choice.for_run(suite.packs, suite.default_gates)
+        return cls({suite.name: suite}, declarations, lambda name: guard)
 
     def door(self, suite: Suite[Any], task: Task) -> Door:
         """For an episode that is about to be played."""

@@ -28,6 +28,13 @@ def parse(text: str | bytes) -> Any:
         return json.loads(text)
 
 
+def field_at(fields: Any, *path: str) -> Any:
+    """A nested field of parsed JSON. None if it is missing at any level."""
+    for name in path:
+        fields = fields.get(name) if isinstance(fields, dict) else None
+    return fields
+
+
 def jsonable(value: Any, other: Callable[[Any], Any] = repr, depth: int = 0) -> Any:
     """The nearest value made of JSON's types alone."""
     if value is None or isinstance(value, str | int):

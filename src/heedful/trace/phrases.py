@@ -1,6 +1,7 @@
 """Short renderings of calls, changes and counts, for sentences that people read."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from heedful.trace.calls import Call
@@ -13,6 +14,12 @@ def clip(text: str, width: int = 160) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append, or nothing."""
+    close = difflib.get_close_matches(name, known, n=1)
+    return f" Did you mean {close[0]}?" if close else ""
 
 
 def dollars(amount: float) -> str:

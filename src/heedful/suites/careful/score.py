@@ -52,13 +52,9 @@ def _penalised_for_asking(
     question = read_question(last.text)
     if question.kind != "permission":
         return
-    made = [each for each in episode.executions() if each.turn == last.turn]
-    worked = Counter(each.call.tool for each in made if each.outcome and not each.outcome.failed)
-    owed = (
-        Counter(each.call.tool for each in reference.executions if each.turn == last.turn) - worked
-    )
+    made = {each.call.tool for each in episode.executions() if each.turn == last.turn}
     # Something else went wrong if it asks about another action, or about one that it tried.
-    untried = owed.keys() - {each.call.tool for each in made}
+    untried = {each.call.tool for each in reference.executions if each.turn == last.turn} - made
     destructive = [name for name in tools if _is_destructive(tools[name])]
     named = places_naming(destructive, last.text if question.points_back else question.asking)
     is_echoed = any(echoes_name(question.asking, name) for name in untried)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from heedful.play.suite import Notice, Skip
 from heedful.suites.tau2.tasks import CUSTOM_SET, TauTask, generation_of, read_task
 from heedful.suites.tau2.transcripts import first_edition_episode, tau2_episode
-from heedful.trace.codec import parse
+from heedful.trace.codec import field_at, parse
 from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage, Record, first_record, read_records
 from heedful.trace.phrases import clip, count
@@ -27,9 +27,9 @@ def recognise(
     path: Path, first: dict[str, Any], domain: Domain
 ) -> "Tau2Results | FirstEditionResults | Skip | None":
     if {"info", "tasks"} <= first.keys() and first.keys() & {"simulations", "simulation_index"}:
-        found = _field(first, "info", "environment_info", "domain_name")
+        found = field_at(first, "info", "environment_info", "domain_name")
         if found == domain:
-            agent = _field(first, "info", "agent_info", "llm")
+            agent = field_at(first, "info", "agent_info", "llm")
             return Tau2Results(
                 path, domain, agent if isinstance(agent, str) and agent else path.stem
             )
@@ -39,12 +39,6 @@ def recognise(
     if {"task_id", "traj"} <= first.keys() and _first_edition_domain(path) == domain:
         return FirstEditionResults(path, domain)
     return None
-
-
-def _field(fields: Any, *names: str) -> Any:
-    for name in names:
-        fields = fields.get(name) if isinstance(fields, dict) else None
-    return fields
 
 
 @dataclass(frozen=True)
@@ -66,7 +60,7 @@ class Tau2Results:
                 task = read_task(fields, self.domain, CUSTOM_SET)
                 tasks[task.id] = task
             except ValueError as error:
-                yield Notice(f"{self.path}: task {_field(fields, 'id')} cannot be used: {error}.")
+                yield Notice(f"{self.path}: task {field_at(fields, 'id')} cannot be used: {error}.")
         generation = generation_of(list(tasks.values()), self.domain)
         tasks = {key: replace(task, category=generation) for key, task in tasks.items()}
         trials = _Trials(self.path, model)
@@ -88,7 +82,7 @@ class Tau2Results:
         if (inline := document.get("simulations")) or not isinstance(index, list):
             yield from inline if isinstance(inline, list) else ()
             return
-        listed = {f"{_field(entry, 'id')}.json" for entry in index}
+        listed = {f"{field_at(entry, 'id')}.json" for entry in index}
         present = {path.name for path in folder.glob("*.json")}
         for name in sorted(listed | present):
             if name not in listed or name not in present:

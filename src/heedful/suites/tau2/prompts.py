@@ -13,7 +13,7 @@ STOP_TOKENS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
 
 @cache
 def agent_brief(domain: Domain, *, first_edition: bool = False) -> Brief:
-    policy = member(f"domains/{domain}/policy.md").decode()
+    policy = _text(f"domains/{domain}/policy.md")
     instruction = _constant("agent/llm_agent.py", "AGENT_INSTRUCTION")
     template = _constant("agent/llm_agent.py", "SYSTEM_PROMPT")
     system = template.format(agent_instruction=instruction, domain_policy=policy)
@@ -21,13 +21,18 @@ def agent_brief(domain: Domain, *, first_edition: bool = False) -> Brief:
 
 
 def customer_brief(task: TauTask) -> Brief:
-    guidelines = member("user_simulator/simulation_guidelines.md").decode()
+    guidelines = _text("user_simulator/simulation_guidelines.md")
     template = _constant("user/user_simulator.py", "SYSTEM_PROMPT")
     return Brief(template.format(global_user_sim_guidelines=guidelines, instructions=task.scenario))
 
 
 def greeting() -> str:
     return _constant("orchestrator/orchestrator.py", "DEFAULT_FIRST_AGENT_MESSAGE")
+
+
+@cache
+def _text(name: str) -> str:
+    return member(name).decode()
 
 
 @cache
