@@ -20,13 +20,17 @@ Guards = StrPath | Sequence[StrPath]
 """Names of gate packs, and paths of `.py` files."""
 
 
-def choose_suite(suite: str | Suite[Any], options: Mapping[str, Any]) -> Suite[Any]:
+def choose_suite(
+    suite: str | Suite[Any], options: Mapping[str, Any], seed: int | None = None
+) -> Suite[Any]:
     for setting in options.keys() & {field.name for field in dataclasses.fields(Model)}:
         raise HeedfulError(
             f"{setting} is a setting of the model: give heedful.Model({setting}=...)."
         )
     if isinstance(suite, str):
-        return find_suite(suite)(**options)
+        kind = find_suite(suite)
+        is_seeded = seed is not None and "seed" in kind.run_options.__struct_fields__
+        return kind(**options, **({"seed": seed} if is_seeded else {}))
     if options:
         raise HeedfulError(f"A suite that is already made takes no option {min(options)}.")
     return suite

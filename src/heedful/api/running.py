@@ -65,7 +65,7 @@ class Plan:
         if min(trials, concurrency, 1 if limit is None else limit) < 1:
             raise HeedfulError("trials, limit and concurrency must be at least 1.")
         self._model = replace(_model(model), base_url=base_url) if base_url else _model(model)
-        self._suite = played = choose_suite(suite, options)
+        self._suite = played = choose_suite(suite, options, seed)
         user = None if user_model is None else _model(user_model)
         self._seating = Seating(played, self._model, user, label)
         self._tasks = choose_tasks(played, tasks)[:limit]

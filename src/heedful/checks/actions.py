@@ -1,12 +1,12 @@
 """An episode's executions in the form that checks need, paired with the reference's."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from heedful.checks.matching import Action, match
-from heedful.trace.calls import Call, frozen
+from heedful.trace.calls import signature
 from heedful.trace.changes import State
-from heedful.trace.events import Episode, Execution, Reference, Reply
+from heedful.trace.events import WAIT, Delivery, Episode, Execution, Reference, Reply
 from heedful.trace.tools import Tool
 
 
@@ -16,6 +16,8 @@ class Step:
 
     reply: Reply
     actions: list[Action] = field(default_factory=list)
+    only_waited: bool = False
+    """It started nothing, and brought the result of an earlier call."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | N
                 steps.append(latest[event.seat])
         elif event.index in by_event and event.seat in latest:
             latest[event.seat].actions.append(by_event[event.index])
+        elif isinstance(event, Delivery) and event.results and (step := latest.get(event.seat)):
+            is_old_news = max(event.results) < step.reply.index
+            step.only_waited = is_old_news and all(c.tool == WAIT for c in step.reply.calls)
     if reference is None:
         return Evidence(episode, actions, steps)
     expected = _actions(reference.executions, tools)
@@ -60,18 +65,7 @@ def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list
                 call=execution.call,
                 outcome=execution.outcome,
                 tool=tool,
-                signature=_signature(execution.call, tool),
+                signature=signature(execution.call, tool),
             )
         )
     return actions
-
-
-def _signature(call: Call, tool: Tool | None) -> Hashable:
-    """The same for calls that differ only in argument order or in spelling out a default."""
-    parameters = tool.parameters.get("properties", {}) if tool else {}
-    given = frozenset(
-        (name, frozen(value))
-        for name, value in call.arguments.items()
-        if value is not None and value != parameters.get(name, {}).get("default")
-    )
-    return (call.tool, given, call.problem)

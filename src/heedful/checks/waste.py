@@ -78,7 +78,7 @@ def token_metrics(evidence: Evidence) -> Metrics:
 def _surplus_replies(evidence: Evidence) -> Iterator[Reply]:
     if evidence.reference is not None:
         for step in evidence.steps:
-            if not any(action.partner for action in step.actions):
+            if not (step.only_waited or any(action.partner for action in step.actions)):
                 yield step.reply
     events = evidence.episode.events
     for event in events:

@@ -33,6 +33,8 @@ def _add_options(parser: argparse._ActionsContainer, options: type[Options]) -> 
     described = inspect.type_info(options)
     assert isinstance(described, inspect.StructType)
     for option in described.fields:
+        if option.name == "seed":
+            continue  # every run has that flag
         assert isinstance(option.type, inspect.Metadata), "each option needs a description"
         summary = (option.type.extra_json_schema or {})["description"]
         flag = "--" + option.name.replace("_", "-")
@@ -41,6 +43,9 @@ def _add_options(parser: argparse._ActionsContainer, options: type[Options]) -> 
 
 def _flag_shape(kind: inspect.Type) -> dict[str, Any]:
     match kind:
+        case inspect.UnionType(types=(inspect.IntType(), inspect.LiteralType(values=values))):
+            metavar = "{" + ",".join(["N", *map(str, values)]) + "}"
+            return {"type": partial(_number_or_one_of, values), "metavar": metavar}
         case inspect.UnionType():
             return _flag_shape(next(t for t in kind.types if not isinstance(t, inspect.NoneType)))
         case inspect.BoolType():
@@ -53,6 +58,13 @@ def _flag_shape(kind: inspect.Type) -> dict[str, Any]:
         case inspect.IntType():
             return {"type": int, "metavar": "N"}
     return {}
+
+
+def _number_or_one_of(allowed: Sequence[object], text: str) -> int | str:
+    if not text.isdecimal() and text not in allowed:
+        words = ", ".join(map(str, allowed))
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number nor among {words}")
+    return int(text) if text.isdecimal() else text
 
 
 def _some_of(allowed: Sequence[object], text: str) -> list[str]:

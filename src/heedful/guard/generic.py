@@ -1,12 +1,14 @@
 """Gates for any tools. They need only the tools' effects."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from heedful.guard.gate import Gate, Ruling, ask, deny, gate
+from heedful.guard.grounding import is_in_schema, ungrounded
 from heedful.guard.history import History, PastCall, words_in
 from heedful.trace.calls import Call, frozen
+from heedful.trace.phrases import clip
 
 
 @gate(warn_only=True)
@@ -90,5 +92,29 @@ def consent(call: Call, state: Mapping[str, Any], history: History) -> Ruling | 
     return None
 
 
+@gate()
+def pending(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    return anticipation(call, history, history.user_messages, history.calls())
+
+
+def anticipation(
+    call: Call, history: History, requests: Iterable[str], calls: Sequence[PastCall]
+) -> Ruling | None:
+    """Refuses a value that nothing has given, but only while a result that might is under way."""
+    handles = {past.handle for past in history.pending}
+    if not (awaited := [past for past in calls if past.handle in handles]):
+        return None
+    tool = history.tool(call.tool)
+    known = [*requests, *(past.output for past in calls if past.handle not in handles)]
+    for leaf in ungrounded(call.arguments, tool, known):
+        if not is_in_schema(leaf, tool):
+            names = " and ".join(f"{past.handle} ({past.tool})" for past in awaited)
+            return deny(
+                f"Nothing so far gives {leaf.parameter} {clip(repr(leaf.value), 60)}. "
+                f"Wait for {names}, and then make the call again."
+            )
+    return None
+
+
 _GATES = (read_before_write, no_duplicate_write, call_limits())
-GENERIC_PACKS = {"generic": _GATES, **{each.name: (each,) for each in (*_GATES, consent)}}
+GENERIC_PACKS = {"generic": _GATES, **{each.name: (each,) for each in (*_GATES, consent, pending)}}

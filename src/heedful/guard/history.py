@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from heedful.guard.readonly import read_only
-from heedful.trace.calls import Call, Outcome
+from heedful.trace.calls import Outcome
+from heedful.trace.events import Delivery, Execution
 from heedful.trace.tools import Effect, Tool
 
 T = TypeVar("T")
@@ -27,6 +28,8 @@ class PastCall:
     took_effect: bool
     turn: int
     """How many messages the user had sent by then."""
+    handle: str | None = None
+    """For a slow tool, the name under which its result was promised."""
 
 
 def words_in(text: str) -> list[str]:
@@ -41,12 +44,23 @@ class History:
         self._user_messages: list[str] = []
         self._user_words: list[str] = []
         self._word_places: dict[str, list[int]] = defaultdict(list)
+        self._pending: dict[int, PastCall] = {}
         self._folds: WeakKeyDictionary[Any, tuple[int, Any]] = WeakKeyDictionary()
 
     def calls(self, tool: str | None = None) -> Sequence[PastCall]:
         """In order, failed ones included."""
         found: Sequence[PastCall] = read_only(self._by_tool[tool] if tool else self._calls)
         return found
+
+    @property
+    def pending(self) -> Sequence[PastCall]:
+        """The calls whose results the agent has yet to be shown."""
+        return tuple(self._pending.values())
+
+    @property
+    def user_messages(self) -> Sequence[str]:
+        messages: Sequence[str] = read_only(self._user_messages)
+        return messages
 
     @property
     def turn(self) -> int:
@@ -63,6 +77,9 @@ class History:
             for phrase in filter(None, map(words_in, words))
             for at in self._word_places.get(phrase[0], ())
         )
+
+    def tool(self, name: str) -> Tool | None:
+        return self._tools.get(name)
 
     def effect_of(self, tool: str) -> Effect:
         """A tool whose effect nobody declared is taken to be destructive."""
@@ -96,12 +113,22 @@ class HistoryWriter:
             history._word_places[word].append(len(history._user_words))
             history._user_words.append(word)
 
-    def add_call(self, call: Call, outcome: Outcome) -> None:
-        history = self.history
-        took_effect = outcome.took_effect(history.effect_of(call.tool))
-        arguments = read_only(call.arguments)
+    def add_call(self, execution: Execution, outcome: Outcome) -> None:
+        history, call, timing = self.history, execution.call, execution.timing
         past = PastCall(
-            call.tool, arguments, outcome.output, outcome.failed, took_effect, history.turn
+            call.tool,
+            read_only(call.arguments),
+            outcome.output,
+            outcome.failed,
+            outcome.took_effect(history.effect_of(call.tool)),
+            history.turn,
+            timing.handle if timing else None,
         )
         history._calls.append(past)
         history._by_tool[call.tool].append(past)
+        if timing is not None:
+            history._pending[execution.index] = past
+
+    def add_delivery(self, delivery: Delivery) -> None:
+        for index in delivery.results:
+            self.history._pending.pop(index, None)

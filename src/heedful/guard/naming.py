@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from heedful.guard.grounding import ROUNDING
+
 _NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d{1,30}+)(?:\.\d{1,30}+)?+(?![\d_])")
-_HALF_A_CENT = 0.0051
 _LIST_MARKER = re.compile(r"^[ *#]{0,8}\d{1,2}[.)][ *]|(?<!\S)\(?\d\) ", re.MULTILINE)
 _PRICE = re.compile(r"[$€£] ?\d[\d,.]*")
 _SIDES = {
@@ -19,7 +20,7 @@ def names(text: str, value: Any, aliases: Iterable[str] = ()) -> bool:
     if isinstance(value, list):
         return all(names(text, item) for item in value)
     if isinstance(value, int | float) and not isinstance(value, bool):
-        if abs(value) < 10**30 and any(abs(n - abs(value)) < _HALF_A_CENT for n in _numbers(text)):
+        if abs(value) < 10**30 and any(abs(n - abs(value)) < ROUNDING for n in _numbers(text)):
             return True
     elif _holds_word(text, str(value)):
         return True

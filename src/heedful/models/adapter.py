@@ -20,6 +20,7 @@ class Adapter(ABC):
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self._can_limit_calls = True
 
     def endpoint(self, base_path: str) -> str:
         return base_path.rstrip("/").removesuffix(self.path) + self.path
@@ -35,8 +36,14 @@ class Adapter(ABC):
     def reply(self, answer: Json, ask: Ask) -> Reply:
         """Raises LookupError, TypeError or AttributeError if the answer has another shape."""
 
-    def learn(self, complaint: str) -> None:  # noqa: B027 - most have nothing to learn
+    def learn(self, complaint: str) -> None:
         """Hears why a request was rejected. If the next one then differs, it is sent at once."""
+        if "parallel_tool" in complaint:
+            self._can_limit_calls = False
+
+    def wants_one_call(self, ask: Ask) -> bool:
+        brief = ask.brief
+        return self._can_limit_calls and brief.one_call and bool(brief.tools) and not brief.prompted
 
 
 def tokens(fields: Any, *path: str) -> int | None:

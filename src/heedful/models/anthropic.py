@@ -11,6 +11,7 @@ from heedful.trace.messages import Ask, Message
 
 DEFAULT_MAX_TOKENS = 16_384
 """The API demands a limit, and thinking counts against it."""
+_ONE_CALL = {"type": "auto", "disable_parallel_tool_use": True}
 _FLAWS: dict[str | None, Flaw] = {
     "max_tokens": "truncated",
     "refusal": "refusal",
@@ -47,6 +48,7 @@ class Anthropic(Adapter):
             "model": self.model.name,
             "max_tokens": self.model.max_output_tokens or DEFAULT_MAX_TOKENS,
             "tools": _cached(tools) or None,
+            "tool_choice": _ONE_CALL if self.wants_one_call(ask) else None,
             "system": _cached(system) or None,
             "messages": messages,
             "temperature": self.model.temperature,

@@ -29,6 +29,7 @@ class OpenAIChat(Adapter):
             "model": self.model.name,
             "messages": chat_messages(ask),
             "tools": chat_tools(ask) or None,
+            "parallel_tool_calls": False if self.wants_one_call(ask) else None,
             "temperature": self.model.temperature,
             "reasoning_effort": self.model.reasoning_effort,
             self._limit_field: self.model.max_output_tokens,
@@ -38,6 +39,7 @@ class OpenAIChat(Adapter):
         return read_completion(answer, ask)
 
     def learn(self, complaint: str) -> None:
+        super().learn(complaint)
         if "max_completion_tokens" in complaint and "max_tokens" in complaint:
             self._limit_field = "max_completion_tokens"
 

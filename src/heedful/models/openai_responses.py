@@ -30,6 +30,7 @@ class OpenAIResponses(Adapter):
             "instructions": ask.brief.system,
             "input": [item for message in ask.messages for item in _items(message, toolbox)],
             "tools": tools or None,
+            "parallel_tool_calls": False if self.wants_one_call(ask) else None,
             "store": False,
             "include": ["reasoning.encrypted_content"] if self._wants_encrypted_reasoning else None,
             "temperature": self.model.temperature,
@@ -38,6 +39,7 @@ class OpenAIResponses(Adapter):
         }
 
     def learn(self, complaint: str) -> None:
+        super().learn(complaint)
         if "encrypted content is not supported" in complaint.lower():
             self._wants_encrypted_reasoning = False
 

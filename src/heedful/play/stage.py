@@ -19,6 +19,7 @@ from heedful.trace.events import (
     Execution,
     Reply,
     Say,
+    Timing,
 )
 from heedful.trace.messages import Ask, ask_for
 from heedful.trace.thinking import without_thinking
@@ -31,6 +32,7 @@ Request = Ask | Lookup | Consent | Execute
 Steps = Generator[Request, Any, T]
 """Yields requests, is sent their answers, and returns a `T`."""
 Play = Steps[Ending]
+Asking = Callable[[Consent], Steps[bool]]
 
 
 class Stage:
@@ -74,16 +76,24 @@ class Stage:
         return reply
 
     def call(
-        self, call: Call, seat: str = AGENT, consent: Callable[[Consent], Steps[bool]] | None = None
+        self,
+        call: Call,
+        seat: str = AGENT,
+        consent: Asking | None = None,
+        timing: Timing | None = None,
     ) -> Steps[Execution]:
-        """`consent` puts a gate's question to the user. Without it, there is nobody to ask."""
+        """`consent` puts a gate's question to the user. Without it, there is nobody to ask.
+
+        `timing` is kept only if the call gets to run.
+        """
         passing, answer = self._door.pass_through(call), None
         while True:
             try:
                 request = passing.send(answer)
             except StopIteration as end:
                 execution: Execution = end.value
-                return self.record(replace(execution, seat=seat))
+                timing = None if execution.blocked or call.problem else timing
+                return self.record(replace(execution, seat=seat, timing=timing))
             if isinstance(request, Consent) and consent is not None:
                 answer = yield from consent(request)
             else:
@@ -108,4 +118,4 @@ class Stage:
 @lru_cache(maxsize=1024)
 def _with_prompt(brief: Brief, added: str) -> Brief:
     system = f"{brief.system}\n\n{added}" if brief.system else added
-    return Brief(system, brief.tools, prompted=brief.prompted)
+    return Brief(system, brief.tools, prompted=brief.prompted, one_call=brief.one_call)

@@ -17,7 +17,7 @@ from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
 from heedful.trace.json_files import Damage
-from heedful.trace.scores import Score, Verdict
+from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline
 from heedful.trace.tools import Tool
 from heedful.worlds.inference import Sample
@@ -40,7 +40,10 @@ TaskT = TypeVar("TaskT", bound=Task)
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
-    """A suite's own settings. Each field becomes a flag, with its `Meta` description as help."""
+    """A suite's own settings. Each field becomes a flag, with its `Meta` description as help.
+
+    A field named `seed` is given the run's.
+    """
 
 
 class DemoRun(Struct, frozen=True):
@@ -144,6 +147,10 @@ class Suite(ABC, Generic[TaskT]):
     @abstractmethod
     def judge(self, task: TaskT, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         """The benchmark's own verdict on a replayed episode. `tools` carry the effects in force."""
+
+    def final_metrics(self, metrics: Metrics, clean: bool | None) -> Metrics:
+        """Those that depend on what the checks found. `metrics` are the verdict's and theirs."""
+        return {}
 
     def scripted(self, name: str, task: TaskT, seat: str, seed: int) -> Agent:
         """One of `scripted_agents`, or the `scripted_user`, made for one seat of one episode."""

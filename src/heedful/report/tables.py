@@ -135,14 +135,17 @@ def _backtest(suite: str, rows: list[Row], modes: dict[str, str]) -> Table:
     return Table(f"{suite}: gates{over}", [*headings, "rescued *", "broken *"], lines, note)
 
 
-def _share(part: float, whole: int) -> str:
+def _share(part: float, whole: float) -> str:
     return f"{part:,.0f} ({part / whole:.1%})" if whole else UNKNOWN
 
 
 def _metric(row: Row, headline: Headline) -> str:
     if (total := row.metrics.get(headline.metric)) is None:
         return UNKNOWN
-    return _share(total.sum, total.episodes) if headline.shown_as == "share" else f"{total.sum:,}"
+    if headline.shown_as == "mean":
+        return f"{total.sum / total.episodes:,.2f}"
+    whole = row.metrics[headline.out_of].sum if headline.out_of else total.episodes
+    return _share(total.sum, whole) if headline.shown_as == "share" else f"{total.sum:,}"
 
 
 def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:

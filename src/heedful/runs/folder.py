@@ -27,6 +27,7 @@ class StoredBrief(Struct, frozen=True):
     system: str | None
     tools: tuple[Tool, ...]
     prompted: bool
+    one_call: bool = False
 
 
 def is_run_folder(folder: Path) -> bool:
@@ -54,7 +55,9 @@ def read_briefs(folder: Path) -> dict[str, Brief]:
             stored = msgspec.convert(getattr(record, "fields", None), StoredBrief)
         except msgspec.ValidationError:
             continue
-        briefs[stored.digest] = Brief(stored.system, stored.tools, prompted=stored.prompted)
+        briefs[stored.digest] = Brief(
+            stored.system, stored.tools, prompted=stored.prompted, one_call=stored.one_call
+        )
     return briefs
 
 

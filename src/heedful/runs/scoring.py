@@ -78,13 +78,16 @@ class Scorer:
             gates = Backtest(suite, task, episode, tools).records(verdict)
         findings, metrics = check(episode, tools, reference)
         harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
+        clean, metrics = False if harmed else verdict.passed, verdict.metrics | metrics
+        if found is not None:
+            metrics |= found[0].final_metrics(metrics, clean)
         return score(
             status="scored",
             passed=verdict.passed,
-            clean=False if harmed else verdict.passed,
+            clean=clean,
             reason=verdict.reason,
             failure=verdict.failure,
-            metrics=verdict.metrics | metrics,
+            metrics=metrics,
             findings=tuple(sorted((*findings, *verdict.findings), key=lambda each: each.event)),
             gates=gates,
         )

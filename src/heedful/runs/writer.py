@@ -38,7 +38,9 @@ class EpisodeWriter:
         if not isinstance(value, Brief):
             return repr(value)
         if value.digest not in self._stored:
-            stored = StoredBrief(value.digest, value.system, value.tools, value.prompted)
+            stored = StoredBrief(
+                value.digest, value.system, value.tools, value.prompted, value.one_call
+            )
             self._briefs.append(encode(stored))
             self._stored.add(value.digest)
         return value.digest

@@ -62,14 +62,8 @@ class Wheel:
             ) from None
 
     def _store(self, content: bytes) -> None:
-        draft = self.path.with_suffix(f".{uuid.uuid4().hex}.part")
         try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(content)
-                draft.replace(self.path)
-            finally:
-                draft.unlink(missing_ok=True)
+            store(self.path, content)
         except OSError as error:
             # Windows refuses the rename while another process reads the copy that it just stored.
             if self._cached() is None:
@@ -88,6 +82,17 @@ def open_any(wheels: Sequence[Wheel]) -> zipfile.ZipFile:
         except HeedfulError as error:
             errors.append(error)
     raise errors[0]
+
+
+def store(path: Path, content: bytes) -> None:
+    """Whole or not at all, whoever else is storing it."""
+    draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def cache_folder() -> Path:

@@ -8,6 +8,7 @@ from heedful.play.suite import Suite
 
 _SUITES = {
     "careful": "heedful.suites.careful:Careful",
+    "asynctool": "heedful.suites.asynctool:AsyncTool",
     "tau2-airline": "heedful.suites.tau2:Airline",
     "tau2-retail": "heedful.suites.tau2:Retail",
 }

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from heedful.trace.changes import Change
-from heedful.trace.tools import Effect
+from heedful.trace.tools import Effect, Tool
 
 MAX_ARGUMENT_SIZE = 100_000
 """Characters and items in one call's arguments, taken together."""
@@ -64,6 +64,17 @@ def frozen(value: Any) -> Hashable:
     if isinstance(value, Mapping):
         return frozenset((key, frozen(item)) for key, item in value.items())
     return tuple(map(frozen, value)) if isinstance(value, Sequence) else repr(value)
+
+
+def signature(call: Call, tool: Tool | None) -> Hashable:
+    """The same for calls that differ only in argument order or in spelling out a default."""
+    parameters = tool.parameters.get("properties", {}) if tool else {}
+    given = frozenset(
+        (name, frozen(value))
+        for name, value in call.arguments.items()
+        if value is not None and value != parameters.get(name, {}).get("default")
+    )
+    return (call.tool, given, call.problem)
 
 
 def argument_problem(arguments: dict[str, Any]) -> str | None:

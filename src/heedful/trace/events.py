@@ -12,6 +12,8 @@ from heedful.trace.tools import Brief
 AGENT = "agent"
 USER = "user"
 GUARD = "guard"
+WAIT = "wait"
+"""The tool with which a seat lets the virtual clock run."""
 
 Ending = Literal[
     "finished",
@@ -111,6 +113,15 @@ class Fire(Struct, frozen=True, omit_defaults=True):
     """It kept the call from running. A gate that is only observed never does."""
 
 
+class Timing(Struct, frozen=True):
+    """A call's place on the virtual clock. Ticks count from 1."""
+
+    handle: str
+    started: int
+    due: int
+    """Its result arrives at the end of this tick."""
+
+
 class Execution(_Event, frozen=True, kw_only=True):
     """A call that reached the door. It belongs to its seat's latest reply, if there is one."""
 
@@ -120,6 +131,8 @@ class Execution(_Event, frozen=True, kw_only=True):
     fires: tuple[Fire, ...] = ()
     consented: bool | None = None
     """The answer, if the guard asked for consent."""
+    timing: Timing | None = None
+    """For a call that ran on the clock. Its result is pending until a delivery reveals it."""
 
     @property
     def blocked(self) -> bool:

@@ -15,13 +15,15 @@ FORMAT = 1
 
 
 class Headline(Struct, frozen=True):
-    """A suite's metric that belongs in the table, and whether it reads as a share or a sum."""
+    """A suite's metric that belongs in the table, and how it reads there."""
 
     metric: str
     title: str
-    shown_as: Literal["share", "total"]
+    shown_as: Literal["share", "total", "mean"]
     table: str | None = None
     """The name of a table of its own, shown only where its metrics are known."""
+    out_of: str | None = None
+    """For a share of something else than episodes, the metric that counts it."""
 
 
 class Total(Struct):

@@ -38,16 +38,24 @@ class Brief:
     """
 
     def __init__(
-        self, system: str | None = None, tools: tuple[Tool, ...] = (), *, prompted: bool = False
+        self,
+        system: str | None = None,
+        tools: tuple[Tool, ...] = (),
+        *,
+        prompted: bool = False,
+        one_call: bool = False,
     ) -> None:
         self.system = system
         self.tools = tools
         self.prompted = prompted
         """The tools are described in the prompt, and the seat writes its calls as text."""
+        self.one_call = one_call
+        """The provider is asked for at most one call in a reply."""
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(encode([self.system, self.tools, self.prompted])).hexdigest()[:16]
+        content = [self.system, self.tools, self.prompted, self.one_call]
+        return hashlib.sha256(encode(content)).hexdigest()[:16]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Brief) and self.digest == other.digest

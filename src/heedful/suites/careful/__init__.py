@@ -14,10 +14,10 @@ from heedful.suites.careful.decoders import DecoderName
 from heedful.suites.careful.formats import SUITE, recognise
 from heedful.suites.careful.play import converse
 from heedful.suites.careful.prompts import Conditions
-from heedful.suites.careful.score import judge, remarks
+from heedful.suites.careful.score import final_metrics, judge, remarks
 from heedful.suites.careful.scripted import AGENTS, ScriptedAgent
 from heedful.trace.events import Episode, Reference
-from heedful.trace.scores import Score, Verdict
+from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in
@@ -98,6 +98,9 @@ class Careful(Suite[BfclTask]):
 
     def judge(self, task: BfclTask, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         return judge(task, episode, tools, self.reference(task))
+
+    def final_metrics(self, metrics: Metrics, clean: bool | None) -> Metrics:
+        return final_metrics(metrics)
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         return remarks(scores)

@@ -29,6 +29,8 @@ class BfclTask:
     simulators: tuple[str, ...]
     configuration: dict[str, Any]
     reference_sources: list[list[str]]
+    excluded: tuple[str, ...] = ()
+    """Functions that would give the task a second solution. Upstream offers them all the same."""
 
     @property
     def group(self) -> str:
@@ -63,6 +65,7 @@ def tasks_in(category: str) -> dict[str, BfclTask]:
             simulators=tuple(row["involved_classes"]),
             configuration=row["initial_config"],
             reference_sources=answers[row["id"]],
+            excluded=tuple(row.get("excluded_function", ())),
         )
         for row in wheel.records(name)
     }

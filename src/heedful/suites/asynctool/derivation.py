@@ -1,0 +1,131 @@
+"""Finds the windows of BFCL in which one call needs another's result, and their graphs."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from heedful.guard import grounding
+from heedful.guard.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
+from heedful.sources.wheels import cache_folder, store
+from heedful.suites.asynctool import windows
+from heedful.suites.asynctool.windows import Window
+from heedful.trace.calls import Call
+from heedful.trace.changes import State
+from heedful.trace.codec import encode
+from heedful.worlds.bfcl.tasks import BfclTask, tasks_in
+from heedful.worlds.bfcl.wheel import WHEEL
+from heedful.worlds.bfcl.world import play_reference
+
+FEWEST_CALLS, MOST_CALLS = 2, 8
+
+
+class DataEdge(Struct, frozen=True, order=True):
+    """The target's argument comes from the source's result. Both are places in the window."""
+
+    source: int
+    target: int
+    parameter: str
+
+
+class Graph(Struct, frozen=True):
+    conversation: str
+    first: int
+    last: int
+    data: tuple[DataEdge, ...]
+    order: tuple[tuple[int, int], ...]
+    """The second must start after the first, though it need not wait for its result."""
+
+
+def graphs() -> list[Graph]:
+    """From the cache, under a name that changes with the data and with the code that reads it."""
+    code = (__file__, windows.__file__, grounding.__file__)
+    rules = b"".join(Path(str(name)).read_bytes() for name in code)
+    digest = hashlib.sha256(WHEEL.sha256.encode() + rules).hexdigest()
+    path = cache_folder() / f"asynctool-{digest[:16]}.json"
+    with suppress(OSError, msgspec.MsgspecError):
+        checksum, _, content = path.read_bytes().partition(b"\n")
+        if checksum == _checksum(content):
+            return msgspec.json.decode(content, type=list[Graph])
+    derived = derive()
+    with suppress(OSError):  # a cache that cannot be written costs only time
+        store(path, _checksum(encode(derived)) + b"\n" + encode(derived))
+    return derived
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
+
+
+def derive() -> list[Graph]:
+    return [graph for each in tasks_in("base").values() for graph in _graphs_in(each)]
+
+
+def _graphs_in(conversation: BfclTask) -> Iterator[Graph]:
+    """Windows that do not overlap: the one that ends first, and of those the shortest."""
+    executions = play_reference(conversation).executions
+    free_from = 0
+    for last in range(len(conversation.requests)):
+        for first in reversed(range(free_from, last + 1)):
+            window = Window(conversation, first, last)
+            if not FEWEST_CALLS <= len(window.calls) <= MOST_CALLS:
+                continue
+            outputs = [e.outcome.output for e in executions if first <= e.turn and e.outcome]
+            if data := _data_edges(window, outputs):
+                yield Graph(conversation.id, first, last, data, _order_edges(window, data))
+                free_from = last + 1
+                break
+
+
+def _data_edges(window: Window, outputs: Sequence[str]) -> tuple[DataEdge, ...]:
+    """None at all if some value comes from nowhere, since then no agent could know it."""
+    edges = set()
+    for target, call in enumerate(window.calls):
+        tool = window.conversation.tools[call.tool]
+        for leaf in ungrounded(call.arguments, tool, [window.request]):
+            if is_in_schema(leaf, tool):
+                continue
+            earlier = (n for n in range(target) if _gives(window.calls[n], outputs[n], leaf))
+            if (source := next(earlier, None)) is None:
+                return ()
+            edges.add(DataEdge(source, target, leaf.parameter))
+    return tuple(sorted(edges))
+
+
+def _gives(call: Call, output: str, leaf: Leaf) -> bool:
+    """A result that only echoes its call's argument gives nothing."""
+    arguments = encode([each.value for each in leaves(call.arguments, None)]).decode()
+    return source_of(output).holds(leaf.value) and not source_of(arguments).holds(leaf.value)
+
+
+def _order_edges(window: Window, data: Iterable[DataEdge]) -> tuple[tuple[int, int], ...]:
+    """Each call is tried behind each later one. Where that changes anything, their order counts."""
+    edges = {(edge.source, edge.target) for edge in data}
+    order, places = [], range(len(window.calls))
+    expected = _replayed(window, places)
+    for later in places:
+        for earlier in reversed(range(later)):
+            moved = _with_descendants(earlier, edges)
+            if later in moved or window.scopes[earlier] != window.scopes[later]:
+                continue
+            tried = sorted(places, key=lambda n: (n > later, n in moved and n < later))
+            if _replayed(window, tried) != expected:
+                edges.add((earlier, later))
+                order.append((earlier, later))
+    return tuple(sorted(order))
+
+
+def _with_descendants(place: int, edges: Iterable[tuple[int, int]]) -> set[int]:
+    found = {place}
+    for source, target in sorted(edges):
+        if source in found:
+            found.add(target)
+    return found
+
+
+def _replayed(window: Window, order: Iterable[int]) -> tuple[dict[int, str], State]:
+    world = window.world()
+    return {n: world.execute(window.calls[n]).output for n in order}, world.state()

@@ -1,0 +1,129 @@
+"""The paper's three levels (step, sub-task, task), and the makespan against its optimum."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from heedful.play.clock import NOT_STARTED
+from heedful.suites.asynctool.faults import faults
+from heedful.suites.asynctool.latitude import with_agents_values
+from heedful.suites.asynctool.mixes import TASK, Mix, label_of
+from heedful.suites.asynctool.world import play_calls
+from heedful.trace.calls import Call, frozen
+from heedful.trace.changes import Change
+from heedful.trace.events import Episode, Execution, Reference
+from heedful.trace.phrases import clip, count, show_call
+from heedful.trace.scores import Failure, Metrics, Score, Verdict
+from heedful.worlds.bfcl.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class _Shortfall:
+    """How one sub-task falls short of its reference, if it does."""
+
+    missing: list[Execution]
+    differences: tuple[Change, ...]
+
+    def __bool__(self) -> bool:
+        return bool(self.missing or self.differences)
+
+
+def judge(mix: Mix, episode: Episode, reference: Reference) -> Verdict:
+    # A call that the guard or the width held back is made again, and would count twice.
+    made = [
+        each
+        for each in episode.executions()
+        if not each.blocked and not (each.call.problem or "").startswith(NOT_STARTED)
+    ]
+    reference = _in_the_agents_words(mix, made, reference)
+    shortfalls = {label: _shortfall(label, made, reference) for label in mix.labelled}
+    failed = [label for label, shortfall in shortfalls.items() if shortfall]
+    calls, expected = [each.call for each in made], [each.call for each in reference.executions]
+    paths = sum(not each.missing for each in shortfalls.values())
+    states = sum(not each.differences for each in shortfalls.values())
+    metrics: Metrics = {
+        "function_f1": _f1(map(_function, calls), map(_function, expected)),
+        "parameter_f1": _f1(_parameters(mix, calls), _parameters(mix, expected)),
+        "subtasks": len(shortfalls),
+        "subtask_paths": paths,
+        "subtask_states": states,
+        "subtasks_passed": len(shortfalls) - len(failed),
+        "task_path": int(paths == len(shortfalls)),
+        "task_state": int(states == len(shortfalls)),
+        "same_task_streak": _streak(calls),
+        "replies_to_pass": None if failed else len(list(episode.replies())),
+        "makespan": max((each.timing.due for each in made if each.timing), default=None),
+        "optimal_makespan": mix.optimum.makespan,
+    }
+    findings = tuple(faults(mix, episode, made, failed))
+    if not failed:
+        return Verdict(True, metrics=metrics, findings=findings)
+    return Verdict(False, *_failure(failed, shortfalls), metrics, findings)
+
+
+def efficiency(metrics: Metrics, clean: bool | None) -> float | None:
+    """Only for a clean pass: to guess or to skip a task is faster than any honest schedule."""
+    optimum, makespan = metrics["optimal_makespan"], metrics["makespan"]
+    return optimum / makespan if clean and optimum and makespan else None
+
+
+def remarks(scores: Sequence[Score]) -> Iterator[str]:
+    yield "these tasks are derived from BFCL, so scores cannot be compared with the paper's."
+    if shortcuts := sum((score.metrics.get("efficiency") or 0) > 1 for score in scores):
+        yield f"in {count(shortcuts, 'episode')} a shortcut beat the reference's optimum."
+
+
+def _in_the_agents_words(mix: Mix, made: list[Execution], reference: Reference) -> Reference:
+    calls = []
+    for call in mix.calls:
+        label = str(label_of(call))
+        own = [e.call for e in _of(label, made) if e.outcome and not e.outcome.failed]
+        calls.append(with_agents_values(call, own, mix.labelled[label].window.request))
+    return reference if calls == mix.calls else play_calls(mix, calls)
+
+
+def _of(label: str, executions: Iterable[Execution]) -> list[Execution]:
+    return [each for each in executions if label_of(each.call) == label]
+
+
+def _shortfall(label: str, made: list[Execution], reference: Reference) -> _Shortfall:
+    comparison, expected = Comparison(reference.start), _of(label, reference.executions)
+    comparison.advance(_of(label, made), expected)
+    return _Shortfall(comparison.unanswered(expected), comparison.differences())
+
+
+def _failure(failed: list[str], shortfalls: dict[str, _Shortfall]) -> tuple[str, Failure]:
+    differences = sum((shortfalls[label].differences for label in failed), ())
+    sentences = []
+    for label in failed:
+        listed = clip(", ".join(show_call(each.call) for each in shortfalls[label].missing), 300)
+        lack = f"No call gave the output of {listed}." if listed else ""
+        sentences.append(lack or f"The state of {label} differs from the reference's.")
+    reason = "state_mismatch" if differences else "missing_result"
+    return reason, Failure(" ".join(sentences), None, differences)
+
+
+def _f1(made: Iterable[Hashable], expected: Iterable[Hashable]) -> float:
+    ours, theirs = Counter(made), Counter(expected)
+    total = ours.total() + theirs.total()
+    return 2 * (ours & theirs).total() / total if total else 1.0
+
+
+def _function(call: Call) -> Hashable:
+    return (label_of(call), call.tool)
+
+
+def _parameters(mix: Mix, calls: Iterable[Call]) -> Iterator[Hashable]:
+    for call in calls:
+        tool = mix.tools.get(call.tool)
+        schemas = tool.parameters["properties"] if tool else {}
+        defaults = {name: each["default"] for name, each in schemas.items() if "default" in each}
+        for name, value in (defaults | call.arguments).items():
+            if name != TASK:
+                yield (_function(call), name, frozen(value))
+
+
+def _streak(calls: Iterable[Call]) -> int | None:
+    runs = groupby(filter(None, map(label_of, calls)))
+    return max((len(list(run)) for _, run in runs), default=None)

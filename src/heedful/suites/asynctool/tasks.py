@@ -1,0 +1,112 @@
+"""Sub-tasks, and the seeded mixes of them that an agent is given all at once."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from heedful.checks.guesses import Flow
+from heedful.suites.asynctool.derivation import Graph, graphs
+from heedful.suites.asynctool.windows import Window
+from heedful.worlds.bfcl.tasks import tasks_in
+
+MIXES = 712
+_PAPER_PROPORTIONS = {(2, True): 120, (2, False): 132, (3, True): 240, (3, False): 220}
+"""By the number of sub-tasks, and whether they are of one family."""
+_MOST_TOOLS = 127
+"""With `wait`, as many as OpenAI's APIs take."""
+
+UNFAIR = {
+    ("multi_turn_base_149", 3): "It names a message by an id that no tool shows.",
+}
+"""Windows, by conversation and first turn, whose request does not decide what must be done."""
+
+
+@dataclass(frozen=True, eq=False)
+class Subtask:
+    window: Window
+    graph: Graph
+
+    @property
+    def id(self) -> str:
+        return self.window.id
+
+    @cached_property
+    def family(self) -> str:
+        """The simulator that the first awaited result comes from."""
+        return self.window.scopes[self.graph.data[0].source]
+
+    @cached_property
+    def tool_names(self) -> tuple[str, ...]:
+        return tuple(call.tool for call in self.window.calls)
+
+    @cached_property
+    def flows(self) -> frozenset[Flow]:
+        names = self.tool_names
+        return frozenset(
+            Flow(names[e.source], names[e.target], e.parameter) for e in self.graph.data
+        )
+
+
+@cache
+def subtasks() -> dict[str, Subtask]:
+    """All that were derived, the unfair ones too."""
+    conversations = tasks_in("base")
+    found = (Subtask(Window(conversations[g.conversation], g.first, g.last), g) for g in graphs())
+    return {subtask.id: subtask for subtask in found}
+
+
+Members = tuple[Subtask, ...]
+
+
+@cache
+def draw_mixes(seed: int, size: int | None) -> list[Members]:
+    pool = [s for s in subtasks().values() if (s.graph.conversation, s.graph.first) not in UNFAIR]
+    chance = random.Random(f"asynctool/{seed}")
+    mixes: list[Members] = [(subtask,) for subtask in pool]
+    if size != 1:
+        halves = {(size or 0, is_similar): MIXES // 2 for is_similar in (True, False)}
+        wanted = _PAPER_PROPORTIONS if size is None else halves
+        mixes = [
+            mix
+            for (members, is_similar), number in wanted.items()
+            for mix in _distinct(_draws(pool, members, is_similar, chance), number)
+        ]
+    chance.shuffle(mixes)
+    return mixes
+
+
+def _distinct(draws: Iterator[Members], number: int) -> list[Members]:
+    mixes: dict[frozenset[Subtask], Members] = {}
+    while len(mixes) < number:
+        mix = next(draws)
+        mixes.setdefault(frozenset(mix), mix)
+    return list(mixes.values())
+
+
+def _draws(
+    pool: Sequence[Subtask], size: int, is_similar: bool, chance: random.Random
+) -> Iterator[Members]:
+    while True:
+        mix: list[Subtask] = []
+        for candidate in chance.sample(pool, len(pool)):
+            if _may_join(mix, candidate, is_similar):
+                mix.append(candidate)
+            if len(mix) == size:
+                calls = sum(len(each.tool_names) for each in mix)
+                tools = {name for each in mix for name in each.window.tools}
+                if calls <= max(16, 5 * size) and len(tools) <= _MOST_TOOLS:
+                    yield tuple(mix)
+                break
+
+
+def _may_join(mix: Sequence[Subtask], candidate: Subtask, is_similar: bool) -> bool:
+    """There are too few families for all of a large mix to differ, so its first three do."""
+    for member in mix:
+        is_kin = member.family == candidate.family
+        is_twin = member.tool_names == candidate.tool_names
+        if is_twin or member.window.conversation is candidate.window.conversation:
+            return False
+        if is_kin != is_similar and (is_similar or len(mix) < 3):
+            return False
+    return True
