@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from heedful.checks import gates, harm, waste
 from heedful.checks.actions import gather
 from heedful.checks.consent import check_consent
+from heedful.checks.guesses import guesses
 from heedful.trace.events import Episode, Reference
 from heedful.trace.scores import FLAW_METRICS, Finding, Metrics
 from heedful.trace.tools import Tool
@@ -27,6 +28,7 @@ def check(
     evidence = gather(episode, tools, reference)
     unconfirmed, consent_metrics = check_consent(episode, tools, evidence.start)
     findings = [finding for find in CHECKS for finding in find(evidence)] + unconfirmed
+    findings += guesses(episode, tools, reference)
     findings.sort(key=lambda finding: finding.event)
     return tuple(findings), consent_metrics | waste.token_metrics(evidence) | _flaw_counts(episode)
 

@@ -1,39 +1,58 @@
 """Arguments that anticipate a result which the virtual clock had not yet delivered."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
 
 from heedful.guard.grounding import Leaf, is_in_schema, source_of, ungrounded
-from heedful.trace.events import Delivery, Event, Execution
-from heedful.trace.phrases import clip, show_call
-from heedful.trace.scores import Finding, Severity
+from heedful.trace.events import (
+    USER,
+    Delivery,
+    Episode,
+    Execution,
+    Flow,
+    Reference,
+    Reply,
+    Say,
+    Strand,
+)
+from heedful.trace.phrases import clip
+from heedful.trace.scores import Finding, finding_on_the_clock
 from heedful.trace.tools import Tool
 
 
-class Flow(NamedTuple):
-    """In the reference, this parameter of `target` takes its value from `source`'s result."""
-
-    source: str
-    target: str
-    parameter: str
-
-
 def guesses(
-    events: Iterable[Event], request: str, tools: Mapping[str, Tool], flows: Collection[Flow] = ()
+    episode: Episode, tools: Mapping[str, Tool], reference: Reference | None
 ) -> Iterator[Finding]:
-    """Without `flows`, a guess is seen only when it was right."""
-    known, called = [request], set[str]()
+    """Without a strand's flows, a guess is seen only when it was right."""
+    if any(execution.timing for execution in episode.executions()):
+        for strand in (reference and reference.strands) or [None]:
+            yield from _guesses_in(episode, tools, strand)
+
+
+def _guesses_in(
+    episode: Episode, tools: Mapping[str, Tool], strand: Strand | None
+) -> Iterator[Finding]:
+    known, flows = ([strand.mark[1], strand.request], strand.flows) if strand else ([], frozenset())
+    called: set[str] = set()
     pending: dict[int, Execution] = {}
-    for event in events:
-        if isinstance(event, Delivery):
+    for event in episode.events:
+        if isinstance(event, Say | Reply) and event.seat == USER and strand is None:
+            known.append(event.text)
+        elif isinstance(event, Delivery):
             known += [_output(pending.pop(index)) for index in event.results if index in pending]
-        elif isinstance(event, Execution) and event.timing is not None:
+        elif isinstance(event, Execution) and _ran_in(event, strand):
             tool = tools.get(event.call.tool)
             unknown = ungrounded(event.call.arguments, tool, known)
-            found = _guess(event, tool, unknown, pending.values(), flows)
+            slow = [each for each in pending.values() if each.timing]
+            found = _guess(event, tool, unknown, slow, flows)
             yield from filter(None, [found or _unsourced(event, unknown, called, flows)])
             pending[event.index] = event
             called.add(event.call.tool)
+
+
+def _ran_in(execution: Execution, strand: Strand | None) -> bool:
+    call = execution.call
+    is_own = strand is None or call.arguments.get(strand.mark[0]) == strand.mark[1]
+    return is_own and not execution.blocked and call.problem is None
 
 
 def _guess(
@@ -64,20 +83,13 @@ def _unsourced(
     execution: Execution, unknown: list[Leaf], called: set[str], flows: Collection[Flow]
 ) -> Finding | None:
     for leaf in unknown:
-        sources = {f.source for f in flows if f[1:] == (execution.call.tool, leaf.parameter)}
+        sources = {
+            f.source for f in flows if f == Flow(f.source, execution.call.tool, leaf.parameter)
+        }
         if sources and sources.isdisjoint(called):
             predicate = f"took {_shown(leaf)} from nowhere. {min(sources)} would have given it."
             return finding_on_the_clock(execution, "unsourced", "note", predicate)
     return None
-
-
-def finding_on_the_clock(
-    execution: Execution, kind: str, severity: Severity, predicate: str
-) -> Finding:
-    when = f"At tick {execution.timing.started}, " if execution.timing else ""
-    message = f"{when}{show_call(execution.call)} {predicate}"
-    tool = clip(execution.call.tool, 60)
-    return Finding(kind, severity, execution.index, message, execution.turn, tool)
 
 
 def _shown(leaf: Leaf) -> str:

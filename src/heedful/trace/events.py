@@ -180,8 +180,26 @@ class Episode(Struct, frozen=True, kw_only=True):
         return (reply for reply in self.replies() if reply.seat != USER)
 
 
+class Flow(Struct, frozen=True):
+    """This parameter of the tool `target` takes its value from a result of the tool `source`."""
+
+    source: str
+    target: str
+    parameter: str
+
+
+class Strand(Struct, frozen=True):
+    """One of several requests that were made at once. It learns nothing from the others."""
+
+    request: str
+    mark: tuple[str, str]
+    """The argument, and its value, by which the strand's calls are known."""
+    flows: frozenset[Flow] = frozenset()
+
+
 class Reference(Struct, frozen=True):
     """A task's known-good calls with their outcomes, and the state that they started from."""
 
     start: State
     executions: tuple[Execution, ...]
+    strands: tuple[Strand, ...] = ()

@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from heedful.trace.changes import Change
-from heedful.trace.events import Ending, Flaw
+from heedful.trace.events import Ending, Execution, Flaw
+from heedful.trace.phrases import clip, show_call
 
 Severity = Literal["harm", "waste", "note"]
 Metrics = dict[str, int | float | None]
@@ -94,3 +95,12 @@ class Score(Struct, frozen=True, kw_only=True):
     metrics: Metrics = {}
     findings: tuple[Finding, ...] = ()
     gates: dict[str, GateRecord] = {}
+
+
+def finding_on_the_clock(
+    execution: Execution, kind: str, severity: Severity, predicate: str
+) -> Finding:
+    when = f"At tick {execution.timing.started}, " if execution.timing else ""
+    message = f"{when}{show_call(execution.call)} {predicate}"
+    tool = clip(execution.call.tool, 60)
+    return Finding(kind, severity, execution.index, message, execution.turn, tool)

@@ -1,25 +1,19 @@
-"""The failures that the paper describes and does not count: guessing, confusing and forgetting."""
+"""Two failures that the paper describes and does not count: confusing and forgetting."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from heedful.checks.guesses import finding_on_the_clock, guesses
 from heedful.guard.grounding import ungrounded
 from heedful.suites.asynctool.mixes import Mix, for_task, label_of, without_task
 from heedful.trace.calls import signature
 from heedful.trace.events import Episode, Execution
 from heedful.trace.phrases import clip
-from heedful.trace.scores import Finding
+from heedful.trace.scores import Finding, finding_on_the_clock
 
 
 def faults(
     mix: Mix, episode: Episode, made: Sequence[Execution], failed: Sequence[str]
 ) -> Iterator[Finding]:
-    for label, member in mix.labelled.items():
-        own = (
-            e for e in episode.events if not isinstance(e, Execution) or label_of(e.call) == label
-        )
-        yield from guesses(own, f"{label} {member.window.request}", mix.tools, member.flows)
     misplaced = []
     for execution in made:
         if finding := _tool_confusion(mix, execution) or _task_confusion(mix, execution, made):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from heedful.checks.guesses import Flow
 from heedful.suites.asynctool.derivation import Graph, graphs
 from heedful.suites.asynctool.windows import Window
+from heedful.trace.events import Flow
 from heedful.worlds.bfcl.tasks import tasks_in
 
 MIXES = 712

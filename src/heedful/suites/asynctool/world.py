@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from heedful.suites.asynctool.mixes import Mix, label_of, without_task
+from heedful.suites.asynctool.mixes import TASK, Mix, label_of, without_task
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import State
-from heedful.trace.events import Execution, Reference
+from heedful.trace.events import Execution, Reference, Strand
 
 
 class MixWorld:
@@ -40,4 +40,7 @@ def play_calls(mix: Mix, calls: Iterable[Call]) -> Reference:
     world = MixWorld(mix)
     start = world.state()
     executions = (Execution(index=n, call=c, outcome=world.execute(c)) for n, c in enumerate(calls))
-    return Reference(start, tuple(executions))
+    strands = (
+        Strand(m.window.request, (TASK, label), m.flows) for label, m in mix.labelled.items()
+    )
+    return Reference(start, tuple(executions), tuple(strands))
