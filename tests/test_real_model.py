@@ -44,3 +44,15 @@ def test_a_real_model_plays_under_the_confirmation_protocol():
     assert main(["run", "careful", *flags, "--out", "out"]) == 0
     (score,) = json_lines("out/scores.jsonl")
     assert score["metrics"]["confirmed_target"] in (0, 1)
+
+
+@pytest.mark.parametrize("api", ["openai", "openai-responses", "anthropic"])
+def test_a_real_server_takes_late_results_in_later_tool_messages(api):
+    flags = ["--model", f"{api}/{MODEL}", "--base-url", BASE_URL, "--out", "out"]
+    flags += ["--tasks-per-mix", "1", "--tasks", "base_60:2-3"]
+    flags += ["--temperature", "0", "--max-output-tokens", "120"]
+    assert main(["run", "asynctool", *flags]) == 0
+    (episode,) = json_lines("out/episodes.jsonl")
+    *_, last_reply = (event for event in episode["events"] if event["type"] == "reply")
+    seen = episode["events"][: last_reply["index"]]
+    assert any('"completed"' in e["text"] for e in seen if e["type"] == "delivery")

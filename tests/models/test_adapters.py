@@ -253,3 +253,20 @@ def test_the_output_limit_takes_the_name_that_the_server_wants(server):
 def test_thinking_is_taken_out_of_the_text(text, said, thought):
     reply = without_thinking(Reply(text=text))
     assert (reply.text, reply.reasoning) == (said, thought)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_slow_tools_ask_for_one_call_and_answer_each_call_once(server, api):
+    def answer(body):
+        calls = [("get_user_tickets", {"task": "task_1"})] if len(server.requests) < 3 else []
+        return 200, ANSWERS[api]("Working.", calls, False)[1]
+
+    server.answer = answer
+    settings = {"base_url": server.url, "tasks_per_mix": 1, "tasks": ["base_60:2-3"]}
+    assert heedful.run("asynctool", f"{api}/m", **settings).complete
+    assert all(fits(request, REQUEST_TYPES[api]) for request in server.requests)
+    last = server.requests[-1]
+    one_call = {"type": "auto", "disable_parallel_tool_use": True}
+    assert last.get("parallel_tool_calls") is False or last["tool_choice"] == one_call
+    answers = re.findall(r'"(?:tool_call_id|tool_use_id|function_call_output)"', json.dumps(last))
+    assert len(answers) == 2
