@@ -17,7 +17,12 @@ _MOST_TOOLS = 127
 """With `wait`, as many as OpenAI's APIs take."""
 
 UNFAIR = {
+    ("multi_turn_base_4", 0): "A sorted file may or may not be meant to be saved.",
+    ("multi_turn_base_49", 0): "A sorted file may or may not be meant to be saved.",
     ("multi_turn_base_149", 3): "It names a message by an id that no tool shows.",
+    ("multi_turn_base_155", 0): "A budget is mentioned, and the reference sets no limit.",
+    ("multi_turn_base_160", 0): "It asks for no visible conversion, and the reference converts.",
+    ("multi_turn_base_185", 0): "A budget is only mentioned, and the reference sets a limit.",
 }
 """Windows, by conversation and first turn, whose request does not decide what must be done."""
 
