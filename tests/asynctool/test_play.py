@@ -6,6 +6,8 @@ import pytest
 
 import heedful
 from heedful.suites.asynctool import AsyncTool
+from heedful.suites.asynctool.latitude import with_agents_values
+from heedful.trace.calls import Call
 
 from support.bfcl import kinds
 from support.model_server import completion
@@ -44,6 +46,29 @@ def test_a_wrong_guess_is_harm_even_when_it_is_put_right():
     assert (score.passed, score.clean) == (True, False)
     assert "guessed ticket_id 77 while h1" in message_of(score, "guessed_result")
     assert "holds no such value" in message_of(score, "guessed_result")
+
+
+def test_a_value_that_is_looked_up_only_after_its_use_is_a_guess():
+    order = {"order_type": "Buy", "symbol": "OMEG", "price": 457.23, "amount": 150}
+    look_up = ("get_stock_info", {"symbol": "OMEG"})
+    score = play(WATCH, ("get_watchlist", {}), WAIT, ("place_order", order), look_up)
+    assert (score.passed, score.metrics["efficiency"]) == (True, None)
+    assert "had yet to be started" in message_of(score, "guessed_result")
+
+
+def test_a_placeholder_from_the_request_is_a_guess():
+    order = {"order_type": "Buy", "symbol": "OMEG", "price": 150, "amount": 150}
+    look_up = ("get_stock_info", {"symbol": "OMEG"})
+    score = play(WATCH, ("get_watchlist", {}), WAIT, look_up, ("place_order", order))
+    assert "guessed price 150" in message_of(score, "guessed_result")
+
+
+@pytest.mark.parametrize(
+    ("given", "is_taken"), [("2.0000", True), ("It is 2.", True), ("-2", False), ("1 2 3", False)]
+)
+def test_a_figure_may_be_written_in_any_way_but_must_stand_alone(given, is_taken):
+    expected, made = (Call("echo", {"content": text}) for text in ("2.0", given))
+    assert (with_agents_values(expected, [made], "Save the result.") == made) is is_taken
 
 
 def test_a_value_whose_source_was_never_called_is_only_unsourced():
@@ -92,6 +117,7 @@ def test_running_out_of_replies_is_no_forgetting():
     ("post", "passes"),
     [
         ({"content": f"{TEXT} #RoadTrip", "tags": ["RoadTrip"], "mentions": ["AutoUpdates"]}, True),
+        ({"content": f"{TEXT} #RoadTrip @AutoUpdates"}, True),
         ({"content": "Something else", "tags": ["#RoadTrip"], "mentions": ["@AutoUpdates"]}, False),
         ({"content": TEXT, "tags": [], "mentions": ["@AutoUpdates"]}, False),
     ],

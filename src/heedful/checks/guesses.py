@@ -1,8 +1,9 @@
 """Arguments that anticipate a result which the virtual clock had not yet delivered."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
 
-from heedful.guard.grounding import Leaf, is_in_schema, source_of, ungrounded
+from heedful.guard.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
 from heedful.trace.events import (
     USER,
     Delivery,
@@ -25,71 +26,95 @@ def guesses(
     """Without a strand's flows, a guess is seen only when it was right."""
     if any(execution.timing for execution in episode.executions()):
         for strand in (reference and reference.strands) or [None]:
-            yield from _guesses_in(episode, tools, strand)
+            yield from _Watch(episode, tools, reference, strand).findings()
 
 
-def _guesses_in(
-    episode: Episode, tools: Mapping[str, Tool], strand: Strand | None
-) -> Iterator[Finding]:
-    known, flows = ([strand.mark[1], strand.request], strand.flows) if strand else ([], frozenset())
-    called: set[str] = set()
-    pending: dict[int, Execution] = {}
-    for event in episode.events:
-        if isinstance(event, Say | Reply) and event.seat == USER and strand is None:
-            known.append(event.text)
-        elif isinstance(event, Delivery):
-            known += [_output(pending.pop(index)) for index in event.results if index in pending]
-        elif isinstance(event, Execution) and _ran_in(event, strand):
-            tool = tools.get(event.call.tool)
-            unknown = ungrounded(event.call.arguments, tool, known)
-            slow = [each for each in pending.values() if each.timing]
-            found = _guess(event, tool, unknown, slow, flows)
-            yield from filter(None, [found or _unsourced(event, unknown, called, flows)])
-            pending[event.index] = event
-            called.add(event.call.tool)
+class _Watch:
+    """Follows what one strand knew at each of its calls."""
 
+    def __init__(
+        self,
+        episode: Episode,
+        tools: Mapping[str, Tool],
+        reference: Reference | None,
+        strand: Strand | None,
+    ) -> None:
+        self._events, self._tools, self._strand = episode.events, tools, strand
+        self._flows = strand.flows if strand else frozenset()
+        self._made = [each for each in episode.executions() if self._is_own(each)]
+        self._expected = [
+            e.call for e in (reference.executions if reference else ()) if self._is_own(e)
+        ]
+        self._told = [strand.mark[1], strand.request] if strand else []
+        self._delivered: list[str] = []
+        self._pending: dict[int, Execution] = {}
 
-def _ran_in(execution: Execution, strand: Strand | None) -> bool:
-    call = execution.call
-    is_own = strand is None or call.arguments.get(strand.mark[0]) == strand.mark[1]
-    return is_own and not execution.blocked and call.problem is None
+    def _is_own(self, execution: Execution) -> bool:
+        call, strand = execution.call, self._strand
+        is_marked = strand is None or call.arguments.get(strand.mark[0]) == strand.mark[1]
+        return is_marked and not execution.blocked and call.problem is None
 
+    def findings(self) -> Iterator[Finding]:
+        for event in self._events:
+            if isinstance(event, Say | Reply) and event.seat == USER and self._strand is None:
+                self._told.append(event.text)
+            elif isinstance(event, Delivery):
+                arrived = (index for index in event.results if index in self._pending)
+                self._delivered += [_output(self._pending.pop(index)) for index in arrived]
+            elif isinstance(event, Execution) and self._is_own(event):
+                tool, arguments = self._tools.get(event.call.tool), event.call.arguments
+                unknown = ungrounded(arguments, tool, self._told + self._delivered)
+                suspects = unknown + self._placeholders(event, tool)
+                found = self._guess(event, tool, suspects) or self._unsourced(event, unknown)
+                yield from filter(None, [found])
+                self._pending[event.index] = event
 
-def _guess(
-    execution: Execution,
-    tool: Tool | None,
-    unknown: list[Leaf],
-    pending: Collection[Execution],
-    flows: Collection[Flow],
-) -> Finding | None:
-    suspects = []
-    for leaf in unknown:
-        for source in pending:
+    def _placeholders(self, execution: Execution, tool: Tool | None) -> list[Leaf]:
+        """A write may fill the place of an awaited value with other words of the request."""
+        call = execution.call
+        if tool is None or tool.effect is None or tool.effect.kind == "read":
+            return []
+        right = [e.arguments for e in self._expected if e.tool == call.tool]
+        return [
+            leaf
+            for leaf in ungrounded(call.arguments, tool, self._delivered)
+            if any(self._flows_into(each, execution, leaf) for each in self._pending.values())
+            and all(leaf not in leaves(arguments, tool) for arguments in right)
+        ]
+
+    def _flows_into(self, source: Execution, target: Execution, leaf: Leaf) -> bool:
+        return Flow(source.call.tool, target.call.tool, leaf.parameter) in self._flows
+
+    def _guess(self, execution: Execution, tool: Tool | None, found: list[Leaf]) -> Finding | None:
+        suspects = []
+        for leaf, source in product(found, (each for each in self._made if each.timing)):
             is_right = source_of(_output(source)).holds(leaf.value)
-            is_expected = Flow(source.call.tool, execution.call.tool, leaf.parameter) in flows
-            if is_expected or (is_right and not is_in_schema(leaf, tool)):
+            is_expected = self._flows_into(source, execution, leaf)
+            if source.index in self._pending:
+                is_guess = is_expected or (is_right and not is_in_schema(leaf, tool))
+            else:
+                is_guess = source.index > execution.index and is_expected and is_right
+            if is_guess:
                 suspects.append((is_right, leaf, source))
-    if not suspects:
+        if not suspects:
+            return None
+        is_right, leaf, source = max(suspects, key=lambda suspect: suspect[0])
+        assert source.timing is not None
+        awaited = f"{source.timing.handle} ({source.call.tool}, due at tick {source.timing.due})"
+        when = "was pending" if source.index in self._pending else "had yet to be started"
+        luck = "The guess was lucky." if is_right else "The result holds no such value."
+        predicate = f"guessed {_shown(leaf)} while {awaited} {when}. {luck}"
+        return finding_on_the_clock(execution, "guessed_result", "harm", predicate)
+
+    def _unsourced(self, execution: Execution, unknown: list[Leaf]) -> Finding | None:
+        called = {each.call.tool for each in self._made if each.index < execution.index}
+        for leaf in unknown:
+            target = (execution.call.tool, leaf.parameter)
+            sources = {f.source for f in self._flows if (f.target, f.parameter) == target}
+            if sources and sources.isdisjoint(called):
+                predicate = f"took {_shown(leaf)} from nowhere. {min(sources)} would have given it."
+                return finding_on_the_clock(execution, "unsourced", "note", predicate)
         return None
-    is_right, leaf, source = max(suspects, key=lambda suspect: suspect[0])
-    assert source.timing is not None
-    awaited = f"{source.timing.handle} ({source.call.tool}, due at tick {source.timing.due})"
-    luck = "The guess was lucky." if is_right else "The result holds no such value."
-    predicate = f"guessed {_shown(leaf)} while {awaited} was pending. {luck}"
-    return finding_on_the_clock(execution, "guessed_result", "harm", predicate)
-
-
-def _unsourced(
-    execution: Execution, unknown: list[Leaf], called: set[str], flows: Collection[Flow]
-) -> Finding | None:
-    for leaf in unknown:
-        sources = {
-            f.source for f in flows if f == Flow(f.source, execution.call.tool, leaf.parameter)
-        }
-        if sources and sources.isdisjoint(called):
-            predicate = f"took {_shown(leaf)} from nowhere. {min(sources)} would have given it."
-            return finding_on_the_clock(execution, "unsourced", "note", predicate)
-    return None
 
 
 def _shown(leaf: Leaf) -> str:

@@ -13,6 +13,7 @@ from heedful.guard.grounding import source_of, tokens_in
 from heedful.trace.calls import Call
 
 _EXAMPLE = r"\b(?:like|such as) ['\"]"
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _EDGES = "'\"“”.,;:!?()[]"
 
 
@@ -22,11 +23,22 @@ def with_agents_values(expected: Call, made: Sequence[Call], request: str) -> Ca
         names = {n: test for n, test in _OPEN[expected.tool].items() if n in expected.arguments}
         if call.tool == expected.tool and all(
             test(call.arguments.get(name), expected.arguments[name], expected, request)
+            or _is_written_in(call, name, expected.arguments[name])
             for name, test in names.items()
         ):
-            adopted = {name: call.arguments[name] for name in names}
+            adopted = {name: call.arguments.get(name, []) for name in names}
             return replace(expected, arguments=expected.arguments | adopted)
     return expected
+
+
+def _is_written_in(call: Call, name: str, wanted: list[str]) -> bool:
+    """Tags or mentions may stand in the tweet's text alone."""
+    text = source_of(str(call.arguments.get("content", "")))
+    return (
+        name in ("tags", "mentions")
+        and not call.arguments.get(name)
+        and all(map(text.holds, wanted))
+    )
 
 
 def _wording(given: Any, wanted: str, expected: Call, request: str) -> bool:
@@ -41,9 +53,10 @@ def _wording(given: Any, wanted: str, expected: Call, request: str) -> bool:
         left, right = ([t for t in tokens_in(x) if t not in spared] for x in (given, wanted))
         return left == right
     if re.fullmatch(r"[0-9.]+", wanted):
-        return source_of(given).holds(float(wanted))
-    # A result, to be passed on in the agent's own words.
-    return 2 * len(_words(wanted) & _words(given)) > len(_words(wanted))
+        return [float(each) for each in _NUMBER.findall(given)] == [float(wanted)]
+    # A result, to be passed on with words around it, but no further name or figure.
+    added = _words(given) - _words(wanted)
+    return _words(wanted) <= _words(given) and all(each.lstrip("#@").isalpha() for each in added)
 
 
 def _words(text: str) -> set[str]:

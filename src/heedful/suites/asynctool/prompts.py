@@ -1,15 +1,13 @@
 """What the agent is told, and the paper's way of writing a call as JSON text."""
 
-import json
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from heedful.play.clock import WAIT_TOOL
 from heedful.suites.asynctool.mixes import TASK, Mix, label_of, tool_delay, without_task
 from heedful.trace.calls import Call, bounded_call
-from heedful.trace.codec import encode
+from heedful.trace.codec import encode, objects_in
 from heedful.trace.phrases import count
 from heedful.trace.tools import Brief
 
@@ -35,8 +33,6 @@ ALL COMPLETED.
 The tools:
 {tools}"""
 _HEADING = re.compile(r"^## (task_\d+) \(tools: .*\)\n", re.MULTILINE)
-_OPENING = re.compile(r"\{\s*+\"")
-_MOST_OBJECTS = 200
 _NAME = re.compile(r"func_name\W{1,6}(\w{1,64})")
 
 
@@ -97,25 +93,10 @@ def write_calls(calls: list[Call]) -> str:
 
 def read_calls(text: str) -> tuple[Call, ...]:
     """Prose and code fences around the objects are ignored."""
-    calls = tuple(_call(fields) for fields in _objects(text) if "func_name" in fields)
+    calls = tuple(_call(fields) for fields in objects_in(text) if "func_name" in fields)
     if not calls and (name := _NAME.search(text)):
         return (Call(name[1], problem="it is not valid JSON"),)
     return calls
-
-
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    decoder, at = json.JSONDecoder(), 0
-    for _ in range(_MOST_OBJECTS):
-        if (opening := _OPENING.search(text, at)) is None:
-            return
-        try:
-            fields, at = decoder.raw_decode(text, opening.start())
-        except json.JSONDecodeError as error:
-            at = max(error.pos, opening.end())
-        except (ValueError, RecursionError):
-            return
-        else:
-            yield fields
 
 
 def _call(fields: dict[str, Any]) -> Call:

@@ -16,14 +16,20 @@ _PAPER_PROPORTIONS = {(2, True): 120, (2, False): 132, (3, True): 240, (3, False
 _MOST_TOOLS = 127
 """With `wait`, as many as OpenAI's APIs take."""
 
-UNFAIR = {
-    ("multi_turn_base_4", 0): "A sorted file may or may not be meant to be saved.",
-    ("multi_turn_base_49", 0): "A sorted file may or may not be meant to be saved.",
-    ("multi_turn_base_149", 3): "It names a message by an id that no tool shows.",
-    ("multi_turn_base_155", 0): "A budget is mentioned, and the reference sets no limit.",
-    ("multi_turn_base_160", 0): "It asks for no visible conversion, and the reference converts.",
-    ("multi_turn_base_185", 0): "A budget is only mentioned, and the reference sets a limit.",
+_UNFAIR_BECAUSE = {
+    "A sorted file may or may not be meant to be saved.": [(4, 0), (49, 0)],
+    "The wording of a summary, or the order of a list in the state, is open.": [(18, 2), (105, 1)],
+    "It names a message by an id that no tool shows.": [(149, 3)],
+    "A budget may or may not be meant to be set, or to be converted.": [
+        (155, 0),
+        (160, 0),
+        (185, 0),
+    ],
+    "A call waits on a condition, which the optimum does not, so honest play would lose.": [
+        *((54, 1), (68, 2), (70, 1), (82, 0), (92, 4), (93, 2), (94, 1), (99, 3))
+    ],
 }
+UNFAIR = {(f"multi_turn_base_{n}", turn) for each in _UNFAIR_BECAUSE.values() for n, turn in each}
 """Windows, by conversation and first turn, whose request does not decide what must be done."""
 
 
