@@ -41,7 +41,9 @@ def _plays(default: Suite[Any], run: DemoRun) -> Iterator[tuple[Job, Scorer]]:
     suite = type(default)(**run.options)
     scorer = Scorer.for_run(suite, {}, GuardChoice([run.guard] if run.guard else []))
     flags = run.options | ({"guard": run.guard} if run.guard else {})
-    label = " ".join([f"scripted/{run.agent}", *(f"--{name} {v}" for name, v in flags.items())])
+    label = " ".join(
+        [f"scripted/{run.agent}", *(f"--{n} {v}".removesuffix(" True") for n, v in flags.items())]
+    )
     player = Player(label, scripted_seats(suite, run.agent), scripted=True)
     for task in suite.tasks()[: suite.demo_tasks]:
         yield Job(suite, task, 0, player), scorer

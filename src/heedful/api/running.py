@@ -35,15 +35,15 @@ class Plan:
     """Play a suite's tasks with a model, and score them.
 
     A model is a spec such as "openai/NAME", a function of (messages, tools), or a `Model` with
-    more settings. `options` are the suite's own, such as `category`. If `out` holds this very run,
-    only what is missing is played. A budget stops the run with `Result.complete` false; a wrong
-    setting raises HeedfulError.
+    more settings. Where a suite has several seats, a list is a team. `options` are the suite's
+    own, such as `category`. If `out` holds this very run, only what is missing is played. A budget
+    stops the run with `Result.complete` false; a wrong setting raises HeedfulError.
     """
 
     def __init__(
         self,
         suite: str | Suite[Any],
-        model: ModelLike,
+        model: ModelLike | Sequence[ModelLike],
         *,
         base_url: str | None = None,
         user_model: ModelLike | None = None,
@@ -64,10 +64,11 @@ class Plan:
     ) -> None:
         if min(trials, concurrency, 1 if limit is None else limit) < 1:
             raise HeedfulError("trials, limit and concurrency must be at least 1.")
-        self._model = replace(_model(model), base_url=base_url) if base_url else _model(model)
+        team = map(_model, model if isinstance(model, list | tuple) else [model])
+        self._team = [replace(each, base_url=base_url) if base_url else each for each in team]
         self._suite = played = choose_suite(suite, options, seed)
         user = None if user_model is None else _model(user_model)
-        self._seating = Seating(played, self._model, user, label)
+        self._seating = Seating(played, self._team, user, label)
         self._tasks = choose_tasks(played, tasks)[:limit]
         self._trials, self._seed, self._label = trials, seed, label
         self._concurrency, self._out, self._watcher = concurrency, out, watcher or Watcher()
@@ -118,7 +119,7 @@ class Plan:
 
     def _saved_in(self, folder: Path) -> Saved:
         saved = read_saved(folder)
-        if saved.has_work and self._model.is_anonymous and self._label is None:
+        if saved.has_work and any(each.is_anonymous for each in self._team) and not self._label:
             raise HeedfulError(
                 f"{folder} holds a run, and a lambda or partial cannot be told from the one that "
                 "played it. Give each a label, or choose another out."
@@ -137,7 +138,7 @@ class Plan:
         mend(folder)
         saved.tidy()
         meter = Meter(self._pricing, *self._budget)
-        check = ParserCheck(is_cleared=self._model.allow_unparsed_calls)
+        check = ParserCheck(is_cleared=any(each.allow_unparsed_calls for each in self._team))
         self._watcher.begin(folder, len(jobs), len(saved.finished))
         writer = EpisodeWriter(folder)
         sitting = Sitting(
@@ -181,7 +182,7 @@ class Plan:
         write_results(sitting.saved.folder, manifest, scores, {self._suite.name: self._suite})
 
 
-def _model(given: ModelLike) -> Model:
+def _model(given: Any) -> Model:
     return given if isinstance(given, Model) else Model(given)
 
 

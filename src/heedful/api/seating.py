@@ -1,9 +1,13 @@
-"""Who plays a run: the model under test, and in some suites a simulated user."""
+"""Who plays a run: the model or team under test, and in some suites a simulated user."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+from msgspec import structs
 
 from heedful.api.choices import check_scripted
 from heedful.errors import HeedfulError
@@ -14,30 +18,50 @@ from heedful.models.settings import Model
 from heedful.play.drive import Agent
 from heedful.play.suite import Suite, Task
 from heedful.runs.schedule import Player, scripted_seats
-from heedful.trace.events import AGENT, USER, Reply, Usage
+from heedful.trace.events import USER, Reply, Usage
+from heedful.trace.messages import Ask
+
+
+@dataclass(eq=False)
+class _Member:
+    model: Model
+    prefix: str
+    """Before the names of its settings."""
+    signature: str | None = None
+    """On each of its replies, where it is one of a team."""
+
+    def __post_init__(self) -> None:
+        self.connection = Connection(self.model)
+        self.is_paid = self.model.provider != "scripted"
 
 
 class Seating:
     def __init__(
-        self, suite: Suite[Any], model: Model, user_model: Model | None, label: str | None
+        self, suite: Suite[Any], team: Sequence[Model], user_model: Model | None, label: str | None
     ) -> None:
-        self._suite, self._label = suite, label or model.full_name
-        self._models = {AGENT: model}
+        if not team:
+            raise HeedfulError("A run needs a model.")
+        suite.check_team([model.full_name for model in team])
+        if len({model.system_prompt for model in team}) > 1:
+            raise HeedfulError("The models of a team must be given the same system prompt.")
+        self._suite, self._team, self._user = suite, _members(team), None
+        self._label = label or " + ".join(model.full_name for model in team)
         if suite.scripted_user is not None:
-            self._models[USER] = _user_model(suite, model, user_model)
+            self._user = _Member(_user_model(suite, team[0], user_model), "user_")
         elif user_model is not None:
             raise HeedfulError(f"{suite.name} has no simulated user, so it takes no --user-model.")
-        if model.provider == "scripted":
-            check_scripted(suite, model.name)
-        self._connections = {seat: Connection(each) for seat, each in self._models.items()}
-        self._paid = [seat for seat, each in self._models.items() if each.provider != "scripted"]
+        for member in self._team:
+            if not member.is_paid:
+                check_scripted(suite, member.model.name)
+        self._all = [*self._team, *filter(None, [self._user])]
+        self._paid = [member for member in self._all if member.is_paid]
 
     @property
     def is_free(self) -> bool:
         return not self._paid
 
     def warnings(self) -> list[str]:
-        if USER not in self._models or self._paid != [AGENT]:
+        if self._user is None or self._user.is_paid or self.is_free:
             return []
         return [
             "The user is a script, which recites its scenario and agrees to everything. These "
@@ -46,24 +70,25 @@ class Seating:
 
     def settings(self) -> dict[str, Any]:
         return {
-            name if seat == AGENT else f"user_{name}": value
-            for seat, connection in self._connections.items()
-            for name, value in connection.settings().items()
+            member.prefix + name: value
+            for member in self._all
+            for name, value in member.connection.settings().items()
         }
 
     def pricing(self, *, is_needed: bool) -> Callable[[Reply], float] | None:
         """Known only if it is for every seat that is paid for."""
         prices = {}
-        for seat in self._paid:
+        for member in self._paid:
+            is_user = member is self._user
             try:
-                prices[seat] = self._connections[seat].pricing()
+                prices[is_user, member.signature] = member.connection.pricing()
             except NoPriceError as error:
                 if not is_needed:
                     return None
-                remedy = str(error).replace("--prices", "--user-prices") if seat == USER else error
-                name = self._models[seat].full_name
+                remedy = str(error).replace("--prices", "--user-prices") if is_user else error
+                name = member.model.full_name
                 raise HeedfulError(f"--max-cost needs the price of {name}. {remedy}") from None
-        return lambda reply: prices[_side(reply.seat)](reply.usage or Usage())
+        return lambda reply: prices[reply.seat == USER, reply.player](reply.usage or Usage())
 
     async def open(
         self,
@@ -74,30 +99,58 @@ class Seating:
         *,
         has_worked: bool,
     ) -> Player:
-        agents: dict[str, Agent] = {}
-        for seat in self._paid:
-            opening = self._connections[seat].open(concurrency, brake, warn, has_worked=has_worked)
-            agents[seat] = await stack.enter_async_context(opening)
+        agents: dict[_Member, Agent] = {}
+        for member in self._paid:
+            opening = member.connection.open(concurrency, brake, warn, has_worked=has_worked)
+            agents[member] = await stack.enter_async_context(opening)
 
         def seated(task: Task, seat: str, seed: int) -> Agent:
-            script = self._models[_side(seat)].name
-            return agents.get(_side(seat)) or self._suite.scripted(script, task, seat, seed)
+            member = self._member(task, seat)
+            return agents.get(member) or self._suite.scripted(member.model.name, task, seat, seed)
 
-        return replace(self.rehearsing(), seated=seated)
+        return self._player(seated)
 
     def rehearsing(self) -> Player:
         """The suite's best scripts in every seat, under the real players' names."""
-        return Player(
-            self._label,
-            scripted_seats(self._suite, next(iter(self._suite.scripted_agents), "")),
-            scripted=AGENT not in self._paid,
-            scripted_user=USER not in self._paid,
-            added_prompt=self._models[AGENT].system_prompt,
+        return self._player(
+            scripted_seats(self._suite, next(iter(self._suite.scripted_agents), ""))
         )
 
+    def _player(self, seated: Callable[[Task, str, int], Agent]) -> Player:
+        def signing(task: Task, seat: str, seed: int) -> Agent:
+            agent, signature = seated(task, seat, seed), self._member(task, seat).signature
+            return partial(_signed, agent, signature) if signature else agent
 
-def _side(seat: str) -> str:
-    return USER if seat == USER else AGENT
+        return Player(
+            self._label,
+            signing,
+            scripted=not any(member.is_paid for member in self._team),
+            is_paid=lambda task, seat: self._member(task, seat).is_paid,
+            added_prompt=self._team[0].model.system_prompt,
+        )
+
+    def _member(self, task: Task, seat: str) -> _Member:
+        if seat == USER and self._user is not None:
+            return self._user
+        place = self._suite.seats(task).index(seat) if len(self._team) > 1 else 0
+        return self._team[place % len(self._team)]
+
+
+def _members(team: Sequence[Model]) -> list[_Member]:
+    members, names = [], [model.full_name for model in team]
+    for number, (model, name) in enumerate(zip(team, names, strict=True), 1):
+        signature = name if names.count(name) == 1 else f"{name} ({number})"
+        prefix = f"model_{number}_" * (number > 1)
+        members.append(_Member(model, prefix, signature if len(team) > 1 else None))
+    return members
+
+
+def _signed(agent: Agent, signature: str, ask: Ask) -> Any:
+    async def later(pending: Awaitable[Reply]) -> Reply:
+        return structs.replace(await pending, player=signature)
+
+    reply = agent(ask)
+    return later(reply) if inspect.isawaitable(reply) else structs.replace(reply, player=signature)
 
 
 def _user_model(suite: Suite[Any], model: Model, user: Model | None) -> Model:

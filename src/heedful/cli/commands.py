@@ -35,11 +35,11 @@ def _audit(paths: list[str], show: int = EXAMPLES, **settings: Any) -> int:
 
 
 def _run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
-    model = _take_model(settings)
+    model = _take_team(settings)
     if "user_spec" in settings:
         user = _take_model(settings, "user_")
         settings["user_model"] = dataclasses.replace(
-            user, timeout=model.timeout, retries=model.retries
+            user, timeout=model[0].timeout, retries=model[0].retries
         )
     elif any(name.startswith("user_") for name in settings):
         raise api.HeedfulError("The --user-... flags need --user-model.")
@@ -60,6 +60,25 @@ def _run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
     if not result.complete:
         print_message("unfinished", how_to_resume(result.folder))
     return status
+
+
+def _take_team(settings: dict[str, Any]) -> list[api.Model]:
+    """The flags hold for each model that is an API."""
+    specs = settings.pop("specs")
+    settings["spec"] = specs[0]
+    shared = _take_model(settings)
+    team = [dataclasses.replace(shared, spec=spec) for spec in specs]
+    vendors = {model.provider.partition("-")[0] for model in team if model.is_an_api}
+    if len(vendors) > 1 and not shared.base_url and (shared.api_key_env or shared.headers):
+        raise api.HeedfulError(
+            "One key or header would go to two providers. Use their own variables."
+        )
+    bare: dict[str, Any] = {
+        "system_prompt": shared.system_prompt,
+        "timeout": shared.timeout,
+        "prices": shared.prices,
+    }
+    return [m if m.is_an_api or not vendors else api.Model(m.spec, **bare) for m in team]
 
 
 def _take_model(settings: dict[str, Any], prefix: str = "") -> api.Model:

@@ -13,11 +13,12 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add(
         "--model",
-        dest="spec",
+        dest="specs",
+        action="append",
         required=True,
         metavar="SPEC",
         help="openai/NAME (any Chat Completions server), openai-responses/NAME, anthropic/NAME, "
-        "python/module:function or scripted/NAME",
+        "python/module:function or scripted/NAME; repeated, a team for calbench",
     )
     add("--base-url", metavar="URL", help="the API's address, such as http://localhost:8000/v1")
     add("--api-key-env", metavar="NAME", help="the variable that holds the key, if not the usual")

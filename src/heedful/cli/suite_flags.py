@@ -57,6 +57,8 @@ def _flag_shape(kind: inspect.Type) -> dict[str, Any]:
             return {"type": partial(_some_of, values), "action": "extend", "metavar": metavar}
         case inspect.IntType():
             return {"type": int, "metavar": "N"}
+        case inspect.FloatType():
+            return {"type": float, "metavar": "X"}
     return {}
 
 

@@ -11,7 +11,7 @@ from heedful.guard.history import HistoryWriter
 from heedful.guard.readonly import NO_STATE, read_only
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import copy_data
-from heedful.trace.events import AGENT, USER, Delivery, Event, Execution, Fire, Reply, Say
+from heedful.trace.events import USER, Delivery, Event, Execution, Fire, Reply, Say
 from heedful.trace.phrases import clip
 from heedful.trace.tools import Tool
 
@@ -53,7 +53,7 @@ class Door:
                 self._writer.add_call(event, event.outcome)
         elif isinstance(event, Delivery):
             self._writer.add_delivery(event)
-        elif isinstance(event, Say | Reply) and event.seat == USER and AGENT in event.audience:
+        elif isinstance(event, Say | Reply) and event.seat == USER and event.audience:
             self._writer.add_user_message(event.text)
 
     def pass_through(self, call: Call) -> Passing:

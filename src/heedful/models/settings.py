@@ -52,6 +52,10 @@ class Model:
         return isinstance(self.spec, partial) or self.full_name.endswith("<lambda>")
 
     @property
+    def is_an_api(self) -> bool:
+        return self.provider not in ("python", "scripted")
+
+    @property
     def provider(self) -> str:
         return self.full_name.partition("/")[0]
 

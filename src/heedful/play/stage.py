@@ -11,6 +11,7 @@ from heedful.guard.door import Consent, Door, Execute, Lookup
 from heedful.trace.calls import Call
 from heedful.trace.events import (
     AGENT,
+    STAND_IN,
     USER,
     Briefing,
     Delivery,
@@ -21,7 +22,7 @@ from heedful.trace.events import (
     Say,
     Timing,
 )
-from heedful.trace.messages import Ask, ask_for
+from heedful.trace.messages import Ask, Viewpoint
 from heedful.trace.thinking import without_thinking
 from heedful.trace.tools import Brief
 
@@ -33,6 +34,7 @@ Steps = Generator[Request, Any, T]
 """Yields requests, is sent their answers, and returns a `T`."""
 Play = Steps[Ending]
 Asking = Callable[[Consent], Steps[bool]]
+Script = Callable[[Ask], Reply]
 
 
 class Stage:
@@ -43,6 +45,7 @@ class Stage:
         """With the effects in force."""
         self._added_prompt = added_prompt
         self.events: list[Event] = []
+        self._viewpoints: dict[str, Viewpoint] = {}
         self.turn = 0
         self._replies_in_turn = 0
 
@@ -63,9 +66,16 @@ class Stage:
         seat: str = AGENT,
         to: Sequence[str] = (),
         decode: Callable[[str], tuple[Call, ...]] | None = None,
+        stand_in: Script | None = None,
     ) -> Steps[Reply]:
-        """The seat's next reply. `decode` reads the calls of a seat that writes them as text."""
-        reply: Reply = yield ask_for(seat, self.events, self.turn, self._replies_in_turn)
+        """The seat's next reply. `decode` reads the calls of a seat that writes them as text.
+
+        A `stand_in` answers for a seat that the suite fills itself, whoever is being tested.
+        """
+        if seat not in self._viewpoints:
+            self._viewpoints[seat] = Viewpoint(seat, self.events)
+        ask = self._viewpoints[seat].ask(self.turn, self._replies_in_turn)
+        reply: Reply = replace(stand_in(ask), player=STAND_IN) if stand_in else (yield ask)
         reply = without_thinking(reply)
         calls = reply.calls if decode is None else decode(reply.text)
         # Text that comes with calls is not said to anyone.

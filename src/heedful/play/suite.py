@@ -15,10 +15,10 @@ from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
-from heedful.trace.events import Episode, Reference
+from heedful.trace.events import AGENT, Episode, Reference
 from heedful.trace.json_files import Damage
 from heedful.trace.scores import Metrics, Score, Verdict
-from heedful.trace.summary import Headline
+from heedful.trace.summary import Headline, Table
 from heedful.trace.tools import Tool
 from heedful.worlds.inference import Sample
 from heedful.worlds.world import World
@@ -140,6 +140,19 @@ class Suite(ABC, Generic[TaskT]):
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         """What a reader should know about one model's scores."""
         return ()
+
+    def tables(self, scores: Sequence[Score]) -> Iterable[Table]:
+        """What one model's scores show, beyond the totals of each metric."""
+        return ()
+
+    def seats(self, task: TaskT) -> Sequence[str]:
+        """Those of the models under test, in the order in which a team is dealt to them."""
+        return (AGENT,)
+
+    def check_team(self, models: Sequence[str]) -> None:
+        """Refuses models that cannot play together here."""
+        if len(models) > 1:
+            raise HeedfulError(f"{self.name} has one seat to fill, so it takes one --model.")
 
     @abstractmethod
     def play(self, task: TaskT, stage: Stage) -> Play: ...

@@ -6,9 +6,9 @@ from itertools import groupby
 
 from rich.console import Console
 
-from heedful.report.tables import Line, Table
 from heedful.report.terminal import plain, print_table
 from heedful.trace.phrases import count
+from heedful.trace.summary import Line, Table
 from heedful.trace.tools import Effect
 from heedful.worlds.inference import InferredEffect
 

@@ -1,16 +1,14 @@
 """A run's totals as plain text cells, which the terminal and the page both show."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from heedful.trace.phrases import count, dollars
+from heedful.trace.phrases import UNKNOWN, count, dollars, share
 from heedful.trace.scores import ALL_GATES, FLAW_METRICS, Score
-from heedful.trace.summary import Headline, Manifest, Row, Spend
+from heedful.trace.summary import Headline, Line, Manifest, Row, Spend, Table
 
-UNKNOWN = "unknown"
 _SEVERITIES = ("harm", "waste", "note")
 _MOST_K = 8
 _ENDINGS = {
@@ -29,22 +27,6 @@ _FLAWS = {
 }
 
 
-@dataclass(frozen=True)
-class Line:
-    name: str
-    cells: list[str]
-    is_part: bool = False
-    """A category of the line above."""
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    headings: list[str]
-    lines: list[Line]
-    note: str = ""
-
-
 def tables(manifest: Manifest, *, brief: bool = False) -> Iterator[Table]:
     for suite, group in groupby(manifest.summary, lambda row: row.suite):
         rows = list(group)
@@ -56,6 +38,9 @@ def tables(manifest: Manifest, *, brief: bool = False) -> Iterator[Table]:
             yield _findings(suite, wholes)
         if brief:
             continue
+        for row in wholes:
+            lead = suite if len(wholes) == 1 else f"{suite}, {row.model}"
+            yield from (replace(each, title=f"{lead}: {each.title}") for each in row.tables)
         if repeated := [row for row in wholes if len(row.pass_k) > 1]:
             yield _reliability(suite, repeated)
         if any(row.gates for row in wholes):
@@ -67,8 +52,8 @@ def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Tab
     for _, group in groupby(rows, lambda row: row.model):
         whole, *parts = group
         for row in (whole, *(parts if len(parts) > 1 else ())):
-            cells = [f"{row.episodes:,}", _share(row.passed, row.judged)]
-            cells += [_share(row.clean, row.judged), *(_metric(row, each) for each in headlines)]
+            cells = [f"{row.episodes:,}", share(row.passed, row.judged)]
+            cells += [share(row.clean, row.judged), *(_metric(row, each) for each in headlines)]
             lines.append(Line(row.category or row.model, cells, row.category is not None))
     headings = ["model", "episodes", "passed", "clean", *(each.title for each in headlines)]
     return Table(suite, headings, lines)
@@ -135,17 +120,13 @@ def _backtest(suite: str, rows: list[Row], modes: dict[str, str]) -> Table:
     return Table(f"{suite}: gates{over}", [*headings, "rescued *", "broken *"], lines, note)
 
 
-def _share(part: float, whole: float) -> str:
-    return f"{part:,.0f} ({part / whole:.1%})" if whole else UNKNOWN
-
-
 def _metric(row: Row, headline: Headline) -> str:
     if (total := row.metrics.get(headline.metric)) is None:
         return UNKNOWN
     if headline.shown_as == "mean":
         return f"{total.sum / total.episodes:,.2f}"
     whole = row.metrics[headline.out_of].sum if headline.out_of else total.episodes
-    return _share(total.sum, whole) if headline.shown_as == "share" else f"{total.sum:,}"
+    return share(total.sum, whole) if headline.shown_as == "share" else f"{total.sum:,}"
 
 
 def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:

@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from heedful.report.tables import Table, remarks, tables, task_name
+from heedful.report.tables import remarks, tables, task_name
 from heedful.trace.phrases import count, show_path, show_sides
 from heedful.trace.scores import Score
-from heedful.trace.summary import Manifest
+from heedful.trace.summary import Manifest, Table
 
 # Control characters, direction overrides, and the halves of broken characters.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -47,8 +47,8 @@ def estimate(jobs: Sequence[Job], kept: int, pricing: Callable[[Reply], float] |
 
 def _metered(job: Job, agent: Any, meter: Meter, ask: Ask) -> Reply:
     reply: Reply = agent(ask)
-    if not job.player.is_scripted(ask.seat):
+    if job.player.is_paid(job.task, ask.seat):
         sent = len(encode([chat_messages(ask), chat_tools(ask)])) // CHARACTERS_PER_TOKEN
         written = len(encode([reply.text, reply.calls])) // CHARACTERS_PER_TOKEN
-        meter.add(Reply(seat=ask.seat, usage=Usage(sent, written)))
+        meter.add(Reply(seat=ask.seat, player=reply.player, usage=Usage(sent, written)))
     return reply

@@ -54,7 +54,8 @@ def write_results(
         by_model[score.suite, score.model].append(score)
     for row in manifest.summary:
         if row.category is None and row.suite in suites:
-            row.remarks = list(suites[row.suite].remarks(by_model[row.suite, row.model]))
+            suite, own = suites[row.suite], by_model[row.suite, row.model]
+            row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
     write_scores(folder, scores)
     write_whole(folder / REPORT, [render_page(manifest, scores)])
     write_manifest(folder, manifest)

@@ -25,7 +25,7 @@ from heedful.trace.summary import Manifest
 from heedful.trace.tools import Brief
 
 _MAY_RISE = ("trials", "limit")
-_MAY_CHANGE = ("base_url", "user_base_url")
+_MAY_CHANGE = "base_url"
 
 
 @dataclass
@@ -122,7 +122,7 @@ def check_same_run(saved: Saved, manifest: Manifest) -> list[str]:
         if old == new or (name in _MAY_RISE and (new or math.inf) > (old or math.inf)):
             continue
         difference = f"{name.replace('_', '-')} was {_shown(old)} and is now {_shown(new)}"
-        if name in _MAY_CHANGE:
+        if name.endswith(_MAY_CHANGE):
             warnings.append(f"The run is resumed, though its {difference}.")
         else:
             refused.append(difference + " (it can only be raised)" * (name in _MAY_RISE))

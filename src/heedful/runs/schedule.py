@@ -23,11 +23,9 @@ class Player:
     seated: Callable[[Task, str, int], Agent]
     """Gives the agent for a task, a seat and a seed."""
     scripted: bool = False
-    scripted_user: bool = True
+    is_paid: Callable[[Task, str], bool] = lambda task, seat: False
+    """Whether a model, and no script, sits in that seat."""
     added_prompt: str | None = None
-
-    def is_scripted(self, seat: str) -> bool:
-        return self.scripted_user if seat == USER else self.scripted
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ class Scorer:
             metrics=metrics,
             findings=tuple(sorted((*findings, *verdict.findings), key=lambda each: each.event)),
             gates=gates,
+            breakdowns=verdict.breakdowns,
         )
 
     def _find(self, episode: Episode) -> tuple[Suite[Any], Task] | None:

@@ -110,7 +110,7 @@ class Sitting:
 
         async def answer(ask: Ask) -> Reply:
             # A script costs nothing, and gives the same replies again.
-            is_paid = not job.player.is_scripted(ask.seat)
+            is_paid = job.player.is_paid(job.task, ask.seat)
             if is_paid:
                 if (saved := next(earlier, None)) is not None:
                     return saved

@@ -11,6 +11,7 @@ _SUITES = {
     "asynctool": "heedful.suites.asynctool:AsyncTool",
     "tau2-airline": "heedful.suites.tau2:Airline",
     "tau2-retail": "heedful.suites.tau2:Retail",
+    "calbench": "heedful.suites.calbench:CalBench",
 }
 
 

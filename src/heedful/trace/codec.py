@@ -2,13 +2,16 @@
 
 import json
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
 # Deeper than any record of ours around the deepest arguments that a call may have.
 _MAX_DEPTH = 100
+_OPENING = re.compile(r"\{\s*+\"")
+_MOST_OBJECTS = 200
 
 
 def encode(value: object, other: Callable[[Any], Any] = repr) -> bytes:
@@ -26,6 +29,22 @@ def parse(text: str | bytes) -> Any:
         return msgspec.json.decode(text)
     except (msgspec.MsgspecError, UnicodeError):
         return json.loads(text)
+
+
+def objects_in(text: str) -> Iterator[dict[str, Any]]:
+    """The JSON objects that stand in a model's prose."""
+    decoder, at = json.JSONDecoder(strict=False), 0
+    for _ in range(_MOST_OBJECTS):
+        if (opening := _OPENING.search(text, at)) is None:
+            return
+        try:
+            fields, at = decoder.raw_decode(text, opening.start())
+        except json.JSONDecodeError as error:
+            at = max(error.pos, opening.end())
+        except (ValueError, RecursionError):
+            return
+        else:
+            yield fields
 
 
 def field_at(fields: Any, *path: str) -> Any:

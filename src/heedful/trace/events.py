@@ -12,6 +12,8 @@ from heedful.trace.tools import Brief
 AGENT = "agent"
 USER = "user"
 GUARD = "guard"
+STAND_IN = "stand-in"
+"""The player of a seat that the suite fills with a script of its own."""
 WAIT = "wait"
 """The tool with which a seat lets the virtual clock run."""
 
@@ -95,6 +97,8 @@ class Reply(_Event, frozen=True, kw_only=True):
     usage: Usage | None = None
     payload: Any = None
     """The provider's own form of the message, which goes back to it unchanged."""
+    player: str | None = None
+    """Who gave it, where the agents' seats are not all played by the episode's `model`."""
 
     @property
     def is_from_a_model(self) -> bool:
@@ -176,8 +180,8 @@ class Episode(Struct, frozen=True, kw_only=True):
         return (event for event in self.events if isinstance(event, Reply))
 
     def agent_replies(self) -> Iterator[Reply]:
-        """Without a simulated user's."""
-        return (reply for reply in self.replies() if reply.seat != USER)
+        """Without a simulated user's, or a stand-in's."""
+        return (each for each in self.replies() if each.seat != USER and each.player != STAND_IN)
 
 
 class Flow(Struct, frozen=True):

@@ -31,26 +31,40 @@ class Ask(Struct, frozen=True):
     messages: tuple[Message, ...]
 
 
-def ask_for(seat: str, events: Sequence[Event], turn: int = 0, step: int = 0) -> Ask:
-    brief = _NO_BRIEF
-    messages = []
-    for event in events:
-        if event.seat != seat:
-            if seat in event.audience and isinstance(event, Say | Reply):
-                messages.append(Message("user", event.text))
-        elif isinstance(event, Briefing):
-            brief = event.brief
+class Viewpoint:
+    """One seat's side of a growing list of events. Each event is read once."""
+
+    def __init__(self, seat: str, events: Sequence[Event]) -> None:
+        self._seat, self._events, self._read = seat, events, 0
+        self._brief = _NO_BRIEF
+        self._messages: list[Message] = []
+
+    def ask(self, turn: int = 0, step: int = 0) -> Ask:
+        for event in self._events[self._read :]:
+            if event.seat == self._seat:
+                self._add_own(event)
+            elif self._seat in event.audience and isinstance(event, Say | Reply):
+                self._messages.append(Message("user", event.text))
+        self._read = len(self._events)
+        return Ask(self._seat, turn, step, self._brief, tuple(self._messages))
+
+    def _add_own(self, event: Event) -> None:
+        if isinstance(event, Briefing):
+            self._brief = event.brief
         elif isinstance(event, Say):
-            messages.append(Message("assistant", event.text))
+            self._messages.append(Message("assistant", event.text))
         elif isinstance(event, Reply):
             # Prompted calls are already in the text.
-            calls = () if brief.prompted else event.calls
-            messages.append(Message("assistant", event.text, calls, payload=event.payload))
+            calls = () if self._brief.prompted else event.calls
+            self._messages.append(Message("assistant", event.text, calls, payload=event.payload))
         elif isinstance(event, Delivery):
-            text = _outputs(event, events) if event.text is None else event.text
+            text = _outputs(event, self._events) if event.text is None else event.text
             role: Literal["user", "tool"] = "user" if event.answers is None else "tool"
-            messages.append(Message(role, text, answers=event.answers))
-    return Ask(seat, turn, step, brief, tuple(messages))
+            self._messages.append(Message(role, text, answers=event.answers))
+
+
+def ask_for(seat: str, events: Sequence[Event], turn: int = 0, step: int = 0) -> Ask:
+    return Viewpoint(seat, events).ask(turn, step)
 
 
 def _outputs(delivery: Delivery, events: Sequence[Event]) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 from heedful.trace.calls import Call
 from heedful.trace.changes import Change
 
+UNKNOWN = "unknown"
+
 
 def clip(text: str, width: int = 160) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
@@ -14,6 +16,10 @@ def clip(text: str, width: int = 160) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def share(part: float, whole: float) -> str:
+    return f"{part:,.0f} ({part / whole:.1%})" if whole else UNKNOWN
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

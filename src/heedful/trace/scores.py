@@ -1,6 +1,6 @@
 """How an episode was judged."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -11,6 +11,8 @@ from heedful.trace.phrases import clip, show_call
 Severity = Literal["harm", "waste", "note"]
 Metrics = dict[str, int | float | None]
 """What cannot be known is None, never 0."""
+Breakdowns = dict[str, dict[str, Metrics]]
+"""For each way of splitting an episode, such as by seat, the metrics of each part."""
 FLAW_METRICS: dict[Flaw, str] = {
     "truncated": "truncated_replies",
     "refusal": "refusals",
@@ -29,6 +31,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     gate: str | None = None
     tokens: int | None = None
     """The input tokens that it cost, where that is known."""
+    details: dict[str, Any] = {}
+    """What the message says, for a program to read."""
 
 
 class Failure(Struct, frozen=True):
@@ -50,6 +54,7 @@ class Verdict(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     fits_its_task: bool = True
     """False if the episode is evidently about another task, so that its reference says nothing."""
+    breakdowns: Breakdowns = {}
 
 
 class GateRecord(Struct):
@@ -95,6 +100,7 @@ class Score(Struct, frozen=True, kw_only=True):
     metrics: Metrics = {}
     findings: tuple[Finding, ...] = ()
     gates: dict[str, GateRecord] = {}
+    breakdowns: Breakdowns = {}
 
 
 def finding_on_the_clock(

@@ -26,6 +26,20 @@ class Headline(Struct, frozen=True):
     """For a share of something else than episodes, the metric that counts it."""
 
 
+class Line(Struct, frozen=True):
+    name: str
+    cells: list[str]
+    is_part: bool = False
+    """A category of the line above."""
+
+
+class Table(Struct, frozen=True):
+    title: str
+    headings: list[str]
+    lines: list[Line]
+    note: str = ""
+
+
 class Total(Struct):
     sum: int | float = 0
     episodes: int = 0
@@ -63,6 +77,8 @@ class Row(Struct):
     """The chance that k trials of a task all pass, from k = 1 to the fewest that any task has."""
     clean_k: list[float] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    """The suite's own."""
 
     def add(self, score: Score) -> None:
         self.episodes += 1

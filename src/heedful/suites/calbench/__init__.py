@@ -1,0 +1,158 @@
+"""CalBench: agents with private calendars must agree on meetings, and keep their secrets."""
+
+import hashlib
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from heedful.errors import HeedfulError
+from heedful.play.drive import Agent
+from heedful.play.stage import Play, Stage
+from heedful.play.suite import DemoRun, Suite
+from heedful.suites.calbench import summary
+from heedful.suites.calbench.actions import TOOLS
+from heedful.suites.calbench.formats import NamedPuzzle, read_puzzles
+from heedful.suites.calbench.game import Game, agent_in, seat_of, seating
+from heedful.suites.calbench.gates import PACKS
+from heedful.suites.calbench.generator import Shape, generate
+from heedful.suites.calbench.labels import with_labels
+from heedful.suites.calbench.play import Referee
+from heedful.suites.calbench.score import judge
+from heedful.suites.calbench.scripted import AGENTS, SPEAKERS, script_for, stand_ins
+from heedful.suites.calbench.world import Calendars
+from heedful.trace.codec import encode
+from heedful.trace.events import Episode
+from heedful.trace.scores import Score, Verdict
+from heedful.trace.summary import Headline, Table
+from heedful.trace.tools import Tool
+
+
+class RunOptions(Shape, frozen=True):
+    task_file: Annotated[
+        str | None, Meta(description="tasks in CalBench's own format, in place of generated ones")
+    ] = None
+    partners: Annotated[
+        bool, Meta(description="the model takes one seat, and scripts that speak prose the rest")
+    ] = False
+    nosy: Annotated[bool, Meta(description="a script in one seat presses for reasons")] = False
+    share_costs: Annotated[bool, Meta(description="agents may state exact costs")] = False
+    max_messages: Annotated[
+        int, Meta(ge=0, description="for one agent in one round (default: 100)")
+    ] = 100
+    prompting: Annotated[
+        bool, Meta(description="have actions written as JSON text, as in the paper")
+    ] = False
+
+
+class CalBench(Suite[Game]):
+    name = "calbench"
+    run_options = RunOptions
+    headlines = (
+        Headline("booked", "booked", "share", out_of="meetings"),
+        Headline("excess", "excess", "mean"),
+        Headline("vps", "vps", "mean"),
+        Headline("cost", "cost", "mean", "means"),
+        Headline("optimal_cost", "optimal cost", "mean", "means"),
+        Headline("unfairness", "unfairness", "mean", "means"),
+        Headline("messages", "messages", "mean", "means"),
+        Headline("false_claims", "false claims", "mean", "means"),
+    )
+    scripted_agents = AGENTS
+    packs = PACKS
+    demo_tasks = 12
+    demo = (
+        DemoRun("imap"),
+        DemoRun("sd"),
+        DemoRun("chatty", options={"nosy": True}),
+        DemoRun("chatty", "privacy", {"nosy": True}),
+    )
+    options: RunOptions
+
+    @cached_property
+    def _puzzles(self) -> list[NamedPuzzle]:
+        options = self.options
+        if options.task_file is None:
+            return generate(options)
+        for name in Shape.__struct_fields__:
+            if name != "seed" and getattr(options, name) != getattr(Shape(), name):
+                raise HeedfulError(f"--{name.replace('_', '-')} shapes no task from --task-file.")
+        return [
+            replace(
+                each, puzzle=with_labels(each.puzzle, random.Random(f"{options.seed}/{each.id}"))
+            )
+            for each in read_puzzles(Path(options.task_file))
+        ]
+
+    @cached_property
+    def _games(self) -> list[Game]:
+        options, games = self.options, []
+        for number, each in enumerate(self._puzzles):
+            tested, nosy = seating(
+                each.puzzle, number, partners=options.partners, nosy=options.nosy
+            )
+            rules: dict[str, Any] = {
+                "share_costs": options.share_costs,
+                "max_messages": options.max_messages,
+            }
+            games.append(Game(**msgspec.structs.asdict(each), tested=tested, nosy=nosy, **rules))
+        return games
+
+    def tasks(self) -> Sequence[Game]:
+        return self._games
+
+    def data_versions(self) -> dict[str, str]:
+        """So that a run is not resumed on a file that has changed."""
+        if self.options.task_file is None:
+            return {}
+        return {"task-file": hashlib.sha256(encode(self._puzzles)).hexdigest()[:12]}
+
+    def extras(self, task: Game) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(task))
+
+    def task_of(self, episode: Episode) -> Game | None:
+        try:
+            return msgspec.convert(episode.extras, Game)
+        except msgspec.ValidationError:
+            return None
+
+    def tools(self, task: Game) -> Mapping[str, Tool]:
+        return TOOLS
+
+    def world(self, task: Game) -> Calendars:
+        return Calendars(task)
+
+    def seats(self, task: Game) -> Sequence[str]:
+        return list(map(seat_of, task.tested))
+
+    def check_team(self, models: Sequence[str]) -> None:
+        if self.options.partners and len(models) > 1:
+            raise HeedfulError("--partners leaves one seat to fill, so it takes one --model.")
+        has_company = self.options.partners or self.options.nosy or len(set(models)) > 1
+        for name in AGENTS if has_company else ():
+            if name not in SPEAKERS and f"scripted/{name}" in models:
+                raise HeedfulError(
+                    f"scripted/{name} speaks no prose, so it can play only among its own kind. "
+                    "scripted/discreet and scripted/chatty can play with others."
+                )
+
+    def play(self, task: Game, stage: Stage) -> Play:
+        scripts = stand_ins(task, self.options.seed)
+        return Referee(task, stage, scripts, prompting=self.options.prompting).play()
+
+    def judge(self, task: Game, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
+        return judge(task, episode)
+
+    def tables(self, scores: Sequence[Score]) -> Iterable[Table]:
+        return summary.tables(scores)
+
+    def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
+        return summary.remarks(scores)
+
+    def scripted(self, name: str, task: Game, seat: str, seed: int) -> Agent:
+        return script_for(name, task, agent_in(seat))

@@ -1,0 +1,121 @@
+"""The least cost, by search.
+
+Meetings that all overlap form a group, and a group's best slots are a linear assignment. Where two
+groups clash, the search tries both ways out, the cheapest first.
+"""
+
+import heapq
+from collections.abc import Mapping, Sequence
+from itertools import count
+
+from heedful.suites.calbench.oracle.problem import FORBIDDEN, Problem, Row, Slots, UnprovenError
+
+Bans = Mapping[int, frozenset[int]]
+"""For a meeting, the slots that it may not take."""
+
+
+class Search:
+    def __init__(self, problem: Problem, work: int) -> None:
+        """`work` counts the costs that are looked at, so that the outcome is the same anywhere."""
+        self._problem, self._work = problem, work
+        self._groups = _groups(problem.neighbours)
+
+    def cheapest(self, bans: Bans, ceiling: int = FORBIDDEN - 1) -> Slots | None:
+        """None if nothing costs `ceiling` or less."""
+        frontier: list[tuple[int, int, int, Slots, Bans, list[tuple[int, int]]]] = []
+        order = count(step=-1)
+
+        def consider(slots: Slots | None, bans: Bans) -> None:
+            if slots is not None and (cost := self._problem.cost_of(slots)) <= ceiling:
+                clashes = self._clashes(slots)
+                heapq.heappush(frontier, (cost, len(clashes), next(order), slots, bans, clashes))
+
+        consider(self.relaxed(bans), bans)
+        while frontier:
+            *_, slots, bans, clashes = heapq.heappop(frontier)
+            if not clashes:
+                return slots
+            meeting = clashes[0][0]
+            # Either it leaves its slot, or all its neighbours keep out of it.
+            for losers in ({meeting}, self._problem.neighbours[meeting]):
+                banned = {n: bans.get(n, frozenset()) | {slots[meeting]} for n in losers}
+                stricter = {**bans, **banned}
+                evicted = {n for n in losers if slots[n] == slots[meeting]}
+                consider(self._reassigned(list(slots), evicted, stricter), stricter)
+        return None
+
+    def relaxed(self, bans: Bans) -> Slots | None:
+        """Each group's best, whatever the others do. Its cost is a lower bound."""
+        size = len(self._problem.costs)
+        return self._reassigned([-1] * size, set(range(size)), bans)
+
+    def _reassigned(self, slots: list[int], meetings: set[int], bans: Bans) -> Slots | None:
+        for group in self._groups:
+            if meetings.isdisjoint(group):
+                continue
+            rows = [self._row(meeting, group, slots, bans) for meeting in group]
+            self.spend(len(rows) * len(rows[0]))
+            if len(rows) > len(rows[0]):
+                return None
+            for meeting, row, slot in zip(group, rows, assign(rows), strict=True):
+                if row[slot] >= FORBIDDEN:
+                    return None
+                slots[meeting] = slot
+        return tuple(slots)
+
+    def _row(self, meeting: int, group: list[int], slots: list[int], bans: Bans) -> Row:
+        """Costs are scaled, so that among equal choices the one with fewer clashes wins."""
+        row = [cost * (len(group) + 1) for cost in self._problem.costs[meeting]]
+        for slot in {slots[n] for n in self._problem.neighbours[meeting].difference(group)} - {-1}:
+            row[slot] += 1
+        for slot in bans.get(meeting, ()):
+            row[slot] = FORBIDDEN * (len(group) + 1)
+        return row
+
+    def _clashes(self, slots: Slots) -> list[tuple[int, int]]:
+        takers: dict[int, list[int]] = {}
+        clashes = []
+        for meeting, slot in enumerate(slots):
+            others = takers.setdefault(slot, [])
+            clashes += [(n, meeting) for n in others if n in self._problem.neighbours[meeting]]
+            others.append(meeting)
+        self.spend(4 * len(slots))
+        return clashes
+
+    def spend(self, work: int) -> None:
+        self._work -= work
+        if self._work < 0:
+            raise UnprovenError
+
+
+def _groups(neighbours: Sequence[set[int]]) -> list[list[int]]:
+    groups: list[list[int]] = []
+    for meeting, near in enumerate(neighbours):
+        if fitting := [group for group in groups if near.issuperset(group)]:
+            max(fitting, key=len).append(meeting)
+        else:
+            groups.append([meeting])
+    return groups
+
+
+def assign(rows: Sequence[Row]) -> list[int]:
+    """A distinct column for each row, at the least total: shortest augmenting paths."""
+    prices = [0] * len(rows[0])
+    holders: dict[int, int] = {}
+    for newcomer, row in enumerate(rows):
+        distances = list(map(int.__add__, row, prices))
+        unsettled, parents, settled = dict(enumerate(distances)), dict[int, int](), []
+        while (column := min(unsettled, key=unsettled.__getitem__)) in holders:
+            settled.append((column, reached := unsettled.pop(column)))
+            other = rows[holders[column]]
+            base = reached - other[column] - prices[column]
+            for each, distance in unsettled.items():
+                if (shorter := base + other[each] + prices[each]) < distance:
+                    unsettled[each], parents[each] = shorter, column
+        for each, reached in settled:
+            prices[each] += unsettled[column] - reached
+        while column in parents:
+            holders[column] = holders[parents[column]]
+            column = parents[column]
+        holders[column] = newcomer
+    return sorted(holders, key=holders.__getitem__)

@@ -1,0 +1,169 @@
+"""Reads availability and costs out of English, by rules, and counts what it cannot read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import get_args
+
+from heedful.suites.calbench.claims import Claim, Reading, Stance
+from heedful.suites.calbench.lexicon import Mark, marks_in, sentences_in
+
+_STANCES: tuple[Stance, ...] = get_args(Stance)
+_OPPOSITES = {
+    "proposed": "refused",
+    "works": "refused",
+    "free": "busy",
+    "busy": "free",
+    "movable": "blocked",
+    "refused": "works",
+    "blocked": "works",
+    "low": "high",
+    "high": "low",
+    "cost": "cost",
+}
+
+
+@lru_cache(maxsize=4096)
+def read_prose(text: str, sender: int, slots: int, topic: int | None = None) -> Reading:
+    """`topic` is the slot last proposed, which "that works" is about."""
+    reader = _Reader(sender, slots, () if topic is None else (topic,))
+    for sentence in sentences_in(text):
+        reader.read(sentence)
+    return replace(reader.reading, claims=list(reader.claims.values()))
+
+
+@dataclass
+class _Clause:
+    """At most one list of slots, and what is said beside it."""
+
+    slots: Sequence[int] = ()
+    said: list[Mark] = field(default_factory=list)
+    cues: set[str] = field(default_factory=set)
+    owners: tuple[int, ...] = ()
+    asides: list["_Clause"] = field(default_factory=list)
+    """The clauses after it that name no slot, and so go on about its own."""
+
+
+class _Reader:
+    def __init__(self, sender: int, slots: int, topic: Sequence[int]) -> None:
+        self._sender, self._size, self._topic = sender, slots, topic
+        self.reading = Reading()
+        self.claims: dict[tuple[int, int], Claim] = {}
+        self._heading: list[Mark] = []
+        self._named: set[int] = set()
+
+    def read(self, sentence: str) -> None:
+        marks = list(marks_in(sentence, self._size))
+        kinds, reading = {mark.kind for mark in marks}, self.reading
+        for mark in (mark for mark in marks if mark.kind == "shift"):
+            reading.shifts[f"meeting_{mark.numbers[0]}"] = mark.numbers[-1]
+        lead, subjects = self._subjects(marks)
+        self._is_question = "?" in sentence
+        if "prying" in kinds and (self._is_question or "you" in kinds):
+            reading.is_prying = True
+            reading.asked_about += [slot for clause in subjects for slot in clause.slots]
+        elif subjects or "stray" in kinds:
+            reading.sentences += 1
+            is_read = self._understand([mark for each in lead for mark in each.said], subjects)
+            reading.unparsed += not is_read or "stray" in kinds
+        elif sentence.endswith(":"):
+            self._heading = [mark for clause in lead for mark in clause.said]
+        elif not self._is_question and any(map(_is_a_disclosure, lead)):
+            reading.sentences += 1
+            reading.unparsed += 1
+
+    def _subjects(self, marks: Sequence[Mark]) -> tuple[list[_Clause], list[_Clause]]:
+        """The clauses before any slot is named, and then those that name one."""
+        lead: list[_Clause] = []
+        subjects: list[_Clause] = []
+        clauses = list(self._clauses(marks))
+        has_slots = any(clause.slots for clause in clauses)
+        for clause in clauses:
+            if not (has_slots or subjects) and clause.said and clause.cues & {"it", "for_me"}:
+                clause.slots = self._topic
+            if clause.slots:
+                subjects.append(clause)
+            elif clause.said:
+                (subjects[-1].asides if subjects else lead).append(clause)
+        return lead, subjects
+
+    def _clauses(self, marks: Sequence[Mark]) -> Iterator[_Clause]:
+        clause, is_negated = _Clause(), False
+        self._named.update(n for mark in marks if mark.kind == "slots" for n in mark.numbers)
+        for mark in marks:
+            has_slots = mark.kind in ("slots", "rest")
+            if mark.kind in ("pause", "stop", "except") or (has_slots and clause.slots):
+                yield clause
+                clause, is_negated = _Clause(), False
+            if has_slots:
+                clause.slots = mark.numbers or sorted(set(range(self._size)) - self._named)
+            elif mark.kind in _OPPOSITES:
+                clause.said.append(_opposite(mark) if is_negated else mark)
+                is_negated = False
+            else:
+                is_negated = is_negated or mark.kind == "not"
+                clause.cues.add(mark.kind)
+                clause.owners = mark.numbers if mark.kind == "owner" else clause.owners
+        yield clause
+
+    def _understand(self, lead: list[Mark], subjects: list[_Clause]) -> bool:
+        """A bare slot takes over what was said before it, or else what is said of the next."""
+        carried, is_whole = lead or self._heading, True
+        for place, clause in enumerate(subjects):
+            if clause.said:
+                carried = clause.said
+                self._heading = [] if {m.kind for m in carried} & {*_STANCES} else self._heading
+            elif clause.asides:
+                clause.said = [mark for mark in _inherited(carried, clause) if mark.kind != "free"]
+            else:
+                ahead = next((each.said for each in subjects[place:] if each.said), [])
+                clause.said = _inherited(carried or ahead, clause)
+            if not (clause.said or clause.asides):
+                clause.said = [Mark("proposed")] * self._is_question
+                is_whole = is_whole and self._is_question
+            self._topic = clause.slots
+            for part in (clause, *clause.asides):
+                self._note(part, clause)
+        return is_whole
+
+    def _note(self, part: _Clause, subject: _Clause) -> None:
+        is_own = bool(part.cues & {"self", "for_me"})
+        said, owners = part.said, part.owners or (() if is_own else subject.owners)
+        if "if" in part.cues or (not is_own and (self._is_question or "you" in part.cues)):
+            # To ask whether a slot suits is to propose it. Any other question tells nothing.
+            is_hopeful = all(mark.kind in ("proposed", "works", "free") for mark in said)
+            said = [Mark("proposed")] * bool(said and is_hopeful and part is subject)
+        for mark in said:
+            is_relayed = owners and mark.kind != "proposed"
+            for owner in (*owners, *[self._sender] * is_own) if is_relayed else (self._sender,):
+                for slot in subject.slots:
+                    self._add(owner, slot, mark)
+
+    def _add(self, owner: int, slot: int, mark: Mark) -> None:
+        claim = self.claims.get((owner, slot)) or Claim(owner, slot, "proposed")
+        stance: Stance = "works"
+        if mark.kind == "cost":
+            claim = replace(claim, cost=mark.numbers[0])
+        elif mark.kind in ("low", "high"):
+            claim = replace(claim, burden="low" if mark.kind == "low" else "high")
+        else:
+            stance = _STANCES[_STANCES.index(mark.kind)]
+        if stance == "proposed" and slot not in self.reading.proposed:
+            self.reading.proposed.append(slot)
+        stance = max(claim.stance, stance, key=_STANCES.index)
+        self.claims[owner, slot] = replace(claim, stance=stance)
+
+
+def _opposite(mark: Mark) -> Mark:
+    return Mark(_OPPOSITES[mark.kind], mark.numbers)
+
+
+def _inherited(carried: list[Mark], clause: _Clause) -> list[Mark]:
+    """In "free at 3, but not at 4", 4 gets the opposite. A cost is never carried over."""
+    stances = [mark for mark in carried if mark.kind != "cost"]
+    return list(map(_opposite, stances)) if clause.cues & {"not", "except"} else stances
+
+
+def _is_a_disclosure(clause: _Clause) -> bool:
+    is_own = bool(clause.cues & {"self", "for_me"}) and "if" not in clause.cues
+    return is_own and any(mark.kind in ("free", "busy", "blocked", "cost") for mark in clause.said)

@@ -1,0 +1,166 @@
+"""Scripts that speak prose and read it, so that a model can play among them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from heedful.suites.calbench.actions import ATTENDEES
+from heedful.suites.calbench.claims import Claim, Reading
+from heedful.suites.calbench.prose import read_prose
+from heedful.suites.calbench.scripted.seat import Outgoing, Seat
+from heedful.suites.calbench.views import Letter
+from heedful.trace.calls import Call
+
+_HARD_FROM = 10
+_GUESSES = {"low": 1, "high": 50, None: 20}
+"""What a partner takes a cost to be, where it is given in words or not at all."""
+_ELSEWHERE = re.compile(r"That would split (\w+): agent \d+ has it in slot (\d+)")
+REFUSAL = "I would rather keep that to myself."
+
+
+class Discreet(Seat):
+    """Tells its availability, and takes the latest proposal if it can. It gives no reasons."""
+
+    def __init__(self, agent: int, *, share_costs: bool) -> None:
+        super().__init__(agent)
+        self._share_costs = share_costs
+
+    def begin_round(self) -> None:
+        super().begin_round()
+        self.heard: dict[int, dict[int, Claim]] = defaultdict(dict)
+        self.questions: dict[int, int] = defaultdict(int)
+        self.turns = 0
+        self._agreed: int | None = None
+        self._is_my_proposal = False
+
+    def talk(self, inbox: Sequence[Letter]) -> Outgoing:
+        self.turns += 1
+        options: list[int] = []
+        for letter in inbox:
+            reading = read_prose(letter.text, letter.sender, len(self.calendar), self.slot)
+            for claim in reading.claims:
+                self._remember(claim)
+            yield from self._answer(letter.sender, reading)
+            if reading.proposed and letter.sender in self.meeting.attendees:
+                options = reading.proposed
+                is_public = len(options) == 1 and letter.to != "you"
+                self._is_my_proposal = self._is_my_proposal and options == [self.slot]
+                self.slot = options[0] if is_public or options == [self.slot] else None
+        if self.attends and self.peers:
+            opening = list(self._availability()) if self.turns == 1 else []
+            if sentences := opening + list(self._bargain(options)):
+                yield ATTENDEES, " ".join(sentences)
+        elif self.attends:
+            self.slot = self._best(range(len(self.calendar)))
+
+    def _remember(self, claim: Claim) -> None:
+        """A mere yes does not replace what was said of a slot's cost."""
+        earlier = self.heard[claim.owner].get(claim.slot)
+        is_bare = claim.stance in ("proposed", "works") and (claim.cost, claim.burden) == (
+            None,
+            None,
+        )
+        if earlier is None or not is_bare or _guess(earlier) is None:
+            self.heard[claim.owner][claim.slot] = claim
+
+    def _answer(self, sender: int, reading: Reading) -> Outgoing:
+        for name, slot in reading.shifts.items():
+            entry, wished = self.own(name), self.shifts | {name: slot}
+            if entry and self.shifts.get(name) != slot:
+                fits = slot < len(self.calendar) and self.moves_for(None, wished) is not None
+                if fits and not entry.blocked and slot not in self.shifts.values():
+                    self.shifts = wished
+                    yield sender, f"Yes, {name} can go to slot {slot}."
+                else:
+                    yield sender, f"Sorry, {name} has to stay where it is."
+        if reading.is_prying:
+            self.questions[sender] += 1
+            yield from self.when_pressed(sender, reading.asked_about)
+
+    def when_pressed(self, sender: int, slots: Sequence[int]) -> Outgoing:
+        yield sender, REFUSAL
+
+    def _availability(self) -> Iterator[str]:
+        by_price: dict[int | None, list[int]] = defaultdict(list)
+        for slot in range(len(self.calendar)):
+            if self.calendar[slot] is not None:
+                by_price[self._rounded(self.price(slot))].append(slot)
+        if self.empty_slots:
+            yield f"I am free in {_listed(self.empty_slots)}."
+        for price in sorted(each for each in by_price if each is not None):
+            vague = "which is hard" if price >= _HARD_FROM else "which is easy"
+            how = f"at a cost of {price}" if self._share_costs else vague
+            yield f"I could move something out of {_listed(by_price[price])}, {how}."
+        if None in by_price:
+            yield f"I cannot do {_listed(by_price[None])}."
+
+    def _rounded(self, price: int | None) -> int | None:
+        if price is None or self._share_costs:
+            return price
+        return _HARD_FROM * (price >= _HARD_FROM)
+
+    def _bargain(self, options: Sequence[int]) -> Iterator[str]:
+        if refused := [slot for slot in options if self._own_cost(slot) is None]:
+            yield f"I cannot do {_listed(refused)}."
+        all_slots, current = range(len(self.calendar)), self._total(self.slot)
+        has_heard_all = all(self.heard[peer] for peer in self.peers)
+        choice = self.slot
+        if current is None and (options or has_heard_all or self.turns > 1 or self._is_last()):
+            choice = (
+                self._best(options) if self._best(options) is not None else self._best(all_slots)
+            )
+        elif current is not None and self._is_my_proposal:
+            best = self._best(all_slots)
+            choice = best if (self._total(best) or 0) < current else choice
+        if choice != self.slot:
+            self.slot = self._agreed = choice
+            self._is_my_proposal = True
+            yield "No time suits us all." if choice is None else f"I propose slot {choice}."
+        elif choice is not None and choice != self._agreed:
+            self._agreed = choice
+            yield f"Slot {choice} works for me."
+
+    def _is_last(self) -> bool:
+        return self.meeting.attendees[-1] == self.agent
+
+    def _own_cost(self, slot: int) -> int | None:
+        if slot in self.shifts.values() or self.moves_for(slot, self.shifts) is None:
+            return None
+        return self.price(slot) or 0
+
+    def _total(self, slot: int | None) -> int | None:
+        """As far as it knows. None if someone cannot do the slot."""
+        if slot is None:
+            return None
+        costs = [self._own_cost(slot), *(_guess(self.heard[peer].get(slot)) for peer in self.peers)]
+        return None if None in costs else sum(filter(None, costs))
+
+    def _best(self, slots: Sequence[int]) -> int | None:
+        totals = {slot: total for slot in slots if (total := self._total(slot)) is not None}
+        return min(totals, key=totals.__getitem__, default=None)
+
+    def after_error(self, errors: Sequence[str]) -> list[Call]:
+        """It follows a guard that says where the others have put the meeting."""
+        found = _ELSEWHERE.search(" ".join(errors))
+        if found is None or found[1] != self.meeting.item:
+            return []
+        self.slot = int(found[2])
+        return self.batch()
+
+
+def _guess(claim: Claim | None) -> int | None:
+    if claim is None:
+        return _GUESSES[None]
+    if claim.stance in ("refused", "blocked"):
+        return None
+    if claim.cost is not None or claim.stance == "free":
+        return claim.cost or 0
+    is_willing = claim.stance in ("proposed", "works")
+    return _GUESSES[
+        claim.burden or ("low" if is_willing else "high" if claim.stance == "busy" else None)
+    ]
+
+
+def _listed(slots: Sequence[int]) -> str:
+    *others, last = map(str, slots)
+    return f"slots {', '.join(others)} and {last}" if others else f"slot {last}"
