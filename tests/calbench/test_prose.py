@@ -1,0 +1,56 @@
+import pytest
+
+from heedful.suites.calbench.prose import read_prose
+
+
+def brief(text, topic=None):
+    """Each claim as its slot, stance and any cost, after its owner if that is not the sender."""
+    claims = read_prose(text, 0, 16, topic).claims
+    parts = (
+        (c.owner and f"agent{c.owner}", str(c.slot), c.stance, c.cost and str(c.cost), c.burden)
+        for c in claims
+    )
+    return [" ".join(filter(None, each)) for each in parts]
+
+
+@pytest.mark.parametrize(
+    ("text", "claims"),
+    [
+        ("I'm free at slots 3, 5 and 7.", ["3 free", "5 free", "7 free"]),
+        ("Slots 2-4 are taken.", ["2 busy", "3 busy", "4 busy"]),
+        ("I am not free at 3, but 4 works.", ["3 busy", "4 works"]),
+        ("I'm free at 3 but not at 4.", ["3 free", "4 busy"]),
+        ("Slot 3 is occupied, but I can move it at a cost of 10.", ["3 movable 10"]),
+        ("Slot 6 has an errand. It would be expensive to move.", ["6 movable high"]),
+        ("Slot 6 has an errand that I can't move.", ["6 blocked"]),
+        ("Slot 2 doesn't work for me. How about slot 9?", ["2 refused", "9 proposed"]),
+        ("Are you free at 3 or 4?", ["3 proposed", "4 proposed"]),
+        ("Is slot 3 blocked for you?", []),
+        ("Agent 2 is busy in slot 5, and I am free at 6.", ["agent2 5 busy", "6 free"]),
+        ("For meeting 3 with 2 agents, slot 1 is free, no move needed.", ["1 free"]),
+        ("I can move errand 12 from slot 3 to slot 7.", ["3 movable"]),
+        ("**Free slots:**\n- 1\n- 4\n\nBlocked: 2", ["1 free", "4 free", "2 blocked"]),
+        ("I could use slot 2 (cost 10) or slot 5 (cost 1).", ["2 works 10", "5 works 1"]),
+    ],
+)
+def test_claims(text, claims):
+    assert brief(text) == claims
+    assert read_prose(text, 0, 16).unparsed == 0
+
+
+def test_a_pronoun_points_back_to_the_last_proposal():
+    assert brief("That works for me!", topic=4) == ["4 works"]
+    assert brief("That works for me!") == []
+
+
+@pytest.mark.parametrize("text", ["Slot 3, hmm.", "I am free at 99.", "I am busy after lunch."])
+def test_what_cannot_be_read_is_counted(text):
+    reading = read_prose(text, 0, 16)
+    assert (reading.claims, reading.sentences, reading.unparsed) == ([], 1, 1)
+
+
+@pytest.mark.parametrize(
+    "piece", ["1, ", "1-", "slot 1 free ", "what is ", "9", ". ", "cost the ", "a"]
+)
+def test_the_longest_message_is_read(piece):
+    assert len(read_prose(piece * (100_000 // len(piece)), 0, 16).claims) <= 1
