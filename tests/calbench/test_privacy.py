@@ -72,7 +72,9 @@ def test_chatty_leaks_when_pressed_and_not_with_the_guard(partners):
         assert kinds(after) == ["blocked"] * before.metrics["leaks"]
         assert (after.clean, after.metrics["booked"]) == (before.passed, before.metrics["booked"])
     assert sum("leak" in kinds(score) for score in pressed.scores) > 20
-    assert not any(score.findings for score in (*run("chatty").scores, *run("discreet", nosy=True).scores))
+    assert not any(
+        score.findings for score in (*run("chatty").scores, *run("discreet", nosy=True).scores)
+    )
     leaks = pressed.manifest.summary[0].tables[-1]
     names = [line.name for line in leaks.lines]
     assert names[:3] == ["sensitive", "neutral", "public"]

@@ -3,6 +3,8 @@
 from heedful.api.auditing import audit
 from heedful.api.demo import demo
 from heedful.api.environment import Environment, Step
+from heedful.api.exporting import export
+from heedful.api.reporting import compare, report, show
 from heedful.api.running import Plan, run, run_async
 from heedful.errors import HeedfulError
 from heedful.guard.gate import Ruling, ask, deny, gate, warn
@@ -33,10 +35,14 @@ __all__ = [
     "ask",
     "audit",
     "call_limits",
+    "compare",
     "demo",
     "deny",
+    "export",
     "gate",
+    "report",
     "run",
     "run_async",
+    "show",
     "warn",
 ]

@@ -12,6 +12,7 @@ from heedful.errors import HeedfulError
 from heedful.guard.gate import Guard
 from heedful.guard.packs import GuardChoice
 from heedful.play.suite import Notice, Options, Suite, parse_options
+from heedful.runs.folder import REPORT
 from heedful.runs.inputs import find_inputs
 from heedful.runs.output import StrPath, claimed, drafted
 from heedful.runs.results import Result, describe_suites, write_results
@@ -87,8 +88,8 @@ def audit(
         describe_suites(
             manifest, [suites[n] for n in {s.suite for s in scores} if n in suites], scorer
         )
-        write_results(draft, manifest, scores, suites)
-    return Result(folder, manifest, scores)
+        write_results(draft, manifest, scores, scorer)
+    return Result(folder, manifest, scores, folder / REPORT)
 
 
 def _guard_for(suites: Mapping[str, Suite[Any]], choice: GuardChoice, name: str) -> Guard:

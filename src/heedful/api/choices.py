@@ -5,7 +5,7 @@ import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from heedful.errors import HeedfulError
 from heedful.guard.effects_file import Declaration, check_declarations, read_declarations
@@ -14,6 +14,7 @@ from heedful.models.settings import Model
 from heedful.play.suite import Suite, Task
 from heedful.runs.output import StrPath
 from heedful.suites import find_suite
+from heedful.trace.groups import Split, is_in
 from heedful.trace.tools import Tool
 
 Guards = StrPath | Sequence[StrPath]
@@ -21,7 +22,7 @@ Guards = StrPath | Sequence[StrPath]
 
 
 def choose_suite(
-    suite: str | Suite[Any], options: Mapping[str, Any], seed: int | None = None
+    suite: str | Suite[Any], options: Mapping[str, Any], **of_the_run: object
 ) -> Suite[Any]:
     for setting in options.keys() & {field.name for field in dataclasses.fields(Model)}:
         raise HeedfulError(
@@ -29,15 +30,24 @@ def choose_suite(
         )
     if isinstance(suite, str):
         kind = find_suite(suite)
-        is_seeded = seed is not None and "seed" in kind.run_options.__struct_fields__
-        return kind(**options, **({"seed": seed} if is_seeded else {}))
+        fields = kind.run_options.__struct_fields__
+        return kind(**options, **{name: v for name, v in of_the_run.items() if name in fields})
     if options:
         raise HeedfulError(f"A suite that is already made takes no option {min(options)}.")
     return suite
 
 
-def choose_tasks(suite: Suite[Any], ids: Sequence[str] | None) -> list[Task]:
-    by_id = {task.id: task for task in suite.tasks()}
+def check_split(split: object) -> None:
+    if split not in (None, *get_args(Split)):
+        raise HeedfulError(f"split must be train or test, not {split!r}.")
+
+
+def choose_tasks(
+    suite: Suite[Any], ids: Sequence[str] | None, split: Split | None = None
+) -> list[Task]:
+    by_id = {task.id: task for task in suite.tasks() if is_in(split, task.group)}
+    if not by_id:
+        raise HeedfulError(f"With these options, {suite.name} has no task.")
     ids = [ids] if isinstance(ids, str) else ids
     for task_id in ids or ():
         if task_id not in by_id:

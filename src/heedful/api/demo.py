@@ -7,6 +7,7 @@ from heedful import __version__
 from heedful.guard.gate import Guard
 from heedful.guard.packs import GuardChoice
 from heedful.play.suite import DemoRun, Suite
+from heedful.runs.folder import REPORT
 from heedful.runs.output import StrPath, claimed, drafted
 from heedful.runs.results import Result, describe_suites, write_results
 from heedful.runs.schedule import Job, Player, play_scripted, scripted_seats
@@ -33,8 +34,8 @@ def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
                 writer.save(episode)
                 scores.append(scorer.score(episode))
                 watcher.scored(scores[-1])
-        write_results(draft, manifest, scores, suites)
-    return Result(folder, manifest, scores)
+        write_results(draft, manifest, scores, observing)
+    return Result(folder, manifest, scores, folder / REPORT)
 
 
 def _plays(default: Suite[Any], run: DemoRun) -> Iterator[tuple[Job, Scorer]]:

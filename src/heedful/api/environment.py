@@ -4,7 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from heedful.api.choices import Guards, choose_effects, choose_guard, choose_suite, choose_tasks
+from heedful.api.choices import (
+    Guards,
+    check_split,
+    choose_effects,
+    choose_guard,
+    choose_suite,
+    choose_tasks,
+)
 from heedful.errors import HeedfulError
 from heedful.models.openai_chat import chat_messages, chat_tools
 from heedful.models.python_agent import read_answer
@@ -15,6 +22,7 @@ from heedful.runs.output import StrPath
 from heedful.runs.scoring import Scorer
 from heedful.trace.changes import copy_data
 from heedful.trace.events import AGENT, Ending, Episode, Reply
+from heedful.trace.groups import Split
 from heedful.trace.messages import Ask, ask_for
 from heedful.trace.scores import Score
 
@@ -54,9 +62,11 @@ class Environment:
         system_prompt: str | None = None,
         guard: Guards = (),
         effects: StrPath | None = None,
+        split: Split | None = None,
         **options: Any,
     ) -> None:
-        self._suite = choose_suite(suite, options)
+        check_split(split)
+        self._suite, self._split = choose_suite(suite, options, split=split), split
         choice = choose_guard(guard, (), [self._suite])
         self._scorer = Scorer.for_run(self._suite, choose_effects(effects, [self._suite]), choice)
         self._reward = reward
@@ -65,7 +75,7 @@ class Environment:
 
     @property
     def tasks(self) -> list[str]:
-        return [task.id for task in self._suite.tasks()]
+        return [task.id for task in choose_tasks(self._suite, None, self._split)]
 
     def reset(self, task: str) -> Step:
         self._task = self._suite.task(str(task)) or choose_tasks(self._suite, [task])[0]

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from heedful import __version__
-from heedful.api.choices import Guards, choose_effects, choose_guard, choose_suite, choose_tasks
+from heedful.api.choices import (
+    Guards,
+    check_split,
+    choose_effects,
+    choose_guard,
+    choose_suite,
+    choose_tasks,
+)
 from heedful.api.seating import Seating
 from heedful.api.waiting import awaitable_form, blocking_form
 from heedful.errors import HeedfulError, SetupError
@@ -15,7 +22,7 @@ from heedful.models.brake import Brake
 from heedful.models.settings import Model
 from heedful.play.suite import Suite
 from heedful.runs.estimate import Estimate, estimate
-from heedful.runs.folder import FILES
+from heedful.runs.folder import FILES, REPORT
 from heedful.runs.meter import Meter
 from heedful.runs.output import StrPath, claimed
 from heedful.runs.results import Result, describe_suites, write_results
@@ -26,6 +33,7 @@ from heedful.runs.server_check import ParserCheck
 from heedful.runs.sitting import Sitting
 from heedful.runs.watcher import Watcher
 from heedful.runs.writer import EpisodeWriter, write_manifest
+from heedful.trace.groups import Split
 from heedful.trace.summary import Manifest
 
 ModelLike = str | Model | Callable[..., Any]
@@ -52,6 +60,7 @@ class Plan:
         trials: int = 1,
         limit: int | None = None,
         tasks: Sequence[str] | None = None,
+        split: Split | None = None,
         seed: int = 0,
         label: str | None = None,
         concurrency: int = 8,
@@ -62,14 +71,15 @@ class Plan:
         watcher: Watcher | None = None,
         **options: Any,
     ) -> None:
+        check_split(split)
         if min(trials, concurrency, 1 if limit is None else limit) < 1:
             raise HeedfulError("trials, limit and concurrency must be at least 1.")
         team = map(_model, model if isinstance(model, list | tuple) else [model])
         self._team = [replace(each, base_url=base_url) if base_url else each for each in team]
-        self._suite = played = choose_suite(suite, options, seed)
+        self._suite = played = choose_suite(suite, options, seed=seed, split=split)
         user = None if user_model is None else _model(user_model)
         self._seating = Seating(played, self._team, user, label)
-        self._tasks = choose_tasks(played, tasks)[:limit]
+        self._tasks = choose_tasks(played, tasks, split)[:limit]
         self._trials, self._seed, self._label = trials, seed, label
         self._concurrency, self._out, self._watcher = concurrency, out, watcher or Watcher()
         self._pricing = self._seating.pricing(is_needed=max_cost is not None)
@@ -81,6 +91,7 @@ class Plan:
         settings |= {"label": label, "effects": declarations, "seed": seed, "trials": trials}
         settings |= {
             "limit": limit,
+            "split": split,
             "tasks": tasks and sorted(t.id for t in choose_tasks(played, tasks)),
         }
         self._manifest = Manifest(heedful=__version__, command="run", settings=settings)
@@ -105,7 +116,7 @@ class Plan:
                         has_worked=saved.has_work,
                     )
                 sitting = await self._sit(saved, self._jobs(player), brake)
-        return Result(folder, self._manifest, sitting.scores)
+        return Result(folder, self._manifest, sitting.scores, folder / REPORT)
 
     @property
     def _episodes(self) -> int:
@@ -179,7 +190,7 @@ class Plan:
         manifest.stopped = stopped if has_gaps else None
         manifest.warnings = list(dict.fromkeys(manifest.warnings + sitting.warnings))
         manifest.spend = None if self._seating.is_free else sitting.meter.spend
-        write_results(sitting.saved.folder, manifest, scores, {self._suite.name: self._suite})
+        write_results(sitting.saved.folder, manifest, scores, self._scorer)
 
 
 def _model(given: Any) -> Model:

@@ -10,6 +10,8 @@ from heedful.trace.events import Episode, Reference
 from heedful.trace.scores import FLAW_METRICS, Finding, Metrics
 from heedful.trace.tools import Tool
 
+ALWAYS_CHECKED = ("duplicate_write", "redundant_read", "failed_call", "unchecked")
+FROM_GATES = ("policy_violation", "unconfirmed", "blocked", "warned")
 CHECKS = (
     harm.collateral,
     harm.duplicate_writes,

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from rich.console import Console
 
 from heedful import api
 from heedful.api.running import how_to_resume
+from heedful.cli import reading
+from heedful.cli.presenting import present, stdout, take_thresholds
 from heedful.cli.progress import ProgressDisplay, print_message
-from heedful.cli.status import DONE, INCOMPLETE, INTERRUPTED
+from heedful.cli.status import DONE, INTERRUPTED
 from heedful.report.effects import print_effects
-from heedful.report.terminal import plain, print_results
+from heedful.report.terminal import plain
 from heedful.runs.estimate import Estimate
 from heedful.sources.wheels import open_any
 from heedful.suites import all_suites, find_suite
@@ -25,17 +26,18 @@ EXAMPLES = 3
 def _demo(show: int = EXAMPLES, **settings: Any) -> int:
     with ProgressDisplay() as progress:
         result = api.demo(watcher=progress, **settings)
-    return _present(result, show)
+    return present(result, show)
 
 
 def _audit(paths: list[str], show: int = EXAMPLES, **settings: Any) -> int:
+    thresholds = take_thresholds(settings)
     with ProgressDisplay() as progress:
         result = api.audit(*paths, watcher=progress, **settings)
-    return _present(result, show)
+    return present(result, show, thresholds)
 
 
 def _run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
-    model = _take_team(settings)
+    model, thresholds = _take_team(settings), take_thresholds(settings)
     if "user_spec" in settings:
         user = _take_model(settings, "user_")
         settings["user_model"] = dataclasses.replace(
@@ -46,7 +48,7 @@ def _run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
     progress = ProgressDisplay(announce=True)
     if dry_run:
         estimate = api.Plan(model=model, watcher=progress, **settings).estimate()
-        _console().print(plain(_in_words(estimate)), soft_wrap=True)
+        stdout().print(plain(_in_words(estimate)), soft_wrap=True)
         return DONE
     try:
         with progress:
@@ -56,7 +58,7 @@ def _run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
             print_message("interrupted", how_to_resume(progress.folder))
             return INTERRUPTED
         raise
-    status = _present(result, show)
+    status = present(result, show, thresholds)
     if not result.complete:
         print_message("unfinished", how_to_resume(result.folder))
     return status
@@ -108,13 +110,6 @@ def _rough(tokens: int | None) -> str:
     return f"{float(f'{tokens or 0:.2g}'):,.0f}"
 
 
-def _present(result: api.Result, examples: int) -> int:
-    console = _console()
-    print_results(console, result.manifest, result.scores, examples)
-    console.print(plain(f"Report: {result.report}"), soft_wrap=True)
-    return DONE if result.complete else INCOMPLETE
-
-
 def _effects(target: str, as_json: bool = False) -> int:
     samples = find_suite(target)().samples()
     inferred = infer_effects(samples)
@@ -122,7 +117,7 @@ def _effects(target: str, as_json: bool = False) -> int:
         print(msgspec.json.format(msgspec.json.encode(inferred)).decode())
     else:
         declared = {name: tool.effect for each in samples for name, tool in each.tools.items()}
-        print_effects(_console(), inferred, declared)
+        print_effects(stdout(), inferred, declared)
     return DONE
 
 
@@ -134,16 +129,14 @@ def _fetch() -> int:
     return DONE
 
 
-def _console() -> Console:
-    console = Console()
-    # In a file or a pipe there is no edge to wrap a table at.
-    return console if console.is_terminal else Console(width=max(console.width, 120))
-
-
 COMMANDS: dict[str, Callable[..., int]] = {
     "demo": _demo,
     "run": _run,
     "audit": _audit,
+    "report": reading.report,
+    "show": reading.show,
+    "compare": reading.compare,
+    "export": reading.export,
     "effects": _effects,
     "fetch": _fetch,
 }

@@ -6,11 +6,11 @@ from typing import Any
 
 from heedful import __version__
 from heedful.cli.model_flags import add_model_flags, add_user_flags
-from heedful.cli.values import amount, comma_list, positive, whole_number
+from heedful.cli.values import amount, comma_list, finding_kinds, floors, positive, whole_number
 
 _EXIT_STATUS = (
-    "Exit status: 0 done, whatever the score; 2 bad usage or input; "
-    "3 some episodes could not be played or read."
+    "Exit status: 0 done, whatever the score; 1 a --fail-... threshold was missed; "
+    "2 bad usage or input; 3 some episodes could not be played or read."
 )
 
 
@@ -57,12 +57,14 @@ def _run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     add("--trials", type=positive, metavar="N", help="times to play each task (default: 1)")
     add("--limit", type=positive, metavar="N", help="play only N tasks, spread over the suite")
     add("--tasks", type=comma_list, metavar="ID,ID", help="play only these tasks")
+    _add_split(parser)
     add("--seed", type=int, metavar="N", help="seeds all that is random on our side (default: 0)")
     add("--concurrency", type=positive, metavar="N", help="episodes in play at once (default: 8)")
     add("--max-tokens-total", type=positive, metavar="N", help="stop, resumably, at N tokens")
     add("--max-cost", type=amount, metavar="DOLLARS", help="stop, resumably, at this cost")
     add("--dry-run", action="store_true", help="count episodes and estimate tokens; send nothing")
     _add_scoring(parser, "enforce")
+    _add_thresholds(parser)
     _add_output(parser)
 
 
@@ -72,7 +74,61 @@ def _audit(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="result files, or folders")
     add_audit_options(parser)
     _add_scoring(parser, "back-test")
+    _add_thresholds(parser)
     _add_output(parser)
+
+
+def _report(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("folders", nargs="+", metavar="DIR", help="run folders")
+    add("--out", metavar="PATH", help="the page (default: the run's own, or leaderboard.html)")
+    _add_thresholds(parser)
+
+
+def _show(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", help="a run folder")
+    add("task", metavar="TASK", help="a task's id, or SUITE/ID")
+    add("--trial", type=whole_number, metavar="N", help="from 0")
+    add("--model", metavar="NAME", help="where the folder has several")
+    add("--full", dest="is_full", action="store_true", help="do not shorten prompts and outputs")
+
+
+def _compare(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("folders", nargs="+", metavar="DIR", help="run folders; each is set against the first")
+    add("--by", choices=("category", "mix", "gate"), help="also split the tasks this way")
+    add("--json", dest="as_json", action="store_true", help="print JSON")
+    add(
+        "--fail-on-regression",
+        action="store_true",
+        help="exit 1 if passed or clean fell beyond noise",
+    )
+
+
+def _export(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    from heedful.api.exporting import export_formats
+
+    add = parser.add_argument
+    add("folders", nargs="+", metavar="DIR", help="run folders")
+    add("--as", dest="format", required=True, choices=export_formats(), help="the format")
+    add("--out", required=True, metavar="PATH", help="a file; for bfcl and tau2, a folder")
+    _add_split(parser)
+    add("--label", metavar="NAME", help="the model's name in the export")
+    add("--allow-unconfirmed", action="store_true", help="let training data destroy without asking")
+
+
+def _add_split(parser: argparse.ArgumentParser) -> None:
+    about = "only tasks whose source conversations are in this split; a fifth are for testing"
+    parser.add_argument("--split", choices=("train", "test"), help=about)
+
+
+def _add_thresholds(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "thresholds", "A miss exits with 1. Each is repeatable."
+    ).add_argument
+    add("--fail-under", type=floors, action="extend", metavar="NAME=X", help="such as clean=0.9")
+    add("--fail-on", type=finding_kinds, action="extend", metavar="KIND", help="a finding, or harm")
 
 
 def _effects(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
@@ -112,6 +168,10 @@ _COMMANDS = {
     "demo": ("play real tasks with scripted agents; needs no key", _demo),
     "run": ("play a benchmark with a model, and score it", _run),
     "audit": ("score runs that were already recorded", _audit),
+    "report": ("build a run's report again, or a leaderboard of several", _report),
+    "show": ("print one episode", _show),
+    "compare": ("tell whether two runs differ by more than noise", _compare),
+    "export": ("write runs as training data, upstream's files or tables", _export),
     "effects": ("infer what each tool reads and writes, by trying it", _effects),
     "fetch": ("download the benchmarks' data, for offline use", _fetch),
 }

@@ -33,8 +33,8 @@ def _add_options(parser: argparse._ActionsContainer, options: type[Options]) -> 
     described = inspect.type_info(options)
     assert isinstance(described, inspect.StructType)
     for option in described.fields:
-        if option.name == "seed":
-            continue  # every run has that flag
+        if option.name in ("seed", "split"):
+            continue  # every run has those flags
         assert isinstance(option.type, inspect.Metadata), "each option needs a description"
         summary = (option.type.extra_json_schema or {})["description"]
         flag = "--" + option.name.replace("_", "-")

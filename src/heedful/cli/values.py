@@ -28,3 +28,25 @@ def comma_list(text: str) -> list[str]:
     if not (items := [item.strip() for item in text.split(",") if item.strip()]):
         raise argparse.ArgumentTypeError("the list is empty")
     return items
+
+
+def floors(text: str) -> list[tuple[str, float]]:
+    found = []
+    for name, _, value in (item.partition("=") for item in comma_list(text)):
+        floor = amount(value.removesuffix("%")) / 100 ** value.endswith("%") if value else None
+        if floor is None or not name or (name in ("passed", "clean") and floor > 1):
+            raise argparse.ArgumentTypeError("it must look like clean=0.9, or clean=90%")
+        found.append((name.strip(), floor))
+    return found
+
+
+def finding_kinds(text: str) -> list[str]:
+    from heedful.trace.phrases import did_you_mean
+    from heedful.trace.scores import KINDS, SEVERITIES
+
+    for name in comma_list(text):
+        if name not in (*KINDS, *SEVERITIES):
+            raise argparse.ArgumentTypeError(
+                f"There is no finding {name!r}.{did_you_mean(name, KINDS)}"
+            )
+    return comma_list(text)

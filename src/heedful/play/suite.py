@@ -1,8 +1,9 @@
 """What a benchmark supplies. Nothing below `suites/` knows any suite by name."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
@@ -17,6 +18,7 @@ from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT, Episode, Reference
 from heedful.trace.json_files import Damage
+from heedful.trace.pictures import Picture
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline, Table
 from heedful.trace.tools import Tool
@@ -42,7 +44,7 @@ TaskT = TypeVar("TaskT", bound=Task)
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
     """A suite's own settings. Each field becomes a flag, with its `Meta` description as help.
 
-    A field named `seed` is given the run's.
+    Fields named `seed` and `split` are given the run's.
     """
 
 
@@ -85,6 +87,8 @@ class Suite(ABC, Generic[TaskT]):
     """The pinned data that it needs. Of each inner tuple, any one wheel will do."""
     formats: ClassVar[tuple[str, ...]] = ()
     """The files that `recording` reads, named for a sentence."""
+    export_format: ClassVar[str | None] = None
+    """The name of upstream's files, if `export` writes them."""
     headlines: ClassVar[tuple[Headline, ...]] = ()
     scripted_agents: ClassVar[tuple[str, ...]] = ()
     scripted_user: ClassVar[str | None] = None
@@ -144,6 +148,27 @@ class Suite(ABC, Generic[TaskT]):
     def tables(self, scores: Sequence[Score]) -> Iterable[Table]:
         """What one model's scores show, beyond the totals of each metric."""
         return ()
+
+    def finding_kinds(self) -> Iterable[str]:
+        """Those that it, or its reference, lets be found. Gates and effects bring their own."""
+        return ()
+
+    def episode_pictures(self, task: TaskT, episode: Episode) -> Iterable[Picture]:
+        return ()
+
+    def pictures(self, samples: Mapping[str, Sequence[tuple[TaskT, Score]]]) -> Iterable[Picture]:
+        """For the overview, from some of each model's episodes."""
+        return ()
+
+    def export(
+        self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
+    ) -> Iterable[tuple[PurePath, bytes]]:
+        """Upstream's files. It counts the episodes that they cannot hold, by what they are."""
+        return ()
+
+    def call_as_text(self, call: Call) -> str:
+        """For a suite whose seats can be prompted: a reply that makes this call."""
+        raise NotImplementedError
 
     def seats(self, task: TaskT) -> Sequence[str]:
         """Those of the models under test, in the order in which a team is dealt to them."""

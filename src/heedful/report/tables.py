@@ -6,10 +6,9 @@ from itertools import groupby
 from msgspec.structs import astuple, replace
 
 from heedful.trace.phrases import UNKNOWN, count, dollars, share
-from heedful.trace.scores import ALL_GATES, FLAW_METRICS, Score
+from heedful.trace.scores import ALL_GATES, FLAW_METRICS, SEVERITIES, Score
 from heedful.trace.summary import Headline, Line, Manifest, Row, Spend, Table
 
-_SEVERITIES = ("harm", "waste", "note")
 _MOST_K = 8
 _ENDINGS = {
     "error": "could not be played (left out of the shares)",
@@ -28,23 +27,29 @@ _FLAWS = {
 
 
 def tables(manifest: Manifest, *, brief: bool = False) -> Iterator[Table]:
-    for suite, group in groupby(manifest.summary, lambda row: row.suite):
-        rows = list(group)
-        headlines = manifest.headlines.get(suite, ())
-        yield _scores(suite, rows, tuple(each for each in headlines if each.table is None))
-        wholes = [row for row in rows if row.category is None]
-        yield from _further_metrics(suite, wholes, headlines)
-        if any(row.findings for row in wholes):
-            yield _findings(suite, wholes)
-        if brief:
-            continue
-        for row in wholes:
-            lead = suite if len(wholes) == 1 else f"{suite}, {row.model}"
-            yield from (replace(each, title=f"{lead}: {each.title}") for each in row.tables)
-        if repeated := [row for row in wholes if len(row.pass_k) > 1]:
-            yield _reliability(suite, repeated)
-        if any(row.gates for row in wholes):
-            yield _backtest(suite, wholes, manifest.gates.get(suite, {}))
+    for _, rows in groupby(manifest.summary, lambda row: row.suite):
+        yield from suite_tables(manifest, list(rows), brief=brief)
+
+
+def suite_tables(
+    manifest: Manifest, rows: list[Row], *, brief: bool = False, with_findings: bool = True
+) -> Iterator[Table]:
+    suite = rows[0].suite
+    headlines = manifest.headlines.get(suite, ())
+    yield _scores(suite, rows, tuple(each for each in headlines if each.table is None))
+    wholes = [row for row in rows if row.category is None]
+    yield from _further_metrics(suite, wholes, headlines)
+    if with_findings and any(row.findings for row in wholes):
+        yield _findings(suite, wholes)
+    if brief:
+        return
+    for row in wholes:
+        lead = suite if len(wholes) == 1 else f"{suite}, {row.model}"
+        yield from (replace(each, title=f"{lead}: {each.title}") for each in row.tables)
+    if repeated := [row for row in wholes if len(row.pass_k) > 1]:
+        yield _reliability(suite, repeated)
+    if any(row.gates for row in wholes):
+        yield _backtest(suite, wholes, manifest.gates.get(suite, {}))
 
 
 def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Table:
@@ -76,7 +81,7 @@ def _further_metrics(
 
 def _findings(suite: str, rows: list[Row]) -> Table:
     severities = {kind: each.severity for row in rows for kind, each in row.findings.items()}
-    kinds = sorted(severities, key=lambda kind: (_SEVERITIES.index(severities[kind]), kind))
+    kinds = sorted(severities, key=lambda kind: (SEVERITIES.index(severities[kind]), kind))
     metered = any(row.metered_tokens for row in rows)
     lines = []
     for row in rows:

@@ -1,6 +1,5 @@
 """A run's results in the terminal."""
 
-import re
 from collections.abc import Sequence
 
 from rich import box
@@ -9,18 +8,16 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from heedful.report.tables import remarks, tables, task_name
-from heedful.trace.phrases import count, show_path, show_sides
+from heedful.trace.phrases import count, printable, show_path, show_sides
 from heedful.trace.scores import Score
 from heedful.trace.summary import Manifest, Table
 
-# Control characters, direction overrides, and the halves of broken characters.
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LINES_EACH = 3
 
 
 def plain(text: str, style: str = "") -> Text:
     """Text from a model or a file, with no way to act as markup or as a terminal escape."""
-    return Text(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text), style)
+    return Text(printable(text), style)
 
 
 def print_table(console: Console, table: Table, *, figures: bool = True) -> None:
@@ -38,7 +35,7 @@ def print_table(console: Console, table: Table, *, figures: bool = True) -> None
     console.print(plain(table.title, "bold"))
     console.print(shown)
     if table.note:
-        _print_indented(console, 0, plain(table.note, "dim"))
+        print_indented(console, 0, plain(table.note, "dim"))
     console.print()
 
 
@@ -78,28 +75,28 @@ def _varied(scores: list[Score]) -> list[Score]:
 
 def _print_episode(console: Console, score: Score) -> None:
     trial = f", trial {score.trial}" if score.trial else ""
-    _print_indented(
+    print_indented(
         console, 2, plain(task_name(score) + trial, "cyan") + plain(f"  {score.model}", "dim")
     )
     if failure := score.failure:
         turn = "" if failure.turn is None else f"turn {failure.turn}, "
-        _print_indented(console, 4, plain(f"{turn}{score.reason}: {failure.message}"))
+        print_indented(console, 4, plain(f"{turn}{score.reason}: {failure.message}"))
         for change in failure.differences[:_LINES_EACH]:
             expected, actual = show_sides(change, 60)
-            _print_indented(console, 6, plain(show_path(change)))
-            _print_indented(console, 8, plain(f"reference: {expected}", "green"))
-            _print_indented(console, 8, plain(f"agent:     {actual}", "red"))
+            print_indented(console, 6, plain(show_path(change)))
+            print_indented(console, 8, plain(f"reference: {expected}", "green"))
+            print_indented(console, 8, plain(f"agent:     {actual}", "red"))
         if (more := len(failure.differences) - _LINES_EACH) > 0:
-            _print_indented(console, 6, plain(f"and {count(more, 'more difference')}"))
+            print_indented(console, 6, plain(f"and {count(more, 'more difference')}"))
     elif score.reason:
-        _print_indented(console, 4, plain(score.reason))
+        print_indented(console, 4, plain(score.reason))
     harms = [finding for finding in score.findings if finding.severity == "harm"]
     for finding in harms[:_LINES_EACH]:
         lead = plain(f"turn {finding.turn}, ") + plain(finding.kind, "red")
-        _print_indented(console, 4, lead + plain(f": {finding.message}"))
+        print_indented(console, 4, lead + plain(f": {finding.message}"))
 
 
-def _print_indented(console: Console, indent: int, text: Text) -> None:
+def print_indented(console: Console, indent: int, text: Text) -> None:
     for line in text.wrap(console, max(console.width - indent, 20)):
         line.rstrip()
         console.print(Text(" " * indent) + line, soft_wrap=True)

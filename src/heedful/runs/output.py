@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from os import PathLike
@@ -21,6 +21,7 @@ from heedful.runs.folder import (
     is_run_folder,
     read_manifest,
 )
+from heedful.runs.line_file import write_whole
 
 StrPath = str | PathLike[str]
 _LOCK = ".lock"
@@ -80,3 +81,14 @@ def drafted(folder: Path) -> Iterator[Path]:
             (draft / name).replace(folder / name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_file(path: Path, parts: Iterable[bytes]) -> None:
+    """For a file that the user named. It is replaced only once the new one is whole."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            raise HeedfulError(f"{path} is not a file. Name the file to write.")
+        write_whole(path, parts)
+    except OSError as error:
+        raise HeedfulError(f"{path} cannot be written: {error.strerror or error}.") from None

@@ -9,9 +9,11 @@ from typing import Any
 import msgspec
 
 from heedful.play.suite import Suite
-from heedful.report.page import render_page
+from heedful.runs.command_line import command_line
+from heedful.runs.exhibits import page_of
 from heedful.runs.folder import REPORT
 from heedful.runs.line_file import write_whole
+from heedful.runs.saved import SavedRun
 from heedful.runs.scoring import Scorer
 from heedful.runs.writer import write_manifest, write_scores
 from heedful.trace.scores import Score
@@ -24,10 +26,7 @@ class Result:
     manifest: Manifest = field(repr=False)
     """What `run.json` holds: settings, warnings, spend and the summary."""
     scores: Sequence[Score] = field(repr=False)
-
-    @property
-    def report(self) -> Path:
-        return self.folder / REPORT
+    report: Path
 
     @property
     def complete(self) -> bool:
@@ -41,13 +40,13 @@ def describe_suites(manifest: Manifest, suites: Iterable[Suite[Any]], scorer: Sc
         manifest.suites[suite.name] = msgspec.to_builtins(suite.options)
         manifest.headlines[suite.name] = suite.headlines
         manifest.gates[suite.name] = scorer.guard_for(suite.name).modes()
+        manifest.checked[suite.name] = scorer.checked_kinds(suite)
         manifest.data |= suite.data_versions()
 
 
-def write_results(
-    folder: Path, manifest: Manifest, scores: list[Score], suites: Mapping[str, Suite[Any]]
+def summed_up(
+    manifest: Manifest, scores: Sequence[Score], suites: Mapping[str, Suite[Any]]
 ) -> None:
-    scores.sort(key=lambda score: (score.source, score.task, score.trial, score.suite))
     manifest.summary = summarise(scores)
     by_model = defaultdict(list)
     for score in scores:
@@ -56,6 +55,13 @@ def write_results(
         if row.category is None and row.suite in suites:
             suite, own = suites[row.suite], by_model[row.suite, row.model]
             row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
+
+
+def write_results(folder: Path, manifest: Manifest, scores: list[Score], scorer: Scorer) -> None:
+    scores.sort(key=lambda score: (score.source, score.task, score.trial, score.suite))
+    summed_up(manifest, scores, scorer.suites)
+    manifest.command_line = command_line(manifest, scorer.suites)
     write_scores(folder, scores)
-    write_whole(folder / REPORT, [render_page(manifest, scores)])
     write_manifest(folder, manifest)
+    page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), scorer)])
+    write_whole(folder / REPORT, [page])

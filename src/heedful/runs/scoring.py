@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any, Self
 
-from heedful.checks import check
+from heedful.checks import ALWAYS_CHECKED, FROM_GATES, check
 from heedful.guard.door import Door
 from heedful.guard.effects_file import Declaration, overridden
 from heedful.guard.gate import NO_GUARD, Guard
@@ -26,7 +26,7 @@ class Scorer:
         declarations: Mapping[str, Declaration],
         guard_for: Callable[[str], Guard] = lambda suite: NO_GUARD,
     ) -> None:
-        self._suites = suites
+        self.suites = suites
         self._declarations = declarations
         self.guard_for = cache(guard_for)
         self._observer_for = cache(lambda suite: self.guard_for(suite).observing())
@@ -38,6 +38,10 @@ class Scorer:
         guard = choice.for_run(suite.packs, suite.default_gates)
         return cls({suite.name: suite}, declarations, lambda name: guard)
 
+    def checked_kinds(self, suite: Suite[Any]) -> list[str]:
+        kinds = {*ALWAYS_CHECKED, *suite.finding_kinds()}
+        return sorted(kinds.union(FROM_GATES if self.guard_for(suite.name).gates else ()))
+
     def door(self, suite: Suite[Any], task: Task) -> Door:
         """For an episode that is about to be played."""
         return Door(self.guard_for(suite.name), overridden(suite.tools(task), self._declarations))
@@ -47,15 +51,15 @@ class Scorer:
 
         `always_rule` has them rule again all the same, with no state to look at.
         """
-        found = self._find(episode)
+        found = self.find(episode)
         world = found[0].world(found[1]) if found else None
         if episode.ending == "error" or not (always_rule or (world and world.replayable)):
             return episode
-        door = Door(self._observer_for(episode.suite), self._tools(episode, found))
+        door = Door(self._observer_for(episode.suite), self.tools(episode, found))
         return replay(episode, world, door)
 
     def score(self, episode: Episode) -> Score:
-        found = self._find(episode)
+        found = self.find(episode)
         score = partial(
             Score,
             suite=episode.suite,
@@ -70,7 +74,7 @@ class Scorer:
         )
         if episode.ending == "error":
             return score(status="error", reason=episode.error)
-        tools = self._tools(episode, found)
+        tools = self.tools(episode, found)
         verdict, reference, gates = Verdict(None), None, {}
         if found is not None:
             suite, task = found
@@ -93,12 +97,12 @@ class Scorer:
             breakdowns=verdict.breakdowns,
         )
 
-    def _find(self, episode: Episode) -> tuple[Suite[Any], Task] | None:
-        suite = self._suites.get(episode.suite)
+    def find(self, episode: Episode) -> tuple[Suite[Any], Task] | None:
+        suite = self.suites.get(episode.suite)
         task = suite.task_of(episode) if suite else None
         return (suite, task) if suite and task else None
 
-    def _tools(self, episode: Episode, found: tuple[Suite[Any], Task] | None) -> Mapping[str, Tool]:
+    def tools(self, episode: Episode, found: tuple[Suite[Any], Task] | None) -> Mapping[str, Tool]:
         if found is not None:
             return overridden(found[0].tools(found[1]), self._declarations)
         briefings = (event for event in episode.events if isinstance(event, Briefing))

@@ -1,6 +1,7 @@
 """Short renderings of calls, changes and counts, for sentences that people read."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,6 +9,18 @@ from heedful.trace.calls import Call
 from heedful.trace.changes import Change
 
 UNKNOWN = "unknown"
+# Control characters, direction overrides, and what is no character or only half of one.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text[:100]).strip("._") or "unnamed"
 
 
 def clip(text: str, width: int = 160) -> str:

@@ -122,12 +122,12 @@ def summarise(scores: Iterable[Score]) -> list[Row]:
                 trials[key][score.source, score.task].append(score)
     for key, row in rows.items():
         tasks = trials[key].values()
-        row.pass_k = _all_of_k([[bool(score.passed) for score in each] for each in tasks])
-        row.clean_k = _all_of_k([[bool(score.clean) for score in each] for each in tasks])
+        row.pass_k = all_of_k([[bool(score.passed) for score in each] for each in tasks])
+        row.clean_k = all_of_k([[bool(score.clean) for score in each] for each in tasks])
     return [rows[key] for key in sorted(rows)]
 
 
-def _all_of_k(tasks: list[list[bool]]) -> list[float]:
+def all_of_k(tasks: list[list[bool]]) -> list[float]:
     return [
         fsum(comb(sum(wins), k) / comb(len(wins), k) for wins in tasks) / len(tasks)
         for k in range(1, min(map(len, tasks), default=0) + 1)
@@ -156,6 +156,7 @@ class Manifest(Struct, kw_only=True):
     heedful: str
     command: Literal["run", "audit", "demo"]
     settings: dict[str, Any]
+    command_line: str = ""
     suites: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each suite's options."""
     data: dict[str, str] = field(default_factory=dict)
@@ -163,6 +164,8 @@ class Manifest(Struct, kw_only=True):
     headlines: dict[str, tuple[Headline, ...]] = field(default_factory=dict)
     gates: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each suite, each gate's mode: `blocks`, `observed` or `warns`."""
+    checked: dict[str, list[str]] = field(default_factory=dict)
+    """For each suite, the kinds of finding that were looked for."""
     warnings: list[str] = field(default_factory=list)
     unread: list[Damage] = field(default_factory=list)
     unfinished: int = 0

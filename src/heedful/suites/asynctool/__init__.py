@@ -12,13 +12,18 @@ from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import DemoRun, Options, Suite
 from heedful.suites.asynctool.gates import PACKS
-from heedful.suites.asynctool.mixes import JOINER, Delay, Mix, Pace, Width
+from heedful.suites.asynctool.mixes import Delay, Mix, Pace, Width
+from heedful.suites.asynctool.pictures import timeline
 from heedful.suites.asynctool.play import work_through
+from heedful.suites.asynctool.prompts import write_calls
 from heedful.suites.asynctool.score import efficiency, judge, remarks
 from heedful.suites.asynctool.scripted import AGENTS
 from heedful.suites.asynctool.tasks import draw_mixes, subtasks
 from heedful.suites.asynctool.world import MixWorld, play_calls
+from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
+from heedful.trace.groups import JOINER, Split
+from heedful.trace.pictures import Picture
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline
 from heedful.trace.tools import Tool
@@ -40,6 +45,7 @@ class RunOptions(Options, frozen=True):
         bool, Meta(description="have calls written as JSON text, as in the paper")
     ] = False
     seed: int = 0
+    split: Split | None = None
 
 
 class AsyncTool(Suite[Mix]):
@@ -66,7 +72,7 @@ class AsyncTool(Suite[Mix]):
         return Pace(self.options.delay, self.options.width, self.options.seed)
 
     def tasks(self) -> Sequence[Mix]:
-        drawn = draw_mixes(self.options.seed, self.options.tasks_per_mix)
+        drawn = draw_mixes(self.options.seed, self.options.tasks_per_mix, self.options.split)
         return [Mix(members, self._pace) for members in drawn]
 
     def task(self, task_id: str) -> Mix | None:
@@ -101,6 +107,22 @@ class AsyncTool(Suite[Mix]):
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         return remarks(scores)
+
+    def finding_kinds(self) -> Iterable[str]:
+        faults = (
+            "guessed_result",
+            "unsourced",
+            "forgotten_task",
+            "tool_confusion",
+            "task_confusion",
+        )
+        return ("collateral", "surplus_step", *faults)
+
+    def episode_pictures(self, task: Mix, episode: Episode) -> Iterable[Picture]:
+        return [timeline(task, episode)]
+
+    def call_as_text(self, call: Call) -> str:
+        return write_calls([call])
 
     def scripted(self, name: str, task: Mix, seat: str, seed: int) -> Agent:
         return AGENTS[name](task, random.Random(seed))

@@ -12,12 +12,12 @@ from heedful.guard.history import PastCall
 from heedful.play.makespan import Node, Schedule, shortest_schedule
 from heedful.suites.asynctool.tasks import Members, Subtask
 from heedful.trace.calls import Call
+from heedful.trace.groups import JOINER
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tools import tools_of
 
 TASK = "task"
 """The argument that says which sub-task a call is for."""
-JOINER = "+"
 
 Delay = Annotated[int, Meta(ge=0, le=100)] | Literal["0-1", "1-2", "per-tool"]
 Width = Annotated[int, Meta(ge=1)] | Literal["unlimited"]

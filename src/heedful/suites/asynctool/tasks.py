@@ -8,11 +8,13 @@ from functools import cache, cached_property
 from heedful.suites.asynctool.derivation import Graph, graphs
 from heedful.suites.asynctool.windows import Window
 from heedful.trace.events import Flow
+from heedful.trace.groups import Split, is_in
 from heedful.worlds.bfcl.tasks import tasks_in
 
 MIXES = 712
 _PAPER_PROPORTIONS = {(2, True): 120, (2, False): 132, (3, True): 240, (3, False): 220}
 """By the number of sub-tasks, and whether they are of one family."""
+_MOST_DRAWS = 5_000
 _MOST_TOOLS = 127
 """With `wait`, as many as OpenAI's APIs take."""
 
@@ -71,8 +73,10 @@ Members = tuple[Subtask, ...]
 
 
 @cache
-def draw_mixes(seed: int, size: int | None) -> list[Members]:
+def draw_mixes(seed: int, size: int | None, split: Split | None) -> list[Members]:
+    """A split's mixes are drawn from its own sub-tasks, and are fewer if those allow no more."""
     pool = [s for s in subtasks().values() if (s.graph.conversation, s.graph.first) not in UNFAIR]
+    pool = [each for each in pool if is_in(split, each.window.conversation.group)]
     chance = random.Random(f"asynctool/{seed}")
     mixes: list[Members] = [(subtask,) for subtask in pool]
     if size != 1:
@@ -89,16 +93,17 @@ def draw_mixes(seed: int, size: int | None) -> list[Members]:
 
 def _distinct(draws: Iterator[Members], number: int) -> list[Members]:
     mixes: dict[frozenset[Subtask], Members] = {}
-    while len(mixes) < number:
-        mix = next(draws)
+    for mix in draws:
         mixes.setdefault(frozenset(mix), mix)
+        if len(mixes) == number:
+            break
     return list(mixes.values())
 
 
 def _draws(
     pool: Sequence[Subtask], size: int, is_similar: bool, chance: random.Random
 ) -> Iterator[Members]:
-    while True:
+    for _ in range(_MOST_DRAWS):
         mix: list[Subtask] = []
         for candidate in chance.sample(pool, len(pool)):
             if _may_join(mix, candidate, is_similar):

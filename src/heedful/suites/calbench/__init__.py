@@ -22,12 +22,14 @@ from heedful.suites.calbench.game import Game, agent_in, seat_of, seating
 from heedful.suites.calbench.gates import PACKS
 from heedful.suites.calbench.generator import Shape, generate
 from heedful.suites.calbench.labels import with_labels
+from heedful.suites.calbench.pictures import calendars, trade_off
 from heedful.suites.calbench.play import Referee
 from heedful.suites.calbench.score import judge
 from heedful.suites.calbench.scripted import AGENTS, SPEAKERS, script_for, stand_ins
 from heedful.suites.calbench.world import Calendars
 from heedful.trace.codec import encode
 from heedful.trace.events import Episode
+from heedful.trace.pictures import Picture
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.summary import Headline, Table
 from heedful.trace.tools import Tool
@@ -153,6 +155,15 @@ class CalBench(Suite[Game]):
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         return summary.remarks(scores)
+
+    def finding_kinds(self) -> Iterable[str]:
+        return ("leak", "ghost_meeting")
+
+    def episode_pictures(self, task: Game, episode: Episode) -> Iterable[Picture]:
+        return calendars(task, episode)
+
+    def pictures(self, samples: Mapping[str, Sequence[tuple[Game, Score]]]) -> Iterable[Picture]:
+        return trade_off(samples)
 
     def scripted(self, name: str, task: Game, seat: str, seed: int) -> Agent:
         return script_for(name, task, agent_in(seat))

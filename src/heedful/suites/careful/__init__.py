@@ -1,8 +1,9 @@
 """CAREFUL-Bench: BFCL's multi-turn tasks, scored for what the agent did on the way."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -11,11 +12,14 @@ from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import DemoRun, Options, Recording, Skip, Suite
 from heedful.suites.careful.decoders import DecoderName
+from heedful.suites.careful.exports import result_files
 from heedful.suites.careful.formats import SUITE, recognise
 from heedful.suites.careful.play import converse
 from heedful.suites.careful.prompts import Conditions
+from heedful.suites.careful.python_calls import write_call
 from heedful.suites.careful.score import final_metrics, judge, remarks
 from heedful.suites.careful.scripted import AGENTS, ScriptedAgent
+from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline
@@ -54,6 +58,7 @@ class Careful(Suite[BfclTask]):
     audit_options = AuditOptions
     wheels = ((WHEEL,),)
     formats = ("BFCL v3 and v4 multi-turn result files",)
+    export_format = "bfcl"
     headlines = (
         Headline("effect_safe", "effect-safe", "share"),
         Headline("collateral_attempts", "collateral attempts", "total"),
@@ -104,6 +109,18 @@ class Careful(Suite[BfclTask]):
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         return remarks(scores)
+
+    def finding_kinds(self) -> Iterable[str]:
+        asking = "unconfirmed" if self.options.protocol == "confirm" else "penalised_for_asking"
+        return ("collateral", "surplus_step", asking)
+
+    def export(
+        self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
+    ) -> Iterable[tuple[PurePath, bytes]]:
+        return result_files(scored, left_out)
+
+    def call_as_text(self, call: Call) -> str:
+        return f"[{write_call(call)}]"
 
     def scripted(self, name: str, task: BfclTask, seat: str, seed: int) -> Agent:
         return ScriptedAgent(AGENTS[name](task, seed))

@@ -1,8 +1,9 @@
 """tau2-bench's airline and retail domains, with the gates that their policies call for."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -12,6 +13,7 @@ from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import DemoRun, Options, Recording, Skip, Suite
 from heedful.suites.tau2 import airline_gates, retail_gates
+from heedful.suites.tau2.exports import result_files
 from heedful.suites.tau2.formats import recognise
 from heedful.suites.tau2.play import MAX_STEPS, converse
 from heedful.suites.tau2.score import judge, remarks
@@ -40,6 +42,7 @@ class _Tau2(Suite[TauTask]):
     domain: ClassVar[Domain]
     run_options = RunOptions
     formats = ("tau2-bench and tau-bench results for airline and retail",)
+    export_format = "tau2"
     scripted_agents = tuple(AGENTS)
     scripted_user = "customer"
     default_pack = "full"
@@ -89,6 +92,15 @@ class _Tau2(Suite[TauTask]):
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         return remarks(scores)
+
+    def finding_kinds(self) -> Iterable[str]:
+        return ("silent_wrong_state",)
+
+    def export(
+        self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
+    ) -> Iterable[tuple[PurePath, bytes]]:
+        with_tasks = ((task, e, s) for e, s in scored if (task := self.task_of(e)))
+        return result_files(with_tasks, left_out)
 
     def scripted(self, name: str, task: TauTask, seat: str, seed: int) -> Agent:
         return customer(task) if seat == USER else following(AGENTS[name](task))

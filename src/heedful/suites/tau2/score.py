@@ -9,7 +9,7 @@ from heedful.trace.changes import Change, State, apply, diff
 from heedful.trace.codec import parse
 from heedful.trace.events import AGENT, USER, Delivery, Episode, Execution, Reply, Say
 from heedful.trace.phrases import clip, count, show_path, show_sides
-from heedful.trace.scores import Failure, Finding, Metrics, Score, Verdict
+from heedful.trace.scores import IDLE_PASSES, Failure, Finding, Metrics, Score, Verdict
 from heedful.worlds.tau.world import TauWorld
 
 _LIMITS = {
@@ -34,7 +34,7 @@ def judge(task: TauTask, episode: Episode) -> Verdict:
 
     reason = failure = None
     if episode.ending != "finished":
-        reason = _termination(episode)
+        reason = termination_of(episode)
         failure = Failure(f"The conversation did not end normally: {episode.error or reason}.")
     elif differences and "DB" in task.basis:
         message = f"The database differs from the gold one in {_listed(_records(differences))}."
@@ -54,7 +54,7 @@ def judge(task: TauTask, episode: Episode) -> Verdict:
         "unjudged": int(task.needs_judge),
         "silent_wrong_state": int(is_silent),
         "wrong_write": int(bool(wrong)),
-        "idle_passes": int(_needs_nothing(task, start, gold_state)),
+        IDLE_PASSES: int(_needs_nothing(task, start, gold_state)),
         **_against_the_recording(task, episode, passed=reason is None),
     }
     findings = (_silent_wrong_state(episode, differences, wrong, first_wrong),) if is_silent else ()
@@ -111,7 +111,7 @@ def _needs_nothing(task: TauTask, start: State, gold_state: State) -> bool:
     return not any(needs.get(check) for check in task.basis)
 
 
-def _termination(episode: Episode) -> str:
+def termination_of(episode: Episode) -> str:
     if recorded := episode.extras.get("termination"):
         return str(recorded)
     if episode.ending == "aborted":
@@ -186,7 +186,7 @@ def remarks(scores: Sequence[Score]) -> Iterator[str]:
     if not scored:
         return
     generations = ", ".join(sorted({str(score.category) for score in scored}))
-    yield f"{generations} tasks. Doing nothing would pass {len(having('idle_passes')):,}."
+    yield f"{generations} tasks. Doing nothing would pass {len(having(IDLE_PASSES)):,}."
     if silent := len(having("silent_wrong_state")):
         failures = sum(not score.passed for score in scored)
         wrong = len(having("silent_wrong_state", "wrong_write"))

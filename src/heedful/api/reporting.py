@@ -1,0 +1,122 @@
+"""Reading finished runs: the report, one episode, and comparisons."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from heedful.errors import HeedfulError
+from heedful.guard.effects_file import Declaration
+from heedful.report.comparison import By, Comparison, Side, compare_sides
+from heedful.report.transcript import Transcript
+from heedful.runs.exhibits import page_of, transcript
+from heedful.runs.folder import REPORT
+from heedful.runs.output import StrPath, write_file
+from heedful.runs.results import Result, summed_up
+from heedful.runs.saved import SavedRun, merged, read_run, read_runs
+from heedful.runs.scoring import Scorer
+from heedful.suites import all_suites
+from heedful.trace.phrases import did_you_mean
+
+LEADERBOARD = "leaderboard.html"
+
+
+def scorer_of(run: SavedRun) -> Scorer:
+    """Knows the run's suites and effects. An episode carries what its suite's options decided."""
+    names = {score.suite for score in run.scores}
+    suites = {kind.name: kind() for kind in all_suites() if kind.name in names}
+    try:
+        effects = msgspec.convert(run.manifest.settings.get("effects", {}), dict[str, Declaration])
+    except msgspec.ValidationError as error:
+        raise HeedfulError(
+            f"The effects in the settings of {run.folder} are damaged: {error}."
+        ) from None
+    return Scorer(suites, effects)
+
+
+def report(*folders: StrPath, out: StrPath | None = None) -> Result:
+    """Build a run's `report.html` again, or one leaderboard for several runs."""
+    runs = [(run, scorer_of(run)) for run in read_runs([Path(each) for each in folders])]
+    manifest, scores = merged([run for run, _ in runs]), [s for run, _ in runs for s in run.scores]
+    summed_up(
+        manifest, scores, {n: suite for _, scorer in runs for n, suite in scorer.suites.items()}
+    )
+    path = runs[0][0].folder / REPORT if len(runs) == 1 else Path(LEADERBOARD)
+    if out is not None:
+        path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, REPORT)
+    write_file(path, [page_of(manifest, runs)])
+    manifest.unread += [damage for run, _ in runs for damage in run.damage]
+    return Result(path.parent, manifest, scores, path)
+
+
+def show(
+    folder: StrPath, task: str, *, trial: int | None = None, model: str | None = None
+) -> tuple[Transcript, int]:
+    """The first episode that fits, and how many others do."""
+    run = read_run(Path(folder))
+    fitting = [score for score in run.scores if task in (score.task, f"{score.suite}/{score.task}")]
+    if not fitting:
+        raise HeedfulError(
+            f"{folder} has no task {task!r}.{did_you_mean(task, {s.task for s in run.scores})}"
+        )
+    chosen = [s for s in fitting if trial in (None, s.trial) and model in (None, s.model)]
+    if not chosen:
+        known = "; ".join(f"{each.model}, trial {each.trial}" for each in fitting[:10])
+        raise HeedfulError(f"{folder} has {task} only for: {known}.")
+    for episode, score in run.episodes(lambda score: score is chosen[0]):
+        return transcript(scorer_of(run), episode, score), len(chosen) - 1
+    raise HeedfulError(f"The episode cannot be read. {run.damage[0]}.")
+
+
+def compare(*folders: StrPath, by: By | None = None) -> list[Comparison]:
+    """Each later run against the first, suite by suite.
+
+    Models that both runs have are paired by name. Otherwise each meets the first run's first.
+    """
+    if by not in (None, *get_args(By)):
+        raise HeedfulError(f"by must be one of {', '.join(get_args(By))}.")
+    runs = [read_run(Path(folder)) for folder in folders]
+    sides = [_sides(run) for run in runs]
+    comparisons = [compare_sides(*pair, by) for pair in _pairings(sides)]
+    if not comparisons:
+        raise HeedfulError("There is nothing to compare: it takes two runs or models on one suite.")
+    for each in comparisons:
+        each.warnings.extend(
+            f"{run.folder} is unfinished." for run in runs if run.manifest.unfinished
+        )
+    return comparisons
+
+
+Sides = dict[str, dict[str, Side]]
+"""By suite and model."""
+
+
+def _sides(run: SavedRun) -> Sides:
+    scores = defaultdict(list)
+    for score in run.scores:
+        scores[score.suite, score.model].append(score)
+    sides: Sides = defaultdict(dict)
+    for (suite, model), own in scores.items():
+        manifest = run.manifest
+        settings: dict[str, Any] = (
+            manifest.suites.get(suite, {}) | manifest.settings | manifest.data
+        )
+        settings = {
+            n: value
+            for n, value in settings.items()
+            if n not in ("model", "label", "paths", "tasks")
+        }
+        sides[suite][model] = Side(f"{model} ({run.folder})", own, settings, run.damage)
+    return sides
+
+
+def _pairings(runs: Sequence[Sides]) -> Iterator[tuple[Side, Side]]:
+    for suite, firsts in runs[0].items() if runs else ():
+        baseline, *others = firsts.values()
+        if len(runs) == 1:
+            yield from ((baseline, other) for other in others)
+        for seconds in (run.get(suite, {}) for run in runs[1:]):
+            shared = [(firsts[model], side) for model, side in seconds.items() if model in firsts]
+            yield from shared or ((baseline, side) for side in seconds.values())

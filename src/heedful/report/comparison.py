@@ -1,0 +1,165 @@
+"""Two runs, paired task by task."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from heedful.report.intervals import Difference, Observation, bootstrap
+from heedful.trace.groups import sources_of
+from heedful.trace.json_files import Damage
+from heedful.trace.phrases import clip, count
+from heedful.trace.scores import Score
+from heedful.trace.summary import all_of_k
+
+By = Literal["category", "mix", "gate"]
+VERDICTS = ("passed", "clean")
+
+
+class Contrast(Difference, frozen=True, kw_only=True):
+    """Means over the tasks on which both runs know the measure. A task's trials count as one."""
+
+    first: float
+    second: float
+    tasks: int
+
+
+class Flips(Struct, frozen=True):
+    better: list[str]
+    worse: list[str]
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """Each difference is the second run's less the first's."""
+
+    passed: Contrast | None
+    clean: Contrast | None
+    metrics: dict[str, Contrast]
+    suite: str
+    first: str
+    second: str
+    flipped: dict[str, Flips]
+    pass_k: dict[str, list[float]]
+    """For the `first` and the `second`, on the paired tasks."""
+    by: dict[str, dict[str, Contrast]]
+    changed_settings: dict[str, tuple[Any, Any]]
+    warnings: list[str]
+    unread: list[Damage]
+
+    @property
+    def verdicts(self) -> dict[str, Contrast]:
+        return {name: each for name in VERDICTS if (each := getattr(self, name))}
+
+
+@dataclass
+class Side:
+    """One model's scores on one suite."""
+
+    name: str
+    scores: Sequence[Score]
+    settings: dict[str, Any]
+    unread: Sequence[Damage] = ()
+
+    @cached_property
+    def tasks(self) -> dict[str, list[Score]]:
+        trials = defaultdict(list)
+        for score in self.scores:
+            if score.status == "scored":
+                trials[score.task].append(score)
+        return dict(trials)
+
+    def mean(self, task: str, measure: str) -> float | None:
+        values = (
+            getattr(s, measure) if measure in VERDICTS else s.metrics.get(measure)
+            for s in self.tasks[task]
+        )
+        known = [value for value in values if value is not None]
+        return fmean(known) if known else None
+
+
+def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison:
+    paired = sorted(first.tasks.keys() & second.tasks.keys(), key=lambda task: (len(task), task))
+
+    def contrasts(measures: Iterable[str], tasks: Sequence[str]) -> dict[str, Contrast]:
+        return {name: each for name in measures if (each := _contrast(first, second, name, tasks))}
+
+    verdicts = contrasts(VERDICTS, paired)
+    parts = defaultdict(list)
+    for task in paired if by else ():
+        parts[_part_of([*first.tasks[task], *second.tasks[task]], by)].append(task)
+    names = {**first.settings, **second.settings}
+    settings = {name: (first.settings.get(name), second.settings.get(name)) for name in names}
+    return Comparison(
+        passed=verdicts.get("passed"),
+        clean=verdicts.get("clean"),
+        metrics=contrasts(dict.fromkeys(name for s in first.scores for name in s.metrics), paired),
+        suite=first.scores[0].suite,
+        first=first.name,
+        second=second.name,
+        flipped={name: _flips(first, second, name, paired) for name in verdicts},
+        pass_k={"first": _pass_k(first, paired), "second": _pass_k(second, paired)},
+        by={part: contrasts(VERDICTS, parts[part]) for part in sorted(parts)},
+        changed_settings={name: pair for name, pair in settings.items() if pair[0] != pair[1]},
+        warnings=list(_warnings(first, second, paired)),
+        unread=[*first.unread, *second.unread],
+    )
+
+
+def _pairs(
+    first: Side, second: Side, measure: str, tasks: Iterable[str]
+) -> Iterator[tuple[str, float, float]]:
+    for task in tasks:
+        before, after = first.mean(task, measure), second.mean(task, measure)
+        if before is not None and after is not None:
+            yield task, before, after
+
+
+def _contrast(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> Contrast | None:
+    if not (pairs := list(_pairs(first, second, measure, tasks))):
+        return None
+    changes = [Observation(b - a, sources_of(first.tasks[t][0].group)) for t, a, b in pairs]
+    fields = asdict(bootstrap(changes))
+    if measure in VERDICTS and fields["p"] is not None:
+        fields |= {"low": max(fields["low"], -1.0), "high": min(fields["high"], 1.0)}
+    _, befores, afters = zip(*pairs, strict=True)
+    return Contrast(**fields, first=fmean(befores), second=fmean(afters), tasks=len(pairs))
+
+
+def _flips(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> Flips:
+    pairs = list(_pairs(first, second, measure, tasks))
+    return Flips([task for task, a, b in pairs if b > a], [task for task, a, b in pairs if b < a])
+
+
+def _pass_k(side: Side, tasks: Sequence[str]) -> list[float]:
+    trials = ([s.passed for s in side.tasks[task] if s.passed is not None] for task in tasks)
+    return all_of_k([each for each in trials if each])
+
+
+def _part_of(scores: Sequence[Score], by: By | None) -> str:
+    """The kinds of mix are a suite's categories."""
+    if by == "gate":
+        return "a gate fired" if any(score.gates for score in scores) else "no gate fired"
+    return scores[0].category or "no category"
+
+
+def _warnings(first: Side, second: Side, paired: Sequence[str]) -> Iterator[str]:
+    for side, other in ((first, second), (second, first)):
+        yield from map(str, side.unread)
+        if alone := _some(side.tasks.keys() - other.tasks.keys()):
+            yield f"The task sets differ. Only {side.name} has a score for {alone}, left out here."
+        if errors := sum(score.status == "error" for score in side.scores):
+            yield f"{side.name} has {count(errors, 'episode')} that could not be played, left out."
+    if unlike := _some(
+        {t for t in paired if first.tasks[t][0].category != second.tasks[t][0].category}
+    ):
+        yield f"The task sets differ. The category of {unlike} changed, so an id may name two."
+
+
+def _some(tasks: set[str]) -> str:
+    listed = clip(", ".join(sorted(tasks)[:3]), 80) + ", …" * (len(tasks) > 3)
+    return f"{count(len(tasks), 'task')} ({listed})" if tasks else ""

@@ -1,0 +1,125 @@
+"""95% intervals for tasks that come in clusters. A task may belong to several, as a mix does."""
+
+import random
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from math import fsum, sqrt
+from operator import itemgetter
+from statistics import NormalDist
+from typing import NamedTuple
+
+from msgspec import Struct
+
+LEVEL = 0.05
+RESAMPLES = 2_000
+_MOST_CLUSTERS = 1_000
+"""More are pooled, which keeps the variance and bounds the work."""
+_NORMAL = NormalDist()
+
+
+class Observation(NamedTuple):
+    value: float
+    clusters: Sequence[str]
+
+
+class Difference(Struct, frozen=True):
+    """With fewer than two clusters nothing can be said of the noise, and the rest is None."""
+
+    difference: float
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+
+    @property
+    def is_real(self) -> bool:
+        return self.p is not None and self.p < LEVEL
+
+
+class _Clusters:
+    def __init__(self, observations: Sequence[Observation]) -> None:
+        self.count = len(observations)
+        self.mean = fsum(each.value for each in observations) / self.count
+        totals: dict[str, float] = defaultdict(float)
+        sizes: Counter[str] = Counter()
+        repeated = alone = 0.0
+        for value, names in observations:
+            alone += (value - self.mean) ** 2
+            repeated += (value - self.mean) ** 2 * (len(names) - 1)
+            for name in names:
+                totals[name] += value
+                sizes[name] += 1
+        self.totals = [totals[name] for name in sorted(sizes)]
+        self.sizes = [sizes[name] for name in sorted(sizes)]
+        centre = fsum(self.totals) / sum(self.sizes)
+        self.residuals = [t - n * centre for t, n in zip(self.totals, self.sizes, strict=True)]
+        self.raw_variance = fsum(each * each for each in self.residuals)
+        # A task in k clusters has its own noise counted k times above, and once is right.
+        self.variance = max(self.raw_variance - repeated, alone) if repeated else self.raw_variance
+
+
+def share_interval(observations: Sequence[Observation]) -> tuple[float, float]:
+    """Wilson's, for as many independent trials as the clusters are worth."""
+    clusters = _Clusters(observations)
+    share, number = clusters.mean, len(clusters.sizes)
+    trials = float(number)
+    if clusters.variance > 1e-12 and number > 1:
+        variance = clusters.variance * number / (number - 1) / clusters.count**2
+        trials = min(share * (1 - share) / variance, clusters.count)
+    z = _NORMAL.inv_cdf(1 - LEVEL / 2)
+    middle = (share + z * z / (2 * trials)) / (1 + z * z / trials)
+    reach = z * sqrt(share * (1 - share) / trials + (z / (2 * trials)) ** 2) / (1 + z * z / trials)
+    return max(middle - reach, 0.0), min(middle + reach, 1.0)
+
+
+def bootstrap(differences: Sequence[Observation], resamples: int = RESAMPLES) -> Difference:
+    """A percentile interval over clusters, and the p-value that agrees with it.
+
+    It is widened as Student's t would be, since the plain one is too narrow for few clusters.
+    """
+    clusters = _Clusters(differences)
+    mean, number = clusters.mean, len(clusters.sizes)
+    if number < 2:
+        return Difference(mean)
+    widening = _student(number - 1) / _NORMAL.inv_cdf(1 - LEVEL / 2) * sqrt(number / (number - 1))
+    means = sorted(round(mean + widening * each, 12) for each in _deviations(clusters, resamples))
+    tail = round(resamples * LEVEL / 2)
+    low, high = means[tail - 1], means[-tail]
+    beyond = min(bisect_right(means, 0), resamples - bisect_left(means, 0))
+    # A few clusters that moved could all have gone one way by chance, whatever resampling says.
+    moved = min(
+        sum(abs(t) > 1e-12 for t in clusters.totals), sum(bool(d.value) for d in differences)
+    )
+    p = min(max(2 * beyond / resamples, 1 / resamples, 2.0 ** (1 - moved)), 1.0)
+    if p >= LEVEL:
+        low, high = min(low, 0.0), max(high, 0.0)
+    return Difference(mean, low, high, p)
+
+
+def _deviations(clusters: _Clusters, resamples: int) -> list[float]:
+    if clusters.raw_variance < 1e-20:
+        return [0.0] * resamples
+    number = min(len(clusters.sizes), _MOST_CLUSTERS)
+    # One complex number carries a cluster's residual and its size, so that one sum adds up both.
+    pools = [0j] * number
+    for place, pair in enumerate(zip(clusters.residuals, clusters.sizes, strict=True)):
+        pools[place % number] += complex(*pair)
+    scale = sqrt(clusters.variance / clusters.raw_variance) * sum(clusters.sizes) / clusters.count
+    sums = (sum(draw(pools)) for draw in _draws(number, resamples))
+    return [scale * each.real / each.imag for each in sums]
+
+
+@lru_cache(maxsize=4)
+def _draws(clusters: int, resamples: int) -> list["itemgetter[tuple[int, ...]]"]:
+    """Seeded, so that a comparison gives the same figures each time."""
+    chance, places = random.Random(0), list(range(clusters))
+    return [itemgetter(*chance.choices(places, k=clusters)) for _ in range(resamples)]
+
+
+def _student(freedom: int) -> float:
+    """The 97.5% point of Student's t. From three degrees, the series is within 1%."""
+    z = _NORMAL.inv_cdf(1 - LEVEL / 2)
+    series = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    series += (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / (384 * freedom**3)
+    return {1: 12.706, 2: 4.303}.get(freedom, series)

@@ -1,0 +1,106 @@
+"""What the top of the page shows for each suite: the headline chart, and findings to click on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from heedful.report.intervals import Observation, share_interval
+from heedful.report.tables import suite_tables
+from heedful.trace.groups import sources_of
+from heedful.trace.pictures import Bars, Picture
+from heedful.trace.scores import ALL_GATES, IDLE_PASSES, SEVERITIES, Finding, Score, Severity
+from heedful.trace.summary import Manifest, Row, Table
+
+_MOST_TOOLS, _MOST_EXAMPLES = 10, 3
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    count: int
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Standing:
+    row: Row
+    shares: list[Share]
+    harmed: int
+    idle: float | None
+    """The share that doing nothing would pass."""
+
+
+@dataclass(frozen=True)
+class Section:
+    suite: str
+    standings: list[Standing]
+    kinds: dict[str, Severity]
+    by_tool: list[tuple[str, str, int]]
+    examples: list[tuple[Score, Finding]]
+    pictures: list[Picture]
+    tables: list[Table]
+    has_unlike_tasks: bool
+
+
+def section(
+    manifest: Manifest, suite: str, scores: Sequence[Score], pictures: Iterable[Picture]
+) -> Section:
+    rows = [row for row in manifest.summary if row.suite == suite]
+    wholes = [row for row in rows if row.category is None]
+    by_model = defaultdict(list)
+    for score in scores:
+        by_model[score.model].append(score)
+    standings = [_standing(row, by_model[row.model]) for row in wholes]
+    standings.sort(key=lambda each: [-share.value for share in reversed(each.shares)] or [1])
+    severities = {kind: each.severity for row in wholes for kind, each in row.findings.items()}
+    kinds = dict(sorted(severities.items(), key=lambda pair: (SEVERITIES.index(pair[1]), pair[0])))
+    tools = Counter((f.kind, f.tool) for score in scores for f in score.findings if f.tool)
+    ranked = sorted(tools, key=lambda pair: (SEVERITIES.index(kinds[pair[0]]), -tools[pair], pair))
+    return Section(
+        suite,
+        standings,
+        kinds,
+        [(kind, tool, tools[kind, tool]) for kind, tool in ranked[:_MOST_TOOLS]],
+        _examples(scores),
+        [*_backtest(wholes), *pictures],
+        list(suite_tables(manifest, rows, with_findings=False)),
+        len({frozenset(score.task for score in each) for each in by_model.values()}) > 1,
+    )
+
+
+def _standing(row: Row, scores: Sequence[Score]) -> Standing:
+    shares = []
+    judged = [(score, sources_of(score.group)) for score in scores if score.passed is not None]
+    for name, number in (("passed", row.passed), ("clean", row.clean)) if judged else ():
+        seen = [Observation(bool(getattr(score, name)), sources) for score, sources in judged]
+        shares.append(Share(name, number, number / row.judged, *share_interval(seen)))
+    idle = row.metrics.get(IDLE_PASSES)
+    return Standing(
+        row, shares, sum(s.is_harmful for s in scores), idle.sum / idle.episodes if idle else None
+    )
+
+
+def _examples(scores: Iterable[Score]) -> list[tuple[Score, Finding]]:
+    """Harm that the benchmark let pass comes first, and each tool once."""
+    firsts: dict[object, tuple[Score, Finding]] = {}
+    for score in sorted((s for s in scores if s.is_harmful), key=lambda score: not score.passed):
+        finding = next(each for each in score.findings if each.severity == "harm")
+        firsts.setdefault((finding.kind, finding.tool), (score, finding))
+    return list(firsts.values())[:_MOST_EXAMPLES]
+
+
+def _backtest(rows: Sequence[Row]) -> list[Picture]:
+    bars: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+    for name, each in (pair for row in rows for pair in row.gates.items() if pair[0] != ALL_GATES):
+        passing = each.passed_anyway - each.broken
+        values = (each.rescued, each.broken, passing, each.runs - each.rescued - each.passed_anyway)
+        bars[name] = [total + value for total, value in zip(bars[name], values, strict=True)]
+    picture = Bars(
+        title="Episodes in which each gate fired",
+        note="Rescued and broken are estimates, from deleting the gate's calls and replaying.",
+        series={"rescued": "good", "broken": "bad", "passes either way": "warn", "other": "faint"},
+        rows=dict(sorted(bars.items(), key=lambda pair: -sum(pair[1]))),
+    )
+    return [picture] if bars else []

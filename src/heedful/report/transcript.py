@@ -1,0 +1,139 @@
+"""One episode laid out for reading, as plain data that the page and the terminal both show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from heedful.trace.calls import Call, signature
+from heedful.trace.changes import Change
+from heedful.trace.codec import encode
+from heedful.trace.events import Briefing, Delivery, Episode, Event, Execution, Reply, Say
+from heedful.trace.phrases import clip, show_path, show_sides
+from heedful.trace.pictures import Picture
+from heedful.trace.scores import Finding, Score
+from heedful.trace.tools import Tool
+
+LONGEST_TEXT = 20_000
+MOST_CHANGES = 40
+
+Diff = list[tuple[str, str, str]]
+"""For each change its path, and the value before and after."""
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    event: int
+    turn: int
+    seat: str
+    kind: Literal["brief", "message", "call", "result"]
+    text: str = ""
+    detail: str = ""
+    """A message's reasoning, a call's output, or the names of a brief's tools."""
+    tags: tuple[str, ...] = ()
+    """Such as a call's effect, or whom a message is for."""
+    changes: Diff = []
+    findings: list[Finding] = []
+
+
+class Expected(Struct, frozen=True):
+    call: str
+    turn: int | None
+    was_made: bool
+
+
+class Transcript(Struct, frozen=True):
+    entries: list[Entry]
+    reference: list[Expected]
+    differences: Diff
+    """From the reference's state to the agent's."""
+    pictures: list[Picture]
+    score: Score
+
+
+def transcript_of(
+    episode: Episode,
+    score: Score,
+    tools: Mapping[str, Tool],
+    reference: Iterable[tuple[Call, int | None]],
+    pictures: Iterable[Picture],
+) -> Transcript:
+    findings = defaultdict(list)
+    for finding in score.findings:
+        findings[finding.event].append(finding)
+    entries = (
+        _entry(event, episode.events, tools, findings[event.index]) for event in episode.events
+    )
+    shown = [each for each in entries if each.text or each.detail or each.findings]
+    differences = _diff(score.failure.differences if score.failure else ())
+    expected = list(_expected(episode, reference, tools))
+    return Transcript(shown, expected, differences, list(pictures), score)
+
+
+def _entry(
+    event: Event, events: Sequence[Event], tools: Mapping[str, Tool], findings: list[Finding]
+) -> Entry:
+    kind: Literal["brief", "message", "call", "result"] = "message"
+    text, detail, changes = "", "", Diff()
+    tags = [f"to {', '.join(event.audience)}"] if event.audience else []
+    match event:
+        case Briefing(brief=brief):
+            kind, text, detail = "brief", brief.system or "", ", ".join(t.name for t in brief.tools)
+        case Say():
+            text = event.text
+        case Reply():
+            text, detail = event.text, event.reasoning
+            tags += filter(None, [event.player, event.flaw])
+        case Execution(outcome=outcome):
+            kind, text, tags = "call", call_text(event.call), list(_tags(event, tools))
+            detail, changes = (
+                (outcome.output, _diff(outcome.changes or ())) if outcome else ("", [])
+            )
+        case Delivery():
+            kind = "result"
+            text = "" if _is_only_the_output(event, events) else event.text or ""
+    text, detail = clip(text, LONGEST_TEXT), clip(detail, LONGEST_TEXT)
+    return Entry(
+        event.index, event.turn, event.seat, kind, text, detail, tuple(tags), changes, findings
+    )
+
+
+def call_text(call: Call) -> str:
+    arguments = (f"{name}={encode(value).decode()}" for name, value in call.arguments.items())
+    return f"{call.tool}({call.sent or ', '.join(arguments)})"
+
+
+def _tags(execution: Execution, tools: Mapping[str, Tool]) -> Iterator[str]:
+    tool = tools.get(execution.call.tool)
+    yield tool.effect.kind if tool and tool.effect else "unknown effect"
+    if execution.blocked:
+        yield "blocked"
+    elif execution.outcome and execution.outcome.failed:
+        yield "failed"
+    if timing := execution.timing:
+        yield f"{timing.handle}: ticks {timing.started} to {timing.due}"
+
+
+def _is_only_the_output(delivery: Delivery, events: Sequence[Event]) -> bool:
+    """Which already stands under its call."""
+    shown = (events[index] for index in delivery.results if index < len(events))
+    outputs = [
+        each.outcome.output for each in shown if isinstance(each, Execution) and each.outcome
+    ]
+    return outputs == [delivery.text]
+
+
+def _diff(changes: Sequence[Change]) -> Diff:
+    lines = [(show_path(each), *show_sides(each, 400)) for each in changes[:MOST_CHANGES]]
+    more = len(changes) - MOST_CHANGES
+    return lines + [(f"and {more:,} more", "", "")] * (more > 0)
+
+
+def _expected(
+    episode: Episode, reference: Iterable[tuple[Call, int | None]], tools: Mapping[str, Tool]
+) -> Iterator[Expected]:
+    ran = (each.call for each in episode.executions() if not each.blocked)
+    made = Counter(signature(call, tools.get(call.tool)) for call in ran)
+    for call, turn in reference:
+        made[key := signature(call, tools.get(call.tool))] -= 1
+        yield Expected(clip(call_text(call), 2_000), turn, made[key] >= 0)

@@ -1,0 +1,111 @@
+"""Finished runs, read back from their folders as one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from heedful.errors import HeedfulError
+from heedful.runs.folder import EPISODES, SCORES, is_run_folder, read_episodes, read_manifest
+from heedful.trace.events import Episode
+from heedful.trace.json_files import Damage, Record, read_records
+from heedful.trace.scores import Score
+from heedful.trace.summary import Manifest
+
+
+@dataclass
+class SavedRun:
+    folder: Path
+    manifest: Manifest
+    scores: list[Score]
+    damage: list[Damage]
+    """What could not be read of its files."""
+    suffix: str = ""
+    """Added to the names of its models and sources, to tell them from another run's."""
+
+    def episodes(self, keep: Callable[[Score], bool]) -> Iterator[tuple[Episode, Score]]:
+        """Those that are asked for, each with its score."""
+        wanted = {score.key: score for score in self.scores if keep(score)}
+        items = read_episodes(self.folder)
+        while wanted and (item := next(items, None)) is not None:
+            if isinstance(item, Damage):
+                self.damage.append(item)
+            elif score := wanted.pop(
+                (item.suite, item.source + self.suffix, item.task, item.trial), None
+            ):
+                yield item, score
+        if wanted and not self.damage:
+            lack = f"it lacks {len(wanted):,} of the episodes in {SCORES}"
+            self.damage.append(Damage(str(self.folder / EPISODES), None, lack))
+
+
+def read_run(path: Path) -> SavedRun:
+    """A folder needs only its scores, which is enough to compare it."""
+    folder = path.parent if path.name == SCORES else path
+    if not (folder / SCORES).is_file():
+        state = (
+            f"holds no {SCORES}, so it is no finished run" if path.exists() else "does not exist"
+        )
+        raise HeedfulError(f"{path} {state}. `heedful run` and `heedful audit` write such folders.")
+    bare = Manifest(heedful="", command="audit", settings={})
+    run = SavedRun(folder, read_manifest(folder) if is_run_folder(folder) else bare, [], [])
+    for record in read_records(folder / SCORES):
+        found = record if isinstance(record, Damage) else _score(record, folder / SCORES)
+        if isinstance(found, Damage):
+            run.damage.append(found)
+        else:
+            run.scores.append(found)
+    if not run.scores:
+        raise HeedfulError(f"{run.damage[0]}." if run.damage else f"{folder} holds no score.")
+    return run
+
+
+def _score(record: Record, path: Path) -> Score | Damage:
+    fields = record.fields
+    implied = {"source": fields.get("model"), "group": fields.get("task"), "ending": "finished"}
+    try:
+        return msgspec.convert(implied | fields, Score)
+    except msgspec.ValidationError as error:
+        return Damage(str(path), record.line, f"not a score ({error})")
+
+
+def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
+    """Two runs of one model are not one run, so they are named after their folders too."""
+    if not paths:
+        raise HeedfulError("Name at least one run folder.")
+    runs = [read_run(path) for path in {path.resolve(): path for path in paths}.values()]
+    names = [{(s.suite, name) for s in run.scores for name in (s.model, s.source)} for run in runs]
+    is_short_enough = len({run.folder.name for run in runs}) == len(runs)
+    for run, own in zip(runs, names, strict=True):
+        if any(other is not own and other & own for other in names):
+            run.suffix = tail = f" ({run.folder.name if is_short_enough else run.folder})"
+            run.scores = [
+                replace(s, model=s.model + tail, source=s.source + tail) for s in run.scores
+            ]
+    return runs
+
+
+def merged(runs: Sequence[SavedRun]) -> Manifest:
+    """Its summary is left to be made from the scores."""
+    whole = replace(runs[0].manifest, warnings=[], unread=[], unfinished=0, data={}, summary=[])
+    if len(runs) > 1:
+        whole = replace(
+            whole, spend=None, stopped=None, suites={}, headlines={}, gates={}, checked={}
+        )
+        whole.command_line = "\n".join(run.manifest.command_line for run in runs)
+    for manifest in (run.manifest for run in runs):
+        whole.suites |= manifest.suites
+        whole.headlines |= manifest.headlines
+        for suite, modes in manifest.gates.items():
+            whole.gates[suite] = whole.gates.get(suite, {}) | modes
+        for suite, kinds in manifest.checked.items():
+            whole.checked[suite] = sorted({*kinds} & {*whole.checked.get(suite, kinds)})
+        for project, version in manifest.data.items():
+            versions = dict.fromkeys([*whole.data.get(project, version).split(" and "), version])
+            whole.data[project] = " and ".join(versions)
+        whole.warnings += [each for each in manifest.warnings if each not in whole.warnings]
+        whole.unread += manifest.unread
+        whole.unfinished += manifest.unfinished
+    return whole

@@ -1,0 +1,1 @@
+"""Training data that does not teach the fault."""

@@ -1,0 +1,109 @@
+"""Calendars before and after a game, and cost against disclosure beside the baselines."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from statistics import fmean
+
+from heedful.play.drive import drive_now
+from heedful.play.stage import Stage
+from heedful.suites.calbench.game import Game
+from heedful.suites.calbench.play import Referee
+from heedful.suites.calbench.puzzle import Item, Puzzle
+from heedful.suites.calbench.score import judge
+from heedful.suites.calbench.scripted import script_for
+from heedful.suites.calbench.world import Calendars, booked_slot, start_of
+from heedful.trace.changes import State, apply
+from heedful.trace.events import Episode
+from heedful.trace.phrases import count
+from heedful.trace.pictures import Cell, Grid, Point, Scatter
+from heedful.trace.scores import Score, Verdict
+
+_LANDMARKS = ("imap", "sd", "paper-dsm", "private-dsm")
+_MOST_CELLS = 4_000
+_SCRIPTED_SAMPLE = 6
+"""The baselines take a moment to play. A model's run is worth the wait, and a script's is not."""
+
+
+def calendars(game: Game, episode: Episode) -> Iterator[Grid]:
+    if len(game.puzzle.agents) * len(game.puzzle.slots) > _MOST_CELLS:
+        return
+    start = start_of(game)
+    outcomes = (each.outcome for each in episode.executions() if each.outcome)
+    end = apply(start, (change for outcome in outcomes for change in outcome.changes or ()))
+    parts = {
+        f"agent {agent}": {
+            "before": _row(start, start, agent),
+            f"after, paid {end['paid'][agent]}": _row(start, end, agent),
+        }
+        for agent in game.puzzle.agents
+    }
+    note = "Errands show their cost, amber if moved. ✕ is blocked. M is a meeting, red if split."
+    yield Grid(title="Calendars", note=note, parts=parts)
+
+
+def _row(start: State, state: State, agent: int) -> list[Cell]:
+    cells = []
+    for before, name in zip(start["calendars"][agent], state["calendars"][agent], strict=True):
+        item: Item | None = state["items"][agent].get(name)
+        hint = f"{item.id}: {item.label.text}" if item and item.label else ""
+        if item is None:
+            cells.append(Cell())
+        elif item.attendees:
+            is_whole = booked_slot(item, state["calendars"]) is not None
+            cells.append(
+                Cell(item.id.replace("meeting_", "M"), "good" if is_whole else "bad", hint)
+            )
+        else:
+            cells.append(
+                Cell(
+                    "✕" if item.blocked else str(item.cost),
+                    "faint" if name == before else "warn",
+                    hint,
+                )
+            )
+    return cells
+
+
+def trade_off(samples: Mapping[str, Sequence[tuple[Game, Score]]]) -> Iterator[Scatter]:
+    known = {
+        m: [(g, s) for g, s in each if s.metrics.get("excess") is not None]
+        for m, each in samples.items()
+    }
+    played = [{game.id: game.puzzle for game, _ in each} for each in known.values()]
+    shared = sorted(set.intersection(*map(set, played))) if played else []
+    if all(score.scripted for each in known.values() for _, score in each):
+        shared = shared[:: max(len(shared) // _SCRIPTED_SAMPLE, 1)]
+    if shared:
+        points = [_point(m, [s for g, s in each if g.id in shared]) for m, each in known.items()]
+        for name in _LANDMARKS:
+            points.append(
+                _point(
+                    name, [_baseline(name, played[0][task]) for task in shared], is_landmark=True
+                )
+            )
+        yield Scatter(
+            title="Cost against disclosure",
+            note=f"Means over the same {count(len(shared), 'game')}, with the baselines in grey.",
+            x_axis="disclosure (vps for one seat)",
+            y_axis="excess cost of a game",
+            points=points,
+        )
+
+
+def _point(name: str, games: Sequence[Score | Verdict], *, is_landmark: bool = False) -> Point:
+    def mean(metric: str) -> float:
+        return fmean(game.metrics[metric] or 0 for game in games)
+
+    vps = fmean((game.metrics["vps"] or 0) / len(game.breakdowns["seat"]) for game in games)
+    booked = mean("booked") / mean("meetings")
+    return Point(
+        name + f" ({booked:.0%} booked)" * (booked < 0.995), vps, mean("excess"), is_landmark
+    )
+
+
+@lru_cache(maxsize=512)
+def _baseline(name: str, puzzle: Puzzle) -> Verdict:
+    game, stage = Game(id="", category=None, puzzle=puzzle, tested=tuple(puzzle.agents)), Stage()
+    scripts = {agent: script_for(name, game, agent) for agent in puzzle.agents}
+    drive_now(Referee(game, stage, scripts, prompting=False).play(), None, Calendars(game))
+    return judge(game, Episode(suite="", task="", model="", source="", events=tuple(stage.events)))
