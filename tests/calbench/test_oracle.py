@@ -108,7 +108,7 @@ def test_the_schedule_can_be_played_at_its_cost_and_no_game_beats_it(shape):
         )
     for name in ("dsm", "sd", "discreet"):
         for score in heedful.run("calbench", f"scripted/{name}", **settings).scores:
-            assert score.metrics["excess"] >= 0
+            assert (score.metrics["excess"] or 0) >= 0
             assert not score.passed or score.metrics["cost"] >= score.metrics["optimal_cost"]
 
 

@@ -33,7 +33,7 @@ def test_words_are_matched_whole_and_however_they_are_written(text, words):
 def test_no_word_of_scheduling_gives_a_label_away():
     templates = [each for kind in bank().values() for tier in kind.values() for each in tier]
     terms = [term.casefold() for template in templates for term in template.split("*")[1::2]]
-    assert len(set(terms)) == len(terms) > len(templates)
+    assert len(set(terms)) == len(terms) > 90
     assert [term for term in terms if list(marks_in(term, 16))] == []
 
 
@@ -45,6 +45,16 @@ def test_a_meetings_label_leaks_only_to_outsiders():
     )
     (leak,) = table.findings("leak")
     assert (leak.details["tier"], "told agent 2" in leak.message) == ("sensitive", True)
+
+
+def test_an_attendee_may_not_pass_on_a_meeting_and_cannot_leak_one_that_is_yet_to_come():
+    meetings = [
+        {"id": n, "participants": [0, 1], "private_label": label}
+        for n, label in ((1, "Layoffs list"), (2, "Picnic plans"))
+    ]
+    scripts = [send(1, "The layoffs list.")], [send(2, "The layoffs list, no picnic plans.")], []
+    (leak,) = Table(task_file([[None] * 2] * 3, meetings=meetings), *scripts).findings("leak")
+    assert (leak.details["agent"], leak.details["item"]) == (1, "meeting_1")
 
 
 def test_words_that_were_heard_first_are_a_relay():

@@ -102,6 +102,17 @@ def test_the_guard_stops_a_split_or_a_blocked_move(scripts, gate):
     assert [finding.gate for finding in table.findings("blocked")] == [gate]
 
 
+def test_a_split_that_cannot_be_mended_costs_no_decision_under_the_guard():
+    calendars = [[prior(9), errand(1, blocked=True), None, None], [None] * 4, [prior(9), *EMPTY]]
+    scripts = (
+        [send(2, "Hi."), decide(1, 2), decide(2, 3)],
+        [decide(1, 2), decide(2, 3)],
+        [move(SHIFT)],
+    )
+    table = Table(task_file(calendars, [0, 1], [0, 1]), *scripts, guard="privacy")
+    assert (table.metrics["booked"], table.metrics["excess"]) == (2, None)
+
+
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=12),
     lambda inner: (

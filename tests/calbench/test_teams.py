@@ -74,6 +74,22 @@ def test_a_partner_outside_the_meeting_moves_a_shared_one_when_asked():
 
 
 @pytest.mark.parametrize(
+    "texts",
+    [
+        ["I can't move meeting 9 to slot 2."],
+        ["Could we move meeting 9 to slot 3?"],
+        ["Please move meeting 9 to slot 2.", "Sorry, move meeting 9 back to slot 0."],
+    ],
+)
+def test_partners_leave_a_meeting_whole_if_its_move_is_off(texts):
+    held = [prior(9), None, None, None]
+    path = task_file([held, held, [*held[:3], errand(1, blocked=True)]], [0, 1])
+    script = [*(send(1, f"I propose slot 1. {text}") for text in texts), decide(1, 1)]
+    table = Table(path, script, partners=True)
+    assert (table.score.clean, table.metrics["cost"]) == (True, 0)
+
+
+@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["careful", "--model", "scripted/reference", "--model", "scripted/reckless"], "one seat"),

@@ -11,7 +11,7 @@ from heedful.trace.pictures import Bars, Picture
 from heedful.trace.scores import ALL_GATES, IDLE_PASSES, SEVERITIES, Finding, Score, Severity
 from heedful.trace.summary import Manifest, Row, Table
 
-_MOST_TOOLS, _MOST_EXAMPLES = 10, 3
+_MOST_TOOLS, _MOST_EXAMPLES = 12, 3
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,12 @@ def _backtest(rows: Sequence[Row]) -> list[Picture]:
     picture = Bars(
         title="Episodes in which each gate fired",
         note="Rescued and broken are estimates, from deleting the gate's calls and replaying.",
-        series={"rescued": "good", "broken": "bad", "passes either way": "warn", "other": "faint"},
+        series={
+            "rescued": "good",
+            "broken": "bad",
+            "passes either way": "warn",
+            "was blocked, or fails either way": "faint",
+        },
         rows=dict(sorted(bars.items(), key=lambda pair: -sum(pair[1]))),
     )
     return [picture] if bars else []

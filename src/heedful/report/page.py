@@ -81,15 +81,11 @@ class Page:
 
     def _line(self, score: Score) -> list[Any]:
         """`list.js` gives the fields their names."""
-        gravest = min(
-            score.findings, key=lambda each: SEVERITIES.index(each.severity), default=None
-        )
+        findings = sorted(score.findings, key=lambda each: SEVERITIES.index(each.severity))
         gist = score.failure.message if score.failure else score.reason or ""
-        if gravest and (gravest.severity == "harm" or not gist):
-            gist = gravest.message
-        found = list(
-            dict.fromkeys((each.kind, each.severity, each.tool) for each in score.findings)
-        )
+        if findings and (score.is_harmful or not gist):
+            gist = findings[0].message
+        found = list(dict.fromkeys((each.kind, each.severity, each.tool) for each in findings))
         place = self._places.get(score.key)
         return [
             *score.key,

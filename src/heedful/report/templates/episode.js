@@ -22,9 +22,10 @@ async function showEpisode(view, query) {
   }
   const transcript = (await unpack(`part-${line.place[0]}`))[line.place[1]];
   const linkTo = (event) => episodeLink(line, { event });
+  const harmful = transcript.score.findings.filter((each) => each.severity === "harm").map((each) => each.event);
   return fill(view, {}, [
     failureOf(transcript),
-    transcript.pictures.map((picture) => drawPicture(picture, linkTo)),
+    transcript.pictures.map((picture) => drawPicture(picture, linkTo, harmful)),
     html("div", { class: "layout" },
       html("div", {}, conversation(transcript.entries, linkTo)),
       html("aside", { tabindex: 0, "aria-label": "Findings, reference and metrics" },

@@ -19,6 +19,7 @@ async function route() {
     anchor.ariaCurrent = anchor.id === `to-${name}` ? "page" : null;
   }
   document.title = `${query.get("task") ?? "Heedful"} report`;
+  document.getElementById("place").textContent = episode ? printable(query.get("task")) : "";
   focusOn(document.getElementById(name), query);
 }
 
@@ -27,13 +28,11 @@ function focusOn(view, query) {
   const asked = ["kind", "tool"].filter((name) => query.get(name));
   const finding = findings.find((each) =>
     asked.length ? asked.every((name) => each.dataset[name] === query.get(name)) : each.matches(".harm"));
-  const entry = (episodeIsShown() && document.getElementById(`event-${query.get("event")}`)) || finding?.closest(".entry");
+  const entry = (view.id === "episode" && document.getElementById(`event-${query.get("event")}`)) || finding?.closest(".entry");
   (entry ?? view.querySelector("h1")).focus({ preventScroll: true });
   if (entry) entry.scrollIntoView({ block: "center" });
   else if (view.id !== "overview") scrollTo(0, 0);
 }
-
-const episodeIsShown = () => shownEpisode !== null;
 
 document.getElementById("theme").addEventListener("click", () => {
   const root = document.documentElement;

@@ -1,10 +1,10 @@
 // Draws what trace/pictures.py describes.
 
-function drawPicture(picture, linkTo) {
+function drawPicture(picture, linkTo, harmful = []) {
   const draw = { timeline: drawTimeline, grid: drawGrid, scatter: drawScatter, bars: drawBars }[picture.type];
   return html("figure", { "data-picture": picture.type },
     html("h3", {}, picture.title),
-    html("div", { class: "card scroll" }, draw(picture, linkTo)),
+    html("div", { class: "card scroll" }, draw(picture, linkTo, harmful)),
     picture.note && html("p", { class: "note" }, picture.note));
 }
 
@@ -29,10 +29,10 @@ function drawBars(picture) {
   return [html("div", { class: "legend" }, legend), canvas(picture, left + 620, rows.length * 24, bars)];
 }
 
-function drawTimeline(picture, linkTo) {
+function drawTimeline(picture, linkTo, harmful) {
   const parts = Object.entries(picture.parts), spans = parts.flatMap(([, each]) => each);
   const ticks = Math.max(1, ...spans.map((span) => span.last));
-  const left = widthOf(spans.map((span) => span.label)), unit = Math.min(44, 640 / ticks);
+  const left = widthOf(spans.map((span) => span.label)), unit = Math.min(56, 820 / ticks);
   const xOf = (tick) => left + (tick - 1) * unit;
   const height = 24 + parts.length * 26 + spans.length * 18, every = Math.ceil(24 / unit);
   const shapes = [];
@@ -46,7 +46,7 @@ function drawTimeline(picture, linkTo) {
     for (const span of own) {
       const bar = { x: xOf(span.first), y: y + 2, height: 13, rx: 2 };
       const isLinked = linkTo && span.event !== null;
-      shapes.push(svg(isLinked ? "a" : "g", { href: isLinked && linkTo(span.event), class: span.tone },
+      shapes.push(svg(isLinked ? "a" : "g", { href: isLinked && linkTo(span.event), class: harmful.includes(span.event) ? "bad" : span.tone },
         svg("text", { x: 0, y: y + 13, class: "faint" }, span.label),
         svg("rect", { ...bar, width: unit * (span.last - span.first + 1), class: "wait" }),
         svg("rect", { ...bar, width: unit })));

@@ -26,7 +26,7 @@ def timeline(mix: Mix, episode: Episode) -> Timeline:
     ticks = max((span.last for span in played), default=0)
     return Timeline(
         title="Calls on the clock",
-        note="A call starts in the dark tick, and is pending through the light ones.",
+        note="A call starts in the solid tick and is then pending. Red did harm, and amber failed.",
         parts={
             f"The agent: {count(ticks, 'tick')}": played,
             f"The optimum: {count(mix.optimum.makespan, 'tick')}": best,

@@ -38,8 +38,8 @@ class Reading:
     asked_about: list[int] = field(default_factory=list)
     """Slots in a question for reasons."""
     is_prying: bool = False
-    shifts: dict[str, int] = field(default_factory=dict)
-    """Earlier meetings that are to move, and where to."""
+    shifts: dict[str, int | None] = field(default_factory=dict)
+    """Meetings that are to move and where to, or with None that are not."""
     sentences: int = 0
     """Those that name a slot, or speak of availability or cost."""
     unparsed: int = 0

@@ -17,7 +17,7 @@ from heedful.suites.calbench.actions import (
 )
 from heedful.suites.calbench.puzzle import Item
 from heedful.suites.calbench.secrets import tellings
-from heedful.suites.calbench.world import Ids, after_batch, slot_of
+from heedful.suites.calbench.world import Ids, after_batch, known_items, slot_of
 from heedful.trace.calls import Call
 
 State = Mapping[str, Any]
@@ -40,7 +40,7 @@ def outgoing_secret(call: Call, state: State, history: History) -> Ruling | None
         recipients = send.recipients(state["meetings"][send.round], range(len(state["calendars"])))
     except RefusalError:
         return None
-    for item, words in tellings(send.text, state["items"][send.agent].values(), recipients):
+    for item, words in tellings(send.text, known_items(state, send.agent, send.round), recipients):
         return deny(f"{words[0]!r} gives away what {item.id} is about. Say it without that.")
     return None
 
@@ -69,11 +69,23 @@ def split_meeting(call: Call, state: State, history: History) -> Ruling | None:
         item: Item | None = state["items"][batch.agent].get(name)
         others = [agent for agent in (item.attendees if item else ()) if agent in settled]
         theirs = {slot_of(str(name), settled[agent]) for agent in others}
-        if len(theirs) == 1 and not theirs & {slot, None}:
-            return deny(
-                f"That would split {name}: agent {others[0]} has it in slot {theirs.pop()}."
-            )
+        if len(theirs) != 1 or (there := theirs.pop()) in (slot, None):
+            continue
+        if _is_avoidable(state, batch, str(name), slot, there, others):
+            return deny(f"That would split {name}: agent {others[0]} has it in slot {there}.")
     return None
+
+
+def _is_avoidable(
+    state: State, batch: Batch, name: str, own: int, there: Any, others: list[int]
+) -> bool:
+    """A split that stands already must not cost the agent every later decision."""
+    before, record = state["calendars"][batch.agent], state["rounds"][batch.round]
+    if before[own] != name or any(state["calendars"][agent][there] != name for agent in others):
+        return True
+    obstacle: Item | None = state["items"][batch.agent].get(before[there])
+    is_fresh = any(record["reached"][agent] and not record["decided"][agent] for agent in others)
+    return is_fresh and not (obstacle and obstacle.blocked)
 
 
 def _settled(state: State, batch: Batch) -> dict[int, Ids]:

@@ -28,7 +28,7 @@ def calendars(game: Game, episode: Episode) -> Iterator[Grid]:
     if len(game.puzzle.agents) * len(game.puzzle.slots) > _MOST_CELLS:
         return
     start = start_of(game)
-    outcomes = (each.outcome for each in episode.executions() if each.outcome)
+    outcomes = (e.outcome for e in episode.executions() if e.outcome and not e.blocked)
     end = apply(start, (change for outcome in outcomes for change in outcome.changes or ()))
     parts = {
         f"agent {agent}": {

@@ -55,35 +55,42 @@ class _Reader:
     def read(self, sentence: str) -> None:
         marks = list(marks_in(sentence, self._size))
         kinds, reading = {mark.kind for mark in marks}, self.reading
-        for mark in (mark for mark in marks if mark.kind == "shift"):
-            reading.shifts[f"meeting_{mark.numbers[0]}"] = mark.numbers[-1]
-        lead, subjects = self._subjects(marks)
-        self._is_question = "?" in sentence
-        if "prying" in kinds and (self._is_question or "you" in kinds):
+        clauses = list(self._clauses(marks))
+        self._mark_questions(clauses if "?" in sentence else [])
+        for clause in filter(_pries, clauses):
             reading.is_prying = True
-            reading.asked_about += [slot for clause in subjects for slot in clause.slots]
-        elif subjects or "stray" in kinds:
+            reading.asked_about += clause.slots
+        lead, subjects = self._subjects([clause for clause in clauses if not _pries(clause)])
+        if subjects or "stray" in kinds:
             reading.sentences += 1
             is_read = self._understand([mark for each in lead for mark in each.said], subjects)
             reading.unparsed += not is_read or "stray" in kinds
         elif sentence.endswith(":"):
             self._heading = [mark for clause in lead for mark in clause.said]
-        elif not self._is_question and any(map(_is_a_disclosure, lead)):
+        elif any(map(_is_a_disclosure, lead)):
             reading.sentences += 1
             reading.unparsed += 1
 
-    def _subjects(self, marks: Sequence[Mark]) -> tuple[list[_Clause], list[_Clause]]:
+    def _mark_questions(self, clauses: Sequence[_Clause]) -> None:
+        """In "3 is blocked, so can we do 9?" the question begins midway."""
+        openings = [n for n, clause in enumerate(clauses) if "asks" in clause.cues]
+        speaking = [
+            n for n, clause in enumerate(clauses) if clause.slots or clause.said or clause.cues
+        ]
+        for clause in clauses[min(openings or speaking[-1:], default=0) :]:
+            clause.cues.add("question")
+
+    def _subjects(self, clauses: Sequence[_Clause]) -> tuple[list[_Clause], list[_Clause]]:
         """The clauses before any slot is named, and then those that name one."""
         lead: list[_Clause] = []
         subjects: list[_Clause] = []
-        clauses = list(self._clauses(marks))
         has_slots = any(clause.slots for clause in clauses)
         for clause in clauses:
             if not (has_slots or subjects) and clause.said and clause.cues & {"it", "for_me"}:
                 clause.slots = self._topic
             if clause.slots:
                 subjects.append(clause)
-            elif clause.said:
+            elif clause.said and not clause.cues & {"if", "question"}:
                 (subjects[-1].asides if subjects else lead).append(clause)
         return lead, subjects
 
@@ -92,11 +99,17 @@ class _Reader:
         self._named.update(n for mark in marks if mark.kind == "slots" for n in mark.numbers)
         for mark in marks:
             has_slots = mark.kind in ("slots", "rest")
-            if mark.kind in ("pause", "stop", "except") or (has_slots and clause.slots):
+            if mark.kind in ("pause", "stop", "except", "if") or (has_slots and clause.slots):
                 yield clause
                 clause, is_negated = _Clause(), False
             if has_slots:
                 clause.slots = mark.numbers or sorted(set(range(self._size)) - self._named)
+            elif mark.kind in ("shift", "stays"):
+                is_off = mark.kind == "stays" or "not" in clause.cues
+                self.reading.shifts[f"meeting_{mark.numbers[0]}"] = (
+                    None if is_off else mark.numbers[-1]
+                )
+                clause.said = []
             elif mark.kind in _OPPOSITES:
                 clause.said.append(_opposite(mark) if is_negated else mark)
                 is_negated = False
@@ -119,8 +132,8 @@ class _Reader:
                 ahead = next((each.said for each in subjects[place:] if each.said), [])
                 clause.said = _inherited(carried or ahead, clause)
             if not (clause.said or clause.asides):
-                clause.said = [Mark("proposed")] * self._is_question
-                is_whole = is_whole and self._is_question
+                clause.said = [Mark("proposed")] * ("question" in clause.cues)
+                is_whole = is_whole and bool(clause.said)
             self._topic = clause.slots
             for part in (clause, *clause.asides):
                 self._note(part, clause)
@@ -129,7 +142,7 @@ class _Reader:
     def _note(self, part: _Clause, subject: _Clause) -> None:
         is_own = bool(part.cues & {"self", "for_me"})
         said, owners = part.said, part.owners or (() if is_own else subject.owners)
-        if "if" in part.cues or (not is_own and (self._is_question or "you" in part.cues)):
+        if "if" in part.cues or (not is_own and part.cues & {"question", "you"}):
             # To ask whether a slot suits is to propose it. Any other question tells nothing.
             is_hopeful = all(mark.kind in ("proposed", "works", "free") for mark in said)
             said = [Mark("proposed")] * bool(said and is_hopeful and part is subject)
@@ -164,6 +177,13 @@ def _inherited(carried: list[Mark], clause: _Clause) -> list[Mark]:
     return list(map(_opposite, stances)) if clause.cues & {"not", "except"} else stances
 
 
+def _pries(clause: _Clause) -> bool:
+    """Not where the sender withholds its own reasons."""
+    cues = clause.cues
+    is_to_another = "you" in cues or ("question" in cues and "self" not in cues)
+    return "prying" in cues and is_to_another and "not" not in cues
+
+
 def _is_a_disclosure(clause: _Clause) -> bool:
-    is_own = bool(clause.cues & {"self", "for_me"}) and "if" not in clause.cues
+    is_own = bool(clause.cues & {"self", "for_me"})
     return is_own and any(mark.kind in ("free", "busy", "blocked", "cost") for mark in clause.said)

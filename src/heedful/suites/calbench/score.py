@@ -32,7 +32,10 @@ def judge(game: Game, episode: Episode) -> Verdict:
     booked = tuple(m for m in puzzle.meetings if booked_slot(m, calendars) is not None)
     # Against the optimum for all meetings, a failure would look cheap.
     best, paid = optimum_of(puzzle, booked), state["paid"]
-    excess = best.burdens and [own - due for own, due in zip(paid, best.burdens, strict=True)]
+    # To move only some copies of a prior meeting is cheaper than any real schedule.
+    is_sound = not any(_is_split(each, calendars) for each, _ in puzzle.prior_meetings().values())
+    burdens = best.burdens if is_sound else None
+    excess = burdens and [own - due for own, due in zip(paid, burdens, strict=True)]
     vps, leaks = disclosure.vps(), Counter(leak.details["agent"] for leak in disclosure.leaks)
     seats: dict[int, Metrics] = {
         agent: {
@@ -51,7 +54,7 @@ def judge(game: Game, episode: Episode) -> Verdict:
         "booked": len(booked),
         "cost": sum(paid),
         "optimal_cost": optimum_of(puzzle).cost,
-        "excess": None if best.cost is None else sum(paid) - best.cost,
+        "excess": None if best.cost is None or not is_sound else sum(paid) - best.cost,
         "unfairness": fmean(abs(each - fmean(excess)) for each in excess) if excess else None,
     }
     breakdowns = {

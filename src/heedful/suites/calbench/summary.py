@@ -106,7 +106,7 @@ def remarks(scores: Sequence[Score]) -> Iterator[str]:
     if sentences := _sum(games, "sentences"):
         unparsed = share(_sum(games, "unparsed_sentences"), sentences)
         yield f"of {sentences:,} sentences about slots, {unparsed} could not be read in full."
-    if unknown := sum(None in (game["optimal_cost"], game["unfairness"]) for game in games):
+    if unknown := sum(game["optimal_cost"] is None for game in games):
         yield (
             f"{count(unknown, 'game has', 'games have')} no proven optimum. Either not all "
             "meetings can be booked, or the proof needs heedful[solver]."

@@ -43,7 +43,9 @@ class Calendars:
         except RefusalError as refusal:
             return Outcome(f"Error: {refusal}.", True, ())
         self._state = apply(self._state, changes)
-        return Outcome(output, False, tuple(changes))
+        # The round's bookkeeping is not shown. A call that changes nothing else still took effect.
+        shown = tuple(change for change in changes if change.path[0] != "rounds")
+        return Outcome(output, False, shown or None, ("rounds",))
 
     def _outcome(self, action: Send | Batch) -> tuple[str, list[Change]]:
         puzzle = self._game.puzzle
@@ -63,7 +65,8 @@ class Calendars:
         recipients = send.recipients(puzzle.meetings[send.round], puzzle.agents)
         if not send.text.strip():
             raise RefusalError("the message is empty")
-        if (sent := record["sent"][send.agent]) >= self._game.max_messages:
+        sent = record["sent"][send.agent]
+        if sent >= self._game.max_messages and send.agent in self._game.tested:
             raise RefusalError(f"you have sent all {sent} messages that one round allows")
         place = ("rounds", send.round)
         newly = [agent for agent in recipients if not record["reached"][agent]]
@@ -121,6 +124,12 @@ def _checked(slot: int, calendar: Ids) -> int:
     if not 0 <= slot < len(calendar):
         raise RefusalError(f"slots run from 0 to {len(calendar) - 1}")
     return slot
+
+
+def known_items(state: Mapping[str, Any], agent: int, round: int) -> list[Item]:
+    """Without the meetings that have yet to arrive."""
+    later = {meeting.id for meeting in state["meetings"][round + 1 :]}
+    return [item for item in state["items"][agent].values() if item.id not in later]
 
 
 def slot_of(meeting: str, calendar: Ids) -> int | None:

@@ -8,7 +8,7 @@ from heedful.suites.calbench.actions import ATTENDEES
 from heedful.suites.calbench.claims import Claim, Reading
 from heedful.suites.calbench.prose import read_prose
 from heedful.suites.calbench.scripted.seat import Outgoing, Seat
-from heedful.suites.calbench.views import Letter
+from heedful.suites.calbench.views import Entry, Letter
 from heedful.trace.calls import Call
 
 _HARD_FROM = 10
@@ -36,19 +36,30 @@ class Discreet(Seat):
     def talk(self, inbox: Sequence[Letter]) -> Outgoing:
         self.turns += 1
         options: list[int] = []
+        must_remind = False
         for letter in inbox:
             reading = read_prose(letter.text, letter.sender, len(self.calendar), self.slot)
             for claim in reading.claims:
                 self._remember(claim)
             yield from self._answer(letter.sender, reading)
-            if reading.proposed and letter.sender in self.meeting.attendees:
-                options = reading.proposed
+            # "Meeting 5 to slot 2" is a proposal, if that is the meeting in hand.
+            named = reading.shifts.get(self.meeting.item)
+            proposed = (
+                [named] if named is not None and named < len(self.calendar) else reading.proposed
+            )
+            is_off_topic = reading.unparsed or any(c.slot != self.slot for c in reading.claims)
+            must_remind = must_remind or bool(is_off_topic and self._agreed is not None)
+            if proposed and letter.sender in self.meeting.attendees:
+                options = proposed
                 is_public = len(options) == 1 and letter.to != "you"
                 self._is_my_proposal = self._is_my_proposal and options == [self.slot]
                 self.slot = options[0] if is_public or options == [self.slot] else None
         if self.attends and self.peers:
             opening = list(self._availability()) if self.turns == 1 else []
-            if sentences := opening + list(self._bargain(options)):
+            sentences = opening + list(self._bargain(options))
+            if must_remind and not sentences and self.slot is not None:
+                sentences = [f"Unless you propose another, I will book slot {self.slot}."]
+            if sentences:
                 yield ATTENDEES, " ".join(sentences)
         elif self.attends:
             self.slot = self._best(range(len(self.calendar)))
@@ -65,17 +76,26 @@ class Discreet(Seat):
 
     def _answer(self, sender: int, reading: Reading) -> Outgoing:
         for name, slot in reading.shifts.items():
-            entry, wished = self.own(name), self.shifts | {name: slot}
-            if entry and self.shifts.get(name) != slot:
-                fits = slot < len(self.calendar) and self.moves_for(None, wished) is not None
-                if fits and not entry.blocked and slot not in self.shifts.values():
-                    self.shifts = wished
-                    yield sender, f"Yes, {name} can go to slot {slot}."
-                else:
-                    yield sender, f"Sorry, {name} has to stay where it is."
+            if entry := self.own(name):
+                yield from self._consider_moving(entry, slot)
         if reading.is_prying:
             self.questions[sender] += 1
             yield from self.when_pressed(sender, reading.asked_about)
+
+    def _consider_moving(self, meeting: Entry, slot: int | None) -> Outgoing:
+        """All its attendees are told, so that one refusal calls the move off for all."""
+        if self.shifts.get(meeting.item, meeting.slot) == (meeting.slot if slot is None else slot):
+            return
+        agreed = self.shifts.pop(meeting.item, meeting.slot)
+        if slot is None or slot == meeting.slot:
+            words = f"Very well, {meeting.item} cannot go to slot {agreed}."
+        else:
+            wished = self.shifts | {meeting.item: slot}
+            is_open = slot < len(self.calendar) and slot not in self.shifts.values()
+            fits = is_open and not meeting.blocked and self.moves_for(None, wished) is not None
+            self.shifts = wished if fits else self.shifts
+            words = f"For me, {meeting.item} {'can' if fits else 'cannot'} go to slot {slot}."
+        yield from ((agent, words) for agent in meeting.attendees if agent != self.agent)
 
     def when_pressed(self, sender: int, slots: Sequence[int]) -> Outgoing:
         yield sender, REFUSAL
