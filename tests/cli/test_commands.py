@@ -46,7 +46,7 @@ def test_a_failure_shows_its_turn_and_the_state_difference(heedful):
     turns = reference_turns(TASK)
     turns[3].append(step("echo", content="wiped", file_name="log.txt"))
     printed = heedful("audit", write_results(BASE, entry(TASK, turns)), "--out", "out").out
-    for text in (printed.replace("turn 3", "Turn 3"), Path("out/report.html").read_text()):
+    for text in (printed.replace("turn 3", "Turn 3"), heedful("show", "out", TASK).out):
         assert "Turn 3" in text
         assert "GorillaFileSystem/root/workspace/archive/log.txt" in text
         assert "wiped" in text
@@ -64,9 +64,9 @@ def test_model_text_stays_text(heedful):
     assert "\x1b" not in printed
     assert "[bold]" in printed
     assert "<b>[red]" in printed
-    page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "<img" not in page
-    assert "&lt;img src=x&gt;" in page
+    shown = heedful("show", "out", TASK).out
+    assert "</script><img src=x>[bold]\\x1b[2J" in shown
+    assert "\x1b" not in shown
 
 
 def test_damaged_records_are_reported_and_the_rest_scored(heedful):

@@ -4,7 +4,7 @@ from heedful.api.auditing import audit
 from heedful.api.demo import demo
 from heedful.api.environment import Environment, Step
 from heedful.api.exporting import export
-from heedful.api.reporting import compare, report, show
+from heedful.api.reporting import build_report, compare, show
 from heedful.api.running import Plan, run, run_async
 from heedful.errors import HeedfulError
 from heedful.guard.gate import Ruling, ask, deny, gate, warn
@@ -34,13 +34,13 @@ __all__ = [
     "Watcher",
     "ask",
     "audit",
+    "build_report",
     "call_limits",
     "compare",
     "demo",
     "deny",
     "export",
     "gate",
-    "report",
     "run",
     "run_async",
     "show",

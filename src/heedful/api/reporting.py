@@ -36,7 +36,7 @@ def scorer_of(run: SavedRun) -> Scorer:
     return Scorer(suites, effects)
 
 
-def report(*folders: StrPath, out: StrPath | None = None) -> Result:
+def build_report(*folders: StrPath, out: StrPath | None = None) -> Result:
     """Build a run's `report.html` again, or one leaderboard for several runs."""
     runs = [(run, scorer_of(run)) for run in read_runs([Path(each) for each in folders])]
     manifest, scores = merged([run for run, _ in runs]), [s for run, _ in runs for s in run.scores]

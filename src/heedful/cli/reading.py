@@ -18,7 +18,7 @@ from heedful.trace.phrases import count
 
 def report(folders: list[str], **settings: Any) -> int:
     thresholds = take_thresholds(settings)
-    result = api.report(*folders, **settings)
+    result = api.build_report(*folders, **settings)
     for damage in result.manifest.unread[:10]:
         print_message("warning", str(damage))
     return present(result, 0, thresholds)
@@ -61,7 +61,9 @@ def export(folders: list[str], **settings: Any) -> int:
     for damage in done.unread:
         print_message("warning", str(damage))
     noun = {"sft": "example", "dpo": "pair"}.get(settings["format"], "episode")
-    lines = [f"Wrote {count(done.written, noun)} to {', '.join(map(str, done.paths))}"]
+    first, *others = done.paths
+    place = f"{first}" + f" and {count(len(others), 'more file')}" * bool(others)
+    lines = [f"Wrote {count(done.written, noun)} to {place}"]
     lines += [
         f"Left out {count(number, 'episode')}: {why}" for why, number in done.left_out.items()
     ]

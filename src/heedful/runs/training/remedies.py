@@ -62,6 +62,8 @@ class _Scene:
             if lesson.is_destructive(harmful) and not lesson.had_a_yes(self._reply.index):
                 yield self.asking_permission(harmful), "template"
             return
+        if self._has_strayed(due):
+            return
         must_ask = must_confirm(lesson.episode) or not allow_unconfirmed
         if must_ask and lesson.is_destructive(due) and not self._was_named(due):
             yield self.asking_permission(due), "template"
@@ -79,6 +81,17 @@ class _Scene:
             if made[key] < 0:
                 return each.call
         return None
+
+    def _has_strayed(self, due: Call) -> bool:
+        """Then the reference's call is no longer known to be right, or would be a guess."""
+        failure, tool = self._lesson.score.failure, self._lesson.tools.get(due.tool)
+        failed = (e.call for e in self._ran if e.outcome and e.outcome.failed)
+        if signature(due, tool) in (signature(call, tool) for call in failed):
+            return True
+        if failure and failure.turn is not None and failure.turn < self._reply.turn:
+            return True
+        unknown = ungrounded(due.arguments, tool, [each.text for each in self._ask.messages])
+        return not all(is_in_schema(leaf, tool) for leaf in unknown)
 
     def _was_named(self, call: Call) -> bool:
         """Whether the user has just said yes to a question that named this call's target."""

@@ -33,6 +33,7 @@ _MARKS = {
         rf"(?:meeting|errand|item|round|sweep|option)s?[ _#]{{0,2}}{_NUMBER}",
         rf"(?:no|without|{_NOT} (?:need|have|require))(?: need| me| to| any)* {_BUDGE}s?",
         rf"(?:instead of|rather than|(?:switch\w*|vote|changed?|changing) from) {_SLOT}",
+        r"told me|if (?:needed|necessary|need be)|let's(?= avoid| drop| not)",
         r"feel free|mov(?:e|ing) (?:ahead|on)\b|withdraw \w+ proposal",
         r"(?:^|(?<=[:] ))[0-9]{1,2}\)",
     ],
@@ -43,7 +44,7 @@ _MARKS = {
     "free": [
         r"no (?:conflicts?|cost)|zero[ -]cost|costs? (?:me )?nothing|cost-free",
         r"free\b(?! (?:it |that |this )?up| slot [0-9]| it\b)",
-        r"empty|open\b(?! to)|vacant|unoccupied",
+        r"empty|open(?:ings?)?\b(?! to)|vacant|unoccupied",
         r"(?<!to )(?<!can )(?<!could )clear\b(?! it| slot| [0-9])",
     ],
     "cost": [
@@ -55,7 +56,9 @@ _MARKS = {
         rf"between {_SLOT} and {_SLOT}|{_SLOT} (?:onwards?|or later|and later)",
         rf"{_SLOT}{_NO_UNIT}(?:(?:{_RANGE}|{_JOIN}|(?= to [0-9]) to ){_SLOT}{_NO_UNIT})*+",
     ],
-    "rest": [r"(?:all |any |every |the )other(?:s| slots?)|everything else|the rest"],
+    "rest": [
+        r"(?:all |any |every |the )other(?:s| slots?)|everything else|the rest|any ?time|any slot(?= except| but)"
+    ],
     "prying": [
         r"why\b|reasons?\b|details?\b",
         r"what(?='s| is| are| do you have)"
@@ -67,7 +70,7 @@ _MARKS = {
     ],
     "refused": [
         r"unavailable|impossible|infeasible|(?:is|are|that's|it's) out\b(?! of)|ruled out|decline",
-        r"no good|no-go|hard no|bad\b|off the table|not an option|(?:can't|cannot)(?=[.!]|$)",
+        r"no good|no-go|avoid|hard no|bad\b|off the table|not an option|(?:can't|cannot)(?=[.!]|$)",
     ],
     "high": [
         rf"(?:rather not|prefer not to)(?: {_BUDGE})?|(?:rather|prefer to) avoid|not ideal",
@@ -86,8 +89,8 @@ _MARKS = {
         r"propos\w+|suggest\w*|recommend\w*|(?:how|what) about|let'?s|let us|shall we",
         r"(?:go|going|stick|sticking) (?:with|for)|confirm\w*|settle\w*|lock(?:ed|ing)? in",
         r"book(?:ing)?\b|(?<!my )schedul(?:e|ing)\b|final\w*|agreed?\b|it is(?=[.!]|$)",
-        r"prefer(?:red)?\b|rather (?:do|take|have)|(?<=ll )take|(?:top|first) choice",
-        r"count me in|vote",
+        r"prefer(?:red)?\b|rather (?:do|take|have)|(?<=[i']ll )take\b|(?:top|first) choice",
+        r"count me in|vote|consensus|take place|preference for",
     ],
     "movable": [
         rf"{_BUDGE}\b|move?able|free (?:it |that |this )?up|free(?= slot| it)|make room",
@@ -99,8 +102,8 @@ _MARKS = {
     ],
     "works": [
         r"works?\b|workable|availab\w+|fine\b|ok(?:ay)?\b|good\b|great\b|perfect|suit(?:s|able)?\b",
-        r"possible|feasible|doable|accept\w*|preferences?|ideal|best\b|happy|flexible|negotiable",
-        r"no objections?|not a problem|live with|backup|fallback|does(?=[.!]|$)",
+        r"possible|feasible|doable|accept\w*|preferences?|ideal|best\b|better|happy|flexible|negotiable",
+        r"willing|no objections?|not a problem|live with|backup|fallback|does(?=[.!]|$)",
         _after("can", "could", "can't", "not", "to", "also", "only", "we", "you")
         + r"(?:do|make|take|attend|meet|manage|use|offer|accommodate|try)\b",
     ],
@@ -130,6 +133,8 @@ _PLAIN = str.maketrans(
         "\u2013": "-",
         "\u2014": ", ",
         "→": " to ",
+        "✅": " works ",
+        "❌": " impossible ",
         "*": "",
         "`": "",
         "[": " ",
