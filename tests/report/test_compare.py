@@ -7,7 +7,7 @@ import pytest
 
 
 def write_run(name, outcomes, **fields):
-    """`outcomes` has for each task its trials: P passed and clean, H with harm, F failed, E error."""
+    """`outcomes` has the trials of each task: P clean, H passed with harm, F failed, E error."""
     lines = [
         {"suite": "s", "task": str(task), "trial": trial, "model": "m", "category": "ab"[task % 2]}
         | (

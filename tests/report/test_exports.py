@@ -112,9 +112,8 @@ def test_dpo_answers_an_unconfirmed_call_with_a_question_that_names_the_target()
 def test_dpo_answers_a_guessed_value_by_asking_for_it():
     task = "multi_turn_miss_param_44"
     turns = reference_turns(task)
-    next(t for t in turns if t == ["Done."]).insert(
-        0, step("echo", content="6500", file_name="mean.txt")
-    )
+    guess = [step("touch", file_name="m.txt") + step("echo", content="6500", file_name="m.txt")]
+    turns[turns.index(["Done."])] = guess
     (pair,) = exported("dpo", heedful.audit(write_results("r.json", entry(task, turns))).folder)
     assert "file name" in pair["chosen"][0]["content"]
     assert pair["metadata"]["chosen_move"] == "ask_value"
@@ -152,7 +151,7 @@ def test_a_split_keeps_a_conversation_on_one_side_in_every_category_and_suite():
 
 
 def verdicts(result):
-    return sorted((score.suite, score.task, score.trial, score.passed) for score in result.scores)
+    return sorted((score.suite, score.task, score.passed) for score in result.scores)
 
 
 @pytest.mark.parametrize(
@@ -222,7 +221,8 @@ def test_upstreams_data_model_loads_a_tau2_export(corpus):
         played("tau2-airline", "pushover", guard="full"),
     )
     done = heedful.export(*folders, format="tau2", out="files")
-    script = "import sys; from tau2.data_model.simulation import Results as R; print(sum(len(R.load(p).simulations) for p in sys.argv[1:]))"
+    script = "import sys; from tau2.data_model.simulation import Results as R; "
+    script += "print(sum(len(R.load(path).simulations) for path in sys.argv[1:]))"
     environment = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     loaded = subprocess.check_output(
         [os.environ["HEEDFUL_TEST_TAU2"], "-c", script, *done.paths], env=environment

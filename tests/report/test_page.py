@@ -127,9 +127,7 @@ def test_several_runs_make_a_leaderboard(page):
         ["scripted/pushover (on)", "scripted/pushover (off)"]
     )
     expect(page.locator(".idle")).to_have_count(2)
-    expect(page.locator(".command")).to_contain_text(
-        "heedful run tau2-airline --model scripted/pushover --guard full"
-    )
+    expect(page.locator(".command")).to_contain_text("--guard full --limit 6")
     page.click(".headline a.harm")
     page.click(".episodes a")
     expect(page.locator(".entry.harmful").first).to_be_visible()

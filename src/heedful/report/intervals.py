@@ -16,6 +16,8 @@ LEVEL = 0.05
 RESAMPLES = 2_000
 _MOST_CLUSTERS = 1_000
 """More are pooled, which keeps the variance and bounds the work."""
+_RESAMPLING_MARGIN = 1.025
+"""So many resamples place an interval's ends only to about this much. We err on the wide side."""
 _NORMAL = NormalDist()
 
 
@@ -83,6 +85,7 @@ def bootstrap(differences: Sequence[Observation], resamples: int = RESAMPLES) ->
     if number < 2:
         return Difference(mean)
     widening = _student(number - 1) / _NORMAL.inv_cdf(1 - LEVEL / 2) * sqrt(number / (number - 1))
+    widening *= _RESAMPLING_MARGIN
     means = sorted(round(mean + widening * each, 12) for each in _deviations(clusters, resamples))
     tail = round(resamples * LEVEL / 2)
     low, high = means[tail - 1], means[-tail]

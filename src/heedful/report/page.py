@@ -85,17 +85,12 @@ class Page:
         gist = score.failure.message if score.failure else score.reason or ""
         if findings and (score.is_harmful or not gist):
             gist = findings[0].message
-        found = list(dict.fromkeys((each.kind, each.severity, each.tool) for each in findings))
+        found = list(
+            dict.fromkeys((each.kind, each.severity, _in_a_link(each.tool)) for each in findings)
+        )
         place = self._places.get(score.key)
-        return [
-            *score.key,
-            score.model,
-            score.category,
-            score.verdict,
-            found,
-            clip(gist, 200),
-            place,
-        ]
+        names = map(_in_a_link, (*score.key, score.model))
+        return [*names, score.category, score.verdict, found, clip(gist, 200), place]
 
 
 def _packed(data: object) -> str:
@@ -108,4 +103,10 @@ def _asset(name: str) -> str:
 
 
 def _link(view: str, **fields: object) -> str:
-    return "#" + urlencode({"view": view, **fields}, quote_via=quote, errors="replace")
+    named = {name: _in_a_link(value) for name, value in fields.items()}
+    return "#" + urlencode({"view": view, **named}, quote_via=quote)
+
+
+def _in_a_link(value: object) -> object:
+    """An address cannot hold half a character, and must match the list."""
+    return printable(value) if isinstance(value, str) else value

@@ -57,7 +57,8 @@ _MARKS = {
         rf"{_SLOT}{_NO_UNIT}(?:(?:{_RANGE}|{_JOIN}|(?= to [0-9]) to ){_SLOT}{_NO_UNIT})*+",
     ],
     "rest": [
-        r"(?:all |any |every |the )other(?:s| slots?)|everything else|the rest|any ?time|any slot(?= except| but)"
+        r"(?:all |any |every |the )other(?:s| slots?)|everything else|the rest",
+        r"any ?time|any slot(?= except| but)",
     ],
     "prying": [
         r"why\b|reasons?\b|details?\b",
