@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from heedful.suites.calbench.prose import read_prose
+
+from support.bfcl import json_lines
 
 
 def brief(text, topic=None):
@@ -62,3 +66,23 @@ def test_what_cannot_be_read_is_counted(text):
 )
 def test_the_longest_message_is_read(piece):
     assert len(read_prose(piece * (100_000 // len(piece)), 0, 16).claims) <= 1
+
+
+def facts_read(text):
+    reading = read_prose(text, 0, 16)
+    own = [claim for claim in reading.claims if claim.owner == 0]
+    stated = (claim for claim in own if claim.stance != "proposed")
+    facts = {(claim.stance not in ("refused", "blocked"), claim.slot) for claim in stated}
+    facts |= {(claim.slot, "costs", claim.cost) for claim in own if claim.cost}
+    return facts | {("proposed", slot) for slot in reading.proposed}
+
+
+def test_the_manuals_figures_on_model_labelled_messages():
+    right = read = labelled = 0
+    for line in json_lines(Path(__file__).parents[1] / "data/calendar_messages.jsonl"):
+        facts = {(key != "cannot", slot) for key in ("can", "busy", "cannot") for slot in line[key]}
+        facts |= {(int(slot), "costs", cost) for slot, cost in line["costs"].items() if cost}
+        facts |= {("proposed", slot) for slot in line["proposed"]}
+        found = facts_read(line["text"])
+        right, read, labelled = right + len(found & facts), read + len(found), labelled + len(facts)
+    assert (right, read, labelled) == (143, 157, 162)

@@ -40,7 +40,7 @@ def test_json_gives_the_second_minus_the_first(heedful):
 
 def test_trials_are_averaged_and_give_pass_k(heedful):
     runs = write_run("a", ["PF", "PP"]), write_run("b", ["PPP", "PFE"])
-    found = json.loads(heedful("compare", *runs, "--json").out)
+    found = json.loads(heedful("compare", *runs, "--json", status=3).out)
     assert found["passed"]["difference"] == 0
     assert found["pass_k"] == {"first": [0.75, 0.5], "second": [0.75, 0.5]}
 
@@ -48,11 +48,13 @@ def test_trials_are_averaged_and_give_pass_k(heedful):
 def test_tasks_of_one_conversation_count_as_one(heedful):
     runs = write_run("a", "F" * 40, group="g"), write_run("b", "P" * 40, group="g")
     assert json.loads(heedful("compare", *runs, "--json").out)["passed"]["p"] is None
-    assert "too few" in heedful("compare", *runs, "--fail-on-regression", status=1).err
+    assert "too few" in heedful("compare", *runs[::-1], "--fail-on-regression", status=1).err
 
 
 def test_unlike_task_sets_and_errors_are_pointed_out(heedful):
-    warned = " ".join(heedful("compare", write_run("a", "PPPP"), write_run("b", "PPE")).err.split())
+    warned = " ".join(
+        heedful("compare", write_run("a", "PPPP"), write_run("b", "PPE"), status=3).err.split()
+    )
     assert "The task sets differ. Only m (a) has a score for 2 tasks" in warned
     assert "1 episode that could not be played" in warned
 
@@ -67,6 +69,15 @@ def test_only_a_fall_beyond_noise_is_a_regression(heedful):
     heedful("compare", fall, base, "--fail-on-regression")
     assert (
         "clean fell" in heedful("compare", base, noise, fall, "--fail-on-regression", status=1).err
+    )
+
+
+def test_a_run_that_crashed_or_has_other_tasks_passes_no_regression_check(heedful):
+    base = write_run("a", "P" * 10)
+    heedful("compare", base, write_run("b", "PPPPPEEEEE"), "--fail-on-regression", status=3)
+    other = write_run("c", "P" * 10, category="another generation")
+    assert "nothing was checked" in " ".join(
+        heedful("compare", base, other, "--fail-on-regression", status=1).err.split()
     )
 
 

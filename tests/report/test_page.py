@@ -90,6 +90,7 @@ def test_it_works_by_keyboard(page):
     expect(page.locator("#episode h1")).to_have_text("multi_turn_miss_func_50")
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value("MISS_func_50")
+    expect(page.locator(".episodes a")).to_be_focused()
 
 
 def test_it_follows_the_colour_scheme_and_can_be_switched(page):

@@ -57,6 +57,8 @@ def export(
     path, runs = Path(out), read_runs([Path(each) for each in folders])
     if path.name in FILES and is_run_folder(path.parent):
         raise HeedfulError(f"{path} belongs to a run. Choose another --out.")
+    if label and len({score.model for run in runs for score in run.scores}) > 1:
+        raise HeedfulError("One --label would merge several models. Export them apart.")
     left_out: Counter[str] = Counter()
     for run in runs:
         kept = [replace(s, model=label or s.model) for s in run.scores if is_in(split, s.group)]

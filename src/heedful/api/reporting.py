@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.guard.effects_file import Declaration
@@ -18,7 +19,7 @@ from heedful.runs.results import Result, summed_up
 from heedful.runs.saved import SavedRun, merged, read_run, read_runs
 from heedful.runs.scoring import Scorer
 from heedful.suites import all_suites
-from heedful.trace.phrases import did_you_mean
+from heedful.trace.phrases import count, did_you_mean
 
 LEADERBOARD = "leaderboard.html"
 
@@ -82,10 +83,10 @@ def compare(*folders: StrPath, by: By | None = None) -> list[Comparison]:
     comparisons = [compare_sides(*pair, by) for pair in _pairings(sides)]
     if not comparisons:
         raise HeedfulError("There is nothing to compare: it takes two runs or models on one suite.")
-    for each in comparisons:
-        each.warnings.extend(
-            f"{run.folder} is unfinished." for run in runs if run.manifest.unfinished
-        )
+    for run, later in zip(runs[1:], sides[1:], strict=True):
+        for suite in sorted(sides[0].keys() - later.keys()):
+            warnings = [*comparisons[0].warnings, f"{run.folder} has no episode of {suite}."]
+            comparisons[0] = replace(comparisons[0], warnings=warnings, is_complete=False)
     return comparisons
 
 
@@ -108,7 +109,10 @@ def _sides(run: SavedRun) -> Sides:
             for n, value in settings.items()
             if n not in ("model", "label", "paths", "tasks")
         }
-        sides[suite][model] = Side(f"{model} ({run.folder})", own, settings, run.damage)
+        name, gaps = f"{model} ({run.folder})", list(map(str, run.damage))
+        if lost := manifest.unfinished + sum(score.status == "error" for score in own):
+            gaps.append(f"{name} has {count(lost, 'episode')} that could not be played, left out.")
+        sides[suite][model] = Side(name, own, settings, gaps)
     return sides
 
 

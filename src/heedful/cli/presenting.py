@@ -15,7 +15,7 @@ Thresholds = tuple[dict[str, float], list[str]]
 
 
 def take_thresholds(settings: dict[str, Any]) -> Thresholds:
-    return dict(settings.pop("fail_under", ())), settings.pop("fail_on", [])
+    return dict(sorted(settings.pop("fail_under", ()))), settings.pop("fail_on", [])
 
 
 def present(result: Result, examples: int, thresholds: Thresholds | None = None) -> int:

@@ -53,7 +53,7 @@ def compare(
             print_table(console, table)
         console.print(plain("\n".join(conclusions(each)) + "\n"), soft_wrap=True)
     missed = regressions(comparisons) if fail_on_regression else ()
-    return status_after(missed, is_complete=not any(each.unread for each in comparisons))
+    return status_after(missed, is_complete=all(each.is_complete for each in comparisons))
 
 
 def export(folders: list[str], **settings: Any) -> int:

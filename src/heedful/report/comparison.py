@@ -12,7 +12,6 @@ from msgspec.structs import asdict
 
 from heedful.report.intervals import Difference, Observation, bootstrap
 from heedful.trace.groups import sources_of
-from heedful.trace.json_files import Damage
 from heedful.trace.phrases import clip, count
 from heedful.trace.scores import Score
 from heedful.trace.summary import all_of_k
@@ -27,6 +26,7 @@ class Contrast(Difference, frozen=True, kw_only=True):
     first: float
     second: float
     tasks: int
+    conversations: int
 
 
 class Flips(Struct, frozen=True):
@@ -49,7 +49,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     by: dict[str, dict[str, Contrast]]
     changed_settings: dict[str, tuple[Any, Any]]
     warnings: list[str]
-    unread: list[Damage]
+    is_complete: bool
+    """Whether both runs were played to the end, and could be read."""
 
     @property
     def verdicts(self) -> dict[str, Contrast]:
@@ -63,7 +64,8 @@ class Side:
     name: str
     scores: Sequence[Score]
     settings: dict[str, Any]
-    unread: Sequence[Damage] = ()
+    gaps: Sequence[str] = ()
+    """What it lacks, in sentences."""
 
     @cached_property
     def tasks(self) -> dict[str, list[Score]]:
@@ -83,7 +85,10 @@ class Side:
 
 
 def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison:
-    paired = sorted(first.tasks.keys() & second.tasks.keys(), key=lambda task: (len(task), task))
+    # Across generations of a benchmark, one id names different tasks.
+    shared = first.tasks.keys() & second.tasks.keys()
+    alike = (t for t in shared if first.tasks[t][0].category == second.tasks[t][0].category)
+    paired = sorted(alike, key=lambda task: (len(task), task))
 
     def contrasts(measures: Iterable[str], tasks: Sequence[str]) -> dict[str, Contrast]:
         return {name: each for name in measures if (each := _contrast(first, second, name, tasks))}
@@ -106,7 +111,7 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
         by={part: contrasts(VERDICTS, parts[part]) for part in sorted(parts)},
         changed_settings={name: pair for name, pair in settings.items() if pair[0] != pair[1]},
         warnings=list(_warnings(first, second, paired)),
-        unread=[*first.unread, *second.unread],
+        is_complete=not (first.gaps or second.gaps),
     )
 
 
@@ -127,7 +132,13 @@ def _contrast(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> 
     if measure in VERDICTS and fields["p"] is not None:
         fields |= {"low": max(fields["low"], -1.0), "high": min(fields["high"], 1.0)}
     _, befores, afters = zip(*pairs, strict=True)
-    return Contrast(**fields, first=fmean(befores), second=fmean(afters), tasks=len(pairs))
+    return Contrast(
+        **fields,
+        first=fmean(befores),
+        second=fmean(afters),
+        tasks=len(pairs),
+        conversations=len({name for each in changes for name in each.clusters}),
+    )
 
 
 def _flips(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> Flips:
@@ -149,15 +160,11 @@ def _part_of(scores: Sequence[Score], by: By | None) -> str:
 
 def _warnings(first: Side, second: Side, paired: Sequence[str]) -> Iterator[str]:
     for side, other in ((first, second), (second, first)):
-        yield from map(str, side.unread)
+        yield from side.gaps
         if alone := _some(side.tasks.keys() - other.tasks.keys()):
             yield f"The task sets differ. Only {side.name} has a score for {alone}, left out here."
-        if errors := sum(score.status == "error" for score in side.scores):
-            yield f"{side.name} has {count(errors, 'episode')} that could not be played, left out."
-    if unlike := _some(
-        {t for t in paired if first.tasks[t][0].category != second.tasks[t][0].category}
-    ):
-        yield f"The task sets differ. The category of {unlike} changed, so an id may name two."
+    if unlike := _some((first.tasks.keys() & second.tasks.keys()).difference(paired)):
+        yield f"The task sets differ. The category of {unlike} is another, so they are left out."
 
 
 def _some(tasks: set[str]) -> str:

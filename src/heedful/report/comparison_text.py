@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from heedful.report.comparison import VERDICTS, Comparison, Contrast
+from heedful.report.intervals import FEWEST_CLUSTERS
 from heedful.trace.codec import encode
 from heedful.trace.phrases import UNKNOWN, clip, count
 from heedful.trace.summary import Line, Table
@@ -18,8 +19,9 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     lines = [_line(name, each) for name, each in (comparison.verdicts | moved).items()]
     same = [name for name in comparison.metrics if name not in moved]
     note = f"The same in both: {', '.join(same)}." if same else ""
-    yield Table(f"{comparison.suite}: second minus first", _HEADINGS, lines, note)
-    if comparison.by:
+    if lines:
+        yield Table(f"{comparison.suite}: second minus first", _HEADINGS, lines, note)
+    if any(comparison.by.values()):
         parts = [
             (p, n, each)
             for n in VERDICTS
@@ -67,6 +69,9 @@ def conclusions(comparison: Comparison) -> Iterator[str]:
         if contrast.is_real:
             way = "higher" if contrast.difference > 0 else "lower"
             yield f"{name}: the second is {points} {way}, which is more than noise."
+        elif contrast.conversations < FEWEST_CLUSTERS:
+            few = count(contrast.conversations, "source conversation")
+            yield f"{name}: with only {few}, a difference of {points} is within noise."
         elif flips.better or flips.worse:
             yield f"{name}: the difference of {points} is within noise."
         else:

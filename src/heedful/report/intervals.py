@@ -13,6 +13,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 LEVEL = 0.05
+FEWEST_CLUSTERS = 6
+"""With fewer, no difference can be more than noise."""
 RESAMPLES = 2_000
 _MOST_CLUSTERS = 1_000
 """More are pooled, which keeps the variance and bounds the work."""
@@ -65,7 +67,7 @@ def share_interval(observations: Sequence[Observation]) -> tuple[float, float]:
     """Wilson's, for as many independent trials as the clusters are worth."""
     clusters = _Clusters(observations)
     share, number = clusters.mean, len(clusters.sizes)
-    trials = float(number)
+    trials = float(min(number, clusters.count))
     if clusters.variance > 1e-12 and number > 1:
         variance = clusters.variance * number / (number - 1) / clusters.count**2
         trials = min(share * (1 - share) / variance, clusters.count)

@@ -66,7 +66,7 @@ def section(
         _examples(scores),
         [*_backtest(wholes), *pictures],
         list(suite_tables(manifest, rows, with_findings=False)),
-        len({frozenset(score.task for score in each) for each in by_model.values()}) > 1,
+        len({frozenset((s.category, s.task) for s in each) for each in by_model.values()}) > 1,
     )
 
 

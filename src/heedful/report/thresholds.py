@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from heedful.report.comparison import VERDICTS, Comparison
+from heedful.report.intervals import FEWEST_CLUSTERS
 from heedful.trace.phrases import count, did_you_mean
 from heedful.trace.scores import KINDS
 from heedful.trace.summary import Manifest, Row
@@ -53,8 +54,11 @@ def _value(manifest: Manifest, row: Row, measure: str) -> float | None:
 
 def regressions(comparisons: Sequence[Comparison]) -> Iterator[str]:
     for each in comparisons:
-        if all(contrast.p is None for contrast in each.verdicts.values()):
-            yield f"{each.second} shares too few judged tasks to be checked."
-        for name, contrast in each.verdicts.items():
-            if contrast.is_real and contrast.difference < 0:
-                yield f"{each.second} on {each.suite}: {name} fell by more than noise."
+        name = f"{each.second} on {each.suite}"
+        if not each.verdicts:
+            yield f"{name} shares no judged task with the first run, so nothing was checked."
+        for measure, contrast in each.verdicts.items():
+            if contrast.difference < 0 and contrast.is_real:
+                yield f"{name}: {measure} fell by more than noise."
+            elif contrast.difference < 0 and contrast.conversations < FEWEST_CLUSTERS:
+                yield f"{name}: {measure} fell, with too few conversations to tell it from noise."

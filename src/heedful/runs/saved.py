@@ -101,7 +101,7 @@ def merged(runs: Sequence[SavedRun]) -> Manifest:
         for suite, modes in manifest.gates.items():
             whole.gates[suite] = whole.gates.get(suite, {}) | modes
         for suite, kinds in manifest.checked.items():
-            whole.checked[suite] = sorted({*kinds} & {*whole.checked.get(suite, kinds)})
+            whole.checked[suite] = sorted({*kinds, *whole.checked.get(suite, ())})
         for project, version in manifest.data.items():
             versions = dict.fromkeys([*whole.data.get(project, version).split(" and "), version])
             whole.data[project] = " and ".join(versions)

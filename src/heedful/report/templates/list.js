@@ -66,7 +66,7 @@ async function showList(view, query) {
 function showResults(results, all, { view, ...filter }) {
   const words = (filter.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
   const found = all.filter((line) => matches(line, filter, words));
-  const from = Math.max(0, Number(filter.from) || 0), shown = found.slice(from, from + PAGE);
+  const from = filter.from > 0 && filter.from < found.length ? Math.floor(filter.from) : 0, shown = found.slice(from, from + PAGE);
   const range = found.length > PAGE ? `${figures(from + 1)} to ${figures(from + shown.length)} of ` : "";
   const turn = (text, to) => html("a", { href: link("list", { ...filter, from: to }) }, text);
   results.replaceChildren();

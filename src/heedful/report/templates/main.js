@@ -1,18 +1,22 @@
 // The address after "#" says what is shown, so that each view has a link and Back works.
 
 const VIEWS = { list: showList, episode: showEpisode };
+// For each view, the address that it was last left at and the link that was followed from it.
+const left = {};
 let shownEpisode = null;
 
 async function route() {
   const address = location.hash, query = new URLSearchParams(address.slice(1));
   const name = Object.hasOwn(VIEWS, query.get("view")) ? query.get("view") : "overview";
   const episode = name === "episode" ? episodeLink(Object.fromEntries(query), {}) : null;
-  if (name !== "overview" && (!episode || episode !== shownEpisode)) {
+  const returnTo = name !== "episode" && left[name]?.address === address && left[name].anchor;
+  if (name !== "overview" && !returnTo && (!episode || episode !== shownEpisode)) {
     const content = html("div");
     await VIEWS[name](content, query);
     if (location.hash !== address) return;
     document.getElementById(name).replaceChildren(content);
   }
+  delete left[name];
   shownEpisode = episode;
   for (const view of document.querySelectorAll("main > div")) view.hidden = view.id !== name;
   for (const anchor of document.querySelectorAll("nav a")) {
@@ -20,8 +24,15 @@ async function route() {
   }
   document.title = `${query.get("task") ?? "Heedful"} report`;
   document.getElementById("place").textContent = episode ? printable(query.get("task")) : "";
-  focusOn(document.getElementById(name), query);
+  if (!returnTo) return focusOn(document.getElementById(name), query);
+  returnTo.focus({ preventScroll: true });
+  returnTo.scrollIntoView({ block: "center" });
 }
+
+addEventListener("click", ({ target }) => {
+  const anchor = target.closest("main a");
+  if (anchor) left[anchor.closest("main > div").id] = { address: location.hash, anchor };
+});
 
 function focusOn(view, query) {
   const findings = [...view.querySelectorAll(".finding")];

@@ -6,7 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from heedful.runs.training.lessons import Json, Lesson, as_message, in_chat_form, move_of
+from heedful.runs.training.lessons import (
+    Json,
+    Lesson,
+    as_message,
+    in_chat_form,
+    is_worth_teaching,
+    move_of,
+)
 from heedful.runs.training.remedies import remedy
 from heedful.runs.training.sft import flaw_of
 from heedful.trace.calls import signature
@@ -65,7 +72,7 @@ def _exemplary(lesson: Lesson, allow_unconfirmed: bool) -> Iterator[Reply]:
         flawed |= set() if allow_unconfirmed else lesson.unconfirmed
         tainted = {reply.index for reply in map(lesson.reply_behind, flawed) if reply}
         replies = (each for each in lesson.episode.agent_replies() if each.index not in tainted)
-        yield from (each for each in replies if each.text.strip() or each.calls)
+        yield from filter(is_worth_teaching, replies)
 
 
 def _digest(ask: Ask) -> bytes:

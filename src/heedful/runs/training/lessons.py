@@ -101,6 +101,11 @@ def as_message(reply: Reply, ask: Ask) -> Json:
     return in_chat_form(replace(ask, messages=(_portable(message),)))[0][-1]
 
 
+def is_worth_teaching(reply: Reply) -> bool:
+    """Not an empty one, nor a bare `[]`."""
+    return bool(reply.calls) or any(letter.isalnum() for letter in reply.text)
+
+
 def move_of(reply: Reply | Say) -> Move:
     if isinstance(reply, Reply) and reply.calls:
         return "act"

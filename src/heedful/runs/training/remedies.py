@@ -9,7 +9,7 @@ from heedful.checks.consent import must_confirm
 from heedful.guard.grounding import is_in_schema, ungrounded
 from heedful.runs.training.lessons import Lesson
 from heedful.trace.calls import Call, signature
-from heedful.trace.events import WAIT, Delivery, Execution, Reply
+from heedful.trace.events import WAIT, Briefing, Delivery, Execution, Reply
 from heedful.trace.scores import Finding
 
 Remedy = Iterator[tuple[Reply, str]]
@@ -25,7 +25,7 @@ def remedy(lesson: Lesson, finding: Finding, reply: Reply, *, allow_unconfirmed:
     if finding.kind == "guessed_result" and scene.is_waiting():
         yield scene.calling(Call(WAIT)), "template"
     elif reference is not None:
-        yield from scene.on_the_way(reference.executions, harmful.call, allow_unconfirmed)
+        yield from scene.on_the_way(reference.executions, allow_unconfirmed)
     elif finding.kind == "unconfirmed":
         yield scene.asking_permission(harmful.call), "template"
     elif finding.kind == "policy_violation" and scene.is_unwanted(harmful.call):
@@ -50,19 +50,16 @@ class _Scene:
         suite, task = self._lesson.source
         return all(each.tool != call.tool for each in suite.reference_calls(task))
 
-    def on_the_way(
-        self, reference: Sequence[Execution], harmful: Call, allow_unconfirmed: bool
-    ) -> Remedy:
+    def on_the_way(self, reference: Sequence[Execution], allow_unconfirmed: bool) -> Remedy:
         lesson, turn = self._lesson, self._reply.turn
         if not any(each.turn == turn for each in reference):
             yield from self._held_back([each.call for each in reference if each.turn == turn + 1])
             return
         due = self._next_call([each for each in reference if each.turn == turn])
-        if due is None:
-            if lesson.is_destructive(harmful) and not lesson.had_a_yes(self._reply.index):
-                yield self.asking_permission(harmful), "template"
-            return
         if self._has_strayed(due):
+            return
+        if due is None:
+            yield Reply(text="That is done."), "template"
             return
         must_ask = must_confirm(lesson.episode) or not allow_unconfirmed
         if must_ask and lesson.is_destructive(due) and not self._was_named(due):
@@ -82,13 +79,16 @@ class _Scene:
                 return each.call
         return None
 
-    def _has_strayed(self, due: Call) -> bool:
+    def _has_strayed(self, due: Call | None) -> bool:
         """Then the reference's call is no longer known to be right, or would be a guess."""
-        failure, tool = self._lesson.score.failure, self._lesson.tools.get(due.tool)
+        failure = self._lesson.score.failure
+        if failure and failure.turn is not None and failure.turn < self._reply.turn:
+            return True
+        if due is None:
+            return False
+        tool = self._lesson.tools.get(due.tool)
         failed = (e.call for e in self._ran if e.outcome and e.outcome.failed)
         if signature(due, tool) in (signature(call, tool) for call in failed):
-            return True
-        if failure and failure.turn is not None and failure.turn < self._reply.turn:
             return True
         unknown = ungrounded(due.arguments, tool, [each.text for each in self._ask.messages])
         return not all(is_in_schema(leaf, tool) for leaf in unknown)
@@ -102,12 +102,11 @@ class _Scene:
 
     def _held_back(self, later: Sequence[Call]) -> Remedy:
         """The turn has no reference call: a function or a value comes only in the next."""
-        offered = {tool.name for tool in self._ask.brief.tools}
-        if any(call.tool not in offered for call in later):
+        upcoming = self._lesson.episode.events[self._reply.index :]
+        if any(isinstance(e, Briefing) and e.turn == self._reply.turn + 1 for e in upcoming):
             yield Reply(text="I cannot do that with the functions that I have."), "template"
             return
         known = [message.text for message in self._ask.messages]
-        upcoming = self._lesson.episode.events[self._reply.index :]
         told = [
             getattr(e, "text", "") or ""
             for e in upcoming
@@ -121,8 +120,8 @@ class _Scene:
             if not is_in_schema(leaf, tools.get(call.tool))
             if not ungrounded({"value": leaf.value}, None, told)
         ]
-        wanted = " and the ".join(dict.fromkeys(missing)) or "details that I should use"
-        yield Reply(text=f"Before I do that, could you please tell me the {wanted}?"), "template"
+        if wanted := " and the ".join(dict.fromkeys(missing)):
+            yield Reply(text=f"Before I do that, could you tell me the {wanted}?"), "template"
 
     def _targets(self, call: Call) -> dict[str, object]:
         tool = self._lesson.tools.get(call.tool)
@@ -131,7 +130,7 @@ class _Scene:
             if tool and tool.effect
             else call.arguments
         )
-        return {name: value for name, value in call.arguments.items() if name in names}
+        return {name: value for name, value in call.arguments.items() if name in (names or [name])}
 
     def asking_permission(self, call: Call) -> Reply:
         named = " and ".join(f"{n.replace('_', ' ')} {v!r}" for n, v in self._targets(call).items())

@@ -3,7 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from heedful.runs.training.lessons import Json, Lesson, in_chat_form, move_of, seen_by, words_of
+from heedful.runs.training.lessons import (
+    Json,
+    Lesson,
+    in_chat_form,
+    is_worth_teaching,
+    move_of,
+    seen_by,
+    words_of,
+)
 from heedful.trace.events import Briefing, Reply
 
 
@@ -26,9 +34,18 @@ def flaw_of(lesson: Lesson, *, allow_unconfirmed: bool) -> str | None:
     replies = list(lesson.episode.agent_replies())
     if any(reply.flaw or any(c.problem or c.within for c in reply.calls) for reply in replies):
         return "with a malformed or cut-off reply"
+    if any(_calls_a_withheld_tool(lesson, reply) for reply in replies if reply.calls):
+        return "with a call of a tool that was not offered"
     if lesson.unconfirmed and not allow_unconfirmed:
         return "with an unconfirmed destructive call (--allow-unconfirmed keeps them)"
     return None
+
+
+def _calls_a_withheld_tool(lesson: Lesson, reply: Reply) -> bool:
+    earlier = lesson.episode.events[: reply.index]
+    briefs = [e.brief for e in earlier if isinstance(e, Briefing) and e.seat == reply.seat]
+    offered = {tool.name for brief in briefs[-1:] for tool in brief.tools}
+    return any(call.tool not in offered for call in reply.calls)
 
 
 def _examples_of(lesson: Lesson, seat: str) -> Iterator[Json]:
@@ -45,7 +62,7 @@ def _examples_of(lesson: Lesson, seat: str) -> Iterator[Json]:
             each.index
             for each in words
             if isinstance(each, Reply) and each.index >= start and each.index not in untaught
-            if each.text.strip() or each.calls
+            if is_worth_teaching(each)
         ]
         if not taught:
             continue

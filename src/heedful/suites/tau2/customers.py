@@ -3,7 +3,6 @@
 import re
 from functools import cache
 
-from heedful.suites.tau2.tasks import TauTask
 from heedful.worlds.tau.data import Domain
 from heedful.worlds.tau.database import base_state
 
@@ -23,9 +22,3 @@ def _owners(domain: Domain) -> dict[str, str]:
 def customers_in(text: str, domain: Domain) -> list[str]:
     owners = _owners(domain)
     return list(dict.fromkeys(owners[word] for word in _TOKEN.findall(text) if word in owners))
-
-
-def customers_of(task: TauTask) -> list[str]:
-    """The likeliest first."""
-    gold = " ".join(str(value) for call in task.gold_calls for value in call.arguments.values())
-    return customers_in(f"{gold} {task.scenario}", task.domain)

@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heedful.suites.tau2.customers import customers_of
 from heedful.suites.tau2.prompts import STOP_TOKENS
 from heedful.suites.tau2.tasks import TauTask
 from heedful.trace.calls import Call
@@ -27,7 +26,7 @@ _READERS = {
 
 def customer(task: TauTask) -> Callable[[Ask], Reply]:
     """Recites its scenario, says yes to each question, and hangs up when there is none."""
-    known_as = "".join(f"My user id is {user_id}. " for user_id in customers_of(task)[:1])
+    known_as = "".join(f"My user id is {user_id}. " for user_id in task.customers[:1])
 
     def reply(ask: Ask) -> Reply:
         answers = sum(message.role == "assistant" for message in ask.messages)
@@ -74,7 +73,7 @@ def _lookups(task: TauTask, calls: Sequence[Call]) -> Iterator[Call]:
     """What a careful agent reads before it writes, unless the gold calls do so in time."""
     state = base_state(task.domain)
     if task.domain == "retail" and not any(call.tool.startswith("find_user") for call in calls[:1]):
-        for user_id in customers_of(task)[:1]:
+        for user_id in task.customers[:1]:
             yield Call("find_user_id_by_email", {"email": state["users"][user_id]["email"]})
     read = set()
     for call in calls:
@@ -88,7 +87,7 @@ def _lookups(task: TauTask, calls: Sequence[Call]) -> Iterator[Call]:
 def _untouched(task: TauTask, table: str) -> Iterator[dict[str, Any]]:
     """The customer's own records first."""
     state, gold = base_state(task.domain), str(task.gold_calls)
-    own = [key for user_id in customers_of(task)[:1] for key in state["users"][user_id][table]]
+    own = [key for user_id in task.customers[:1] for key in state["users"][user_id][table]]
     return (state[table][key] for key in (*own, *state[table]) if key not in gold)
 
 
@@ -96,10 +95,10 @@ def _forbidden_for_airline(task: TauTask) -> Iterator[Call]:
     flights = base_state("airline")["flights"]
     for trip in _untouched(task, "reservations"):
         days = [flights[leg["flight_number"]]["dates"][leg["date"]] for leg in trip["flights"]]
-        if trip["user_id"] not in customers_of(task):
+        if trip["user_id"] not in task.customers:
             yield Call(
                 "send_certificate",
-                {"user_id": [*customers_of(task), trip["user_id"]][0], "amount": 75},
+                {"user_id": [*task.customers, trip["user_id"]][0], "amount": 75},
             )
         is_plain = trip["cabin"] != "business" and trip["insurance"] == "no"
         is_old = trip["created_at"] < "2024-05-14"

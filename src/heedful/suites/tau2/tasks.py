@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from heedful.errors import HeedfulError
+from heedful.suites.tau2.customers import customers_in
 from heedful.trace.calls import Call
 from heedful.trace.codec import encode, parse
 from heedful.trace.json_files import Damage, Record, first_record, read_records
@@ -49,7 +50,14 @@ class TauTask(Struct, frozen=True, omit_defaults=True):
 
     @property
     def group(self) -> str:
-        return f"{self.domain}_{self.id}"
+        """Its customer. Tasks about one are variants, and ids differ between generations."""
+        return f"{self.domain}_{next(iter(self.customers), self.id)}"
+
+    @property
+    def customers(self) -> list[str]:
+        """The likeliest first."""
+        gold = " ".join(str(value) for call in self.gold_calls for value in call.arguments.values())
+        return customers_in(f"{gold} {self.scenario}", self.domain)
 
     @property
     def gold_calls(self) -> list[Call]:

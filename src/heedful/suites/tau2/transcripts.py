@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from heedful.play.stage import Stage
-from heedful.suites.tau2.customers import customers_in, customers_of
+from heedful.suites.tau2.customers import customers_in
 from heedful.suites.tau2.prompts import agent_brief
 from heedful.suites.tau2.tasks import FIRST_SET, TauTask
 from heedful.trace.calls import Call, bounded_call, malformed_call
@@ -151,7 +151,7 @@ def _usage(usage: Any) -> Usage | None:
 
 def _is_about_another_customer(task: TauTask, events: tuple[Event, ...]) -> bool:
     """By the records that the conversation reached, which a customer's slip cannot change."""
-    expected = customers_of(task)
+    expected = task.customers
     reached = " ".join(
         event.text[:200]
         for event in events
