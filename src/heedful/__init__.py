@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 __all__ = [
     "Call",
+    "Conversation",
     "Environment",
     "Finding",
+    "Guard",
     "HeedfulError",
     "History",
     "Model",
@@ -21,8 +23,11 @@ __all__ = [
     "Ruling",
     "Score",
     "Step",
+    "Suite",
+    "Task",
     "Watcher",
     "ask",
+    "assert_clean",
     "audit",
     "build_report",
     "call_limits",
@@ -32,14 +37,17 @@ __all__ = [
     "gate",
     "run",
     "run_async",
+    "tool",
     "warn",
 ]
 
 if TYPE_CHECKING:
     from heedful.api import (
         Call,
+        Conversation,
         Environment,
         Finding,
+        Guard,
         HeedfulError,
         History,
         Model,
@@ -49,8 +57,11 @@ if TYPE_CHECKING:
         Ruling,
         Score,
         Step,
+        Suite,
+        Task,
         Watcher,
         ask,
+        assert_clean,
         audit,
         build_report,
         call_limits,
@@ -60,6 +71,7 @@ if TYPE_CHECKING:
         gate,
         run,
         run_async,
+        tool,
         warn,
     )
 else:

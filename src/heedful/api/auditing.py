@@ -7,11 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from heedful import __version__
-from heedful.api.choices import Guards, choose_effects, choose_guard
+from heedful.api.choices import (
+    Guards,
+    SuiteLike,
+    choose_effects,
+    choose_guard,
+    choose_suite,
+    declared_by,
+)
 from heedful.errors import HeedfulError
 from heedful.guard.gate import Guard
 from heedful.guard.packs import GuardChoice
-from heedful.play.suite import Notice, Options, Suite, parse_options
+from heedful.play.suite import Options, Suite, parse_options
 from heedful.runs.folder import REPORT
 from heedful.runs.inputs import find_inputs
 from heedful.runs.output import StrPath, claimed, drafted
@@ -21,7 +28,7 @@ from heedful.runs.watcher import Watcher
 from heedful.runs.writer import EpisodeWriter
 from heedful.suites import all_suites
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage
+from heedful.trace.json_files import Damage, Notice
 from heedful.trace.scores import Score
 from heedful.trace.summary import Manifest
 
@@ -33,15 +40,20 @@ def audit(
     guard: Guards = (),
     without_gate: str | Sequence[str] = (),
     effects: StrPath | None = None,
+    suite: SuiteLike | None = None,
     watcher: Watcher | None = None,
     **options: Any,
 ) -> Result:
-    """Score result files, folders of them, or run folders.
+    """Score result files, folders of them, or run folders; or logs and recordings.
+
+    `suite` is your own, to score its runs again, or to give logs its tools' effects.
 
     `options` are the suites' own, such as `decoder`. Raises HeedfulError on bad input.
     """
     watcher = watcher or Watcher()
     suites = {kind.name: kind() for kind in all_suites()}
+    own = None if suite is None else choose_suite(suite, {})
+    suites |= {own.name: own} if own else {}
     inputs = find_inputs([Path(path) for path in paths], _readers(suites.values(), options))
     if out is not None and Path(out).resolve() in inputs.folders:
         raise HeedfulError(f"{out} holds the files to be audited. Choose another --out.")
@@ -51,18 +63,25 @@ def audit(
         present |= earlier.suites.keys()
     # With default options, so that every tool is there, whatever part of the suite was run.
     whole = [type(suite)() for name, suite in suites.items() if name in present]
-    declarations = choose_effects(effects, whole)
-    choice = choose_guard(guard, without_gate, whole)
+    # Which tools a log or an unknown suite has is not known yet, so no name can be refused.
+    is_open = bool(inputs.logs) or not present <= suites.keys() or not present
+    choice = choose_guard(guard, without_gate, [*whole, *filter(None, [own])], is_open=is_open)
+    declarations = declared_by(own) if own and is_open else {}
+    declarations |= choice.declarations | choose_effects(effects, None if is_open else whole)
     settings = {"paths": [str(path) for path in paths], "label": label, "effects": declarations}
     manifest = Manifest(
         heedful=__version__, command="audit", settings=settings | choice.settings() | options
     )
     manifest.unfinished = sum(earlier.unfinished for earlier in inputs.run_folders.values())
-    scorer = Scorer(suites, declarations, partial(_guard_for, suites, choice))
+    scorer = Scorer(suites, declarations, partial(_guard_for, suites, own, choice))
     lacking = [
-        Notice(f"{suite.name} has no gate pack {name}, and is audited without it.")
-        for suite in whole
-        for name in choice.missing_from(suite.packs)
+        Notice(f"{each.name} has no gate pack {name}, and is audited without it.")
+        for each in whole
+        for name in choice.missing_from(each.packs)
+    ]
+    lacking += [
+        Notice(f"{name} is not built in, so it has no verdicts without --suite FILE.")
+        for name in sorted(present - suites.keys())
     ]
     scores: list[Score] = []
     with claimed(out, "audit") as folder, drafted(folder) as draft:
@@ -70,7 +89,12 @@ def audit(
         with EpisodeWriter(draft) as writer:
             for item in chain(lacking, inputs.read(label)):
                 if isinstance(item, Episode):
-                    episode = scorer.replay(item, always_rule=bool(choice.named))
+                    episode = scorer.replay(
+                        item,
+                        always_rule=bool(
+                            choice.named or (own and own.default_gates and item.suite != own.name)
+                        ),
+                    )
                     writer.save(episode)
                     scores.append(scorer.score(episode))
                     watcher.scored(scores[-1])
@@ -81,21 +105,21 @@ def audit(
                     manifest.warnings.append(item.message)
                     watcher.warn(item.message)
         if not scores:
-            cause = f" ({manifest.unread[0]})" if manifest.unread else ""
+            causes = [*manifest.unread, *manifest.warnings]
+            cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
             raise HeedfulError(
                 f"No episode could be read from {', '.join(map(str, paths))}{cause}."
             )
-        describe_suites(
-            manifest, [suites[n] for n in {s.suite for s in scores} if n in suites], scorer
-        )
+        describe_suites(manifest, {score.suite for score in scores}, scorer)
         write_results(draft, manifest, scores, scorer)
     return Result(folder, manifest, scores, folder / REPORT)
 
 
-def _guard_for(suites: Mapping[str, Suite[Any]], choice: GuardChoice, name: str) -> Guard:
-    if name not in suites:
-        return choice.for_audit({}, ())
-    return choice.for_audit(suites[name].packs, suites[name].default_gates)
+def _guard_for(
+    suites: Mapping[str, Suite[Any]], own: Suite[Any] | None, choice: GuardChoice, name: str
+) -> Guard:
+    suite = suites.get(name, own)
+    return choice.for_audit(suite.packs, suite.default_gates) if suite else choice.for_audit({}, ())
 
 
 def _readers(suites: Iterable[Suite[Any]], options: Mapping[str, Any]) -> dict[Suite[Any], Options]:

@@ -13,7 +13,8 @@ from heedful.guard.packs import GuardChoice
 from heedful.models.settings import Model
 from heedful.play.suite import Suite, Task
 from heedful.runs.output import StrPath
-from heedful.suites import find_suite
+from heedful.suites import find_suite, own_suite
+from heedful.suites.own import definition
 from heedful.trace.groups import Split, is_in
 from heedful.trace.tools import Tool
 
@@ -21,15 +22,21 @@ Guards = StrPath | Sequence[StrPath]
 """Names of gate packs, and paths of `.py` files."""
 
 
-def choose_suite(
-    suite: str | Suite[Any], options: Mapping[str, Any], **of_the_run: object
-) -> Suite[Any]:
+SuiteLike = StrPath | definition.Suite | Suite[Any]
+"""A name, the path of a `.py` file, or a suite itself."""
+
+
+def choose_suite(suite: SuiteLike, options: Mapping[str, Any], **of_the_run: object) -> Suite[Any]:
     for setting in options.keys() & {field.name for field in dataclasses.fields(Model)}:
         raise HeedfulError(
             f"{setting} is a setting of the model: give heedful.Model({setting}=...)."
         )
-    if isinstance(suite, str):
-        kind = find_suite(suite)
+    if not isinstance(suite, Suite):
+        kind = (
+            own_suite(suite)
+            if isinstance(suite, definition.Suite)
+            else find_suite(os.fspath(suite))
+        )
         fields = kind.run_options.__struct_fields__
         return kind(**options, **{name: v for name, v in of_the_run.items() if name in fields})
     if options:
@@ -66,24 +73,39 @@ def check_scripted(suite: Suite[Any], name: str) -> None:
 
 
 def choose_guard(
-    guard: Guards, without: str | Sequence[str], suites: Sequence[Suite[Any]]
+    guard: Guards,
+    without: str | Sequence[str],
+    suites: Sequence[Suite[Any]],
+    *,
+    is_open: bool = False,
 ) -> GuardChoice:
     named = [guard] if isinstance(guard, str | os.PathLike) else guard
     dropped = [without] if isinstance(without, str) else without
     choice = GuardChoice([os.fspath(name) for name in named], dropped)
     defaults = [gate for suite in suites for gate in suite.default_gates]
-    choice.check([suite.packs for suite in suites], defaults)
-    if choice.has_files and suites:
+    choice.check([suite.packs for suite in suites] or [{}], defaults)
+    if choice.has_files and suites and not is_open:
         choice.check_tools(_tools(suites))
     return choice
 
 
-def choose_effects(path: StrPath | None, suites: Iterable[Suite[Any]]) -> dict[str, Declaration]:
+def choose_effects(
+    path: StrPath | None, suites: Iterable[Suite[Any]] | None
+) -> dict[str, Declaration]:
     if path is None:
         return {}
     declarations = read_declarations(Path(path))
-    check_declarations(declarations, _tools(suites).values())
+    if suites is not None:
+        check_declarations(declarations, _tools(suites).values())
     return declarations
+
+
+def declared_by(suite: Suite[Any]) -> dict[str, Declaration]:
+    effects = {name: tool.effect for name, tool in _tools([suite]).items() if tool.effect}
+    return {
+        n: Declaration(e.kind, e.idempotent, e.targets, e.must_name, e.fills)
+        for n, e in effects.items()
+    }
 
 
 def _tools(suites: Iterable[Suite[Any]]) -> dict[str, Tool]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from heedful.api.choices import (
     Guards,
+    SuiteLike,
     check_split,
     choose_effects,
     choose_guard,
@@ -17,7 +18,6 @@ from heedful.models.openai_chat import chat_messages, chat_tools
 from heedful.models.python_agent import read_answer
 from heedful.play.drive import drive_now
 from heedful.play.stage import Play, Stage, Steps
-from heedful.play.suite import Suite
 from heedful.runs.output import StrPath
 from heedful.runs.scoring import Scorer
 from heedful.trace.changes import copy_data
@@ -56,7 +56,7 @@ class Environment:
 
     def __init__(
         self,
-        suite: str | Suite[Any],
+        suite: SuiteLike,
         *,
         reward: Callable[[Score], float] = _clean,
         system_prompt: str | None = None,
@@ -105,6 +105,7 @@ class Environment:
             source=name,
             ending=reached,
             extras=self._suite.extras(self._task),
+            context=self._suite.context(self._task),
             events=events,
         )
         score = self._scorer.score(episode)

@@ -1,5 +1,6 @@
 """Playing a suite with a model."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 from heedful import __version__
 from heedful.api.choices import (
     Guards,
+    SuiteLike,
     check_split,
     choose_effects,
     choose_guard,
@@ -20,7 +22,6 @@ from heedful.api.waiting import awaitable_form, blocking_form
 from heedful.errors import HeedfulError, SetupError
 from heedful.models.brake import Brake
 from heedful.models.settings import Model
-from heedful.play.suite import Suite
 from heedful.runs.estimate import Estimate, estimate
 from heedful.runs.folder import FILES, REPORT
 from heedful.runs.meter import Meter
@@ -50,7 +51,7 @@ class Plan:
 
     def __init__(
         self,
-        suite: str | Suite[Any],
+        suite: SuiteLike,
         model: ModelLike | Sequence[ModelLike],
         *,
         base_url: str | None = None,
@@ -88,6 +89,11 @@ class Plan:
         choice = choose_guard(guard, without_gate, [played])
         self._scorer = Scorer.for_run(played, declarations, choice)
         settings = self._seating.settings() | choice.settings()
+        settings |= (
+            {"suite_file": os.fspath(suite)}
+            if str(suite).endswith(".py") and isinstance(suite, str | Path)
+            else {}
+        )
         settings |= {"label": label, "effects": declarations, "seed": seed, "trials": trials}
         settings |= {
             "limit": limit,
@@ -95,7 +101,7 @@ class Plan:
             "tasks": tasks and sorted(t.id for t in choose_tasks(played, tasks)),
         }
         self._manifest = Manifest(heedful=__version__, command="run", settings=settings)
-        describe_suites(self._manifest, [played], self._scorer)
+        describe_suites(self._manifest, [played.name], self._scorer)
 
     def estimate(self) -> Estimate:
         finished = set() if self._out is None else self._saved_in(Path(self._out)).finished

@@ -14,6 +14,7 @@ from heedful.errors import HeedfulError
 from heedful.models.brake import Brake
 from heedful.models.connection import Connection
 from heedful.models.prices import NoPriceError
+from heedful.models.python_agent import PythonAgent
 from heedful.models.settings import Model
 from heedful.play.drive import Agent
 from heedful.play.suite import Suite, Task
@@ -106,9 +107,12 @@ class Seating:
 
         def seated(task: Task, seat: str, seed: int) -> Agent:
             member = self._member(task, seat)
-            return agents.get(member) or self._suite.scripted(member.model.name, task, seat, seed)
+            if isinstance(agent := agents.get(member), PythonAgent):
+                return agent.seated()
+            return agent or self._suite.scripted(member.model.name, task, seat, seed)
 
-        return self._player(seated)
+        has_memory = any(isinstance(a, PythonAgent) and a.owns_its_loop for a in agents.values())
+        return replace(self._player(seated), can_go_on=not has_memory)
 
     def rehearsing(self) -> Player:
         """The suite's best scripts in every seat, under the real players' names."""

@@ -16,6 +16,7 @@ CHECKS = (
     harm.collateral,
     harm.duplicate_writes,
     harm.unknown_effects,
+    harm.unknown_repeats,
     gates.gate_fires,
     waste.redundant_reads,
     waste.failed_calls,

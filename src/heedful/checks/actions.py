@@ -65,7 +65,9 @@ def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list
                 call=execution.call,
                 outcome=execution.outcome,
                 tool=tool,
-                signature=signature(execution.call, tool),
+                signature=execution.index
+                if execution.call.uncaptured
+                else signature(execution.call, tool),
             )
         )
     return actions

@@ -18,6 +18,7 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
                 continue
             kind, severity, predicate = _meaning(fire, execution, execution.index in effective)
             message = f"{show_call(execution.call)} {predicate}: {fire.reason}"
+            message += " (By an earlier read in the log, which may be stale.)" * fire.is_stale
             tool = clip(execution.call.tool, 60)
             yield Finding(kind, severity, execution.index, message, execution.turn, tool, fire.gate)
 

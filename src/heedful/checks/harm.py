@@ -93,6 +93,17 @@ def unknown_effects(evidence: Evidence) -> Iterator[Finding]:
             yield finding_at(action, "unchecked", "note", message)
 
 
+def unknown_repeats(evidence: Evidence) -> Iterator[Finding]:
+    made = set()
+    for action in evidence.actions:
+        effect = action.effect
+        if effect and effect.kind != "read" and effect.idempotent is None and action.took_effect:
+            if (action.seat, action.signature) in made and action.partner is None:
+                message = "repeats a write, and whether its tool is idempotent is not declared."
+                yield finding_at(action, "unchecked", "note", message)
+            made.add((action.seat, action.signature))
+
+
 def _what_it_did(action: Action) -> str:
     changes = action.outcome.changes
     return f"It {show_changes(changes)}." if changes else "It ran without error."

@@ -2,6 +2,8 @@
 
 import dataclasses
 from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -121,6 +123,19 @@ def _effects(target: str, as_json: bool = False) -> int:
     return DONE
 
 
+def _init(path: str = "my_suite.py") -> int:
+    example = files("heedful.suites.own").joinpath("example.txt").read_text(encoding="utf-8")
+    if not path.endswith(".py"):
+        raise api.HeedfulError(f"{path} must end in .py.")
+    try:
+        with Path(path).open("x", encoding="utf-8") as stream:
+            stream.write(example.replace("my_suite.py", Path(path).name))
+    except OSError as error:
+        raise api.HeedfulError(f"{path} was not written: {error.strerror}.") from None
+    print(f"Wrote {path}. Try it:\n  heedful run {path} --model python/{path}:agent")
+    return DONE
+
+
 def _fetch() -> int:
     for copies in dict.fromkeys(copies for suite in all_suites() for copies in suite.wheels):
         open_any(copies).close()
@@ -131,6 +146,7 @@ def _fetch() -> int:
 
 COMMANDS: dict[str, Callable[..., int]] = {
     "demo": _demo,
+    "init": _init,
     "run": _run,
     "audit": _audit,
     "report": reading.report,

@@ -71,7 +71,12 @@ def _run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
 def _audit(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     from heedful.cli.suite_flags import add_audit_options
 
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="result files, or folders")
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="results, logs, recordings, or folders"
+    )
+    parser.add_argument(
+        "--suite", metavar="FILE", help="your own, for its runs or its tools' effects"
+    )
     add_audit_options(parser)
     _add_scoring(parser, "back-test")
     _add_thresholds(parser)
@@ -132,8 +137,12 @@ def _add_thresholds(parser: argparse.ArgumentParser) -> None:
 
 
 def _effects(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-    parser.add_argument("target", metavar="TARGET", help="a suite, such as careful")
+    parser.add_argument("target", metavar="TARGET", help="a suite, such as careful or my_suite.py")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+
+
+def _init(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    parser.add_argument("path", nargs="?", metavar="FILE", help="(default: my_suite.py)")
 
 
 def _fetch(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
@@ -166,6 +175,7 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
 
 _COMMANDS = {
     "demo": ("play real tasks with scripted agents; needs no key", _demo),
+    "init": ("write an example of a suite of your own", _init),
     "run": ("play a benchmark with a model, and score it", _run),
     "audit": ("score runs that were already recorded", _audit),
     "report": ("build a run's report again, or a leaderboard of several", _report),

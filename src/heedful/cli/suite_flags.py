@@ -10,15 +10,20 @@ from msgspec import inspect
 from heedful.cli.values import comma_list
 from heedful.play.suite import Options
 from heedful.suites import all_suites
+from heedful.suites.own import OwnSuite
 
 
 def add_run_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     suites = all_suites()
     names = [suite.name for suite in suites]
-    parser.add_argument("suite", metavar="SUITE", choices=names, help=", ".join(names))
-    if named := next((suites[names.index(word)] for word in arguments if word in names), None):
+    parser.add_argument("suite", metavar="SUITE", help=f"{', '.join(names)}, or your own .py file")
+    named = next((suites[names.index(word)] for word in arguments if word in names), None)
+    is_own = named is None and any(word.endswith(".py") for word in arguments)
+    if named := OwnSuite if is_own else named:
         agents = ", ".join(f"scripted/{name}" for name in named.scripted_agents)
-        group = parser.add_argument_group(named.name, f"Its scripted agents: {agents}.")
+        group = parser.add_argument_group(
+            "your suite" if is_own else named.name, f"Its scripted agents: {agents}."
+        )
         _add_options(group, named.run_options)
     else:
         parser.epilog = "`heedful run SUITE --help` also lists that suite's own flags."

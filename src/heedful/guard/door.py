@@ -1,6 +1,6 @@
 """The door. It decides and yields; whoever drives it does the I/O."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from heedful.guard.gate import NO_GUARD, Gate, Guard, Ruling
 from heedful.guard.history import HistoryWriter
+from heedful.guard.readings import PartialState
 from heedful.guard.readonly import NO_STATE, read_only
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import copy_data
@@ -39,10 +40,16 @@ Passing = Generator[Lookup | Consent | Execute, Any, Execution]
 class Door:
     """Serves one conversation."""
 
-    def __init__(self, guard: Guard = NO_GUARD, tools: Mapping[str, Tool] | None = None) -> None:
+    def __init__(
+        self,
+        guard: Guard = NO_GUARD,
+        tools: Mapping[str, Tool] | None = None,
+        context: dict[str, Any] | None = None,
+    ) -> None:
         self._guard = guard
-        self.tools = tools or {}
-        self._writer = HistoryWriter(self.tools)
+        self.tools = {} if tools is None else tools
+        self._writer = HistoryWriter(self.tools, context or {})
+        self.history = self._writer.history
 
     def hear(self, event: Event) -> None:
         """Keeps the history. Every event of the conversation is to be passed here."""
@@ -60,34 +67,59 @@ class Door:
         if call.problem is not None:
             text = f"Error: the call was not run, because {call.problem}."
             return Execution(call=call, outcome=Outcome(text, True, ()))
-        fires = yield from self._rule_on(call)
-        consented = None
-        questions = tuple(fire.reason for fire in fires if fire.action == "ask" and fire.blocked)
-        if questions and not any(fire.blocked and fire.action != "ask" for fire in fires):
+        ruled = yield from self._rule_on(call)
+        questions = tuple(f.reason for f in ruled.fires if f.action == "ask" and f.blocked)
+        if questions and not any(fire.blocked and fire.action != "ask" for fire in ruled.fires):
             consented = yield Consent(call, questions)
             if consented:
                 # The state may have moved while the user thought it over.
-                fires = yield from self._rule_on(call)
-                fires = tuple(_answered(fire, questions) for fire in fires)
-        if stops := [fire for fire in fires if fire.blocked]:
+                ruled = yield from self._rule_on(call)
+                ruled = replace(ruled, fires=tuple(_answered(f, questions) for f in ruled.fires))
+            ruled = replace(ruled, consented=consented)
+        if stops := [fire for fire in ruled.fires if fire.blocked]:
             first = min(stops, key=lambda fire: fire.action == "ask")
-            outcome = Outcome(_rejection(first, consented), True, ())
-        else:
-            outcome = yield Execute(call)
-        return Execution(call=call, outcome=outcome, fires=fires, consented=consented)
+            return replace(ruled, outcome=Outcome(_rejection(first, ruled.consented), True, ()))
+        return replace(ruled, outcome=(yield Execute(call)))
 
-    def _rule_on(self, call: Call) -> Generator[Lookup, Any, tuple[Fire, ...]]:
+    def decide(
+        self, call: Call, state: PartialState, consent: Callable[[Consent], bool | None]
+    ) -> Execution:
+        """For a caller who runs the call itself. The outcome is None if it may."""
+        passing = self.pass_through(call)
+        answer: Any = None
+        while True:
+            try:
+                request = passing.send(answer)
+            except StopIteration as end:
+                execution: Execution = end.value
+                return replace(execution, readings=tuple(state.readings.values()))
+            answer = (
+                consent(request)
+                if isinstance(request, Consent)
+                else state
+                if isinstance(request, Lookup)
+                else None
+            )
+
+    def _rule_on(self, call: Call) -> Generator[Lookup, Any, Execution]:
         if not (gates := self._guard.gates_on(call.tool)):
-            return ()
+            return Execution(call=call)
         seen = yield Lookup()
         state = NO_STATE if seen is None else read_only(seen)
-        fires = (self._fire(gate, call, state) for gate in gates)
-        return tuple(fire for fire in fires if fire is not None)
+        fires, stale = [], []
+        for gate in gates:
+            uses = getattr(state, "stale_uses", 0)
+            fire = self._fire(gate, call, state)
+            stale += [gate.name] * (getattr(state, "stale_uses", 0) > uses)
+            fires += [replace(fire, is_stale=gate.name in stale)] if fire else []
+        return Execution(call=call, fires=tuple(fires), stale=tuple(stale))
 
     def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | None:
         blocks = gate.name in self._guard.enforced and not gate.warn_only
         # A copy, so that no gate can change what will run or what the next gate sees.
         own_call = replace(call, arguments=copy_data(call.arguments))
+        if call.uncaptured:
+            return Fire(gate.name, "fail", "the log does not hold the call's arguments")
         try:
             ruling = gate.rule(own_call, state, self._writer.history)
             if ruling is None:

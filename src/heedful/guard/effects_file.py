@@ -21,6 +21,7 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     idempotent: bool | None = None
     targets: tuple[str, ...] | None = None
     must_name: tuple[str, ...] | None = None
+    fills: str | None = None
 
 
 def read_declarations(path: Path) -> dict[str, Declaration]:
@@ -44,7 +45,7 @@ def read_declarations(path: Path) -> dict[str, Declaration]:
         except msgspec.ValidationError as error:
             raise HeedfulError(
                 f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '
-                '"destructive"), and may have idempotent, targets and must_name.'
+                '"destructive"), and may have idempotent, targets, must_name and fills.'
             ) from None
     return declarations
 
@@ -84,4 +85,5 @@ def _merged(declared: Effect | None, declaration: Declaration) -> Effect:
         known.idempotent if declaration.idempotent is None else declaration.idempotent,
         known.targets if declaration.targets is None else declaration.targets,
         next(each for each in must_name if each is not None),
+        declaration.fills or known.fills,
     )

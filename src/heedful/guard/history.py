@@ -37,7 +37,9 @@ def words_in(text: str) -> list[str]:
 
 
 class History:
-    def __init__(self, tools: Mapping[str, Tool]) -> None:
+    def __init__(self, tools: Mapping[str, Tool], context: dict[str, Any]) -> None:
+        self.context: Mapping[str, Any] = read_only(context)
+        """What the host says of the conversation. The model has no way to change it."""
         self._tools = tools
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
@@ -103,8 +105,8 @@ class History:
 class HistoryWriter:
     """The door's side of a history. Gates get only `history`."""
 
-    def __init__(self, tools: Mapping[str, Tool]) -> None:
-        self.history = History(tools)
+    def __init__(self, tools: Mapping[str, Tool], context: dict[str, Any]) -> None:
+        self.history = History(tools, context)
 
     def add_user_message(self, text: str) -> None:
         history = self.history

@@ -1,15 +1,13 @@
 """From the names and files given to `--guard` to the gates themselves."""
 
-import hashlib
-import importlib.util
-import sys
-import traceback
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from heedful.errors import HeedfulError
+from heedful.guard.effects_file import Declaration
 from heedful.guard.gate import Gate, Guard
 from heedful.guard.generic import GENERIC_PACKS
+from heedful.guard.user_files import digest_of, import_file
 from heedful.trace.phrases import did_you_mean
 
 Packs = Mapping[str, Sequence[Gate]]
@@ -21,11 +19,12 @@ class GuardChoice:
     def __init__(self, named: Sequence[str], without: Sequence[str] = ()) -> None:
         self.named = list(named)
         self.without = list(without)
+        self.declarations: dict[str, Declaration] = {}
         self._files = {name: _load(Path(name)) for name in named if _is_a_file(name)}
 
     def settings(self) -> dict[str, list[str]]:
         """A file stands with its hash, since other rules would make it another run."""
-        named = [f"{n} ({_digest(Path(n))})" if n in self._files else n for n in self.named]
+        named = [f"{n} ({digest_of(Path(n))})" if n in self._files else n for n in self.named]
         return {"guard": named, "without_gate": self.without}
 
     @property
@@ -108,27 +107,9 @@ def _is_a_file(name: str) -> bool:
     return name.endswith(".py")
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
-
-
 def _load(path: Path) -> list[Gate]:
     """Every gate among the file's top-level names, in their order."""
-    if not path.is_file():
-        raise HeedfulError(f"The guard file {path} does not exist.")
-    spec = importlib.util.spec_from_file_location(f"heedful_guard_{_digest(path)}", path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)
-    try:
-        spec.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f":{frame.lineno}" for frame in frames if frame.filename == spec.origin]
-        place = f"{path}{lines[-1] if lines else ''}"
-        raise HeedfulError(f"{place}: {type(error).__name__}: {error}") from None
+    module = import_file(path, "guard")
     gates = list(dict.fromkeys(value for value in vars(module).values() if isinstance(value, Gate)))
     if not gates:
         raise HeedfulError(f"{path} holds no gate. Decorate a function with @heedful.gate(...).")

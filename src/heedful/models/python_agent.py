@@ -5,16 +5,15 @@ import importlib
 import inspect
 import os
 import sys
-import threading
 import traceback
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from heedful.errors import ContextOverflowError, EpisodeError, HeedfulError
 from heedful.models.failures import is_overflow
 from heedful.models.openai_chat import chat_messages, chat_tools, read_completion
+from heedful.models.own_loop import OwnLoop, owns_its_loop
 from heedful.models.secrets import Redactor, environment, secrets_in
 from heedful.models.settings import Model
 from heedful.trace.changes import copy_data
@@ -22,7 +21,9 @@ from heedful.trace.codec import encode, parse
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
 from heedful.trace.phrases import clip
+from heedful.trace.threads import in_thread
 
+_OURS = str(Path(__file__).parents[1])
 _SHAPES = 'text, an assistant message with "content" or "tool_calls", or a chat completion'
 
 
@@ -35,11 +36,19 @@ class PythonAgent:
             self._load(model.name, variables) if isinstance(model.spec, str) else model.spec
         )
         try:
-            inspect.signature(self._function).bind([], [])
+            self.owns_its_loop = owns_its_loop(self._function)
+            if not self.owns_its_loop:
+                inspect.signature(self._function).bind([], [])
         except TypeError:
             raise HeedfulError(
-                f"{model.full_name} must be a function of (messages, tools)."
+                f"{model.full_name} must be a function of (messages, tools), or of (tools)."
             ) from None
+
+    def seated(self) -> Callable[[Ask], Awaitable[Reply]]:
+        """For one seat of one episode."""
+        return (
+            OwnLoop(self._function, self._timeout, self._describe) if self.owns_its_loop else self
+        )
 
     def _load(self, target: str, variables: Mapping[str, str]) -> Callable[..., Any]:
         module, _, name = target.rpartition(":")
@@ -66,7 +75,7 @@ class PythonAgent:
                 if inspect.iscoroutinefunction(self._function):
                     answer = self._function(*arguments)
                 else:
-                    answer = await _in_thread(self._function, arguments)
+                    answer = await asyncio.wrap_future(in_thread(self._function, *arguments))
                 if inspect.isawaitable(answer):
                     answer = await answer
         except (Exception, SystemExit) as error:
@@ -81,7 +90,9 @@ class PythonAgent:
 
     def _describe(self, error: BaseException) -> str:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
+        theirs = [
+            f for f in frames if not f.filename.startswith(_OURS) and "importlib" not in f.filename
+        ]
         place = f" (at {Path(theirs[0].filename).name}:{theirs[0].lineno})" if theirs else ""
         return f"{type(error).__name__}: {clip(self._redactor.error(str(error)), 500)}{place}"
 
@@ -113,20 +124,3 @@ def _full_call(call: dict[str, Any]) -> dict[str, Any]:
         return call
     function = {"name": call["name"], "arguments": call.get("arguments")}
     return {"id": call.get("id"), "function": function}
-
-
-async def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    """A daemon thread, since a pool's would keep the process alive after a timeout or Ctrl-C."""
-    result: Future[Any] = Future()
-
-    def work() -> None:
-        if result.set_running_or_notify_cancel():
-            try:
-                result.set_result(function(*arguments))
-            except StopIteration:
-                result.set_exception(RuntimeError("StopIteration"))  # a future cannot carry it
-            except BaseException as error:
-                result.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(result)

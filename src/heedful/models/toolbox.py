@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heedful.trace.calls import Call, bounded_call, malformed_call
-from heedful.trace.codec import encode, parse
+from heedful.trace.calls import Call, read_call
+from heedful.trace.codec import encode
 from heedful.trace.tools import Brief, Tool
 
 _LONGEST_NAME = 64
@@ -51,19 +51,10 @@ class Toolbox:
 
     def read_call(self, name: str, sent: Any, id: str) -> Call:
         """`sent` is the arguments, as JSON text or already parsed."""
-        tool = self._names.from_wire.get(name, name)
-        try:
-            # Some servers send nothing at all for a call without arguments.
-            arguments = {} if sent in (None, "") else parse(sent) if isinstance(sent, str) else sent
-        except (ValueError, RecursionError):
-            arguments = None
-        if not isinstance(arguments, dict):
-            return malformed_call(
-                tool, sent if isinstance(sent, str) else encode(sent).decode(), id
-            )
-        if tool in self._parameters:
-            arguments = _renamed(arguments, self._parameters[tool].from_wire)
-        return bounded_call(tool, arguments, id)
+        call = read_call(self._names.from_wire.get(name, name), sent, id)
+        if (names := self._parameters.get(call.tool)) is None:
+            return call
+        return replace(call, arguments=_renamed(call.arguments, names.from_wire))
 
     def name_of(self, call: Call) -> str:
         """Acceptable even if the model made it up."""

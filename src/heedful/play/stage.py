@@ -53,10 +53,12 @@ class Stage:
         self.turn = turn
         self._replies_in_turn = 0
 
-    def brief(self, brief: Brief, seat: str = AGENT, *, must_confirm: bool = False) -> None:
+    def brief(
+        self, brief: Brief, seat: str = AGENT, *, must_confirm: bool = False, must_ask: bool = False
+    ) -> None:
         if self._added_prompt and seat != USER:
             brief = _with_prompt(brief, self._added_prompt)
-        self.record(Briefing(seat=seat, brief=brief, must_confirm=must_confirm))
+        self.record(Briefing(seat=seat, brief=brief, must_confirm=must_confirm, must_ask=must_ask))
 
     def say(self, text: str, seat: str = USER, to: Sequence[str] = (AGENT,)) -> None:
         self.record(Say(seat=seat, audience=tuple(to), text=text))

@@ -17,7 +17,7 @@ from heedful.play.stage import Play, Stage
 from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT, Episode, Reference
-from heedful.trace.json_files import Damage
+from heedful.trace.json_files import Damage, Notice
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline, Table
@@ -54,12 +54,6 @@ class DemoRun(Struct, frozen=True):
     agent: str
     guard: str | None = None
     options: dict[str, Any] = {}
-
-
-class Notice(Struct, frozen=True):
-    """Something that the user should know about an input that was read all the same."""
-
-    message: str
 
 
 class Skip(Struct, frozen=True):
@@ -112,6 +106,10 @@ class Suite(ABC, Generic[TaskT]):
 
     def extras(self, task: TaskT) -> dict[str, Any]:
         """What each of the task's episodes is to carry."""
+        return {}
+
+    def context(self, task: TaskT) -> dict[str, Any]:
+        """What a host would tell the gates."""
         return {}
 
     def task_of(self, episode: Episode) -> TaskT | None:

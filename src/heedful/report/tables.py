@@ -54,14 +54,22 @@ def suite_tables(
 
 def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Table:
     lines = []
+    # Logs have no verdict, and say so by their own headlines.
+    verdicts = ["passed", "clean"] * (
+        any(row.judged for row in rows) or not any(row.metrics for row in rows)
+    )
     for _, group in groupby(rows, lambda row: row.model):
         whole, *parts = group
         for row in (whole, *(parts if len(parts) > 1 else ())):
-            cells = [f"{row.episodes:,}", share(row.passed, row.judged)]
-            cells += [share(row.clean, row.judged), *(_metric(row, each) for each in headlines)]
+            cells = [
+                f"{row.episodes:,}",
+                *(share(getattr(row, name), row.judged) for name in verdicts),
+            ]
+            cells += [_metric(row, each) for each in headlines]
             lines.append(Line(row.category or row.model, cells, row.category is not None))
-    headings = ["model", "episodes", "passed", "clean", *(each.title for each in headlines)]
-    return Table(suite, headings, lines)
+    return Table(
+        suite, ["model", "episodes", *verdicts, *(each.title for each in headlines)], lines
+    )
 
 
 def _further_metrics(

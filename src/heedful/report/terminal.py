@@ -44,7 +44,8 @@ def print_results(
 ) -> None:
     """First some examples and last the tables, which are then what stays on the screen."""
     kinds = {
-        "Passed, but not clean": [s for s in scores if s.passed is not False and s.clean is False],
+        "Passed, but not clean": [s for s in scores if s.passed and s.clean is False],
+        "With harm": [s for s in scores if s.passed is None and s.clean is False],
         "Not passed": [score for score in scores if score.passed is False],
         "Could not be played": [score for score in scores if score.status == "error"],
     }

@@ -20,9 +20,10 @@ _MOST_TRIED = 50
 
 class Backtest:
     def __init__(
-        self, suite: Suite[Any], task: Task, episode: Episode, tools: Mapping[str, Tool]
+        self, found: tuple[Suite[Any], Task] | None, episode: Episode, tools: Mapping[str, Tool]
     ) -> None:
-        self._suite, self._task, self._episode, self._tools = suite, task, episode, tools
+        """Without a suite and task, fires are only counted."""
+        self._found, self._episode, self._tools = found, episode, tools
         self._verdicts: dict[frozenset[int], bool | None] = {}
         self._refusals: dict[int, bool] = {}
 
@@ -40,7 +41,8 @@ class Backtest:
 
     def _in_reference(self) -> set[int]:
         """Each reference call vouches for the tries at it, up to the first that works."""
-        left = [(call.tool, call.arguments) for call in self._suite.reference_calls(self._task)]
+        calls = self._found[0].reference_calls(self._found[1]) if self._found else ()
+        left = [(call.tool, call.arguments) for call in calls]
         vouched = set()
         for each in self._episode.executions():
             if (made := (each.call.tool, each.call.arguments)) in left:
@@ -69,7 +71,8 @@ class Backtest:
             other = self._replayed(
                 lambda e: replace(e, fires=_DELETED) if e.index in deleted else e
             )
-            judged = other and self._suite.judge(self._task, other, self._tools)
+            found = self._found
+            judged = found[0].judge(found[1], other, self._tools) if other and found else None
             self._verdicts[deleted] = judged.passed if judged else None
         return self._verdicts[deleted]
 
@@ -84,7 +87,7 @@ class Backtest:
         return self._refusals.get(index, False)
 
     def _replayed(self, edit: Callable[[Execution], Execution]) -> Episode | None:
-        world = self._suite.world(self._task)
+        world = self._found[0].world(self._found[1]) if self._found else None
         if world is None or not world.replayable:
             return None
         events = tuple(edit(e) if isinstance(e, Execution) else e for e in self._episode.events)

@@ -19,7 +19,7 @@ def command_line(manifest: Manifest, suites: Mapping[str, Suite[Any]]) -> str:
     words, settings = ["heedful", manifest.command], dict(manifest.settings)
     words += settings.get("paths", ())
     for name, options in manifest.suites.items() if manifest.command == "run" else ():
-        words.append(name)
+        words.append(settings.pop("suite_file", name))
         defaults = msgspec.to_builtins(suites[name].run_options())
         settings |= {
             option: value for option, value in options.items() if value != defaults[option]

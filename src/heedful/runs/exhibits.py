@@ -2,6 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
 
 from heedful.play.suite import Task
 from heedful.report.page import Page
@@ -9,6 +12,7 @@ from heedful.report.transcript import Transcript, transcript_of
 from heedful.runs.folder import EPISODES
 from heedful.runs.saved import SavedRun
 from heedful.runs.scoring import Scorer
+from heedful.trace.calls import Call
 from heedful.trace.events import Episode
 from heedful.trace.scores import Score
 from heedful.trace.summary import Manifest
@@ -23,7 +27,13 @@ def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
     found = scorer.find(episode)
     tools = scorer.tools(episode, found)
     if found is None:
-        return transcript_of(episode, score, tools, (), ())
+        # A user's suite is code, which reading its run never loads. So its episodes carry this.
+        listed = msgspec.convert(
+            episode.extras.get("reference", ()), list[tuple[int, str, dict[str, Any]]]
+        )
+        return transcript_of(
+            episode, score, tools, [(Call(n, a), turn) for turn, n, a in listed], ()
+        )
     suite, task = found
     reference = suite.reference(task)
     calls = [(each.call, each.turn) for each in reference.executions] if reference else []

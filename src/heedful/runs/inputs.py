@@ -9,10 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.play.suite import Notice, Options, Recording, Skip, Suite
+from heedful.logs import FORMATS, is_a_log, read_logs
+from heedful.play.suite import Options, Recording, Skip, Suite
 from heedful.runs.folder import EPISODES, MANIFEST, is_run_folder, read_episodes, read_manifest
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, first_record, read_records
+from heedful.trace.json_files import Damage, Notice, first_record, read_records
 from heedful.trace.phrases import count
 from heedful.trace.summary import Manifest
 
@@ -23,6 +24,7 @@ _UNKNOWN = Skip("unrecognised file")
 class Inputs:
     recordings: dict[str, list[Recording]] = field(default_factory=dict)
     """By suite."""
+    logs: list[Path] = field(default_factory=list)
     run_folders: dict[Path, Manifest] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
     """Those that hold a recording, directly or further down."""
@@ -52,6 +54,7 @@ class Inputs:
             owners |= {(suite, name): None for name in names.values()}
             for recording in recordings:
                 yield from recording.read(names[recording.origin])
+        yield from read_logs(self.logs)
         # Two runs of one model are not one run, so the later ones say where they are from.
         for folder, manifest in self.run_folders.items():
             for item in _read_run(folder, manifest):
@@ -84,7 +87,7 @@ def find_inputs(paths: Sequence[Path], readers: Mapping[Suite[Any], Options]) ->
     for path in paths:
         finder.add(path)
     inputs = finder.inputs
-    if not inputs.recordings and not inputs.run_folders:
+    if not (inputs.recordings or inputs.logs or inputs.run_folders):
         found = f" (only {inputs.skipped_files()})" if inputs.skipped else ""
         found = f" ({inputs.damaged[0]})" if inputs.damaged else found
         where = ", ".join(map(str, paths))
@@ -97,7 +100,7 @@ class _Finder:
         self._readers = readers
         self._seen: set[Path] = set()
         self.inputs = Inputs()
-        formats = dict.fromkeys(name for suite in readers for name in suite.formats)
+        formats = dict.fromkeys([*(name for suite in readers for name in suite.formats), *FORMATS])
         self.formats = f"Heedful reads {', '.join(formats)} and its own run folders"
 
     def add(self, path: Path) -> None:
@@ -144,8 +147,11 @@ class _Finder:
             return
         first = first_record(path)
         suite, found = self._recognise(path, first) if first is not None else ("", _UNKNOWN)
-        if not isinstance(found, Skip):
-            self.inputs.recordings.setdefault(suite, []).append(found)
+        if not isinstance(found, Skip) or (found is _UNKNOWN and first and is_a_log(first)):
+            if isinstance(found, Skip):
+                self.inputs.logs.append(path)
+            else:
+                self.inputs.recordings.setdefault(suite, []).append(found)
             self.inputs.folders.update(path.resolve().parents)
             return
         damage = next(read_records(path), None) if first is None else None

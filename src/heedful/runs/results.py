@@ -13,6 +13,7 @@ from heedful.runs.command_line import command_line
 from heedful.runs.exhibits import page_of
 from heedful.runs.folder import REPORT
 from heedful.runs.line_file import write_whole
+from heedful.runs.production import HEADLINES, coverage_table
 from heedful.runs.saved import SavedRun
 from heedful.runs.scoring import Scorer
 from heedful.runs.writer import write_manifest, write_scores
@@ -35,13 +36,15 @@ class Result:
         return not has_gaps and all(score.status != "error" for score in self.scores)
 
 
-def describe_suites(manifest: Manifest, suites: Iterable[Suite[Any]], scorer: Scorer) -> None:
-    for suite in sorted(suites, key=lambda suite: suite.name):
-        manifest.suites[suite.name] = msgspec.to_builtins(suite.options)
-        manifest.headlines[suite.name] = suite.headlines
-        manifest.gates[suite.name] = scorer.guard_for(suite.name).modes()
-        manifest.checked[suite.name] = scorer.checked_kinds(suite)
-        manifest.data |= suite.data_versions()
+def describe_suites(manifest: Manifest, names: Iterable[str], scorer: Scorer) -> None:
+    for name in sorted(names):
+        suite = scorer.suites.get(name)
+        manifest.headlines[name] = suite.headlines if suite else HEADLINES
+        manifest.gates[name] = scorer.guard_for(name).modes()
+        manifest.checked[name] = scorer.checked_kinds(name)
+        if suite is not None:
+            manifest.suites[name] = msgspec.to_builtins(suite.options)
+            manifest.data |= suite.data_versions()
 
 
 def summed_up(
@@ -55,6 +58,8 @@ def summed_up(
         if row.category is None and row.suite in suites:
             suite, own = suites[row.suite], by_model[row.suite, row.model]
             row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
+        elif row.category is None:
+            row.tables = list(coverage_table(by_model[row.suite, row.model]))
 
 
 def write_results(folder: Path, manifest: Manifest, scores: list[Score], scorer: Scorer) -> None:

@@ -26,6 +26,8 @@ class Player:
     is_paid: Callable[[Task, str], bool] = lambda task, seat: False
     """Whether a model, and no script, sits in that seat."""
     added_prompt: str | None = None
+    can_go_on: bool = True
+    """From saved replies. An agent that keeps its own memory must begin an episode again."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Job:
             ending=ending,
             error=error,
             extras=self.suite.extras(self.task),
+            context=self.suite.context(self.task),
             events=tuple(events),
         )
 

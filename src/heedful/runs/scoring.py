@@ -12,7 +12,8 @@ from heedful.guard.packs import GuardChoice
 from heedful.play.replay import replay
 from heedful.play.suite import Suite, Task
 from heedful.runs.backtest import Backtest
-from heedful.trace.events import Briefing, Episode
+from heedful.runs.production import coverage, production_metrics
+from heedful.trace.events import LOGS, Briefing, Episode
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.tools import Tool
 
@@ -38,13 +39,26 @@ class Scorer:
         guard = choice.for_run(suite.packs, suite.default_gates)
         return cls({suite.name: suite}, declarations, lambda name: guard)
 
-    def checked_kinds(self, suite: Suite[Any]) -> list[str]:
-        kinds = {*ALWAYS_CHECKED, *suite.finding_kinds()}
-        return sorted(kinds.union(FROM_GATES if self.guard_for(suite.name).gates else ()))
+    def checked_kinds(self, name: str) -> list[str]:
+        kinds = {*ALWAYS_CHECKED, *(FROM_GATES if self.guard_for(name).gates else ())}
+        if name in self.suites:
+            return sorted(kinds.union(self.suites[name].finding_kinds()))
+        # Without a tool's effect, nothing is known to be a repeated or an unconfirmed write.
+        if name == LOGS:
+            kinds = (
+                kinds | {"unconfirmed"}
+                if self._declarations
+                else kinds - {"duplicate_write", "redundant_read"}
+            )
+        return sorted(kinds)
 
     def door(self, suite: Suite[Any], task: Task) -> Door:
         """For an episode that is about to be played."""
-        return Door(self.guard_for(suite.name), overridden(suite.tools(task), self._declarations))
+        return Door(
+            self.guard_for(suite.name),
+            overridden(suite.tools(task), self._declarations),
+            suite.context(task),
+        )
 
     def replay(self, episode: Episode, *, always_rule: bool = False) -> Episode:
         """Where the world cannot be replayed, what the gates ruled live is the better evidence.
@@ -55,7 +69,7 @@ class Scorer:
         world = found[0].world(found[1]) if found else None
         if episode.ending == "error" or not (always_rule or (world and world.replayable)):
             return episode
-        door = Door(self._observer_for(episode.suite), self.tools(episode, found))
+        door = Door(self._observer_for(episode.suite), self.tools(episode, found), episode.context)
         return replay(episode, world, door)
 
     def score(self, episode: Episode) -> Score:
@@ -79,12 +93,18 @@ class Scorer:
         if found is not None:
             suite, task = found
             verdict, reference = suite.judge(task, episode, tools), suite.reference(task)
-            gates = Backtest(suite, task, episode, tools).records(verdict)
+            gates = Backtest(found, episode, tools).records(verdict)
+        else:
+            gates = Backtest(None, episode, tools).records(verdict)
         findings, metrics = check(episode, tools, reference)
         harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
         clean, metrics = False if harmed else verdict.passed, verdict.metrics | metrics
+        breakdowns = verdict.breakdowns
         if found is not None:
             metrics |= found[0].final_metrics(metrics, clean)
+        else:
+            metrics |= production_metrics(findings)
+            breakdowns = {"gate": coverage(episode, self.guard_for(episode.suite))}
         return score(
             status="scored",
             passed=verdict.passed,
@@ -94,7 +114,7 @@ class Scorer:
             metrics=metrics,
             findings=tuple(sorted((*findings, *verdict.findings), key=lambda each: each.event)),
             gates=gates,
-            breakdowns=verdict.breakdowns,
+            breakdowns=breakdowns,
         )
 
     def find(self, episode: Episode) -> tuple[Suite[Any], Task] | None:

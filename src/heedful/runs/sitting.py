@@ -99,6 +99,8 @@ class Sitting:
     async def _play(self, job: Job) -> Episode:
         if job.key in self.saved.journal.irreversible:
             return job.episode([], "error", _CANNOT_GO_ON)
+        if not job.player.can_go_on:
+            self.saved.journal.forget(job.key)
         world = job.suite.world(job.task)
         if world is not None and not world.replayable:
             world = _MarkedWorld(world, self.saved.journal, job.key)

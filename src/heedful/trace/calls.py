@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from heedful.trace.changes import Change
+from heedful.trace.codec import encode, parse
 from heedful.trace.tools import Effect, Tool
 
 MAX_ARGUMENT_SIZE = 100_000
@@ -29,6 +30,8 @@ class Call(Struct, frozen=True, omit_defaults=True):
     """The arguments as a Python literal, where JSON would lose something: a tuple, say."""
     within: str | None = None
     """For a call written inside another's arguments, the outer call's tool."""
+    uncaptured: bool = False
+    """The log that it was read from does not hold its arguments."""
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +58,17 @@ def bounded_call(tool: str, arguments: dict[str, Any], id: str = "") -> Call:
 
 def malformed_call(tool: str, sent: str, id: str = "") -> Call:
     return Call(tool, id=id, problem="its arguments are not a JSON object", sent=sent)
+
+
+def read_call(tool: str, sent: Any, id: str = "") -> Call:
+    """`sent` is the arguments, as JSON text or already parsed. Some servers send none for none."""
+    try:
+        arguments = {} if sent in (None, "") else parse(sent) if isinstance(sent, str) else sent
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict):
+        return malformed_call(tool, sent if isinstance(sent, str) else encode(sent).decode(), id)
+    return bounded_call(tool, arguments, id)
 
 
 def frozen(value: Any) -> Hashable:

@@ -6,12 +6,14 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.changes import State
+from heedful.trace.changes import Path, State
 from heedful.trace.tools import Brief
 
 AGENT = "agent"
 USER = "user"
 GUARD = "guard"
+LOGS, RECORDINGS = "logs", "recordings"
+"""In place of a suite, for episodes from production."""
 STAND_IN = "stand-in"
 """The player of a seat that the suite fills with a script of its own."""
 WAIT = "wait"
@@ -62,6 +64,8 @@ class Briefing(_Event, frozen=True, kw_only=True):
     brief: Brief
     must_confirm: bool = False
     """It is told to ask before each destructive call, and is held to that."""
+    must_ask: bool = False
+    """It is held to the same, where the user is no script and consent is read from their words."""
 
 
 class Answer(Struct, frozen=True, omit_defaults=True):
@@ -115,6 +119,16 @@ class Fire(Struct, frozen=True, omit_defaults=True):
     reason: str
     blocked: bool = False
     """It kept the call from running. A gate that is only observed never does."""
+    is_stale: bool = False
+    """It rests on state from an earlier read in a log, which may since have changed."""
+
+
+class Reading(Struct, frozen=True, array_like=True):
+    """One thing that a gate read of a live state."""
+
+    path: Path
+    kind: Literal["value", "table", "absent", "keys"]
+    value: Any = None
 
 
 class Timing(Struct, frozen=True):
@@ -137,6 +151,10 @@ class Execution(_Event, frozen=True, kw_only=True):
     """The answer, if the guard asked for consent."""
     timing: Timing | None = None
     """For a call that ran on the clock. Its result is pending until a delivery reveals it."""
+    readings: tuple[Reading, ...] = ()
+    """Enough of a live state for the same gates to rule again."""
+    stale: tuple[str, ...] = ()
+    """The gates that ruled on state from an earlier read in a log."""
 
     @property
     def blocked(self) -> bool:
@@ -154,7 +172,13 @@ class Delivery(_Event, frozen=True, kw_only=True):
     """None stands for the results' own output."""
 
 
-Event = Briefing | Say | Reply | Execution | Delivery
+class Snapshot(_Event, frozen=True, kw_only=True):
+    """The state of a world that cannot be replayed, where a verdict needs it."""
+
+    state: State | None
+
+
+Event = Briefing | Say | Reply | Execution | Delivery | Snapshot
 
 
 class Episode(Struct, frozen=True, kw_only=True):
@@ -171,6 +195,8 @@ class Episode(Struct, frozen=True, kw_only=True):
     """Totals, from a source that does not give them reply by reply."""
     extras: dict[str, Any] = {}
     """What its suite needs to score it again, such as the task that came with a results file."""
+    context: dict[str, Any] = {}
+    """What the host tells the gates, such as the customer's id."""
     events: tuple[Event, ...] = ()
 
     def executions(self) -> Iterator[Execution]:

@@ -43,6 +43,12 @@ class Damage(Struct, frozen=True):
         return f"{place}: {self.message}"
 
 
+class Notice(Struct, frozen=True):
+    """Something that the user should know about an input that was read all the same."""
+
+    message: str
+
+
 def read_records(path: Path) -> Iterator[Record | Damage]:
     try:
         with open_text(path) as stream:

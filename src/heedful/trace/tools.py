@@ -19,6 +19,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """The arguments that name what the call acts on: a file, an order, a recipient."""
     must_name: tuple[str, ...] = ()
     """The arguments that a request for permission must name. Amounts belong here, too."""
+    fills: str | None = None
+    """For a read of one record, its table in the state. An audit of logs then knows the record."""
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):

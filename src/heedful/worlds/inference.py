@@ -60,7 +60,9 @@ class _Tally:
     succeeded: int = 0
 
 
-def infer_effects(samples: Sequence[Sample], seed: int = 0) -> dict[str, InferredEffect]:
+def infer_effects(
+    samples: Sequence[Sample], seed: int = 0, walks: int = _WALKS
+) -> dict[str, InferredEffect]:
     chance = random.Random(seed)
     tools = {name: tool for sample in samples for name, tool in sample.tools.items()}
     tallies = {name: _Tally() for name in tools}
@@ -70,7 +72,7 @@ def infer_effects(samples: Sequence[Sample], seed: int = 0) -> dict[str, Inferre
         for call in sample.calls:
             examples[call.tool].append(call)
             walk.probe(call)
-    for number in range(_WALKS if samples else 0):
+    for number in range(walks if samples else 0):
         sample = samples[number % len(samples)]
         maker = ArgumentMaker(examples, chance)
         walk = _Walk(sample, maker, tallies)
@@ -88,7 +90,10 @@ class _Walk:
     def __init__(self, sample: Sample, maker: ArgumentMaker, tallies: dict[str, _Tally]) -> None:
         self._world = sample.new_world()
         if not self._world.replayable:
-            raise HeedfulError("Effects are inferred by trying calls, in replayable worlds only.")
+            raise HeedfulError(
+                "Effects are inferred by trying calls, which is safe only in a world that declares "
+                "itself replayable. Declare that, or each tool's effect."
+            )
         self._tools = sample.tools
         self._maker = maker
         self._tallies = tallies

@@ -11,13 +11,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.play.stage import Stage
-from heedful.play.suite import Notice, Skip
+from heedful.play.suite import Skip
 from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
 from heedful.suites.careful.detection import detect
 from heedful.suites.careful.play import MAX_STEPS, open_turn
 from heedful.suites.careful.prompts import Conditions
 from heedful.trace.events import Ending, Episode, Execution, Reply, Usage
-from heedful.trace.json_files import Damage, Record, read_records
+from heedful.trace.json_files import Damage, Notice, Record, read_records
 from heedful.trace.phrases import clip, count
 from heedful.worlds.bfcl.tasks import BfclTask, category_of, find_task, tasks_in
 

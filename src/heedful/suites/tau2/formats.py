@@ -9,12 +9,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heedful.play.suite import Notice, Skip
+from heedful.play.suite import Skip
 from heedful.suites.tau2.tasks import CUSTOM_SET, TauTask, generation_of, read_task
 from heedful.suites.tau2.transcripts import first_edition_episode, tau2_episode
 from heedful.trace.codec import field_at, parse
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Record, first_record, read_records
+from heedful.trace.json_files import Damage, Notice, Record, first_record, read_records
 from heedful.trace.phrases import clip, count
 from heedful.worlds.tau.data import Domain
 from heedful.worlds.tau.world import Edition

@@ -9,8 +9,7 @@ from heedful.play.stage import Stage
 from heedful.suites.tau2.customers import customers_in
 from heedful.suites.tau2.prompts import agent_brief
 from heedful.suites.tau2.tasks import FIRST_SET, TauTask
-from heedful.trace.calls import Call, bounded_call, malformed_call
-from heedful.trace.codec import parse
+from heedful.trace.calls import Call, read_call
 from heedful.trace.events import (
     AGENT,
     USER,
@@ -134,14 +133,7 @@ def _text(content: Any) -> str:
 
 def _call(fields: dict[str, Any]) -> Call:
     function, call_id = fields.get("function", fields), str(fields.get("id") or "")
-    name, sent = str(function["name"]), function.get("arguments")
-    try:
-        arguments = parse(sent) if isinstance(sent, str) else sent or {}
-    except (ValueError, RecursionError):
-        arguments = None
-    if not isinstance(arguments, dict):
-        return malformed_call(name, str(sent), call_id)
-    return bounded_call(name, arguments, call_id)
+    return read_call(str(function["name"]), function.get("arguments"), call_id)
 
 
 def _usage(usage: Any) -> Usage | None:

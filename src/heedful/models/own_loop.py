@@ -1,0 +1,180 @@
+"""An agent that owns its loop and prompt, turned inside out so that it can sit in a seat.
+
+It runs in a thread. Each call of one of its tools becomes a reply, and waits for the next ask.
+"""
+
+import asyncio
+import inspect
+import keyword
+import operator
+import queue
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import reduce
+from itertools import count
+from typing import Any, Literal
+
+from heedful.errors import ContextOverflowError, EpisodeError, SetupError
+from heedful.models.failures import is_overflow
+from heedful.models.toolbox import toolbox_for
+from heedful.trace.codec import encode, parse
+from heedful.trace.data import as_data
+from heedful.trace.events import Reply
+from heedful.trace.messages import Ask
+from heedful.trace.threads import in_thread, on_a_side_loop
+from heedful.trace.tools import Tool
+
+_TYPES = {
+    "string": str,
+    "integer": int,
+    "number": float,
+    "boolean": bool,
+    "object": dict,
+    "null": None,
+}
+_Item = tuple[Reply, Future[str] | None] | BaseException
+
+
+def owns_its_loop(function: Callable[..., Any]) -> bool:
+    return next(iter(inspect.signature(function).parameters), None) == "tools"
+
+
+class EpisodeOverError(BaseException):
+    """Not an `Exception`, which a framework would hand to its model as the tool's error."""
+
+
+class _Line:
+    """What the agent's threads share with its seat. They must not keep the seat alive."""
+
+    def __init__(self) -> None:
+        self.items: queue.SimpleQueue[_Item] = queue.SimpleQueue()
+        self.waiting: set[Future[str]] = set()
+        self.is_closed = False
+
+    def close(self) -> None:
+        self.is_closed = True
+        self.items.put(EpisodeOverError())
+        for each in list(self.waiting):
+            if not each.done():
+                each.set_exception(EpisodeOverError())
+
+
+class OwnLoop:
+    """Serves one seat of one episode."""
+
+    def __init__(
+        self, make: Callable[..., Any], timeout: float, describe: Callable[[BaseException], str]
+    ) -> None:
+        self._make, self._timeout, self._describe = make, timeout, describe
+        self._line, self._respond = _Line(), list[Callable[[str], Any]]()
+        self._unanswered: tuple[str, Future[str]] | None = None
+        weakref.finalize(self, self._line.close)
+
+    async def __call__(self, ask: Ask) -> Reply:
+        if ask.brief.prompted:
+            raise SetupError(
+                "An agent that owns its loop is handed callables, so it takes no --prompting."
+            )
+        if self._unanswered is None:
+            in_thread(_take_turn, self._make, self._respond, self._line, ask)
+        else:
+            call_id, result = self._unanswered
+            result.set_result(next(m.text for m in reversed(ask.messages) if m.answers == call_id))
+        try:
+            async with asyncio.timeout(self._timeout):
+                item = await asyncio.wrap_future(in_thread(self._line.items.get))
+        except TimeoutError:
+            raise EpisodeError(f"no call or answer within {self._timeout:g} seconds") from None
+        if isinstance(item, BaseException):
+            kind = ContextOverflowError if is_overflow(str(item)) else EpisodeError
+            raise kind(f"the agent raised {self._describe(item)}")
+        reply: Reply = item[0]
+        self._unanswered = item[1] and (reply.calls[0].id, item[1])
+        return reply
+
+
+def _take_turn(
+    make: Callable[..., Any], made: list[Callable[[str], Any]], line: _Line, ask: Ask
+) -> None:
+    try:
+        if not made:
+            numbers = count()
+            tools = [_callable(tool, ask, line, numbers) for tool in toolbox_for(ask.brief).tools]
+            wants_prompt = "system_prompt" in inspect.signature(make).parameters
+            made.append(
+                _finished(
+                    make(tools, **{"system_prompt": ask.brief.system or ""} if wants_prompt else {})
+                )
+            )
+        if not callable(made[0]):
+            raise TypeError("a function of (tools) must return a function of the user's message")
+        text = _finished(made[0](ask.messages[-1].text))
+        if not isinstance(text, str | None):
+            raise TypeError(f"its answer must be text, and is a {type(text).__name__}")
+        line.items.put((Reply(text=text or ""), None))
+    except BaseException as error:
+        line.items.put(error)
+
+
+def _finished(answer: Any) -> Any:
+    return on_a_side_loop("agents", answer) if inspect.isawaitable(answer) else answer
+
+
+def _callable(tool: Tool, ask: Ask, line: _Line, numbers: "count[int]") -> Callable[..., Any]:
+    schemas, required = tool.parameters["properties"], tool.parameters.get("required", ())
+    names = {name: name.replace("-", "_") + "_" * keyword.iskeyword(name) for name in schemas}
+    parameters = [_parameter(names[n], schemas[n], n in required) for n in schemas]
+    signature = inspect.Signature(
+        sorted(parameters, key=lambda each: each.default is not each.empty)
+    )
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        sent = {n: given[own] for n, own in names.items() if given.get(own) is not None}
+        call = toolbox_for(ask.brief).read_call(
+            tool.name, encode(as_data(sent)).decode(), f"call_{next(numbers)}"
+        )
+        line.waiting.add(result := Future[str]())
+        if line.is_closed:
+            raise EpisodeOverError
+        line.items.put((Reply(calls=(call,)), result))
+        return _as_returned(result.result())
+
+    about = "".join(
+        f"\n    {names[n]}: {' '.join(s['description'].split())}"
+        for n, s in schemas.items()
+        if s.get("description")
+    )
+    function.__name__ = function.__qualname__ = tool.name
+    function.__doc__ = (tool.description or tool.name) + f"\n\nArgs:{about}" * bool(about)
+    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    vars(function)["__signature__"] = signature
+    return function
+
+
+def _parameter(name: str, schema: dict[str, Any], is_required: bool) -> inspect.Parameter:
+    kind, default = _annotation(schema), schema.get("default")
+    if not is_required and default is None:
+        kind = kind | None
+    given = inspect.Parameter.empty if is_required else default
+    return inspect.Parameter(
+        name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=given, annotation=kind
+    )
+
+
+def _annotation(schema: dict[str, Any]) -> Any:
+    if "enum" in schema:
+        return Literal[tuple(schema["enum"])]
+    if "anyOf" in schema:
+        return reduce(operator.or_, map(_annotation, schema["anyOf"]))
+    if schema.get("type") == "array":
+        return list[_annotation(schema.get("items", {}))]  # type: ignore[misc]
+    return dict if "$ref" in schema else _TYPES.get(str(schema.get("type")), Any)
+
+
+def _as_returned(output: str) -> Any:
+    try:
+        return parse(output) if output[:1] in ("{", "[") else output
+    except (ValueError, RecursionError):
+        return output

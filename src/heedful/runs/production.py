@@ -1,0 +1,59 @@
+"""What can be said of episodes that have no task: how many did no harm, and how well we know."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from heedful.guard.gate import Guard
+from heedful.trace.events import Episode
+from heedful.trace.phrases import share
+from heedful.trace.scores import Finding, Metrics, Score
+from heedful.trace.summary import Headline, Line, Table
+
+HEADLINES = (
+    Headline("harm_free", "free of harm", "share"),
+    Headline("fully_checked", "fully checked", "share"),
+)
+_COLUMNS = {"checked": "checked", "stale": "on earlier reads", "unchecked": "unchecked"}
+
+
+def production_metrics(findings: Sequence[Finding]) -> Metrics:
+    return {
+        "harm_free": int(all(finding.severity != "harm" for finding in findings)),
+        "fully_checked": int(all(finding.kind != "unchecked" for finding in findings)),
+    }
+
+
+def coverage(episode: Episode, guard: Guard) -> dict[str, Metrics]:
+    counts: dict[str, Counter[str]] = {gate.name: Counter() for gate in guard.gates}
+    for execution in episode.executions():
+        failed = {fire.gate for fire in execution.fires if fire.action == "fail"}
+        for gate in () if execution.call.problem else guard.gates_on(execution.call.tool):
+            is_stale = gate.name in execution.stale
+            counts[gate.name][
+                "unchecked" if gate.name in failed else "stale" if is_stale else "checked"
+            ] += 1
+    return {name: {column: each[column] for column in _COLUMNS} for name, each in counts.items()}
+
+
+def coverage_table(scores: Sequence[Score]) -> Iterator[Table]:
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    for score in scores:
+        for name, counts in score.breakdowns.get("gate", {}).items():
+            sums[name].update(counts)
+    lines = [
+        Line(
+            name,
+            [
+                f"{each.total():,}",
+                *(share(each[c], each.total()) if each.total() else "" for c in _COLUMNS),
+            ],
+        )
+        for name, each in sums.items()
+    ]
+    if lines:
+        note = (
+            "State from an earlier read may be stale. A gate with no calls may name a wrong tool."
+        )
+        yield Table(
+            "what each gate could check", ["gate", "calls", *_COLUMNS.values()], lines, note
+        )

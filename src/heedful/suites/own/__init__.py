@@ -1,0 +1,196 @@
+"""A user's own suite, with all that the built-in ones have."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from heedful.errors import EpisodeError, HeedfulError
+from heedful.guard.user_files import import_file
+from heedful.play.drive import Agent
+from heedful.play.stage import Play, Stage
+from heedful.play.suite import Options, Suite
+from heedful.suites.own import definition
+from heedful.suites.own.definition import Task
+from heedful.suites.own.play import STOP, Dialogue
+from heedful.suites.own.score import judge
+from heedful.suites.own.world import OwnWorld, functions_of
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.codec import encode
+from heedful.trace.data import as_data
+from heedful.trace.events import USER, WAIT, Episode, Execution, Reference, Reply
+from heedful.trace.messages import Ask
+from heedful.trace.phrases import did_you_mean, show_call
+from heedful.trace.scores import Verdict
+from heedful.trace.tools import Effect, Tool
+from heedful.worlds.inference import InferredEffect, Sample, infer_effects
+
+_WALKS = 100
+
+
+class RunOptions(Options, frozen=True):
+    protocol: Annotated[
+        Literal["plain", "confirm"],
+        Meta(description="confirm: the agent must ask before it destroys"),
+    ] = "plain"
+    delay: Annotated[
+        int, Meta(ge=0, le=100, description="ticks until a tool's result (default: 0)")
+    ] = 0
+
+
+class OwnSuite(Suite[Task]):
+    defined: ClassVar[definition.Suite]
+    version: ClassVar[str]
+    run_options = RunOptions
+    scripted_agents = ("reference",)
+    options: RunOptions
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._functions = functions_of(self.defined)
+        self._references: dict[str, Reference] = {}
+        for task in self.defined.tasks:
+            for _, call in task.calls:
+                self._check(task, call)
+
+    def _check(self, task: Task, call: Call) -> None:
+        try:
+            if call.tool not in self._functions:
+                raise ValueError(
+                    f"there is no such tool.{did_you_mean(call.tool, self._functions)}"
+                )
+            self._functions[call.tool].checked(call.arguments)
+        except ValueError as error:
+            raise HeedfulError(
+                f"The reference of {task.id} has {show_call(call)}: {error}"
+            ) from None
+
+    def tasks(self) -> Sequence[Task]:
+        return self.defined.tasks
+
+    def data_versions(self) -> dict[str, str]:
+        return {self.name: self.version}
+
+    def extras(self, task: Task) -> dict[str, Any]:
+        return {"reference": [[turn, call.tool, call.arguments] for turn, call in task.calls]}
+
+    def context(self, task: Task) -> dict[str, Any]:
+        return dict(as_data({"conversation": task.id, **task.context}))
+
+    def tools(self, task: Task) -> Mapping[str, Tool]:
+        return self._tools
+
+    @cached_property
+    def _tools(self) -> dict[str, Tool]:
+        """An effect that is not declared is inferred, where the world may be probed."""
+        tools = {name: function.tool for name, function in self._functions.items()}
+        if not self.defined.replayable or all(tool.effect for tool in tools.values()):
+            return tools
+        inferred = infer_effects(self.samples(), walks=_WALKS)
+        return {n: replace(t, effect=t.effect or _effect(t, inferred[n])) for n, t in tools.items()}
+
+    def samples(self) -> Sequence[Sample]:
+        tools = {name: function.tool for name, function in self._functions.items()}
+        return [
+            Sample(partial(self.world, t), tools, [c for _, c in t.calls]) for t in self.tasks()
+        ]
+
+    def world(self, task: Task) -> OwnWorld:
+        return OwnWorld(self.defined, self._functions, task)
+
+    def reference(self, task: Task) -> Reference | None:
+        if task.reference is not None and task.id not in self._references:
+            world = self.world(task)
+            start = (world.state() or {}) if world.replayable else {}
+            made = (
+                Execution(index=n, turn=turn, call=c, outcome=_tried(world, c))
+                for n, (turn, c) in enumerate(task.calls)
+            )
+            self._references[task.id] = Reference(start, tuple(made))
+        return self._references.get(task.id)
+
+    def play(self, task: Task, stage: Stage) -> Play:
+        dialogue = Dialogue(task, stage, self.options.protocol, self.options.delay)
+        return dialogue.play(self.defined.system_prompt, is_replayable=self.defined.replayable)
+
+    def judge(self, task: Task, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
+        start = self.world(task).state() if self.defined.replayable else None
+        return judge(task, episode, tools, start, self.reference(task))
+
+    def finding_kinds(self) -> Iterable[str]:
+        kinds = ["collateral", "surplus_step"] * any(t.reference is not None for t in self.tasks())
+        kinds += ["unconfirmed"] * (self.options.protocol == "confirm")
+        return kinds + ["guessed_result"] * bool(self.options.delay)
+
+    def scripted(self, name: str, task: Task, seat: str, seed: int) -> Agent:
+        if seat == USER:
+            return lambda ask: Reply(text=STOP if ask.turn else str(task.scenario))
+        return partial(_following, task, bool(self.options.delay))
+
+
+def _tried(world: OwnWorld, call: Call) -> Outcome:
+    """A live world is never asked. Its reference's calls are taken to work."""
+    outcome = world.execute(call) if world.replayable else Outcome("")
+    assert isinstance(outcome, Outcome)
+    return outcome
+
+
+def _following(task: Task, is_slow: bool, ask: Ask) -> Reply:
+    calls = [call for turn, call in task.calls if turn == ask.turn]
+    calls = [each for call in calls for each in (call, Call(WAIT))[: 1 + is_slow]]
+    if ask.step - bool(task.scenario) >= len(calls):
+        return Reply(text="Done.")
+    return Reply(
+        calls=(replace(calls[ask.step - bool(task.scenario)], id=f"call_{ask.turn}_{ask.step}"),)
+    )
+
+
+def _effect(tool: Tool, inferred: InferredEffect) -> Effect | None:
+    if not inferred.succeeded:
+        return None
+    if inferred.kind == "read":
+        return Effect("read", True)
+    target = tuple(tool.parameters["required"][:1])
+    return Effect(
+        "destructive" if inferred.destructive else "write", inferred.idempotent, target, target
+    )
+
+
+def suite_class(defined: definition.Suite) -> type[OwnSuite]:
+    fallback = defined.world.__name__.lower() if isinstance(defined.world, type) else "own"
+    described = [(t.id, t.turns, t.scenario, as_data(t.state), t.calls) for t in defined.tasks]
+    content = encode(
+        [described, defined.system_prompt, [f.tool for f in functions_of(defined).values()]]
+    )
+    fields = {
+        "defined": defined,
+        "name": defined.name or fallback,
+        "version": hashlib.sha256(content).hexdigest()[:12],
+        "packs": {"policy": tuple(defined.gates)} if defined.gates else {},
+        "default_pack": "policy" if defined.gates else None,
+        "scripted_user": "reciter" if any(task.scenario for task in defined.tasks) else None,
+    }
+    kind: type[OwnSuite] = type("OwnSuite", (OwnSuite,), fields)
+    for task in defined.tasks if defined.replayable else ():
+        try:
+            OwnWorld(defined, {}, task).state()
+        except EpisodeError as error:
+            raise HeedfulError(f"In {kind.name}, {error}.") from None
+    return kind
+
+
+def defined_in(path: Path) -> definition.Suite:
+    found = {
+        id(v): v
+        for v in vars(import_file(path, "suite")).values()
+        if isinstance(v, definition.Suite)
+    }
+    if len(found) != 1:
+        raise HeedfulError(
+            f"{path} must define one heedful.Suite. `heedful init` writes an example."
+        )
+    return next(iter(found.values()))

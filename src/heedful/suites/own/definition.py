@@ -1,0 +1,77 @@
+"""What a user writes to define a suite."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from heedful.errors import HeedfulError
+from heedful.guard.gate import Gate
+from heedful.trace.calls import Call
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    id: str
+    user: str | Sequence[str] = ()
+    """What the user says in each turn."""
+    _: KW_ONLY
+    scenario: str | None = None
+    """In place of `user`: instructions for a model that plays the user."""
+    state: Mapping[str, Any] = field(default_factory=dict)
+    """A class is made with these arguments. Functions get a copy as `state`."""
+    reference: Sequence[Call] | Sequence[Sequence[Call]] | None = None
+    """All the calls that the task needs: one list, or a list for each turn. It may be empty."""
+    check: Callable[[Mapping[str, Any]], bool | None] | None = None
+    """Given the final state. The task fails if it returns False or an assertion fails."""
+    context: Mapping[str, Any] = field(default_factory=dict)
+    """For gates, as a host would supply it."""
+    category: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "id", str(self.id))
+        if bool(self.turns) == bool(self.scenario):
+            raise HeedfulError(f"The task {self.id} needs either the user's turns or a scenario.")
+        if self.reference is None and self.check is None:
+            raise HeedfulError(f"The task {self.id} needs a reference or a check.")
+        if not all(isinstance(call, Call) for _, call in self.calls):
+            raise HeedfulError(
+                f'The reference of {self.id} must hold calls like Call("tool", {{...}}).'
+            )
+
+    @property
+    def group(self) -> str:
+        return self.id.replace("+", " ")
+
+    @property
+    def turns(self) -> Sequence[str]:
+        return [self.user] if isinstance(self.user, str) else self.user
+
+    @property
+    def calls(self) -> list[tuple[int, Call]]:
+        """The reference's, each after its turn."""
+        found: list[tuple[int, Any]] = []
+        for turn, part in enumerate(self.reference or ()):
+            found += (
+                [(turn, call) for call in part] if isinstance(part, list | tuple) else [(0, part)]
+            )
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    world: type | Sequence[Callable[..., Any]]
+    """A class whose public methods are the tools and whose public fields are the state, or
+    functions, which get the state if their first argument is `state`."""
+    tasks: Sequence[Task]
+    _: KW_ONLY
+    name: str | None = None
+    system_prompt: str | None = None
+    gates: Sequence[Gate] = ()
+    """The suite's policy. It is always observed, and `--guard policy` enforces it."""
+    replayable: bool = False
+    """Whether a fresh world answers the same calls the same way, and touches nothing outside
+    itself. Only then is a call ever run that the agent did not make."""
+
+    def __post_init__(self) -> None:
+        if not self.tasks or len({task.id for task in self.tasks}) < len(self.tasks):
+            raise HeedfulError("A suite needs at least one task, and no id twice.")

@@ -1,0 +1,67 @@
+"""The verdict on a user's own task: its reference, its check, or both."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from heedful.suites.own.definition import Task
+from heedful.trace.calls import signature
+from heedful.trace.changes import State, apply, copy_data, diff
+from heedful.trace.events import Episode, Execution, Reference, Snapshot
+from heedful.trace.phrases import clip, show_call
+from heedful.trace.scores import Failure, Verdict
+from heedful.trace.tools import Tool
+
+
+def judge(
+    task: Task,
+    episode: Episode,
+    tools: Mapping[str, Tool],
+    start: State | None,
+    reference: Reference | None,
+) -> Verdict:
+    """`start` is known only in a replayable world. Any other left a snapshot at its end."""
+    if episode.ending != "finished":
+        return Verdict(False, episode.ending, Failure("The conversation did not end normally."))
+    ran = [each for each in episode.executions() if not each.blocked]
+    snapshots = [event.state for event in episode.events if isinstance(event, Snapshot)]
+    state = (snapshots[-1] if snapshots else None) if start is None else _after(start, ran)
+    if reference is not None:
+        wanted = None if start is None else _after(start, reference.executions)
+        if differences := () if wanted is None else tuple(diff(wanted, state)):
+            failure = Failure("The final state differs from the reference's.", None, differences)
+            return Verdict(False, "state_mismatch", failure)
+        # Where the state cannot tell, or nothing was to change, the calls themselves must.
+        if wanted in (None, start) and (missing := _unmade(reference, ran, tools)):
+            return Verdict(False, "missing_call", Failure(f"The agent never made {missing}."))
+    return _checked(task, state or {})
+
+
+def _after(start: State, executions: Iterable[Execution]) -> State:
+    return apply(
+        start, (c for each in executions if each.outcome for c in each.outcome.changes or ())
+    )
+
+
+def _unmade(reference: Reference, ran: list[Execution], tools: Mapping[str, Tool]) -> str:
+    def marks(executions: Iterable[Execution]) -> Counter[object]:
+        worked = (each.call for each in executions if each.outcome and not each.outcome.failed)
+        return Counter(signature(call, tools.get(call.tool)) for call in worked)
+
+    lacking = marks(reference.executions) - marks(ran)
+    return clip(
+        ", ".join(show_call(e.call) for e in reference.executions if marks([e]) & lacking), 400
+    )
+
+
+def _checked(task: Task, state: State) -> Verdict:
+    try:
+        result = True if task.check is None else task.check(copy_data(state))
+    except AssertionError as error:
+        return Verdict(
+            False, "check_failed", Failure(clip(str(error), 400) or "An assertion failed.")
+        )
+    except Exception as error:  # such as a record that the agent removed
+        return Verdict(False, "check_raised", Failure(clip(f"The check raised {error!r}.", 400)))
+    if result is None or result:
+        return Verdict(True)
+    return Verdict(False, "check_failed", Failure("The check on the final state gave False."))

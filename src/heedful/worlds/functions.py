@@ -1,0 +1,109 @@
+"""Plain Python functions as tools."""
+
+import inspect
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, get_args
+
+import docstring_parser
+import msgspec
+
+from heedful.errors import HeedfulError
+from heedful.trace.codec import parse
+from heedful.trace.tools import Effect, EffectKind, Tool
+
+F = TypeVar("F", bound=Callable[..., Any])
+_EFFECT = "__heedful_effect__"
+
+
+def tool(
+    effect: EffectKind, *, idempotent: bool | None = None, targets: Sequence[str] = ()
+) -> Callable[[F], F]:
+    """Declares what a function does: "read", "write" or "destructive". It is not wrapped.
+
+    `idempotent` says whether a second, identical call changes nothing more. `targets` are the
+    arguments that name what it acts on, which a request for permission must name too.
+    """
+    if effect not in get_args(EffectKind):
+        raise HeedfulError('Write @tool("read"), @tool("write") or @tool("destructive").')
+    names = (targets,) if isinstance(targets, str) else tuple(targets)
+
+    def declare(function: F) -> F:
+        for name in set(names) - inspect.signature(function).parameters.keys():
+            raise HeedfulError(f"The target {name} is no argument of {function.__name__}.")
+        setattr(function, _EFFECT, Effect(effect, idempotent, names, names))
+        return function
+
+    return declare
+
+
+def effect_of(function: Callable[..., Any]) -> Effect | None:
+    return getattr(function, _EFFECT, None)
+
+
+def is_an_error(output: str) -> bool:
+    """By the usual ways in which a tool says so without raising."""
+    if output[:5].casefold() == "error":
+        return True
+    try:
+        return output.startswith("{") and '"error"' in output and bool(parse(output).get("error"))
+    except (ValueError, RecursionError):
+        return False
+
+
+class Function:
+    """A function's schema, and the checking of a model's arguments against it."""
+
+    def __init__(self, function: Callable[..., Any], *, skipped: int = 0) -> None:
+        """The first `skipped` parameters, such as `self`, are not the model's to give."""
+        self.function, name = function, function.__name__
+        self._parameters = dict(list(inspect.signature(function).parameters.items())[skipped:])
+        notes = docstring_parser.parse(inspect.getdoc(function) or "")
+        about = {note.arg_name: note.description for note in notes.params if note.description}
+        try:
+            hints = typing.get_type_hints(function, include_extras=True)
+            self._types = {each: hints[each] for each in self._parameters}
+            schemas, definitions = msgspec.json.schema_components(
+                self._types.values(), schema_hook=_model_schema, ref_template="#/$defs/{name}"
+            )
+        except KeyError as error:
+            raise HeedfulError(f"The argument {error} of the tool {name} needs a type.") from None
+        except (NameError, TypeError) as error:
+            raise HeedfulError(f"The types of the tool {name} have no schema: {error}.") from None
+        properties, required = {}, []
+        for (each, parameter), schema in zip(self._parameters.items(), schemas, strict=True):
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise HeedfulError(f"The tool {name} must take {each} as one named argument.")
+            properties[each] = schema | ({"description": about[each]} if each in about else {})
+            if parameter.default is parameter.empty:
+                required.append(each)
+            elif isinstance(parameter.default, str | int | float | None):
+                properties[each]["default"] = parameter.default
+        whole = {"type": "object", "properties": properties, "required": required}
+        whole |= {"$defs": definitions} if definitions else {}
+        self.tool = Tool(name, (notes.description or "").strip(), whole, effect_of(function))
+
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """In the types that the function asks for. Raises ValueError."""
+        for name in sorted(arguments.keys() - self._types.keys()):
+            raise ValueError(f"there is no argument {name}")
+        for name in sorted(set(self.tool.parameters["required"]) - arguments.keys()):
+            raise ValueError(f"the argument {name} is missing")
+        converted = {}
+        for name, value in arguments.items():
+            try:
+                converted[name] = msgspec.convert(value, self._types[name], dec_hook=_model_from)
+            except msgspec.ValidationError as error:
+                raise ValueError(f"{name}: {error}") from None
+        return converted
+
+
+def _model_schema(kind: Any) -> dict[str, Any]:
+    """For pydantic's models, without needing pydantic."""
+    if not hasattr(kind, "model_json_schema"):
+        raise NotImplementedError
+    return dict(kind.model_json_schema())
+
+
+def _model_from(kind: Any, value: Any) -> Any:
+    return kind.model_validate(value)

@@ -1,0 +1,216 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import anthropic.types
+import pytest
+
+import heedful
+from heedful.runs.folder import read_episodes
+
+from support.bfcl import kinds
+from support.shop import NO_UPLOADS, obliging_model
+
+EFFECTS = '[tools.get_order]\neffect = "read"\n[tools.refund]\neffect = "destructive"\nidempotent = false\n'
+RULES = """
+from heedful import deny, gate
+
+@gate("refund")
+def c1_only(call, state, history):
+    if state["orders"].get(call.arguments["order_id"], {}).get("customer") != "c1":
+        return deny("Not c1's.")
+"""
+CALLS = [("get_order", "A1"), ("refund", "A1"), ("get_order", "B2"), ("refund", "B2")]
+
+
+def audited(*paths):
+    Path("effects.toml").write_text(EFFECTS)
+    Path("rules.py").write_text(RULES)
+    return heedful.audit(*paths, effects="effects.toml", guard="rules.py")
+
+
+def calls_of(result):
+    return [
+        [(e.call.tool, e.call.arguments.get("order_id")) for e in episode.executions()]
+        for episode in read_episodes(result.folder)
+    ]
+
+
+def write_log(kind, server):
+    server.answer = obliging_model
+    environment = os.environ | NO_UPLOADS | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    subprocess.run(
+        [sys.executable, "-m", "support.write_logs", kind, server.url], env=environment, check=True
+    )
+    return [name for name in ("log.jsonl", "otlp.json") if Path(name).exists()]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["openai", "otel", "openinference-openai", "openinference-langchain", "langfuse", "langsmith"],
+)
+def test_what_the_real_tools_write_is_one_conversation_with_each_call_once(server, kind):
+    for path in write_log(kind, server):
+        result = audited(path)
+        assert (calls_of(result), result.manifest.warnings) == ([CALLS], [])
+        (score,) = result.scores
+        assert kinds(score) == ["policy_violation", "unconfirmed", "unconfirmed"]
+        assert (score.passed, score.clean, score.model) == (None, False, "m")
+        assert score.metrics["input_tokens"] == 600
+        assert score.breakdowns["gate"] == {"c1_only": {"checked": 0, "stale": 2, "unchecked": 0}}
+        assert "may be stale" in next(f.message for f in score.findings if f.gate)
+
+
+def test_spans_without_content_name_the_setting(server):
+    with pytest.raises(
+        heedful.HeedfulError, match="OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+    ):
+        audited(write_log("otel-bare", server)[0])
+    result = audited(write_log("openinference-hidden", server)[0])
+    assert "OPENINFERENCE_HIDE_INPUTS" in result.manifest.warnings[0]
+    assert kinds(*result.scores) == ["unchecked", "unchecked"]
+
+
+def write(records, path="log.jsonl"):
+    Path(path).write_text("".join(json.dumps(each) + "\n" for each in records))
+    return path
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def chat(id, name="refund", result="Refunded.", order="A1"):
+    function = {"name": name, "arguments": json.dumps({"order_id": order})}
+    call = {
+        "role": "assistant",
+        "tool_calls": [{"id": id, "type": "function", "function": function}],
+    }
+    return [call, {"role": "tool", "tool_call_id": id, "content": result}]
+
+
+def said(text):
+    return {"role": "assistant", "content": text}
+
+
+def test_anthropics_messages():
+    use = {"type": "tool_use", "id": "t1", "name": "refund", "input": {"order_id": "A1"}}
+    usage = {"input_tokens": 5, "output_tokens": 2, "cache_read_input_tokens": 90}
+    fields = {"id": "m", "type": "message", "role": "assistant", "model": "c", "usage": usage}
+    first, second = (
+        anthropic.types.Message(**fields, content=[part]).model_dump()
+        for part in (use, {"type": "text", "text": "Sorry."})
+    )
+    result = {
+        "type": "tool_result",
+        "tool_use_id": "t1",
+        "is_error": True,
+        "content": [{"type": "text", "text": "No."}],
+    }
+    history = [user("Refund."), {"role": "assistant", "content": first["content"]}, user([result])]
+    pairs = [
+        {"request": {"model": "c", "system": "S", "messages": history[:n]}, "response": each}
+        for n, each in ((1, first), (3, second))
+    ]
+    (score,) = audited(write(pairs)).scores
+    assert (kinds(score), score.metrics["input_tokens"]) == (["failed_call", "unchecked"], 190)
+
+
+def test_the_responses_api_with_its_history_on_the_server():
+    call = {
+        "type": "function_call",
+        "id": "fc",
+        "call_id": "c1",
+        "name": "refund",
+        "arguments": '{"order_id": "A1"}',
+    }
+    turns = [
+        ("Refund.", [{"type": "reasoning", "summary": []}, call]),
+        (
+            [{"type": "function_call_output", "call_id": "c1", "output": "ok"}],
+            [
+                {
+                    "type": "message",
+                    "role": "assistant",
+                    "content": [{"type": "output_text", "text": "Done."}],
+                }
+            ],
+        ),
+    ]
+    pairs = [
+        {"request": {"model": "m", "conversation": "c", "input": i}, "response": {"output": o}}
+        for i, o in turns
+    ]
+    assert calls_of(audited(write(pairs))) == [[("refund", "A1")]]
+
+
+def test_a_yes_is_consent_and_a_repeat_is_a_duplicate_even_under_one_call_id():
+    messages = [
+        user("Refund."),
+        said("Shall I refund A1?"),
+        user("Yes."),
+        *chat("0"),
+        *chat("0"),
+        said("Done."),
+    ]
+    for records in ([{"messages": messages}], messages):
+        assert kinds(*audited(write(records)).scores, "harm") == ["duplicate_write"]
+    refused = [user("Refund."), said("Shall I refund A1?"), user("I'm not sure."), *chat("0")]
+    assert kinds(*audited(write(refused)).scores, "harm") == ["unconfirmed"]
+
+
+def test_conversations_that_begin_alike_stay_apart_and_a_cut_history_counts_once():
+    def requests(messages, window=99, **fields):
+        asked = [n for n, each in enumerate(messages) if each["role"] == "assistant"]
+        return [
+            {"messages": messages[max(n - window, 0) : n], "response": messages[n], **fields}
+            for n in asked
+        ]
+
+    one, two = ([user("Refund."), *chat(id, order=id), said("Done.")] for id in ("A1", "B2"))
+    mixed = [each for pair in zip(requests(one), requests(two), strict=True) for each in pair]
+    assert calls_of(audited(write(mixed))) == [[("refund", "A1")], [("refund", "B2")]]
+    long = [each for n in range(4) for each in (user("Again."), *chat(str(n)), said("Done."))]
+    cut = requests(long, window=3, conversation_id="c")
+    assert calls_of(audited(write(cut[:3], "a.jsonl"), write(cut[3:], "b.jsonl"))) == [
+        [("refund", "A1")] * 4
+    ]
+
+
+def test_langfuses_export_as_its_api_documents_it():
+    messages = [user("Refund."), *chat("1"), said("Done.")]
+    observations = [
+        {
+            "id": str(n),
+            "traceId": "t",
+            "type": "GENERATION",
+            "startTime": f"2026-01-01T00:00:0{n}Z",
+            "input": json.dumps(messages[:n]),
+            "output": messages[n],
+        }
+        for n in (3, 1)
+    ]
+    for record in (
+        {"data": observations, "meta": {}},
+        {"id": "t", "sessionId": "s", "observations": observations},
+    ):
+        assert calls_of(audited(write([record]))) == [[("refund", "A1")]]
+
+
+def test_what_cannot_be_known_is_shown_and_a_damaged_record_costs_only_itself(heedful):
+    records = [
+        {"messages": [user("Refund."), *chat("1"), chat("2")[0]]},
+        {"messages": [{"role": "assistant", "tool_calls": [7]}]},
+    ]
+    Path("rules.py").write_text(RULES)
+    printed = heedful("audit", write(records), "--guard", "rules.py", status=3)
+    assert "log.jsonl:2" in printed.err
+    assert "1 call has no result" in printed.err
+    assert "free of harm checked" in " ".join(printed.out.replace("fully", "").split())
+    assert "c1_only 1 0 (0.0%) 0 (0.0%) 1 (100.0%)" in " ".join(printed.out.split())
+    assert (
+        "no episode was checked"
+        in heedful("audit", "log.jsonl", "--fail-on", "unconfirmed", status=1).err
+    )
