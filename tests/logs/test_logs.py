@@ -13,7 +13,10 @@ from heedful.runs.folder import read_episodes
 from support.bfcl import kinds
 from support.shop import NO_UPLOADS, obliging_model
 
-EFFECTS = '[tools.get_order]\neffect = "read"\n[tools.refund]\neffect = "destructive"\nidempotent = false\n'
+EFFECTS = """
+tools.get_order = { effect = "read" }
+tools.refund = { effect = "destructive", idempotent = false }
+"""
 RULES = """
 from heedful import deny, gate
 
@@ -208,7 +211,7 @@ def test_what_cannot_be_known_is_shown_and_a_damaged_record_costs_only_itself(he
     printed = heedful("audit", write(records), "--guard", "rules.py", status=3)
     assert "log.jsonl:2" in printed.err
     assert "1 call has no result" in printed.err
-    assert "free of harm checked" in " ".join(printed.out.replace("fully", "").split())
+    assert "log 1 1 (100.0%) 0 (0.0%)" in " ".join(printed.out.split())
     assert "c1_only 1 0 (0.0%) 0 (0.0%) 1 (100.0%)" in " ".join(printed.out.split())
     assert (
         "no episode was checked"

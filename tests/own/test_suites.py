@@ -55,7 +55,7 @@ def notes(*, replayable=True, **task):
 
 
 def doing(*steps):
-    """An agent that owns its loop. A step is a tool's name and its argument, or words to end a turn with."""
+    """An agent with its own loop. A step is a tool and its arguments, or a turn's last words."""
 
     def agent(tools):
         by_name, left = {each.__name__: each for each in tools}, list(steps)
@@ -175,7 +175,12 @@ def test_the_helper_fails_with_the_findings():
         heedful.assert_clean(heedful.run(notes(), doing(("delete_note", "keep"))))
 
 
-SUITE_FILE = f"import sys; sys.path.append({str(Path(__file__).parent)!r})\nfrom test_suites import notes\nsuite = notes(replayable=%s)"
+SUITE_FILE = f"""
+import sys
+sys.path.append({str(Path(__file__).parent)!r})
+from test_suites import notes
+suite = notes(replayable=%s)
+"""
 
 
 def test_effects_names_what_it_could_not_exercise_and_probes_no_live_world(heedful):

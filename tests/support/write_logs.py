@@ -68,7 +68,10 @@ def langsmith_runs(url):
 
     # With the form of messages that LangSmith's own tracer asks for.
     by_langgraph(url, collector := RunCollectorCallbackHandler(_schema_format="original+chat"))
-    return [json.loads(run.model_dump_json(fallback=str)) for run in collector.traced_runs]
+    runs = list(collector.traced_runs)
+    for run in runs:
+        runs += run.child_runs
+    return [json.loads(run.model_dump_json(fallback=str)) for run in runs]
 
 
 def spans(kind, url):
