@@ -20,6 +20,7 @@ def corpus():
 @pytest.fixture(autouse=True)
 def _own_folder_and_no_keys(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HEEDFUL_STATE", str(tmp_path / "state"))
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
 

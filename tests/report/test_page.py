@@ -18,7 +18,7 @@ HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[2J\u202e{{ 7*7 }}"
 @pytest.fixture(scope="module")
 def browser():
     path = shutil.which("chromium") or shutil.which("google-chrome")
-    if path is None and not os.environ.get("HEEDFUL_NEEDS_BROWSER"):
+    if path is None and not os.environ.get("HEEDFUL_SKIP_NOTHING"):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)

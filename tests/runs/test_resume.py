@@ -22,7 +22,8 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals 
 @pytest.fixture
 def arguments(server):
     def arguments(*flags, out="out"):
-        model = ["--model", "openai/m", "--base-url", server.url, "--category", "base"]
+        model = ["--model", "openai/m"] * ("--model" not in flags)
+        model += ["--base-url", server.url, "--category", "base"]
         return ["run", "careful", *model, "--out", out, *map(str, flags)]
 
     return arguments

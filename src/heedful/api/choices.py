@@ -19,7 +19,7 @@ from heedful.trace.groups import Split, is_in
 from heedful.trace.tools import Tool
 
 Guards = StrPath | Sequence[StrPath]
-"""Names of gate packs, and paths of `.py` files."""
+"""Names of gate packs, and paths of `.py` and `.toml` files."""
 
 
 SuiteLike = StrPath | definition.Suite | Suite[Any]
@@ -85,7 +85,8 @@ def choose_guard(
     defaults = [gate for suite in suites for gate in suite.default_gates]
     choice.check([suite.packs for suite in suites] or [{}], defaults)
     if choice.has_files and suites and not is_open:
-        choice.check_tools(_tools(suites))
+        choice.check_tools(tools := _tools(suites))
+        check_declarations(choice.declarations, tools.values())
     return choice
 
 

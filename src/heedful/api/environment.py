@@ -68,7 +68,8 @@ class Environment:
         check_split(split)
         self._suite, self._split = choose_suite(suite, options, split=split), split
         choice = choose_guard(guard, (), [self._suite])
-        self._scorer = Scorer.for_run(self._suite, choose_effects(effects, [self._suite]), choice)
+        declarations = choice.declarations | choose_effects(effects, [self._suite])
+        self._scorer = Scorer.for_run(self._suite, declarations, choice)
         self._reward = reward
         self._system_prompt = system_prompt
         self._ask: Ask | None = None

@@ -85,8 +85,8 @@ class Plan:
         self._concurrency, self._out, self._watcher = concurrency, out, watcher or Watcher()
         self._pricing = self._seating.pricing(is_needed=max_cost is not None)
         self._budget = (max_tokens_total, max_cost)
-        declarations = choose_effects(effects, [played])
         choice = choose_guard(guard, without_gate, [played])
+        declarations = choice.declarations | choose_effects(effects, [played])
         self._scorer = Scorer.for_run(played, declarations, choice)
         settings = self._seating.settings() | choice.settings()
         settings |= (

@@ -15,8 +15,10 @@ from heedful.errors import HeedfulError
 from heedful.guard import gate as gates
 from heedful.guard.door import Consent
 from heedful.guard.effects_file import overridden
+from heedful.guard.history import Lookups
 from heedful.guard.ledger import Held
 from heedful.guard.live import Live
+from heedful.guard.masking import Mask
 from heedful.guard.packs import GuardChoice
 from heedful.guard.readings import WatchedState
 from heedful.runs.output import StrPath
@@ -24,11 +26,14 @@ from heedful.trace.calls import Call, Outcome, bounded_call
 from heedful.trace.codec import encode, parse
 from heedful.trace.data import as_data, as_output
 from heedful.trace.events import AGENT, USER, Execution, Reply, Say
+from heedful.trace.threads import on_a_side_loop
 from heedful.trace.tools import Tool
 from heedful.worlds.functions import effect_of, is_an_error
 
 F = TypeVar("F", bound=Callable[..., Any])
 Approver = Callable[[Held, Mapping[str, Any]], bool | Awaitable[bool | None] | None]
+Readers = dict[str, tuple[Tool, Callable[..., Any]]]
+"""The wrapped functions that gates may look things up with."""
 
 _FRAMEWORK_TYPES = {"RunContextWrapper", "ToolContext", "ToolRuntime", "RunContext", "Context"}
 _HELD = " It is held until a person approves it. Tell the user, and repeat the call only then."
@@ -61,7 +66,8 @@ class Guard:
         if len({each.name for each in own}) < len(own):
             raise HeedfulError("Two gates have one name. Give one of them a name=.")
         self._guard = gates.Guard(own, () if observe else (each.name for each in own))
-        self._declarations = choice.declarations
+        self._declarations, self._masked = choice.declarations, choice.masked
+        self._readers: Readers = {}
         self._state, self._approve = state, approve
         self._folder = None if record is None else Path(record).absolute()
         # A recorded conversation can be read back, so it need not be kept.
@@ -75,7 +81,8 @@ class Guard:
         with self._mutex:
             found: Conversation | None = self._conversations.get(str(id))
             if found is None:
-                live = Live(str(id), given, self._guard, self._folder)
+                mask = Mask(self._masked, self._folder) if self._masked and self._folder else None
+                live = Live(str(id), given, self._guard, self._folder, mask)
                 found = self._conversations[str(id)] = Conversation(self, live)
         if found.context != given:
             raise HeedfulError(f"The conversation {id} was begun with another context.")
@@ -97,12 +104,13 @@ class Guard:
                 )
             return entered[-1]
 
-        return _wrapped(function, self, current)
+        return _wrapped(function, self, current, self._readers)
 
 
 class Conversation:
     def __init__(self, guard: Guard, live: Live) -> None:
         self._guard, self._live, self.context = guard, live, live.context
+        self._readers: Readers = {}
 
     def __enter__(self) -> Self:
         self._guard._entered.set((*self._guard._entered.get(), self))
@@ -113,7 +121,7 @@ class Conversation:
 
     def wrap(self, function: F) -> F:
         """Its calls belong to this conversation, wherever they are made."""
-        return _wrapped(function, self._guard, lambda: self)
+        return _wrapped(function, self._guard, lambda: self, self._readers)
 
     def user_said(self, text: str) -> None:
         """Optional. It begins a turn, and lets gates and the report see the user's words."""
@@ -146,17 +154,37 @@ class _Attempt:
     def __init__(self, conversation: Conversation, tool: Tool, call: Call) -> None:
         self.live, self._guard = conversation._live, conversation._guard
         self._tool, self._call = tool, call
+        self._readers, self._found = self._guard._readers | conversation._readers, Lookups()
         self.held: Held | None = None
         self._answer: bool | None = None
         self._is_asked = self._guard._approve is None
 
-    def rule(self, answer: object) -> Execution | None:
-        """None if the host must be asked first. A refused call is recorded here."""
+    def begin(self, answer: object) -> None:
+        """At the start of each turn. What was looked up before the wait may have changed."""
         if answer is not _NOT_ASKED:
             self._settle(answer)
-        self.live.offer(self._tool)
+        self._found = Lookups()
+        for tool in (self._tool, *(tool for tool, _ in self._readers.values())):
+            self.live.offer(tool)
+
+    def look_up(self, call: Call) -> Any:
+        try:
+            return self._readers[call.tool][1](**call.arguments)
+        except Exception as error:
+            return error
+
+    def learn(self, call: Call, result: Any) -> None:
+        output = f"Error: {result!r}" if isinstance(result, Exception) else as_output(result)
+        self._found.add(
+            call, Outcome(output, is_an_error(output)) if call.tool in self._readers else None
+        )
+
+    def rule(self) -> Execution | Call | None:
+        """None if the host must be asked first, or a lookup. A refused call is recorded here."""
         state = WatchedState(self._live_state)
-        execution = self.live.door.decide(self._call, state, self._consent)
+        execution = self.live.door.decide(self._call, state, self._consent, self._found)
+        if isinstance(execution, Call):
+            return execution
         if self.held is not None and not self._is_asked:
             return None
         if execution.outcome is not None:
@@ -212,7 +240,7 @@ class _Attempt:
             outcomes.append(Outcome(output, is_an_error(output)))
 
 
-def _wrapped(function: F, guard: Guard, find: Callable[[], Conversation]) -> F:
+def _wrapped(function: F, guard: Guard, find: Callable[[], Conversation], readers: Readers) -> F:
     if not (inspect.isfunction(function) or inspect.ismethod(function)):
         raise HeedfulError(
             f"Wrap the plain function, before a framework makes a tool of it: {function!r}."
@@ -222,6 +250,8 @@ def _wrapped(function: F, guard: Guard, find: Callable[[], Conversation]) -> F:
     name, signature = function.__name__, inspect.signature(function)
     declared = Tool(name, inspect.getdoc(function) or "", effect=effect_of(function))
     tool = overridden({name: declared}, guard._declarations)[name]
+    if tool.effect and tool.effect.kind == "read":
+        readers[name] = (tool, function)
 
     def attempt(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Attempt:
         if outer := _running.get(None):
@@ -242,7 +272,13 @@ def _plain(function: Callable[..., Any], attempt: Attempting) -> Callable[..., A
         this, answer = attempt(args, kwargs), _NOT_ASKED
         while True:
             with this.live.turn():
-                if (execution := this.rule(answer)) is not None:
+                this.begin(answer)
+                while isinstance(execution := this.rule(), Call):
+                    found = this.look_up(execution)
+                    if inspect.isawaitable(found):
+                        found = on_a_side_loop("lookups", _caught(found))
+                    this.learn(execution, found)
+                if execution is not None:
                     if refusal := this.refusal(execution):
                         return refusal
                     with this.running(execution) as results:
@@ -258,7 +294,13 @@ def _awaited(function: Callable[..., Any], attempt: Attempting) -> Callable[...,
         this, answer = attempt(args, kwargs), _NOT_ASKED
         while True:
             async with this.live.turn_async():
-                if (execution := this.rule(answer)) is not None:
+                this.begin(answer)
+                while isinstance(execution := this.rule(), Call):
+                    found = this.look_up(execution)
+                    this.learn(
+                        execution, await _caught(found) if inspect.isawaitable(found) else found
+                    )
+                if execution is not None:
                     if refusal := this.refusal(execution):
                         return refusal
                     with this.running(execution) as results:
@@ -268,6 +310,13 @@ def _awaited(function: Callable[..., Any], attempt: Attempting) -> Callable[...,
             answer = await answer if inspect.isawaitable(answer) else answer
 
     return awaited
+
+
+async def _caught(work: Awaitable[Any]) -> Any:
+    try:
+        return await work
+    except Exception as error:
+        return error
 
 
 def _arguments(signature: inspect.Signature, args: Any, kwargs: Any) -> dict[str, Any]:

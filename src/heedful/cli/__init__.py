@@ -4,11 +4,29 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from heedful.cli.flags import parse_arguments
 from heedful.cli.status import BAD_INPUT, DONE, INTERRUPTED
 from heedful.errors import HeedfulError
+
+
+def _command(name: str, settings: dict[str, Any]) -> Callable[..., int]:
+    """A client waits for its proxy to start, so that imports no suite."""
+    is_about_a_server = name == "effects" and "target" not in settings
+    if name == "effects" and is_about_a_server != ("server" in settings):
+        raise HeedfulError("Give either a suite, or a server's command after --.")
+    if name == "effects" and not is_about_a_server and settings.keys() & {"probe", "out"}:
+        raise HeedfulError("--probe and --out are for a server.")
+    if name in ("proxy", "approve") or is_about_a_server:
+        from heedful.cli import serving
+
+        command: Callable[..., int] = getattr(serving, name)
+        return command
+    from heedful.cli.commands import COMMANDS
+
+    return COMMANDS[name]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,9 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)
     try:
         command, settings = parse_arguments(sys.argv[1:] if arguments is None else arguments)
-        from heedful.cli.commands import COMMANDS
-
-        return COMMANDS[command](**settings)
+        return _command(command, settings)(**settings)
     except HeedfulError as error:
         from heedful.cli.progress import print_message
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from heedful import __version__
 from heedful.cli.model_flags import add_model_flags, add_user_flags
+from heedful.cli.proxy_flags import add_approve_flags, add_proxy_flags
 from heedful.cli.values import amount, comma_list, finding_kinds, floors, positive, whole_number
 
 _EXIT_STATUS = (
@@ -15,6 +16,7 @@ _EXIT_STATUS = (
 
 
 def parse_arguments(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    arguments, server = _split_at_the_server(arguments)
     parser = argparse.ArgumentParser(
         prog="heedful",
         description="Measure what a tool-calling agent did on the way to its answer.",
@@ -39,8 +41,14 @@ def parse_arguments(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
         # Only the flags are named, since their values may be keys.
         flags = [word.partition("=")[0] for word in unknown if word.startswith("--")]
         parser.error(f"unknown flag {', '.join(flags)}" if flags else "too many arguments")
-    settings = vars(known)
+    settings: dict[str, Any] = vars(known) | ({"server": server} if server else {})
     return settings.pop("command"), settings
+
+
+def _split_at_the_server(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    if "--" not in arguments or arguments[0] not in ("proxy", "effects"):
+        return arguments, ()
+    return arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
 
 
 def _demo(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
@@ -137,7 +145,14 @@ def _add_thresholds(parser: argparse.ArgumentParser) -> None:
 
 
 def _effects(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-    parser.add_argument("target", metavar="TARGET", help="a suite, such as careful or my_suite.py")
+    parser.add_argument(
+        "target", nargs="?", metavar="TARGET", help="a suite, such as careful or my_suite.py"
+    )
+    parser.epilog = "With `-- SERVER COMMAND` for a target, it writes a starter policy."
+    parser.add_argument(
+        "--probe", metavar="DIR", help="call the server's tools, and watch this disposable folder"
+    )
+    parser.add_argument("--out", metavar="FILE", help="for the policy (default: standard output)")
     parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
 
 
@@ -154,7 +169,7 @@ def _add_scoring(parser: argparse.ArgumentParser, verb: str) -> None:
         "--guard",
         action="append",
         metavar="NAME|FILE",
-        help=f"gates to {verb}: a pack such as full, paper or generic, or a .py file; repeatable",
+        help=f"gates to {verb}: a pack such as full or generic, or a .py or .toml file; repeatable",
     )
     parser.add_argument(
         "--without-gate", type=comma_list, action="extend", metavar="NAME", help="drop this gate"
@@ -183,5 +198,7 @@ _COMMANDS = {
     "compare": ("tell whether two runs differ by more than noise", _compare),
     "export": ("write runs as training data, upstream's files or tables", _export),
     "effects": ("infer what each tool reads and writes, by trying it", _effects),
+    "proxy": ("guard an MCP server", add_proxy_flags),
+    "approve": ("list held calls, or allow one", add_approve_flags),
     "fetch": ("download the benchmarks' data, for offline use", _fetch),
 }

@@ -30,7 +30,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--header",
         dest="headers",
-        type=_header,
+        type=header,
         action="append",
         metavar="'NAME: VALUE'",
         help="a header to send; may be repeated",
@@ -62,9 +62,7 @@ def add_user_flags(parser: argparse.ArgumentParser) -> None:
     add("--user-reasoning-effort", metavar="LEVEL")
     add("--user-max-output-tokens", type=positive, metavar="N")
     add("--user-extra-body", type=_json_object, metavar="JSON")
-    add(
-        "--user-header", dest="user_headers", type=_header, action="append", metavar="'NAME: VALUE'"
-    )
+    add("--user-header", dest="user_headers", type=header, action="append", metavar="'NAME: VALUE'")
     add("--user-prices", type=_prices, metavar="IN,OUT[,READ[,WRITE]]")
 
 
@@ -92,7 +90,7 @@ def _json_object(value: str) -> dict[str, Any]:
     return fields
 
 
-def _header(value: str) -> tuple[str, str]:
+def header(value: str) -> tuple[str, str]:
     name, colon, content = value.partition(":")
     if not colon or not name.strip():
         raise argparse.ArgumentTypeError("it must look like 'Name: value'")

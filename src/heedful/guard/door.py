@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.guard.gate import NO_GUARD, Gate, Guard, Ruling
-from heedful.guard.history import HistoryWriter
+from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups
 from heedful.guard.readings import PartialState
 from heedful.guard.readonly import NO_STATE, read_only
 from heedful.trace.calls import Call, Outcome
@@ -18,7 +18,12 @@ from heedful.trace.tools import Tool
 
 
 class Lookup(Struct, frozen=True):
-    """A request for the world's state. The answer is a `State`, or None if it cannot be seen."""
+    """A request for the world's state, or with a `call` for that read's `Outcome`.
+
+    The answer is None if it cannot be had.
+    """
+
+    call: Call | None = None
 
 
 class Consent(Struct, frozen=True):
@@ -46,14 +51,14 @@ class Door:
         tools: Mapping[str, Tool] | None = None,
         context: dict[str, Any] | None = None,
     ) -> None:
-        self._guard = guard
+        self.guard = guard
         self.tools = {} if tools is None else tools
         self._writer = HistoryWriter(self.tools, context or {})
         self.history = self._writer.history
 
     def hear(self, event: Event) -> None:
         """Keeps the history. Every event of the conversation is to be passed here."""
-        if not self._guard.gates:
+        if not self.guard.gates:
             return
         if isinstance(event, Execution):
             if event.outcome is not None and not event.blocked:
@@ -82,40 +87,51 @@ class Door:
         return replace(ruled, outcome=(yield Execute(call)))
 
     def decide(
-        self, call: Call, state: PartialState, consent: Callable[[Consent], bool | None]
-    ) -> Execution:
-        """For a caller who runs the call itself. The outcome is None if it may."""
+        self,
+        call: Call,
+        state: PartialState,
+        consent: Callable[[Consent], bool | None],
+        found: Lookups,
+    ) -> Execution | Call:
+        """For a caller who runs calls itself. The outcome is None if this one may run.
+
+        A `Call` is a lookup, to be added to `found` before deciding again.
+        """
         passing = self.pass_through(call)
         answer: Any = None
-        while True:
-            try:
-                request = passing.send(answer)
-            except StopIteration as end:
-                execution: Execution = end.value
-                return replace(execution, readings=tuple(state.readings.values()))
-            answer = (
-                consent(request)
-                if isinstance(request, Consent)
-                else state
-                if isinstance(request, Lookup)
-                else None
-            )
+        try:
+            while True:
+                match passing.send(answer):
+                    case Consent() as question:
+                        answer = consent(question)
+                    case Lookup(wanted):
+                        answer = state if wanted is None else found.answer(wanted)
+                    case _:
+                        answer = None
+        except LookupNeeded as need:
+            return need.call
+        except StopIteration as end:
+            execution: Execution = end.value
+            return replace(execution, readings=tuple(state.readings.values()))
 
     def _rule_on(self, call: Call) -> Generator[Lookup, Any, Execution]:
-        if not (gates := self._guard.gates_on(call.tool)):
+        if not (gates := self.guard.gates_on(call.tool)):
             return Execution(call=call)
         seen = yield Lookup()
         state = NO_STATE if seen is None else read_only(seen)
-        fires, stale = [], []
+        fires, stale, found = [], [], self._writer.begin_ruling()
         for gate in gates:
             uses = getattr(state, "stale_uses", 0)
-            fire = self._fire(gate, call, state)
+            while isinstance(fire := self._fire(gate, call, state), Call):
+                found.add(fire, (yield Lookup(fire)))
             stale += [gate.name] * (getattr(state, "stale_uses", 0) > uses)
             fires += [replace(fire, is_stale=gate.name in stale)] if fire else []
-        return Execution(call=call, fires=tuple(fires), stale=tuple(stale))
+        return Execution(
+            call=call, fires=tuple(fires), stale=tuple(stale), lookups=found.answered()
+        )
 
-    def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | None:
-        blocks = gate.name in self._guard.enforced and not gate.warn_only
+    def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | Call | None:
+        blocks = gate.name in self.guard.enforced and not gate.warn_only
         # A copy, so that no gate can change what will run or what the next gate sees.
         own_call = replace(call, arguments=copy_data(call.arguments))
         if call.uncaptured:
@@ -128,6 +144,8 @@ class Door:
                 raise TypeError(
                     f"it returned {ruling!r}, not None, deny(...), ask(...) or warn(...)"
                 )
+        except LookupNeeded as need:
+            return need.call
         except Exception as error:
             return Fire(gate.name, "fail", clip(f"{type(error).__name__}: {error}", 300), blocks)
         action = "warn" if gate.warn_only else ruling.action

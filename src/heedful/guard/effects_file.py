@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -24,20 +25,28 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     fills: str | None = None
 
 
-def read_declarations(path: Path) -> dict[str, Declaration]:
+def read_toml(path: Path) -> tuple[dict[str, Any], str]:
     try:
         with open_text(path) as stream:
-            document = tomllib.loads(stream.read())
+            return tomllib.loads(text := stream.read()), text
     except OSError as error:
         raise HeedfulError(f"{path} cannot be read: {error.strerror or error}.") from None
     except (ValueError, EOFError, RecursionError) as error:
         raise HeedfulError(f"{path} is not valid TOML: {error}.") from None
+
+
+def read_declarations(path: Path) -> dict[str, Declaration]:
+    document, _ = read_toml(path)
     tables = document.get("tools")
     if document.keys() != {"tools"} or not isinstance(tables, dict):
         raise HeedfulError(
             f'{path} must hold only tables like [tools.rm], each with effect = "read", "write" '
-            'or "destructive".'
+            'or "destructive". A policy with rules goes to --guard.'
         )
+    return declarations_in(tables, path)
+
+
+def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declaration]:
     declarations = {}
     for name, table in tables.items():
         try:

@@ -44,6 +44,10 @@ class Gate:
     warn_only: bool = False
     group: str | None = None
     """A second name, shared by gates that are dropped together."""
+    uses_history: bool = True
+    """False only where it is known that earlier calls make no difference to it."""
+    looks_up: frozenset[str] = frozenset()
+    """The tools that a policy's rule reads through."""
 
     def __call__(self, call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
         return self.rule(call, state, history)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from heedful.guard.gate import Gate, Ruling, ask, deny, gate
@@ -116,5 +117,6 @@ def anticipation(
     return None
 
 
+consent = replace(consent, uses_history=False)
 _GATES = (read_before_write, no_duplicate_write, call_limits())
 GENERIC_PACKS = {"generic": _GATES, **{each.name: (each,) for each in (*_GATES, consent, pending)}}

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from heedful.guard.readonly import read_only
-from heedful.trace.calls import Outcome
+from heedful.trace.calls import Call, Outcome, frozen
+from heedful.trace.codec import parse_if_json
+from heedful.trace.data import as_data
 from heedful.trace.events import Delivery, Execution
 from heedful.trace.tools import Effect, Tool
 
@@ -32,6 +34,37 @@ class PastCall:
     """For a slow tool, the name under which its result was promised."""
 
 
+class LookupFailedError(Exception):
+    """The tool answered a lookup with an error."""
+
+
+class LookupNeeded(BaseException):
+    """Stops a gate until the door has the answer. The gate then runs again from its start."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+
+
+class Lookups:
+    """The answers that one ruling has had. None stands for no answer at all."""
+
+    def __init__(self, known: Iterable[tuple[Call, Outcome]] = ()) -> None:
+        self._found: dict[Hashable, tuple[Call, Outcome | None]] = {}
+        for call, outcome in known:
+            self.add(call, outcome)
+
+    def add(self, call: Call, outcome: Outcome | None) -> None:
+        self._found[call.tool, frozen(call.arguments)] = (call, outcome)
+
+    def answer(self, call: Call) -> Outcome | None:
+        if (key := (call.tool, frozen(call.arguments))) not in self._found:
+            raise LookupNeeded(call)
+        return self._found[key][1]
+
+    def answered(self) -> tuple[tuple[Call, Outcome], ...]:
+        return tuple((call, outcome) for call, outcome in self._found.values() if outcome)
+
+
 def words_in(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
@@ -40,7 +73,7 @@ class History:
     def __init__(self, tools: Mapping[str, Tool], context: dict[str, Any]) -> None:
         self.context: Mapping[str, Any] = read_only(context)
         """What the host says of the conversation. The model has no way to change it."""
-        self._tools = tools
+        self._tools, self._lookups = tools, Lookups()
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
         self._user_messages: list[str] = []
@@ -80,6 +113,16 @@ class History:
             for at in self._word_places.get(phrase[0], ())
         )
 
+    def look_up(self, tool: str, arguments: Mapping[str, Any]) -> Any:
+        """The present result of a tool that is declared to only read. JSON is parsed."""
+        if self.effect_of(tool).kind != "read":
+            raise ValueError(f"{tool} is not declared to only read, so no gate may call it")
+        if (outcome := self._lookups.answer(Call(tool, as_data(arguments)))) is None:
+            raise ValueError(f"the lookup of {tool} has no answer")
+        if outcome.failed:
+            raise LookupFailedError(f"the lookup of {tool} failed: {outcome.output}")
+        return parse_if_json(outcome.output)
+
     def tool(self, name: str) -> Tool | None:
         return self._tools.get(name)
 
@@ -107,6 +150,10 @@ class HistoryWriter:
 
     def __init__(self, tools: Mapping[str, Tool], context: dict[str, Any]) -> None:
         self.history = History(tools, context)
+
+    def begin_ruling(self) -> Lookups:
+        self.history._lookups = Lookups()
+        return self.history._lookups
 
     def add_user_message(self, text: str) -> None:
         history = self.history

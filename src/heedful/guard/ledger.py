@@ -1,6 +1,7 @@
 """A live conversation's record: one file, only appended to, that processes may share."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -129,7 +130,10 @@ class Ledger:
 
     def append(self, line: Line) -> None:
         text = encode(line) + b"\n"
-        self.path.touch(mode=0o600)
-        with self.path.open("ab") as stream:
+        with open(self.path, "ab", opener=_private) as stream:
             stream.write(text)
         self._read_to += len(text)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -7,6 +7,7 @@ from heedful.errors import HeedfulError
 from heedful.guard.effects_file import Declaration
 from heedful.guard.gate import Gate, Guard
 from heedful.guard.generic import GENERIC_PACKS
+from heedful.guard.policy import read_policy
 from heedful.guard.user_files import digest_of, import_file
 from heedful.trace.phrases import did_you_mean
 
@@ -17,10 +18,27 @@ class GuardChoice:
     """What the user asked for. Each suite then gives its own meaning to a pack's name."""
 
     def __init__(self, named: Sequence[str], without: Sequence[str] = ()) -> None:
-        self.named = list(named)
+        self.named: list[str] = []
         self.without = list(without)
         self.declarations: dict[str, Declaration] = {}
-        self._files = {name: _load(Path(name)) for name in named if _is_a_file(name)}
+        self.masked: list[str] = []
+        self._files: dict[str, list[Gate]] = {}
+        for name in named:
+            self._add(name)
+
+    def _add(self, name: str) -> None:
+        if name.endswith(".toml"):
+            policy = read_policy(Path(name))
+            self.declarations |= policy.declarations
+            self.masked += policy.masked
+            self._files[name] = policy.rules
+            for other in policy.named:
+                if other.endswith(".toml"):
+                    raise HeedfulError(f"{name}: gates takes packs and .py files, not {other}.")
+                self._add(other)
+        elif name.endswith(".py"):
+            self._files[name] = _load(Path(name))
+        self.named.append(name)
 
     def settings(self) -> dict[str, list[str]]:
         """A file stands with its hash, since other rules would make it another run."""
@@ -40,8 +58,8 @@ class GuardChoice:
             if all(name in self.missing_from(packs) for packs in suites):
                 known = dict.fromkeys([*(n for packs in suites for n in packs), *GENERIC_PACKS])
                 raise HeedfulError(
-                    f"There is no gate pack {name!r} here. Give a .py file, none, or one of: "
-                    f"{', '.join(known)}."
+                    f"There is no gate pack {name!r} here. Give a .py or .toml file, none, or "
+                    f"one of: {', '.join(known)}."
                 )
         chosen = [each for packs in suites for each in self._gates(packs)]
         gates = chosen if self.named else defaults
@@ -56,7 +74,7 @@ class GuardChoice:
         """A gate on a misspelt tool would never fire, and nobody would notice."""
         for path, gates in self._files.items():
             for each in gates:
-                for tool in sorted(each.tools.difference(tools)):
+                for tool in sorted((each.tools | each.looks_up).difference(tools)):
                     hint = did_you_mean(tool, tools)
                     raise HeedfulError(
                         f"{path}: {each.name} is on {tool}, which is no tool here.{hint}"
@@ -101,10 +119,6 @@ class GuardChoice:
 
 def _plain(name: str) -> str:
     return name.replace("-", "_")
-
-
-def _is_a_file(name: str) -> bool:
-    return name.endswith(".py")
 
 
 def _load(path: Path) -> list[Gate]:

@@ -217,7 +217,7 @@ def _langsmith(run: Fields) -> Iterator[Entry]:
     extra = run.get("extra") or {}
     entry = _entry(extra.get("metadata"), trace=run.get("trace_id"), time=run.get("start_time"))
     inputs, outputs = run.get("inputs") or None, run.get("outputs") or None
-    if run["run_type"] == "llm":
+    if run["run_type"] in ("llm", "chat_model"):
         usage = (
             field_at(outputs, "llm_output", "token_usage")
             or field_at(outputs, "usage")

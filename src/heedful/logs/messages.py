@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from heedful.trace.calls import Call, frozen, read_call
-from heedful.trace.codec import encode, parse
+from heedful.trace.codec import encode
 
 Role = Literal["system", "user", "assistant", "tool"]
 _ROLES: dict[str, Role] = {
@@ -38,12 +38,7 @@ class Said:
 
 def unpacked(value: Any) -> Any:
     """Spans hold JSON as text."""
-    try:
-        return (
-            parse(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
-        )
-    except (ValueError, RecursionError):
-        return value
+    return parse_if_json(value) if isinstance(value, str) else value
 
 
 def messages_in(value: Any, role: Role = "user") -> list[Said]:

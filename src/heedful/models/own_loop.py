@@ -18,7 +18,7 @@ from typing import Any, Literal
 from heedful.errors import ContextOverflowError, EpisodeError, SetupError
 from heedful.models.failures import is_overflow
 from heedful.models.toolbox import toolbox_for
-from heedful.trace.codec import encode, parse
+from heedful.trace.codec import encode, parse_if_json
 from heedful.trace.data import as_data
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
@@ -139,7 +139,7 @@ def _callable(tool: Tool, ask: Ask, line: _Line, numbers: "count[int]") -> Calla
         if line.is_closed:
             raise EpisodeOverError
         line.items.put((Reply(calls=(call,)), result))
-        return _as_returned(result.result())
+        return parse_if_json(result.result())
 
     about = "".join(
         f"\n    {names[n]}: {' '.join(s['description'].split())}"
@@ -171,10 +171,3 @@ def _annotation(schema: dict[str, Any]) -> Any:
     if schema.get("type") == "array":
         return list[_annotation(schema.get("items", {}))]  # type: ignore[misc]
     return dict if "$ref" in schema else _TYPES.get(str(schema.get("type")), Any)
-
-
-def _as_returned(output: str) -> Any:
-    try:
-        return parse(output) if output[:1] in ("{", "[") else output
-    except (ValueError, RecursionError):
-        return output

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from heedful.play.stage import Asking, Stage, Steps
 from heedful.trace.calls import Call
-from heedful.trace.codec import encode, parse
+from heedful.trace.codec import encode, parse_if_json
 from heedful.trace.events import WAIT, Delivery, Execution, Timing
 from heedful.trace.phrases import count
 from heedful.trace.tools import Effect, Tool
@@ -103,9 +103,6 @@ def _completed(timing: Timing, execution: Execution) -> Answer:
 
 
 def _result(execution: Execution) -> Any:
-    """A JSON object is nested as it is, to spare the model a second layer of escapes."""
+    """JSON is nested as it is, to spare the model a second layer of escapes."""
     output = execution.outcome.output if execution.outcome else ""
-    try:
-        return parse(output) if output.startswith("{") else output
-    except (ValueError, RecursionError):
-        return output
+    return parse_if_json(output)

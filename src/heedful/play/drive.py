@@ -53,7 +53,9 @@ def _answer(request: Request, agent: Agent | None, world: World | None) -> Any:
     if isinstance(request, Consent):
         return None
     if isinstance(request, Lookup):
-        return None if world is None else world.state()
+        if world is None:
+            return None
+        return world.state() if request.call is None else world.execute(request.call)
     if world is None:
         raise EpisodeError(f"there is no world to run {request.call.tool} in")
     return world.execute(request.call)

@@ -3,9 +3,12 @@
 from msgspec.structs import replace
 
 from heedful.guard.door import Door
+from heedful.guard.history import Lookups
 from heedful.guard.readings import PartialState, RememberedState
 from heedful.play.drive import drive_now
 from heedful.play.stage import Steps
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.data import as_data
 from heedful.trace.events import LOGS, Episode, Execution, Fire
 from heedful.worlds.world import World
 
@@ -20,16 +23,31 @@ def replay(episode: Episode, world: World | None, door: Door) -> Episode:
     events = []
     for event in episode.events:
         if isinstance(event, Execution):
-            known = (
-                RememberedState(door.history)
-                if episode.suite == LOGS
-                else PartialState(event.readings)
-            )
-            again = door.decide(event.call, known, lambda question: None)
-            event = replace(event, fires=_reconciled(event.fires, again.fires), stale=again.stale)
+            event = _ruled_again(event, door, is_a_log=episode.suite == LOGS)
         door.hear(event)
         events.append(event)
     return replace(episode, events=tuple(events))
+
+
+def _ruled_again(event: Execution, door: Door, *, is_a_log: bool) -> Execution:
+    """A lookup that was not recorded is answered by the agent's own latest such read, if any."""
+    state = RememberedState(door.history) if is_a_log else PartialState(event.readings)
+    found, borrowed = Lookups(event.lookups), set[str]()
+    while isinstance(again := door.decide(event.call, state, lambda question: None, found), Call):
+        earlier = (
+            past
+            for past in reversed(door.history.calls(again.tool))
+            if as_data(past.arguments) == again.arguments
+        )
+        past = next(earlier, None)
+        found.add(again, Outcome(past.output, past.failed) if past else None)
+        borrowed |= {again.tool} if past else set()
+    stale = {
+        *again.stale,
+        *(g.name for g in door.guard.gates_on(event.call.tool) if g.looks_up & borrowed),
+    }
+    fires = tuple(replace(fire, is_stale=fire.gate in stale) for fire in again.fires)
+    return replace(event, fires=_reconciled(event.fires, fires), stale=tuple(sorted(stale)))
 
 
 def _reconciled(live: tuple[Fire, ...], again: tuple[Fire, ...]) -> tuple[Fire, ...]:
@@ -46,7 +64,7 @@ def _replaying(episode: Episode, door: Door) -> Steps[Episode]:
         # A call that was blocked never ran, and never will.
         if isinstance(event, Execution) and not event.blocked:
             again = yield from door.pass_through(event.call)
-            event = replace(event, outcome=again.outcome, fires=again.fires)
+            event = replace(event, outcome=again.outcome, fires=again.fires, lookups=again.lookups)
         door.hear(event)
         events.append(event)
     return replace(episode, events=tuple(events))

@@ -31,6 +31,14 @@ def parse(text: str | bytes) -> Any:
         return json.loads(text)
 
 
+def parse_if_json(text: str) -> Any:
+    """An object or a list. Any other text stays as it is."""
+    try:
+        return parse(text) if text.lstrip()[:1] in ("{", "[") else text
+    except (ValueError, RecursionError):
+        return text
+
+
 def objects_in(text: str) -> Iterator[dict[str, Any]]:
     """The JSON objects that stand in a model's prose."""
     decoder, at = json.JSONDecoder(strict=False), 0

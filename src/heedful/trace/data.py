@@ -1,7 +1,7 @@
 """A host's own objects as plain data, which can be compared, shown to a gate and saved."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -23,7 +23,7 @@ def as_data(value: Any, depth: int = 0) -> Any:
         return "…"
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
-    if isinstance(value, list | tuple):
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
         return [as_data(item, depth + 1) for item in value]
     if (fields := _fields(value)) is None:
         return str(value)

@@ -153,6 +153,8 @@ class Execution(_Event, frozen=True, kw_only=True):
     """For a call that ran on the clock. Its result is pending until a delivery reveals it."""
     readings: tuple[Reading, ...] = ()
     """Enough of a live state for the same gates to rule again."""
+    lookups: tuple[tuple[Call, Outcome], ...] = ()
+    """The reads that gates made through the world's own tools."""
     stale: tuple[str, ...] = ()
     """The gates that ruled on state from an earlier read in a log."""
 

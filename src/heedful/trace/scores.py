@@ -46,6 +46,9 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     details: dict[str, Any] = {}
     """What the message says, for a program to read."""
 
+    def __hash__(self) -> int:
+        return hash((self.kind, self.event, self.message))
+
 
 class Failure(Struct, frozen=True):
     """Where and how an episode missed the benchmark's own bar."""

@@ -1,0 +1,155 @@
+"""A policy file: tools' effects, rules in CEL, and other gates to switch on."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from heedful.errors import HeedfulError
+from heedful.guard.effects_file import Declaration, declarations_in, read_toml
+from heedful.guard.expressions import Expression
+from heedful.guard.gate import Gate, Ruling
+from heedful.guard.history import History, LookupFailedError, PastCall
+from heedful.trace.calls import Call
+from heedful.trace.codec import parse_if_json
+from heedful.trace.data import as_data
+
+_VARIABLES = ("args", "tool", "context", "history")
+
+
+class _Lookup(Struct, forbid_unknown_fields=True):
+    tool: str
+    args: dict[str, str] = {}
+    optional: bool = False
+    """An error from the tool gives null, as for a file that does not exist."""
+
+
+class _Rule(Struct, forbid_unknown_fields=True):
+    name: str
+    then: Literal["deny", "ask", "warn"]
+    reason: str
+    tools: list[str] | None = None
+    lookup: dict[str, _Lookup] = {}
+    when: str | None = None
+
+
+class _Document(Struct, forbid_unknown_fields=True):
+    tools: dict[str, Any] = {}
+    rule: list[dict[str, Any]] = []
+    gates: list[str] = []
+    mask: list[str] = []
+
+
+@dataclass(frozen=True)
+class Policy:
+    declarations: dict[str, Declaration]
+    rules: list[Gate]
+    named: list[str]
+    """Packs, and the paths of Python files."""
+    masked: list[str]
+
+
+def read_policy(path: Path) -> Policy:
+    fields, text = read_toml(path)
+    try:
+        document = msgspec.convert(fields, _Document)
+    except msgspec.ValidationError as error:
+        raise HeedfulError(
+            f"{path}: {error}. A policy has gates, mask, [tools.NAME] and [[rule]]."
+        ) from None
+    declarations, rules = declarations_in(document.tools, path), list[Gate]()
+    starts = [
+        n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*rule\s*\]\]", line)
+    ]
+    for number, table in enumerate(document.rule):
+        try:
+            rules.append(_gate(msgspec.convert(table, _Rule), declarations))
+            if rules[-1].name in (each.name for each in rules[:-1]):
+                raise ValueError("an earlier rule has that name")
+        except (ValueError, msgspec.ValidationError) as error:
+            line = f":{starts[number]}" if number < len(starts) else ""
+            raise HeedfulError(
+                f"{path}{line}, rule {table.get('name', number + 1)}: {error}."
+            ) from None
+    named = [str(path.parent / name) if name.endswith(".py") else name for name in document.gates]
+    return Policy(declarations, rules, named, document.mask)
+
+
+def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
+    if rule.tools == []:
+        raise ValueError("tools is empty; leave it out to mean all")
+    known, lookups = list(_VARIABLES), {}
+    for name, lookup in rule.lookup.items():
+        if not name.isidentifier() or name in known:
+            raise ValueError(f"a lookup cannot be named {name!r}")
+        if lookup.tool not in declarations or declarations[lookup.tool].effect != "read":
+            raise ValueError(f'lookup.{name} needs [tools.{lookup.tool}] with effect = "read"')
+        place = f"lookup.{name}.args"
+        lookups[name] = {
+            n: _compiled(f"{place}.{n}", each, known) for n, each in lookup.args.items()
+        }
+        known.append(name)
+    condition = None if rule.when is None else _compiled("when", rule.when, known)
+
+    def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        variables: dict[str, Callable[[], Any]] = {
+            "args": lambda: call.arguments,
+            "tool": lambda: call.tool,
+            "context": lambda: as_data(history.context),
+            "history": lambda: history.fold(_described, list),
+        }
+        for name, arguments in lookups.items():
+            given = {n: expression.value(variables) for n, expression in arguments.items()}
+            variables[name] = partial(_same, _looked_up(history, rule.lookup[name], given))
+        fires = True if condition is None else condition.value(variables)
+        if not isinstance(fires, bool):
+            raise TypeError("`when` is neither true nor false")
+        return Ruling(rule.then, rule.reason) if fires else None
+
+    used = [condition, *(each for arguments in lookups.values() for each in arguments.values())]
+    return Gate(
+        rule.name,
+        decide,
+        frozenset(rule.tools or ()),
+        warn_only=rule.then == "warn",
+        uses_history=any("history" in each.variables for each in used if each),
+        looks_up=frozenset(each.tool for each in rule.lookup.values()),
+    )
+
+
+def _compiled(place: str, source: str, variables: list[str]) -> Expression:
+    try:
+        return Expression(source, variables)
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _looked_up(history: History, lookup: _Lookup, arguments: dict[str, Any]) -> Any:
+    try:
+        return history.look_up(lookup.tool, arguments)
+    except LookupFailedError:
+        if lookup.optional:
+            return None
+        raise
+
+
+def _described(calls: list[dict[str, Any]], past: PastCall) -> list[dict[str, Any]]:
+    result = parse_if_json(past.output)
+    calls.append(
+        {
+            "tool": past.tool,
+            "args": as_data(past.arguments),
+            "result": result,
+            "failed": past.failed,
+        }
+    )
+    return calls

@@ -1,0 +1,88 @@
+"""The conversations that one proxy serves, and where they are kept."""
+
+import asyncio
+import os
+import secrets
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from heedful.guard.effects_file import overridden
+from heedful.guard.gate import Guard
+from heedful.guard.ledger import Held, Opening, Verdict, path_of, read_line
+from heedful.guard.live import Live
+from heedful.guard.masking import Mask
+from heedful.guard.packs import GuardChoice
+from heedful.trace.json_files import Record, read_records
+from heedful.trace.tools import Tool
+
+_MOST_IN_MEMORY = 1_000
+
+
+def default_folder() -> Path:
+    from platformdirs import user_state_path
+
+    return Path(os.environ.get("HEEDFUL_STATE") or user_state_path("heedful")) / "conversations"
+
+
+class Conversations:
+    def __init__(
+        self, choice: GuardChoice, record: Path | None, masked: Sequence[str], *, observe: bool
+    ) -> None:
+        gates = choice.for_audit({}, ()).gates
+        self.guard = Guard(gates, () if observe else (gate.name for gate in gates))
+        self.tools = overridden(
+            {name: Tool(name) for name in choice.declarations}, choice.declarations
+        )
+        self.folder, self._is_recording = record or default_folder(), record is not None
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._masked = [*choice.masked, *masked]
+        self._recent: OrderedDict[str, Live] = OrderedDict()
+        self._alive: WeakValueDictionary[str, Live] = WeakValueDictionary()
+        # What a lookup saw is shared by all conversations, so their writes must take turns too.
+        self.writing = asyncio.Lock() if any(gate.looks_up for gate in gates) else None
+
+    @property
+    def names(self) -> set[str]:
+        """Of the tools that the policy speaks of."""
+        return {*self.tools, *(name for gate in self.guard.gates for name in gate.tools)}
+
+    def live(self, id: str, context: dict[str, Any]) -> Live:
+        given = context | {"conversation": id}
+        if (live := self._alive.get(id)) is None or live.context != given:
+            mask = Mask(self._masked, self.folder) if self._masked else None
+            live = Live(id, given, self.guard, self.folder, mask)
+            self._alive.setdefault(id, live)
+        self._recent[id] = self._alive[id]
+        self._recent.move_to_end(id)
+        if len(self._recent) > _MOST_IN_MEMORY:
+            self._recent.popitem(last=False)
+        return live
+
+    def unnamed(self) -> str:
+        return f"unnamed-{secrets.token_hex(8)}"
+
+    def end(self, id: str) -> None:
+        """For one that nobody can come back to. It is kept only if recording was asked for."""
+        self._recent.pop(id, None)
+        path = path_of(self.folder, id)
+        for each in (path.with_name(f".{path.name}.lock"), *[path] * (not self._is_recording)):
+            with suppress(OSError):
+                each.unlink()
+
+
+def held_calls(folder: Path) -> Iterator[tuple[Opening, Held]]:
+    for path in sorted(folder.glob("*.jsonl")):
+        held: dict[str, Held] = {}
+        records = (each.fields for each in read_records(path) if isinstance(each, Record))
+        lines = [read_line(f) for f in records if f.get("type") in ("opening", "held", "verdict")]
+        for line in lines:
+            if isinstance(line, Held):
+                held[line.id] = line
+            elif isinstance(line, Verdict):
+                held.pop(line.id, None)
+        if lines and isinstance(lines[0], Opening):
+            yield from ((lines[0], each) for each in held.values())

@@ -1,0 +1,117 @@
+"""JSON-RPC messages. What a server might read otherwise than we do is never relayed."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from heedful.trace.codec import encode, field_at
+
+Json = dict[str, Any]
+CALL = "tools/call"
+META = "io.modelcontextprotocol/"
+MOST_BYTES = 64 * 2**20
+PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR = -32700, -32600, -32603
+
+_ENVELOPE = ("jsonrpc", "id", "method", "params")
+_CALL_FIELDS = ("name", "arguments")
+_LINE_BREAKS = bytes.maketrans(b"\r\n", b"  ")
+
+
+class RefusedError(Exception):
+    def __init__(self, message: str, code: int = INVALID_REQUEST, id: Any = None) -> None:
+        super().__init__(message)
+        self.answer = error(id if isinstance(id, str | int) else None, code, f"Heedful: {message}.")
+
+
+@dataclass(frozen=True)
+class Message:
+    fields: Json
+    raw: bytes
+
+    @property
+    def id(self) -> Any:
+        return self.fields.get("id")
+
+    @property
+    def method(self) -> str | None:
+        return self.fields.get("method")
+
+    @property
+    def params(self) -> Json:
+        params = self.fields.get("params")
+        return params if isinstance(params, dict) else {}
+
+    @property
+    def is_a_request(self) -> bool:
+        return self.method is not None and self.id is not None
+
+    @property
+    def revision(self) -> Any:
+        """Only the stateless generation names it in each request."""
+        return self.meta(f"{META}protocolVersion")
+
+    def meta(self, name: str) -> Any:
+        return field_at(self.params, "_meta", name)
+
+
+def message(fields: Json) -> Message:
+    whole = {"jsonrpc": "2.0", **fields}
+    return Message(whole, encode(whole))
+
+
+def error(id: Any, code: int, text: str) -> Message:
+    return message({"id": id, "error": {"code": code, "message": text}})
+
+
+def on_one_line(raw: bytes) -> bytes:
+    """Between JSON's tokens a line break means nothing, but a server may split there."""
+    return raw.strip().translate(_LINE_BREAKS)
+
+
+def from_client(raw: bytes) -> Message | list[Message]:
+    repeated: list[str] = []
+
+    def unique(pairs: list[tuple[str, Any]]) -> Json:
+        if len(fields := dict(pairs)) < len(pairs):
+            repeated.append("a key stands twice in one object")
+        return fields
+
+    try:
+        found = json.loads(raw.decode(), object_pairs_hook=unique, parse_constant=int)
+    except (ValueError, RecursionError):
+        raise RefusedError("it is not valid JSON", PARSE_ERROR) from None
+    if repeated:
+        raise RefusedError(repeated[0], id=field_at(found, "id"))
+    if isinstance(found, list) and found:
+        return [_checked(each, encode(each)) for each in found]
+    return _checked(found, on_one_line(raw))
+
+
+def _checked(fields: Any, raw: bytes) -> Message:
+    if not isinstance(fields, dict):
+        raise RefusedError("a message must be an object")
+    found, method = Message(fields, raw), fields.get("method", "")
+    if not isinstance(method, str) or not isinstance(found.id, str | int | None):
+        raise RefusedError("its method or id has the wrong type", id=found.id)
+    is_odd = has_lookalike(fields, _ENVELOPE) or has_lookalike([method], [CALL])
+    if method == CALL:
+        name, arguments = map(found.params.get, _CALL_FIELDS)
+        if not isinstance(name, str) or not isinstance(arguments, dict | None):
+            raise RefusedError("a tool call needs a name, and an object of arguments", id=found.id)
+        is_twice = len(set(map(_plain, arguments or ()))) < len(arguments or ())
+        is_odd = is_odd or is_twice or has_lookalike(found.params, _CALL_FIELDS)
+    if is_odd:
+        raise RefusedError("a name differs from another only in case or spacing", id=found.id)
+    return found
+
+
+def has_lookalike(given: Iterable[str], names: Iterable[str]) -> bool:
+    """Some JSON libraries and servers match names loosely."""
+    exact = set(names)
+    loose = set(map(_plain, exact))
+    return any(each not in exact and _plain(each) in loose for each in given)
+
+
+def _plain(name: str) -> str:
+    return name.partition("\0")[0].strip().casefold()

@@ -1,0 +1,255 @@
+"""Serves any number of clients over streamable HTTP."""
+
+import asyncio
+import hmac
+import ipaddress
+import secrets
+import sys
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from heedful.errors import HeedfulError
+from heedful.proxy.child import TOKEN_VARIABLE, Child
+from heedful.proxy.framing import META, MOST_BYTES, Message, RefusedError, from_client, message
+from heedful.proxy.remote import SESSION
+from heedful.proxy.session import Caller, Session
+from heedful.proxy.settings import Settings
+from heedful.proxy.upstream import Route
+from heedful.trace.codec import parse_if_json
+
+_MOST_SESSIONS, _IDLE_SECONDS, _MOST_UNSENT = 100, 1_800, 1_000
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+@dataclass(eq=False)
+class _Client:
+    """A session of the older generation. Each has a server of its own."""
+
+    session: Session
+    conversation: str
+    unsent: asyncio.Queue[Message]
+    last_seen: float = field(default_factory=time.monotonic)
+
+
+class _Reply:
+    """Plain JSON, unless something must be sent ahead of the answer."""
+
+    def __init__(self, request: web.Request, headers: dict[str, str]) -> None:
+        self._request, self._headers = request, headers
+        self._stream: web.StreamResponse | None = None
+
+    async def open(self) -> web.StreamResponse:
+        if self._stream is None:
+            self._stream = web.StreamResponse(
+                headers=self._headers | {"Content-Type": "text/event-stream"}
+            )
+            await self._stream.prepare(self._request)
+        return self._stream
+
+    async def write(self, raw: bytes) -> None:
+        with suppress(ConnectionError):
+            await (await self.open()).write(b"event: message\ndata: " + raw + b"\n\n")
+
+    async def finish(self, answer: bytes | None, route: Route) -> web.StreamResponse:
+        if self._stream is not None:
+            await self.write(answer) if answer else None
+            return self._stream
+        if answer is None:
+            return web.Response(status=202)
+        status = route.refusal.status if route.refusal else route.status
+        headers = self._headers | (route.refusal.headers if route.refusal else {})
+        status = status if status and status >= 400 else 200
+        return web.Response(
+            body=answer, status=status, headers=headers, content_type="application/json"
+        )
+
+
+class _Front:
+    def __init__(self, settings: Settings, token: str | None, origins: Collection[str]) -> None:
+        self._settings, self._token, self._origins = settings, token, origins
+        self._clients: dict[str, _Client] = {}
+        self._stateless: Session | None = None
+        self._opening = asyncio.Lock()
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        headers = self._admitted(request)
+        client = self._clients.get(request.headers.get(SESSION, ""))
+        if client is None and SESSION in request.headers:
+            raise web.HTTPNotFound(text="There is no such session.")
+        if client is not None:
+            client.last_seen = time.monotonic()
+        if request.method == "POST":
+            return await self._post(request, client, headers)
+        if client is None or request.method not in ("GET", "DELETE"):
+            raise web.HTTPMethodNotAllowed(request.method, ["POST"])
+        if request.method == "DELETE":
+            await self._end(request.headers[SESSION])
+            return web.Response()
+        await (reply := _Reply(request, {})).open()
+        while True:
+            await reply.write((await client.unsent.get()).raw)
+
+    def _admitted(self, request: web.Request) -> dict[str, str]:
+        """The headers to pass on, which never hold our own token."""
+        origin, headers = request.headers.get("Origin"), dict(request.headers)
+        try:
+            is_near = (
+                origin is None or origin in self._origins or is_loopback(urlsplit(origin).hostname)
+            )
+            # Without a token, a name that a stranger has pointed at loopback must not get in.
+            is_near = is_near and bool(
+                self._token or is_loopback(urlsplit(f"//{request.host}").hostname)
+            )
+        except ValueError:
+            is_near = False
+        if not is_near:
+            raise web.HTTPForbidden(text="This origin or host is not allowed.")
+        if self._token is None or self._is_token(request.headers.get("X-Heedful-Token", "")):
+            return headers
+        if not self._is_token(request.headers.get("Authorization", "").removeprefix("Bearer ")):
+            raise web.HTTPUnauthorized(text="The proxy's token is missing or wrong.")
+        return {name: value for name, value in headers.items() if name.lower() != "authorization"}
+
+    def _is_token(self, given: str) -> bool:
+        return hmac.compare_digest(given.encode(errors="replace"), str(self._token).encode())
+
+    async def _post(
+        self, request: web.Request, client: _Client | None, headers: dict[str, str]
+    ) -> web.StreamResponse:
+        try:
+            heard = from_client(await request.read())
+            context = parse_if_json(request.headers.get("X-Heedful-Context", "{}"))
+            if not isinstance(context, dict):
+                raise RefusedError("X-Heedful-Context must be a JSON object")
+            extra: dict[str, str] = {}
+            if client is None and isinstance(heard, Message) and heard.method == "initialize":
+                client = self._clients[
+                    extra.setdefault(SESSION, secrets.token_hex(16))
+                ] = await self._begin()
+            session = client.session if client else await self._shared(heard)
+        except RefusedError as refusal:
+            return web.Response(
+                body=refusal.answer.raw, status=400, content_type="application/json"
+            )
+        except HeedfulError as failure:
+            raise web.HTTPBadGateway(text=str(failure)) from None
+        named = request.headers.get("X-Heedful-Conversation") or self._settings.conversation
+        caller = Caller(
+            named or (client.conversation if client else None), context | self._settings.context
+        )
+        reply = _Reply(request, extra)
+        route = Route(lambda each: reply.write(each.raw), headers)
+        if client is None and isinstance(heard, Message):
+            return await reply.finish(await _under_own_ids(session, heard, route, caller), route)
+        # In a session, a dropped connection is no cancellation.
+        return await reply.finish(await asyncio.shield(session.serve(heard, route, caller)), route)
+
+    async def _begin(self) -> _Client:
+        for id, client in list(self._clients.items()):
+            if time.monotonic() - client.last_seen > _IDLE_SECONDS:
+                await self._end(id)
+        if len(self._clients) >= _MOST_SESSIONS:
+            raise web.HTTPServiceUnavailable(text="There are too many sessions.")
+        unsent = asyncio.Queue[Message](_MOST_UNSENT)
+
+        async def keep(heard: Message) -> None:
+            with suppress(asyncio.QueueFull):
+                unsent.put_nowait(heard)
+
+        return _Client(
+            await self._settings.open(keep), self._settings.conversations.unnamed(), unsent
+        )
+
+    async def _shared(self, heard: Message | list[Message]) -> Session:
+        if not isinstance(heard, Message) or (heard.is_a_request and heard.revision is None):
+            raise RefusedError("the request has no session, so initialize first")
+
+        async def drop(unowned: Message) -> None:
+            """It may be about any client's request."""
+
+        async with self._opening:
+            old = self._stateless.upstream if self._stateless else None
+            if isinstance(old, Child) and old.ended.done():
+                await old.close()
+                self._stateless = None
+            self._stateless = self._stateless or await self._settings.open(drop)
+            return self._stateless
+
+    async def _end(self, id: str) -> None:
+        if client := self._clients.pop(id, None):
+            await client.session.upstream.close()
+            self._settings.conversations.end(client.conversation)
+
+    async def close(self) -> None:
+        shared = [self._stateless.upstream.close()] if self._stateless else []
+        await asyncio.gather(*map(self._end, list(self._clients)), *shared)
+
+
+async def _under_own_ids(
+    session: Session, heard: Message, route: Route, caller: Caller
+) -> bytes | None:
+    """Stateless clients share one server, and may all have chosen the same id or progress token."""
+    if not heard.is_a_request:
+        return None
+    own, token, send = secrets.token_hex(16), heard.meta("progressToken"), route.send
+
+    async def back(told: Message) -> None:
+        params = dict(told.params)
+        params |= {"progressToken": token} if params.get("progressToken") == own else {}
+        if told.meta(f"{META}subscriptionId") == own:
+            params["_meta"] = params["_meta"] | {f"{META}subscriptionId": heard.id}
+        await send(told if params == told.params else message(told.fields | {"params": params}))
+
+    meta = heard.params["_meta"] | ({} if token is None else {"progressToken": own})
+    route.send, asked = (
+        back,
+        message(heard.fields | {"id": own, "params": heard.params | {"_meta": meta}}),
+    )
+    answer = await session.handle(asked, route, caller)
+    return message(answer.fields | {"id": heard.id}).raw if answer else None
+
+
+async def serve_http(
+    settings: Settings,
+    stop: asyncio.Event,
+    host: str,
+    port: int,
+    token: str | None,
+    origins: Collection[str],
+) -> None:
+    if not token and not is_loopback(host):
+        raise HeedfulError(
+            f"To listen on {host}, set {TOKEN_VARIABLE} to a secret that clients must send."
+        )
+    front, application = (
+        _Front(settings, token or None, origins),
+        web.Application(client_max_size=MOST_BYTES),
+    )
+    application.router.add_route("*", "/mcp", front.handle)
+    runner = web.AppRunner(
+        application, access_log=None, handler_cancellation=True, shutdown_timeout=0.2
+    )
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, port).start()
+        shown = f"[{host}]" if ":" in host else host
+        print(
+            f"Listening on http://{shown}:{runner.addresses[0][1]}/mcp", file=sys.stderr, flush=True
+        )
+        await stop.wait()
+    except OSError as error:
+        raise HeedfulError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
+    finally:
+        await runner.cleanup()
+        await front.close()

@@ -1,0 +1,183 @@
+"""Learns what a server's tools do: from their annotations, and by trying them in a folder."""
+
+import asyncio
+import hashlib
+import random
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from heedful.errors import HeedfulError
+from heedful.proxy.child import Child
+from heedful.proxy.framing import CALL, META, Json, Message, message
+from heedful.proxy.results import outcome_of
+from heedful.proxy.upstream import Route, UpstreamError
+from heedful.trace.changes import diff
+from heedful.trace.codec import field_at
+from heedful.trace.tools import Tool
+from heedful.worlds.arguments import ArgumentMaker
+
+_TRIES, _SECONDS, _MOST_FILES = 12, 30, 5_000
+_PLACE = re.compile(r"path|dir|folder|file(?:s|_?name)?$|source|destination", re.IGNORECASE)
+_CLIENT = {"name": "heedful", "version": version("heedful")}
+_OLDER, _STATELESS = "2025-11-25", "2026-07-28"
+
+
+@dataclass
+class Surveyed:
+    name: str
+    hints: Json
+    worked: int = 0
+    evidence: dict[str, str] = field(default_factory=dict)
+    """For each of `changed`, `lost` and `changed_again` that was seen, one example."""
+
+
+class _Client:
+    def __init__(self, child: Child) -> None:
+        self._child, self._ids = child, count()
+        self._envelope: Json = {}
+
+    async def greet(self) -> None:
+        hello = {"protocolVersion": _OLDER, "capabilities": {}, "clientInfo": _CLIENT}
+        if "result" in (await self.ask("initialize", hello)).fields:
+            await self._child.notify(
+                message({"method": "notifications/initialized"}), Route(_ignore)
+            )
+        else:
+            meta = {"protocolVersion": _STATELESS, "clientCapabilities": {}, "clientInfo": _CLIENT}
+            self._envelope = {"_meta": {META + name: value for name, value in meta.items()}}
+
+    async def ask(self, method: str, params: Json) -> Message:
+        request = message(
+            {"id": next(self._ids), "method": method, "params": params | self._envelope}
+        )
+        try:
+            async with asyncio.timeout(_SECONDS) as deadline:
+                return await self._child.request(request, Route(_ignore, deadline=deadline))
+        except (UpstreamError, TimeoutError) as error:
+            raise HeedfulError(
+                f"The server did not answer {method}: {str(error) or 'it took too long'}."
+            ) from None
+
+    async def tools(self) -> list[Json]:
+        found: list[Json] = []
+        cursor = None
+        for _ in range(100):
+            result = (
+                await self.ask("tools/list", {"cursor": cursor} if cursor else {})
+            ).fields.get("result")
+            found += [
+                each
+                for each in field_at(result, "tools") or ()
+                if isinstance(field_at(each, "name"), str)
+            ]
+            if not (cursor := field_at(result, "nextCursor")):
+                break
+        return found
+
+
+async def _ignore(heard: Message) -> None:
+    pass
+
+
+async def survey(command: Sequence[str], folder: Path | None) -> list[Surveyed]:
+    """Without a folder, no tool is called."""
+    child = await Child.start(command, _ignore)
+    try:
+        await (client := _Client(child)).greet()
+        if not (listed := await client.tools()):
+            raise HeedfulError("The server lists no tool.")
+        tools = [Surveyed(each["name"], each.get("annotations") or {}) for each in listed]
+        if folder is not None:
+            await _probe_all(client, zip(tools, listed, strict=True), folder.resolve())
+        return tools
+    finally:
+        await child.close()
+
+
+async def _probe_all(client: _Client, tools: Iterable[tuple[Surveyed, Json]], folder: Path) -> None:
+    if (
+        not folder.is_dir()
+        or len(list(zip(folder.rglob("*"), range(_MOST_FILES + 1), strict=False))) > _MOST_FILES
+    ):
+        raise HeedfulError(f"--probe needs a disposable folder of at most {_MOST_FILES:,} files.")
+    if Path.cwd().is_relative_to(folder) or Path.home().is_relative_to(folder):
+        raise HeedfulError(f"{folder} holds your home or working folder, so it is not disposable.")
+    chance = random.Random(0)
+    with tempfile.TemporaryDirectory() as kept:
+        original = shutil.copytree(folder, Path(kept, "original"), symlinks=True)
+        for surveyed, listed in tools:
+            try:
+                await _probe(
+                    client,
+                    surveyed,
+                    Tool(surveyed.name, "", listed.get("inputSchema") or {}),
+                    folder,
+                    chance,
+                )
+            finally:
+                _restore(folder, original)
+
+
+async def _probe(
+    client: _Client, surveyed: Surveyed, tool: Tool, folder: Path, chance: random.Random
+) -> None:
+    for number in range(_TRIES):
+        (sample := folder / f"heedful-probe-{number}.txt").write_text("alpha\nbeta\ngamma\n")
+        places = [folder, sample, sample, folder / f"heedful-probe-{number}-new"]
+        arguments = _confined(ArgumentMaker({}, chance).call(tool).arguments, "", places, chance)
+        for is_a_repeat in (False, True):
+            before = _contents(folder)
+            outcome = outcome_of(
+                await client.ask(CALL, {"name": tool.name, "arguments": arguments})
+            )
+            surveyed.worked += not outcome.failed
+            for change in diff(before, _contents(folder)):
+                verb = "added" if change.added else "removed" if change.removed else "overwrote"
+                kinds = [
+                    "changed",
+                    *["lost"] * (not change.added),
+                    *["changed_again"] * is_a_repeat,
+                ]
+                surveyed.evidence = (
+                    dict.fromkeys(kinds, f"{verb} {change.path[0]}") | surveyed.evidence
+                )
+
+
+def _confined(value: Any, name: str, places: Sequence[Path], chance: random.Random) -> Any:
+    """Whatever looks like a place is one inside the folder."""
+    if isinstance(value, dict):
+        return {key: _confined(item, key, places, chance) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_confined(item, name, places, chance) for item in value]
+    if isinstance(value, str) and _PLACE.search(name):
+        return str(places[0] if "repo" in name else chance.choice(places))
+    return value
+
+
+def _contents(folder: Path) -> dict[str, str]:
+    """Git rewrites its index when it merely looks, so of that file only the size counts."""
+
+    def mark(path: Path) -> str:
+        if path.is_symlink() or not path.is_file():
+            return "folder or link"
+        is_an_index = path.parts[-2:] == (".git", "index")
+        return (
+            str(path.stat().st_size)
+            if is_an_index
+            else hashlib.sha256(path.read_bytes()).hexdigest()
+        )
+
+    return {str(path.relative_to(folder)): mark(path) for path in folder.rglob("*")}
+
+
+def _restore(folder: Path, original: Path) -> None:
+    for entry in folder.iterdir() if folder.exists() else ():
+        shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+    shutil.copytree(original, folder, symlinks=True, dirs_exist_ok=True)

@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+from mcp_types import ElicitResult
+
+HEEDFUL = [sys.executable, "-m", "heedful"]
+SUPPORT = Path(__file__).parent
+
+
+def proxy_command(policy, *arguments):
+    Path("policy.toml").write_text(policy)
+    return [*HEEDFUL, "proxy", "--guard", "policy.toml", *map(str, arguments)]
+
+
+def client_of(target, mode="auto", answers=None, asked=None):
+    """`target` is a command or a transport. `answers` are the person's, if one can be asked."""
+
+    async def person(context, question):
+        ([] if asked is None else asked).append(question.message)
+        return ElicitResult(action=answers.pop(0))
+
+    if isinstance(target, list):
+        target = StdioServerParameters(
+            command=target[0], args=list(map(str, target[1:])), env=dict(os.environ)
+        )
+    return Client(
+        target,
+        mode=mode,
+        elicitation_callback=None if answers is None else person,
+        read_timeout_seconds=30,
+    )
+
+
+def text_of(result):
+    return result.content[0].text
+
+
+@contextmanager
+def listening(command, **variables):
+    """A proxy over HTTP, on a free port of loopback. Gives its address."""
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=os.environ | variables
+    ) as process:
+        try:
+            yield process.stderr.readline().split()[-1]
+        finally:
+            process.terminate()
