@@ -103,7 +103,7 @@ def test_the_tutorial_goes_from_a_config_to_a_blocked_call(files, heedful):
     blocks = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
 
     def here(text):
-        """With the installed server for the one that npx would fetch, and our folder for the reader's."""
+        """With our folder for the reader's."""
         return text.replace("/home/me", str(Path.cwd()))
 
     def command_in(words):

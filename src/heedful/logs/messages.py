@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from heedful.trace.calls import Call, frozen, read_call
-from heedful.trace.codec import encode
+from heedful.trace.codec import encode, parse_if_json
 
 Role = Literal["system", "user", "assistant", "tool"]
 _ROLES: dict[str, Role] = {
