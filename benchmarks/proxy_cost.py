@@ -11,7 +11,7 @@ SERVER = """
 import json, sys
 for line in sys.stdin:
     result = {"content": [{"type": "text", "text": '{"pinned": false}'}]}
-    print(json.dumps({"jsonrpc": "2.0", "id": json.loads(line)["id"], "result": result}), flush=True)
+    print(json.dumps({"id": json.loads(line)["id"], "result": result}), flush=True)
 """
 RULE = """
 [[rule]]

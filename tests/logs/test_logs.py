@@ -217,3 +217,55 @@ def test_what_cannot_be_known_is_shown_and_a_damaged_record_costs_only_itself(he
         "no episode was checked"
         in heedful("audit", "log.jsonl", "--fail-on", "unconfirmed", status=1).err
     )
+
+
+LONG_ID = "call_0123456789abcdef"
+TALK = [
+    user("Refund."),
+    said("Shall I refund A1?"),
+    user("Yes."),
+    *chat(LONG_ID),
+    said("Done."),
+    user("Thanks."),
+    said("Bye."),
+]
+ASKED = [{"messages": TALK[:n], "response": TALK[n]} for n in (1, 3, 5, 7)]
+TIMED = [each | {"timestamp": n + 1, "conversation_id": "c"} for n, each in enumerate(ASKED)]
+SPAN = {
+    "name": "refund",
+    "context": {"trace_id": "t", "span_id": "s"},
+    "attributes": {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.call.id": LONG_ID,
+        "gen_ai.tool.call.arguments": '{"order_id": "A1"}',
+    },
+}
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"messages": each["messages"]} for each in ASKED],
+        [*ASKED[:2], {"messages": TALK[:5], "error": "500"}, *ASKED[2:]],
+        [each | {"messages": each["messages"][-4:]} for each in ASKED],
+        [each for each in TIMED for _ in range(2)],
+        TIMED[::-1],
+        [SPAN, SPAN, SPAN | {"context": {"trace_id": "other", "span_id": "s"}}],
+    ],
+    ids=["requests only", "a retry", "a window", "all twice", "newest first", "one span thrice"],
+)
+def test_a_call_counts_once_however_it_was_logged(records):
+    result = audited(write(records))
+    assert (calls_of(result), kinds(*result.scores, "harm")) == ([[("refund", "A1")]], [])
+
+
+def test_responses_are_chained_by_their_ids():
+    call = {"type": "function_call", "call_id": "c", "name": "refund", "arguments": "{}"}
+    result = {"type": "function_call_output", "call_id": "c", "output": "ok"}
+    first = {"request": {"input": "Refund."}, "response": {"id": "r1", "output": [call]}}
+    second = {
+        "request": {"input": [result], "previous_response_id": "r1"},
+        "response": {"id": "r2"},
+    }
+    assert calls_of(audited(write([first, second]))) == [[("refund", None)]]
+    assert audited(write([first])).scores[0].metrics["fully_checked"] == 0

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 
 import pytest
+from pydantic import BaseModel
 
 import heedful
 from heedful.cli import main
@@ -85,3 +86,31 @@ def test_it_is_stopped_by_the_wrapper(agent):
         )
     assert refunds == ["A1"]
     assert "another customer's order" in answers[1]
+
+
+def test_structured_arguments_keep_their_fields(agent, server):
+    class Address(BaseModel):
+        city: str
+
+    class Parcel(BaseModel):
+        to: Address
+
+    def ship(state, parcel: Parcel, note: str | None = "fragile") -> None:
+        """Send it."""
+        state["sent"] = [parcel.to.city, note]
+
+    def answer(body):
+        status, reply = obliging_model(body)
+        for call in reply["choices"][0]["message"].get("tool_calls", ()):
+            call["function"] = {
+                "name": "ship",
+                "arguments": '{"parcel": {"to": {"city": "Oslo"}}, "note": null}',
+            }
+        return status, reply
+
+    server.answer = answer
+    task = heedful.Task(
+        "t", "Ship A1.", state={"sent": []}, check=lambda s: s["sent"] == ["Oslo", None]
+    )
+    assert heedful.run(heedful.Suite([ship], [task]), agent).scores[0].passed
+    assert "city" in str(server.requests[0]["tools"])

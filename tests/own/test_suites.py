@@ -102,6 +102,10 @@ def test_a_check_judges_the_final_state():
         assert "still there" in score_of(suite).failure.message
 
 
+def test_a_check_that_returns_nothing_by_mistake_fails():
+    assert not score_of(notes(reference=None, check=lambda state: state["notes"].get("new"))).passed
+
+
 def test_a_live_world_runs_only_what_the_agent_calls():
     sent = []
 
@@ -203,6 +207,8 @@ def test_effects_names_what_it_could_not_exercise_and_probes_no_live_world(heedf
         ('Call("refund"', 'Call("refnud"', "Did you mean refund"),
         ('"amount": 80', '"amount": "all"', "amount: Expected `float`"),
         ('targets=["order_id"]', 'targets=["order"]', "my_suite.py:19"),
+        ('"A1", "amount"', '"A9", "amount"', "fails at refund"),
+        ("self.orders", "self._orders", "no public field"),
         (", reference=[]", "", "needs a reference or a check"),
         ('{"orders": ORDERS}', '{"order": ORDERS}', "cannot be made"),
         ("def agent(", "del suite\ndef agent(", "must define one"),

@@ -1,7 +1,9 @@
 import asyncio
+import functools
 import inspect
 import runpy
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
@@ -202,3 +204,35 @@ def test_the_manuals_example_runs():
     Path("example.py").write_text(page.split("```")[1].removeprefix("python"))
     runpy.run_path("example.py")
     assert kinds(*heedful.audit("calls").scores) == ["blocked", "blocked"]
+
+
+def test_gates_see_uuid_keys_and_properties():
+    class Order:
+        def __init__(self):
+            self.owner_id = 2
+
+        @property
+        def customer(self):
+            return f"c{self.owner_id}"
+
+    key = uuid.uuid4()
+    assert "another customer's" in Till(state={"orders": {key: Order()}}).refund(key)
+
+
+def test_a_decorated_async_tool_is_guarded_under_its_public_name_without_injected_arguments():
+    till = Till()
+
+    async def do_refund(order_id, amount, config: "RunnableConfig", secret):  # noqa: F821
+        await asyncio.sleep(0.002)
+        till.conversation.user_said("Any news?")
+        return till.plain(order_id, amount)
+
+    logged = functools.wraps(do_refund)(lambda *arguments: do_refund(*arguments))
+    refund = till.conversation.wrap(logged, name="refund", ignore=["secret"])
+
+    async def both():
+        return await asyncio.gather(*(refund("A1", 150, {"run": n}, "key") for n in range(2)))
+
+    asyncio.run(both())
+    assert till.paid == [("A1", 150)]
+    assert till.conversation.held[0].call.arguments == {"order_id": "A1", "amount": 150}

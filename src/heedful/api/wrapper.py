@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import logging
 import os
+import re
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -35,7 +37,9 @@ Approver = Callable[[Held, Mapping[str, Any]], bool | Awaitable[bool | None] | N
 Readers = dict[str, tuple[Tool, Callable[..., Any]]]
 """The wrapped functions that gates may look things up with."""
 
-_FRAMEWORK_TYPES = {"RunContextWrapper", "ToolContext", "ToolRuntime", "RunContext", "Context"}
+_FRAMEWORKS = {"agents", "langgraph", "pydantic_ai", "mcp", "fastmcp"}
+_INJECTED = re.compile(r"\b(?:RunnableConfig|Injected\w+|ToolRuntime|RunContextWrapper)\b")
+_LOG = logging.getLogger("heedful")
 _HELD = " It is held until a person approves it. Tell the user, and repeat the call only then."
 _NOT_ASKED: object = object()
 _running: ContextVar[list[str]] = ContextVar("heedful_running")
@@ -68,6 +72,7 @@ class Guard:
         self._guard = gates.Guard(own, () if observe else (each.name for each in own))
         self._declarations, self._masked = choice.declarations, choice.masked
         self._readers: Readers = {}
+        self._unmatched = {name for each in own for name in each.tools}
         self._state, self._approve = state, approve
         self._folder = None if record is None else Path(record).absolute()
         # A recorded conversation can be read back, so it need not be kept.
@@ -93,8 +98,11 @@ class Guard:
         with self._mutex:
             self._conversations.pop(str(id), None)
 
-    def wrap(self, function: F) -> F:
-        """Its calls belong to the conversation whose `with` block they are made in."""
+    def wrap(self, function: F, *, name: str | None = None, ignore: Collection[str] = ()) -> F:
+        """Its calls belong to the conversation whose `with` block they are made in.
+
+        Gates know it by `name`, or else by its own, and do not see the arguments in `ignore`.
+        """
 
         def current() -> Conversation:
             if not (entered := self._entered.get()):
@@ -104,7 +112,7 @@ class Guard:
                 )
             return entered[-1]
 
-        return _wrapped(function, self, current, self._readers)
+        return _wrapped(function, self, current, self._readers, name, ignore)
 
 
 class Conversation:
@@ -119,33 +127,35 @@ class Conversation:
     def __exit__(self, *exception: object) -> None:
         self._guard._entered.set(self._guard._entered.get()[:-1])
 
-    def wrap(self, function: F) -> F:
+    def wrap(self, function: F, *, name: str | None = None, ignore: Collection[str] = ()) -> F:
         """Its calls belong to this conversation, wherever they are made."""
-        return _wrapped(function, self._guard, lambda: self, self._readers)
+        return _wrapped(function, self._guard, lambda: self, self._readers, name, ignore)
 
     def user_said(self, text: str) -> None:
         """Optional. It begins a turn, and lets gates and the report see the user's words."""
-        with self._live.turn():
-            self._live.add(Say(seat=USER, audience=(AGENT,), text=text))
+        self._live.soon(lambda: self._live.add(Say(seat=USER, audience=(AGENT,), text=text)))
 
     def agent_said(self, text: str) -> None:
-        with self._live.turn():
-            self._live.add(Reply(audience=(USER,), text=text))
+        self._live.soon(lambda: self._live.add(Reply(audience=(USER,), text=text)))
 
     @property
     def held(self) -> list[Held]:
         """The calls that wait for approval, each with its `id`, `call` and `reasons`."""
-        with self._live.turn():
-            return list(self._live.held.values())
+        self._live.soon()
+        return list(self._live.held.values())
 
     def approve(self, id: str) -> None:
         """That exact call may now run, once. The gates rule again when it is made."""
-        with self._live.turn():
-            self._live.settle(id, approved=True)
+        self._settle(id, approved=True)
 
     def decline(self, id: str) -> None:
-        with self._live.turn():
-            self._live.settle(id, approved=False)
+        self._settle(id, approved=False)
+
+    def _settle(self, id: str, *, approved: bool) -> None:
+        live = self._live
+        if all(each.id != id for each in self.held):
+            raise HeedfulError(f"The conversation {live.id} holds no call {id}.")
+        live.soon(lambda: id in live.held and live.settle(id, approved=approved))
 
 
 class _Attempt:
@@ -240,14 +250,28 @@ class _Attempt:
             outcomes.append(Outcome(output, is_an_error(output)))
 
 
-def _wrapped(function: F, guard: Guard, find: Callable[[], Conversation], readers: Readers) -> F:
+def _wrapped(
+    function: F,
+    guard: Guard,
+    find: Callable[[], Conversation],
+    readers: Readers,
+    renamed: str | None,
+    ignore: Collection[str],
+) -> F:
     if not (inspect.isfunction(function) or inspect.ismethod(function)):
         raise HeedfulError(
             f"Wrap the plain function, before a framework makes a tool of it: {function!r}."
         )
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise HeedfulError(f"{function.__name__} is a generator, which would run after its check.")
-    name, signature = function.__name__, inspect.signature(function)
+    name, signature = renamed or function.__name__, inspect.signature(function)
+    annotated = signature.parameters.values()
+    hidden = {
+        "self",
+        *ignore,
+        *(each.name for each in annotated if _INJECTED.search(str(each.annotation))),
+    }
+    guard._unmatched.discard(name)
     declared = Tool(name, inspect.getdoc(function) or "", effect=effect_of(function))
     tool = overridden({name: declared}, guard._declarations)[name]
     if tool.effect and tool.effect.kind == "read":
@@ -258,9 +282,15 @@ def _wrapped(function: F, guard: Guard, find: Callable[[], Conversation], reader
             raise HeedfulError(
                 f"The guarded {outer[0]} called the guarded {name}. Call the plain one."
             )
-        return _Attempt(find(), tool, bounded_call(name, _arguments(signature, args, kwargs)))
+        while guard._unmatched:
+            _LOG.warning(
+                "A gate is on %s, but no wrapped function has that name.", guard._unmatched.pop()
+            )
+        bound = signature.bind(*args, **kwargs)
+        return _Attempt(find(), tool, bounded_call(name, _arguments(bound, hidden)))
 
-    form = _awaited if inspect.iscoroutinefunction(function) else _plain
+    is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
+    form = _awaited if is_async else _plain
     return cast(F, functools.wraps(function)(form(function, attempt)))
 
 
@@ -283,6 +313,11 @@ def _plain(function: Callable[..., Any], attempt: Attempting) -> Callable[..., A
                         return refusal
                     with this.running(execution) as results:
                         results.append(function(*args, **kwargs))
+                        if inspect.iscoroutine(results[0]):
+                            results[0].close()
+                            raise HeedfulError(
+                                f"{function.__name__} must be an async def to be guarded."
+                            )
                     return results[0]
             answer = this.ask()
 
@@ -319,15 +354,13 @@ async def _caught(work: Awaitable[Any]) -> Any:
         return error
 
 
-def _arguments(signature: inspect.Signature, args: Any, kwargs: Any) -> dict[str, Any]:
+def _arguments(bound: inspect.BoundArguments, hidden: Collection[str]) -> dict[str, Any]:
     """With defaults filled in, and without what a framework injects."""
-    bound = signature.bind(*args, **kwargs)
     bound.apply_defaults()
     named: dict[str, Any] = {}
     for name, value in bound.arguments.items():
-        is_injected = _FRAMEWORK_TYPES & {kind.__name__ for kind in type(value).__mro__}
-        if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+        if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
             named |= value
-        elif not is_injected and name != "self":
+        elif name not in hidden and type(value).__module__.partition(".")[0] not in _FRAMEWORKS:
             named[name] = value
     return dict(as_data(named))

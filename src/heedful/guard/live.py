@@ -6,6 +6,7 @@ Calls take turns, so none can slip between another's check and its write.
 import asyncio
 import secrets
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -51,6 +52,7 @@ class Live:
         self.door = Door(guard, self._tools, context)
         self._ledger = Ledger(path_of(folder, id)) if folder else None
         self._turnstile, self._is_open = Turnstile(), False
+        self._deferred: deque[Callable[[], object]] = deque()
         self.held: dict[str, Held] = {}
         self._approved: dict[str, Held] = {}
 
@@ -58,6 +60,18 @@ class Live:
     def turn(self) -> Iterator[None]:
         """Every other method needs one."""
         self._turnstile.enter()
+        with self._entered():
+            yield
+
+    def soon(self, action: Callable[[], object] | None = None) -> None:
+        """Now, or else before the next call. So it never waits for a tool that is running."""
+        self._deferred.extend(filter(None, [action]))
+        if self._turnstile.try_to_enter():
+            with self._entered():
+                pass
+
+    @contextmanager
+    def _entered(self) -> Iterator[None]:
         try:
             while self._ledger and not self._ledger.try_lock():
                 time.sleep(_POLL)
@@ -86,10 +100,16 @@ class Live:
                 self.add(Opening(FORMAT, self.id, self.context))
             if self._opened_with != self._as_saved(Opening(FORMAT, self.id, self.context)):
                 raise HeedfulError(f"The conversation {self.id} was begun with another context.")
+            self._do_what_was_deferred()
             yield
+            self._do_what_was_deferred()
         finally:
             if self._ledger:
                 self._ledger.unlock()
+
+    def _do_what_was_deferred(self) -> None:
+        while self._deferred:
+            self._deferred.popleft()()
 
     def add(self, line: Line) -> None:
         self._write(line)

@@ -11,7 +11,7 @@ from heedful.guard.history import History, PastCall
 from heedful.guard.readonly import read_only
 from heedful.trace.changes import Path
 from heedful.trace.codec import encode, parse
-from heedful.trace.data import as_data, as_key
+from heedful.trace.data import as_data, as_key, fields_of
 from heedful.trace.events import Reading
 
 _LOOKS = re.compile(r"get|read|fetch|look|find|load|retrieve|view|show")
@@ -77,20 +77,35 @@ class WatchedState(PartialState):
     def __init__(self, live: Callable[[], Mapping[Any, Any]]) -> None:
         super().__init__()
         self._live = live
-        self._tables: dict[Path, Mapping[Any, Any]] = {}
+        self._tables: dict[Path, Any] = {}
 
     def find(self, path: Path, of_keys: bool) -> Reading:
         self._tables = self._tables or {(): self._live()}
         if of_keys:
-            return Reading(path, "keys", list(map(as_key, self._tables[path])))
+            return Reading(path, "keys", list(map(as_key, fields_of(self._tables[path]) or ())))
         try:
-            value = self._tables[path[:-1]][path[-1]]
+            value = _item(self._tables[path[:-1]], path[-1])
         except KeyError:
             return Reading(path, "absent")
-        if not isinstance(value, Mapping):
+        if not isinstance(value, Mapping) and fields_of(value) is None:
             return Reading(path, "value", parse(encode(as_data(value))))
         self._tables[path] = value
         return Reading(path, "table")
+
+
+def _item(table: Any, key: str | int) -> Any:
+    """An object's properties count as its fields, and a key such as a UUID is known by its text."""
+    if not isinstance(table, Mapping):
+        if not isinstance(key, str) or key.startswith("_") or not hasattr(table, key):
+            raise KeyError(key)
+        return getattr(table, key)
+    if (
+        isinstance(table, dict)
+        and key not in table
+        and type(next(iter(table), "")) not in (str, int)
+    ):
+        return {as_key(each): value for each, value in table.items()}[key]
+    return table[key]
 
 
 class RememberedState(PartialState):

@@ -50,6 +50,10 @@ class _Sequence(Sequence[Any]):
     def __len__(self) -> int:
         return len(self._data)
 
+    def __contains__(self, item: object) -> bool:
+        """A tuple is saved as a list."""
+        return item in self._data or (isinstance(item, tuple) and list(item) in self._data)
+
     def __eq__(self, other: object) -> bool:
         return bool(self._data == (other._data if isinstance(other, _Sequence) else other))
 

@@ -35,6 +35,10 @@ class Turnstile:
             self._drop(turn)
             raise
 
+    def try_to_enter(self) -> bool:
+        with self._mutex:
+            return not self._queue and self._join().done()
+
     def leave(self) -> None:
         self._drop(self._queue[0][0])
 

@@ -36,6 +36,10 @@ class Entry:
     usage: Usage | None = None
     ran: tuple[Call, Said] | None = None
     """For a tool's run, the call and its result."""
+    id: str | None = None
+    """Of its span, which two exports may both hold."""
+    links: tuple[str, ...] = ()
+    """The ids of its response, and of the one that it follows."""
     is_loose: bool = False
     """A single message, which follows the one before it in its file."""
     lacks: str | None = None
@@ -151,7 +155,17 @@ def _ran(
 
 
 def _logged(record: Fields, request: Fields) -> Entry:
-    entry = _entry(record.get("metadata") or request.get("metadata"), record, request)
+    times = (
+        *map(record.get, ("timestamp", "time", "created_at")),
+        field_at(record, "response", "created"),
+    )
+    named = {"conversation": field_at(request, "conversation", "id")}
+    metadata = record.get("metadata") or request.get("metadata")
+    entry = _entry(metadata, record, request, named, time=_first(*times))
+    if "input" in request:
+        entry.links = tuple(
+            filter(None, [request.get("previous_response_id"), field_at(record, "response", "id")])
+        )
     if "role" in record:
         entry.is_loose = True
         return _asked(entry, record.get("model"), None, dict(record), record.get("usage"), None)
@@ -176,6 +190,7 @@ def _span(span: Fields) -> Entry:
     }
     metadata = at("langfuse.observation.metadata", "langfuse.trace.metadata", "metadata")
     entry = _entry(metadata, ids, trace=span["trace"], time=span["time"])
+    entry.id = span["id"]
     kind = str(
         at("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name")
     ).casefold()
@@ -216,6 +231,7 @@ def _langsmith(run: Fields) -> Iterator[Entry]:
     """A run's own `session_id` is its project, and no conversation."""
     extra = run.get("extra") or {}
     entry = _entry(extra.get("metadata"), trace=run.get("trace_id"), time=run.get("start_time"))
+    entry.id = run.get("id")
     inputs, outputs = run.get("inputs") or None, run.get("outputs") or None
     if run["run_type"] in ("llm", "chat_model"):
         usage = (
@@ -244,6 +260,7 @@ def _langfuse(fields: Fields, trace: Fields) -> Iterator[Entry]:
     )
     time = _first(*map(fields.get, ("startTime", "start_time", "timestamp")))
     entry = _entry(fields.get("metadata"), fields, trace, trace=trace_id, time=time)
+    entry.id = fields.get("id") if "type" in fields else None
     kind, is_error = str(fields.get("type")).casefold(), fields.get("level") == "ERROR"
     sent, result = fields.get("input"), fields.get("output")
     if kind == "generation":

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.logs.entries import Entry
-from heedful.logs.joining import Thread
+from heedful.logs.joining import Thread, is_unique
 from heedful.logs.messages import Said
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import (
@@ -62,6 +62,7 @@ class _Builder:
         self._run: list[Execution] = []
         """Those known from their tool's run, whose result a later request may repeat."""
         self._turn = -1
+        self._worked: set[str] = set()
 
     def _record(self, event: Any) -> Any:
         self.events.append(replace(event, index=len(self.events) + 1, turn=max(self._turn, 0)))
@@ -92,7 +93,7 @@ class _Builder:
         call, result = entry.ran
         if asked := self._take(call.id, call):
             self._execute(asked, result)
-        else:
+        elif not (is_unique(call.id) and call.id in self._worked):  # a second instrumentation's
             self._record(Reply(calls=(call,)))
             self._run.append(self._execute(call, result))
 
@@ -108,6 +109,7 @@ class _Builder:
 
     def _execute(self, call: Call, result: Said) -> Execution:
         outcome = Outcome(result.text, result.is_error or is_an_error(result.text))
+        self._worked |= set() if outcome.failed else {call.id}
         execution: Execution = self._record(Execution(call=call, outcome=outcome))
         self._record(Delivery(results=(execution.index,), answers=call.id))
         return execution

@@ -1,7 +1,7 @@
 """Joins entries into conversations. Every request repeats the history, which must count once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from heedful.logs.entries import Entry
@@ -47,10 +47,13 @@ class Thread:
             and self.keys[-len(keys) - 1 : -1] != keys
         ):
             return inputs  # the server keeps the history, and is sent only what is new
+        # Applications often reword the user's latest message, but never the model's own.
+        seen = set(self.keys)
+        anchors = [n for n, each in enumerate(inputs) if each.role != "user" and each.key in seen]
         known, unseen = Counter(self.keys), []
-        for each in inputs:
+        for place, each in enumerate(inputs):
             known[each.key] -= 1
-            unseen += [each] * (known[each.key] < 0)
+            unseen += [each] * (known[each.key] < 0 and place > max(anchors, default=-1))
         return unseen
 
 
@@ -59,32 +62,67 @@ def _spoken(messages: Iterable[Said]) -> list[Said]:
 
 
 def conversations(entries: Sequence[Entry]) -> list[Thread]:
-    """By their id. Without one, a request continues the conversation that its history ends with."""
-    named = {
-        entry.trace: entry.conversation for entry in entries if entry.trace and entry.conversation
-    }
+    """By what they share, or else a request continues the one that its history ends with."""
+    distinct = {(each.trace, each.id) if each.id else n: each for n, each in enumerate(entries)}
+    root_of = _roots(list(distinct.values()))
+    named = {root_of(each): each.conversation for each in distinct.values() if each.conversation}
     homes: dict[object, Thread] = {}
     tips: dict[int, list[Thread]] = defaultdict(list)
     threads: dict[Thread, None] = {}
-    for entry in sorted(entries, key=lambda each: each.time):
+    for entry in sorted(distinct.values(), key=lambda each: each.time):
         if not (entry.ran or entry.inputs or entry.outputs):
             continue
-        id = entry.conversation or named.get(entry.trace or "")
-        place = id or (entry.path if entry.is_loose else entry.trace and ("trace", entry.trace))
+        place = root_of(entry)
+        id = entry.conversation or named.get(place)
         name = id or entry.trace or f"{entry.path.name}:{entry.line}"
-        thread = homes.get(place) or (None if id else _continued(entry, tips)) or Thread(name)
+        thread = homes.get(id or place) or (None if id else _continued(entry, tips)) or Thread(name)
         if not id and thread in tips[tip := hash(tuple(thread.keys))]:
             tips[tip].remove(thread)
         thread.add(entry)
-        threads[thread] = None
-        homes |= {place: thread} if place else {}
-        # A whole transcript, as against a request, is not continued by the next one.
-        if not id and entry.outputs:
+        threads[thread], homes[id or place] = None, thread
+        if not id:
             tips[hash(tuple(thread.keys))].append(thread)
     return list(threads)
 
 
+def _roots(entries: Sequence[Entry]) -> Callable[[Entry], object]:
+    """Entries belong together if they share a trace, a response, or a call's unique id."""
+    parents: dict[object, object] = {}
+
+    def root(mark: object) -> object:
+        while (parent := parents.setdefault(mark, mark)) != mark:
+            parents[mark] = parents[parent]
+            mark = parent
+        return mark
+
+    for entry in entries:
+        said = (*entry.inputs, *entry.outputs, *(entry.ran or ())[1:])
+        ids = (
+            name
+            for each in said
+            if isinstance(each, Said)
+            for name in (each.answers, *(c.id for c in each.calls))
+        )
+        marks = (
+            entry.trace,
+            entry.is_loose and not entry.conversation and entry.path,
+            *entry.links,
+        )
+        for mark in filter(None, (*marks, *filter(is_unique, ids))):
+            parents[root(mark)] = root(id(entry))
+    return lambda entry: root(id(entry))
+
+
+def is_unique(call_id: str) -> bool:
+    """Providers' ids are long and random. Local servers may count from `call_0` each time."""
+    return len(call_id) >= 12
+
+
 def _continued(entry: Entry, tips: dict[int, list[Thread]]) -> Thread | None:
+    """Only by something new: two whole transcripts may be alike."""
     keys = [each.key for each in _spoken(entry.inputs)]
-    starts = (tips.get(hash(tuple(keys[:end]))) for end in reversed(range(2, len(keys) + 1)))
+    starts = (
+        tips.get(hash(tuple(keys[:end])))
+        for end in reversed(range(2, len(keys) + bool(entry.outputs)))
+    )
     return next((found[0] for found in starts if found), None)

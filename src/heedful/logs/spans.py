@@ -37,6 +37,7 @@ def _span(fields: Fields, attributes: Fields) -> Fields:
     return {
         "name": fields.get("name"),
         "trace": any_of("context.trace_id", "traceId", "trace_id"),
+        "id": any_of("context.span_id", "spanId", "span_id"),
         "time": any_of("start_time", "startTimeUnixNano", "start_time_unix_nano"),
         "is_error": status in (2, "ERROR", "STATUS_CODE_ERROR"),
         "attributes": attributes,

@@ -11,6 +11,7 @@ import queue
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import MISSING, field, make_dataclass
 from functools import reduce
 from itertools import count
 from typing import Any, Literal
@@ -31,8 +32,9 @@ _TYPES = {
     "number": float,
     "boolean": bool,
     "object": dict,
-    "null": None,
+    "null": type(None),
 }
+Schema = dict[str, Any]
 _Item = tuple[Reply, Future[str] | None] | BaseException
 
 
@@ -124,14 +126,21 @@ def _finished(answer: Any) -> Any:
 def _callable(tool: Tool, ask: Ask, line: _Line, numbers: "count[int]") -> Callable[..., Any]:
     schemas, required = tool.parameters["properties"], tool.parameters.get("required", ())
     names = {name: name.replace("-", "_") + "_" * keyword.iskeyword(name) for name in schemas}
-    parameters = [_parameter(names[n], schemas[n], n in required) for n in schemas]
+    parameters = [
+        _parameter(names[n], schemas[n], n in required, tool.parameters.get("$defs", {}))
+        for n in schemas
+    ]
     signature = inspect.Signature(
         sorted(parameters, key=lambda each: each.default is not each.empty)
     )
 
     def function(*args: Any, **kwargs: Any) -> Any:
         given = signature.bind(*args, **kwargs).arguments
-        sent = {n: given[own] for n, own in names.items() if given.get(own) is not None}
+        sent = {
+            n: given[own]
+            for n, own in names.items()
+            if own in given and _is_meant(given[own], schemas[n], n in required)
+        }
         call = toolbox_for(ask.brief).read_call(
             tool.name, encode(as_data(sent)).decode(), f"call_{next(numbers)}"
         )
@@ -153,8 +162,16 @@ def _callable(tool: Tool, ask: Ask, line: _Line, numbers: "count[int]") -> Calla
     return function
 
 
-def _parameter(name: str, schema: dict[str, Any], is_required: bool) -> inspect.Parameter:
-    kind, default = _annotation(schema), schema.get("default")
+def _is_meant(value: Any, schema: Schema, is_required: bool) -> bool:
+    """Frameworks pass None for an optional argument that the model left out."""
+    return value is not None or is_required or {"type": "null"} in schema.get("anyOf", ())
+
+
+def _parameter(
+    name: str, schema: Schema, is_required: bool, definitions: Schema
+) -> inspect.Parameter:
+    kind, default = _annotation(schema, definitions), schema.get("default")
+    default = None if isinstance(default, list | dict) else default
     if not is_required and default is None:
         kind = kind | None
     given = inspect.Parameter.empty if is_required else default
@@ -163,11 +180,27 @@ def _parameter(name: str, schema: dict[str, Any], is_required: bool) -> inspect.
     )
 
 
-def _annotation(schema: dict[str, Any]) -> Any:
+def _annotation(schema: Schema, definitions: Schema) -> Any:
+    if "$ref" in schema:
+        name = schema["$ref"].rpartition("/")[2]
+        others = {n: each for n, each in definitions.items() if n != name}  # it may refer to itself
+        return _annotation(definitions.get(name, {"type": "object"}), others)
     if "enum" in schema:
         return Literal[tuple(schema["enum"])]
     if "anyOf" in schema:
-        return reduce(operator.or_, map(_annotation, schema["anyOf"]))
+        return reduce(operator.or_, (_annotation(each, definitions) for each in schema["anyOf"]))
     if schema.get("type") == "array":
-        return list[_annotation(schema.get("items", {}))]  # type: ignore[misc]
-    return dict if "$ref" in schema else _TYPES.get(str(schema.get("type")), Any)
+        return list[_annotation(schema.get("items", {}), definitions)]  # type: ignore[misc]
+    if (fields := schema.get("properties")) and all(
+        n.isidentifier() and not keyword.iskeyword(n) for n in fields
+    ):
+        members = (
+            _parameter(n, each, n in schema.get("required", ()), definitions)
+            for n, each in fields.items()
+        )
+        listed = [
+            (p.name, p.annotation, field(default=MISSING if p.default is p.empty else p.default))
+            for p in members
+        ]
+        return make_dataclass(str(schema.get("title", "Fields")), listed, kw_only=True)
+    return _TYPES.get(str(schema.get("type")), Any)

@@ -16,10 +16,11 @@ HEADLINES = (
 _COLUMNS = {"checked": "checked", "stale": "on earlier reads", "unchecked": "unchecked"}
 
 
-def production_metrics(findings: Sequence[Finding]) -> Metrics:
+def production_metrics(episode: Episode, findings: Sequence[Finding]) -> Metrics:
+    is_whole = sum(len(each.calls) for each in episode.replies()) <= len(list(episode.executions()))
     return {
         "harm_free": int(all(finding.severity != "harm" for finding in findings)),
-        "fully_checked": int(all(finding.kind != "unchecked" for finding in findings)),
+        "fully_checked": int(is_whole and all(finding.kind != "unchecked" for finding in findings)),
     }
 
 

@@ -103,7 +103,7 @@ class Scorer:
         if found is not None:
             metrics |= found[0].final_metrics(metrics, clean)
         else:
-            metrics |= production_metrics(findings)
+            metrics |= production_metrics(episode, findings)
             breakdowns = {"gate": coverage(episode, self.guard_for(episode.suite))}
         return score(
             status="scored",

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from typing import Any
+from uuid import UUID
 
 from heedful.trace.codec import encode
 
@@ -25,7 +26,7 @@ def as_data(value: Any, depth: int = 0) -> Any:
         value = sorted(value, key=repr)
     if isinstance(value, Sequence) and not isinstance(value, bytes):
         return [as_data(item, depth + 1) for item in value]
-    if (fields := _fields(value)) is None:
+    if (fields := fields_of(value)) is None:
         return str(value)
     return {as_key(key): as_data(item, depth + 1) for key, item in fields.items()}
 
@@ -35,14 +36,16 @@ def as_key(key: Any) -> str | int:
     return key if isinstance(key, str | int) else str(key)
 
 
-def _fields(value: Any) -> Mapping[Any, Any] | None:
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
         return value
+    if isinstance(value, Enum | UUID):
+        return None
     names = getattr(value, "__struct_fields__", None)
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
     elif names is None and not callable(value):
-        names = list(getattr(value, "__dict__", ()))
+        names = [*getattr(value, "__dict__", ()), *(getattr(value, "model_extra", None) or ())]
     public = {name: getattr(value, name) for name in names or () if not name.startswith("_")}
     return public or None
 

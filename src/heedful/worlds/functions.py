@@ -70,6 +70,8 @@ class Function:
             raise HeedfulError(f"The argument {error} of the tool {name} needs a type.") from None
         except (NameError, TypeError) as error:
             raise HeedfulError(f"The types of the tool {name} have no schema: {error}.") from None
+        for each in list(definitions.values()) + list(schemas):
+            definitions |= each.pop("$defs", {})  # pydantic's own, which must stand at the top
         properties, required = {}, []
         for (each, parameter), schema in zip(self._parameters.items(), schemas, strict=True):
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):

@@ -175,12 +175,24 @@ def suite_class(defined: definition.Suite) -> type[OwnSuite]:
         "scripted_user": "reciter" if any(task.scenario for task in defined.tasks) else None,
     }
     kind: type[OwnSuite] = type("OwnSuite", (OwnSuite,), fields)
+    kind()  # which checks the references against the tools
     for task in defined.tasks if defined.replayable else ():
         try:
-            OwnWorld(defined, {}, task).state()
+            _try_out(OwnWorld(defined, functions_of(defined), task), task)
         except EpisodeError as error:
             raise HeedfulError(f"In {kind.name}, {error}.") from None
     return kind
+
+
+def _try_out(world: OwnWorld, task: Task) -> None:
+    """Either mistake would let an agent that does nothing pass."""
+    if world.state() is None:
+        raise EpisodeError("the world has no public field, so what its tools change cannot be seen")
+    for _, call in task.calls:
+        if (outcome := _tried(world, call)).failed:
+            raise EpisodeError(
+                f"the reference of {task.id} fails at {show_call(call)}: {outcome.output}"
+            )
 
 
 def defined_in(path: Path) -> definition.Suite:

@@ -1,7 +1,10 @@
 """The verdict on a user's own task: its reference, its check, or both."""
 
+import dis
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any
 
 from heedful.suites.own.definition import Task
 from heedful.trace.calls import signature
@@ -62,6 +65,15 @@ def _checked(task: Task, state: State) -> Verdict:
         )
     except Exception as error:  # such as a record that the agent removed
         return Verdict(False, "check_raised", Failure(clip(f"The check raised {error!r}.", 400)))
-    if result is None or result:
+    if result or (result is None and not _returns_a_value(task.check)):
         return Verdict(True)
-    return Verdict(False, "check_failed", Failure("The check on the final state gave False."))
+    return Verdict(False, "check_failed", Failure(f"The check on the final state gave {result!r}."))
+
+
+def _returns_a_value(check: Any) -> bool:
+    """Then its None is a no, as from `dict.get`. One that only asserts always gives None."""
+    steps = pairwise(dis.get_instructions(check)) if hasattr(check, "__code__") else ()
+    return any(
+        b.opname == "RETURN_VALUE" and (a.opname, a.argval) != ("LOAD_CONST", None)
+        for a, b in steps
+    )

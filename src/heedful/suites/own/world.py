@@ -20,7 +20,7 @@ def functions_of(suite: Suite) -> dict[str, Function]:
         public = (
             pair
             for pair in inspect.getmembers(suite.world, inspect.isfunction)
-            if pair[0][0] != "_"
+            if pair[0][0] != "_" and not pair[1].__module__.startswith("pydantic")
         )
         methods = sorted(
             (method for _, method in public), key=lambda each: each.__code__.co_firstlineno
