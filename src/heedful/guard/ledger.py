@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
+from heedful.guard.process_lock import ProcessLock
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.codec import encode, parse
 from heedful.trace.events import Execution, Reply, Say
@@ -95,25 +96,22 @@ class Ledger:
     """Reads and writes only between `try_lock` and `unlock`."""
 
     def __init__(self, path: Path) -> None:
-        from filelock import FileLock
-
         self.path, self._read_to = path, 0
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
+        self._lock = ProcessLock(path.with_name(f".{path.name}.lock"))
 
     def try_lock(self) -> bool:
-        try:
-            self._lock.acquire()
-        except TimeoutError:
-            return False
-        return True
+        return self._lock.try_to_acquire()
 
     def unlock(self) -> None:
         self._lock.release()
 
     def news(self) -> list[Line]:
         """What others have written since. A line that a crash cut short is dropped."""
-        if not self.path.exists() or self.path.stat().st_size == self._read_to:
+        try:
+            if self.path.stat().st_size == self._read_to:
+                return []
+        except FileNotFoundError:
             return []
         with self.path.open("rb+") as stream:
             stream.seek(self._read_to)
