@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import httpx2
@@ -66,11 +66,16 @@ async def delete(client, *names, **more):
     return list(map(text_of, results))
 
 
-def over_http(url, mode, answers=None, **headers):
+@asynccontextmanager
+async def over_http(url, mode, answers=None, **headers):
     http = httpx2.AsyncClient(
         headers={name.replace("_", "-"): value for name, value in headers.items()}
     )
-    return client_of(streamable_http_client(url, http_client=http), mode, answers)
+    async with (
+        http,
+        client_of(streamable_http_client(url, http_client=http), mode, answers) as client,
+    ):
+        yield client
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -180,13 +185,13 @@ def remote(notes):
 
 
 def test_before_a_remote_server_authorization_is_passed_on_and_the_token_is_not(notes):
-    async def visit(client, name, identity):
+    async def visit(connection, name, identity):
         progress = []
 
         async def note(*step):
             progress.append(step[0])
 
-        async with client:
+        async with connection as client:
             assert text_of(await client.call_tool("whoami", progress_callback=note)) == identity
             assert progress == [1]
             assert "Pinned" in (await delete(client, "p"))[0]
@@ -249,3 +254,27 @@ def test_effects_calls_nothing_without_probe_and_reports_a_false_hint_with_it(no
     assert "peek has readOnlyHint true, but a call added peeks" in printed.err
     assert '[tools."peek"]\neffect = "read"' not in printed.out
     assert "not disposable" in heedful("effects", "--probe", ".", "--", *notes, status=2).err
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_over_http_a_client_can_cancel_a_call_and_go_on(notes, mode):
+    async def session(url):
+        async with over_http(url, mode) as client:
+            await client.call_tool("get_note", {"id": "a"})
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(client.call_tool("delete_later", {"id": "a"}), 0.3)
+            await asyncio.sleep(1.5)
+            return await delete(client, "b")
+
+    with listening(proxy_command(PINNED, "--listen", 0, "--", *notes)) as url:
+        assert asyncio.run(session(url)) == ["Deleted b "]
+    assert "a" in left()
+
+
+def test_two_identical_questions_each_get_their_answer(notes):
+    async def session():
+        command = proxy_command(TWO_AT_MOST.replace(">= 2", ">= 0"), "--", *notes)
+        async with client_of(command, "legacy", ["accept", "accept"]) as client:
+            return await delete(client, "a", "a")
+
+    assert asyncio.run(session()) == ["Deleted a "] * 2

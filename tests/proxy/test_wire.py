@@ -130,3 +130,9 @@ def test_being_told_to_stop_leaves_no_child(wire):
     wire.call("fine")
     wire.process.terminate()
     assert wire.process.wait(10) == 0
+
+
+def test_a_call_under_way_when_the_input_ends_gets_an_error(wire):
+    wire.send('{"id":1,"method":"tools/call","params":{"name":"hang"}}')
+    wire.process.stdin.close()
+    assert "error" in json.loads(wire.process.stdout.readline())

@@ -40,6 +40,12 @@ def delete_note(id: str, password: str = "") -> str:
     return f"Deleted {id} {password}"
 
 
+@server.tool()
+async def delete_later(id: str) -> str:
+    await asyncio.sleep(1.5)
+    return delete_note(id)
+
+
 @server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def peek(text: str) -> str:
     """Claims to only read."""

@@ -50,10 +50,11 @@ class Door:
         guard: Guard = NO_GUARD,
         tools: Mapping[str, Tool] | None = None,
         context: dict[str, Any] | None = None,
+        mask: Callable[[Call], Call] | None = None,
     ) -> None:
         self.guard = guard
         self.tools = {} if tools is None else tools
-        self._writer = HistoryWriter(self.tools, context or {})
+        self._writer = HistoryWriter(self.tools, context or {}, mask)
         self.history = self._writer.history
 
     def hear(self, event: Event) -> None:

@@ -17,6 +17,7 @@ class Expression:
             raise ValueError(_cause(str(error))) from None
         # Converting a variable costs its size, so only those that it may use are made.
         self.variables = [name for name in variables if re.search(rf"\b{name}\b", source)]
+        self.source = source
 
     def value(self, variables: Mapping[str, Callable[[], Any]]) -> Any:
         result = self._compiled.eval(data={name: variables[name]() for name in self.variables})

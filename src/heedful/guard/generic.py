@@ -38,7 +38,8 @@ def _words_seen(words: set[str], past: PastCall) -> set[str]:
 def no_duplicate_write(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
     effect = history.effect_of(call.tool)
     is_repeatable = effect.kind == "read" or effect.idempotent
-    if not is_repeatable and _identity(call) in history.fold(_writes_made, set):
+    forms = (call, history.as_recorded(call))
+    if not is_repeatable and history.fold(_writes_made, set) & set(map(_identity, forms)):
         return deny("This very call has already taken effect. Making it again would do it twice.")
     return None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from heedful.guard.masks import BLANK
 from heedful.guard.readonly import read_only
 from heedful.trace.calls import Call, Outcome, frozen
 from heedful.trace.codec import parse_if_json
@@ -70,10 +71,15 @@ def words_in(text: str) -> list[str]:
 
 
 class History:
-    def __init__(self, tools: Mapping[str, Tool], context: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        tools: Mapping[str, Tool],
+        context: dict[str, Any],
+        mask: Callable[[Call], Call] | None = None,
+    ) -> None:
         self.context: Mapping[str, Any] = read_only(context)
         """What the host says of the conversation. The model has no way to change it."""
-        self._tools, self._lookups = tools, Lookups()
+        self._tools, self._lookups, self._mask = tools, Lookups(), mask
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
         self._user_messages: list[str] = []
@@ -119,9 +125,15 @@ class History:
             raise ValueError(f"{tool} is not declared to only read, so no gate may call it")
         if (outcome := self._lookups.answer(Call(tool, as_data(arguments)))) is None:
             raise ValueError(f"the lookup of {tool} has no answer")
+        if BLANK in outcome.output:
+            raise ValueError(f"the answer to the lookup of {tool} is masked")
         if outcome.failed:
             raise LookupFailedError(f"the lookup of {tool} failed: {outcome.output}")
         return parse_if_json(outcome.output)
+
+    def as_recorded(self, call: Call) -> Call:
+        """With its fields masked, as they are in past calls that were read from a recording."""
+        return self._mask(call) if self._mask else call
 
     def tool(self, name: str) -> Tool | None:
         return self._tools.get(name)
@@ -148,8 +160,13 @@ class History:
 class HistoryWriter:
     """The door's side of a history. Gates get only `history`."""
 
-    def __init__(self, tools: Mapping[str, Tool], context: dict[str, Any]) -> None:
-        self.history = History(tools, context)
+    def __init__(
+        self,
+        tools: Mapping[str, Tool],
+        context: dict[str, Any],
+        mask: Callable[[Call], Call] | None = None,
+    ) -> None:
+        self.history = History(tools, context, mask)
 
     def begin_ruling(self) -> Lookups:
         self.history._lookups = Lookups()

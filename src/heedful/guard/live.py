@@ -29,13 +29,13 @@ from heedful.guard.ledger import (
     Verdict,
     path_of,
 )
+from heedful.guard.masking import Mask
 from heedful.guard.turnstile import Turnstile
-from heedful.trace.calls import Call, Outcome, frozen
+from heedful.trace.calls import Call, Outcome, spelled_out
 from heedful.trace.events import Execution, Reply, Say
 from heedful.trace.tools import Tool
 
 _POLL = 0.005
-Mask = Callable[[Line], Line]
 
 
 class Live:
@@ -49,7 +49,7 @@ class Live:
     ) -> None:
         self.id, self.context, self._mask = id, context, mask
         self._tools: dict[str, Tool] = {}
-        self.door = Door(guard, self._tools, context)
+        self.door = Door(guard, self._tools, context, mask.call if mask else None)
         self._ledger = Ledger(path_of(folder, id)) if folder else None
         self._turnstile, self._is_open = Turnstile(), False
         self._deferred: deque[Callable[[], object]] = deque()
@@ -149,9 +149,7 @@ class Live:
 
     def _identity(self, call: Call) -> object:
         """As it is saved, since a held call may have been read back."""
-        held = self._as_saved(Held("", call, ()))
-        assert isinstance(held, Held)
-        return (call.tool, frozen(held.call.arguments))
+        return (call.tool, spelled_out(self.door.history.as_recorded(call).arguments))
 
     def is_approved(self, question: Consent) -> bool:
         return self._find(self._approved, question.call, question.reasons) is not None

@@ -27,13 +27,13 @@ class GuardChoice:
             self._add(name)
 
     def _add(self, name: str) -> None:
-        if name.endswith(".toml"):
+        if name.lower().endswith(".toml"):
             policy = read_policy(Path(name))
             self.declarations |= policy.declarations
             self.masked += policy.masked
             self._files[name] = policy.rules
             for other in policy.named:
-                if other.endswith(".toml"):
+                if other.lower().endswith(".toml"):
                     raise HeedfulError(f"{name}: gates takes packs and .py files, not {other}.")
                 self._add(other)
         elif name.endswith(".py"):

@@ -15,11 +15,16 @@ from heedful.guard.effects_file import Declaration, declarations_in, read_toml
 from heedful.guard.expressions import Expression
 from heedful.guard.gate import Gate, Ruling
 from heedful.guard.history import History, LookupFailedError, PastCall
+from heedful.guard.masks import masked_names
+from heedful.guard.rule_data import readable, whole
 from heedful.trace.calls import Call
 from heedful.trace.codec import parse_if_json
 from heedful.trace.data import as_data
 
 _VARIABLES = ("args", "tool", "context", "history")
+_WHOLE_RECORD = re.compile(r"\.(args|result)\s*[=!]=|[=!]=\s*\w+\.(args|result)(?![\w.\[])")
+_Past = tuple[list[dict[str, Any]], set[str]]
+"""The calls so far, and the names of the fields that are masked in them."""
 
 
 class _Lookup(Struct, forbid_unknown_fields=True):
@@ -95,23 +100,37 @@ def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
         }
         known.append(name)
     condition = None if rule.when is None else _compiled("when", rule.when, known)
+    used = [condition, *(each for arguments in lookups.values() for each in arguments.values())]
+    source = " ".join(each.source for each in used if each)
 
     def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        def unmasked(value: Any) -> Any:
+            _refuse_masked(masked_names(value), source)
+            return value
+
+        def past() -> list[dict[str, Any]]:
+            calls, masked = history.fold(_described, _no_calls)
+            _refuse_masked(masked, source)
+            if masked and _WHOLE_RECORD.search(source):
+                raise ValueError("it takes a past call whole, and some of its fields are masked")
+            return calls
+
         variables: dict[str, Callable[[], Any]] = {
-            "args": lambda: call.arguments,
+            "args": lambda: unmasked(whole(call.arguments)),
             "tool": lambda: call.tool,
-            "context": lambda: as_data(history.context),
-            "history": lambda: history.fold(_described, list),
+            "context": lambda: unmasked(readable(as_data(history.context))),
+            "history": past,
         }
         for name, arguments in lookups.items():
             given = {n: expression.value(variables) for n, expression in arguments.items()}
-            variables[name] = partial(_same, _looked_up(history, rule.lookup[name], given))
+            variables[name] = partial(
+                unmasked, readable(_looked_up(history, rule.lookup[name], given))
+            )
         fires = True if condition is None else condition.value(variables)
         if not isinstance(fires, bool):
             raise TypeError("`when` is neither true nor false")
         return Ruling(rule.then, rule.reason) if fires else None
 
-    used = [condition, *(each for arguments in lookups.values() for each in arguments.values())]
     return Gate(
         rule.name,
         decide,
@@ -129,8 +148,11 @@ def _compiled(place: str, source: str, variables: list[str]) -> Expression:
         raise ValueError(f"{place}: {error}") from None
 
 
-def _same(value: Any) -> Any:
-    return value
+def _refuse_masked(names: set[str], source: str) -> None:
+    """To `has()` a masked field would seem absent."""
+    for name in names:
+        if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source):
+            raise ValueError(f"{name} is masked")
 
 
 def _looked_up(history: History, lookup: _Lookup, arguments: dict[str, Any]) -> Any:
@@ -142,14 +164,13 @@ def _looked_up(history: History, lookup: _Lookup, arguments: dict[str, Any]) -> 
         raise
 
 
-def _described(calls: list[dict[str, Any]], past: PastCall) -> list[dict[str, Any]]:
-    result = parse_if_json(past.output)
-    calls.append(
-        {
-            "tool": past.tool,
-            "args": as_data(past.arguments),
-            "result": result,
-            "failed": past.failed,
-        }
-    )
-    return calls
+def _no_calls() -> _Past:
+    return [], set()
+
+
+def _described(so_far: _Past, past: PastCall) -> _Past:
+    calls, masked = so_far
+    fields = readable({"args": as_data(past.arguments), "result": parse_if_json(past.output)})
+    calls.append({"tool": readable(past.tool), "failed": past.failed, **fields})
+    masked |= masked_names(fields)
+    return so_far

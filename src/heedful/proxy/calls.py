@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from heedful.guard.door import Consent
 from heedful.guard.history import Lookups
-from heedful.guard.ledger import Held
+from heedful.guard.ledger import UNKNOWN_OUTCOME, Held
 from heedful.guard.live import Live
 from heedful.guard.readings import PartialState
 from heedful.proxy.conversations import Conversations
@@ -35,6 +35,7 @@ class GuardedCall:
     request: Message
     forward: Forward
     look_up: Forward
+    patience: float
 
     def __post_init__(self) -> None:
         params = self.request.params
@@ -48,9 +49,11 @@ class GuardedCall:
         is_a_read = tool.effect is not None and tool.effect.kind == "read"
         if is_a_read and not guard.gates_on(call.tool):
             return await self._read_freely(tool)
-        writing = None if is_a_read else self.conversations.writing
-        async with self.live.turn_async(), writing or nullcontext():
-            if answer is not None and self.held and self.held.id in self.live.held:
+        writing = nullcontext() if is_a_read else self.conversations.writing(self.patience)
+        async with self.live.turn_async(), writing:
+            if answer is not None and self.held:
+                if self.held.id not in self.live.held:  # an identical call's answer came first
+                    self.live.add(self.held)
                 self.live.settle(self.held.id, approved=answer)
             self.held = None
             execution = await self._rule(tool, answer)
@@ -63,11 +66,19 @@ class GuardedCall:
 
     async def _read_freely(self, tool: Tool) -> Message:
         """It can disturb no check, so it need not wait its turn to be sent."""
-        answer = await self.forward(self.request)
-        async with self.live.turn_async():
-            self.live.offer(tool)
-            self.live.add(Execution(call=self._call, outcome=recorded(outcome_of(answer))))
-        return answer
+        outcome = UNKNOWN_OUTCOME
+
+        async def record() -> None:
+            async with self.live.turn_async():
+                self.live.offer(tool)
+                self.live.add(Execution(call=self._call, outcome=outcome))
+
+        try:
+            answer = await self.forward(self.request)
+            outcome = recorded(outcome_of(answer))
+            return answer
+        finally:
+            await self.conversations.now_or_queued(record())
 
     async def _rule(self, tool: Tool, answer: bool | None) -> Execution:
         def consent(question: Consent) -> bool | None:

@@ -3,13 +3,17 @@
 import asyncio
 import os
 import secrets
+import sys
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+import msgspec
+
+from heedful.errors import HeedfulError
 from heedful.guard.effects_file import overridden
 from heedful.guard.gate import Guard
 from heedful.guard.ledger import Held, Opening, Verdict, path_of, read_line
@@ -43,7 +47,26 @@ class Conversations:
         self._recent: OrderedDict[str, Live] = OrderedDict()
         self._alive: WeakValueDictionary[str, Live] = WeakValueDictionary()
         # What a lookup saw is shared by all conversations, so their writes must take turns too.
-        self.writing = asyncio.Lock() if any(gate.looks_up for gate in gates) else None
+        self._writing = asyncio.Lock() if any(gate.looks_up for gate in gates) else None
+        self._queued: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def writing(self, patience: float) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            try:
+                async with asyncio.timeout(patience):
+                    await held.enter_async_context(self._writing or nullcontext())
+            except TimeoutError:
+                raise HeedfulError("the call was not run, as another's has yet to end") from None
+            yield
+
+    async def now_or_queued(self, work: Coroutine[Any, Any, None]) -> None:
+        """If it must wait for its turn, it does so in the background, ahead of later calls."""
+        self._queued.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._queued.discard)
+        await asyncio.sleep(0)
+        if task.done():
+            task.result()
 
     @property
     def names(self) -> set[str]:
@@ -78,7 +101,13 @@ def held_calls(folder: Path) -> Iterator[tuple[Opening, Held]]:
     for path in sorted(folder.glob("*.jsonl")):
         held: dict[str, Held] = {}
         records = (each.fields for each in read_records(path) if isinstance(each, Record))
-        lines = [read_line(f) for f in records if f.get("type") in ("opening", "held", "verdict")]
+        try:
+            lines = [
+                read_line(f) for f in records if f.get("type") in ("opening", "held", "verdict")
+            ]
+        except msgspec.ValidationError as error:
+            print(f"heedful: {path} is skipped: {error}.", file=sys.stderr)
+            continue
         for line in lines:
             if isinstance(line, Held):
                 held[line.id] = line

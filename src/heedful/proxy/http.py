@@ -153,7 +153,10 @@ class _Front:
         if client is None and isinstance(heard, Message):
             return await reply.finish(await _under_own_ids(session, heard, route, caller), route)
         # In a session, a dropped connection is no cancellation.
-        return await reply.finish(await asyncio.shield(session.serve(heard, route, caller)), route)
+        await asyncio.wait([serving := asyncio.create_task(session.serve(heard, route, caller))])
+        if serving.cancelled():
+            return await reply.open()
+        return await reply.finish(serving.result(), route)
 
     async def _begin(self) -> _Client:
         for id, client in list(self._clients.items()):
@@ -216,7 +219,13 @@ async def _under_own_ids(
         back,
         message(heard.fields | {"id": own, "params": heard.params | {"_meta": meta}}),
     )
-    answer = await session.handle(asked, route, caller)
+    try:
+        answer = await session.handle(asked, route, caller)
+    except asyncio.CancelledError:
+        if isinstance(session.upstream, Child):  # which cannot see that the client has hung up
+            notice = {"method": "notifications/cancelled", "params": {"requestId": own}}
+            await session.handle(message(notice), route, caller)
+        raise
     return message(answer.fields | {"id": heard.id}).raw if answer else None
 
 

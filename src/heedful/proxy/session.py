@@ -23,10 +23,12 @@ from heedful.proxy.framing import (
 )
 from heedful.proxy.results import tool_error
 from heedful.proxy.upstream import Route, Upstream, UpstreamError
+from heedful.trace.calls import spelled_out
 from heedful.trace.codec import field_at
 
 _ENDLESS = ("subscriptions/listen", "tasks/result")
 _MOST_QUESTIONS = 1_000
+_TIMEOUTS_FOR_A_PERSON = 10
 _RETRY_FIELDS = ("requestState", "inputResponses")
 
 
@@ -104,9 +106,9 @@ class Session:
 
     async def _forward(self, route: Route, request: Message) -> Message:
         async def relay(heard: Message) -> None:
-            """A sign of life starts the clock again, and a question to the person stops it."""
-            is_endless = heard.is_a_request or request.method in _ENDLESS
-            own.allow(None if is_endless else self._timeout)
+            """A sign of life starts the clock again, and a person is given longer."""
+            seconds = self._timeout * (_TIMEOUTS_FOR_A_PERSON if heard.is_a_request else 1)
+            own.allow(None if request.method in _ENDLESS else seconds)
             self._waiting_on_the_client |= {heard.id: own} if heard.is_a_request else {}
             await route.send(heard)
 
@@ -145,7 +147,7 @@ class Session:
         ways = partial(self._forward, route), partial(self._forward, replace(route, headers=plain))
         earlier, call = (
             call,
-            GuardedCall(self._conversations, live, _restored(request, call), *ways),
+            GuardedCall(self._conversations, live, _restored(request, call), *ways, self._timeout),
         )
         call.held = earlier.held if earlier else None
         is_able = self._can_ask(request) and (earlier is None or answer is not None)
@@ -188,7 +190,7 @@ class Session:
         if call is None or asked != caller:
             return None
         if any(
-            request.params.get(name) != call.request.params.get(name)
+            spelled_out(request.params.get(name)) != spelled_out(call.request.params.get(name))
             for name in ("name", "arguments")
         ):
             return None

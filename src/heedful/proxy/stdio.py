@@ -7,7 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from heedful.proxy.child import Child
-from heedful.proxy.framing import MOST_BYTES, Message, RefusedError, from_client
+from heedful.proxy.framing import (
+    INTERNAL_ERROR,
+    MOST_BYTES,
+    Message,
+    RefusedError,
+    error,
+    from_client,
+)
 from heedful.proxy.session import Caller
 from heedful.proxy.settings import Settings
 from heedful.proxy.upstream import Route
@@ -32,6 +39,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
     session, loop = await settings.open(send), asyncio.get_running_loop()
     caller = Caller(settings.conversation or settings.conversations.unnamed(), settings.context)
     tasks: set[asyncio.Task[None]] = set()
+    is_closing = False
 
     async def serve(line: bytes) -> None:
         try:
@@ -39,8 +47,14 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
         except RefusedError as refusal:
             write(refusal.answer.raw)
             return
-        if answer := await session.serve(heard, Route(send), caller):
-            write(answer)
+        try:
+            if answer := await session.serve(heard, Route(send), caller):
+                write(answer)
+        except asyncio.CancelledError:
+            if is_closing and isinstance(heard, Message) and heard.is_a_request:
+                text = "Heedful: the proxy ended before the server answered."
+                write(error(heard.id, INTERNAL_ERROR, text).raw)
+            raise
 
     def begin(line: bytes) -> None:
         tasks.add(task := loop.create_task(serve(line)))
@@ -58,6 +72,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
             await asyncio.wait(tasks, timeout=_LAST_ANSWERS)
         return not any(each.done() for each in ended)
     finally:
+        is_closing = True
         for task in list(tasks):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,5 +1,6 @@
 """A tool call, what came of it, and the limits on what a call may carry."""
 
+import json
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from heedful.trace.changes import Change
-from heedful.trace.codec import encode, parse
+from heedful.trace.codec import encode, jsonable, parse
 from heedful.trace.tools import Effect, Tool
 
 MAX_ARGUMENT_SIZE = 100_000
@@ -78,6 +79,11 @@ def frozen(value: Any) -> Hashable:
     if isinstance(value, Mapping):
         return frozenset((key, frozen(item)) for key, item in value.items())
     return tuple(map(frozen, value)) if isinstance(value, Sequence) else repr(value)
+
+
+def spelled_out(value: Any) -> str:
+    """Like `frozen`, but true differs from 1."""
+    return json.dumps(jsonable(value), sort_keys=True)
 
 
 def signature(call: Call, tool: Tool | None) -> Hashable:
