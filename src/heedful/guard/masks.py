@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from heedful.guard.rule_data import texts_in
+from heedful.guard.rule_data import texts_with
 
 FIELD_MARK = " (masked)"
 BLANK = "(masked by Heedful)"
 
 
 def masked_names(value: Any) -> set[str]:
-    marked = (text for text in texts_in(value) if text.endswith(FIELD_MARK))
-    return {text.removesuffix(FIELD_MARK) for text in marked}
+    return {text.removesuffix(FIELD_MARK) for text in texts_with(FIELD_MARK, value)}

@@ -4,22 +4,30 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from heedful.trace.codec import encode
+
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _INTEGERS = range(-(2**63), 2**64)
 
 
-def texts_in(value: Any) -> Iterator[str]:
-    """Keys too."""
+def texts_with(part: str, value: Any) -> list[str]:
+    """Keys too. There are seldom any, and the encoder tells that far faster than a walk."""
+    if encode(part)[1:-1] not in encode(value):
+        return []
+    return [text for text in _texts_in(value) if part in text]
+
+
+def _texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.items() if isinstance(value, dict) else value:
-            yield from texts_in(item)
+            yield from _texts_in(item)
 
 
 def whole(arguments: dict[str, Any]) -> dict[str, Any]:
     """The library ends a string at its first NUL, so a rule would not see what the tool gets."""
-    if any("\0" in text for text in texts_in(arguments)):
+    if texts_with("\0", arguments):
         raise ValueError("an argument holds a NUL character")
     return arguments
 
