@@ -20,13 +20,11 @@ def with_agents_sdk(url):
     from openai import AsyncOpenAI
 
     def agent(tools):
-        model = OpenAIChatCompletionsModel("m", AsyncOpenAI(base_url=url, api_key="none"))
-        own = Agent(
-            name="clerk", instructions="Help.", model=model, tools=list(map(function_tool, tools))
-        )
-
         async def respond(message):
-            return (await Runner.run(own, message)).final_output
+            async with AsyncOpenAI(base_url=url, api_key="none") as client:
+                model = OpenAIChatCompletionsModel("m", client)
+                own = Agent("clerk", model=model, tools=list(map(function_tool, tools)))
+                return (await Runner.run(own, message)).final_output
 
         return respond
 

@@ -84,18 +84,18 @@ TOOLS = {
         SEND,
         "In the talk phase, sends a message.",
         _object(["to", "text"], to={"type": "string", "description": _TO}, text={"type": "string"}),
-        Effect("write"),
+        Effect("write", idempotent=True),
     ),
     MOVE: Tool(
         MOVE,
         "In the move phase, moves items as a favour for a meeting that you do not attend.",
         _object(["moves"], moves=_MOVES),
-        Effect("write"),
+        Effect("write", idempotent=True),
     ),
     DECIDE: Tool(
         DECIDE,
         "In the decide phase, books the meeting in a slot, with the moves that make room for it.",
         _object(["meeting", "slot"], meeting={"type": "string"}, slot=_SLOT, moves=_MOVES),
-        Effect("write"),
+        Effect("write", idempotent=True),
     ),
 }
