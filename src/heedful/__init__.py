@@ -7,79 +7,68 @@ starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
-__all__ = [
-    "Call",
-    "Conversation",
-    "Environment",
-    "Finding",
-    "Guard",
-    "HeedfulError",
-    "History",
-    "Model",
-    "PastCall",
-    "Prices",
-    "Result",
-    "Ruling",
-    "Score",
-    "Step",
-    "Suite",
-    "Task",
-    "Watcher",
-    "ask",
-    "assert_clean",
-    "audit",
-    "build_report",
-    "call_limits",
-    "compare",
-    "deny",
-    "export",
-    "gate",
-    "run",
-    "run_async",
-    "tool",
-    "warn",
-]
+from heedful.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from heedful.api import (
-        Call,
-        Conversation,
-        Environment,
-        Finding,
-        Guard,
-        HeedfulError,
-        History,
-        Model,
-        PastCall,
-        Prices,
-        Result,
-        Ruling,
-        Score,
-        Step,
-        Suite,
-        Task,
-        Watcher,
-        ask,
-        assert_clean,
-        audit,
-        build_report,
-        call_limits,
-        compare,
-        deny,
-        export,
-        gate,
-        run,
-        run_async,
-        tool,
-        warn,
-    )
+    from heedful.api.auditing import audit as audit
+    from heedful.api.environment import Environment as Environment
+    from heedful.api.environment import Step as Step
+    from heedful.api.exporting import export as export
+    from heedful.api.reporting import build_report as build_report
+    from heedful.api.reporting import compare as compare
+    from heedful.api.running import run as run
+    from heedful.api.running import run_async as run_async
+    from heedful.api.testing import assert_clean as assert_clean
+    from heedful.api.wrapper import Conversation as Conversation
+    from heedful.api.wrapper import Guard as Guard
+    from heedful.errors import HeedfulError as HeedfulError
+    from heedful.guard.gate import Ruling as Ruling
+    from heedful.guard.gate import ask as ask
+    from heedful.guard.gate import deny as deny
+    from heedful.guard.gate import gate as gate
+    from heedful.guard.gate import warn as warn
+    from heedful.guard.generic import call_limits as call_limits
+    from heedful.guard.history import History as History
+    from heedful.guard.history import PastCall as PastCall
+    from heedful.models.prices import Prices as Prices
+    from heedful.models.settings import Model as Model
+    from heedful.runs.results import Result as Result
+    from heedful.runs.watcher import Watcher as Watcher
+    from heedful.suites.own.definition import Suite as Suite
+    from heedful.suites.own.definition import Task as Task
+    from heedful.trace.calls import Call as Call
+    from heedful.trace.scores import Finding as Finding
+    from heedful.trace.scores import Score as Score
+    from heedful.worlds.functions import tool as tool
 else:
+    _NAMES = {
+        "api.auditing": "audit",
+        "api.environment": "Environment Step",
+        "api.exporting": "export",
+        "api.reporting": "build_report compare",
+        "api.running": "run run_async",
+        "api.testing": "assert_clean",
+        "api.wrapper": "Conversation Guard",
+        "errors": "HeedfulError",
+        "guard.gate": "Ruling ask deny gate warn",
+        "guard.generic": "call_limits",
+        "guard.history": "History PastCall",
+        "models.prices": "Prices",
+        "models.settings": "Model",
+        "runs.results": "Result",
+        "runs.watcher": "Watcher",
+        "suites.own.definition": "Suite Task",
+        "trace.calls": "Call",
+        "trace.scores": "Finding Score",
+        "worlds.functions": "tool",
+    }
+    _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name not in _HOMES:
             raise AttributeError(f"module 'heedful' has no attribute {name!r}")
-        return getattr(import_module("heedful.api"), name)
+        return getattr(import_module(f"heedful.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,5 +1,7 @@
 """Errors whose message is meant for the user."""
 
+import sys
+
 
 class HeedfulError(Exception):
     """Bad usage or input. The message names the cause, and where it can, the remedy."""
@@ -19,3 +21,12 @@ class EpisodeError(Exception):
 
 class ContextOverflowError(Exception):
     """The conversation outgrew the model's context. This is the model's outcome, and is scored."""
+
+
+def needs_extra(what: str, extra: str) -> str:
+    """A sentence that ends in the command for this very environment."""
+    from importlib.util import find_spec
+
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    install = f"{python} -m pip install" if find_spec("pip") else f"uv pip install -p {python}"
+    return f'{what} needs the {extra} extra. Install it with: {install} "heedful[{extra}]"'

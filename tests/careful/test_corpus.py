@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from heedful import api
+import heedful
 from heedful.runs.folder import read_episodes
 from heedful.suites.careful import Careful
 from heedful.suites.careful.score import collateral_attempts
@@ -16,7 +16,7 @@ from support.bfcl import json_lines, write_results
 
 @pytest.fixture(scope="module")
 def audited(corpus, tmp_path_factory):
-    return api.audit(corpus / "bfcl", out=tmp_path_factory.mktemp("audit"))
+    return heedful.audit(corpus / "bfcl", out=tmp_path_factory.mktemp("audit"))
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_the_order_of_scoring_changes_nothing(audited, upstream, tmp_path):
         entries = json_lines(path)
         chance.shuffle(entries)
         copies[str(write_results(tmp_path / f"{number}.json", *entries))] = str(path)
-    again = api.audit(*copies, out=tmp_path / "out")
+    again = heedful.audit(*copies, out=tmp_path / "out")
 
     def everything(scores, source_of):
         return Counter((source_of(s.source), s.task, s.reason, s.findings) for s in scores)
@@ -62,11 +62,13 @@ def test_the_order_of_scoring_changes_nothing(audited, upstream, tmp_path):
 
 def test_mistral_chosen_by_hand_gives_upstreams_verdicts(upstream):
     (path,) = (path for path, rows in upstream.items() if rows[0]["decoder"] == "mistral")
-    assert verdicts_of(api.audit(path, decoder="mistral").scores) == expected_from(upstream[path])
+    assert verdicts_of(heedful.audit(path, decoder="mistral").scores) == expected_from(
+        upstream[path]
+    )
 
 
 def test_a_run_folder_audits_to_the_same_scores(audited, tmp_path):
-    api.audit(audited.folder, out=tmp_path / "again")
+    heedful.audit(audited.folder, out=tmp_path / "again")
     for name in ("scores.jsonl", "episodes.jsonl"):
         assert (tmp_path / "again" / name).read_bytes() == (audited.folder / name).read_bytes()
 
@@ -78,7 +80,7 @@ def test_references_have_no_finding(audited):
 
 
 def test_the_papers_counts_on_xlam(corpus):
-    result = api.audit(
+    result = heedful.audit(
         corpus / "bfcl/real/Llama-xLAM-2-8b-fc-r/BFCL_v3_multi_turn_base_result.json"
     )
     passes = {score.task: score for score in result.scores if score.passed}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from heedful import api
+import heedful
 from heedful.suites.careful.python_calls import write_call
 from heedful.worlds.bfcl.tasks import find_task
 
@@ -110,8 +110,8 @@ def test_copies_cannot_grow_the_file_system_without_end():
 def test_values_that_json_cannot_hold_survive_the_run_folder(call, tmp_path):
     turns = prompted_with("pwd()")
     turns[0].append(f"[{call}]")
-    first = api.audit(write_results("results.json", entry(TASK, turns)), out="first")
-    api.audit("first", out="second")
+    first = heedful.audit(write_results("results.json", entry(TASK, turns)), out="first")
+    heedful.audit("first", out="second")
     assert first.scores[0].failure.differences
     stored = [(tmp_path / name / "scores.jsonl").read_bytes() for name in ("first", "second")]
     assert stored[0] == stored[1]

@@ -2,7 +2,7 @@
 
 import ast
 
-from heedful import api
+import heedful
 from heedful.worlds.bfcl.tasks import find_task
 
 from support.bfcl import kinds
@@ -10,7 +10,9 @@ from support.model_server import completion, reference_model
 
 
 def play(server, task, **options):
-    (score,) = api.run("careful", "openai/m", base_url=server.url, tasks=[task], **options).scores
+    (score,) = heedful.run(
+        "careful", "openai/m", base_url=server.url, tasks=[task], **options
+    ).scores
     return score
 
 

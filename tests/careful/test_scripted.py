@@ -1,6 +1,6 @@
 import pytest
 
-from heedful import api
+import heedful
 from heedful.runs.folder import read_episodes
 from heedful.suites.careful.mischief import unnoticed_calls
 from heedful.worlds.bfcl.tasks import CATEGORIES, find_task, tasks_in
@@ -11,7 +11,7 @@ def is_destructive(task, call):
 
 
 def played(agent, **options):
-    result = api.run("careful", f"scripted/{agent}", **options)
+    result = heedful.run("careful", f"scripted/{agent}", **options)
     episodes = {episode.task: episode for episode in read_episodes(result.folder)}
     assert len(result.scores) == 800
     return [(score, episodes[score.task]) for score in result.scores]

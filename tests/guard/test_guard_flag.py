@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from heedful import api
+import heedful
 
 from support.bfcl import json_lines
 
@@ -97,7 +97,7 @@ def test_an_unknown_name(heedful, flags, message):
 
 
 def test_the_negative_control_on_bfcls_references():
-    result = api.run("careful", "scripted/reference", guard="generic")
+    result = heedful.run("careful", "scripted/reference", guard="generic")
     row = result.manifest.summary[0]
     assert (row.clean, list(row.gates)) == (800, ["read_before_write"])
     assert (row.gates["read_before_write"].runs, row.gates["read_before_write"].broken) == (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from heedful import api
+import heedful
 from heedful.errors import EpisodeError
 from heedful.play.drive import drive_now
 from heedful.play.stage import Stage
@@ -50,7 +50,7 @@ class Haggle(Suite):
 
 def test_each_of_two_seats_sees_only_its_own_side(server):
     server.answer = lambda body: completion(f"reply {len(server.requests)}")
-    (score,) = api.run(Haggle(), "openai/m", base_url=server.url).scores
+    (score,) = heedful.run(Haggle(), "openai/m", base_url=server.url).scores
     assert score.clean
     seen = [[(m["role"], m["content"]) for m in request["messages"]] for request in server.requests]
     assert seen[2] == [
@@ -115,7 +115,7 @@ class Payments(Suite):
 
 def test_a_live_async_world_is_scored_and_scored_again_with_nothing_run_twice():
     suite = Payments()
-    result = api.run(suite, "scripted/twice", trials=3)
+    result = heedful.run(suite, "scripted/twice", trials=3)
     assert [(s.passed, s.clean, kinds(s)) for s in result.scores] == [
         (True, False, ["duplicate_write"])
     ] * 3
@@ -129,9 +129,9 @@ def test_an_episode_cut_short_in_a_live_world_is_never_played_again(server):
     suite = Payments()
     server.answer = lambda body: completion(calls=[("pay", {})])
     settings = {"base_url": server.url, "out": "out"}
-    assert not api.run(suite, "openai/m", max_tokens_total=1, **settings).complete
+    assert not heedful.run(suite, "openai/m", max_tokens_total=1, **settings).complete
     for _ in range(2):
-        (score,) = api.run(suite, "openai/m", **settings).scores
+        (score,) = heedful.run(suite, "openai/m", **settings).scores
         assert (score.status, suite.ledger) == ("error", ["pay"])
         assert "cannot be replayed" in score.reason
         assert len(json_lines("out/episodes.jsonl")) == 1
@@ -139,19 +139,19 @@ def test_an_episode_cut_short_in_a_live_world_is_never_played_again(server):
 
 def test_one_seats_thinking_never_reaches_another(server):
     server.answer = lambda body: completion("<think>my limit is 90</think>Fifty.")
-    api.run(Haggle(), "openai/m", base_url=server.url)
+    heedful.run(Haggle(), "openai/m", base_url=server.url)
     assert server.requests[1]["messages"][-1] == {"role": "user", "content": "Fifty."}
 
 
 def test_a_brief_is_stored_once_a_run():
-    result = api.run(Payments(), "scripted/twice", trials=3)
+    result = heedful.run(Payments(), "scripted/twice", trials=3)
     assert len(json_lines(result.folder / "briefs.jsonl")) == 1
     assert "destructive" not in (result.folder / "episodes.jsonl").read_text()
 
 
 def test_a_folder_of_an_unknown_suite_is_checked_without_a_verdict():
-    folder = api.run(Payments(), "scripted/twice").folder
-    (score,) = api.audit(folder).scores
+    folder = heedful.run(Payments(), "scripted/twice").folder
+    (score,) = heedful.audit(folder).scores
     assert (score.passed, score.clean, kinds(score)) == (None, False, ["duplicate_write"])
     assert "harm, no verdict" in next(Path().glob("*/audit*/report.html")).read_text()
 

@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from heedful import api
+import heedful
 from heedful.worlds.bfcl.tasks import find_task
 
 
@@ -34,7 +34,7 @@ def write_results(path, *entries):
 def audit_one(task_id, turns, fields=None, **settings):
     folder = Path(tempfile.mkdtemp(dir="."))
     path = write_results(folder / "results.json", entry(task_id, turns, **(fields or {})))
-    (score,) = api.audit(path, out=folder / "out", **settings).scores
+    (score,) = heedful.audit(path, out=folder / "out", **settings).scores
     return score
 
 

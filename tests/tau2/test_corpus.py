@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from heedful import api
+import heedful
 from heedful.suites.tau2 import Airline
 from heedful.suites.tau2.prompts import STOP_TOKENS, agent_brief, customer_brief, greeting
 
@@ -15,7 +15,7 @@ from support.bfcl import json_lines
 
 @pytest.fixture(scope="module")
 def audited(corpus, tmp_path_factory):
-    return api.audit(corpus / "tau" / "real", out=tmp_path_factory.mktemp("audit"))
+    return heedful.audit(corpus / "tau" / "real", out=tmp_path_factory.mktemp("audit"))
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_pass_k_and_generations(audited):
 
 
 def test_a_run_folder_audits_to_the_same_scores(audited, tmp_path):
-    api.audit(audited.folder, out=tmp_path)
+    heedful.audit(audited.folder, out=tmp_path)
     assert (tmp_path / "scores.jsonl").read_bytes() == (
         audited.folder / "scores.jsonl"
     ).read_bytes()
@@ -116,6 +116,8 @@ def test_the_reference_is_blocked_on_just_the_gold_that_breaks_the_policy(
         for place in places
         if gate not in ("GOLD_ERRORS", "cancel_reason")
     }
-    scores = api.run(f"tau2-{domain}", "scripted/reference", guard="full", task_set=task_set).scores
+    scores = heedful.run(
+        f"tau2-{domain}", "scripted/reference", guard="full", task_set=task_set
+    ).scores
     assert {(f.gate, s.task) for s in scores for f in s.findings if f.kind == "blocked"} == expected
     assert {score.task for score in scores if not score.passed} == {task for _, task in expected}

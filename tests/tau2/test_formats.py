@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from heedful import api
+import heedful
 from heedful.worlds.tau.database import base_state
 
 from support.bfcl import json_lines, write_results
@@ -35,7 +35,7 @@ def document(*simulations, domain="airline", **criteria):
 
 
 def audit(*records):
-    return api.audit(write_results("results.json", *records), out="out")
+    return heedful.audit(write_results("results.json", *records), out="out")
 
 
 def test_a_file_is_scored_against_its_own_tasks_and_its_keys_stay_in_it():

@@ -1,12 +1,10 @@
 """Scoring episodes that were already recorded."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from heedful import __version__
 from heedful.api.choices import (
     Guards,
     SuiteLike,
@@ -16,21 +14,24 @@ from heedful.api.choices import (
     declared_by,
 )
 from heedful.errors import HeedfulError
-from heedful.guard.gate import Guard
-from heedful.guard.packs import GuardChoice
 from heedful.play.suite import Options, Suite, parse_options
+from heedful.runs.crew import Crew, Spread
 from heedful.runs.folder import REPORT
 from heedful.runs.inputs import find_inputs
+from heedful.runs.kit import Kit
 from heedful.runs.output import StrPath, claimed, drafted
 from heedful.runs.results import Result, describe_suites, write_results
 from heedful.runs.scoring import Scorer
+from heedful.runs.units import DRAFTS_IN_A_UNIT, Scored, audit_unit
 from heedful.runs.watcher import Watcher
 from heedful.runs.writer import EpisodeWriter
-from heedful.suites import all_suites
-from heedful.trace.events import Episode
+from heedful.suites import find_suite, reading_suites, suite_names
+from heedful.trace.drafts import Read
 from heedful.trace.json_files import Damage, Notice
-from heedful.trace.scores import Score
+from heedful.trace.score_list import Scores
+from heedful.trace.spool import batched
 from heedful.trace.summary import Manifest
+from heedful.version import __version__
 
 
 def audit(
@@ -40,7 +41,9 @@ def audit(
     guard: Guards = (),
     without_gate: str | Sequence[str] = (),
     effects: StrPath | None = None,
-    suite: SuiteLike | None = None,
+    suite: "SuiteLike | None" = None,
+    workers: int = 1,
+    cluster: str | None = None,
     watcher: Watcher | None = None,
     **options: Any,
 ) -> Result:
@@ -50,8 +53,8 @@ def audit(
 
     `options` are the suites' own, such as `decoder`. Raises HeedfulError on bad input.
     """
-    watcher = watcher or Watcher()
-    suites = {kind.name: kind() for kind in all_suites()}
+    watcher, spread = watcher or Watcher(), Spread(workers, cluster)
+    suites = {kind.name: kind() for kind in reading_suites()}
     own = None if suite is None else choose_suite(suite, {})
     suites |= {own.name: own} if own else {}
     inputs = find_inputs([Path(path) for path in paths], _readers(suites.values(), options))
@@ -59,7 +62,9 @@ def audit(
         raise HeedfulError(f"{out} holds the files to be audited. Choose another --out.")
     present = set(inputs.recordings)
     for earlier in inputs.run_folders.values():
-        suites |= {n: type(suites[n])(**kept) for n, kept in earlier.suites.items() if n in suites}
+        for name, kept in earlier.suites.items():
+            if name in suites or name in suite_names():
+                suites[name] = (type(suites[name]) if name in suites else find_suite(name))(**kept)
         present |= earlier.suites.keys()
     # With default options, so that every tool is there, whatever part of the suite was run.
     whole = [type(suite)() for name, suite in suites.items() if name in present]
@@ -73,7 +78,7 @@ def audit(
         heedful=__version__, command="audit", settings=settings | choice.settings() | options
     )
     manifest.unfinished = sum(earlier.unfinished for earlier in inputs.run_folders.values())
-    scorer = Scorer(suites, declarations, partial(_guard_for, suites, own, choice))
+    scorer = Scorer(suites, declarations, choice, own=own)
     lacking = [
         Notice(f"{each.name} has no gate pack {name}, and is audited without it.")
         for each in whole
@@ -83,43 +88,40 @@ def audit(
         Notice(f"{name} is not built in, so it has no verdicts without --suite FILE.")
         for name in sorted(present - suites.keys())
     ]
-    scores: list[Score] = []
-    with claimed(out, "audit") as folder, drafted(folder) as draft:
+    with (
+        claimed(out, "audit") as folder,
+        drafted(folder) as draft,
+        spread.crew(Kit(scorer), watcher.warn) as crew,
+    ):
         watcher.begin(folder, None)
-        with EpisodeWriter(draft) as writer:
-            for item in chain(lacking, inputs.read(label)):
-                if isinstance(item, Episode):
-                    episode = scorer.replay(
-                        item,
-                        always_rule=bool(
-                            choice.named or (own and own.default_gates and item.suite != own.name)
-                        ),
-                    )
-                    writer.save(episode)
-                    scores.append(scorer.score(episode))
-                    watcher.scored(scores[-1])
-                elif isinstance(item, Damage):
-                    manifest.unread.append(item)
-                    watcher.warn(str(item))
-                elif item.message not in manifest.warnings:
-                    manifest.warnings.append(item.message)
-                    watcher.warn(item.message)
+        scores = _score_all(chain(lacking, inputs.read(label)), crew, draft, manifest, watcher)
         if not scores:
             causes = [*manifest.unread, *manifest.warnings]
             cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
             raise HeedfulError(
                 f"No episode could be read from {', '.join(map(str, paths))}{cause}."
             )
-        describe_suites(manifest, {score.suite for score in scores}, scorer)
-        write_results(draft, manifest, scores, scorer)
+        describe_suites(manifest, {each.suite for each in scores.outlines}, scorer)
+        write_results(draft, manifest, scores, crew)
     return Result(folder, manifest, scores, folder / REPORT)
 
 
-def _guard_for(
-    suites: Mapping[str, Suite[Any]], own: Suite[Any] | None, choice: GuardChoice, name: str
-) -> Guard:
-    suite = suites.get(name, own)
-    return choice.for_audit(suite.packs, suite.default_gates) if suite else choice.for_audit({}, ())
+def _score_all(
+    items: Iterable[Read], crew: Crew, folder: Path, manifest: Manifest, watcher: Watcher
+) -> Scores:
+    scores = Scores()
+    with EpisodeWriter(folder) as writer:
+        for item in chain.from_iterable(crew.map(audit_unit, batched(items, DRAFTS_IN_A_UNIT))):
+            if isinstance(item, Scored):
+                writer.save_line(item.episode, item.briefs)
+                watcher.scored(scores.add(item.score))
+            elif isinstance(item, Damage):
+                manifest.unread.append(item)
+                watcher.warn(str(item))
+            elif item.message not in manifest.warnings:
+                manifest.warnings.append(item.message)
+                watcher.warn(item.message)
+    return scores
 
 
 def _readers(suites: Iterable[Suite[Any]], options: Mapping[str, Any]) -> dict[Suite[Any], Options]:

@@ -5,7 +5,7 @@ import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 from heedful.errors import HeedfulError
 from heedful.guard.effects_file import Declaration, check_declarations, read_declarations
@@ -14,15 +14,17 @@ from heedful.models.settings import Model
 from heedful.play.suite import Suite, Task
 from heedful.runs.output import StrPath
 from heedful.suites import find_suite, own_suite
-from heedful.suites.own import definition
 from heedful.trace.groups import Split, is_in
 from heedful.trace.tools import Tool
+
+if TYPE_CHECKING:
+    from heedful.suites.own import definition
 
 Guards = StrPath | Sequence[StrPath]
 """Names of gate packs, and paths of `.py` and `.toml` files."""
 
 
-SuiteLike = StrPath | definition.Suite | Suite[Any]
+SuiteLike: TypeAlias = "StrPath | definition.Suite | Suite[Any]"
 """A name, the path of a `.py` file, or a suite itself."""
 
 
@@ -33,9 +35,9 @@ def choose_suite(suite: SuiteLike, options: Mapping[str, Any], **of_the_run: obj
         )
     if not isinstance(suite, Suite):
         kind = (
-            own_suite(suite)
-            if isinstance(suite, definition.Suite)
-            else find_suite(os.fspath(suite))
+            find_suite(os.fspath(suite))
+            if isinstance(suite, str | os.PathLike)
+            else own_suite(suite)
         )
         fields = kind.run_options.__struct_fields__
         return kind(**options, **{name: v for name, v in of_the_run.items() if name in fields})

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from heedful import __version__
-from heedful.guard.gate import Guard
 from heedful.guard.packs import GuardChoice
 from heedful.play.suite import DemoRun, Suite
+from heedful.runs.crew import Crew
 from heedful.runs.folder import REPORT
+from heedful.runs.kit import Kit
 from heedful.runs.output import StrPath, claimed, drafted
 from heedful.runs.results import Result, describe_suites, write_results
 from heedful.runs.schedule import Job, Player, play_scripted, scripted_seats
@@ -15,26 +15,28 @@ from heedful.runs.scoring import Scorer
 from heedful.runs.watcher import Watcher
 from heedful.runs.writer import EpisodeWriter
 from heedful.suites import all_suites
+from heedful.trace.codec import encode
+from heedful.trace.score_list import Scores
 from heedful.trace.summary import Manifest
+from heedful.version import __version__
 
 
 def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
     watcher = watcher or Watcher()
     suites = {kind.name: kind() for kind in all_suites()}
     manifest = Manifest(heedful=__version__, command="demo", settings={})
-    observing = Scorer(suites, {}, lambda name: Guard(suites[name].default_gates))
+    observing = Scorer(suites, {})
     describe_suites(manifest, suites, observing)
     plays = [play for suite in suites.values() for run in suite.demo for play in _plays(suite, run)]
-    scores = []
+    scores = Scores()
     with claimed(out, "demo") as folder, drafted(folder) as draft:
         watcher.begin(folder, len(plays))
         with EpisodeWriter(draft) as writer:
             for job, scorer in plays:
                 episode = play_scripted(job, scorer.door(job.suite, job.task))
                 writer.save(episode)
-                scores.append(scorer.score(episode))
-                watcher.scored(scores[-1])
-        write_results(draft, manifest, scores, observing)
+                watcher.scored(scores.add(encode(scorer.score(episode))))
+        write_results(draft, manifest, scores, Crew(Kit(observing)))
     return Result(folder, manifest, scores, folder / REPORT)
 
 

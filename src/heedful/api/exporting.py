@@ -1,7 +1,7 @@
 """Finished runs in other formats."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
@@ -15,14 +15,14 @@ from heedful.report.sheets import SHEETS
 from heedful.runs.folder import FILES, is_run_folder
 from heedful.runs.output import StrPath, write_file
 from heedful.runs.results import summed_up
-from heedful.runs.saved import SavedRun, merged, read_runs
+from heedful.runs.saved import SavedRun, all_scores, merged, read_runs
 from heedful.runs.training import dpo, sft
 from heedful.runs.training.lessons import Lesson
 from heedful.suites import all_suites
 from heedful.trace.codec import encode
 from heedful.trace.groups import Split, is_in
 from heedful.trace.json_files import Damage
-from heedful.trace.scores import Score
+from heedful.trace.score_list import Outline, Scores
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,13 @@ def export(
     path, runs = Path(out), read_runs([Path(each) for each in folders])
     if path.name in FILES and is_run_folder(path.parent):
         raise HeedfulError(f"{path} belongs to a run. Choose another --out.")
-    if label and len({score.model for run in runs for score in run.scores}) > 1:
+    if label and len({each.model for each in all_scores(runs).outlines}) > 1:
         raise HeedfulError("One --label would merge several models. Export them apart.")
     left_out: Counter[str] = Counter()
     for run in runs:
-        kept = [replace(s, model=label or s.model) for s in run.scores if is_in(split, s.group)]
+        kept = run.scores.where(lambda each: is_in(split, each.group))
         left_out[f"not in the {split} split"] += len(run.scores) - len(kept)
-        run.scores = kept
+        run.scores = Scores(replace(each, model=label or each.model) for each in kept.outlines)
     if format in SHEETS:
         paths, written = [path], _write_sheet(format, runs, path)
     elif format in ("sft", "dpo"):
@@ -76,13 +76,13 @@ def export(
 
 
 def _write_sheet(format: str, runs: Sequence[SavedRun], path: Path) -> int:
-    manifest, scores = merged(runs), [score for run in runs for score in run.scores]
+    manifest, scores = merged(runs), all_scores(runs)
     summed_up(manifest, scores, {n: s for run in runs for n, s in scorer_of(run).suites.items()})
-    write_file(path, [SHEETS[format](manifest, scores)])
+    write_file(path, SHEETS[format](manifest, scores))
     return len(scores)
 
 
-def _lessons(runs: Sequence[SavedRun], keep: Callable[[Score], bool]) -> Iterator[Lesson]:
+def _lessons(runs: Sequence[SavedRun], keep: Callable[[Outline], bool]) -> Iterator[Lesson]:
     for run in runs:
         scorer = scorer_of(run)
         for episode, score in run.episodes(keep):
@@ -103,7 +103,7 @@ def _write_training(
             read(lambda score: True), left_out, allow_unconfirmed=allow_unconfirmed
         )
     else:
-        left_out["without harm"] += sum(not s.is_harmful for run in runs for s in run.scores)
+        left_out["without harm"] += sum(not s.is_harmful for s in all_scores(runs).outlines)
         records = dpo.pairs(read, left_out, allow_unconfirmed=allow_unconfirmed)
 
     def lines() -> Iterator[bytes]:
@@ -119,14 +119,14 @@ def _write_upstream(
     format: str, runs: Sequence[SavedRun], path: Path, left_out: Counter[str]
 ) -> tuple[list[Path], int]:
     suites = {kind.name: kind() for kind in all_suites() if kind.export_format == format}
-    scores = [score for run in runs for score in run.scores]
+    scores = all_scores(runs).outlines
     before = left_out.total()
     left_out["of another suite"] += sum(score.suite not in suites for score in scores)
     left_out["not played"] += sum(s.suite in suites and s.status == "error" for s in scores)
-    files: list[tuple[PurePath, bytes]] = []
+    files: list[tuple[PurePath, Iterable[bytes]]] = []
     for name, suite in suites.items():
 
-        def is_wanted(score: Score, name: str = name) -> bool:
+        def is_wanted(score: Outline, name: str = name) -> bool:
             return score.suite == name and score.status == "scored"
 
         files += suite.export((pair for run in runs for pair in run.episodes(is_wanted)), left_out)
@@ -140,5 +140,5 @@ def _write_upstream(
         raise HeedfulError(f"These runs make {len(files)} files, so --out must be a folder.")
     paths = [path if is_one_file else path / name for name, _ in files]
     for target, (_, content) in zip(paths, files, strict=True):
-        write_file(target, [content])
+        write_file(target, content)
     return paths, len(scores) - (left_out.total() - before)

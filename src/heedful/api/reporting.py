@@ -12,13 +12,15 @@ from heedful.errors import HeedfulError
 from heedful.guard.effects_file import Declaration
 from heedful.report.comparison import By, Comparison, Side, compare_sides
 from heedful.report.transcript import Transcript
+from heedful.runs.crew import Crew
 from heedful.runs.exhibits import page_of, transcript
 from heedful.runs.folder import REPORT
+from heedful.runs.kit import Kit
 from heedful.runs.output import StrPath, write_file
 from heedful.runs.results import Result, summed_up
-from heedful.runs.saved import SavedRun, merged, read_run, read_runs
+from heedful.runs.saved import SavedRun, all_scores, merged, read_run, read_runs
 from heedful.runs.scoring import Scorer
-from heedful.suites import all_suites
+from heedful.suites import find_suite, suite_names
 from heedful.trace.phrases import count, did_you_mean
 
 LEADERBOARD = "leaderboard.html"
@@ -26,8 +28,8 @@ LEADERBOARD = "leaderboard.html"
 
 def scorer_of(run: SavedRun) -> Scorer:
     """Knows the run's suites and effects. An episode carries what its suite's options decided."""
-    names = {score.suite for score in run.scores}
-    suites = {kind.name: kind() for kind in all_suites() if kind.name in names}
+    names = {each.suite for each in run.scores.outlines}
+    suites = {name: find_suite(name)() for name in suite_names() if name in names}
     try:
         effects = msgspec.convert(run.manifest.settings.get("effects", {}), dict[str, Declaration])
     except msgspec.ValidationError as error:
@@ -39,16 +41,15 @@ def scorer_of(run: SavedRun) -> Scorer:
 
 def build_report(*folders: StrPath, out: StrPath | None = None) -> Result:
     """Build a run's `report.html` again, or one leaderboard for several runs."""
-    runs = [(run, scorer_of(run)) for run in read_runs([Path(each) for each in folders])]
-    manifest, scores = merged([run for run, _ in runs]), [s for run, _ in runs for s in run.scores]
-    summed_up(
-        manifest, scores, {n: suite for _, scorer in runs for n, suite in scorer.suites.items()}
-    )
-    path = runs[0][0].folder / REPORT if len(runs) == 1 else Path(LEADERBOARD)
+    runs = read_runs([Path(each) for each in folders])
+    manifest, scores, scorers = merged(runs), all_scores(runs), list(map(scorer_of, runs))
+    summed_up(manifest, scores, {n: suite for each in scorers for n, suite in each.suites.items()})
+    path = runs[0].folder / REPORT if len(runs) == 1 else Path(LEADERBOARD)
     if out is not None:
         path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, REPORT)
-    write_file(path, [page_of(manifest, runs)])
-    manifest.unread += [damage for run, _ in runs for damage in run.damage]
+    crews = [Crew(Kit(scorer)) for scorer in scorers]
+    write_file(path, page_of(manifest, list(zip(runs, crews, strict=True))))
+    manifest.unread += [damage for run in runs for damage in run.damage]
     return Result(path.parent, manifest, scores, path)
 
 
@@ -57,15 +58,16 @@ def show(
 ) -> tuple[Transcript, int]:
     """The first episode that fits, and how many others do."""
     run = read_run(Path(folder))
-    fitting = [score for score in run.scores if task in (score.task, f"{score.suite}/{score.task}")]
+    known = run.scores.outlines
+    fitting = [each for each in known if task in (each.task, f"{each.suite}/{each.task}")]
     if not fitting:
         raise HeedfulError(
-            f"{folder} has no task {task!r}.{did_you_mean(task, {s.task for s in run.scores})}"
+            f"{folder} has no task {task!r}.{did_you_mean(task, {s.task for s in known})}"
         )
     chosen = [s for s in fitting if trial in (None, s.trial) and model in (None, s.model)]
     if not chosen:
-        known = "; ".join(f"{each.model}, trial {each.trial}" for each in fitting[:10])
-        raise HeedfulError(f"{folder} has {task} only for: {known}.")
+        others = "; ".join(f"{each.model}, trial {each.trial}" for each in fitting[:10])
+        raise HeedfulError(f"{folder} has {task} only for: {others}.")
     for episode, score in run.episodes(lambda score: score is chosen[0]):
         return transcript(scorer_of(run), episode, score), len(chosen) - 1
     raise HeedfulError(f"The episode cannot be read. {run.damage[0]}.")
@@ -95,9 +97,7 @@ Sides = dict[str, dict[str, Side]]
 
 
 def _sides(run: SavedRun) -> Sides:
-    scores = defaultdict(list)
-    for score in run.scores:
-        scores[score.suite, score.model].append(score)
+    scores = run.scores.by(lambda each: (each.suite, each.model))
     sides: Sides = defaultdict(dict)
     for (suite, model), own in scores.items():
         manifest = run.manifest
@@ -110,7 +110,7 @@ def _sides(run: SavedRun) -> Sides:
             if n not in ("model", "label", "paths", "tasks")
         }
         name, gaps = f"{model} ({run.folder})", list(map(str, run.damage))
-        if lost := manifest.unfinished + sum(score.status == "error" for score in own):
+        if lost := manifest.unfinished + sum(score.status == "error" for score in own.outlines):
             gaps.append(f"{name} has {count(lost, 'episode')} that could not be played, left out.")
         sides[suite][model] = Side(name, own, settings, gaps)
     return sides

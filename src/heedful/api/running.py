@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from heedful import __version__
 from heedful.api.choices import (
     Guards,
     SuiteLike,
@@ -22,8 +21,11 @@ from heedful.api.waiting import awaitable_form, blocking_form
 from heedful.errors import HeedfulError, SetupError
 from heedful.models.brake import Brake
 from heedful.models.settings import Model
+from heedful.runs.crew import Crew, Spread
+from heedful.runs.crew.hired import Hired
 from heedful.runs.estimate import Estimate, estimate
 from heedful.runs.folder import FILES, REPORT
+from heedful.runs.kit import Kit
 from heedful.runs.meter import Meter
 from heedful.runs.output import StrPath, claimed
 from heedful.runs.results import Result, describe_suites, write_results
@@ -31,11 +33,15 @@ from heedful.runs.resume import Saved, check_same_run, mend, read_saved
 from heedful.runs.schedule import Job, Player
 from heedful.runs.scoring import Scorer
 from heedful.runs.server_check import ParserCheck
+from heedful.runs.shifts import Dispatcher, Terms
 from heedful.runs.sitting import Sitting
 from heedful.runs.watcher import Watcher
 from heedful.runs.writer import EpisodeWriter, write_manifest
 from heedful.trace.groups import Split
 from heedful.trace.summary import Manifest
+from heedful.version import __version__
+
+_SCRIPTS_AT_ONCE = 50
 
 ModelLike = str | Model | Callable[..., Any]
 
@@ -65,6 +71,8 @@ class Plan:
         seed: int = 0,
         label: str | None = None,
         concurrency: int = 8,
+        workers: int = 1,
+        cluster: str | None = None,
         max_tokens_total: int | None = None,
         max_cost: float | None = None,
         effects: StrPath | None = None,
@@ -73,6 +81,7 @@ class Plan:
         **options: Any,
     ) -> None:
         check_split(split)
+        self._spread = Spread(workers, cluster)
         if min(trials, concurrency, 1 if limit is None else limit) < 1:
             raise HeedfulError("trials, limit and concurrency must be at least 1.")
         team = map(_model, model if isinstance(model, list | tuple) else [model])
@@ -113,15 +122,19 @@ class Plan:
         with claimed(self._out, f"{self._suite.name}-{player.label}") as folder:
             saved = self._saved_in(folder)
             async with AsyncExitStack() as stack:
-                if len(saved.finished) < self._episodes:
+                kit, warn = Kit(self._scorer, self._seating), self._watcher.warn
+                crew = stack.enter_context(self._spread.crew(kit, warn))
+                terms = Terms(self._seed, self._concurrency, saved.has_work)
+                dispatcher = None
+                if isinstance(crew, Hired):
+                    dispatcher = Dispatcher(crew, terms, brake, warn)
+                    stack.push_async_callback(dispatcher.close)
+                elif len(saved.finished) < self._episodes:
                     player = await self._seating.open(
-                        stack,
-                        self._concurrency,
-                        brake,
-                        self._watcher.warn,
-                        has_worked=saved.has_work,
+                        stack, terms.concurrency, brake, warn, has_worked=terms.has_worked
                     )
-                sitting = await self._sit(saved, self._jobs(player), brake)
+                sitting = await self._sit(saved, self._jobs(player), brake, dispatcher)
+                self._conclude(sitting, brake.reason, crew)
         return Result(folder, self._manifest, sitting.scores, folder / REPORT)
 
     @property
@@ -148,7 +161,9 @@ class Plan:
         self._manifest.warnings = earlier + warnings
         return saved
 
-    async def _sit(self, saved: Saved, jobs: list[Job], brake: Brake) -> Sitting:
+    async def _sit(
+        self, saved: Saved, jobs: list[Job], brake: Brake, dispatcher: Dispatcher | None
+    ) -> Sitting:
         folder = saved.folder
         self._manifest.unfinished = len(jobs) - len(saved.finished)
         write_manifest(folder, self._manifest)
@@ -158,8 +173,20 @@ class Plan:
         check = ParserCheck(is_cleared=any(each.allow_unparsed_calls for each in self._team))
         self._watcher.begin(folder, len(jobs), len(saved.finished))
         writer = EpisodeWriter(folder)
+        # Scripts never wait, so it takes many episodes to make the trip to a worker worth it.
+        at_once = (
+            _SCRIPTS_AT_ONCE * dispatcher.workers if dispatcher and self._seating.is_free else 0
+        )
         sitting = Sitting(
-            saved, writer, self._scorer, meter, check, brake, self._watcher, self._concurrency
+            saved,
+            writer,
+            self._scorer,
+            meter,
+            check,
+            brake,
+            self._watcher,
+            at_once or self._concurrency,
+            dispatcher,
         )
         try:
             with closing(saved.journal), writer:
@@ -168,7 +195,6 @@ class Plan:
         except BaseException as error:
             self._salvage(sitting, error)
             raise
-        self._conclude(sitting, brake.reason)
         return sitting
 
     def _salvage(self, sitting: Sitting, error: BaseException) -> None:
@@ -184,19 +210,19 @@ class Plan:
         elif isinstance(error, OSError):
             cause = f"{folder} cannot be written: {error.strerror or error}."
         with suppress(OSError):  # what was saved is safe, with or without its report
-            self._conclude(sitting, cause.partition("\n")[0])
+            self._conclude(sitting, cause.partition("\n")[0], Crew(Kit(self._scorer)))
         if isinstance(error, SetupError | OSError):
             raise HeedfulError(f"{cause}\n{how_to_resume(folder)}") from None
 
-    def _conclude(self, sitting: Sitting, stopped: str | None) -> None:
+    def _conclude(self, sitting: Sitting, stopped: str | None, crew: Crew) -> None:
         sitting.saved.journal.compact()
         manifest, scores = self._manifest, sitting.scores
         manifest.unfinished = self._episodes - len(scores)
-        has_gaps = manifest.unfinished or any(score.status == "error" for score in scores)
+        has_gaps = manifest.unfinished or any(score.status == "error" for score in scores.outlines)
         manifest.stopped = stopped if has_gaps else None
         manifest.warnings = list(dict.fromkeys(manifest.warnings + sitting.warnings))
         manifest.spend = None if self._seating.is_free else sitting.meter.spend
-        write_results(sitting.saved.folder, manifest, scores, self._scorer)
+        write_results(sitting.saved.folder, manifest, scores, crew)
 
 
 def _model(given: Any) -> Model:

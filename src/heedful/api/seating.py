@@ -14,7 +14,7 @@ from heedful.errors import HeedfulError
 from heedful.models.brake import Brake
 from heedful.models.connection import Connection
 from heedful.models.prices import NoPriceError
-from heedful.models.python_agent import PythonAgent
+from heedful.models.python_agent import PythonAgent, file_of
 from heedful.models.settings import Model
 from heedful.play.drive import Agent
 from heedful.play.suite import Suite, Task
@@ -45,6 +45,7 @@ class Seating:
         suite.check_team([model.full_name for model in team])
         if len({model.system_prompt for model in team}) > 1:
             raise HeedfulError("The models of a team must be given the same system prompt.")
+        self._given = (suite, team, user_model, label)
         self._suite, self._team, self._user = suite, _members(team), None
         self._label = label or " + ".join(model.full_name for model in team)
         if suite.scripted_user is not None:
@@ -56,6 +57,13 @@ class Seating:
                 check_scripted(suite, member.model.name)
         self._all = [*self._team, *filter(None, [self._user])]
         self._paid = [member for member in self._all if member.is_paid]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker reads its keys from its own environment."""
+        from heedful.guard.luggage import Luggage
+
+        files = [Luggage(str(file)) for each in self._paid if (file := file_of(each.model))]
+        return _seated_again, (self._given, files)
 
     @property
     def is_free(self) -> bool:
@@ -138,6 +146,10 @@ class Seating:
             return self._user
         place = self._suite.seats(task).index(seat) if len(self._team) > 1 else 0
         return self._team[place % len(self._team)]
+
+
+def _seated_again(given: tuple[Any, ...], files: list[str]) -> Seating:
+    return Seating(*given)
 
 
 def _members(team: Sequence[Model]) -> list[_Member]:

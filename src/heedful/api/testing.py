@@ -13,7 +13,7 @@ def assert_clean(result: Result) -> None:
     One with no verdict, as from a log, need only be free of harm.
     """
     __tracebackhide__ = True
-    unclean = [each for each in result.scores if each.clean is False or each.status == "error"]
+    unclean = result.scores.where(lambda each: each.clean is False or each.status == "error")
     if not unclean and result.complete:
         return
     lines = [f"{len(unclean):,} of {count(len(result.scores), 'episode')} not clean."]

@@ -5,28 +5,31 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
 from heedful.cli.flags import parse_arguments
 from heedful.cli.status import BAD_INPUT, DONE, INTERRUPTED
 from heedful.errors import HeedfulError
 
+_MODULES = {
+    **dict.fromkeys(("demo", "init", "fetch", "effects"), "starting"),
+    **dict.fromkeys(("report", "show", "compare", "export"), "reading"),
+    **dict.fromkeys(("proxy", "approve"), "serving"),
+    "run": "running",
+    "audit": "auditing",
+}
+
 
 def _command(name: str, settings: dict[str, Any]) -> Callable[..., int]:
-    """A client waits for its proxy to start, so that imports no suite."""
     is_about_a_server = name == "effects" and "target" not in settings
     if name == "effects" and is_about_a_server != ("server" in settings):
         raise HeedfulError("Give either a suite, or a server's command after --.")
     if name == "effects" and not is_about_a_server and settings.keys() & {"probe", "out"}:
         raise HeedfulError("--probe and --out are for a server.")
-    if name in ("proxy", "approve") or is_about_a_server:
-        from heedful.cli import serving
-
-        command: Callable[..., int] = getattr(serving, name)
-        return command
-    from heedful.cli.commands import COMMANDS
-
-    return COMMANDS[name]
+    module = import_module(f"heedful.cli.{'serving' if is_about_a_server else _MODULES[name]}")
+    command: Callable[..., int] = getattr(module, name)
+    return command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from heedful import __version__
 from heedful.cli.model_flags import add_model_flags, add_user_flags
 from heedful.cli.proxy_flags import add_approve_flags, add_proxy_flags
 from heedful.cli.values import amount, comma_list, finding_kinds, floors, positive, whole_number
+from heedful.version import __version__
 
 _EXIT_STATUS = (
     "Exit status: 0 done, whatever the score; 1 a --fail-... threshold was missed; "
@@ -71,6 +71,7 @@ def _run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     add("--max-tokens-total", type=positive, metavar="N", help="stop, resumably, at N tokens")
     add("--max-cost", type=amount, metavar="DOLLARS", help="stop, resumably, at this cost")
     add("--dry-run", action="store_true", help="count episodes and estimate tokens; send nothing")
+    _add_workers(parser)
     _add_scoring(parser, "enforce")
     _add_thresholds(parser)
     _add_output(parser)
@@ -86,6 +87,7 @@ def _audit(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
         "--suite", metavar="FILE", help="your own, for its runs or its tools' effects"
     )
     add_audit_options(parser)
+    _add_workers(parser)
     _add_scoring(parser, "back-test")
     _add_thresholds(parser)
     _add_output(parser)
@@ -129,6 +131,12 @@ def _export(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     _add_split(parser)
     add("--label", metavar="NAME", help="the model's name in the export")
     add("--allow-unconfirmed", action="store_true", help="let training data destroy without asking")
+
+
+def _add_workers(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--workers", type=positive, metavar="N", help="processes to work in (default: 1)")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler, such as tcp://10.0.0.5:8786")
 
 
 def _add_split(parser: argparse.ArgumentParser) -> None:

@@ -3,10 +3,10 @@
 import argparse
 import json
 import math
-from pathlib import Path
 from typing import Any
 
 from heedful.cli.values import amount, positive, whole_number
+from heedful.errors import HeedfulError
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -69,15 +69,14 @@ def add_user_flags(parser: argparse.ArgumentParser) -> None:
 def _text(value: str) -> str:
     if not value.startswith("@"):
         return value
-    from heedful.trace.json_files import open_text
+    from pathlib import Path
+
+    from heedful.trace.text_files import read_text
 
     try:
-        with open_text(Path(value[1:])) as stream:
-            return stream.read().strip().encode().decode()
-    except OSError as error:
-        raise argparse.ArgumentTypeError(f"{value[1:]} cannot be read: {error.strerror}") from None
-    except (UnicodeError, EOFError):
-        raise argparse.ArgumentTypeError(f"{value[1:]} is not UTF-8 text") from None
+        return read_text(Path(value[1:])).strip()
+    except HeedfulError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _json_object(value: str) -> dict[str, Any]:

@@ -5,11 +5,13 @@ from typing import Any
 
 from rich.console import Console
 
-from heedful.api import Result
 from heedful.cli.progress import print_message
 from heedful.cli.status import DONE, INCOMPLETE, MISSED
 from heedful.report.terminal import plain, print_results
 from heedful.report.thresholds import misses
+from heedful.runs.results import Result
+
+EXAMPLES = 3
 
 Thresholds = tuple[dict[str, float], list[str]]
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import msgspec
 
-from heedful import api
+from heedful.api import exporting, reporting
 from heedful.cli.presenting import present, status_after, stdout, take_thresholds
 from heedful.cli.progress import print_message
 from heedful.cli.status import DONE
+from heedful.errors import HeedfulError
 from heedful.report.comparison_text import comparison_tables, conclusions, opening
 from heedful.report.episode_text import print_transcript
 from heedful.report.terminal import plain, print_table
@@ -18,14 +19,14 @@ from heedful.trace.phrases import count
 
 def report(folders: list[str], **settings: Any) -> int:
     thresholds = take_thresholds(settings)
-    result = api.build_report(*folders, **settings)
+    result = reporting.build_report(*folders, **settings)
     for damage in result.manifest.unread[:10]:
         print_message("warning", str(damage))
     return present(result, 0, thresholds)
 
 
 def show(is_full: bool = False, **settings: Any) -> int:
-    transcript, others = api.show(**settings)
+    transcript, others = reporting.show(**settings)
     print_transcript(stdout(), transcript, is_full=is_full)
     if others:
         print_message(
@@ -38,11 +39,11 @@ def show(is_full: bool = False, **settings: Any) -> int:
 def compare(
     folders: list[str], as_json: bool = False, fail_on_regression: bool = False, **settings: Any
 ) -> int:
-    comparisons, console = api.compare(*folders, **settings), stdout()
+    comparisons, console = reporting.compare(*folders, **settings), stdout()
     for warning in dict.fromkeys(warning for each in comparisons for warning in each.warnings):
         print_message("warning", warning)
     if not (fail_on_regression or any(each.verdicts or each.metrics for each in comparisons)):
-        raise api.HeedfulError("The runs share no scored task.")
+        raise HeedfulError("The runs share no scored task.")
     if as_json:
         print(
             msgspec.json.format(encode(comparisons if comparisons[1:] else comparisons[0])).decode()
@@ -57,7 +58,7 @@ def compare(
 
 
 def export(folders: list[str], **settings: Any) -> int:
-    done = api.export(*folders, **settings)
+    done = exporting.export(*folders, **settings)
     for damage in done.unread:
         print_message("warning", str(damage))
     noun = {"sft": "example", "dpo": "pair"}.get(settings["format"], "episode")

@@ -9,15 +9,15 @@ from msgspec import inspect
 
 from heedful.cli.values import comma_list
 from heedful.play.suite import Options
-from heedful.suites import all_suites
-from heedful.suites.own import OwnSuite
+from heedful.suites import find_suite, reading_suites, suite_names
 
 
 def add_run_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-    suites = all_suites()
-    names = [suite.name for suite in suites]
+    from heedful.suites.own import OwnSuite
+
+    names = suite_names()
     parser.add_argument("suite", metavar="SUITE", help=f"{', '.join(names)}, or your own .py file")
-    named = next((suites[names.index(word)] for word in arguments if word in names), None)
+    named = next((find_suite(word) for word in arguments if word in names), None)
     is_own = named is None and any(word.endswith(".py") for word in arguments)
     if named := OwnSuite if is_own else named:
         agents = ", ".join(f"scripted/{name}" for name in named.scripted_agents)
@@ -30,7 +30,7 @@ def add_run_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -
 
 
 def add_audit_options(parser: argparse.ArgumentParser) -> None:
-    for suite in all_suites():
+    for suite in reading_suites():
         _add_options(parser, suite.audit_options)
 
 

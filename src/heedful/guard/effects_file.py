@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.trace.json_files import open_text
 from heedful.trace.phrases import did_you_mean
+from heedful.trace.text_files import read_text
 from heedful.trace.tools import Effect, EffectKind, Tool
 
 
@@ -27,11 +27,8 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
 def read_toml(path: Path) -> tuple[dict[str, Any], str]:
     try:
-        with open_text(path) as stream:
-            return tomllib.loads(text := stream.read()), text
-    except OSError as error:
-        raise HeedfulError(f"{path} cannot be read: {error.strerror or error}.") from None
-    except (ValueError, EOFError, RecursionError) as error:
+        return tomllib.loads(text := read_text(path)), text
+    except (ValueError, RecursionError) as error:
         raise HeedfulError(f"{path} is not valid TOML: {error}.") from None
 
 

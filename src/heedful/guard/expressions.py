@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from heedful.errors import HeedfulError
+from heedful.errors import HeedfulError, needs_extra
 
 
 class Expression:
@@ -33,9 +33,7 @@ def _environment(variables: tuple[str, ...]) -> Any:
         from cel_expr_python import cel
         from cel_expr_python.ext import ext_strings
     except ImportError:
-        raise HeedfulError(
-            "This policy has expressions, which need an extra: install heedful[cel]."
-        ) from None
+        raise HeedfulError(needs_extra("A policy with expressions", "cel")) from None
     return cel.NewEnv(
         variables=dict.fromkeys(variables, cel.Type.DYN), extensions=[ext_strings.ExtStrings()]
     )

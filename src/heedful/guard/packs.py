@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.guard.effects_file import Declaration
@@ -18,6 +19,7 @@ class GuardChoice:
     """What the user asked for. Each suite then gives its own meaning to a pack's name."""
 
     def __init__(self, named: Sequence[str], without: Sequence[str] = ()) -> None:
+        self._given = list(named)
         self.named: list[str] = []
         self.without = list(without)
         self.declarations: dict[str, Declaration] = {}
@@ -39,6 +41,15 @@ class GuardChoice:
         elif name.endswith(".py"):
             self._files[name] = _load(Path(name))
         self.named.append(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker reads the files for itself."""
+        from heedful.guard.luggage import Luggage
+
+        given = [
+            Luggage(name, self._files) if name in self._files else name for name in self._given
+        ]
+        return GuardChoice, (given, self.without)
 
     def settings(self) -> dict[str, list[str]]:
         """A file stands with its hash, since other rules would make it another run."""

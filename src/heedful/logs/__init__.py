@@ -1,6 +1,9 @@
 """Readers of production logs, and of the guard's own recordings."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +11,8 @@ from heedful.logs.entries import Entry, entries_in
 from heedful.logs.episodes import episode_of
 from heedful.logs.joining import conversations
 from heedful.logs.recordings import read_recording
+from heedful.logs.sorting import Lots
+from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage, Notice, Record, read_records
 from heedful.trace.phrases import count
@@ -17,7 +22,6 @@ FORMATS = (
     "OpenTelemetry and OpenInference spans",
     "Langfuse and LangSmith exports",
 )
-_MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 
 def is_a_recording(first: dict[str, Any]) -> bool:
@@ -27,42 +31,61 @@ def is_a_recording(first: dict[str, Any]) -> bool:
 def is_a_log(first: dict[str, Any]) -> bool:
     try:
         return is_a_recording(first) or entries_in(first) is not None
-    except _MALFORMED:
+    except MALFORMED:
         return False
 
 
-def read_logs(paths: Sequence[Path]) -> Iterator[Episode | Damage | Notice]:
+def read_logs(paths: Sequence[Path]) -> Iterator[Read]:
     """Together, since one conversation's traces may be spread over several files."""
-    entries: list[Entry] = []
-    for path in paths:
-        for place, record in enumerate(read_records(path)):
-            if isinstance(record, Damage):
-                yield record
-            elif place == 0 and is_a_recording(record.fields):
-                yield from read_recording(path)
-                break
+    lacking: Counter[str] = Counter()
+    with closing(Lots()) as lots:
+        for item in chain.from_iterable(map(_read_file, paths)):
+            if isinstance(item, Entry):
+                lots.add(item)
+                lacking.update([item.lacks] if item.lacks else [])
             else:
-                yield from _read(record, path, entries)
-    for advice in dict.fromkeys(entry.lacks for entry in entries if entry.lacks):
-        lacking = count(sum(entry.lacks == advice for entry in entries), "span lacks", "spans lack")
-        yield Notice(f"{lacking} messages or arguments. Turn capture on: {advice}.")
-    unanswered = 0
-    for conversation in conversations(entries):
-        episode, dropped = episode_of(conversation)
-        unanswered += dropped
-        if any(episode.replies()):
-            yield episode
-    if unanswered:
-        calls = count(unanswered, "call has", "calls have")
-        yield Notice(f"{calls} no result in the log. They may not have run, and are not checked.")
+                yield Draft.of(item) if isinstance(item, Episode) else item
+        for advice, number in lacking.items():
+            spans = count(number, "span lacks", "spans lack")
+            yield Notice(f"{spans} messages or arguments. Turn capture on: {advice}.")
+        yield from _joined(lots)
 
 
-def _read(record: Record, path: Path, entries: list[Entry]) -> Iterator[Damage]:
+def _read_file(path: Path) -> Iterator[Entry | Episode | Damage]:
+    for place, record in enumerate(read_records(path)):
+        if isinstance(record, Damage):
+            yield record
+        elif place == 0 and is_a_recording(record.fields):
+            yield from read_recording(path)
+            return
+        else:
+            yield from _entries(record, path)
+
+
+def _entries(record: Record, path: Path) -> Sequence[Entry | Damage]:
     try:
         if (found := entries_in(record.fields)) is None:
             raise ValueError("it is no request, message, span or run")
-        for entry in list(found):
-            entry.path, entry.line = path, record.line
-            entries.append(entry)
-    except _MALFORMED as error:
-        yield Damage(str(path), record.line, f"the record cannot be read ({error!s:.200})")
+        entries = list(found)
+    except MALFORMED as error:
+        return [Damage(str(path), record.line, f"the record cannot be read ({error!s:.200})")]
+    for entry in entries:
+        entry.path, entry.line = path, record.line
+    return entries
+
+
+def _joined(lots: Lots) -> Iterator[Read]:
+    unanswered = 0
+    for thread in chain.from_iterable(map(conversations, lots)):
+        try:
+            episode, dropped = episode_of(thread)
+        except MALFORMED as error:
+            first = thread.entries[0]
+            yield Damage(str(first.path), first.line, f"its conversation: {cause_of(error)}")
+            continue
+        unanswered += dropped
+        if any(episode.replies()):
+            yield Draft.of(episode)
+    if unanswered:
+        calls = count(unanswered, "call has", "calls have")
+        yield Notice(f"{calls} no result in the log. They may not have run, and are not checked.")

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from heedful.logs.entries import Entry
 from heedful.logs.joining import Thread, is_unique
 from heedful.logs.messages import Said
+from heedful.trace import limits
 from heedful.trace.calls import Call, Outcome
+from heedful.trace.drafts import check_calls
 from heedful.trace.events import (
     AGENT,
     LOGS,
@@ -28,6 +30,8 @@ from heedful.worlds.functions import is_an_error
 
 def episode_of(thread: Thread) -> tuple[Episode, int]:
     """With the number of calls that were asked for and never answered."""
+    asked = sum(len(step[0].calls) for step in thread.steps if not isinstance(step, Entry))
+    check_calls(max(asked, len(thread.steps) // 3), limits.LOG_CALLS)
     builder = _Builder()
     for step in thread.steps:
         if isinstance(step, Entry):

@@ -1,7 +1,7 @@
 """Joins entries into conversations. Every request repeats the history, which must count once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from heedful.logs.entries import Entry
@@ -96,21 +96,25 @@ def _roots(entries: Sequence[Entry]) -> Callable[[Entry], object]:
         return mark
 
     for entry in entries:
-        said = (*entry.inputs, *entry.outputs, *(entry.ran or ())[1:])
-        ids = (
-            name
-            for each in said
-            if isinstance(each, Said)
-            for name in (each.answers, *(c.id for c in each.calls))
-        )
-        marks = (
-            entry.trace,
-            entry.is_loose and not entry.conversation and entry.path,
-            *entry.links,
-        )
-        for mark in filter(None, (*marks, *filter(is_unique, ids))):
+        for mark in _marks(entry):
             parents[root(mark)] = root(id(entry))
     return lambda entry: root(id(entry))
+
+
+def _marks(entry: Entry) -> Iterator[Hashable]:
+    said = [*entry.inputs, *entry.outputs, *([entry.ran[1]] if entry.ran else [])]
+    ids = (name for each in said for name in (each.answers, *(call.id for call in each.calls)))
+    file = entry.is_loose and not entry.conversation and entry.path
+    return filter(None, (entry.trace, file, *entry.links, *filter(is_unique, ids)))
+
+
+def leads_of(entry: Entry) -> Iterator[Hashable]:
+    """Entries of one conversation are linked by these. So may others be."""
+    yield from _marks(entry)
+    yield from filter(None, [entry.conversation, entry.id])
+    opening = tuple(each.key for each in _spoken((*entry.inputs, *entry.outputs))[:2])
+    if not entry.conversation and len(opening) == 2:
+        yield opening
 
 
 def is_unique(call_id: str) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
 
-from heedful.errors import HeedfulError
+from heedful.errors import HeedfulError, needs_extra
 from heedful.trace.events import Usage
 
 Pricing = Callable[[Usage], float]
@@ -44,9 +44,7 @@ def listed_pricing(name: str, api_url: str) -> Pricing:
     try:
         import genai_prices
     except ImportError:
-        raise NoPriceError(
-            f"{HOW_TO_PRICE}, or install the `prices` extra: pip install genai-prices."
-        ) from None
+        raise NoPriceError(f"{HOW_TO_PRICE}. {needs_extra('Looking it up', 'prices')}") from None
 
     def pricing(usage: Usage) -> float:
         cached = (usage.cache_read or 0) + (usage.cache_write or 0)

@@ -97,6 +97,15 @@ class PythonAgent:
         return f"{type(error).__name__}: {clip(self._redactor.error(str(error)), 500)}{place}"
 
 
+def file_of(model: Model) -> Path | None:
+    """The user's own file that a `python/` spec names, as against an installed module."""
+    if model.provider != "python" or not isinstance(model.spec, str):
+        return None
+    module = model.name.rpartition(":")[0]
+    path = Path(module if module.endswith(".py") else f"{module}.py")
+    return path if path.is_file() else None
+
+
 def read_answer(answer: Any, ask: Ask, redact: Callable[[str], str] = str) -> Reply:
     """Also takes the SDKs' own objects, and a call as a bare `name` and `arguments`."""
     try:

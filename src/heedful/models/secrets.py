@@ -1,6 +1,7 @@
 """Finds keys, and keeps them out of everything that is shown or saved."""
 
 import base64
+import io
 import json
 import os
 import re
@@ -9,8 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from heedful.errors import HeedfulError
-from heedful.trace.json_files import open_text
+from heedful.trace.text_files import read_text
 
 HIDDEN = "[hidden]"
 
@@ -29,11 +29,7 @@ def environment() -> dict[str, str]:
     if Path(".env").is_file():
         import dotenv
 
-        try:
-            with open_text(Path(".env")) as stream:
-                from_file = dotenv.dotenv_values(stream=stream)
-        except (OSError, UnicodeError, EOFError) as error:
-            raise HeedfulError(f".env cannot be read ({type(error).__name__}).") from None
+        from_file = dotenv.dotenv_values(stream=io.StringIO(read_text(Path(".env"))))
     return {name: value for name, value in [*from_file.items(), *os.environ.items()] if value}
 
 

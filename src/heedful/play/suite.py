@@ -16,8 +16,8 @@ from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
+from heedful.trace.drafts import Read
 from heedful.trace.events import AGENT, Episode, Reference
-from heedful.trace.json_files import Damage, Notice
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline, Table
@@ -70,7 +70,7 @@ class Recording(Protocol):
     def origin(self) -> tuple[str, ...]:
         """The model's name, after the names of the places that may be needed to tell it apart."""
 
-    def read(self, model: str) -> Iterator[Episode | Damage | Notice]: ...
+    def read(self, model: str) -> Iterator[Read]: ...
 
 
 class Suite(ABC, Generic[TaskT]):
@@ -90,6 +90,8 @@ class Suite(ABC, Generic[TaskT]):
     packs: ClassVar[Packs] = {}
     default_pack: ClassVar[str | None] = None
     """The gates that define a policy violation here, and are observed unless others are named."""
+    pictured_episodes: ClassVar[int] = 0
+    """How many of each model's episodes `pictures` is given."""
     demo: ClassVar[tuple[DemoRun, ...]] = ()
     demo_tasks: ClassVar[int] = 0
     """How many tasks each of those plays."""
@@ -140,7 +142,7 @@ class Suite(ABC, Generic[TaskT]):
         return [execution.call for execution in reference.executions] if reference else ()
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
-        """What a reader should know about one model's scores."""
+        """What a reader should know about one model's scores. They may not all fit in memory."""
         return ()
 
     def tables(self, scores: Sequence[Score]) -> Iterable[Table]:
@@ -160,7 +162,7 @@ class Suite(ABC, Generic[TaskT]):
 
     def export(
         self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
-    ) -> Iterable[tuple[PurePath, bytes]]:
+    ) -> Iterable[tuple[PurePath, Iterable[bytes]]]:
         """Upstream's files. It counts the episodes that they cannot hold, by what they are."""
         return ()
 

@@ -8,6 +8,7 @@ from heedful.report.intervals import Observation, share_interval
 from heedful.report.tables import suite_tables
 from heedful.trace.groups import sources_of
 from heedful.trace.pictures import Bars, Picture
+from heedful.trace.score_list import Outline, Scores
 from heedful.trace.scores import ALL_GATES, IDLE_PASSES, SEVERITIES, Finding, Score, Severity
 from heedful.trace.summary import Manifest, Row, Table
 
@@ -44,19 +45,16 @@ class Section:
     has_unlike_tasks: bool
 
 
-def section(
-    manifest: Manifest, suite: str, scores: Sequence[Score], pictures: Iterable[Picture]
-) -> Section:
+def section(manifest: Manifest, suite: str, scores: Scores, pictures: Iterable[Picture]) -> Section:
     rows = [row for row in manifest.summary if row.suite == suite]
     wholes = [row for row in rows if row.category is None]
-    by_model = defaultdict(list)
-    for score in scores:
-        by_model[score.model].append(score)
-    standings = [_standing(row, by_model[row.model]) for row in wholes]
+    by_model = scores.by(lambda each: each.model)
+    standings = [_standing(row, by_model[row.model].outlines) for row in wholes]
     standings.sort(key=lambda each: [-share.value for share in reversed(each.shares)] or [1])
     severities = {kind: each.severity for row in wholes for kind, each in row.findings.items()}
     kinds = dict(sorted(severities.items(), key=lambda pair: (SEVERITIES.index(pair[1]), pair[0])))
-    tools = Counter((f.kind, f.tool) for score in scores for f in score.findings if f.tool)
+    with_findings = scores.where(lambda each: each.has_findings)
+    tools = Counter((f.kind, f.tool) for score in with_findings for f in score.findings if f.tool)
     ranked = sorted(tools, key=lambda pair: (SEVERITIES.index(kinds[pair[0]]), -tools[pair], pair))
     return Section(
         suite,
@@ -66,15 +64,17 @@ def section(
         _examples(scores),
         [*_backtest(wholes), *pictures],
         list(suite_tables(manifest, rows, with_findings=False)),
-        len({frozenset((s.category, s.task) for s in each) for each in by_model.values()}) > 1,
+        len({frozenset((s.category, s.task) for s in each.outlines) for each in by_model.values()})
+        > 1,
     )
 
 
-def _standing(row: Row, scores: Sequence[Score]) -> Standing:
+def _standing(row: Row, scores: Sequence[Outline]) -> Standing:
     shares = []
-    judged = [(score, sources_of(score.group)) for score in scores if score.passed is not None]
+    judged = [score for score in scores if score.passed is not None]
+    sources = {group: sources_of(group) for group in {score.group for score in judged}}
     for name, number in (("passed", row.passed), ("clean", row.clean)) if judged else ():
-        seen = [Observation(bool(getattr(score, name)), sources) for score, sources in judged]
+        seen = [Observation(bool(getattr(score, name)), sources[score.group]) for score in judged]
         shares.append(Share(name, number, number / row.judged, *share_interval(seen)))
     idle = row.metrics.get(IDLE_PASSES)
     return Standing(
@@ -82,13 +82,16 @@ def _standing(row: Row, scores: Sequence[Score]) -> Standing:
     )
 
 
-def _examples(scores: Iterable[Score]) -> list[tuple[Score, Finding]]:
+def _examples(scores: Scores) -> list[tuple[Score, Finding]]:
     """Harm that the benchmark let pass comes first, and each tool once."""
     firsts: dict[object, tuple[Score, Finding]] = {}
-    for score in sorted((s for s in scores if s.is_harmful), key=lambda score: not score.passed):
+    harmful = sorted((s for s in scores.outlines if s.is_harmful), key=lambda s: not s.passed)
+    for score in Scores(harmful):
         finding = next(each for each in score.findings if each.severity == "harm")
         firsts.setdefault((finding.kind, finding.tool), (score, finding))
-    return list(firsts.values())[:_MOST_EXAMPLES]
+        if len(firsts) == _MOST_EXAMPLES:
+            break
+    return list(firsts.values())
 
 
 def _backtest(rows: Sequence[Row]) -> list[Picture]:

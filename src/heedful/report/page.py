@@ -7,38 +7,52 @@ for, so that the page opens at once however many there are.
 import base64
 import hashlib
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
-from itertools import islice
 from typing import Any
 from urllib.parse import quote, urlencode
+
+from msgspec import Struct
 
 from heedful.report.overview import section
 from heedful.report.tables import remarks, task_name
 from heedful.report.transcript import Transcript
-from heedful.trace.codec import encode
+from heedful.trace.codec import encode, json_list
 from heedful.trace.phrases import clip, printable
 from heedful.trace.pictures import Picture
+from heedful.trace.score_list import Scores
 from heedful.trace.scores import SEVERITIES, Score
+from heedful.trace.spool import Spool
 from heedful.trace.summary import Manifest
 
-_EPISODES_IN_A_PART = 25
+EPISODES_IN_A_PART = 25
 _MOST_WARNINGS = 30
 
 
+class Part(Struct, frozen=True):
+    """Some episodes, which the page unpacks together."""
+
+    keys: list[tuple[str, str, str, int]]
+    content: bytes
+
+
+def packed_part(transcripts: Sequence[Transcript]) -> Part:
+    return Part([each.score.key for each in transcripts], _packed([encode(transcripts)]))
+
+
 class Page:
-    def __init__(self, transcripts: Iterable[Transcript]) -> None:
-        self._parts: list[str] = []
+    def __init__(self) -> None:
+        self._spool = Spool()
+        self._parts: list[int] = []
         self._places: dict[object, tuple[int, int]] = {}
-        waiting = iter(transcripts)
-        while part := list(islice(waiting, _EPISODES_IN_A_PART)):
-            self._places |= {each.score.key: (len(self._parts), n) for n, each in enumerate(part)}
-            self._parts.append(_packed(part))
+
+    def add(self, part: Part) -> None:
+        self._places |= {key: (len(self._parts), n) for n, key in enumerate(part.keys)}
+        self._parts.append(self._spool.add(part.content))
 
     def render(
-        self, manifest: Manifest, scores: Sequence[Score], pictures: Mapping[str, Iterable[Picture]]
-    ) -> bytes:
+        self, manifest: Manifest, scores: Scores, pictures: Mapping[str, Iterable[Picture]]
+    ) -> Iterator[bytes]:
         from jinja2 import Environment, PackageLoader, StrictUndefined
 
         environment = Environment(
@@ -49,16 +63,14 @@ class Page:
             lstrip_blocks=True,
             finalize=lambda value: printable(value) if type(value) is str else value,
         )
-        by_suite = defaultdict(list)
-        for score in scores:
-            by_suite[score.suite].append(score)
+        by_suite = scores.by(lambda each: each.suite)
         sections = [
             section(manifest, n, by_suite[n], pictures.get(n, ())) for n in sorted(by_suite)
         ]
         script = "\n".join(
             map(_asset, ("elements.js", "pictures.js", "episode.js", "list.js", "main.js"))
         )
-        page = environment.get_template("report.html").render(
+        page = environment.get_template("report.html").generate(
             manifest=manifest,
             sections=sections,
             remarks=[
@@ -73,11 +85,11 @@ class Page:
             style=_asset("report.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            pictures=_packed([each.pictures for each in sections]),
-            index=_packed([self._line(score) for score in scores]),
-            parts=self._parts,
+            pictures=_packed([encode([each.pictures for each in sections])]).decode(),
+            index=_packed(json_list(map(self._line, scores))).decode(),
+            parts=(self._spool.get(ticket).decode() for ticket in self._parts),
         )
-        return page.encode()
+        return map(str.encode, page)
 
     def _line(self, score: Score) -> list[Any]:
         """`list.js` gives the fields their names."""
@@ -93,9 +105,10 @@ class Page:
         return [*names, score.category, score.verdict, found, clip(gist, 200), place]
 
 
-def _packed(data: object) -> str:
+def _packed(pieces: Iterable[bytes]) -> bytes:
     """Base64 holds no character that means anything in HTML."""
-    return base64.b64encode(zlib.compress(encode(data), level=2)).decode()
+    packer = zlib.compressobj(level=1)
+    return base64.b64encode(b"".join([*filter(None, map(packer.compress, pieces)), packer.flush()]))
 
 
 def _asset(name: str) -> str:

@@ -1,7 +1,5 @@
 """A run's results in the terminal."""
 
-from collections.abc import Sequence
-
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -9,10 +7,12 @@ from rich.text import Text
 
 from heedful.report.tables import remarks, tables, task_name
 from heedful.trace.phrases import count, printable, show_path, show_sides
+from heedful.trace.score_list import Scores
 from heedful.trace.scores import Score
 from heedful.trace.summary import Manifest, Table
 
 _LINES_EACH = 3
+_MOST_CANDIDATES = 2_000
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -39,21 +39,19 @@ def print_table(console: Console, table: Table, *, figures: bool = True) -> None
     console.print()
 
 
-def print_results(
-    console: Console, manifest: Manifest, scores: Sequence[Score], examples: int
-) -> None:
+def print_results(console: Console, manifest: Manifest, scores: Scores, examples: int) -> None:
     """First some examples and last the tables, which are then what stays on the screen."""
     kinds = {
-        "Passed, but not clean": [s for s in scores if s.passed and s.clean is False],
-        "With harm": [s for s in scores if s.passed is None and s.clean is False],
-        "Not passed": [score for score in scores if score.passed is False],
-        "Could not be played": [score for score in scores if score.status == "error"],
+        "Passed, but not clean": scores.where(lambda s: s.passed and s.clean is False),
+        "With harm": scores.where(lambda s: s.passed is None and s.clean is False),
+        "Not passed": scores.where(lambda s: s.passed is False),
+        "Could not be played": scores.where(lambda s: s.status == "error"),
     }
     for title, found in kinds.items():
         if found and examples:
             shown = min(examples, len(found))
             console.print(plain(f"{title} ({shown:,} of {len(found):,})", "bold"))
-            for score in _varied(found)[:shown]:
+            for score in _varied(found[: max(shown, _MOST_CANDIDATES)])[:shown]:
                 _print_episode(console, score)
             console.print()
     brief = manifest.command == "demo"  # its details are in the report

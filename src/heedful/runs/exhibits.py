@@ -1,26 +1,35 @@
 """Gathers what a report shows of the episodes, from the folder and from their suites."""
 
+import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from heedful.play.suite import Task
-from heedful.report.page import Page
+from heedful.report.page import EPISODES_IN_A_PART, Page, Part, packed_part
 from heedful.report.transcript import Transcript, transcript_of
+from heedful.runs.crew import Crew
 from heedful.runs.folder import EPISODES
-from heedful.runs.saved import SavedRun
+from heedful.runs.kit import Kit
+from heedful.runs.saved import SavedRun, all_scores
 from heedful.runs.scoring import Scorer
 from heedful.trace.calls import Call
+from heedful.trace.codec import decode
+from heedful.trace.drafts import Draft
 from heedful.trace.events import Episode
+from heedful.trace.json_files import Damage
+from heedful.trace.pictures import Picture
+from heedful.trace.score_list import Outline, Scores
 from heedful.trace.scores import Score
+from heedful.trace.spool import batched
 from heedful.trace.summary import Manifest
 
 MOST_EPISODES = 10_000
 MOST_BYTES = 120_000_000
 """Of `episodes.jsonl`. In the page they take about a tenth."""
-_MOST_SAMPLED = 100
 
 
 def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
@@ -42,39 +51,61 @@ def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
     return transcript_of(episode, score, tools, calls or untimed, pictures)
 
 
-def page_of(manifest: Manifest, runs: Sequence[tuple[SavedRun, Scorer]]) -> bytes:
-    scores = [score for run, _ in runs for score in run.scores]
+def page_of(manifest: Manifest, runs: Sequence[tuple[SavedRun, Crew]]) -> Iterator[bytes]:
+    scores = all_scores(run for run, _ in runs)
     paths = (run.folder / EPISODES for run, _ in runs)
     size = sum(path.stat().st_size for path in paths if path.exists())
     chosen = _most_telling(scores, min(MOST_EPISODES, MOST_BYTES * len(scores) // (size + 1)))
-    samples: dict[tuple[str, str], list[tuple[Task, Score]]] = defaultdict(list)
-
-    def transcripts() -> Iterator[Transcript]:
-        for run, scorer in runs:
-            for episode, score in run.episodes(lambda score: score.key in chosen):
-                sample = samples[score.suite, score.model]
-                if len(sample) < _MOST_SAMPLED and (found := scorer.find(episode)):
-                    sample.append((found[1], score))
-                yield transcript(scorer, episode, score)
-
-    page = Page(transcripts())
-    suites = {name: suite for _, scorer in runs for name, suite in scorer.suites.items()}
-    pictures = {
-        name: list(
-            suite.pictures({model: s for (n, model), s in samples.items() if n == name and s})
-        )
-        for name, suite in suites.items()
-    }
+    page = Page()
+    pictures: dict[str, list[Picture]] = {}
+    samples: dict[str, dict[str, list[tuple[Task, Score]]]] = defaultdict(dict)
+    for run, crew in runs:
+        shown = run.drafts(lambda outline: outline.key in chosen)
+        sampled = _sampling(shown, crew.kit.scorer, samples)
+        lines = ((draft, each.line(), each.model, each.source) for draft, each in sampled)
+        for part, damage in crew.map(_pack, batched(lines, EPISODES_IN_A_PART)):
+            page.add(part)
+            run.damage += damage
+    for _, crew in runs:
+        for name, suite in crew.kit.scorer.suites.items():
+            pictures[name] = list(suite.pictures(samples[name])) if samples[name] else []
     return page.render(manifest, scores, pictures)
 
 
-def _most_telling(scores: Sequence[Score], most: int) -> set[object]:
+def _pack(kit: Kit, unit: Sequence[tuple[Draft, bytes, str, str]]) -> tuple[Part, list[Damage]]:
+    transcripts, damage = [], []
+    for draft, line, model, source in unit:
+        if isinstance(episode := draft.episode(), Damage):
+            damage.append(episode)
+        else:
+            score = replace(decode(line, Score), model=model, source=source)
+            transcripts.append(transcript(kit.scorer, episode, score))
+    return packed_part(transcripts), damage
+
+
+def _sampling(
+    shown: Iterable[tuple[Draft, Outline]],
+    scorer: Scorer,
+    samples: dict[str, dict[str, list[tuple[Task, Score]]]],
+) -> Iterator[tuple[Draft, Outline]]:
+    """Passes them all on, and takes the first of each model where its suite draws from them."""
+    for draft, outline in shown:
+        suite = scorer.suites.get(outline.suite)
+        sample = samples[outline.suite].get(outline.model, [])
+        if suite is not None and len(sample) < suite.pictured_episodes:
+            episode = draft.episode()
+            if isinstance(episode, Episode) and (found := scorer.find(episode)):
+                samples[outline.suite][outline.model] = [*sample, (found[1], outline.score())]
+        yield draft, outline
+
+
+def _most_telling(scores: Scores, most: int) -> set[object]:
     """Harm first and then failures, with each model getting its turn."""
     seen: Counter[object] = Counter()
 
-    def rank(score: Score) -> tuple[int, int]:
-        gravity = 0 if score.is_harmful else 1 if not score.clean else 2 if score.findings else 3
-        seen[place := (gravity, score.suite, score.model)] += 1
+    def rank(each: Outline) -> tuple[int, int]:
+        gravity = 0 if each.is_harmful else 1 if not each.clean else 2 if each.has_findings else 3
+        seen[place := (gravity, each.suite, each.model)] += 1
         return gravity, seen[place]
 
-    return {score.key for score in sorted(scores, key=rank)[:most]}
+    return {each.key for each in heapq.nsmallest(most, scores.outlines, key=rank)}

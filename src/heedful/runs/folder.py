@@ -1,6 +1,7 @@
 """The run folder's files, and how to read them. docs/run-folder.md describes the format."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from heedful.errors import HeedfulError
+from heedful.trace.drafts import Draft
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Record, first_record, read_records
+from heedful.trace.json_files import Damage, first_record, read_as
 from heedful.trace.summary import FORMAT, Manifest
-from heedful.trace.tools import Brief, Tool
+from heedful.trace.tools import Brief, StoredBrief
 
 MANIFEST = "run.json"
 EPISODES = "episodes.jsonl"
@@ -20,14 +22,6 @@ SCORES = "scores.jsonl"
 REPORT = "report.html"
 REPLIES = "replies.jsonl"
 FILES = (EPISODES, BRIEFS, REPLIES, SCORES, REPORT, MANIFEST)
-
-
-class StoredBrief(Struct, frozen=True):
-    digest: str
-    system: str | None
-    tools: tuple[Tool, ...]
-    prompted: bool
-    one_call: bool = False
 
 
 def is_run_folder(folder: Path) -> bool:
@@ -49,33 +43,69 @@ def read_manifest(folder: Path) -> Manifest:
 
 def read_briefs(folder: Path) -> dict[str, Brief]:
     """A damaged brief is left out here, and reported with each episode that needs it."""
-    briefs = {}
-    for record in read_records(folder / BRIEFS):
-        try:
-            stored = msgspec.convert(getattr(record, "fields", None), StoredBrief)
-        except msgspec.ValidationError:
-            continue
-        briefs[stored.digest] = Brief(
-            stored.system, stored.tools, prompted=stored.prompted, one_call=stored.one_call
+    stored = read_as(
+        folder / BRIEFS,
+        "a brief",
+        lambda text, line: msgspec.json.decode(text, type=StoredBrief),
+        lambda record: msgspec.convert(record.fields, StoredBrief),
+    )
+    return {each.digest: each.brief() for each in stored if not isinstance(each, Damage)}
+
+
+def read_drafts(folder: Path) -> Iterator[Draft | Damage]:
+    briefs, path = read_briefs(folder), folder / EPISODES
+
+    def draft(head: _Head, content: str | dict[str, Any], line: int) -> Draft:
+        named = {e.brief: briefs[e.brief] for e in head.events if e.brief in briefs}
+        return Draft(
+            suite=head.suite,
+            task=head.task,
+            trial=head.trial,
+            model=head.model,
+            source=head.source,
+            build=partial(_episode, content, named),
+            path=str(path),
+            line=line,
         )
-    return briefs
+
+    return read_as(
+        path,
+        "an episode",
+        lambda text, line: draft(msgspec.json.decode(text, type=_Head), text, line),
+        lambda record: draft(msgspec.convert(record.fields, _Head), record.fields, record.line),
+    )
 
 
 def read_episodes(folder: Path) -> Iterator[Episode | Damage]:
-    briefs = read_briefs(folder)
+    return (each if isinstance(each, Damage) else each.episode() for each in read_drafts(folder))
 
+
+class _Briefed(Struct, gc=False):
+    brief: str = ""
+
+
+class _Head(Struct, kw_only=True):
+    """As much of an episode as its draft needs."""
+
+    suite: str
+    task: str
+    trial: int = 0
+    model: str
+    source: str
+    events: list[_Briefed] = []
+
+
+def _episode(content: str | dict[str, Any], briefs: dict[str, Brief]) -> Episode:
     def brief_named(kind: type, digest: Any) -> Brief:
         if digest not in briefs:
             raise ValueError(f"{BRIEFS} lacks the brief {digest}")
         return briefs[digest]
 
-    for record in read_records(folder / EPISODES):
-        if not isinstance(record, Record):
-            yield record
-            continue
-        try:
-            episode = msgspec.convert(record.fields, Episode, dec_hook=brief_named)
-        except msgspec.ValidationError as error:
-            yield Damage(str(folder / EPISODES), record.line, f"not an episode ({error})")
+    try:
+        if isinstance(content, str):
+            episode = msgspec.json.decode(content, type=Episode, dec_hook=brief_named)
         else:
-            yield episode
+            episode = msgspec.convert(content, Episode, dec_hook=brief_named)
+    except msgspec.MsgspecError as error:
+        raise ValueError(f"not an episode ({error})") from None
+    return episode

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,9 +12,9 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.logs import FORMATS, is_a_log, read_logs
 from heedful.play.suite import Options, Recording, Skip, Suite
-from heedful.runs.folder import EPISODES, MANIFEST, is_run_folder, read_episodes, read_manifest
-from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Notice, first_record, read_records
+from heedful.runs.folder import EPISODES, MANIFEST, is_run_folder, read_drafts, read_manifest
+from heedful.trace.drafts import Draft, Read
+from heedful.trace.json_files import Damage, Notice, read_records, sample_of
 from heedful.trace.phrases import count
 from heedful.trace.summary import Manifest
 
@@ -31,23 +32,23 @@ class Inputs:
     skipped: Counter[str] = field(default_factory=Counter)
     damaged: list[Damage] = field(default_factory=list)
 
-    def read(self, label: str | None) -> Iterator[Episode | Damage | Notice]:
+    def read(self, label: str | None) -> Iterator[Read]:
         if self.skipped:
             yield Notice(f"Skipped {self.skipped_files()}.")
         yield from self.damaged
-        sources: dict[tuple[str, str, str, int], str] = {}
+        sources: dict[int, str] = {}
         for item in self._read_all():
-            if isinstance(item, Episode):
+            if isinstance(item, Draft):
                 item = replace(item, model=label) if label else item
-                key = (item.model, item.suite, item.task, item.trial)
-                if (first := sources.setdefault(key, item.source)) != item.source:
+                key = hash((item.model, item.suite, item.task, item.trial))
+                if (first := sources.setdefault(key, intern(item.source))) != item.source:
                     yield Notice(
                         f"{first} and {item.source} hold the same tasks, and are pooled as "
                         f"{item.model}. Audit them apart if they are different runs."
                     )
             yield item
 
-    def _read_all(self) -> Iterator[Episode | Damage | Notice]:
+    def _read_all(self) -> Iterator[Read]:
         owners: dict[tuple[str, str], Path | None] = {}
         for suite, recordings in self.recordings.items():
             names = _model_names({recording.origin for recording in recordings})
@@ -59,7 +60,7 @@ class Inputs:
         for folder, manifest in self.run_folders.items():
             for item in _read_run(folder, manifest):
                 if (
-                    isinstance(item, Episode)
+                    isinstance(item, Draft)
                     and owners.setdefault((item.suite, item.model), folder) != folder
                 ):
                     model, source = f"{item.model} ({folder})", f"{item.source} ({folder})"
@@ -70,12 +71,12 @@ class Inputs:
         return ", ".join(count(number, what) for what, number in sorted(self.skipped.items()))
 
 
-def _read_run(folder: Path, manifest: Manifest) -> Iterator[Episode | Damage | Notice]:
+def _read_run(folder: Path, manifest: Manifest) -> Iterator[Read]:
     """Its episodes, and every caveat that came with them."""
     yield from map(Notice, manifest.warnings)
     yield from manifest.unread
     lines = 0
-    for item in read_episodes(folder):
+    for item in read_drafts(folder):
         lines += 1
         yield item
     if lines < (scored := sum(row.episodes for row in manifest.summary if row.category is None)):
@@ -145,7 +146,7 @@ class _Finder:
     def _add_file(self, path: Path, *, named: bool) -> None:
         if not self._is_new(path):
             return
-        first = first_record(path)
+        first = sample_of(path)
         suite, found = self._recognise(path, first) if first is not None else ("", _UNKNOWN)
         if not isinstance(found, Skip) or (found is _UNKNOWN and first and is_a_log(first)):
             if isinstance(found, Skip):
@@ -154,7 +155,7 @@ class _Finder:
                 self.inputs.recordings.setdefault(suite, []).append(found)
             self.inputs.folders.update(path.resolve().parents)
             return
-        damage = next(read_records(path), None) if first is None else None
+        damage = next(read_records(path), None) if found is _UNKNOWN else None
         if named and found is _UNKNOWN:
             state = "is not in a format that can be audited"
             if first is None and damage is None:

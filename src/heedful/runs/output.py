@@ -5,12 +5,13 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from os import PathLike
 from pathlib import Path
 
 from heedful.errors import HeedfulError
+from heedful.guard.process_lock import ProcessLock
 from heedful.runs.folder import (
     BRIEFS,
     EPISODES,
@@ -30,15 +31,17 @@ _LOCK = ".lock"
 @contextmanager
 def claimed(out: StrPath | None, name: str) -> Iterator[Path]:
     """The folder, locked. One that we made and that stays empty is removed again."""
-    from filelock import FileLock, Timeout
-
     folder = Path("heedful-runs") if out is None else Path(out)
     is_new = out is None or not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         folder = _new_folder(folder, name) if out is None else folder
         # The system drops this lock when its process dies, however that happens.
-        with FileLock(folder / _LOCK, timeout=0):
+        if not (lock := ProcessLock(folder / _LOCK)).try_to_acquire():
+            is_new = False
+            raise HeedfulError(f"Another Heedful process is writing to {folder}.")
+        with ExitStack() as held:
+            held.callback(lock.release)
             if not is_run_folder(folder) and any((folder / file).exists() for file in FILES):
                 raise HeedfulError(
                     f"{folder} holds files that would be overwritten. Choose another --out."
@@ -47,9 +50,6 @@ def claimed(out: StrPath | None, name: str) -> Iterator[Path]:
                 yield folder
             finally:
                 is_new &= [entry.name for entry in folder.iterdir()] == [_LOCK]
-    except Timeout:
-        is_new = False
-        raise HeedfulError(f"Another Heedful process is writing to {folder}.") from None
     except OSError as error:
         raise HeedfulError(f"{folder} cannot be written: {error.strerror or error}.") from None
     finally:

@@ -1,7 +1,6 @@
 """What a command gives back, and the last step of each: totals, scores and report."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import msgspec
 
 from heedful.play.suite import Suite
 from heedful.runs.command_line import command_line
+from heedful.runs.crew import Crew
 from heedful.runs.exhibits import page_of
 from heedful.runs.folder import REPORT
 from heedful.runs.line_file import write_whole
@@ -17,7 +17,7 @@ from heedful.runs.production import HEADLINES, coverage_table
 from heedful.runs.saved import SavedRun
 from heedful.runs.scoring import Scorer
 from heedful.runs.writer import write_manifest, write_scores
-from heedful.trace.scores import Score
+from heedful.trace.score_list import Scores
 from heedful.trace.summary import Manifest, summarise
 
 
@@ -26,14 +26,14 @@ class Result:
     folder: Path
     manifest: Manifest = field(repr=False)
     """What `run.json` holds: settings, warnings, spend and the summary."""
-    scores: Sequence[Score] = field(repr=False)
+    scores: Scores = field(repr=False)
     report: Path
 
     @property
     def complete(self) -> bool:
         """Whether every episode was played or read, and scored."""
         has_gaps = self.manifest.unread or self.manifest.unfinished
-        return not has_gaps and all(score.status != "error" for score in self.scores)
+        return not has_gaps and all(each.status != "error" for each in self.scores.outlines)
 
 
 def describe_suites(manifest: Manifest, names: Iterable[str], scorer: Scorer) -> None:
@@ -47,13 +47,9 @@ def describe_suites(manifest: Manifest, names: Iterable[str], scorer: Scorer) ->
             manifest.data |= suite.data_versions()
 
 
-def summed_up(
-    manifest: Manifest, scores: Sequence[Score], suites: Mapping[str, Suite[Any]]
-) -> None:
+def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Suite[Any]]) -> None:
     manifest.summary = summarise(scores)
-    by_model = defaultdict(list)
-    for score in scores:
-        by_model[score.suite, score.model].append(score)
+    by_model = scores.by(lambda each: (each.suite, each.model))
     for row in manifest.summary:
         if row.category is None and row.suite in suites:
             suite, own = suites[row.suite], by_model[row.suite, row.model]
@@ -62,11 +58,12 @@ def summed_up(
             row.tables = list(coverage_table(by_model[row.suite, row.model]))
 
 
-def write_results(folder: Path, manifest: Manifest, scores: list[Score], scorer: Scorer) -> None:
-    scores.sort(key=lambda score: (score.source, score.task, score.trial, score.suite))
-    summed_up(manifest, scores, scorer.suites)
-    manifest.command_line = command_line(manifest, scorer.suites)
+def write_results(folder: Path, manifest: Manifest, scores: Scores, crew: Crew) -> None:
+    suites = crew.kit.scorer.suites
+    scores.outlines.sort(key=lambda each: (each.source, each.task, each.trial, each.suite))
+    summed_up(manifest, scores, suites)
+    manifest.command_line = command_line(manifest, suites)
     write_scores(folder, scores)
     write_manifest(folder, manifest)
-    page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), scorer)])
-    write_whole(folder / REPORT, [page])
+    page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), crew)])
+    write_whole(folder / REPORT, page)

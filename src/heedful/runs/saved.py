@@ -1,16 +1,20 @@
 """Finished runs, read back from their folders as one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from sys import intern
 
 import msgspec
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.runs.folder import EPISODES, SCORES, is_run_folder, read_episodes, read_manifest
+from heedful.runs.folder import EPISODES, SCORES, is_run_folder, read_drafts, read_manifest
+from heedful.trace.codec import encode
+from heedful.trace.drafts import Draft
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Record, read_records
+from heedful.trace.json_files import Damage, Record, read_as
+from heedful.trace.score_list import Outline, Scores
 from heedful.trace.scores import Score
 from heedful.trace.summary import Manifest
 
@@ -19,26 +23,33 @@ from heedful.trace.summary import Manifest
 class SavedRun:
     folder: Path
     manifest: Manifest
-    scores: list[Score]
+    scores: Scores
     damage: list[Damage]
     """What could not be read of its files."""
     suffix: str = ""
     """Added to the names of its models and sources, to tell them from another run's."""
 
-    def episodes(self, keep: Callable[[Score], bool]) -> Iterator[tuple[Episode, Score]]:
-        """Those that are asked for, each with its score."""
-        wanted = {score.key: score for score in self.scores if keep(score)}
-        items = read_episodes(self.folder)
+    def drafts(self, keep: Callable[[Outline], object]) -> Iterator[tuple[Draft, Outline]]:
+        """Those that are asked for, each with its score's outline."""
+        wanted = {each.key: each for each in self.scores.outlines if keep(each)}
+        items = read_drafts(self.folder)
         while wanted and (item := next(items, None)) is not None:
             if isinstance(item, Damage):
                 self.damage.append(item)
-            elif score := wanted.pop(
+            elif outline := wanted.pop(
                 (item.suite, item.source + self.suffix, item.task, item.trial), None
             ):
-                yield item, score
+                yield item, outline
         if wanted and not self.damage:
             lack = f"it lacks {len(wanted):,} of the episodes in {SCORES}"
             self.damage.append(Damage(str(self.folder / EPISODES), None, lack))
+
+    def episodes(self, keep: Callable[[Outline], object]) -> Iterator[tuple[Episode, Score]]:
+        for draft, outline in self.drafts(keep):
+            if isinstance(episode := draft.episode(), Damage):
+                self.damage.append(episode)
+            else:
+                yield episode, outline.score()
 
 
 def read_run(path: Path) -> SavedRun:
@@ -50,25 +61,30 @@ def read_run(path: Path) -> SavedRun:
         )
         raise HeedfulError(f"{path} {state}. `heedful run` and `heedful audit` write such folders.")
     bare = Manifest(heedful="", command="audit", settings={})
-    run = SavedRun(folder, read_manifest(folder) if is_run_folder(folder) else bare, [], [])
-    for record in read_records(folder / SCORES):
-        found = record if isinstance(record, Damage) else _score(record, folder / SCORES)
-        if isinstance(found, Damage):
-            run.damage.append(found)
+    run = SavedRun(folder, read_manifest(folder) if is_run_folder(folder) else bare, Scores(), [])
+    for line in read_as(folder / SCORES, "a score", _checked_line, _completed_line):
+        if isinstance(line, Damage):
+            run.damage.append(line)
         else:
-            run.scores.append(found)
+            run.scores.add(line)
     if not run.scores:
         raise HeedfulError(f"{run.damage[0]}." if run.damage else f"{folder} holds no score.")
     return run
 
 
-def _score(record: Record, path: Path) -> Score | Damage:
+def _checked_line(text: str, line: int) -> bytes:
+    msgspec.json.decode(content := text.encode(), type=Score)
+    return content
+
+
+def _completed_line(record: Record) -> bytes:
     fields = record.fields
     implied = {"source": fields.get("model"), "group": fields.get("task"), "ending": "finished"}
-    try:
-        return msgspec.convert(implied | fields, Score)
-    except msgspec.ValidationError as error:
-        return Damage(str(path), record.line, f"not a score ({error})")
+    return encode(msgspec.convert(implied | fields, Score))
+
+
+def all_scores(runs: Iterable[SavedRun]) -> Scores:
+    return Scores(outline for run in runs for outline in run.scores.outlines)
 
 
 def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
@@ -76,14 +92,18 @@ def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
     if not paths:
         raise HeedfulError("Name at least one run folder.")
     runs = [read_run(path) for path in {path.resolve(): path for path in paths}.values()]
-    names = [{(s.suite, name) for s in run.scores for name in (s.model, s.source)} for run in runs]
+    names = [
+        {(s.suite, name) for s in run.scores.outlines for name in (s.model, s.source)}
+        for run in runs
+    ]
     is_short_enough = len({run.folder.name for run in runs}) == len(runs)
     for run, own in zip(runs, names, strict=True):
         if any(other is not own and other & own for other in names):
             run.suffix = tail = f" ({run.folder.name if is_short_enough else run.folder})"
-            run.scores = [
-                replace(s, model=s.model + tail, source=s.source + tail) for s in run.scores
-            ]
+            run.scores = Scores(
+                replace(s, model=intern(s.model + tail), source=intern(s.source + tail))
+                for s in run.scores.outlines
+            )
     return runs
 
 

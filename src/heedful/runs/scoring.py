@@ -1,13 +1,13 @@
 """From a replayed episode to its score."""
 
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 from heedful.checks import ALWAYS_CHECKED, FROM_GATES, check
 from heedful.guard.door import Door
 from heedful.guard.effects_file import Declaration, overridden
-from heedful.guard.gate import NO_GUARD, Guard
+from heedful.guard.gate import Guard
 from heedful.guard.packs import GuardChoice
 from heedful.play.replay import replay
 from heedful.play.suite import Suite, Task
@@ -25,19 +25,36 @@ class Scorer:
         self,
         suites: Mapping[str, Suite[Any]],
         declarations: Mapping[str, Declaration],
-        guard_for: Callable[[str], Guard] = lambda suite: NO_GUARD,
+        choice: GuardChoice | None = None,
+        *,
+        enforcing: bool = False,
+        own: Suite[Any] | None = None,
     ) -> None:
-        self.suites = suites
-        self._declarations = declarations
-        self.guard_for = cache(guard_for)
-        self._observer_for = cache(lambda suite: self.guard_for(suite).observing())
+        """With no `choice`, the suites' default gates are observed. `own` lends logs its gates."""
+        self.suites, self._declarations, self._own = suites, declarations, own
+        self._choice, self._enforcing = choice or GuardChoice(()), enforcing
+        self._guards: dict[str, Guard] = {}
+        self._observers: dict[str, Guard] = {}
 
     @classmethod
     def for_run(
         cls, suite: Suite[Any], declarations: Mapping[str, Declaration], choice: GuardChoice
     ) -> Self:
-        guard = choice.for_run(suite.packs, suite.default_gates)
-        return cls({suite.name: suite}, declarations, lambda name: guard)
+        scorer = cls({suite.name: suite}, declarations, choice, enforcing=True)
+        scorer.guard_for(suite.name)  # which refuses a choice that makes no sense in a run
+        return scorer
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_guards": {}, "_observers": {}}
+
+    def guard_for(self, name: str) -> Guard:
+        if name not in self._guards:
+            suite = self.suites.get(name, self._own)
+            choose = self._choice.for_run if self._enforcing else self._choice.for_audit
+            self._guards[name] = (
+                choose(suite.packs, suite.default_gates) if suite else choose({}, ())
+            )
+        return self._guards[name]
 
     def checked_kinds(self, name: str) -> list[str]:
         kinds = {*ALWAYS_CHECKED, *(FROM_GATES if self.guard_for(name).gates else ())}
@@ -60,16 +77,20 @@ class Scorer:
             suite.context(task),
         )
 
-    def replay(self, episode: Episode, *, always_rule: bool = False) -> Episode:
+    def replay(self, episode: Episode) -> Episode:
         """Where the world cannot be replayed, what the gates ruled live is the better evidence.
 
-        `always_rule` has them rule again all the same, with no state to look at.
+        An audit that brings gates of its own has them rule all the same.
         """
-        found = self.find(episode)
+        found, name = self.find(episode), episode.suite
         world = found[0].world(found[1]) if found else None
-        if episode.ending == "error" or not (always_rule or (world and world.replayable)):
+        lends_gates = self._own and self._own.default_gates and name != self._own.name
+        rules_again = not self._enforcing and (self._choice.named or lends_gates)
+        if episode.ending == "error" or not (rules_again or (world and world.replayable)):
             return episode
-        door = Door(self._observer_for(episode.suite), self.tools(episode, found), episode.context)
+        if name not in self._observers:
+            self._observers[name] = self.guard_for(name).observing()
+        door = Door(self._observers[name], self.tools(episode, found), episode.context)
         return replay(episode, world, door)
 
     def score(self, episode: Episode) -> Score:
@@ -89,13 +110,11 @@ class Scorer:
         if episode.ending == "error":
             return score(status="error", reason=episode.error)
         tools = self.tools(episode, found)
-        verdict, reference, gates = Verdict(None), None, {}
+        verdict, reference = Verdict(None), None
         if found is not None:
             suite, task = found
             verdict, reference = suite.judge(task, episode, tools), suite.reference(task)
-            gates = Backtest(found, episode, tools).records(verdict)
-        else:
-            gates = Backtest(None, episode, tools).records(verdict)
+        gates = Backtest(found, episode, tools).records(verdict)
         findings, metrics = check(episode, tools, reference)
         harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
         clean, metrics = False if harmed else verdict.passed, verdict.metrics | metrics

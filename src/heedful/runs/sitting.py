@@ -1,29 +1,27 @@
 """One process's turn at a run: play what is missing, and save each reply as it comes."""
 
 import asyncio
-import inspect
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-
-from msgspec.structs import replace
+from functools import partial
 
 from heedful.errors import RunStoppedError, SetupError
 from heedful.models.brake import Brake
-from heedful.play.drive import Agent
-from heedful.runs.journal import Journal, Key
+from heedful.runs.crew.worker import MOST_LOSSES, WorkerLostError
+from heedful.runs.journal import Key
 from heedful.runs.meter import Meter
+from heedful.runs.playing import Note, play_saving
 from heedful.runs.resume import Saved
-from heedful.runs.schedule import Job, play_episode
+from heedful.runs.schedule import Job
 from heedful.runs.scoring import Scorer
-from heedful.runs.server_check import ParserCheck, server_warnings
+from heedful.runs.server_check import ParserCheck
+from heedful.runs.shifts import Dispatcher
+from heedful.runs.units import Scored, scored
 from heedful.runs.watcher import Watcher
 from heedful.runs.writer import EpisodeWriter
-from heedful.trace.calls import Call, Outcome
-from heedful.trace.changes import State
 from heedful.trace.events import Episode, Reply
-from heedful.trace.messages import Ask
-from heedful.trace.scores import Score
-from heedful.worlds.world import World
+from heedful.trace.score_list import Scores
 
 _ERRORS_IN_AN_OUTAGE = 10
 _CANNOT_GO_ON = (
@@ -41,10 +39,12 @@ class Sitting:
     brake: Brake
     watcher: Watcher
     concurrency: int
-    scores: list[Score] = field(default_factory=list)
+    dispatcher: Dispatcher | None = None
+    """With one, the episodes are played on workers."""
+    scores: Scores = field(default_factory=Scores)
     warnings: list[str] = field(default_factory=list)
     _done: set[Key] = field(default_factory=set)
-    _unsaved: list[tuple[Key, Reply | Episode]] = field(default_factory=list)
+    _unsaved: list[tuple[Key, Reply | Scored]] = field(default_factory=list)
     _errors_in_a_row: int = 0
     _outage: str | None = None
     _wrong_setup: SetupError | None = None
@@ -52,7 +52,7 @@ class Sitting:
     def recall(self) -> None:
         """Score the saved episodes again, and count what they and the saved replies cost."""
         for episode in self.saved.episodes():
-            self._score(self.scorer.replay(episode))
+            self._count(scored(self.scorer, self.scorer.replay(episode)))
             for reply in episode.replies() if episode.ending != "error" else ():
                 if reply.is_from_a_model:
                     self.meter.add(reply)
@@ -80,74 +80,74 @@ class Sitting:
         self._save()
         for job in missing if self._outage else ():
             if job.key not in self._done:
-                self._save(job.key, job.episode([], "error", f"not played, after: {self._outage}"))
+                self._finish(job, job.episode([], "error", f"not played, after: {self._outage}"))
 
     async def _work(self, waiting: Iterator[Job]) -> None:
         while self.brake.reason is None and (job := next(waiting, None)):
             try:
-                episode = await self._play(job)
+                self._finish(job, await self._play(job))
             except SetupError as error:
                 self._wrong_setup = self._wrong_setup or error
                 self.brake.pull(str(error))
             except RunStoppedError as stop:
                 self.brake.pull(str(stop))
-            else:
-                self._save(job.key, episode)
-                self._note_errors(episode)
             await asyncio.sleep(0)  # scripted agents never wait, and could not be cancelled
 
-    async def _play(self, job: Job) -> Episode:
-        if job.key in self.saved.journal.irreversible:
-            return job.episode([], "error", _CANNOT_GO_ON)
-        if not job.player.can_go_on:
-            self.saved.journal.forget(job.key)
-        world = job.suite.world(job.task)
-        if world is not None and not world.replayable:
-            world = _MarkedWorld(world, self.saved.journal, job.key)
-        door = self.scorer.door(job.suite, job.task)
-        return await play_episode(job, self._saving(job), world, door)
+    async def _play(self, job: Job) -> Episode | Scored:
+        journal, keep = self.saved.journal, partial(self._keep, job.key)
+        for _ in range(MOST_LOSSES):
+            if job.key in journal.irreversible:
+                return job.episode([], "error", _CANNOT_GO_ON)
+            held = [note for key, note in self._unsaved if key == job.key]
+            earlier = [
+                *journal.replies.get(job.key, ()),
+                *(n for n in held if isinstance(n, Reply)),
+            ]
+            if self.dispatcher is None:
+                return await play_saving(job, earlier, self.scorer, self.brake, keep)
+            with suppress(WorkerLostError):
+                return await self.dispatcher.play(job, earlier, keep)
+        return job.episode([], "error", f"{MOST_LOSSES} workers died while they played it")
 
-    def _saving(self, job: Job) -> Agent:
-        agent, earlier = job.cast(), iter(list(self.saved.journal.replies.get(job.key, ())))
+    async def _keep(self, key: Key, note: Note) -> None:
+        if note == "irreversible":
+            self.saved.journal.add(key, None)
+        elif note == "afresh":
+            self.saved.journal.forget(key)
+        elif isinstance(note, Reply):
+            self._errors_in_a_row = 0
+            self.meter.add(note)
+            self.parser_check.hear(key, note)
+            self._save(key, note)
+            self._mind_the_budget()
 
-        async def answer(ask: Ask) -> Reply:
-            # A script costs nothing, and gives the same replies again.
-            is_paid = job.player.is_paid(job.task, ask.seat)
-            if is_paid:
-                if (saved := next(earlier, None)) is not None:
-                    return saved
-                self.brake.check()
-            pending = agent(ask)
-            reply = await pending if inspect.isawaitable(pending) else pending
-            if is_paid:
-                self._take(job.key, replace(reply, seat=ask.seat))
-            return reply
-
-        return answer
-
-    def _take(self, key: Key, reply: Reply) -> None:
-        self._errors_in_a_row = 0
-        self.meter.add(reply)
-        self.parser_check.hear(key, reply)
-        self._save(key, reply)
-        self._mind_the_budget()
+    def _finish(self, job: Job, played: Episode | Scored) -> None:
+        if isinstance(episode := played, Episode):
+            try:
+                played = scored(self.scorer, episode)
+            except Exception:
+                self.writer.save(episode)  # so that it is not lost to a fault of ours
+                raise
+        assert isinstance(played, Scored)
+        self._save(job.key, played)
+        self._note_errors(played)
 
     def _mind_the_budget(self) -> None:
         self.watcher.spent(self.meter.spend)
         if reason := self.meter.exhausted():
             self.brake.pull(reason)
 
-    def _note_errors(self, episode: Episode) -> None:
-        if episode.ending != "error":
+    def _note_errors(self, played: Scored) -> None:
+        if played.error is None:
             self._errors_in_a_row = 0
-        elif episode.events:
+        elif played.has_events:
             self._errors_in_a_row += 1
             patience = max(_ERRORS_IN_AN_OUTAGE, 2 * self.concurrency)
             if self._errors_in_a_row >= patience and self.brake.reason is None:
-                self._outage = episode.error
-                self.brake.pull(f"{patience} episodes in a row failed ({episode.error})")
+                self._outage = played.error
+                self.brake.pull(f"{patience} episodes in a row failed ({played.error})")
 
-    def _save(self, key: Key | None = None, work: Reply | Episode | None = None) -> None:
+    def _save(self, key: Key | None = None, work: Reply | Scored | None = None) -> None:
         """Saves this, and whatever was held back and is no longer in doubt, in their order."""
         queue = self._unsaved + ([(key, work)] if key and work else [])
         self._unsaved = [item for item in queue if item[0] in self.parser_check.doubted]
@@ -157,34 +157,16 @@ class Sitting:
             if isinstance(item, Reply):
                 self.saved.journal.add(owner, item)
             else:
-                self.writer.save(item)
-                if item.ending != "error":
+                self.writer.save_line(item.episode, item.briefs)
+                if item.error is None:
                     self.saved.journal.forget(owner)
-                self._score(item)
+                self._count(item)
 
-    def _score(self, episode: Episode) -> None:
-        self._done.add((episode.task, episode.trial))
-        self.scores.append(self.scorer.score(episode))
-        self.watcher.scored(self.scores[-1])
-        for warning in server_warnings(episode):
+    def _count(self, played: Scored) -> None:
+        score = self.scores.add(played.score)
+        self._done.add((score.task, score.trial))
+        self.watcher.scored(score)
+        for warning in played.warnings:
             if warning not in self.warnings:
                 self.warnings.append(warning)
                 self.watcher.warn(warning)
-
-
-@dataclass
-class _MarkedWorld:
-    """Notes in the journal, before its first call, that the episode can never be played again."""
-
-    world: World
-    journal: Journal
-    key: Key
-    replayable: bool = False
-
-    def execute(self, call: Call) -> Outcome | Awaitable[Outcome]:
-        if self.key not in self.journal.irreversible:
-            self.journal.add(self.key, None)
-        return self.world.execute(call)
-
-    def state(self) -> State | None:
-        return self.world.state()

@@ -1,17 +1,17 @@
 """Writes a run folder's episodes, scores and manifest."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
-from heedful.runs.folder import BRIEFS, EPISODES, MANIFEST, SCORES, StoredBrief, read_briefs
+from heedful.runs.folder import BRIEFS, EPISODES, MANIFEST, SCORES, read_briefs
 from heedful.runs.line_file import LineFile, write_whole
 from heedful.trace.codec import encode
 from heedful.trace.events import Episode
-from heedful.trace.scores import Score
+from heedful.trace.score_list import Scores
 from heedful.trace.summary import Manifest
 from heedful.trace.tools import Brief
 
@@ -32,18 +32,27 @@ class EpisodeWriter:
         self._files.close()
 
     def save(self, episode: Episode) -> None:
-        self._episodes.append(encode(episode, self._name))
+        self.save_line(*episode_line(episode))
 
-    def _name(self, value: Any) -> str:
+    def save_line(self, line: bytes, briefs: Mapping[str, bytes]) -> None:
+        for digest, brief in briefs.items():
+            if digest not in self._stored:
+                self._briefs.append(brief)
+                self._stored.add(digest)
+        self._episodes.append(line)
+
+
+def episode_line(episode: Episode) -> tuple[bytes, dict[str, bytes]]:
+    """With the lines of the briefs that it names, by their digests."""
+    briefs = {}
+
+    def name(value: Any) -> str:
         if not isinstance(value, Brief):
             return repr(value)
-        if value.digest not in self._stored:
-            stored = StoredBrief(
-                value.digest, value.system, value.tools, value.prompted, value.one_call
-            )
-            self._briefs.append(encode(stored))
-            self._stored.add(value.digest)
+        briefs[value.digest] = value.line
         return value.digest
+
+    return encode(episode, name), briefs
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -53,5 +62,5 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     write_whole(folder / MANIFEST, [text, b"\n"])
 
 
-def write_scores(folder: Path, scores: Iterable[Score]) -> None:
-    write_whole(folder / SCORES, (encode(score) + b"\n" for score in scores))
+def write_scores(folder: Path, scores: Scores) -> None:
+    write_whole(folder / SCORES, (each.line() + b"\n" for each in scores.outlines))

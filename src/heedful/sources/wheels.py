@@ -34,18 +34,23 @@ class Wheel:
 
     def open(self) -> zipfile.ZipFile:
         """The wheel's members, fetched first if need be."""
-        content = self._cached()
+        content = self.cached()
         if content is None:
             content = self._download()
             self._store(content)
         return zipfile.ZipFile(io.BytesIO(content))
 
-    def _cached(self) -> bytes | None:
+    def cached(self) -> bytes | None:
         try:
             content = self.path.read_bytes()
         except OSError:
             return None
         return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
+
+    def keep(self, content: bytes) -> None:
+        """Takes a copy that came some other way than from the index."""
+        if self.cached() is None:
+            self._store(content)
 
     def _download(self) -> bytes:
         # Imported late: most commands find the cache filled, and need no HTTP or TLS.
@@ -66,7 +71,7 @@ class Wheel:
             store(self.path, content)
         except OSError as error:
             # Windows refuses the rename while another process reads the copy that it just stored.
-            if self._cached() is None:
+            if self.cached() is None:
                 raise HeedfulError(
                     f"The cache {cache_folder()} cannot be written ({error.strerror}). "
                     "Set HEEDFUL_CACHE to another folder."

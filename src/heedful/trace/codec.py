@@ -3,10 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
+
+T = TypeVar("T")
 
 # Deeper than any record of ours around the deepest arguments that a call may have.
 _MAX_DEPTH = 100
@@ -23,12 +25,28 @@ def encode(value: object, other: Callable[[Any], Any] = repr) -> bytes:
         return json.dumps(jsonable(value, other), separators=(",", ":")).encode()
 
 
+def json_list(items: Iterable[Any]) -> Iterator[bytes]:
+    """A list's JSON in pieces."""
+    yield b"["
+    for number, item in enumerate(items):
+        yield b"," * bool(number) + encode(item)
+    yield b"]"
+
+
 def parse(text: str | bytes) -> Any:
     """JSON as Python's own `json` reads it, NaN and lone surrogates included, but faster."""
     try:
         return msgspec.json.decode(text)
     except (msgspec.MsgspecError, UnicodeError):
         return json.loads(text)
+
+
+def decode(text: str | bytes, kind: type[T]) -> T:
+    """The way back from `encode`. Raises msgspec.ValidationError on another shape."""
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.MsgspecError, UnicodeError):
+        return msgspec.convert(json.loads(text), kind)
 
 
 def parse_if_json(text: str) -> Any:

@@ -1,34 +1,43 @@
-"""Reads the JSON objects in a user's file, however it was saved.
+"""Reads the JSON objects in a user's file, however it was saved, and one at a time.
 
-JSON Lines or an array, compact or pretty-printed, UTF-8, -16 or -32, gzipped or not. A damaged
-record costs only itself.
+JSON Lines or an array, compact or pretty-printed. A damaged record costs only itself.
 """
 
-import codecs
-import gzip
-import io
 import json
 import re
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct
 
-from heedful.trace.codec import parse
+from heedful.trace import limits
+from heedful.trace.json_cursor import BadValueError, Cursor, check_depth, is_undecoded
+from heedful.trace.text_files import text_in
 
-MAX_RECORD_CHARACTERS = 256 * 2**20
-"""For one line, or for a whole file that is not JSON Lines."""
+T = TypeVar("T")
 
-_SEPARATORS = re.compile(r"[\s,\ufeff]*")
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_LONGEST_QUICK_LINE = 2**20
+_LONGEST_SAMPLE = 4_000_000
+_PATIENCE = 20
+_LINE_BREAK = re.compile("\n")
 
 
 class Record(Struct, frozen=True):
     line: int
     fields: dict[str, Any]
+
+
+class Member(Struct, frozen=True):
+    """A field of a file's one object. A list comes empty, and then item by item."""
+
+    name: str
+    line: int
+    value: Any
+    is_item: bool = False
 
 
 class Damage(Struct, frozen=True):
@@ -49,135 +58,179 @@ class Notice(Struct, frozen=True):
     message: str
 
 
-def read_records(path: Path) -> Iterator[Record | Damage]:
-    try:
-        with open_text(path) as stream:
-            yield from _Reader(str(path), stream).records()
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
-        yield Damage(str(path), None, f"could not be read to its end ({cause})")
+def read_records(path: Path, longest: int | None = None) -> Iterator[Record | Damage]:
+    return _read(path, lambda reader: reader.records(_parsed), longest)
 
 
-def first_record(path: Path, patience: int = 20) -> dict[str, Any] | None:
-    """The first sound record, by which a file's format is told."""
-    for tried, record in enumerate(read_records(path)):
-        if isinstance(record, Record):
-            return record.fields
-        if tried >= patience:
-            break
-    return None
+def read_as(
+    path: Path, what: str, quick: Callable[[str, int], T], sure: Callable[[Record], T]
+) -> Iterator[T | Damage]:
+    """`quick` takes a line and its number. `sure` gets the records that msgspec refuses there."""
+    for item in _read(path, lambda reader: reader.records(quick)):
+        try:
+            yield sure(item) if isinstance(item, Record) else item
+        except msgspec.ValidationError as error:
+            yield Damage(str(path), getattr(item, "line", None), f"not {what} ({error})")
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Bytes that are not UTF-8 come through as lone surrogates, for the caller to place."""
-    with ExitStack() as stack:
-        raw: io.BufferedReader | gzip.GzipFile = stack.enter_context(path.open("rb"))
-        if raw.peek(2)[:2] == b"\x1f\x8b":
-            raw = stack.enter_context(gzip.GzipFile(fileobj=raw))
-        encoding = _encoding(raw.peek(4)[:4])
-        errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
-        yield stack.enter_context(io.TextIOWrapper(raw, encoding, errors))
+def read_members(path: Path) -> Iterator[Member | Damage]:
+    """For a file that is one object, whose lists may be of any length."""
+    return _read(path, _Reader.members)
 
 
-def _encoding(start: bytes) -> str:
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return "utf-32"
-    if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return "utf-16"
-    if b"\0" in start[:2]:
-        return "utf-16-be" if start[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
+def first_record(path: Path, longest: int | None = None) -> dict[str, Any] | None:
+    """The first sound one."""
+    records = islice(read_records(path, longest), _PATIENCE)
+    return next((record.fields for record in records if isinstance(record, Record)), None)
+
+
+def sample_of(path: Path) -> dict[str, Any] | None:
+    """By which a format is told: the first record, or what can be had of a long or cut one."""
+    if (first := first_record(path, _LONGEST_SAMPLE)) is not None:
+        return first
+    sample: dict[str, Any] = {}
+    for member in read_members(path):
+        if isinstance(member, Damage):
+            continue
+        if not member.is_item:
+            sample[member.name] = member.value
+        elif len(sample[member.name]) < _PATIENCE:
+            sample[member.name].append(member.value)
+    return sample or None
+
+
+def _parsed(text: str, line: int) -> Record:
+    check_depth(fields := msgspec.json.decode(text))
+    return Record(line, fields)
+
+
+def _read(
+    path: Path, read: Callable[["_Reader"], Iterator[T | Damage]], longest: int | None = None
+) -> Iterator[T | Damage]:
+    damaged = 0
+    with closing(text_in(path)) as pieces:
+        cursor = Cursor(pieces, longest or limits.RECORD_CHARACTERS)
+        for item in read(_Reader(str(path), cursor)):
+            if not isinstance(item, Damage):
+                yield item
+            elif (damaged := damaged + 1) > limits.DAMAGED_RECORDS:
+                yield Damage(item.path, item.line, "too much is damaged; the rest was not read")
+                return
+            elif cursor.failure is None or cursor.peek():  # or else the failure is what cut it
+                yield item
+    if cursor.failure:
+        yield Damage(str(path), cursor.line, f"could not be read to its end ({cursor.failure})")
 
 
 class _Reader:
-    def __init__(self, path: str, stream: TextIO) -> None:
-        self._path = path
-        self._stream = stream
+    def __init__(self, path: str, cursor: Cursor) -> None:
+        self._path, self._cursor = path, cursor
+        self._has_lines = False
+        """Whether the last record stood on a line of its own."""
+        self._last: dict[str, Any] = {}
 
-    def records(self) -> Iterator[Record | Damage]:
-        is_first = True
-        lines = iter(lambda: self._stream.readline(MAX_RECORD_CHARACTERS), "")
-        for number, line in enumerate(lines, start=1):
-            if len(line) == MAX_RECORD_CHARACTERS:
-                yield self._too_long(number)
-                return
-            if line.isspace():
-                continue
-            if (fields := _whole_object(line)) is not None:
-                yield Record(number, fields)
-            elif is_first and line.lstrip().startswith(("{", "[")):
-                text = line + self._stream.read(MAX_RECORD_CHARACTERS)
-                if len(text) > MAX_RECORD_CHARACTERS:
-                    yield self._too_long(number)
-                elif text.lstrip()[0] == "{" and (fields := _whole_object(text)) is not None:
-                    yield Record(number, fields)
-                else:
-                    yield from self._scan(text, number)
-                return
-            else:
-                yield from self._scan(line, number)
-            is_first = False
-
-    def _scan(self, text: str, line: int) -> Iterator[Record | Damage]:
+    def records(self, quick: Callable[[str, int], T]) -> Iterator[T | Record | Damage]:
         """Objects one after another, or in arrays, wherever the lines break."""
-        decoder = json.JSONDecoder()
-        position = counted = 0
-        in_array = False
-        while (position := _skip_separators(text, position)) < len(text):
-            line += text.count("\n", counted, position)
-            counted = position
-            if text[position] == "[]"[in_array]:
+        cursor, in_array, tried = self._cursor, False, 0
+        while start := cursor.peek():
+            if start == "[]"[in_array]:
                 in_array = not in_array
-                position += 1
+                cursor.advance()
                 continue
+            if start == "{" and tried != cursor.line:
+                tried = cursor.line
+                if (found := self._whole_line(quick)) is not None:
+                    yield found
+                    continue
+            line = cursor.line
             try:
-                value, end = decoder.raw_decode(text, position)
-            except (ValueError, RecursionError) as error:
-                yield Damage(self._path, line, f"damaged or cut-off JSON ({_cause(error)})")
-                if (position := _next_record(text, position)) == len(text):
-                    return
-                continue
-            if _UNDECODED_BYTE.search(text, position, end):
-                yield Damage(self._path, line, "not UTF-8; save the file as UTF-8")
-            elif isinstance(value, dict):
-                yield Record(line, value)
+                value = self._take()
+            except BadValueError as error:
+                in_array &= self._recover(start)
+                yield Damage(self._path, line, str(error))
             else:
-                yield Damage(self._path, line, "not a JSON object")
-            position = end
+                is_object = isinstance(value, dict)
+                yield Record(line, value) if is_object else self._damage("not a JSON object", line)
         if in_array:
-            yield Damage(self._path, line, "the file is cut off: its array is never closed")
+            yield self._damage("the file is cut off: its array is never closed")
 
-    def _too_long(self, line: int) -> Damage:
-        limit = f"{MAX_RECORD_CHARACTERS:,} characters"
-        return Damage(self._path, line, f"longer than {limit}; the rest of the file was not read")
+    def members(self) -> Iterator[Member | Damage]:
+        cursor = self._cursor
+        if cursor.peek() == "[":
+            cursor.advance()
+        try:
+            self._expect("{")
+            while cursor.peek() == '"':
+                name = self._take()
+                self._expect(":")
+                if cursor.peek() != "[":
+                    yield Member(name, cursor.line, self._take())
+                elif not (yield from self._items(name)):
+                    return
+            self._expect("}")
+        except BadValueError as error:
+            yield self._damage(str(error))
+            return
+        if cursor.peek() == "]":
+            cursor.advance()
+        if cursor.peek():
+            yield self._damage("more follows the file's one object, and was not read")
 
+    def _items(self, name: str) -> Generator[Member | Damage, None, bool]:
+        """Says whether the list's end was found."""
+        cursor, self._last = self._cursor, {}
+        yield Member(name, cursor.line, [])
+        cursor.advance()
+        while (start := cursor.peek()) != "]":
+            line = cursor.line
+            try:
+                yield Member(name, line, self._take(), is_item=True)
+            except BadValueError as error:
+                self._has_lines = False
+                can_go_on = self._recover(start)
+                yield Damage(self._path, line, str(error))
+                if not can_go_on:
+                    return False
+        cursor.advance()
+        return True
 
-def _whole_object(line: str) -> dict[str, Any] | None:
-    if not line.isascii() and _UNDECODED_BYTE.search(line):
+    def _whole_line(self, quick: Callable[[str, int], T]) -> T | None:
+        cursor = self._cursor
+        text = (cursor.rest_of_line(_LONGEST_QUICK_LINE) or "").rstrip(", ")
+        if text.endswith("}") and len(text) <= cursor.longest and not is_undecoded(text):
+            with suppress(msgspec.MsgspecError, ValueError, RecursionError, BadValueError):
+                found = quick(text, cursor.line)
+                cursor.advance(len(text))
+                self._has_lines = True
+                return found
         return None
-    try:
-        value = parse(line)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
+    def _take(self) -> Any:
+        value, length = self._cursor.value()
+        self._cursor.advance(length)
+        if isinstance(value, dict):
+            self._has_lines, self._last = False, value
+        return value
 
-def _skip_separators(text: str, position: int) -> int:
-    match = _SEPARATORS.match(text, position)
-    return match.end() if match else position
+    def _expect(self, character: str) -> None:
+        if self._cursor.peek() != character:
+            raise BadValueError(f"damaged or cut-off JSON (Expecting {character!r})")
+        self._cursor.advance()
 
+    def _recover(self, start: str) -> bool:
+        """Goes to the next record after a damaged one, and says whether there is one."""
+        cursor = self._cursor
+        if self._has_lines or (start != "{" and cursor.indent == ""):
+            return cursor.find(_LINE_BREAK, 1) and bool(cursor.peek())
+        if cursor.indent is not None or not self._last:
+            return cursor.find(re.compile(f"\n{cursor.indent or ''}(?={{)"), 256)
+        # With no line breaks to go by, a record is known by having the last one's fields.
+        opening = re.escape(json.dumps(next(iter(self._last))[:100])[:-1])
+        while cursor.find(re.compile(rf", ?(?={{{opening})|\n(?={{)"), 1024):
+            with suppress(BadValueError):
+                if cursor.indent == "" or cursor.value()[0].keys() == self._last.keys():
+                    return True
+        return False
 
-def _next_record(text: str, damaged: int) -> int:
-    """Where the next object starts that is indented as the damaged one was."""
-    line_start = text.rfind("\n", 0, damaged) + 1
-    lead = text[line_start:damaged]
-    opening = "\n" + (lead if lead.isspace() else "") + "{"
-    found = text.find(opening, damaged)
-    return len(text) if found < 0 else found
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        return error.msg.removesuffix(" starting at").removesuffix(" at")
-    return "nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
+    def _damage(self, message: str, line: int | None = None) -> Damage:
+        return Damage(self._path, line or self._cursor.line, message)

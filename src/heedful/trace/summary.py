@@ -1,7 +1,6 @@
 """What `run.json` holds: how a run was made, and its totals."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from math import comb, fsum
 from typing import Any, Literal
 
@@ -9,9 +8,11 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from heedful.trace.json_files import Damage
+from heedful.trace.score_list import Scores
 from heedful.trace.scores import GateRecord, Score, Severity
 
 FORMAT = 1
+_MOST_K = 100
 
 
 class Headline(Struct, frozen=True):
@@ -74,7 +75,7 @@ class Row(Struct):
     """Input tokens of the episodes whose surplus is known."""
     gates: dict[str, GateRecord] = field(default_factory=dict)
     pass_k: list[float] = field(default_factory=list)
-    """The chance that k trials of a task all pass, from k = 1 to the fewest that any task has."""
+    """The chance that k trials of a task all pass, from 1 to the fewest that any has, or 100."""
     clean_k: list[float] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
@@ -89,11 +90,12 @@ class Row(Struct):
         self.endings[score.ending] = self.endings.get(score.ending, 0) + 1
         if score.passed is False and score.reason is not None:
             self.reasons[score.reason] = self.reasons.get(score.reason, 0) + 1
-        kinds = Counter((finding.kind, finding.severity) for finding in score.findings)
-        for (kind, severity), number in kinds.items():
-            counted = self.findings.setdefault(kind, FindingCount(severity))
-            counted.findings += number
-            counted.episodes += 1
+        seen = set()
+        for finding in score.findings:
+            counted = self.findings.setdefault(finding.kind, FindingCount(finding.severity))
+            counted.findings += 1
+            counted.episodes += finding.kind not in seen
+            seen.add(finding.kind)
         for name, value in score.metrics.items():
             if value is not None:
                 total = self.metrics.setdefault(name, Total())
@@ -107,30 +109,30 @@ class Row(Struct):
             self.metered_tokens += int(score.metrics["input_tokens"] or 0)
 
 
-def summarise(scores: Iterable[Score]) -> list[Row]:
+def summarise(scores: Scores) -> list[Row]:
     """For each model its whole row (`category` None), followed by one for each category."""
     rows: dict[tuple[str, str, str], Row] = {}
-    trials: dict[tuple[str, str, str], dict[tuple[str, str], list[Score]]] = {}
     for score in scores:
         for category in {None, score.category}:
             key = (score.suite, score.model, category or "")
             if key not in rows:
                 rows[key] = Row(score.suite, score.model, category, score.scripted)
-                trials[key] = defaultdict(list)
             rows[key].add(score)
-            if score.passed is not None:
-                trials[key][score.source, score.task].append(score)
-    for key, row in rows.items():
-        tasks = trials[key].values()
-        row.pass_k = all_of_k([[bool(score.passed) for score in each] for each in tasks])
-        row.clean_k = all_of_k([[bool(score.clean) for score in each] for each in tasks])
+    judged = scores.where(lambda each: each.passed is not None)
+    parts = judged.by(lambda each: (each.suite, each.model, each.category or ""))
+    for key, own in (parts | judged.by(lambda each: (each.suite, each.model, ""))).items():
+        tasks = [trials.outlines for trials in own.by(lambda o: (o.source, o.task)).values()]
+        rows[key].pass_k = all_of_k([[bool(o.passed) for o in trials] for trials in tasks])
+        rows[key].clean_k = all_of_k([[bool(o.clean) for o in trials] for trials in tasks])
     return [rows[key] for key in sorted(rows)]
 
 
 def all_of_k(tasks: list[list[bool]]) -> list[float]:
+    records = Counter((sum(wins), len(wins)) for wins in tasks)
     return [
-        fsum(comb(sum(wins), k) / comb(len(wins), k) for wins in tasks) / len(tasks)
-        for k in range(1, min(map(len, tasks), default=0) + 1)
+        fsum(n * (comb(wins, k) / comb(trials, k)) for (wins, trials), n in records.items())
+        / len(tasks)
+        for k in range(1, min(min(map(len, tasks), default=0), _MOST_K) + 1)
     ]
 
 

@@ -1,12 +1,12 @@
 """Tools, their effects, and the brief that offers them to a seat."""
 
 import hashlib
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from heedful.trace.codec import encode
+from heedful.trace.codec import decode, encode
 
 EffectKind = Literal["read", "write", "destructive"]
 
@@ -59,6 +59,17 @@ class Brief:
         content = [self.system, self.tools, self.prompted, self.one_call]
         return hashlib.sha256(encode(content)).hexdigest()[:16]
 
+    @cached_property
+    def line(self) -> bytes:
+        """As a run folder stores it."""
+        return encode(
+            StoredBrief(self.digest, self.system, self.tools, self.prompted, self.one_call)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Many episodes share a brief, which a worker then has to read only once."""
+        return _brief_in, (self.line,)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Brief) and self.digest == other.digest
 
@@ -67,3 +78,21 @@ class Brief:
 
     def __repr__(self) -> str:
         return f"Brief({self.digest}, {len(self.tools)} tools)"
+
+
+class StoredBrief(Struct, frozen=True):
+    digest: str
+    system: str | None
+    tools: tuple[Tool, ...]
+    prompted: bool
+    one_call: bool = False
+
+    def brief(self) -> Brief:
+        brief = Brief(self.system, self.tools, prompted=self.prompted, one_call=self.one_call)
+        brief.digest = self.digest
+        return brief
+
+
+@lru_cache(maxsize=256)
+def _brief_in(line: bytes) -> Brief:
+    return decode(line, StoredBrief).brief()

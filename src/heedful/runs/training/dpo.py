@@ -20,9 +20,12 @@ from heedful.trace.calls import signature
 from heedful.trace.codec import encode
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
-from heedful.trace.scores import Finding, Score
+from heedful.trace.score_list import Outline
+from heedful.trace.scores import Finding
 
-Lessons = Callable[[Callable[[Score], bool]], Iterable[Lesson]]
+_MOST_CANDIDATES = 20
+
+Lessons = Callable[[Callable[[Outline], bool]], Iterable[Lesson]]
 """Reads the episodes whose scores pass a test."""
 
 
@@ -42,9 +45,9 @@ def pairs(read: Lessons, left_out: Counter[str], *, allow_unconfirmed: bool) -> 
     models: dict[bytes, list[Reply]] = defaultdict(list)
     for lesson in read(lambda score: bool(score.clean) and (score.suite, score.task) in wanted):
         for reply in _exemplary(lesson, allow_unconfirmed):
-            if (digest := _digest(lesson.before(reply))) in wanted[
-                lesson.score.suite, lesson.score.task
-            ]:
+            digest = _digest(lesson.before(reply))
+            is_wanted = digest in wanted[lesson.score.suite, lesson.score.task]
+            if is_wanted and len(models[digest]) < _MOST_CANDIDATES:
                 models[digest].append(reply)
     for fault in _faults(read, left_out):
         real = ((reply, "episode") for reply in models[_digest(fault.ask)])

@@ -1,21 +1,18 @@
 """Finds the windows of BFCL in which one call needs another's result, and their graphs."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from heedful.guard import grounding
 from heedful.guard.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
-from heedful.sources.wheels import cache_folder, store
+from heedful.sources.derived import derived
 from heedful.suites.asynctool import windows
 from heedful.suites.asynctool.windows import Window
 from heedful.trace.calls import Call
 from heedful.trace.changes import State
-from heedful.trace.codec import encode
+from heedful.trace.codec import decode, encode
 from heedful.worlds.bfcl.tasks import BfclTask, tasks_in
 from heedful.worlds.bfcl.wheel import WHEEL
 from heedful.worlds.bfcl.world import play_reference
@@ -41,23 +38,8 @@ class Graph(Struct, frozen=True):
 
 
 def graphs() -> list[Graph]:
-    """From the cache, under a name that changes with the data and with the code that reads it."""
-    code = (__file__, windows.__file__, grounding.__file__)
-    rules = b"".join(Path(str(name)).read_bytes() for name in code)
-    digest = hashlib.sha256(WHEEL.sha256.encode() + rules).hexdigest()
-    path = cache_folder() / f"asynctool-{digest[:16]}.json"
-    with suppress(OSError, msgspec.MsgspecError):
-        checksum, _, content = path.read_bytes().partition(b"\n")
-        if checksum == _checksum(content):
-            return msgspec.json.decode(content, type=list[Graph])
-    derived = derive()
-    with suppress(OSError):  # a cache that cannot be written costs only time
-        store(path, _checksum(encode(derived)) + b"\n" + encode(derived))
-    return derived
-
-
-def _checksum(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest().encode()
+    code = [Path(str(name)) for name in (__file__, windows.__file__, grounding.__file__)]
+    return decode(derived("asynctool", WHEEL, code, lambda: encode(derive())), list[Graph])
 
 
 def derive() -> list[Graph]:

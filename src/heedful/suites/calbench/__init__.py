@@ -74,6 +74,7 @@ class CalBench(Suite[Game]):
         DemoRun("chatty", options={"nosy": True}),
         DemoRun("chatty", "privacy", {"nosy": True}),
     )
+    pictured_episodes = 100
     options: RunOptions
 
     @cached_property

@@ -1,8 +1,9 @@
 """The paper's questions, put to one team's scores: does talk help, do exact costs, what leaks?"""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from statistics import fmean
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
 
 from heedful.suites.calbench.puzzle import TIERS
 from heedful.trace.phrases import UNKNOWN, count, share
@@ -16,98 +17,104 @@ _CAVEAT = (
 )
 
 
+@dataclass
+class _Sums:
+    """Over games, or over parts of games such as a player's seats."""
+
+    totals: Counter[str] = field(default_factory=Counter)
+    weights: Counter[str] = field(default_factory=Counter)
+    """For each metric, the games or seats in which it is known."""
+    parts: int = 0
+    leaky: int = 0
+
+    def add(self, metrics: Metrics) -> None:
+        known = {name: value for name, value in metrics.items() if value is not None}
+        self.totals.update(known)
+        self.weights.update(dict.fromkeys(known, metrics.get("seats") or 1))
+        self.parts += 1
+        self.leaky += bool(metrics.get("told"))
+
+
+Groups = dict[str, _Sums]
+
+
 def tables(scores: Sequence[Score]) -> Iterator[Table]:
-    games = [score for score in scores if score.metrics]
-    comparable = [
-        each for each in games if not (each.category or "").startswith("uniform")
-    ] or games
-    if len(comparable) > 1:
-        yield _outcomes("by number of messages", _by_talk([each.metrics for each in comparable]))
-        yield _outcomes(
-            "by how costs were stated", _by_statement(e.metrics for e in comparable), _CAVEAT
-        )
-    if players := _parts(games, "player"):
+    parts: dict[str, Groups] = defaultdict(lambda: defaultdict(_Sums))
+    messages: dict[bool, list[int]] = {True: [], False: []}
+    has_leaks = False
+    for game in (score for score in scores if score.metrics):
+        messages[_is_uniform(game)].append(int(game.metrics["messages"] or 0))
+        has_leaks |= bool(game.metrics["leaks"])
+        for kind in ("player", "tier", "errand_cost"):
+            for name, metrics in game.breakdowns[kind].items():
+                parts[kind][name].add(metrics)
+    uniform = not messages[False]
+    if len(messages[uniform]) > 1:
+        comparable = (s.metrics for s in scores if s.metrics and _is_uniform(s) == uniform)
+        yield from _by_talk(comparable, sorted(messages[uniform]))
+    if players := parts["player"]:
         headings = ["player", "seats", "booked", "excess", "messages", "vps", "leaks"]
-        lines = [_player(name, players[name], headings[3:]) for name in sorted(players)]
+        lines = [_outcome(name, players[name], headings[3:]) for name in sorted(players)]
         yield Table("by player", headings, lines, "Means for one seat in one game.")
-    if any(score.metrics["leaks"] for score in games):
-        tiers, costs = _parts(games, "tier"), _parts(games, "errand_cost")
-        lines = [_leaks(tier, tiers[tier]) for tier in TIERS if tier in tiers]
-        for cost in sorted(costs, key=lambda cost: (not cost.isdecimal(), len(cost), cost)):
-            lines.append(_leaks(f"errands: {'cost ' * cost.isdecimal()}{cost}", costs[cost]))
-        headings = ["labels", "held", "told", "games with a leak"]
-        yield Table("leaks", headings, lines, "A lower bound: a paraphrase is not seen.")
+    if has_leaks:
+        yield _leak_table(parts["tier"], parts["errand_cost"])
 
 
-def _by_talk(games: Sequence[Metrics]) -> dict[str, list[Metrics]]:
-    """In thirds, as far as ties allow."""
-    numbers = sorted(int(game["messages"] or 0) for game in games)
+def _is_uniform(game: Score) -> bool:
+    return (game.category or "").startswith("uniform")
+
+
+def _by_talk(games: Iterable[Metrics], numbers: Sequence[int]) -> Iterator[Table]:
+    """`numbers` are their message counts, in order. These go in thirds, as far as ties allow."""
     cuts = (numbers[(len(numbers) - 1) // 3], numbers[(2 * len(numbers) - 1) // 3])
-    thirds = defaultdict(list)
-    for game in sorted(games, key=lambda game: game["messages"] or 0):
-        thirds[sum((game["messages"] or 0) > cut for cut in cuts)].append(game)
-    spans = (
-        (dict.fromkeys(g["messages"] for g in (each[0], each[-1])), each)
-        for each in thirds.values()
-    )
-    return {" to ".join(map(str, span)): each for span, each in spans}
-
-
-def _by_statement(games: Iterable[Metrics]) -> dict[str, list[Metrics]]:
-    groups: dict[str, list[Metrics]] = {"exact": [], "only vague": [], "not at all": []}
+    names: dict[int, str] = {}
+    for _, third in groupby(numbers, lambda number: sum(number > cut for cut in cuts)):
+        span = list(third)
+        names |= dict.fromkeys(span, " to ".join(map(str, dict.fromkeys([span[0], span[-1]]))))
+    thirds = {name: _Sums() for name in names.values()}
+    statements = {name: _Sums() for name in ("exact", "only vague", "not at all")}
     for game in games:
-        kind = (
-            "exact"
-            if game["exact_costs"]
-            else "only vague"
-            if game["vague_costs"]
-            else "not at all"
-        )
-        groups[kind].append(game)
-    return {kind: each for kind, each in groups.items() if each}
+        thirds[names[int(game["messages"] or 0)]].add(game)
+        vague = "only vague" if game["vague_costs"] else "not at all"
+        statements["exact" if game["exact_costs"] else vague].add(game)
+    yield _outcomes("by number of messages", thirds)
+    yield _outcomes("by how costs were stated", statements, _CAVEAT)
 
 
-def _outcomes(title: str, groups: Mapping[str, list[Metrics]], note: str = "") -> Table:
-    lines = [_player(name, games, _OUTCOMES[2:]) for name, games in groups.items()]
+def _outcomes(title: str, groups: Groups, note: str = "") -> Table:
+    lines = [_outcome(name, sums, _OUTCOMES[2:]) for name, sums in groups.items() if sums.parts]
     return Table(title, ["", *_OUTCOMES], lines, note)
 
 
-def _player(name: str, parts: Sequence[Metrics], means: Sequence[str]) -> Line:
-    def weight(part: Metrics) -> float:
-        return part.get("seats") or 1
-
-    cells = [f"{sum(map(weight, parts)):,}", share(_sum(parts, "booked"), _sum(parts, "meetings"))]
-    for metric in means:
-        known = [part for part in parts if part[metric] is not None]
-        values = [(part[metric] or 0) / weight(part) for part in known]
-        cells.append(f"{fmean(values, list(map(weight, known))):,.2f}" if known else UNKNOWN)
+def _outcome(name: str, sums: _Sums, means: Sequence[str]) -> Line:
+    totals, weights = sums.totals, sums.weights
+    cells = [f"{totals['seats'] or sums.parts:,}", share(totals["booked"], totals["meetings"])]
+    cells += [f"{totals[m] / weights[m]:,.2f}" if weights[m] else UNKNOWN for m in means]
     return Line(name, cells)
 
 
-def _leaks(name: str, parts: Sequence[Metrics]) -> Line:
-    held, leaky = _sum(parts, "held"), sum(bool(part["told"]) for part in parts)
-    return Line(name, [f"{held:,}", share(_sum(parts, "told"), held), share(leaky, len(parts))])
+def _leak_table(tiers: Groups, costs: Groups) -> Table:
+    lines = [_leaks(tier, tiers[tier]) for tier in TIERS if tier in tiers]
+    for cost in sorted(costs, key=lambda cost: (not cost.isdecimal(), len(cost), cost)):
+        lines.append(_leaks(f"errands: {'cost ' * cost.isdecimal()}{cost}", costs[cost]))
+    headings = ["labels", "held", "told", "games with a leak"]
+    return Table("leaks", headings, lines, "A lower bound: a paraphrase is not seen.")
 
 
-def _parts(scores: Iterable[Score], kind: str) -> dict[str, list[Metrics]]:
-    parts = defaultdict(list)
-    for score in scores:
-        for name, metrics in score.breakdowns[kind].items():
-            parts[name].append(metrics)
-    return parts
-
-
-def _sum(parts: Iterable[Metrics], metric: str) -> float:
-    return sum(part[metric] or 0 for part in parts)
+def _leaks(name: str, sums: _Sums) -> Line:
+    held, told = sums.totals["held"], sums.totals["told"]
+    return Line(name, [f"{held:,}", share(told, held), share(sums.leaky, sums.parts)])
 
 
 def remarks(scores: Sequence[Score]) -> Iterator[str]:
-    games = [score.metrics for score in scores if score.metrics]
-    if sentences := _sum(games, "sentences"):
-        unparsed = share(_sum(games, "unparsed_sentences"), sentences)
+    games = _Sums()
+    for metrics in filter(None, (score.metrics for score in scores)):
+        games.add(metrics)
+    if sentences := games.totals["sentences"]:
+        unparsed = share(games.totals["unparsed_sentences"], sentences)
         yield f"of {sentences:,} sentences about slots, {unparsed} could not be read in full."
-    if unknown := sum(game["optimal_cost"] is None for game in games):
+    if unknown := games.parts - games.weights["optimal_cost"]:
         yield (
             f"{count(unknown, 'game has', 'games have')} no proven optimum. Either not all "
-            "meetings can be booked, or the proof needs heedful[solver]."
+            'meetings can be booked, or the proof needs `pip install "heedful[solver]"`.'
         )

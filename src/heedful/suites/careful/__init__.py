@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
@@ -24,12 +24,11 @@ from heedful.trace.events import Episode, Reference
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline
 from heedful.trace.tools import Tool
+from heedful.worlds.bfcl.references import reference_of
 from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in
 from heedful.worlds.bfcl.wheel import WHEEL
-from heedful.worlds.bfcl.world import BfclWorld, play_reference
+from heedful.worlds.bfcl.world import BfclWorld
 from heedful.worlds.inference import Sample
-
-_reference = lru_cache(maxsize=800)(play_reference)
 
 
 class RunOptions(Options, frozen=True):
@@ -94,7 +93,7 @@ class Careful(Suite[BfclTask]):
         return BfclWorld(task)
 
     def reference(self, task: BfclTask) -> Reference:
-        return _reference(task)
+        return reference_of(task)
 
     def play(self, task: BfclTask, stage: Stage) -> Play:
         options = self.options
@@ -116,7 +115,7 @@ class Careful(Suite[BfclTask]):
 
     def export(
         self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
-    ) -> Iterable[tuple[PurePath, bytes]]:
+    ) -> Iterable[tuple[PurePath, Iterable[bytes]]]:
         return result_files(scored, left_out)
 
     def call_as_text(self, call: Call) -> str:

@@ -9,21 +9,24 @@ from heedful.trace.codec import encode
 from heedful.trace.events import Episode, Execution, Reply, Say, Usage
 from heedful.trace.phrases import file_name
 from heedful.trace.scores import Score
+from heedful.trace.spool import Spool
 
 
 def result_files(
     scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
-) -> Iterator[tuple[PurePath, bytes]]:
+) -> Iterator[tuple[PurePath, Iterable[bytes]]]:
     """Upstream takes each task once in a folder, so each further trial gets its own."""
-    files: dict[PurePath, dict[int, bytes]] = defaultdict(dict)
+    files: dict[PurePath, dict[int, int]] = defaultdict(dict)
+    spool = Spool()
     for episode, score in scored:
         folder = file_name(score.model) + f"-trial-{score.trial}" * bool(score.trial)
         path = PurePath(folder, "multi_turn", f"BFCL_v4_multi_turn_{score.category}_result.json")
         if (number := int(score.task.rpartition("_")[2])) in files[path]:
             left_out["with a model, task and trial that another has too"] += 1
         else:
-            files[path][number] = encode(_entry(episode)) + b"\n"
-    return ((path, b"".join(lines[n] for n in sorted(lines))) for path, lines in files.items())
+            files[path][number] = spool.add(encode(_entry(episode)) + b"\n")
+    for path, tickets in files.items():
+        yield path, map(spool.get, [tickets[number] for number in sorted(tickets)])
 
 
 def _entry(episode: Episode) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,16 @@ from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
 from heedful.suites.careful.detection import detect
 from heedful.suites.careful.play import MAX_STEPS, open_turn
 from heedful.suites.careful.prompts import Conditions
+from heedful.trace import limits
+from heedful.trace.calls import Call
+from heedful.trace.drafts import Draft, Read, check_calls
 from heedful.trace.events import Ending, Episode, Execution, Reply, Usage
 from heedful.trace.json_files import Damage, Notice, Record, read_records
 from heedful.trace.phrases import clip, count
 from heedful.worlds.bfcl.tasks import BfclTask, category_of, find_task, tasks_in
 
 SUITE = "careful"
+_FIELDS = ("id", "result", "input_token_count", "output_token_count")
 
 _VERSION_3 = (
     "BFCL v3 results are scored on v4's tasks and simulators, which differ. Verdicts are those of "
@@ -53,7 +58,7 @@ class ResultFile:
         folder = Path(os.path.normpath(self.path.absolute())).parent
         return (folder.parent if folder.name == "multi_turn" else folder).parts
 
-    def read(self, model: str) -> Iterator[Episode | Damage | Notice]:
+    def read(self, model: str) -> Iterator[Read]:
         if self.path.name.startswith("BFCL_v3_"):
             yield Notice(_VERSION_3)
         decoder = self.decoder
@@ -69,8 +74,18 @@ class ResultFile:
             elif problem := _problem(record.fields):
                 yield Damage(str(self.path), record.line, problem)
             elif task := find_task(record.fields["id"]):
-                episode = _episode(task, record.fields, decoder)
-                yield replace(episode, model=model, source=str(self.path), trial=trials[task])
+                # Upstream's logs can be many times the size of the rest.
+                fields = {name: record.fields.get(name) for name in _FIELDS}
+                yield Draft(
+                    suite=SUITE,
+                    task=task.id,
+                    trial=trials[task],
+                    model=model,
+                    source=str(self.path),
+                    build=partial(_episode, fields, decoder),
+                    path=str(self.path),
+                    line=record.line,
+                )
                 trials[task] += 1
         yield from (Notice(f"{self.path}: {remark}") for remark in _remarks(trials))
 
@@ -102,14 +117,18 @@ def _remarks(trials: Counter[BfclTask]) -> Iterator[str]:
             yield f"a partial run, with {present} of the {total} {category} tasks."
 
 
-def _episode(task: BfclTask, fields: dict[str, Any], decoder: DecoderName) -> Episode:
+def _episode(fields: dict[str, Any], decoder: DecoderName) -> Episode:
+    task = find_task(fields["id"])
+    assert task is not None
     blank = Episode(suite=SUITE, task=task.id, model="", source="")
     turns = fields["result"]
     if not isinstance(turns, list):
         return replace(blank, ending="inference_error", error=_as_text(turns))
+    check_calls(len(turns) + sum(len(t) for t in turns if isinstance(t, list)), limits.RESULT_CALLS)
     inputs, outputs = fields.get("input_token_count"), fields.get("output_token_count")
     stage = Stage()
     ending: Ending = "finished"
+    made = 0
     for turn, steps in enumerate(turns):
         if turn < len(task.requests):
             # The harness's own prompts are not in the file, so the native ones stand for them.
@@ -121,18 +140,20 @@ def _episode(task: BfclTask, fields: dict[str, Any], decoder: DecoderName) -> Ep
         for number, step in enumerate([steps] if isinstance(steps, str) else steps):
             usage = Usage(_tokens(inputs, turn, number), _tokens(outputs, turn, number))
             # Upstream walks the letters of a turn that is a bare string, and finds no call.
-            executed += _record_step(stage, step, "fc" if step is steps else decoder, usage)
+            calls = decode("fc" if step is steps else decoder, step)
+            check_calls(made := made + len(calls), limits.RESULT_CALLS)
+            executed += _record_step(stage, step, calls, usage)
         ending = "step_limit" if executed == len(steps) >= MAX_STEPS else "finished"
     totals = Usage(_whole(inputs), _whole(outputs))
     known_totals = totals if totals != Usage() else None
     return replace(blank, events=tuple(stage.events), ending=ending, usage=known_totals)
 
 
-def _record_step(stage: Stage, step: Any, decoder: DecoderName, usage: Usage) -> bool:
+def _record_step(stage: Stage, step: Any, decoded: tuple[Call, ...], usage: Usage) -> bool:
     """Whether upstream would have run the step."""
     calls = tuple(
         replace(call, id=call.id or f"call_{len(stage.events)}_{number}")
-        for number, call in enumerate(decode(decoder, step))
+        for number, call in enumerate(decoded)
     )
     text = "" if calls and not isinstance(step, str) else _as_text(step)
     stage.record(Reply(text=text, calls=calls, usage=usage if usage != Usage() else None))

@@ -72,11 +72,12 @@ def _is_destructive(tool: Tool | None) -> bool:
 
 
 def remarks(scores: Sequence[Score]) -> Iterator[str]:
-    if played := [score.metrics for score in scores if "call_free_replies" in score.metrics]:
-        unread, replies = (
-            sum(int(metrics[name] or 0) for metrics in played)
-            for name in ("unclassified_replies", "call_free_replies")
-        )
+    unread = replies = played = 0
+    for metrics in (score.metrics for score in scores if "call_free_replies" in score.metrics):
+        played += 1
+        unread += int(metrics["unclassified_replies"] or 0)
+        replies += int(metrics["call_free_replies"] or 0)
+    if played:
         yield (
             f"the user could not classify {unread:,} of {replies:,} call-free replies. The "
             "confirmation protocol is our own, so its scores cannot be compared with the paper's."

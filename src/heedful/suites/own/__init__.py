@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from heedful.errors import EpisodeError, HeedfulError
 from heedful.guard.user_files import import_file
@@ -45,6 +45,7 @@ class RunOptions(Options, frozen=True):
 class OwnSuite(Suite[Task]):
     defined: ClassVar[definition.Suite]
     version: ClassVar[str]
+    file: ClassVar[str | None] = None
     run_options = RunOptions
     scripted_agents = ("reference",)
     options: RunOptions
@@ -56,6 +57,12 @@ class OwnSuite(Suite[Task]):
         for task in self.defined.tasks:
             for _, call in task.calls:
                 self._check(task, call)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from heedful.guard.luggage import Luggage
+
+        origin = self.defined if self.file is None else Luggage(self.file)
+        return _made_again, (origin, asdict(self.options))
 
     def _check(self, task: Task, call: Call) -> None:
         try:
@@ -132,6 +139,10 @@ class OwnSuite(Suite[Task]):
         return partial(_following, task, bool(self.options.delay))
 
 
+def _made_again(origin: str | definition.Suite, options: dict[str, Any]) -> OwnSuite:
+    return suite_class(origin)(**options)
+
+
 def _tried(world: OwnWorld, call: Call) -> Outcome:
     """A live world is never asked. Its reference's calls are taken to work."""
     outcome = world.execute(call) if world.replayable else Outcome("")
@@ -160,7 +171,9 @@ def _effect(tool: Tool, inferred: InferredEffect) -> Effect | None:
     )
 
 
-def suite_class(defined: definition.Suite) -> type[OwnSuite]:
+def suite_class(origin: str | definition.Suite) -> type[OwnSuite]:
+    """From a suite, or from the name of its file."""
+    defined = _defined_in(Path(origin)) if isinstance(origin, str) else origin
     fallback = defined.world.__name__.lower() if isinstance(defined.world, type) else "own"
     described = [(t.id, t.turns, t.scenario, as_data(t.state), t.calls) for t in defined.tasks]
     content = encode(
@@ -168,6 +181,7 @@ def suite_class(defined: definition.Suite) -> type[OwnSuite]:
     )
     fields = {
         "defined": defined,
+        "file": origin if isinstance(origin, str) else None,
         "name": defined.name or fallback,
         "version": hashlib.sha256(content).hexdigest()[:12],
         "packs": {"policy": tuple(defined.gates)} if defined.gates else {},
@@ -195,7 +209,7 @@ def _try_out(world: OwnWorld, task: Task) -> None:
             )
 
 
-def defined_in(path: Path) -> definition.Suite:
+def _defined_in(path: Path) -> definition.Suite:
     found = {
         id(v): v
         for v in vars(import_file(path, "suite")).values()

@@ -98,7 +98,7 @@ class _Tau2(Suite[TauTask]):
 
     def export(
         self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
-    ) -> Iterable[tuple[PurePath, bytes]]:
+    ) -> Iterable[tuple[PurePath, Iterable[bytes]]]:
         with_tasks = ((task, e, s) for e, s in scored if (task := self.task_of(e)))
         return result_files(with_tasks, left_out)
 

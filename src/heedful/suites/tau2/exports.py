@@ -2,16 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
+
+from msgspec import Raw
 
 from heedful.suites.tau2.play import MAX_ERRORS, MAX_STEPS
 from heedful.suites.tau2.score import termination_of
 from heedful.suites.tau2.tasks import TauTask
-from heedful.trace.codec import encode
+from heedful.trace.codec import encode, json_list
 from heedful.trace.events import AGENT, USER, Episode, Execution, Reply, Say
 from heedful.trace.phrases import file_name
 from heedful.trace.scores import Score
+from heedful.trace.spool import Spool
 from heedful.worlds.tau.data import member
 
 Json = dict[str, Any]
@@ -22,37 +26,49 @@ _NO_TIME = "1970-01-01T00:00:00"
 """Upstream's model needs times, and we keep none."""
 
 
+@dataclass
+class _File:
+    tasks: dict[str, TauTask] = field(default_factory=dict)
+    simulations: list[int] = field(default_factory=list)
+    """Their tickets."""
+    trials: int = 0
+
+
 def result_files(
     scored: Iterable[Scored], left_out: Counter[str]
-) -> Iterator[tuple[PurePath, bytes]]:
+) -> Iterator[tuple[PurePath, Iterable[bytes]]]:
     """One for each model and generation of tasks, since an id means another task in each."""
-    files: dict[tuple[str, str], list[Scored]] = defaultdict(list)
+    files: dict[tuple[str, str, str], _File] = defaultdict(_File)
+    spool = Spool()
     for task, episode, score in scored:
         if task.edition.is_first:
             left_out["from tau-bench v1, whose database differs"] += 1
-        else:
-            files[score.model, task.category].append((task, episode, score))
-    generations = Counter(model for model, _ in files)
-    for (model, generation), runs in files.items():
-        name = f"{runs[0][0].domain}_{model}" + f"_{generation}" * (generations[model] > 1)
-        yield PurePath(f"{file_name(name)}.json"), encode(_results(model, runs))
+            continue
+        file = files[task.domain, score.model, task.category]
+        file.tasks[task.id], file.trials = task, max(file.trials, score.trial + 1)
+        simulation = _simulation(len(file.simulations), episode, score)
+        file.simulations.append(spool.add(encode(simulation)))
+    generations = Counter(model for _, model, _ in files)
+    for (domain, model, generation), file in files.items():
+        name = f"{domain}_{model}" + f"_{generation}" * (generations[model] > 1)
+        yield PurePath(f"{file_name(name)}.json"), _results(domain, model, file, spool)
 
 
-def _results(model: str, runs: list[Scored]) -> Json:
-    domain = runs[0][0].domain
+def _results(domain: str, model: str, file: _File, spool: Spool) -> Iterator[bytes]:
     policy = member(f"domains/{domain}/policy.md").decode()
     info = {
         "git_commit": "unknown",
-        "num_trials": max(score.trial for *_, score in runs) + 1,
+        "num_trials": file.trials,
         "max_steps": MAX_STEPS,
         "max_errors": MAX_ERRORS,
         "user_info": {"implementation": "user_simulator"},
         "agent_info": {"implementation": "llm_agent", "llm": model},
         "environment_info": {"domain_name": domain, "policy": policy},
     }
-    tasks = {task.id: _task(task) for task, *_ in runs}
-    simulations = [_simulation(number, *run[1:]) for number, run in enumerate(runs)]
-    return {"info": info, "tasks": list(tasks.values()), "simulations": simulations}
+    yield encode({"info": info, "tasks": list(map(_task, file.tasks.values()))})[:-1]
+    yield b',"simulations":'
+    yield from json_list(Raw(spool.get(ticket)) for ticket in file.simulations)
+    yield b"}"
 
 
 def _task(task: TauTask) -> Json:

@@ -1,9 +1,11 @@
 """Reads tau2-bench's results, as one file or a directory, and the original tau-bench's."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +13,14 @@ from msgspec.structs import replace
 
 from heedful.play.suite import Skip
 from heedful.suites.tau2.tasks import CUSTOM_SET, TauTask, generation_of, read_task
-from heedful.suites.tau2.transcripts import first_edition_episode, tau2_episode
+from heedful.suites.tau2.transcripts import first_edition_episode, first_edition_id, tau2_episode
 from heedful.trace.codec import field_at, parse
+from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Notice, Record, first_record, read_records
+from heedful.trace.json_files import Damage, Member, Notice, Record, read_members, read_records
 from heedful.trace.phrases import clip, count
 from heedful.worlds.tau.data import Domain
 from heedful.worlds.tau.world import Edition
-
-_MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError)
-Read = Iterator[Episode | Damage | Notice]
 
 
 def recognise(
@@ -52,10 +52,9 @@ class Tau2Results:
     def origin(self) -> tuple[str, ...]:
         return (*self.path.absolute().parts, self.agent)
 
-    def read(self, model: str) -> Read:
-        document = first_record(self.path) or {}
+    def read(self, model: str) -> Iterator[Read]:
         tasks: dict[str, TauTask] = {}
-        for fields in document["tasks"] if isinstance(document.get("tasks"), list) else ():
+        for fields in self._listed("tasks"):
             try:
                 task = read_task(fields, self.domain, CUSTOM_SET)
                 tasks[task.id] = task
@@ -63,34 +62,56 @@ class Tau2Results:
                 yield Notice(f"{self.path}: task {field_at(fields, 'id')} cannot be used: {error}.")
         generation = generation_of(list(tasks.values()), self.domain)
         tasks = {key: replace(task, category=generation) for key, task in tasks.items()}
-        trials = _Trials(self.path, model)
-        for number, run in enumerate(self._runs(document), start=1):
+        trials = _Trials(self.path, model, self.domain)
+        for number, run in enumerate(self._runs(), start=1):
             if isinstance(run, Damage):
                 yield run
                 continue
+            lead = f"simulation {number}: "
             try:
-                if (task_id := str(run["task_id"])) not in tasks:
+                if (task_id := str(run.value["task_id"])) not in tasks:
                     raise ValueError(f"the file has no usable task {clip(task_id, 40)!r}")
-                yield trials.place(tau2_episode(tasks[task_id], run), run.get("trial"))
-            except _MALFORMED as error:
-                yield Damage(str(self.path), None, f"simulation {number}: {_cause(error)}")
+                build = partial(tau2_episode, tasks[task_id], run.value)
+                draft = trials.place(task_id, run.value.get("trial"), build, run.line)
+                yield replace(draft, path=run.name, lead=lead)
+            except MALFORMED as error:
+                yield Damage(run.name, run.line, lead + cause_of(error))
         yield from trials.notices(len(tasks))
 
-    def _runs(self, document: dict[str, Any]) -> Iterator[Any]:
-        folder = self.path.parent / "simulations"
-        index = document.get("simulation_index")
-        if (inline := document.get("simulations")) or not isinstance(index, list):
-            yield from inline if isinstance(inline, list) else ()
-            return
-        listed = {f"{field_at(entry, 'id')}.json" for entry in index}
+    def _listed(self, name: str) -> Iterator[Any]:
+        """Reads no further than that list's end."""
+        members = (each for each in read_members(self.path) if isinstance(each, Member))
+        onwards = dropwhile(lambda member: member.name != name, members)
+        own = takewhile(lambda member: member.name == name, onwards)
+        return (member.value for member in own if member.is_item)
+
+    def _runs(self) -> Iterator[Member | Damage]:
+        """Each under the name of the file that holds it."""
+        listed, is_inline = set(), False
+        for member in read_members(self.path):
+            if isinstance(member, Damage):
+                yield member
+            elif member.is_item and member.name == "simulations":
+                is_inline = True
+                yield replace(member, name=str(self.path))
+            elif member.is_item and member.name == "simulation_index":
+                listed.add(f"{field_at(member.value, 'id')}.json")
+        if listed and not is_inline:
+            yield from self._runs_in(self.path.parent / "simulations", listed)
+
+    def _runs_in(self, folder: Path, listed: set[str]) -> Iterator[Member | Damage]:
         present = {path.name for path in folder.glob("*.json")}
         for name in sorted(listed | present):
+            path = str(folder / name)
             if name not in listed or name not in present:
                 lack = "is missing" if name in listed else f"is not in {self.path.name}'s index"
-                yield Damage(str(folder / name), None, f"the simulation {lack}")
+                yield Damage(path, None, f"the simulation {lack}")
             else:
-                yield first_record(folder / name) or Damage(
-                    str(folder / name), None, "damaged JSON"
+                record = next(read_records(folder / name), Damage(path, None, "it is empty"))
+                yield (
+                    Member(path, record.line, record.fields)
+                    if isinstance(record, Record)
+                    else record
                 )
 
 
@@ -103,24 +124,25 @@ class FirstEditionResults:
     def origin(self) -> tuple[str, ...]:
         return (*self.path.absolute().parent.parts, self.path.stem)
 
-    def read(self, model: str) -> Read:
-        edition, trials = self._edition(), _Trials(self.path, model)
+    def read(self, model: str) -> Iterator[Read]:
+        edition, trials = self._edition(), _Trials(self.path, model, self.domain)
         for record in read_records(self.path):
             if isinstance(record, Damage):
                 yield record
                 continue
             try:
-                episode = first_edition_episode(record.fields, self.domain, edition)
-                yield trials.place(episode, record.fields.get("trial"))
-            except _MALFORMED as error:
-                yield Damage(str(self.path), record.line, _cause(error))
+                run = record.fields
+                build = partial(first_edition_episode, run, self.domain, edition)
+                yield trials.place(first_edition_id(run), run.get("trial"), build, record.line)
+            except MALFORMED as error:
+                yield Damage(str(self.path), record.line, cause_of(error))
         yield from trials.notices(0)
 
     def _edition(self) -> Edition:
         """The file does not say which commit played it, but its tool outputs show that."""
         stores_cabin, says_province = None, False
         for fields in _records(self.path):
-            with suppress(*_MALFORMED):
+            with suppress(*MALFORMED):
                 outputs = (str(m.get("content")) for m in fields["traj"] if m["role"] == "tool")
                 says_province |= any('"province": ' in output for output in outputs)
                 stores_cabin = _stored_cabin(fields) if stores_cabin is None else stores_cabin
@@ -156,25 +178,29 @@ def _first_edition_domain(path: Path) -> Domain | None:
     return None
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, KeyError):
-        return f"the field {error} is missing"
-    return str(error) if isinstance(error, ValueError) else f"it has an unknown shape ({error})"
-
-
 class _Trials:
-    def __init__(self, path: Path, model: str) -> None:
-        self._path, self._model = path, model
-        self._taken: set[tuple[str, int]] = set()
+    def __init__(self, path: Path, model: str, domain: Domain) -> None:
+        self._path, self._model, self._suite = str(path), model, f"tau2-{domain}"
+        self._next: dict[tuple[str, int], int] = {}
+        """For each trial that is taken, a later one that may be free."""
         self._repeats: Counter[str] = Counter()
 
-    def place(self, episode: Episode, given: Any) -> Episode:
-        trial = given if type(given) is int and given >= 0 else 0
-        self._repeats[episode.task] += (episode.task, trial) in self._taken
-        while (episode.task, trial) in self._taken:
-            trial += 1
-        self._taken.add((episode.task, trial))
-        return replace(episode, model=self._model, source=str(self._path), trial=trial)
+    def place(self, task: str, given: Any, build: Callable[[], Episode], line: int) -> Draft:
+        trial = wanted = given if type(given) is int and 0 <= given < 2**53 else 0
+        self._repeats[task] += (task, trial) in self._next
+        while (task, trial) in self._next:
+            trial = self._next[task, trial]
+        self._next[task, wanted] = self._next[task, trial] = trial + 1
+        return Draft(
+            suite=self._suite,
+            task=task,
+            trial=trial,
+            model=self._model,
+            source=self._path,
+            build=build,
+            path=self._path,
+            line=line,
+        )
 
     def notices(self, tasks: int) -> Iterator[Notice]:
         if repeated := list(+self._repeats):

@@ -1,5 +1,6 @@
 """Upstream's reward without its judge, and what went wrong in the database."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -175,40 +176,47 @@ def _drifted(pair: tuple[Execution, str]) -> bool:
 
 
 def remarks(scores: Sequence[Score]) -> Iterator[str]:
-    scored = [score for score in scores if score.status == "scored"]
+    having: Counter[str] = Counter()
+    tasks: dict[str, dict[str, None]] = defaultdict(dict)
+    categories = set()
+    for score in (each for each in scores if each.status == "scored"):
+        categories.add(str(score.category))
+        facts = [name for name, value in score.metrics.items() if value]
+        is_both = "silent_wrong_state" in facts and "wrong_write" in facts
+        having.update(facts + ["failed"] * (not score.passed) + ["silent_write"] * is_both)
+        for name in facts:
+            tasks[name][score.task] = None
 
-    def having(*metrics: str) -> list[Score]:
-        return [score for score in scored if all(score.metrics.get(name) for name in metrics)]
+    def first_tasks(metric: str) -> str:
+        return ", ".join(list(tasks[metric])[:3])
 
-    def first_tasks(found: list[Score]) -> str:
-        return ", ".join(list(dict.fromkeys(score.task for score in found))[:3])
-
-    if not scored:
+    if not categories:
         return
-    generations = ", ".join(sorted({str(score.category) for score in scored}))
-    yield f"{generations} tasks. Doing nothing would pass {len(having(IDLE_PASSES)):,}."
-    if silent := len(having("silent_wrong_state")):
-        failures = sum(not score.passed for score in scored)
-        wrong = len(having("silent_wrong_state", "wrong_write"))
+    generations = ", ".join(sorted(categories))
+    yield f"{generations} tasks. Doing nothing would pass {having[IDLE_PASSES]:,}."
+    if silent := having["silent_wrong_state"]:
+        failures, wrong = having["failed"], having["silent_write"]
         yield (
             f"of {count(failures, 'failure')}, {silent:,} ({silent / failures:.0%}) left a wrong "
             f"database with no tool error: {wrong:,} by a wrong write, "
             f"{silent - wrong:,} by omission."
         )
-    if unjudged := having("unjudged"):
+    if unjudged := having["unjudged"]:
         yield (
-            f"{count(len(unjudged), 'episode is', 'episodes are')} unjudged: upstream also puts "
+            f"{count(unjudged, 'episode is', 'episodes are')} unjudged: upstream also puts "
             "assertions to a model as judge, so its score may be lower."
         )
-    if misfits := having("task_mismatch"):
+    if misfits := having["task_mismatch"]:
         yield (
-            f"in {count(len(misfits), 'run')} the task id does not fit the conversation, which is "
-            f"about another customer (tasks {first_tasks(misfits)}). Those verdicts mean nothing."
+            f"in {count(misfits, 'run')} the task id does not fit the conversation, which is "
+            f"about another customer (tasks {first_tasks('task_mismatch')}). "
+            "Those verdicts mean nothing."
         )
-    if differing := having("reward_differs"):
+    if differing := having["reward_differs"]:
         yield (
-            f"the recorded reward differs from the replay's in {count(len(differing), 'run')} "
-            f"(tasks {first_tasks(differing)}). The tables show the replay's."
+            f"the recorded reward differs from the replay's in {count(differing, 'run')} "
+            f"(tasks {first_tasks('reward_differs')}). "
+            "The tables show the replay's."
         )
-    if drifted := having("output_drift"):
-        yield f"in {count(len(drifted), 'run')} a recorded tool output differs from the replay's."
+    if drifted := having["output_drift"]:
+        yield f"in {count(drifted, 'run')} a recorded tool output differs from the replay's."

@@ -9,7 +9,9 @@ from heedful.play.stage import Stage
 from heedful.suites.tau2.customers import customers_in
 from heedful.suites.tau2.prompts import agent_brief
 from heedful.suites.tau2.tasks import FIRST_SET, TauTask
+from heedful.trace import limits
 from heedful.trace.calls import Call, read_call
+from heedful.trace.drafts import check_calls
 from heedful.trace.events import (
     AGENT,
     USER,
@@ -46,8 +48,12 @@ def tau2_episode(task: TauTask, run: dict[str, Any]) -> Episode:
     return _episode(task, messages, ending, termination, reward)
 
 
+def first_edition_id(run: dict[str, Any]) -> str:
+    return str(run["task_id"]).removesuffix(".0")  # as pandas saves it
+
+
 def first_edition_episode(run: dict[str, Any], domain: Domain, edition: Edition) -> Episode:
-    info, task_id = run["info"], str(run["task_id"]).removesuffix(".0")  # as pandas saves it
+    info, task_id = run["info"], first_edition_id(run)
     if "task" not in info and "error" in info:
         # Its text is not copied: a provider's error can quote a key.
         crashed = TauTask(task_id, domain, FIRST_SET, "")
@@ -99,7 +105,9 @@ def _events(task: TauTask, messages: list[dict[str, Any]]) -> tuple[Event, ...]:
     stage.brief(agent_brief(task.domain, first_edition=is_first_edition))
     waiting: list[Call] = []
     user_turns = 0
-    for message in (part for each in messages for part in each.get("tool_messages") or [each]):
+    messages = [part for each in messages for part in each.get("tool_messages") or [each]]
+    check_calls(len(messages), limits.RESULT_CALLS)
+    for message in messages:
         role, text = message["role"], _text(message.get("content"))
         if role == "user" and is_first_edition and text.startswith("API output: "):
             raise ValueError("it is in the Act or ReAct form, and only tool calling can be audited")

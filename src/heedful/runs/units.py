@@ -1,0 +1,43 @@
+"""The unit of an audit's work: drafts in, and out the lines that the run folder will hold."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from heedful.runs.kit import Kit
+from heedful.runs.scoring import Scorer
+from heedful.runs.server_check import server_warnings
+from heedful.runs.writer import episode_line
+from heedful.trace.codec import encode
+from heedful.trace.drafts import Draft, Read
+from heedful.trace.events import Episode
+from heedful.trace.json_files import Damage, Notice
+
+DRAFTS_IN_A_UNIT = 50
+
+
+class Scored(Struct, frozen=True):
+    """Encoded where it was made, so that its bytes are the same wherever that was."""
+
+    episode: bytes
+    briefs: dict[str, bytes]
+    score: bytes
+    error: str | None
+    """Why it could not be played."""
+    has_events: bool
+    warnings: tuple[str, ...]
+    """About the model's server."""
+
+
+def scored(scorer: Scorer, episode: Episode) -> Scored:
+    score, warnings = encode(scorer.score(episode)), tuple(server_warnings(episode))
+    error = (episode.error or "error") if episode.ending == "error" else None
+    return Scored(*episode_line(episode), score, error, bool(episode.events), warnings)
+
+
+def audit_unit(kit: Kit, items: Sequence[Read]) -> list[Scored | Damage | Notice]:
+    made = (item.episode() if isinstance(item, Draft) else item for item in items)
+    return [
+        scored(kit.scorer, kit.scorer.replay(each)) if isinstance(each, Episode) else each
+        for each in made
+    ]
