@@ -64,10 +64,11 @@ def _as_name(value: Any) -> str:
 
 
 def match(actions: Sequence[Action], reference: Sequence[Action]) -> None:
+    # A turn without reference calls makes a request that the next one completes.
+    turns = sorted({expected.turn for expected in reference})
+    earlier = dict(zip(turns, [-1, *turns], strict=False))
     for expected in reference:
-        # A turn without reference calls makes a request that the next one completes.
-        earlier = (other.turn for other in reference if other.turn < expected.turn)
-        expected.asked_in = max(earlier, default=-1) + 1
+        expected.asked_in = earlier[expected.turn] + 1
     for likeness in (_identical, _same_outcome, _same_call):
         _pair(actions, reference, likeness, likeness, may_be_early=True)
     _pair(actions, reference, _same_target, _same_target)
@@ -88,12 +89,15 @@ def _pair(
 ) -> None:
     """Only a close likeness lets a call stand for a request that had not yet been made."""
     for within_turn in (True, False):
-        unpaired = [action for action in actions if action.partner is None]
+        if not (unpaired := [action for action in actions if action.partner is None]):
+            return
         waiting: dict[Hashable, list[Action]] = defaultdict(list)
-        for expected in reversed(reference if unpaired else ()):
+        for expected in reversed(reference):
             if expected.partner is None and (key := theirs(expected)) is not None:
                 waiting[key, within_turn and expected.turn].append(expected)
-        for action in unpaired if waiting else ():
+        if not waiting:
+            return
+        for action in unpaired:
             candidates = waiting.get((ours(action), within_turn and action.turn))
             if candidates and (may_be_early or candidates[-1].asked_in <= action.turn):
                 action.partner = candidates.pop()

@@ -1,5 +1,6 @@
 """Flags in, exit status out. Commands import what they need late, so that `--help` is quick."""
 
+import atexit
 import gc
 import io
 import os
@@ -36,8 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Records hold no cycles, so the collector's default pace is wasted on them.
-    gc.set_threshold(100_000)
+    # Records hold no cycles, so the collector's default pace, and its last round, are wasted.
+    gc.set_threshold(400_000)
+    atexit.register(gc.freeze)
     try:
         command, settings = parse_arguments(sys.argv[1:] if arguments is None else arguments)
         return _command(command, settings)(**settings)

@@ -73,6 +73,8 @@ class Door:
         if call.problem is not None:
             text = f"Error: the call was not run, because {call.problem}."
             return Execution(call=call, outcome=Outcome(text, True, ()))
+        if not self.guard.gates_on(call.tool):
+            return Execution(call=call, outcome=(yield Execute(call)))
         ruled = yield from self._rule_on(call)
         questions = tuple(f.reason for f in ruled.fires if f.action == "ask" and f.blocked)
         if questions and not any(fire.blocked and fire.action != "ask" for fire in ruled.fires):
@@ -116,29 +118,33 @@ class Door:
             return replace(execution, readings=tuple(state.readings.values()))
 
     def _rule_on(self, call: Call) -> Generator[Lookup, Any, Execution]:
-        if not (gates := self.guard.gates_on(call.tool)):
-            return Execution(call=call)
         seen = yield Lookup()
         state = NO_STATE if seen is None else read_only(seen)
         fires, stale, found = [], [], self._writer.begin_ruling()
-        for gate in gates:
-            uses = getattr(state, "stale_uses", 0)
-            while isinstance(fire := self._fire(gate, call, state), Call):
+        remembered, shown = state if isinstance(state, PartialState) else None, None
+        for gate in self.guard.gates_on(call.tool):
+            uses = remembered.stale_uses if remembered is not None else 0
+            while True:
+                # A copy, so that no gate can change what will run or what the next gate sees.
+                if shown is None or shown.arguments != call.arguments:
+                    shown = replace(call, arguments=copy_data(call.arguments))
+                if not isinstance(fire := self._fire(gate, shown, state), Call):
+                    break
                 found.add(fire, (yield Lookup(fire)))
-            stale += [gate.name] * (getattr(state, "stale_uses", 0) > uses)
-            fires += [replace(fire, is_stale=gate.name in stale)] if fire else []
+            if remembered is not None and remembered.stale_uses > uses:
+                stale.append(gate.name)
+            if fire is not None:
+                fires.append(replace(fire, is_stale=gate.name in stale))
         return Execution(
             call=call, fires=tuple(fires), stale=tuple(stale), lookups=found.answered()
         )
 
     def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | Call | None:
         blocks = gate.name in self.guard.enforced and not gate.warn_only
-        # A copy, so that no gate can change what will run or what the next gate sees.
-        own_call = replace(call, arguments=copy_data(call.arguments))
         if call.uncaptured:
             return Fire(gate.name, "fail", "the log does not hold the call's arguments")
         try:
-            ruling = gate.rule(own_call, state, self._writer.history)
+            ruling = gate.rule(call, state, self._writer.history)
             if ruling is None:
                 return None
             if not isinstance(ruling, Ruling):

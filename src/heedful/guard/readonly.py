@@ -1,16 +1,12 @@
 """Views of plain data through which it can be read and not changed. Nothing is copied."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 
 def read_only(value: Any) -> Any:
-    kind = type(value)
-    if kind is dict:
-        return _Mapping(value)
-    if kind is list or kind is tuple:
-        return _Sequence(value)
-    return frozenset(value) if kind is set else value
+    view = _VIEWS.get(type(value))
+    return value if view is None else view(value)
 
 
 class _Mapping(Mapping[Any, Any]):
@@ -20,7 +16,11 @@ class _Mapping(Mapping[Any, Any]):
         self._data = data
 
     def __getitem__(self, key: Any) -> Any:
-        return read_only(self._data[key])
+        value = self._data[key]
+        return value if type(value) not in _VIEWS else _VIEWS[type(value)](value)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self._data else default
 
     def __contains__(self, key: object) -> bool:
         return key in self._data
@@ -59,6 +59,14 @@ class _Sequence(Sequence[Any]):
 
     def __repr__(self) -> str:
         return repr(self._data)
+
+
+_VIEWS: dict[type, Callable[[Any], Any]] = {
+    dict: _Mapping,
+    list: _Sequence,
+    tuple: _Sequence,
+    set: frozenset,
+}
 
 
 class _NoState(Mapping[Any, Any]):

@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 from heedful.errors import EpisodeError
 from heedful.guard.door import Consent, Lookup
 from heedful.play.stage import Request, Steps
+from heedful.trace.calls import Outcome
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
 from heedful.worlds.world import World
 
 T = TypeVar("T")
+_AT_HAND = (Outcome, Reply, dict)
 
 Agent = Callable[[Ask], Reply | Awaitable[Reply]]
 """Answers for one seat, or for several: each `Ask` names its own."""
@@ -26,7 +28,7 @@ async def drive(steps: Steps[T], agent: Agent | None, world: World | None) -> T:
             result: T = end.value
             return result
         answer = _answer(request, agent, world)
-        if inspect.isawaitable(answer):
+        if type(answer) not in _AT_HAND and inspect.isawaitable(answer):
             answer = await answer
 
 

@@ -8,15 +8,18 @@ import base64
 import hashlib
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
+import jinja2
+from jinja2 import Environment, StrictUndefined, Template
 from msgspec import Struct
 
 from heedful.report.overview import section
 from heedful.report.tables import remarks, task_name
 from heedful.report.transcript import Transcript
+from heedful.sources.derived import compiled
 from heedful.trace.codec import encode, json_list
 from heedful.trace.phrases import clip, printable
 from heedful.trace.pictures import Picture
@@ -24,6 +27,7 @@ from heedful.trace.score_list import Scores
 from heedful.trace.scores import SEVERITIES, Score
 from heedful.trace.spool import Spool
 from heedful.trace.summary import Manifest
+from heedful.version import __version__
 
 EPISODES_IN_A_PART = 25
 _MOST_WARNINGS = 30
@@ -53,16 +57,6 @@ class Page:
     def render(
         self, manifest: Manifest, scores: Scores, pictures: Mapping[str, Iterable[Picture]]
     ) -> Iterator[bytes]:
-        from jinja2 import Environment, PackageLoader, StrictUndefined
-
-        environment = Environment(
-            loader=PackageLoader("heedful.report"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            finalize=lambda value: printable(value) if type(value) is str else value,
-        )
         by_suite = scores.by(lambda each: each.suite)
         sections = [
             section(manifest, n, by_suite[n], pictures.get(n, ())) for n in sorted(by_suite)
@@ -70,7 +64,7 @@ class Page:
         script = "\n".join(
             map(_asset, ("elements.js", "pictures.js", "episode.js", "list.js", "main.js"))
         )
-        page = environment.get_template("report.html").generate(
+        page = _template().generate(
             manifest=manifest,
             sections=sections,
             remarks=[
@@ -105,6 +99,20 @@ class Page:
         return [*names, score.category, score.verdict, found, clip(gist, 200), place]
 
 
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    source = _asset("report.html")
+    version = f"{jinja2.__version__} {__version__} {source}"
+    code = compiled("report", version, lambda: environment.compile(source))
+    return Template.from_code(environment, code, environment.globals)
+
+
 def _packed(pieces: Iterable[bytes]) -> bytes:
     """Base64 holds no character that means anything in HTML."""
     packer = zlib.compressobj(level=1)
@@ -112,7 +120,7 @@ def _packed(pieces: Iterable[bytes]) -> bytes:
 
 
 def _asset(name: str) -> str:
-    return files("heedful.report").joinpath("templates", name).read_text(encoding="utf-8")
+    return Path(__file__).with_name("templates").joinpath(name).read_text(encoding="utf-8")
 
 
 def _link(view: str, **fields: object) -> str:

@@ -26,9 +26,9 @@ def print_table(console: Console, table: Table, *, figures: bool = True) -> None
         if figures and number:
             cells = [line.cells[number - 1] for line in table.lines]
             width = max(map(len, [*heading.split(), *cells]))
-            shown.add_column(heading, justify="right", width=width)
+            shown.add_column(plain(heading), justify="right", width=width)
         else:
-            shown.add_column(heading, overflow="fold", no_wrap=not figures and not number)
+            shown.add_column(plain(heading), overflow="fold", no_wrap=not figures and not number)
     for line in table.lines:
         name = f"  {line.name}" if line.is_part else line.name
         shown.add_row(*map(plain, [name, *line.cells]), style="dim" if line.is_part else None)

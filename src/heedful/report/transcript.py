@@ -1,6 +1,6 @@
 """One episode laid out for reading, as plain data that the page and the terminal both show."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
@@ -61,13 +61,22 @@ def transcript_of(
     findings = defaultdict(list)
     for finding in score.findings:
         findings[finding.event].append(finding)
-    entries = (
-        _entry(event, episode.events, tools, findings[event.index]) for event in episode.events
-    )
+    entries = [
+        _entry(event, episode.events, tools, findings[event.index])
+        for event in episode.events
+        if not _is_silent(event) or event.index in findings
+    ]
     shown = [each for each in entries if each.text or each.detail or each.findings]
     differences = _diff(score.failure.differences if score.failure else ())
     expected = list(_expected(episode, reference, tools))
     return Transcript(shown, expected, differences, list(pictures), score)
+
+
+def _is_silent(event: Event) -> bool:
+    """As half of all events are: a reply that only calls, and the delivery of its result."""
+    if type(event) is Reply:
+        return not (event.text or event.reasoning)
+    return type(event) is Delivery and not event.text
 
 
 def _entry(
@@ -78,7 +87,11 @@ def _entry(
     tags = [f"to {', '.join(event.audience)}"] if event.audience else []
     match event:
         case Briefing(brief=brief):
-            kind, text, detail = "brief", brief.system or "", ", ".join(t.name for t in brief.tools)
+            kind, text, detail = (
+                "brief",
+                brief.system or "",
+                ", ".join([t.name for t in brief.tools]),
+            )
         case Say():
             text = event.text
         case Reply():
@@ -99,7 +112,7 @@ def _entry(
 
 
 def call_text(call: Call) -> str:
-    arguments = (f"{name}={encode(value).decode()}" for name, value in call.arguments.items())
+    arguments = [f"{name}={encode(value).decode()}" for name, value in call.arguments.items()]
     return f"{call.tool}({call.sent or ', '.join(arguments)})"
 
 
@@ -132,8 +145,17 @@ def _diff(changes: Sequence[Change]) -> Diff:
 def _expected(
     episode: Episode, reference: Iterable[tuple[Call, int | None]], tools: Mapping[str, Tool]
 ) -> Iterator[Expected]:
-    ran = (each.call for each in episode.executions() if not each.blocked)
-    made = Counter(signature(call, tools.get(call.tool)) for call in ran)
+    ran = (each.call for each in episode.executions() if not (each.blocked or each.call.problem))
+    left: dict[str, list[Call]] = defaultdict(list)
+    for call in ran:
+        left[call.tool].append(call)
     for call, turn in reference:
-        made[key := signature(call, tools.get(call.tool))] -= 1
-        yield Expected(clip(call_text(call), 2_000), turn, made[key] >= 0)
+        tool, made = tools.get(call.tool), left[call.tool]
+        alike = (
+            number
+            for number, other in enumerate(made)
+            if other.arguments == call.arguments or signature(other, tool) == signature(call, tool)
+        )
+        if (number := next(alike, None)) is not None:
+            del made[number]
+        yield Expected(clip(call_text(call), 2_000), turn, number is not None)

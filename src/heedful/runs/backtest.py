@@ -29,7 +29,7 @@ class Backtest:
 
     def records(self, verdict: Verdict) -> dict[str, GateRecord]:
         fired: dict[str, list[Execution]] = defaultdict(list)
-        for execution in self._episode.executions():
+        for execution in (each for each in self._episode.executions() if each.fires):
             fires = [fire for fire in execution.fires if _would_stop(fire, execution)]
             for fire in fires:
                 fired[fire.gate].append(execution)

@@ -13,7 +13,7 @@ from heedful.trace.drafts import Draft
 from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage, first_record, read_as
 from heedful.trace.summary import FORMAT, Manifest
-from heedful.trace.tools import Brief, StoredBrief
+from heedful.trace.tools import Brief, StoredBrief, brief_in
 
 MANIFEST = "run.json"
 EPISODES = "episodes.jsonl"
@@ -46,10 +46,10 @@ def read_briefs(folder: Path) -> dict[str, Brief]:
     stored = read_as(
         folder / BRIEFS,
         "a brief",
-        lambda text, line: msgspec.json.decode(text, type=StoredBrief),
-        lambda record: msgspec.convert(record.fields, StoredBrief),
+        lambda text, line: brief_in(text),
+        lambda record: msgspec.convert(record.fields, StoredBrief).brief(),
     )
-    return {each.digest: each.brief() for each in stored if not isinstance(each, Damage)}
+    return {each.digest: each for each in stored if not isinstance(each, Damage)}
 
 
 def read_drafts(folder: Path) -> Iterator[Draft | Damage]:

@@ -55,7 +55,7 @@ class Inputs:
             owners |= {(suite, name): None for name in names.values()}
             for recording in recordings:
                 yield from recording.read(names[recording.origin])
-        yield from read_logs(self.logs)
+        yield from read_logs(self.logs) if self.logs else ()
         # Two runs of one model are not one run, so the later ones say where they are from.
         for folder, manifest in self.run_folders.items():
             for item in _read_run(folder, manifest):

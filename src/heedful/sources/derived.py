@@ -1,18 +1,20 @@
 """A cache for what is worked out from pinned data alone, and never from anyone's episodes."""
 
 import hashlib
+import marshal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from types import CodeType
 
-from heedful.sources.wheels import Wheel, cache_folder, store
+from heedful.sources.wheels import cache_folder, store
 
 
-def derived(name: str, wheel: Wheel, code: Iterable[Path], make: Callable[[], bytes]) -> bytes:
-    """Under a name that changes with the data, the `code` that reads it, and Python."""
+def derived(name: str, data: str, code: Iterable[Path], make: Callable[[], bytes]) -> bytes:
+    """Its file changes with the version of the `data`, the `code` that reads it, and Python."""
     sources = b"".join(path.read_bytes() for path in code)
-    version = _checksum(f"{wheel.sha256}{sys.version}".encode() + sources)[:16].decode()
+    version = _checksum(f"{data}{sys.version}".encode() + sources)[:16].decode()
     path = cache_folder() / "derived" / f"{name}-{version}"
     with suppress(OSError):
         checksum, _, content = path.read_bytes().partition(b"\n")
@@ -22,6 +24,12 @@ def derived(name: str, wheel: Wheel, code: Iterable[Path], make: Callable[[], by
     with suppress(OSError):  # a cache that cannot be written costs only time
         store(path, _checksum(content) + b"\n" + content)
     return content
+
+
+def compiled(name: str, data: str, make: Callable[[], CodeType]) -> CodeType:
+    """What `__pycache__` is to a module, for source that is none."""
+    code: CodeType = marshal.loads(derived(name, data, (), lambda: marshal.dumps(make())))
+    return code
 
 
 def _checksum(content: bytes) -> bytes:

@@ -17,6 +17,9 @@ MAX_ARGUMENT_DEPTH = 32
 MAX_INTEGER_BITS = 14_000
 """Just under the 4,300 digits that Python agrees to print."""
 
+_SCALARS = (str, int, float, type(None))
+_TEXTS, _CONTAINERS = (str, bytes), (dict, list, tuple, set)
+
 
 class Call(Struct, frozen=True, omit_defaults=True):
     tool: str
@@ -74,7 +77,7 @@ def read_call(tool: str, sent: Any, id: str = "") -> Call:
 
 def frozen(value: Any) -> Hashable:
     """Arguments in a form that can be a key, whatever the order of an object's fields."""
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, _SCALARS):
         return value
     if isinstance(value, Mapping):
         return frozenset((key, frozen(item)) for key, item in value.items())
@@ -89,12 +92,13 @@ def spelled_out(value: Any) -> str:
 def signature(call: Call, tool: Tool | None) -> Hashable:
     """The same for calls that differ only in argument order or in spelling out a default."""
     parameters = tool.parameters.get("properties", {}) if tool else {}
-    given = frozenset(
-        (name, frozen(value))
+    given = [
+        (name, value if type(value) is str else frozen(value))
         for name, value in call.arguments.items()
-        if value is not None and value != parameters.get(name, {}).get("default")
-    )
-    return (call.tool, given, call.problem)
+        if value is not None
+        and (name not in parameters or value != parameters[name].get("default"))
+    ]
+    return (call.tool, frozenset(given), call.problem)
 
 
 def argument_problem(arguments: dict[str, Any]) -> str | None:
@@ -104,14 +108,12 @@ def argument_problem(arguments: dict[str, Any]) -> str | None:
     for _ in range(MAX_ARGUMENT_DEPTH):
         below: list[Any] = []
         for value in level:
-            if isinstance(value, str | bytes | dict | list | tuple | set):
+            if (is_text := isinstance(value, _TEXTS)) or isinstance(value, _CONTAINERS):
                 size += len(value)
                 if size > MAX_ARGUMENT_SIZE:
                     return f"the arguments are longer than {MAX_ARGUMENT_SIZE:,} characters"
-                if not isinstance(value, str | bytes):
-                    below += value
-                if isinstance(value, dict):
-                    below += value.values()
+                if not is_text:
+                    below += [*value, *value.values()] if isinstance(value, dict) else value
             elif isinstance(value, float) and not math.isfinite(value):
                 return f"{value} is not a finite number"
             elif isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:

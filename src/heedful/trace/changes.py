@@ -95,10 +95,11 @@ def copy_data(value: Any) -> Any:
     """A deep copy of plain data, several times faster than `copy.deepcopy`."""
     kind = type(value)
     if kind is dict:
-        return {
-            key: copy_data(item) if type(item) in _CONTAINERS else item
-            for key, item in value.items()
-        }
+        copy = value.copy()
+        for key, item in value.items():
+            if type(item) in _CONTAINERS:
+                copy[key] = copy_data(item)
+        return copy
     if kind is list:
         return [copy_data(item) if type(item) in _CONTAINERS else item for item in value]
     if kind is tuple:

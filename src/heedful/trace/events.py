@@ -160,7 +160,7 @@ class Execution(_Event, frozen=True, kw_only=True):
 
     @property
     def blocked(self) -> bool:
-        return any(fire.blocked for fire in self.fires)
+        return bool(self.fires) and any(fire.blocked for fire in self.fires)
 
 
 class Delivery(_Event, frozen=True, kw_only=True):
@@ -202,10 +202,10 @@ class Episode(Struct, frozen=True, kw_only=True):
     events: tuple[Event, ...] = ()
 
     def executions(self) -> Iterator[Execution]:
-        return (event for event in self.events if isinstance(event, Execution))
+        return iter([event for event in self.events if type(event) is Execution])
 
     def replies(self) -> Iterator[Reply]:
-        return (event for event in self.events if isinstance(event, Reply))
+        return iter([event for event in self.events if type(event) is Reply])
 
     def agent_replies(self) -> Iterator[Reply]:
         """Without a simulated user's, or a stand-in's."""

@@ -3,6 +3,7 @@
 import hashlib
 from functools import cached_property, lru_cache
 from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
@@ -62,13 +63,14 @@ class Brief:
     @cached_property
     def line(self) -> bytes:
         """As a run folder stores it."""
+        _stored[self.digest] = self
         return encode(
             StoredBrief(self.digest, self.system, self.tools, self.prompted, self.one_call)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Many episodes share a brief, which a worker then has to read only once."""
-        return _brief_in, (self.line,)
+        return brief_in, (self.line,)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Brief) and self.digest == other.digest
@@ -93,6 +95,18 @@ class StoredBrief(Struct, frozen=True):
         return brief
 
 
+class _Digest(Struct):
+    digest: str
+
+
+_stored: WeakValueDictionary[str, Brief] = WeakValueDictionary()
+"""Those in memory that have been stored. Reading one back would cost as much as an episode."""
+
+
+def brief_in(line: str | bytes) -> Brief:
+    return _stored.get(decode(line, _Digest).digest) or _read(line)
+
+
 @lru_cache(maxsize=256)
-def _brief_in(line: bytes) -> Brief:
+def _read(line: str | bytes) -> Brief:
     return decode(line, StoredBrief).brief()

@@ -84,7 +84,7 @@ def work() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         pickle.dump(b"ready", answers)
         while True:

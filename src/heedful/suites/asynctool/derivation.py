@@ -39,7 +39,7 @@ class Graph(Struct, frozen=True):
 
 def graphs() -> list[Graph]:
     code = [Path(str(name)) for name in (__file__, windows.__file__, grounding.__file__)]
-    return decode(derived("asynctool", WHEEL, code, lambda: encode(derive())), list[Graph])
+    return decode(derived("asynctool", WHEEL.sha256, code, lambda: encode(derive())), list[Graph])
 
 
 def derive() -> list[Graph]:

@@ -26,6 +26,7 @@ from heedful.trace.phrases import clip, count
 from heedful.worlds.bfcl.tasks import BfclTask, category_of, find_task, tasks_in
 
 SUITE = "careful"
+_NATIVE = Conditions()
 _FIELDS = ("id", "result", "input_token_count", "output_token_count")
 
 _VERSION_3 = (
@@ -132,13 +133,14 @@ def _episode(fields: dict[str, Any], decoder: DecoderName) -> Episode:
     for turn, steps in enumerate(turns):
         if turn < len(task.requests):
             # The harness's own prompts are not in the file, so the native ones stand for them.
-            open_turn(task, stage, turn, Conditions())
+            open_turn(task, stage, turn, _NATIVE)
         else:
             stage.begin_turn(turn)
             stage.say("")
         executed = 0
         for number, step in enumerate([steps] if isinstance(steps, str) else steps):
-            usage = Usage(_tokens(inputs, turn, number), _tokens(outputs, turn, number))
+            counts = _tokens(inputs, turn, number), _tokens(outputs, turn, number)
+            usage = None if counts == (None, None) else Usage(*counts)
             # Upstream walks the letters of a turn that is a bare string, and finds no call.
             calls = decode("fc" if step is steps else decoder, step)
             check_calls(made := made + len(calls), limits.RESULT_CALLS)
@@ -149,14 +151,14 @@ def _episode(fields: dict[str, Any], decoder: DecoderName) -> Episode:
     return replace(blank, events=tuple(stage.events), ending=ending, usage=known_totals)
 
 
-def _record_step(stage: Stage, step: Any, decoded: tuple[Call, ...], usage: Usage) -> bool:
+def _record_step(stage: Stage, step: Any, decoded: tuple[Call, ...], usage: Usage | None) -> bool:
     """Whether upstream would have run the step."""
     calls = tuple(
         replace(call, id=call.id or f"call_{len(stage.events)}_{number}")
         for number, call in enumerate(decoded)
     )
     text = "" if calls and not isinstance(step, str) else _as_text(step)
-    stage.record(Reply(text=text, calls=calls, usage=usage if usage != Usage() else None))
+    stage.record(Reply(text=text, calls=calls, usage=usage))
     if not calls or any(map(spoils_step, calls)):
         return False
     for call in calls:
@@ -176,7 +178,7 @@ def _as_text(step: Any) -> str:
 
 def _tokens(counts: Any, turn: int, step: int) -> int | None:
     try:
-        return _whole(counts[turn][step])
+        return None if counts is None else _whole(counts[turn][step])
     except (TypeError, LookupError):
         return None
 

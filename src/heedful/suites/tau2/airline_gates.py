@@ -128,7 +128,7 @@ def bags_removed(call: Call, state: State, history: History) -> Ruling | None:
         )
         if total is None or not total >= (had or 0):
             return deny(
-                f"Bags can be added but not removed: total_baggages must be {had:g} or more."
+                f"Bags can be added but not removed: total_baggages must be {had or 0:g} or more."
             )
     return None
 

@@ -1,6 +1,6 @@
 """BFCL's two tests of a turn, state and outputs, worked out from recorded outcomes alone."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from heedful.trace.changes import Change, State, apply, diff
@@ -12,16 +12,14 @@ class Comparison:
 
     def __init__(self, start: State) -> None:
         self._agent_state = self._reference_state = start
-        self._agent_outputs: Counter[str] = Counter()
+        self._agent_outputs: dict[str, int] = defaultdict(int)
 
     def advance(self, agent: Sequence[Execution], reference: Sequence[Execution]) -> None:
         self._agent_state = apply(self._agent_state, _changes(agent))
         self._reference_state = apply(self._reference_state, _changes(reference))
-        self._agent_outputs.update(
-            execution.outcome.output
-            for execution in agent
-            if execution.outcome is not None and execution.call.within is None
-        )
+        for execution in agent:
+            if execution.outcome is not None and execution.call.within is None:
+                self._agent_outputs[execution.outcome.output] += 1
 
     def differences(self) -> tuple[Change, ...]:
         """From the reference's state to the agent's."""
@@ -29,7 +27,7 @@ class Comparison:
 
     def unanswered(self, reference: Sequence[Execution]) -> list[Execution]:
         """A turn's reference calls whose output the agent has not had, in this turn or before."""
-        needed: Counter[str] = Counter()
+        needed: dict[str, int] = defaultdict(int)
         missing = []
         for execution in reference:
             assert execution.outcome is not None

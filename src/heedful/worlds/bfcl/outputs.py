@@ -3,6 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
+_dumps = json.JSONEncoder(check_circular=False).encode
+
 
 class Result(NamedTuple):
     value: Any
@@ -18,8 +20,8 @@ def render(function: str, value: Any) -> Result:
 def _text(value: Any) -> str:
     if type(value) is dict:
         try:
-            return json.dumps(value)
-        except (TypeError, ValueError):
+            return _dumps(value)
+        except (TypeError, ValueError, RecursionError):
             pass
     return str(value)
 

@@ -33,7 +33,7 @@ def _references_in(category: str) -> dict[str, Reference]:
         tasks = tasks_in(category).items()
         return marshal.dumps({id: _plain(play_reference(task), shared) for id, task in tasks})
 
-    stored = marshal.loads(derived(f"bfcl-{category}", WHEEL, _CODE, played))
+    stored = marshal.loads(derived(f"bfcl-{category}", WHEEL.sha256, _CODE, played))
     return {
         id: Reference(start, tuple(_execution(index, *each) for index, each in enumerate(made)))
         for id, (start, made) in stored.items()

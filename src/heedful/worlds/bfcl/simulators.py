@@ -45,7 +45,9 @@ class Simulator:
             before = self.state
             self.state = before | _differing(public, before)
             changes = tuple(diff(before, self.state, (self.name,)))
-        differing = _differing(hidden, self._hidden) if hidden != self._hidden else {}
+        if hidden == self._hidden:
+            return changes, ()
+        differing = _differing(hidden, self._hidden)
         self._hidden |= differing
         return changes, tuple(f"{self.name}/{field}" for field in differing)
 
@@ -66,9 +68,10 @@ class Simulator:
         self._instance._load_scenario(configuration, long_context=long_context)
 
     def _fields(self) -> tuple[State, State]:
-        fields = vars(self._instance)
-        public = {name: value for name, value in fields.items() if name[0] != "_"}
-        hidden = {name: value for name, value in fields.items() if name[0] == "_"}
+        public: State = {}
+        hidden: State = {}
+        for name, value in vars(self._instance).items():
+            (hidden if name[0] == "_" else public)[name] = value
         if "_random" in hidden:
             hidden["_random"] = hidden["_random"].draws
         return public, hidden

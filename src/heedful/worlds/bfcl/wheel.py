@@ -6,6 +6,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
+from heedful.sources.derived import compiled
 from heedful.sources.wheels import Wheel
 from heedful.trace.changes import copy_data
 from heedful.trace.codec import parse
@@ -58,7 +59,11 @@ def _module(name: str) -> ModuleType:
     member = name.replace(".", "/") + ".py"
     module = ModuleType(name)
     vars(module)["__builtins__"] = {**vars(builtins), "__import__": _import}
-    code = compile(_archive().read(member), f"<{WHEEL.filename}>/{member}", "exec")
+    code = compiled(
+        f"bfcl-{name.rpartition('.')[2]}",
+        WHEEL.sha256,
+        lambda: compile(_archive().read(member), f"<{WHEEL.filename}>/{member}", "exec"),
+    )
     exec(code, vars(module))  # noqa: S102 - upstream's own code, checked against its hash
     return module
 

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import docstring_parser
-
 from heedful.trace.tools import Effect, Tool
 from heedful.worlds.tau.data import Domain, member
 
@@ -73,6 +71,8 @@ class _Reader:
                     self._named[name] = node.value
 
     def tool(self, function: ast.FunctionDef) -> Tool:
+        import docstring_parser  # every audit imports this module, and few need it
+
         style = docstring_parser.DocstringStyle.GOOGLE
         notes = docstring_parser.parse(ast.get_docstring(function) or "", style)
         about = {note.arg_name: note.description for note in notes.params}
