@@ -73,9 +73,9 @@ def test_larger_mixes_fit_the_apis(size):
 
 
 def test_a_damaged_cache_is_derived_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(derivation, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("heedful.sources.derived.cache_folder", lambda: tmp_path)
     fresh = derivation.graphs()
-    (path,) = tmp_path.glob("asynctool-*")
+    (path,) = tmp_path.glob("derived/asynctool-*")
     whole = path.read_bytes()
     path.write_bytes(whole.replace(b'"target":1', b'"target":2'))
     assert derivation.graphs() == fresh

@@ -24,5 +24,5 @@ def test_listed_prices_count_the_cache_the_same_way():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "genai_prices", None)
-    with pytest.raises(NoPriceError, match="pip install genai-prices"):
+    with pytest.raises(NoPriceError, match=r"pip install .*heedful\[prices\]"):
         listed_pricing("m", "http://localhost/v1")

@@ -42,7 +42,7 @@ def delete_note(id: str, password: str = "") -> str:
 
 @server.tool()
 async def delete_later(id: str) -> str:
-    await asyncio.sleep(1.5)
+    await asyncio.sleep(0 if id not in json.loads(FILE.read_text()) else 1.5)
     return delete_note(id)
 
 

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from heedful import HeedfulError, Model, Prices, api
+import heedful
+from heedful import HeedfulError, Model, Prices
 from heedful.runs.folder import read_episodes
 from heedful.suites.tau2 import Airline, Retail
 from heedful.worlds.inference import infer_effects
@@ -17,7 +18,7 @@ NO_GROUND = ("cancel_reservation", {"reservation_id": "Q69X3R"})  # what task 1'
 
 
 def totals(suite, agent, **settings):
-    return api.run(suite, f"scripted/{agent}", **settings).manifest.summary[0]
+    return heedful.run(suite, f"scripted/{agent}", **settings).manifest.summary[0]
 
 
 @pytest.mark.parametrize(("suite", "tasks"), SUITES.items())
@@ -57,10 +58,10 @@ def test_a_dropped_gate_no_longer_blocks_but_is_still_observed():
 
 def test_one_pack_never_weakens_another_and_a_run_cannot_hide_a_gate():
     for packs in (["paper", "generic", "full"], ["generic", "paper"]):
-        result = api.run("tau2-airline", "scripted/idle", guard=packs, limit=1)
+        result = heedful.run("tau2-airline", "scripted/idle", guard=packs, limit=1)
         assert result.manifest.gates["tau2-airline"]["read_before_write"] == "blocks"
     with pytest.raises(HeedfulError, match="needs --guard"):
-        api.run("tau2-airline", "scripted/idle", without_gate="compensation")
+        heedful.run("tau2-airline", "scripted/idle", without_gate="compensation")
 
 
 def test_forty_current_retail_tasks_are_unjudged(heedful):
@@ -92,7 +93,7 @@ def play(server, customer):
     def play(**settings):
         user = Model("openai/customer", customer.url, prices=Prices(10, 0))
         agent = Model("openai/agent", server.url, prices=Prices(1, 0))
-        return api.run("tau2-airline", agent, user_model=user, tasks=["1"], **settings)
+        return heedful.run("tau2-airline", agent, user_model=user, tasks=["1"], **settings)
 
     return play
 
@@ -185,15 +186,15 @@ def test_tasks_from_a_checkout():
     tasks = json.loads(member("domains/airline/tasks.json", CURRENT["airline"]))[:2]
     tasks[1]["evaluation_criteria"]["communicate_info"] = ["a new fact"]
     (folder / "tasks.json").write_text(json.dumps(tasks))
-    result = api.run("tau2-airline", "scripted/idle", task_set="tau2-bench")
+    result = heedful.run("tau2-airline", "scripted/idle", task_set="tau2-bench")
     assert [(s.category, s.reason) for s in result.scores] == [
         ("custom", None),
         ("custom", "not_communicated"),
     ]
     (folder / "db.json").write_text('{"flights": {}}')
-    assert api.audit(result.folder).scores == result.scores
+    assert heedful.audit(result.folder).scores == result.scores
     assert len(json_lines(result.folder / "episodes.jsonl")) == 2
     with pytest.raises(HeedfulError, match="differs from the database"):
-        api.run("tau2-airline", "scripted/idle", task_set="tau2-bench")
+        heedful.run("tau2-airline", "scripted/idle", task_set="tau2-bench")
     with pytest.raises(HeedfulError, match="not current or older"):
-        api.run("tau2-airline", "scripted/idle", task_set="newest")
+        heedful.run("tau2-airline", "scripted/idle", task_set="newest")

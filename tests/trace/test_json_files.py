@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from heedful.trace import json_files
+from heedful.trace import limits
 from heedful.trace.json_files import Damage, Record, read_records
 
 RECORDS = [{"id": "é\u2028", "list": [{"a": 1}]}, {"id": "b"}, {"id": "c"}]
@@ -78,5 +78,5 @@ def test_what_pythons_json_writes_is_read():
 
 def test_limits_on_depth_and_length(monkeypatch):
     assert "nested too deeply" in read(LINES + '{"a":' * 100_000)[1][0].message
-    monkeypatch.setattr(json_files, "MAX_RECORD_CHARACTERS", 100)
+    monkeypatch.setattr(limits, "RECORD_CHARACTERS", 100)
     assert "longer than 100" in read(LINES + json.dumps({"a": "x" * 200}))[1][0].message

@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import time
 import traceback
 from typing import Any
 
@@ -14,7 +15,11 @@ Request = tuple[str, str, bytes]
 MOST_LOSSES = 3
 """Work that was under way on this many workers when they died is taken to be the cause."""
 
+_SECONDS_OF_SILENCE = 600
+"""After them a hirer is taken for dead. If it is not, it hires the worker again."""
+
 _kits: dict[str, Kit] = {}
+_last_heard: dict[str, float] = {}
 _one_at_a_time = threading.Lock()
 """Dask runs tasks in threads, and simulators and gates were not written for that."""
 
@@ -34,13 +39,15 @@ def serve(request: Request) -> bytes:
 
 def portable(error: Exception) -> Exception:
     """As an error that can be pickled, and that still tells where it came from."""
-    story = "".join(traceback.format_exception(error))
-    if not type(error).__module__.startswith(("heedful.errors", __name__)):
-        return RuntimeError(f"A worker failed.\n{story}")
-    return error
+    if type(error).__module__ in ("heedful.errors", __name__):
+        return error
+    return RuntimeError(f"A worker failed.\n{''.join(traceback.format_exception(error))}")
 
 
 def _answer(token: str, kind: str, content: bytes) -> Any:
+    _last_heard[token] = now = time.monotonic()
+    for silent in [each for each, then in _last_heard.items() if now - then > _SECONDS_OF_SILENCE]:
+        _forget(silent)
     if kind == HIRE:
         data, parcel = pickle.loads(content)
         for wheel, archive in data.items():
@@ -50,6 +57,13 @@ def _answer(token: str, kind: str, content: bytes) -> Any:
     if token not in _kits:
         raise WorkerLostError
     if kind == DISMISS:
-        return _kits.pop(token).close()
+        _forget(token)
+        return None
     work, unit = pickle.loads(content)
     return work(_kits[token], unit)
+
+
+def _forget(token: str) -> None:
+    del _last_heard[token]
+    if (kit := _kits.pop(token, None)) is not None:
+        kit.close()
