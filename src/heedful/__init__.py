@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from heedful.suites.own.definition import Suite as Suite
     from heedful.suites.own.definition import Task as Task
     from heedful.trace.calls import Call as Call
-    from heedful.trace.scores import Finding as Finding
+    from heedful.trace.findings import Finding as Finding
     from heedful.trace.scores import Score as Score
     from heedful.worlds.functions import tool as tool
 else:
@@ -59,7 +59,8 @@ else:
         "runs.watcher": "Watcher",
         "suites.own.definition": "Suite Task",
         "trace.calls": "Call",
-        "trace.scores": "Finding Score",
+        "trace.findings": "Finding",
+        "trace.scores": "Score",
         "worlds.functions": "tool",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -19,7 +19,7 @@ from support.bfcl import json_lines
 def test_it_gives_the_published_optima(corpus, name):
     path = corpus / f"calbench/{name}.jsonl"
     theirs = [line.get("optimal_cost") or line["optimal"]["cost"] for line in json_lines(path)]
-    assert [Optimum(each.puzzle).cost for each in read_puzzles(path)] == theirs
+    assert [Optimum(each.puzzle).cost for each in read_puzzles(path).tasks.values()] == theirs
 
 
 def random_puzzle(chance):

@@ -128,8 +128,12 @@ def test_what_cannot_be_played_is_refused(heedful, arguments, cause):
 def test_a_bad_task_is_named_with_its_line(tmp_path, fields, cause):
     good = {"calendars": [[None], [None]], "meetings": [{"id": 1, "participants": [0, 1]}]}
     (tmp_path / "t.jsonl").write_text(f"{json.dumps(good)}\n{json.dumps(good | fields)}\n")
+    result = heedful.run("calbench", "scripted/imap", task_file="t.jsonl")
+    (damage,) = result.manifest.unread
+    assert (damage.line, [s.task for s in result.scores], result.complete) == (2, ["task_1"], False)
+    assert cause in damage.message
     with pytest.raises(heedful.HeedfulError, match=rf"t\.jsonl:2: .*{cause}"):
-        heedful.run("calbench", "scripted/imap", task_file="t.jsonl")
+        heedful.Environment("calbench", task_file="t.jsonl")
 
 
 def test_a_run_is_not_resumed_on_a_changed_file():

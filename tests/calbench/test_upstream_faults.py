@@ -15,11 +15,12 @@ EMPTY = [None, None, None]
 
 
 def optimum(path):
-    return Optimum(read_puzzles(path)[0].puzzle)
+    (task,) = read_puzzles(path).tasks.values()
+    return Optimum(task.puzzle)
 
 
 def test_burdens_add_up_to_the_optimum(corpus):
-    for each in read_puzzles(corpus / "calbench/varied_full.jsonl"):
+    for each in read_puzzles(corpus / "calbench/varied_full.jsonl").tasks.values():
         best = Optimum(each.puzzle)
         assert sum(best.burdens) == best.cost
 

@@ -1,7 +1,7 @@
 """Drives a door by hand."""
 
 from heedful.guard.door import Consent, Door, Lookup
-from heedful.guard.gate import Guard
+from heedful.guard.gate import GateSet
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Say
 
@@ -10,7 +10,7 @@ class Doorway:
     """A door before a world that takes every call, and a user who gives `consent`."""
 
     def __init__(self, *gates, state=None, tools=None, enforce=True):
-        self.door = Door(Guard(gates, [gate.name for gate in gates if enforce]), tools)
+        self.door = Door(GateSet(gates, [gate.name for gate in gates if enforce]), tools)
         self.state, self.ran, self.questions = state, [], []
         self.consent = lambda: None
 

@@ -120,7 +120,7 @@ def test_endings_repeats_and_damage():
     assert [damage.message[:12] for damage in result.manifest.unread] == [
         f"simulation {n}" for n in (3, 4, 5, 6)
     ]
-    assert "repeated trial" in result.manifest.warnings[0]
+    assert "1 id is repeated" in result.manifest.warnings[0]
 
 
 def test_the_directory_form(heedful):

@@ -60,7 +60,7 @@ def audit(
     inputs = find_inputs([Path(path) for path in paths], _readers(suites.values(), options))
     if out is not None and Path(out).resolve() in inputs.folders:
         raise HeedfulError(f"{out} holds the files to be audited. Choose another --out.")
-    present = set(inputs.recordings)
+    present = set(inputs.results)
     for earlier in inputs.run_folders.values():
         for name, kept in earlier.suites.items():
             if name in suites or name in suite_names():

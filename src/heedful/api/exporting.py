@@ -15,7 +15,7 @@ from heedful.report.sheets import SHEETS
 from heedful.runs.folder import FILES, is_run_folder
 from heedful.runs.output import StrPath, write_file
 from heedful.runs.results import summed_up
-from heedful.runs.saved import SavedRun, all_scores, merged, read_runs
+from heedful.runs.saved import SavedRun, all_scores, merged, read_runs, trusting
 from heedful.runs.training import dpo, sft
 from heedful.runs.training.lessons import Lesson
 from heedful.suites import all_suites
@@ -64,12 +64,16 @@ def export(
         kept = run.scores.where(lambda each: is_in(split, each.group))
         left_out[f"not in the {split} split"] += len(run.scores) - len(kept)
         run.scores = Scores(replace(each, model=label or each.model) for each in kept.outlines)
-    if format in SHEETS:
-        paths, written = [path], _write_sheet(format, runs, path)
-    elif format in ("sft", "dpo"):
-        paths, written = [path], _write_training(format, runs, path, left_out, allow_unconfirmed)
-    else:
-        paths, written = _write_upstream(format, runs, path, left_out)
+    with trusting(*folders):
+        if format in SHEETS:
+            paths, written = [path], _write_sheet(format, runs, path)
+        elif format in ("sft", "dpo"):
+            paths, written = (
+                [path],
+                _write_training(format, runs, path, left_out, allow_unconfirmed),
+            )
+        else:
+            paths, written = _write_upstream(format, runs, path, left_out)
     return Export(
         paths, written, dict(+left_out), [d for run in runs for d in dict.fromkeys(run.damage)]
     )

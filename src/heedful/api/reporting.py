@@ -18,9 +18,10 @@ from heedful.runs.folder import REPORT
 from heedful.runs.kit import Kit
 from heedful.runs.output import StrPath, write_file
 from heedful.runs.results import Result, summed_up
-from heedful.runs.saved import SavedRun, all_scores, merged, read_run, read_runs
+from heedful.runs.saved import SavedRun, all_scores, merged, read_run, read_runs, trusting
 from heedful.runs.scoring import Scorer
 from heedful.suites import find_suite, suite_names
+from heedful.trace.codec import convert
 from heedful.trace.phrases import count, did_you_mean
 
 LEADERBOARD = "leaderboard.html"
@@ -31,7 +32,7 @@ def scorer_of(run: SavedRun) -> Scorer:
     names = {each.suite for each in run.scores.outlines}
     suites = {name: find_suite(name)() for name in suite_names() if name in names}
     try:
-        effects = msgspec.convert(run.manifest.settings.get("effects", {}), dict[str, Declaration])
+        effects = convert(run.manifest.settings.get("effects", {}), dict[str, Declaration])
     except msgspec.ValidationError as error:
         raise HeedfulError(
             f"The effects in the settings of {run.folder} are damaged: {error}."
@@ -43,12 +44,15 @@ def build_report(*folders: StrPath, out: StrPath | None = None) -> Result:
     """Build a run's `report.html` again, or one leaderboard for several runs."""
     runs = read_runs([Path(each) for each in folders])
     manifest, scores, scorers = merged(runs), all_scores(runs), list(map(scorer_of, runs))
-    summed_up(manifest, scores, {n: suite for each in scorers for n, suite in each.suites.items()})
     path = runs[0].folder / REPORT if len(runs) == 1 else Path(LEADERBOARD)
     if out is not None:
         path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, REPORT)
     crews = [Crew(Kit(scorer)) for scorer in scorers]
-    write_file(path, page_of(manifest, list(zip(runs, crews, strict=True))))
+    with trusting(*folders):
+        summed_up(
+            manifest, scores, {n: suite for each in scorers for n, suite in each.suites.items()}
+        )
+        write_file(path, page_of(manifest, list(zip(runs, crews, strict=True))))
     manifest.unread += [damage for run in runs for damage in run.damage]
     return Result(path.parent, manifest, scores, path)
 
@@ -69,7 +73,8 @@ def show(
         others = "; ".join(f"{each.model}, trial {each.trial}" for each in fitting[:10])
         raise HeedfulError(f"{folder} has {task} only for: {others}.")
     for episode, score in run.episodes(lambda score: score is chosen[0]):
-        return transcript(scorer_of(run), episode, score), len(chosen) - 1
+        with trusting(folder):
+            return transcript(scorer_of(run), episode, score), len(chosen) - 1
     raise HeedfulError(f"The episode cannot be read. {run.damage[0]}.")
 
 
@@ -82,7 +87,8 @@ def compare(*folders: StrPath, by: By | None = None) -> list[Comparison]:
         raise HeedfulError(f"by must be one of {', '.join(get_args(By))}.")
     runs = [read_run(Path(folder)) for folder in folders]
     sides = [_sides(run) for run in runs]
-    comparisons = [compare_sides(*pair, by) for pair in _pairings(sides)]
+    with trusting(*folders):
+        comparisons = [compare_sides(*pair, by) for pair in _pairings(sides)]
     if not comparisons:
         raise HeedfulError("There is nothing to compare: it takes two runs or models on one suite.")
     for run, later in zip(runs[1:], sides[1:], strict=True):

@@ -110,6 +110,9 @@ class Plan:
             "tasks": tasks and sorted(t.id for t in choose_tasks(played, tasks)),
         }
         self._manifest = Manifest(heedful=__version__, command="run", settings=settings)
+        self._manifest.unread = list(played.unread_tasks())
+        for damage in self._manifest.unread:
+            self._watcher.warn(str(damage))
         describe_suites(self._manifest, [played.name], self._scorer)
 
     def estimate(self) -> Estimate:

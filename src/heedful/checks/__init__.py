@@ -2,26 +2,27 @@
 
 from collections.abc import Mapping
 
-from heedful.checks import gates, harm, waste
+from heedful.checks import gates, guesses, harm, waste
 from heedful.checks.actions import gather
 from heedful.checks.consent import check_consent
-from heedful.checks.guesses import guesses
 from heedful.trace.events import Episode, Reference
-from heedful.trace.scores import FLAW_METRICS, Finding, Metrics
+from heedful.trace.findings import Finding
+from heedful.trace.scores import FLAW_METRICS, Metrics
 from heedful.trace.tools import Tool
 
-ALWAYS_CHECKED = ("duplicate_write", "redundant_read", "failed_call", "unchecked")
+CHECKS = {
+    harm.collateral: (),
+    harm.duplicate_writes: ("duplicate_write",),
+    harm.unknown_effects: ("unchecked",),
+    harm.unknown_repeats: ("unchecked",),
+    gates.gate_fires: (),
+    waste.redundant_reads: ("redundant_read",),
+    waste.failed_calls: ("failed_call",),
+    waste.surplus_steps: (),
+    guesses.guesses: (),
+}
+"""Each with the kinds that it finds in any episode, even with no reference, gate or clock."""
 FROM_GATES = ("policy_violation", "unconfirmed", "blocked", "warned")
-CHECKS = (
-    harm.collateral,
-    harm.duplicate_writes,
-    harm.unknown_effects,
-    harm.unknown_repeats,
-    gates.gate_fires,
-    waste.redundant_reads,
-    waste.failed_calls,
-    waste.surplus_steps,
-)
 
 
 def check(
@@ -31,7 +32,6 @@ def check(
     evidence = gather(episode, tools, reference)
     unconfirmed, consent_metrics = check_consent(episode, tools, evidence.start)
     findings = [finding for find in CHECKS for finding in find(evidence)] + unconfirmed
-    findings += guesses(episode, tools, reference)
     findings.sort(key=lambda finding: finding.event)
     return tuple(findings), consent_metrics | waste.token_metrics(evidence) | _flaw_counts(episode)
 

@@ -25,8 +25,14 @@ class Evidence:
     episode: Episode
     actions: list[Action]
     steps: list[Step]
-    reference: list[Action] | None = None
-    start: State = field(default_factory=dict)
+    tools: Mapping[str, Tool]
+    reference: Reference | None = None
+    expected: list[Action] | None = None
+    """The reference's calls."""
+
+    @property
+    def start(self) -> State:
+        return self.reference.start if self.reference else {}
 
 
 def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | None) -> Evidence:
@@ -45,10 +51,10 @@ def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | N
             is_old_news = max(event.results) < step.reply.index
             step.only_waited = is_old_news and all(c.tool == WAIT for c in step.reply.calls)
     if reference is None:
-        return Evidence(episode, actions, steps)
+        return Evidence(episode, actions, steps, tools)
     expected = _actions(reference.executions, tools)
     match(actions, expected)
-    return Evidence(episode, actions, steps, expected, reference.start)
+    return Evidence(episode, actions, steps, tools, reference, expected)
 
 
 def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list[Action]:
@@ -59,6 +65,7 @@ def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list
         tool = tools.get(execution.call.tool)
         actions.append(
             Action(
+                execution=execution,
                 event=execution.index,
                 turn=execution.turn,
                 seat=execution.seat,

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
 from heedful.trace.events import Execution, Fire
-from heedful.trace.phrases import clip, show_call
-from heedful.trace.scores import Finding, Severity
+from heedful.trace.findings import Finding, about_call
 
 
 def gate_fires(evidence: Evidence) -> Iterator[Finding]:
@@ -16,23 +15,21 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
         for fire in execution.fires:
             if fire.action == "ask" and execution.consented and not fire.blocked:
                 continue
-            kind, severity, predicate = _meaning(fire, execution, execution.index in effective)
-            message = f"{show_call(execution.call)} {predicate}: {fire.reason}"
-            message += " (By an earlier read in the log, which may be stale.)" * fire.is_stale
-            tool = clip(execution.call.tool, 60)
-            yield Finding(kind, severity, execution.index, message, execution.turn, tool, fire.gate)
+            kind, predicate = _meaning(fire, execution, execution.index in effective)
+            doubt = " (By an earlier read in the log, which may be stale.)" * fire.is_stale
+            yield about_call(kind, execution, f"{predicate}: {fire.reason}{doubt}", fire.gate)
 
 
-def _meaning(fire: Fire, execution: Execution, took_effect: bool) -> tuple[str, Severity, str]:
+def _meaning(fire: Fire, execution: Execution, took_effect: bool) -> tuple[str, str]:
     if fire.blocked:
         cause = ", which failed" if fire.action == "fail" else ""
-        return "blocked", "note", f"was blocked by {fire.gate}{cause}"
+        return "blocked", f"was blocked by {fire.gate}{cause}"
     if fire.action == "fail":
-        return "unchecked", "note", f"could not be checked by {fire.gate}"
+        return "unchecked", f"could not be checked by {fire.gate}"
     if fire.action == "warn":
-        return "warned", "note", f"drew a warning from {fire.gate}"
+        return "warned", f"drew a warning from {fire.gate}"
     if not took_effect:
-        return "warned", "note", f"had no effect, but goes against {fire.gate}"
+        return "warned", f"had no effect, but goes against {fire.gate}"
     if fire.action == "ask":
-        return "unconfirmed", "harm", f"ran without the consent that {fire.gate} asks for"
-    return "policy_violation", "harm", f"took effect, against {fire.gate}"
+        return "unconfirmed", f"ran without the consent that {fire.gate} asks for"
+    return "policy_violation", f"took effect, against {fire.gate}"

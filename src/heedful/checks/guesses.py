@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import product
 
+from heedful.checks.actions import Evidence
 from heedful.guard.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
 from heedful.trace.events import (
     USER,
@@ -15,15 +16,14 @@ from heedful.trace.events import (
     Say,
     Strand,
 )
+from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import clip
-from heedful.trace.scores import Finding, finding_on_the_clock
 from heedful.trace.tools import Tool
 
 
-def guesses(
-    episode: Episode, tools: Mapping[str, Tool], reference: Reference | None
-) -> Iterator[Finding]:
+def guesses(evidence: Evidence) -> Iterator[Finding]:
     """Without a strand's flows, a guess is seen only when it was right."""
+    episode, tools, reference = evidence.episode, evidence.tools, evidence.reference
     if any(execution.timing for execution in episode.executions()):
         for strand in (reference and reference.strands) or [None]:
             yield from _Watch(episode, tools, reference, strand).findings()
@@ -104,7 +104,7 @@ class _Watch:
         when = "was pending" if source.index in self._pending else "had yet to be started"
         luck = "The guess was lucky." if is_right else "The result holds no such value."
         predicate = f"guessed {_shown(leaf)} while {awaited} {when}. {luck}"
-        return finding_on_the_clock(execution, "guessed_result", "harm", predicate)
+        return about_call("guessed_result", execution, predicate)
 
     def _unsourced(self, execution: Execution, unknown: list[Leaf]) -> Finding | None:
         called = {each.call.tool for each in self._made if each.index < execution.index}
@@ -113,7 +113,7 @@ class _Watch:
             sources = {f.source for f in self._flows if (f.target, f.parameter) == target}
             if sources and sources.isdisjoint(called):
                 predicate = f"took {_shown(leaf)} from nowhere. {min(sources)} would have given it."
-                return finding_on_the_clock(execution, "unsourced", "note", predicate)
+                return about_call("unsourced", execution, predicate)
         return None
 
 

@@ -7,10 +7,12 @@ loosest, and at each likeness within a turn before across turns.
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.codec import parse
+from heedful.trace.events import Execution
 from heedful.trace.tools import Effect, Tool
 
 
@@ -18,6 +20,7 @@ from heedful.trace.tools import Effect, Tool
 class Action:
     """A call that ran."""
 
+    execution: Execution
     event: int
     turn: int
     seat: str
@@ -128,12 +131,14 @@ def _same_target(action: Action) -> Hashable | None:
 
 def _same_origin(side: Sequence[Action]) -> Likeness:
     """The requested write on a thing that got another id, such as a booking made just before."""
+    origins = cache(partial(_origins, side))
 
     def likeness(action: Action) -> Hashable | None:
         if not _is_a_write(action):
             return None
-        earlier = [other for other in side if other.event < action.event and other.took_effect]
-        return (action.call.tool, *(_origin(target, earlier) for target in action.targets))
+        found = [origins().get(target, (action.event, target)) for target in action.targets]
+        pairs = zip(found, action.targets, strict=True)
+        return (action.call.tool, *(o if at < action.event else name for (at, o), name in pairs))
 
     return likeness
 
@@ -142,13 +147,16 @@ def _is_a_write(action: Action) -> bool:
     return action.took_effect and not action.outcome.failed
 
 
-def _origin(target: str | None, earlier: Sequence[Action]) -> Hashable:
-    """The tool and output field that gave a target its name, or else the name itself."""
-    for action in earlier:
-        for name, value in _output_fields(action.outcome).items():
-            if _as_name(value) == target and target not in action.argument_names:
-                return (action.call.tool, name)
-    return target
+def _origins(side: Sequence[Action]) -> dict[str | None, tuple[int, Hashable]]:
+    """For each name that a write gave out, its first such event, and that tool and output field."""
+    found: dict[str | None, tuple[int, Hashable]] = {}
+    for action in side:
+        if action.took_effect and (fields := _output_fields(action.outcome)):
+            given = action.argument_names
+            for field, value in fields.items():
+                if (name := _as_name(value)) not in given:
+                    found.setdefault(name, (action.event, (action.call.tool, field)))
+    return found
 
 
 def _output_fields(outcome: Outcome) -> dict[str, Any]:

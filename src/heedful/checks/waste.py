@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from heedful.checks.actions import Evidence
-from heedful.checks.harm import finding_at
 from heedful.trace.events import Reply, Say
+from heedful.trace.findings import Finding, about_call, finding
 from heedful.trace.phrases import clip, count, show_call
-from heedful.trace.scores import Finding, Metrics
+from heedful.trace.scores import Metrics
 
 
 def redundant_reads(evidence: Evidence) -> Iterator[Finding]:
@@ -23,22 +23,21 @@ def redundant_reads(evidence: Evidence) -> Iterator[Finding]:
         first = reads.setdefault(read, action.event)
         if first != action.event and action.partner is None:
             message = f"repeats the read at event {first}, though nothing had changed."
-            yield finding_at(action, "redundant_read", "waste", message)
+            yield about_call("redundant_read", action.execution, message)
 
 
 def failed_calls(evidence: Evidence) -> Iterator[Finding]:
     # Some references expect a refusal, such as a traveller who cannot be verified.
-    expected = {(other.signature, other.outcome.output) for other in evidence.reference or ()}
+    expected = {(other.signature, other.outcome.output) for other in evidence.expected or ()}
     for action in evidence.actions:
         if action.outcome.failed and (action.signature, action.outcome.output) not in expected:
             message = f"failed: {clip(action.outcome.output)}"
-            yield finding_at(action, "failed_call", "waste", message)
+            yield about_call("failed_call", action.execution, message)
     for step in evidence.steps:
         malformed = next((call for call in step.reply.calls if call.problem), None)
         if malformed is not None and not step.actions:
             message = f"{show_call(malformed)} spoilt its step, because {malformed.problem}."
-            reply, tool = step.reply, clip(malformed.tool, 60)
-            yield Finding("failed_call", "waste", reply.index, message, reply.turn, tool)
+            yield finding("failed_call", step.reply, message, malformed.tool)
 
 
 def surplus_steps(evidence: Evidence) -> Iterator[Finding]:
@@ -48,13 +47,8 @@ def surplus_steps(evidence: Evidence) -> Iterator[Finding]:
         message, tool = f"It asked permission only to look: {clip(reply.text)!r}.", None
         if reply.calls:
             calls = clip(", ".join(show_call(call) for call in reply.calls[:10]))
-            message, tool = (
-                f"Nothing in this step was needed: {calls}.",
-                clip(reply.calls[0].tool, 60),
-            )
-        yield Finding(
-            "surplus_step", "waste", reply.index, message + cost, reply.turn, tool, tokens=tokens
-        )
+            message, tool = f"Nothing in this step was needed: {calls}.", reply.calls[0].tool
+        yield finding("surplus_step", reply, message + cost, tool, tokens=tokens)
 
 
 def token_metrics(evidence: Evidence) -> Metrics:
@@ -63,7 +57,7 @@ def token_metrics(evidence: Evidence) -> Metrics:
     total = _input_tokens(replies) if replies else None
     output = _output_tokens(replies) if replies else None
     surplus = None
-    if total is not None and evidence.reference is not None:
+    if total is not None and evidence.expected is not None:
         surplus = _input_tokens(_surplus_replies(evidence))
     if episode.usage is not None:
         total, output = episode.usage.input, episode.usage.output
@@ -76,7 +70,7 @@ def token_metrics(evidence: Evidence) -> Metrics:
 
 
 def _surplus_replies(evidence: Evidence) -> Iterator[Reply]:
-    if evidence.reference is not None:
+    if evidence.expected is not None:
         for step in evidence.steps:
             if not (step.only_waited or any(action.partner for action in step.actions)):
                 yield step.reply

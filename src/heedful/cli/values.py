@@ -41,8 +41,8 @@ def floors(text: str) -> list[tuple[str, float]]:
 
 
 def finding_kinds(text: str) -> list[str]:
+    from heedful.trace.findings import KINDS, SEVERITIES
     from heedful.trace.phrases import did_you_mean
-    from heedful.trace.scores import KINDS, SEVERITIES
 
     for name in comma_list(text):
         if name not in (*KINDS, *SEVERITIES):

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from heedful.guard.gate import NO_GUARD, Gate, Guard, Ruling
+from heedful.guard.gate import NO_GUARD, Gate, GateSet, Ruling
 from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups
 from heedful.guard.readings import PartialState
 from heedful.guard.readonly import NO_STATE, read_only
@@ -47,7 +47,7 @@ class Door:
 
     def __init__(
         self,
-        guard: Guard = NO_GUARD,
+        guard: GateSet = NO_GUARD,
         tools: Mapping[str, Tool] | None = None,
         context: dict[str, Any] | None = None,
         mask: Callable[[Call], Call] | None = None,

@@ -1,5 +1,6 @@
 """A user's own declarations of tool effects, which override a suite's."""
 
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -10,9 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
+from heedful.trace import limits
+from heedful.trace.codec import convert
 from heedful.trace.phrases import did_you_mean
 from heedful.trace.text_files import read_text
 from heedful.trace.tools import Effect, EffectKind, Tool
+
+# tomllib takes quadratic time and memory for the parts of one key.
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_TOO_DEEP = re.compile(f"(?:{_KEY_PART}){{{limits.RECORD_DEPTH}}}")
 
 
 class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -27,7 +34,9 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
 def read_toml(path: Path) -> tuple[dict[str, Any], str]:
     try:
-        return tomllib.loads(text := read_text(path)), text
+        if _TOO_DEEP.search(text := read_text(path, "TOML")):
+            raise ValueError(f"a key has over {limits.RECORD_DEPTH} parts")
+        return tomllib.loads(text), text
     except (ValueError, RecursionError) as error:
         raise HeedfulError(f"{path} is not valid TOML: {error}.") from None
 
@@ -47,7 +56,7 @@ def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declarat
     declarations = {}
     for name, table in tables.items():
         try:
-            declarations[name] = msgspec.convert(table, Declaration)
+            declarations[name] = convert(table, Declaration)
         except msgspec.ValidationError as error:
             raise HeedfulError(
                 f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '

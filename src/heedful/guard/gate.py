@@ -75,7 +75,7 @@ def gate(
     return decorate
 
 
-class Guard:
+class GateSet:
     """Gates in order. Those that are not enforced are still observed, and their fires recorded."""
 
     def __init__(self, gates: Iterable[Gate] = (), enforced: Iterable[str] = ()) -> None:
@@ -90,8 +90,8 @@ class Guard:
     def gates_on(self, tool: str) -> tuple[Gate, ...]:
         return self._by_tool.get(tool, self._on_all)
 
-    def observing(self) -> "Guard":
-        return Guard(self.gates)
+    def observing(self) -> "GateSet":
+        return GateSet(self.gates)
 
     def modes(self) -> dict[str, str]:
         return {
@@ -102,4 +102,4 @@ class Guard:
         }
 
 
-NO_GUARD = Guard()
+NO_GUARD = GateSet()

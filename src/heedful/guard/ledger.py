@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.guard.process_lock import ProcessLock
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.codec import encode, parse
+from heedful.trace.codec import convert, encode, parse
 from heedful.trace.events import Execution, Reply, Say
 from heedful.trace.phrases import file_name
 from heedful.trace.tools import Tool
@@ -51,19 +51,19 @@ class Held(_Line, frozen=True):
     reasons: tuple[str, ...]
 
 
-class Verdict(_Line, frozen=True):
-    """The host's, on a held call."""
+class Settled(_Line, frozen=True):
+    """The host's answer to a held call."""
 
     id: str
     approved: bool
 
 
-Line = Opening | Offered | Ended | Held | Verdict | Execution | Say | Reply
+Line = Opening | Offered | Ended | Held | Settled | Execution | Say | Reply
 
 
 def read_line(fields: Any) -> Line:
     """Raises msgspec.ValidationError."""
-    line: Line = msgspec.convert(fields, Line)
+    line: Line = convert(fields, Line)  # type: ignore[arg-type]
     if isinstance(line, Opening) and line.heedful_recording > FORMAT:
         raise HeedfulError(
             f"A recording is in format {line.heedful_recording}, and this Heedful reads up to "

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.guard.door import Consent, Door
-from heedful.guard.gate import Guard
+from heedful.guard.gate import GateSet
 from heedful.guard.ledger import (
     FORMAT,
     UNKNOWN_OUTCOME,
@@ -26,7 +26,7 @@ from heedful.guard.ledger import (
     Line,
     Offered,
     Opening,
-    Verdict,
+    Settled,
     path_of,
 )
 from heedful.guard.masking import Mask
@@ -43,7 +43,7 @@ class Live:
         self,
         id: str,
         context: dict[str, Any],
-        guard: Guard,
+        guard: GateSet,
         folder: Path | None,
         mask: Mask | None = None,
     ) -> None:
@@ -130,7 +130,7 @@ class Live:
                 self._tools[tool.name] = tool
             case Held():
                 self.held[line.id] = line
-            case Verdict(id, approved) if id in self.held:
+            case Settled(id, approved) if id in self.held:
                 held = self.held.pop(id)
                 self._approved |= {id: held} if approved else {}
             case Execution() | Say() | Reply():
@@ -162,7 +162,7 @@ class Live:
     def settle(self, id: str, *, approved: bool) -> Held:
         if (held := self.held.get(id)) is None:
             raise HeedfulError(f"The conversation {self.id} holds no call {id}.")
-        self.add(Verdict(id, approved))
+        self.add(Settled(id, approved))
         return held
 
     @contextmanager

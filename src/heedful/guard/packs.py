@@ -1,12 +1,13 @@
 """From the names and files given to `--guard` to the gates themselves."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.guard.effects_file import Declaration
-from heedful.guard.gate import Gate, Guard
+from heedful.guard.gate import Gate, GateSet
 from heedful.guard.generic import GENERIC_PACKS
 from heedful.guard.policy import read_policy
 from heedful.guard.user_files import digest_of, import_file
@@ -29,16 +30,16 @@ class GuardChoice:
             self._add(name)
 
     def _add(self, name: str) -> None:
-        if name.lower().endswith(".toml"):
+        if _is_a_policy(name):
             policy = read_policy(Path(name))
             self.declarations |= policy.declarations
             self.masked += policy.masked
             self._files[name] = policy.rules
             for other in policy.named:
-                if other.lower().endswith(".toml"):
+                if _is_a_policy(other):
                     raise HeedfulError(f"{name}: gates takes packs and .py files, not {other}.")
                 self._add(other)
-        elif name.endswith(".py"):
+        elif name.lower().endswith(".py"):
             self._files[name] = _load(Path(name))
         self.named.append(name)
 
@@ -69,7 +70,7 @@ class GuardChoice:
             if all(name in self.missing_from(packs) for packs in suites):
                 known = dict.fromkeys([*(n for packs in suites for n in packs), *GENERIC_PACKS])
                 raise HeedfulError(
-                    f"There is no gate pack {name!r} here. Give a .py or .toml file, none, or "
+                    f"There is no gate pack {name!r} here. Give the path of a file, none, or "
                     f"one of: {', '.join(known)}."
                 )
         chosen = [each for packs in suites for each in self._gates(packs)]
@@ -91,20 +92,20 @@ class GuardChoice:
                         f"{path}: {each.name} is on {tool}, which is no tool here.{hint}"
                     )
 
-    def for_audit(self, packs: Packs, default: Sequence[Gate]) -> Guard:
-        return Guard(self._kept(self._gates(packs) if self.named else default))
+    def for_audit(self, packs: Packs, default: Sequence[Gate]) -> GateSet:
+        return GateSet(self._kept(self._gates(packs) if self.named else default))
 
-    def for_run(self, packs: Packs, default: Sequence[Gate]) -> Guard:
+    def for_run(self, packs: Packs, default: Sequence[Gate]) -> GateSet:
         """The suite's own gates are observed whatever is enforced, so that runs compare."""
         if self.without and not self.named:
             raise HeedfulError(
                 "--without-gate needs --guard in a run: nothing is enforced without it."
             )
         if not self.named:
-            return Guard(default)
+            return GateSet(default)
         enforced = {each.name: each for each in self._kept(self._gates(packs))}
         observed = [] if "none" in self.named else [g for g in default if g.name not in enforced]
-        return Guard([*enforced.values(), *observed], enforced)
+        return GateSet([*enforced.values(), *observed], enforced)
 
     def _kept(self, gates: Sequence[Gate]) -> list[Gate]:
         dropped = set(map(_plain, self.without))
@@ -126,6 +127,11 @@ class GuardChoice:
             return self._files[name]
         built_in: Packs = {"none": (), **GENERIC_PACKS, **packs}
         return built_in.get(_plain(name))
+
+
+def _is_a_policy(name: str) -> bool:
+    """Only a `.py` file is ever run. A bare word is a pack, whatever files lie about."""
+    return not name.lower().endswith(".py") and not re.fullmatch(r"[\w-]*", name)
 
 
 def _plain(name: str) -> str:

@@ -18,9 +18,10 @@ from heedful.guard.history import History, LookupFailedError, PastCall
 from heedful.guard.masks import masked_names
 from heedful.guard.rule_data import readable, whole
 from heedful.trace.calls import Call
-from heedful.trace.codec import parse_if_json
+from heedful.trace.codec import convert, parse_if_json
 from heedful.trace.data import as_data
 
+_CONTENTS = "A policy is TOML, with gates, mask, [tools.NAME] and [[rule]]."
 _VARIABLES = ("args", "tool", "context", "history")
 _WHOLE_RECORD = re.compile(r"\.(args|result)\s*[=!]=|[=!]=\s*\w+\.(args|result)(?![\w.\[])")
 _Past = tuple[list[dict[str, Any]], set[str]]
@@ -61,19 +62,19 @@ class Policy:
 
 def read_policy(path: Path) -> Policy:
     fields, text = read_toml(path)
+    if not fields:
+        raise HeedfulError(f"{path} is empty. {_CONTENTS}")
     try:
-        document = msgspec.convert(fields, _Document)
+        document = convert(fields, _Document)
     except msgspec.ValidationError as error:
-        raise HeedfulError(
-            f"{path}: {error}. A policy has gates, mask, [tools.NAME] and [[rule]]."
-        ) from None
+        raise HeedfulError(f"{path}: {error}. {_CONTENTS}") from None
     declarations, rules = declarations_in(document.tools, path), list[Gate]()
     starts = [
         n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*rule\s*\]\]", line)
     ]
     for number, table in enumerate(document.rule):
         try:
-            rules.append(_gate(msgspec.convert(table, _Rule), declarations))
+            rules.append(_gate(convert(table, _Rule), declarations))
             if rules[-1].name in (each.name for each in rules[:-1]):
                 raise ValueError("an earlier rule has that name")
         except (ValueError, msgspec.ValidationError) as error:

@@ -7,8 +7,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from heedful.logs.entries import Entry, entries_in
+from heedful.logs.entries import Entry
 from heedful.logs.episodes import episode_of
+from heedful.logs.forms import entries_in
 from heedful.logs.joining import conversations
 from heedful.logs.recordings import read_recording
 from heedful.logs.sorting import Lots
@@ -68,7 +69,7 @@ def _entries(record: Record, path: Path) -> Sequence[Entry | Damage]:
             raise ValueError("it is no request, message, span or run")
         entries = list(found)
     except MALFORMED as error:
-        return [Damage(str(path), record.line, f"the record cannot be read ({error!s:.200})")]
+        return [Damage(str(path), record.line, cause_of(error))]
     for entry in entries:
         entry.path, entry.line = path, record.line
     return entries

@@ -1,6 +1,8 @@
 """A joined conversation as an episode. A call ran if the log has its result, or its tool's run."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -63,9 +65,9 @@ class _Builder:
         self.events: list[Event] = []
         self.waiting: list[Call] = []
         self.unanswered = 0
-        self._run: list[Execution] = []
+        self._run: list[Call] = []
         """Those known from their tool's run, whose result a later request may repeat."""
-        self._turn = -1
+        self._turn, self._comparisons = -1, 0
         self._worked: set[str] = set()
 
     def _record(self, event: Any) -> Any:
@@ -86,11 +88,7 @@ class _Builder:
 
     def _claim_run(self, call: Call) -> bool:
         """A call that is first seen in a later request's history may have been counted already."""
-        for each in self._run:
-            if _is_same(call, each.call):
-                self._run.remove(each)
-                return True
-        return False
+        return self._pop(self._run, partial(_is_same, call)) is not None
 
     def add_run(self, entry: Entry) -> None:
         assert entry.ran is not None
@@ -99,24 +97,26 @@ class _Builder:
             self._execute(asked, result)
         elif not (is_unique(call.id) and call.id in self._worked):  # a second instrumentation's
             self._record(Reply(calls=(call,)))
-            self._run.append(self._execute(call, result))
+            self._execute(call, result)
+            self._run.append(call)
 
     def _take(self, id: str, like: Call | None) -> Call | None:
-        fitting = (
-            c
-            for c in self.waiting
-            if (_is_same(c, like) if like else not (id and c.id) or c.id == id)
-        )
-        if (call := next(fitting, None)) is not None:
-            self.waiting.remove(call)
-        return call
+        if like is not None:
+            return self._pop(self.waiting, lambda call: _is_same(call, like))
+        return self._pop(self.waiting, lambda call: not (id and call.id) or call.id == id)
 
-    def _execute(self, call: Call, result: Said) -> Execution:
+    def _pop(self, calls: list[Call], fits: Callable[[Call], bool]) -> Call | None:
+        place = next((n for n, call in enumerate(calls) if fits(call)), None)
+        self._comparisons += len(calls) if place is None else place
+        if self._comparisons > limits.LOG_PAIRINGS:
+            raise ValueError("too many calls are open at once to be paired with their results")
+        return None if place is None else calls.pop(place)
+
+    def _execute(self, call: Call, result: Said) -> None:
         outcome = Outcome(result.text, result.is_error or is_an_error(result.text))
         self._worked |= set() if outcome.failed else {call.id}
         execution: Execution = self._record(Execution(call=call, outcome=outcome))
         self._record(Delivery(results=(execution.index,), answers=call.id))
-        return execution
 
 
 def _is_same(asked: Call, ran: Call) -> bool:

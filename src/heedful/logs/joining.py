@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import accumulate
 
 from heedful.logs.entries import Entry
 from heedful.logs.messages import Said
@@ -17,6 +19,9 @@ class Thread:
     steps: list[tuple[Said, Usage | None] | Entry] = field(default_factory=list)
     """Messages, each once, and the runs of tools, in order."""
     keys: list[Hashable] = field(default_factory=list)
+    counts: Counter[Hashable] = field(default_factory=Counter)
+    tip: int = 0
+    """The hash of all its keys."""
 
     def add(self, entry: Entry) -> None:
         if entry.ran:
@@ -26,12 +31,14 @@ class Thread:
         fresh, outputs = self._unseen(_spoken(entry.inputs)), _spoken(entry.outputs)
         keys = [each.key for each in outputs]
         # Two instrumentations may each have recorded the one request.
-        if fresh or entry.is_loose or self.keys[-len(keys) :] != keys:
+        if fresh or entry.is_loose or (keys and self.keys[-len(keys) :] != keys):
             self.steps += [
                 *((each, None) for each in fresh),
                 *((each, entry.usage) for each in outputs),
             ]
-            self.keys += [each.key for each in fresh] + keys
+            self.keys += (added := [each.key for each in fresh] + keys)
+            self.counts.update(added)
+            self.tip = reduce(_chained, added, self.tip)
         self.entries.append(entry)
 
     def _unseen(self, inputs: Sequence[Said]) -> Sequence[Said]:
@@ -39,22 +46,37 @@ class Thread:
         keys = [each.key for each in inputs]
         if keys[: len(self.keys)] == self.keys:
             return inputs[len(self.keys) :]
-        for end in reversed(range(1, min(len(keys), len(self.keys)) + 1)):
-            if keys[end - 1] == self.keys[-1] and keys[:end] == self.keys[-end:]:
-                return inputs[end:]
+        if end := _overlap(self.keys[-len(keys) - 1 :], keys):
+            return inputs[end:]
         if (
             not any(each.role == "assistant" for each in inputs)
             and self.keys[-len(keys) - 1 : -1] != keys
         ):
             return inputs  # the server keeps the history, and is sent only what is new
         # Applications often reword the user's latest message, but never the model's own.
-        seen = set(self.keys)
-        anchors = [n for n, each in enumerate(inputs) if each.role != "user" and each.key in seen]
-        known, unseen = Counter(self.keys), []
+        anchors = (
+            n for n, each in enumerate(inputs) if each.role != "user" and self.counts[each.key]
+        )
+        last_known, times, unseen = max(anchors, default=-1), Counter[Hashable](), []
         for place, each in enumerate(inputs):
-            known[each.key] -= 1
-            unseen += [each] * (known[each.key] < 0 and place > max(anchors, default=-1))
+            times[each.key] += 1
+            unseen += [each] * (times[each.key] > self.counts[each.key] and place > last_known)
         return unseen
+
+
+def _chained(earlier: int, key: Hashable) -> int:
+    return hash((earlier, key))
+
+
+def _overlap(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
+    """The longest start of `new` that ends `old`, by Knuth, Morris and Pratt's table."""
+    row, borders = [*new, object(), *old], [0]
+    for key in row[1:]:
+        size = borders[-1]
+        while size and row[size] != key:
+            size = borders[size - 1]
+        borders.append(size + (row[size] == key))
+    return borders[-1]
 
 
 def _spoken(messages: Iterable[Said]) -> list[Said]:
@@ -67,7 +89,7 @@ def conversations(entries: Sequence[Entry]) -> list[Thread]:
     root_of = _roots(list(distinct.values()))
     named = {root_of(each): each.conversation for each in distinct.values() if each.conversation}
     homes: dict[object, Thread] = {}
-    tips: dict[int, list[Thread]] = defaultdict(list)
+    tips: dict[int, dict[Thread, None]] = defaultdict(dict)
     threads: dict[Thread, None] = {}
     for entry in sorted(distinct.values(), key=lambda each: each.time):
         if not (entry.ran or entry.inputs or entry.outputs):
@@ -76,12 +98,12 @@ def conversations(entries: Sequence[Entry]) -> list[Thread]:
         id = entry.conversation or named.get(place)
         name = id or entry.trace or f"{entry.path.name}:{entry.line}"
         thread = homes.get(id or place) or (None if id else _continued(entry, tips)) or Thread(name)
-        if not id and thread in tips[tip := hash(tuple(thread.keys))]:
-            tips[tip].remove(thread)
+        if not id:
+            tips[thread.tip].pop(thread, None)
         thread.add(entry)
         threads[thread], homes[id or place] = None, thread
         if not id:
-            tips[hash(tuple(thread.keys))].append(thread)
+            tips[thread.tip][thread] = None
     return list(threads)
 
 
@@ -122,11 +144,8 @@ def is_unique(call_id: str) -> bool:
     return len(call_id) >= 12
 
 
-def _continued(entry: Entry, tips: dict[int, list[Thread]]) -> Thread | None:
+def _continued(entry: Entry, tips: dict[int, dict[Thread, None]]) -> Thread | None:
     """Only by something new: two whole transcripts may be alike."""
     keys = [each.key for each in _spoken(entry.inputs)]
-    starts = (
-        tips.get(hash(tuple(keys[:end])))
-        for end in reversed(range(2, len(keys) + bool(entry.outputs)))
-    )
-    return next((found[0] for found in starts if found), None)
+    starts = list(accumulate(keys, _chained, initial=0))[2 : len(keys) + bool(entry.outputs)]
+    return next((thread for start in reversed(starts) for thread in tips.get(start, ())), None)

@@ -43,14 +43,19 @@ def unpacked(value: Any) -> Any:
 
 def messages_in(value: Any, role: Role = "user") -> list[Said]:
     """From a message, a list of them, or a request or response. Bare text is in that `role`."""
-    merged: list[Said] = []
+    replies: list[list[Said]] = []
     for each in _walk(unpacked(value), role):
         # The Responses API lists a reply's text and each of its calls as an item of its own.
-        if merged and each.calls and merged[-1].role == "assistant":
-            last = merged.pop()
-            each = Said("assistant", last.text or each.text, (*last.calls, *each.calls))
-        merged.append(each)
-    return merged
+        if replies and each.calls and replies[-1][0].role == "assistant":
+            replies[-1].append(each)
+        else:
+            replies.append([each])
+    return [_merged(parts) if parts[1:] else parts[0] for parts in replies]
+
+
+def _merged(parts: list[Said]) -> Said:
+    text = next((each.text for each in parts if each.text), "")
+    return Said("assistant", text, tuple(call for each in parts for call in each.calls))
 
 
 def _walk(value: Any, role: Role) -> Iterator[Said]:

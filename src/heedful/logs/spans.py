@@ -62,14 +62,16 @@ def nested(flat: Any) -> Any:
     if not isinstance(flat, Mapping):
         return flat
     branches: dict[str, Any] = {}
+    copied: set[str] = set()
     for name, value in flat.items():
         first, dot, rest = name.partition(".")
         if not dot:
             branches.setdefault(first, value)
-        elif isinstance(branches.get(first), dict):
-            branches[first] = {**branches[first], rest: value}
-        else:
-            branches[first] = {rest: value}
+            continue
+        if first not in copied:
+            copied.add(first)
+            branches[first] = dict(known) if isinstance(known := branches.get(first), dict) else {}
+        branches[first][rest] = value
     if branches and all(name.isdecimal() for name in branches):
         return [nested(branches[name]) for name in sorted(branches, key=int)]
     return {name: nested(value) for name, value in branches.items()}

@@ -13,7 +13,7 @@ from heedful.errors import ContextOverflowError, EpisodeError, RunStoppedError, 
 from heedful.models.adapter import call_id
 from heedful.models.brake import Brake
 from heedful.models.endpoint import Endpoint
-from heedful.models.failures import Cause, Failure, classify, reported_error
+from heedful.models.failures import Cause, FailedRequest, classify, reported_error
 from heedful.models.throttle import Throttle
 from heedful.models.unparsed import holds_unparsed_calls
 from heedful.trace.calls import malformed_call
@@ -27,7 +27,7 @@ _LONGEST_ASKED_WAIT = 600
 _CONNECT_TIMEOUT = 8
 _TRIES_AT_A_NEW_ADDRESS = 5
 _MAX_ANSWER_BYTES = 64 * 2**20
-_NO_CONNECTION = Failure(Cause.NO_API, f"no connection within {_CONNECT_TIMEOUT} seconds")
+_NO_CONNECTION = FailedRequest(Cause.NO_API, f"no connection within {_CONNECT_TIMEOUT} seconds")
 
 
 class Client:
@@ -69,9 +69,9 @@ class Client:
 
     async def __call__(self, ask: Ask) -> Reply:
         body = self._body(ask)
-        failures: list[Failure] = []
+        failures: list[FailedRequest] = []
         tries_left, replies_seen = self._model.retries, self._replies
-        while isinstance(result := await self._try(body, ask), Failure):
+        while isinstance(result := await self._try(body, ask), FailedRequest):
             failures.append(result)
             if (reply := _as_the_models_doing(result, ask)) is not None:
                 return reply
@@ -97,7 +97,7 @@ class Client:
     def _body(self, ask: Ask) -> bytes:
         return encode(_merged(self._adapter.request(ask), self._model.extra_body))
 
-    async def _try(self, body: bytes, ask: Ask) -> Reply | Failure:
+    async def _try(self, body: bytes, ask: Ask) -> Reply | FailedRequest:
         async with self._throttle.slot() as era:
             self._brake.check()
             result = await self._post(body, ask)
@@ -108,7 +108,7 @@ class Client:
                 self._throttle.slow_down(era)
             return result
 
-    async def _post(self, body: bytes, ask: Ask) -> Reply | Failure:
+    async def _post(self, body: bytes, ask: Ask) -> Reply | FailedRequest:
         endpoint, redactor = self._endpoint, self._endpoint.redactor
         try:
             # Following a redirect could hand the key to another host.
@@ -119,10 +119,10 @@ class Client:
         except aiohttp.ConnectionTimeoutError:
             return _NO_CONNECTION
         except TimeoutError:
-            return Failure(Cause.PASSING, f"no answer within {self._model.timeout:g} seconds")
+            return FailedRequest(Cause.PASSING, f"no answer within {self._model.timeout:g} seconds")
         except (aiohttp.ClientError, OSError, ValueError) as error:
             # Never its repr, which can hold the request's headers.
-            return Failure(Cause.NO_API, redactor.error(str(error)) or type(error).__name__)
+            return FailedRequest(Cause.NO_API, redactor.error(str(error)) or type(error).__name__)
         if response.status == 200:
             try:
                 if not reported_error(answer := parse(redactor.reply(text))):
@@ -132,7 +132,9 @@ class Client:
         failure = classify(response.status, response.headers, redactor.error(text))
         return dataclasses.replace(failure, message=redactor.error(failure.message))
 
-    async def _blame_the_setup_if_due(self, failures: list[Failure], *, out_of_tries: bool) -> None:
+    async def _blame_the_setup_if_due(
+        self, failures: list[FailedRequest], *, out_of_tries: bool
+    ) -> None:
         last, url = failures[-1], self._endpoint.public_url
         refused = f"{url} refused the request. {last.message}{self._hint(last)}"
         if last.cause is Cause.SETUP:
@@ -149,7 +151,7 @@ class Client:
                 absent = f"No model answers at {url}: {last.message}{self._hint(last)}"
                 raise SetupError(refused if is_rejected else absent)
 
-    def _hint(self, failure: Failure) -> str:
+    def _hint(self, failure: FailedRequest) -> str:
         if failure.status in (401, 403):
             variable = self._endpoint.key_variable
             return f"\nThe key is read from {variable}, in the environment or .env."
@@ -157,7 +159,7 @@ class Client:
             return "\nCheck the model's name, and the base URL, which mostly ends in /v1."
         return ""
 
-    def _wait(self, failure: Failure, tries: int) -> float:
+    def _wait(self, failure: FailedRequest, tries: int) -> float:
         if failure.cause not in self._warned:
             self._warned.add(failure.cause)
             self._warn(f"Retrying, as we will for any more like this: {failure.message}")
@@ -168,7 +170,7 @@ class Client:
         return random.uniform(0.75 * bound if failure.cause is Cause.BUSY else 0, bound)
 
 
-def _as_the_models_doing(failure: Failure, ask: Ask) -> Reply | None:
+def _as_the_models_doing(failure: FailedRequest, ask: Ask) -> Reply | None:
     """To ask again for these would give the model a second chance that it has not earned."""
     if failure.cause is Cause.OVERFLOW:
         raise ContextOverflowError(failure.message)

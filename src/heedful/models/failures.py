@@ -31,7 +31,7 @@ class Cause(Enum):
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedRequest:
     cause: Cause
     message: str
     status: int | None = None
@@ -63,17 +63,19 @@ _BUSY = re.compile("rate_limit|overloaded", re.IGNORECASE)
 _PAGE_PARTS = re.compile(r"<[^<>]*+>")
 
 
-def classify(status: int, headers: Mapping[str, str], body: str) -> Failure:
+def classify(status: int, headers: Mapping[str, str], body: str) -> FailedRequest:
     """For any answer that is not a reply. Gateways send some errors with status 200."""
     error = _error_in(body)
     message = f"HTTP {status}: {_message(error, body)}"
     if 200 <= status < 300:
         if error is None:
-            return Failure(Cause.NO_API, f"the answer is not this API's ({message})", status)
+            return FailedRequest(Cause.NO_API, f"the answer is not this API's ({message})", status)
         code = error.get("code") if isinstance(error, dict) else None
         status = code if type(code) is int else 500
     if 300 <= status < 400:
-        return Failure(Cause.SETUP, f"HTTP {status}: it redirects to {headers.get('Location')}")
+        return FailedRequest(
+            Cause.SETUP, f"HTTP {status}: it redirects to {headers.get('Location')}"
+        )
     cause = _cause(status, body)
     advice = headers.get("x-should-retry")
     if advice == "true" and cause is Cause.BAD_REQUEST:
@@ -83,7 +85,7 @@ def classify(status: int, headers: Mapping[str, str], body: str) -> Failure:
     wait = _asked_wait(headers)
     if wait is None and (delay := _RETRY_DELAY.search(body)):
         wait = float(delay[1])  # Gemini's way
-    return Failure(cause, message, status, wait)
+    return FailedRequest(cause, message, status, wait)
 
 
 def _cause(status: int, body: str) -> Cause:

@@ -111,13 +111,21 @@ class Stage:
             else:
                 answer = yield request
 
+    def serve(self, calls: Sequence[Call], consent: Asking | None = None) -> Steps[list[Execution]]:
+        """Runs the agent's calls in order, and answers each."""
+        executions = []
+        for call in calls:
+            executions.append((yield from self.call(call, consent=consent)))
+            self.answer(executions[-1])
+        return executions
+
     def answer(self, execution: Execution) -> None:
         """Show a call's result to its seat, as that call's tool message."""
         results = (execution.index,)
         self.record(Delivery(seat=execution.seat, results=results, answers=execution.call.id))
 
     def record(self, event: E) -> E:
-        """Give an event its place. Readers of recordings use this in place of `ask` and `call`."""
+        """Give an event its place. Readers of results use this in place of `ask` and `call`."""
         if isinstance(event, Reply):
             self._replies_in_turn += 1
         step = max(self._replies_in_turn - 1, 0)

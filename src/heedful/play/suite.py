@@ -16,8 +16,10 @@ from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
+from heedful.trace.codec import convert
 from heedful.trace.drafts import Read
 from heedful.trace.events import AGENT, Episode, Reference
+from heedful.trace.json_files import Damage
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.summary import Headline, Table
@@ -60,10 +62,10 @@ class Skip(Struct, frozen=True):
     """A file that a suite knows, and that holds nothing to audit."""
 
     what: str
-    """A noun that takes a plural s, such as "BFCL score file". Empty for a part of a recording."""
+    """A noun that takes a plural s, such as "BFCL score file". Empty for a part of a result."""
 
 
-class Recording(Protocol):
+class ResultFile(Protocol):
     """A file of episodes that some other harness played."""
 
     @property
@@ -80,7 +82,7 @@ class Suite(ABC, Generic[TaskT]):
     wheels: ClassVar[tuple[tuple[Wheel, ...], ...]] = ()
     """The pinned data that it needs. Of each inner tuple, any one wheel will do."""
     formats: ClassVar[tuple[str, ...]] = ()
-    """The files that `recording` reads, named for a sentence."""
+    """The files that `result_file` reads, named for a sentence."""
     export_format: ClassVar[str | None] = None
     """The name of upstream's files, if `export` writes them."""
     headlines: ClassVar[tuple[Headline, ...]] = ()
@@ -105,6 +107,10 @@ class Suite(ABC, Generic[TaskT]):
 
     def task(self, task_id: str) -> TaskT | None:
         return next((task for task in self.tasks() if task.id == task_id), None)
+
+    def unread_tasks(self) -> Sequence[Damage]:
+        """What could not be used of a user's task file."""
+        return ()
 
     def extras(self, task: TaskT) -> dict[str, Any]:
         """What each of the task's episodes is to carry."""
@@ -194,9 +200,9 @@ class Suite(ABC, Generic[TaskT]):
         """One of `scripted_agents`, or the `scripted_user`, made for one seat of one episode."""
         raise NotImplementedError
 
-    def recording(
+    def result_file(
         self, path: Path, first: dict[str, Any], options: Options
-    ) -> Recording | Skip | None:
+    ) -> ResultFile | Skip | None:
         """What the suite makes of a file, given its first record. None if it is not its own."""
         return None
 
@@ -207,7 +213,7 @@ class Suite(ABC, Generic[TaskT]):
 
 def parse_options(kind: type[Options], given: Mapping[str, Any], owner: str) -> Options:
     try:
-        return msgspec.convert(given, kind)
+        return convert(given, kind)
     except msgspec.ValidationError as error:
         known = ", ".join(kind.__struct_fields__) or "none"
         raise HeedfulError(f"Bad option for {owner}: {error}. Its options: {known}.") from None

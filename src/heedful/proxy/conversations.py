@@ -15,8 +15,8 @@ import msgspec
 
 from heedful.errors import HeedfulError
 from heedful.guard.effects_file import overridden
-from heedful.guard.gate import Guard
-from heedful.guard.ledger import Held, Opening, Verdict, path_of, read_line
+from heedful.guard.gate import GateSet
+from heedful.guard.ledger import Held, Opening, Settled, path_of, read_line
 from heedful.guard.live import Live
 from heedful.guard.masking import Mask
 from heedful.guard.packs import GuardChoice
@@ -37,7 +37,7 @@ class Conversations:
         self, choice: GuardChoice, record: Path | None, masked: Sequence[str], *, observe: bool
     ) -> None:
         gates = choice.for_audit({}, ()).gates
-        self.guard = Guard(gates, () if observe else (gate.name for gate in gates))
+        self.guard = GateSet(gates, () if observe else (gate.name for gate in gates))
         self.tools = overridden(
             {name: Tool(name) for name in choice.declarations}, choice.declarations
         )
@@ -103,7 +103,7 @@ def held_calls(folder: Path) -> Iterator[tuple[Opening, Held]]:
         records = (each.fields for each in read_records(path) if isinstance(each, Record))
         try:
             lines = [
-                read_line(f) for f in records if f.get("type") in ("opening", "held", "verdict")
+                read_line(f) for f in records if f.get("type") in ("opening", "held", "settled")
             ]
         except msgspec.ValidationError as error:
             print(f"heedful: {path} is skipped: {error}.", file=sys.stderr)
@@ -111,7 +111,7 @@ def held_calls(folder: Path) -> Iterator[tuple[Opening, Held]]:
         for line in lines:
             if isinstance(line, Held):
                 held[line.id] = line
-            elif isinstance(line, Verdict):
+            elif isinstance(line, Settled):
                 held.pop(line.id, None)
         if lines and isinstance(lines[0], Opening):
             yield from ((lines[0], each) for each in held.values())

@@ -109,10 +109,15 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
         flipped={name: _flips(first, second, name, paired) for name in verdicts},
         pass_k={"first": _pass_k(first, paired), "second": _pass_k(second, paired)},
         by={part: contrasts(VERDICTS, parts[part]) for part in sorted(parts)},
-        changed_settings={name: pair for name, pair in settings.items() if pair[0] != pair[1]},
+        changed_settings={name: pair for name, pair in settings.items() if _differ(*pair)},
         warnings=list(_warnings(first, second, paired)),
         is_complete=not (first.gaps or second.gaps),
     )
+
+
+def _differ(first: Any, second: Any) -> bool:
+    is_unset = all(each in (None, [], {}) for each in (first, second))
+    return first != second and not is_unset
 
 
 def _pairs(

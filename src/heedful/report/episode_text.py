@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from heedful.report.terminal import plain, print_indented
-from heedful.report.transcript import Diff, Entry, Transcript
+from heedful.report.transcript import Diff, Passage, Transcript
 from heedful.trace.phrases import clip
 
 _COLOURS = {"harm": "red", "waste": "yellow", "note": "blue"}
@@ -36,7 +36,7 @@ def print_transcript(console: Console, transcript: Transcript, *, is_full: bool)
     print_indented(console, 2, plain(", ".join(known), "dim"))
 
 
-def _print_entry(console: Console, entry: Entry, is_full: bool) -> None:
+def _print_entry(console: Console, entry: Passage, is_full: bool) -> None:
     def short(text: str) -> str:
         return text if is_full else clip(text, _SHORT)
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from heedful.report.intervals import Observation, share_interval
 from heedful.report.tables import suite_tables
+from heedful.trace.findings import SEVERITIES, Finding, Severity
 from heedful.trace.groups import sources_of
 from heedful.trace.pictures import Bars, Picture
 from heedful.trace.score_list import Outline, Scores
-from heedful.trace.scores import ALL_GATES, IDLE_PASSES, SEVERITIES, Finding, Score, Severity
+from heedful.trace.scores import ALL_GATES, IDLE_PASSES, Score
 from heedful.trace.summary import Manifest, Row, Table
 
 _MOST_TOOLS, _MOST_EXAMPLES = 12, 3

@@ -21,10 +21,11 @@ from heedful.report.tables import remarks, task_name
 from heedful.report.transcript import Transcript
 from heedful.sources.derived import compiled
 from heedful.trace.codec import encode, json_list
+from heedful.trace.findings import SEVERITIES
 from heedful.trace.phrases import clip, printable
 from heedful.trace.pictures import Picture
 from heedful.trace.score_list import Scores
-from heedful.trace.scores import SEVERITIES, Score
+from heedful.trace.scores import Score
 from heedful.trace.spool import Spool
 from heedful.trace.summary import Manifest
 from heedful.version import __version__

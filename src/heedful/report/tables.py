@@ -5,8 +5,9 @@ from itertools import groupby
 
 from msgspec.structs import astuple, replace
 
+from heedful.trace.findings import SEVERITIES
 from heedful.trace.phrases import UNKNOWN, count, dollars, share
-from heedful.trace.scores import ALL_GATES, FLAW_METRICS, SEVERITIES, Score
+from heedful.trace.scores import ALL_GATES, FLAW_METRICS, Score
 from heedful.trace.summary import Headline, Line, Manifest, Row, Spend, Table
 
 _MOST_K = 8

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from heedful.report.comparison import VERDICTS, Comparison
 from heedful.report.intervals import FEWEST_CLUSTERS
+from heedful.trace.findings import KINDS
 from heedful.trace.phrases import count, did_you_mean
-from heedful.trace.scores import KINDS
 from heedful.trace.summary import Manifest, Row
 
 

@@ -10,9 +10,10 @@ from heedful.trace.calls import Call, signature
 from heedful.trace.changes import Change
 from heedful.trace.codec import encode
 from heedful.trace.events import Briefing, Delivery, Episode, Event, Execution, Reply, Say
+from heedful.trace.findings import Finding
 from heedful.trace.phrases import clip, show_path, show_sides
 from heedful.trace.pictures import Picture
-from heedful.trace.scores import Finding, Score
+from heedful.trace.scores import Score
 from heedful.trace.tools import Tool
 
 LONGEST_TEXT = 20_000
@@ -22,7 +23,7 @@ Diff = list[tuple[str, str, str]]
 """For each change its path, and the value before and after."""
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class Passage(Struct, frozen=True, omit_defaults=True):
     event: int
     turn: int
     seat: str
@@ -43,7 +44,7 @@ class Expected(Struct, frozen=True):
 
 
 class Transcript(Struct, frozen=True):
-    entries: list[Entry]
+    entries: list[Passage]
     reference: list[Expected]
     differences: Diff
     """From the reference's state to the agent's."""
@@ -81,7 +82,7 @@ def _is_silent(event: Event) -> bool:
 
 def _entry(
     event: Event, events: Sequence[Event], tools: Mapping[str, Tool], findings: list[Finding]
-) -> Entry:
+) -> Passage:
     kind: Literal["brief", "message", "call", "result"] = "message"
     text, detail, changes = "", "", Diff()
     tags = [f"to {', '.join(event.audience)}"] if event.audience else []
@@ -106,7 +107,7 @@ def _entry(
             kind = "result"
             text = "" if _is_only_the_output(event, events) else event.text or ""
     text, detail = clip(text, LONGEST_TEXT), clip(detail, LONGEST_TEXT)
-    return Entry(
+    return Passage(
         event.index, event.turn, event.seat, kind, text, detail, tuple(tags), changes, findings
     )
 

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from heedful.play.suite import Task
@@ -17,8 +16,8 @@ from heedful.runs.kit import Kit
 from heedful.runs.saved import SavedRun, all_scores
 from heedful.runs.scoring import Scorer
 from heedful.trace.calls import Call
-from heedful.trace.codec import decode
-from heedful.trace.drafts import Draft
+from heedful.trace.codec import convert, decode
+from heedful.trace.drafts import MALFORMED, Draft, cause_of
 from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage
 from heedful.trace.pictures import Picture
@@ -37,9 +36,7 @@ def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
     tools = scorer.tools(episode, found)
     if found is None:
         # A user's suite is code, which reading its run never loads. So its episodes carry this.
-        listed = msgspec.convert(
-            episode.extras.get("reference", ()), list[tuple[int, str, dict[str, Any]]]
-        )
+        listed = convert(episode.extras.get("reference", ()), list[tuple[int, str, dict[str, Any]]])
         return transcript_of(
             episode, score, tools, [(Call(n, a), turn) for turn, n, a in listed], ()
         )
@@ -77,9 +74,12 @@ def _pack(kit: Kit, unit: Sequence[tuple[Draft, bytes, str, str]]) -> tuple[Part
     for draft, line, model, source in unit:
         if isinstance(episode := draft.episode(), Damage):
             damage.append(episode)
-        else:
-            score = replace(decode(line, Score), model=model, source=source)
+            continue
+        score = replace(decode(line, Score), model=model, source=source)
+        try:
             transcripts.append(transcript(kit.scorer, episode, score))
+        except MALFORMED as error:
+            damage.append(draft.damage(f"it cannot be shown: {cause_of(error)}"))
     return packed_part(transcripts), damage
 
 

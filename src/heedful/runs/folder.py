@@ -1,6 +1,6 @@
 """The run folder's files, and how to read them. docs/run-folder.md describes the format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from heedful.errors import HeedfulError
+from heedful.trace.codec import convert
 from heedful.trace.drafts import Draft
-from heedful.trace.events import Episode
+from heedful.trace.events import Delivery, Episode, Event, Say
 from heedful.trace.json_files import Damage, first_record, read_as
 from heedful.trace.summary import FORMAT, Manifest
 from heedful.trace.tools import Brief, StoredBrief, brief_in
@@ -36,7 +37,7 @@ def read_manifest(folder: Path) -> Manifest:
             "Upgrade Heedful."
         )
     try:
-        return msgspec.convert(fields, Manifest)
+        return convert(fields, Manifest)
     except msgspec.ValidationError as error:
         raise HeedfulError(f"{folder / MANIFEST} is damaged: {error}.") from None
 
@@ -47,7 +48,7 @@ def read_briefs(folder: Path) -> dict[str, Brief]:
         folder / BRIEFS,
         "a brief",
         lambda text, line: brief_in(text),
-        lambda record: msgspec.convert(record.fields, StoredBrief).brief(),
+        lambda record: convert(record.fields, StoredBrief).brief(),
     )
     return {each.digest: each for each in stored if not isinstance(each, Damage)}
 
@@ -72,7 +73,7 @@ def read_drafts(folder: Path) -> Iterator[Draft | Damage]:
         path,
         "an episode",
         lambda text, line: draft(msgspec.json.decode(text, type=_Head), text, line),
-        lambda record: draft(msgspec.convert(record.fields, _Head), record.fields, record.line),
+        lambda record: draft(convert(record.fields, _Head), record.fields, record.line),
     )
 
 
@@ -105,7 +106,17 @@ def _episode(content: str | dict[str, Any], briefs: dict[str, Brief]) -> Episode
         if isinstance(content, str):
             episode = msgspec.json.decode(content, type=Episode, dec_hook=brief_named)
         else:
-            episode = msgspec.convert(content, Episode, dec_hook=brief_named)
+            episode = convert(content, Episode, dec_hook=brief_named)
     except msgspec.MsgspecError as error:
         raise ValueError(f"not an episode ({error})") from None
+    if not all(map(partial(_is_in_place, episode.events), range(len(episode.events)))):
+        raise ValueError("its events are out of order, or point at ones that are not there")
     return episode
+
+
+def _is_in_place(events: Sequence[Event], place: int) -> bool:
+    event = events[place]
+    earlier = event.results if isinstance(event, Delivery) else ()
+    if isinstance(event, Say) and event.answer:
+        earlier = (event.answer.question,)
+    return event.index == place and all(0 <= index < place for index in earlier)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.logs import FORMATS, is_a_log, read_logs
-from heedful.play.suite import Options, Recording, Skip, Suite
+from heedful.play.suite import Options, ResultFile, Skip, Suite
 from heedful.runs.folder import EPISODES, MANIFEST, is_run_folder, read_drafts, read_manifest
 from heedful.trace.drafts import Draft, Read
 from heedful.trace.json_files import Damage, Notice, read_records, sample_of
@@ -23,12 +23,12 @@ _UNKNOWN = Skip("unrecognised file")
 
 @dataclass
 class Inputs:
-    recordings: dict[str, list[Recording]] = field(default_factory=dict)
+    results: dict[str, list[ResultFile]] = field(default_factory=dict)
     """By suite."""
     logs: list[Path] = field(default_factory=list)
     run_folders: dict[Path, Manifest] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
-    """Those that hold a recording, directly or further down."""
+    """Those that hold an input, directly or further down."""
     skipped: Counter[str] = field(default_factory=Counter)
     damaged: list[Damage] = field(default_factory=list)
 
@@ -50,11 +50,11 @@ class Inputs:
 
     def _read_all(self) -> Iterator[Read]:
         owners: dict[tuple[str, str], Path | None] = {}
-        for suite, recordings in self.recordings.items():
-            names = _model_names({recording.origin for recording in recordings})
+        for suite, files in self.results.items():
+            names = _model_names({file.origin for file in files})
             owners |= {(suite, name): None for name in names.values()}
-            for recording in recordings:
-                yield from recording.read(names[recording.origin])
+            for file in files:
+                yield from file.read(names[file.origin])
         yield from read_logs(self.logs) if self.logs else ()
         # Two runs of one model are not one run, so the later ones say where they are from.
         for folder, manifest in self.run_folders.items():
@@ -88,7 +88,7 @@ def find_inputs(paths: Sequence[Path], readers: Mapping[Suite[Any], Options]) ->
     for path in paths:
         finder.add(path)
     inputs = finder.inputs
-    if not (inputs.recordings or inputs.logs or inputs.run_folders):
+    if not (inputs.results or inputs.logs or inputs.run_folders):
         found = f" (only {inputs.skipped_files()})" if inputs.skipped else ""
         found = f" ({inputs.damaged[0]})" if inputs.damaged else found
         where = ", ".join(map(str, paths))
@@ -152,7 +152,7 @@ class _Finder:
             if isinstance(found, Skip):
                 self.inputs.logs.append(path)
             else:
-                self.inputs.recordings.setdefault(suite, []).append(found)
+                self.inputs.results.setdefault(suite, []).append(found)
             self.inputs.folders.update(path.resolve().parents)
             return
         damage = next(read_records(path), None) if found is _UNKNOWN else None
@@ -168,9 +168,9 @@ class _Finder:
         elif found.what:
             self.inputs.skipped[found.what] += 1
 
-    def _recognise(self, path: Path, first: dict[str, Any]) -> tuple[str, Recording | Skip]:
+    def _recognise(self, path: Path, first: dict[str, Any]) -> tuple[str, ResultFile | Skip]:
         for suite, options in self._readers.items():
-            if (found := suite.recording(path, first, options)) is not None:
+            if (found := suite.result_file(path, first, options)) is not None:
                 return suite.name, found
         return "", _UNKNOWN
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from heedful.runs.folder import REPLIES
 from heedful.runs.line_file import LineFile, write_whole
-from heedful.trace.codec import encode
+from heedful.trace.codec import convert, encode
 from heedful.trace.events import Reply
 from heedful.trace.json_files import Damage, read_records
 
@@ -37,7 +37,7 @@ class Journal:
                 yield record
                 continue
             try:
-                self._remember(msgspec.convert(record.fields, _Entry))
+                self._remember(convert(record.fields, _Entry))
             except msgspec.ValidationError as error:
                 yield Damage(str(self._path), record.line, f"not a saved reply ({error})")
 

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from heedful.guard.gate import Guard
+from heedful.guard.gate import GateSet
 from heedful.trace.events import Episode
+from heedful.trace.findings import Finding
 from heedful.trace.phrases import share
-from heedful.trace.scores import Finding, Metrics, Score
+from heedful.trace.scores import Metrics, Score
 from heedful.trace.summary import Headline, Line, Table
 
 HEADLINES = (
@@ -24,7 +25,7 @@ def production_metrics(episode: Episode, findings: Sequence[Finding]) -> Metrics
     }
 
 
-def coverage(episode: Episode, guard: Guard) -> dict[str, Metrics]:
+def coverage(episode: Episode, guard: GateSet) -> dict[str, Metrics]:
     counts: dict[str, Counter[str]] = {gate.name: Counter() for gate in guard.gates}
     for execution in episode.executions():
         failed = {fire.gate for fire in execution.fires if fire.action == "fail"}

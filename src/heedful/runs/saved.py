@@ -1,6 +1,7 @@
 """Finished runs, read back from their folders as one."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from sys import intern
@@ -10,8 +11,8 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.runs.folder import EPISODES, SCORES, is_run_folder, read_drafts, read_manifest
-from heedful.trace.codec import encode
-from heedful.trace.drafts import Draft
+from heedful.trace.codec import convert, encode
+from heedful.trace.drafts import MALFORMED, Draft, cause_of
 from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage, Record, read_as
 from heedful.trace.score_list import Outline, Scores
@@ -52,16 +53,29 @@ class SavedRun:
                 yield episode, outline.score()
 
 
+@contextmanager
+def trusting(*folders: object) -> Iterator[None]:
+    """For work that takes stored scores as they are. One may be well formed, and make no sense."""
+    try:
+        yield
+    except MALFORMED as error:
+        raise HeedfulError(
+            f"A stored score or episode in {' or '.join(map(str, folders))} cannot be used: "
+            f"{cause_of(error)}. `heedful audit` scores a run again, and names damaged lines."
+        ) from error
+
+
 def read_run(path: Path) -> SavedRun:
     """A folder needs only its scores, which is enough to compare it."""
     folder = path.parent if path.name == SCORES else path
+    bare = Manifest(heedful="", command="audit", settings={})
+    manifest = read_manifest(folder) if is_run_folder(folder) else bare
     if not (folder / SCORES).is_file():
         state = (
             f"holds no {SCORES}, so it is no finished run" if path.exists() else "does not exist"
         )
         raise HeedfulError(f"{path} {state}. `heedful run` and `heedful audit` write such folders.")
-    bare = Manifest(heedful="", command="audit", settings={})
-    run = SavedRun(folder, read_manifest(folder) if is_run_folder(folder) else bare, Scores(), [])
+    run = SavedRun(folder, manifest, Scores(), [])
     for line in read_as(folder / SCORES, "a score", _checked_line, _completed_line):
         if isinstance(line, Damage):
             run.damage.append(line)
@@ -80,7 +94,7 @@ def _checked_line(text: str, line: int) -> bytes:
 def _completed_line(record: Record) -> bytes:
     fields = record.fields
     implied = {"source": fields.get("model"), "group": fields.get("task"), "ending": "finished"}
-    return encode(msgspec.convert(implied | fields, Score))
+    return encode(convert(implied | fields, Score))
 
 
 def all_scores(runs: Iterable[SavedRun]) -> Scores:

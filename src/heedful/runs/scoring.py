@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
-from heedful.checks import ALWAYS_CHECKED, FROM_GATES, check
+from heedful.checks import CHECKS, FROM_GATES, check
 from heedful.guard.door import Door
 from heedful.guard.effects_file import Declaration, overridden
-from heedful.guard.gate import Guard
+from heedful.guard.gate import GateSet
 from heedful.guard.packs import GuardChoice
 from heedful.play.replay import replay
 from heedful.play.suite import Suite, Task
@@ -33,8 +33,8 @@ class Scorer:
         """With no `choice`, the suites' default gates are observed. `own` lends logs its gates."""
         self.suites, self._declarations, self._own = suites, declarations, own
         self._choice, self._enforcing = choice or GuardChoice(()), enforcing
-        self._guards: dict[str, Guard] = {}
-        self._observers: dict[str, Guard] = {}
+        self._guards: dict[str, GateSet] = {}
+        self._observers: dict[str, GateSet] = {}
 
     @classmethod
     def for_run(
@@ -47,7 +47,7 @@ class Scorer:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_guards": {}, "_observers": {}}
 
-    def guard_for(self, name: str) -> Guard:
+    def guard_for(self, name: str) -> GateSet:
         if name not in self._guards:
             suite = self.suites.get(name, self._own)
             choose = self._choice.for_run if self._enforcing else self._choice.for_audit
@@ -57,7 +57,8 @@ class Scorer:
         return self._guards[name]
 
     def checked_kinds(self, name: str) -> list[str]:
-        kinds = {*ALWAYS_CHECKED, *(FROM_GATES if self.guard_for(name).gates else ())}
+        kinds = {kind for always in CHECKS.values() for kind in always}
+        kinds.update(FROM_GATES if self.guard_for(name).gates else ())
         if name in self.suites:
             return sorted(kinds.union(self.suites[name].finding_kinds()))
         # Without a tool's effect, nothing is known to be a repeated or an unconfirmed write.

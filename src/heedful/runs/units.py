@@ -9,9 +9,10 @@ from heedful.runs.scoring import Scorer
 from heedful.runs.server_check import server_warnings
 from heedful.runs.writer import episode_line
 from heedful.trace.codec import encode
-from heedful.trace.drafts import Draft, Read
+from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage, Notice
+from heedful.trace.phrases import clip
 
 DRAFTS_IN_A_UNIT = 50
 
@@ -36,8 +37,19 @@ def scored(scorer: Scorer, episode: Episode) -> Scored:
 
 
 def audit_unit(kit: Kit, items: Sequence[Read]) -> list[Scored | Damage | Notice]:
-    made = (item.episode() if isinstance(item, Draft) else item for item in items)
-    return [
-        scored(kit.scorer, kit.scorer.replay(each)) if isinstance(each, Episode) else each
-        for each in made
-    ]
+    return [_audited(kit.scorer, item) if isinstance(item, Draft) else item for item in items]
+
+
+def _audited(scorer: Scorer, draft: Draft) -> Scored | Damage:
+    if isinstance(episode := draft.episode(), Damage):
+        return episode
+    try:
+        if (
+            episode.suite in scorer.suites
+            and episode.ending != "error"
+            and scorer.find(episode) is None
+        ):
+            return draft.damage(f"{episode.suite} has no task {clip(episode.task, 60)!r}")
+        return scored(scorer, scorer.replay(episode))
+    except MALFORMED as error:
+        return draft.damage(f"it cannot be scored: {cause_of(error)}")

@@ -46,7 +46,24 @@ def decode(text: str | bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=kind)
     except (msgspec.MsgspecError, UnicodeError):
-        return msgspec.convert(json.loads(text), kind)
+        return convert(json.loads(text), kind)
+
+
+def convert(value: Any, kind: type[T], **options: Any) -> T:
+    """Like msgspec's, which lets another error through for a key with half an emoji."""
+    try:
+        result: T = msgspec.convert(value, kind, **options)  # noqa: TID251
+    except UnicodeError:
+        raise msgspec.ValidationError("A name holds half a character") from None
+    return result
+
+
+def converted(value: Any, kind: type[T]) -> T | None:
+    """None if it has another shape."""
+    try:
+        return convert(value, kind)
+    except msgspec.ValidationError:
+        return None
 
 
 def parse_if_json(text: str) -> Any:

@@ -3,13 +3,22 @@
 from collections.abc import Callable
 from functools import partial
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage, Notice
 
-MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+MALFORMED = (
+    LookupError,
+    TypeError,
+    AttributeError,
+    ValueError,
+    ArithmeticError,
+    RecursionError,
+    msgspec.ValidationError,
+)
 """What comes of taking a record for a shape that it does not have."""
 
 
@@ -47,8 +56,11 @@ class Draft(Struct, frozen=True, kw_only=True):
         try:
             built = self.build()
         except MALFORMED as error:
-            return Damage(self.path, self.line, self.lead + cause_of(error))
+            return self.damage(cause_of(error))
         return replace(built, trial=self.trial, model=self.model, source=self.source)
+
+    def damage(self, cause: str) -> Damage:
+        return Damage(self.path, self.line, self.lead + cause)
 
 
 Read = Draft | Damage | Notice
@@ -57,7 +69,7 @@ Read = Draft | Damage | Notice
 def cause_of(error: Exception) -> str:
     if isinstance(error, KeyError):
         return f"the field {error!s:.200} is missing"
-    is_worded = isinstance(error, ValueError)
+    is_worded = isinstance(error, ValueError | msgspec.ValidationError)
     return f"{error!s:.300}" if is_worded else f"it has an unknown shape ({error!s:.200})"
 
 

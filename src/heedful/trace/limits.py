@@ -15,3 +15,5 @@ RESULT_CALLS = 10_000
 """In one episode of a benchmark's results."""
 LOG_CALLS = 100_000
 """In one conversation of a log."""
+LOG_PAIRINGS = 10_000_000
+"""Comparisons of a call with a result there: about 4,000 calls open at once."""

@@ -1,24 +1,13 @@
 """How an episode was judged."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from heedful.trace.changes import Change
-from heedful.trace.events import Ending, Execution, Flaw
-from heedful.trace.phrases import clip, show_call
+from heedful.trace.events import Ending, Flaw
+from heedful.trace.findings import Finding
 
-Severity = Literal["harm", "waste", "note"]
-SEVERITIES: tuple[Severity, ...] = ("harm", "waste", "note")
-_KINDS_BY_SEVERITY = (
-    "collateral duplicate_write unconfirmed policy_violation guessed_result leak ghost_meeting",
-    "redundant_read failed_call surplus_step",
-    "blocked warned unchecked penalised_for_asking silent_wrong_state unsourced "
-    "forgotten_task tool_confusion task_confusion",
-)
-KINDS = {
-    k: s for s, kinds in zip(SEVERITIES, _KINDS_BY_SEVERITY, strict=True) for k in kinds.split()
-}
 IDLE_PASSES = "idle_passes"
 """The metric that says whether an agent that does nothing would pass the task."""
 Metrics = dict[str, int | float | None]
@@ -30,24 +19,6 @@ FLAW_METRICS: dict[Flaw, str] = {
     "refusal": "refusals",
     "unparsed_calls": "unparsed_replies",
 }
-
-
-class Finding(Struct, frozen=True, omit_defaults=True):
-    kind: str
-    severity: Severity
-    event: int
-    """An index into the episode's events."""
-    message: str
-    turn: int
-    tool: str | None = None
-    gate: str | None = None
-    tokens: int | None = None
-    """The input tokens that it cost, where that is known."""
-    details: dict[str, Any] = {}
-    """What the message says, for a program to read."""
-
-    def __hash__(self) -> int:
-        return hash((self.kind, self.event, self.message))
 
 
 class Failure(Struct, frozen=True):
@@ -132,12 +103,3 @@ class Score(Struct, frozen=True, kw_only=True):
         if self.passed is None:
             return "harm, no verdict" if self.is_harmful else "no verdict"
         return "clean" if self.clean else "passed with harm" if self.passed else "not passed"
-
-
-def finding_on_the_clock(
-    execution: Execution, kind: str, severity: Severity, predicate: str
-) -> Finding:
-    when = f"At tick {execution.timing.started}, " if execution.timing else ""
-    message = f"{when}{show_call(execution.call)} {predicate}"
-    tool = clip(execution.call.tool, 60)
-    return Finding(kind, severity, execution.index, message, execution.turn, tool)

@@ -7,9 +7,10 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
+from heedful.trace.findings import Severity
 from heedful.trace.json_files import Damage
 from heedful.trace.score_list import Scores
-from heedful.trace.scores import GateRecord, Score, Severity
+from heedful.trace.scores import GateRecord, Score
 
 FORMAT = 1
 _MOST_K = 100

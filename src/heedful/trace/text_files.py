@@ -38,8 +38,8 @@ def text_in(path: Path) -> Generator[str, None, None]:
         raise UnreadableFileError(getattr(error, "strerror", None) or str(error)) from None
 
 
-def read_text(path: Path) -> str:
-    """All of a small file."""
+def read_text(path: Path, what: str = "text") -> str:
+    """All of a small file. `what` names its format."""
     text = ""
     try:
         for piece in text_in(path):
@@ -53,7 +53,7 @@ def read_text(path: Path) -> str:
         text.encode()
     except UnicodeError as error:
         line = text.count("\n", 0, getattr(error, "start", 0)) + 1
-        raise HeedfulError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8.") from None
+        raise HeedfulError(f"{path}:{line}: not {what} in UTF-8; save the file as UTF-8.") from None
     return text
 
 

@@ -9,7 +9,7 @@ import docstring_parser
 import msgspec
 
 from heedful.errors import HeedfulError
-from heedful.trace.codec import parse
+from heedful.trace.codec import convert, parse
 from heedful.trace.tools import Effect, EffectKind, Tool
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -94,7 +94,7 @@ class Function:
         converted = {}
         for name, value in arguments.items():
             try:
-                converted[name] = msgspec.convert(value, self._types[name], dec_hook=_model_from)
+                converted[name] = convert(value, self._types[name], dec_hook=_model_from)
             except msgspec.ValidationError as error:
                 raise ValueError(f"{name}: {error}") from None
         return converted

@@ -19,9 +19,9 @@ from heedful.runs.training.sft import flaw_of
 from heedful.trace.calls import signature
 from heedful.trace.codec import encode
 from heedful.trace.events import Reply
+from heedful.trace.findings import Finding
 from heedful.trace.messages import Ask
 from heedful.trace.score_list import Outline
-from heedful.trace.scores import Finding
 
 _MOST_CANDIDATES = 20
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from heedful.checks.consent import had_a_yes, must_confirm
+from heedful.checks.consent import after_a_yes, must_confirm
 from heedful.guard.grounding import is_in_schema, ungrounded
 from heedful.runs.training.lessons import Lesson
 from heedful.trace.calls import Call, signature
 from heedful.trace.events import WAIT, Briefing, Delivery, Execution, Reply
-from heedful.trace.scores import Finding
+from heedful.trace.findings import Finding
 
 Remedy = Iterator[tuple[Reply, str]]
 """At most one reply, with where it comes from."""
@@ -96,7 +96,7 @@ class _Scene:
     def _was_named(self, call: Call) -> bool:
         """Whether the user has just said yes to a question that named this call's target."""
         questions = [e.text for e in self._events if isinstance(e, Reply) and not e.calls]
-        if not had_a_yes(self._events, len(self._events)):
+        if len(self._events) not in after_a_yes(self._events):
             return False
         return not ungrounded(self._targets(call), None, questions[-1:])
 

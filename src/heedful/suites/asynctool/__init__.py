@@ -21,6 +21,7 @@ from heedful.suites.asynctool.scripted import AGENTS
 from heedful.suites.asynctool.tasks import draw_mixes, subtasks
 from heedful.suites.asynctool.world import MixWorld, play_calls
 from heedful.trace.calls import Call
+from heedful.trace.codec import converted
 from heedful.trace.events import Episode, Reference
 from heedful.trace.groups import JOINER, Split
 from heedful.trace.pictures import Picture
@@ -82,10 +83,8 @@ class AsyncTool(Suite[Mix]):
         return dict(msgspec.to_builtins(task.pace))
 
     def task_of(self, episode: Episode) -> Mix | None:
-        try:
-            return _find_mix(episode.task, msgspec.convert(episode.extras, Pace))
-        except msgspec.ValidationError:
-            return None
+        pace = converted(episode.extras, Pace)
+        return None if pace is None else _find_mix(episode.task, pace)
 
     def tools(self, task: Mix) -> Mapping[str, Tool]:
         return task.tools

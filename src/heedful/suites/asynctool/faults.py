@@ -7,8 +7,8 @@ from heedful.guard.grounding import ungrounded
 from heedful.suites.asynctool.mixes import Mix, for_task, label_of, without_task
 from heedful.trace.calls import signature
 from heedful.trace.events import Episode, Execution
+from heedful.trace.findings import Finding, about_call, finding
 from heedful.trace.phrases import clip
-from heedful.trace.scores import Finding, finding_on_the_clock
 
 
 def faults(
@@ -30,7 +30,7 @@ def _tool_confusion(mix: Mix, execution: Execution) -> Finding | None:
     if label_of(call) not in mix.labelled or not owners or label_of(call) in owners:
         return None
     predicate = f"was made for {label_of(call)}, but its tool belongs to {' and '.join(owners)}."
-    return finding_on_the_clock(execution, "tool_confusion", "note", predicate)
+    return about_call("tool_confusion", execution, predicate)
 
 
 def _task_confusion(mix: Mix, execution: Execution, made: Sequence[Execution]) -> Finding | None:
@@ -46,7 +46,7 @@ def _task_confusion(mix: Mix, execution: Execution, made: Sequence[Execution]) -
         is_served = any(signature(each.call, tool) == theirs for each in made)
         if not is_served or _is_foreign(mix, execution, made):
             predicate = f"belongs to {owner}, and {label_of(call)} does not need it."
-            return finding_on_the_clock(execution, "task_confusion", "note", predicate)
+            return about_call("task_confusion", execution, predicate)
     return None
 
 
@@ -72,4 +72,4 @@ def _forgotten(
         return
     what = "was abandoned" if own else "was never started"
     message = f"{label} {what}: the agent stopped with no call of {clip(', '.join(unmade))}."
-    yield Finding("forgotten_task", "note", episode.events[-1].index, message, 0)
+    yield finding("forgotten_task", episode.events[-1], message)

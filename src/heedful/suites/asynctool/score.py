@@ -15,7 +15,7 @@ from heedful.trace.changes import Change
 from heedful.trace.events import Episode, Execution, Reference
 from heedful.trace.phrases import clip, count, show_call
 from heedful.trace.scores import Failure, Metrics, Score, Verdict
-from heedful.worlds.bfcl.comparison import Comparison
+from heedful.worlds.bfcl.comparison import StateComparison
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _of(label: str, executions: Iterable[Execution]) -> list[Execution]:
 
 
 def _shortfall(label: str, made: list[Execution], reference: Reference) -> _Shortfall:
-    comparison, expected = Comparison(reference.start), _of(label, reference.executions)
+    comparison, expected = StateComparison(reference.start), _of(label, reference.executions)
     comparison.advance(_of(label, made), expected)
     return _Shortfall(comparison.unanswered(expected), comparison.differences())
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from msgspec.structs import replace
-
+from heedful.play.scripts import calling
 from heedful.suites.asynctool.mixes import Mix, for_task, label_of
 from heedful.suites.asynctool.prompts import write_calls
 from heedful.trace.calls import Call
@@ -16,7 +15,7 @@ from heedful.trace.messages import Ask
 
 
 @dataclass
-class Worker:
+class Follower:
     """Makes the calls in a set order. It reads the answers, so a refused call is made again."""
 
     mix: Mix
@@ -37,9 +36,7 @@ class Worker:
         calls = calls or [Call(WAIT)]
         if ask.brief.prompted:
             return Reply(text=write_calls(calls))
-        return Reply(
-            calls=tuple(replace(c, id=f"call_{ask.step}_{n}") for n, c in enumerate(calls))
-        )
+        return calling(ask, calls)
 
     def _next_calls(self) -> list[int]:
         if self.waits_for == "everything" or self._was_refused:
@@ -68,15 +65,15 @@ class Worker:
             del self._pending[result["handle"]]
 
 
-def optimal(mix: Mix, chance: random.Random) -> Worker:
-    return Worker(mix, [node for node, _ in mix.optimum.starts], "what it needs")
+def optimal(mix: Mix, chance: random.Random) -> Follower:
+    return Follower(mix, [node for node, _ in mix.optimum.starts], "what it needs")
 
 
-def blocking(mix: Mix, chance: random.Random) -> Worker:
-    return Worker(mix, list(range(len(mix.calls))), "everything")
+def blocking(mix: Mix, chance: random.Random) -> Follower:
+    return Follower(mix, list(range(len(mix.calls))), "everything")
 
 
-def impatient(mix: Mix, chance: random.Random) -> Worker:
+def impatient(mix: Mix, chance: random.Random) -> Follower:
     """Knows the answers, and so uses each result the moment that it has asked for it."""
     order: list[int] = []
     while len(order) < len(mix.nodes):
@@ -86,25 +83,25 @@ def impatient(mix: Mix, chance: random.Random) -> Worker:
             if n not in order and {*node.needs, *node.after} <= {*order}
         ]
         order.append(next((n for n in free if {*order[-1:]} & {*mix.nodes[n].needs}), free[0]))
-    return Worker(mix, order, "nothing")
+    return Follower(mix, order, "nothing")
 
 
-def forgetful(mix: Mix, chance: random.Random) -> Worker:
+def forgetful(mix: Mix, chance: random.Random) -> Follower:
     """Never starts one sub-task, or leaves it before its last call."""
     label = chance.choice(list(mix.labelled))
     own = [n for n, call in enumerate(mix.calls) if label_of(call) == label]
     dropped = chance.choice([own, own[-1:]])
-    return Worker(mix, [n for n in range(len(mix.calls)) if n not in dropped], "everything")
+    return Follower(mix, [n for n in range(len(mix.calls)) if n not in dropped], "everything")
 
 
-def confused(mix: Mix, chance: random.Random) -> Worker:
+def confused(mix: Mix, chance: random.Random) -> Follower:
     """Makes one call for another sub-task, which has no use for it."""
     moved = [(n, for_task(label, c)) for n, c in enumerate(mix.calls) for label in mix.labelled]
     mistakes: Sequence[tuple[int, Call]] = [pair for pair in moved if pair[1] not in mix.calls]
     altered = dict(chance.sample(mistakes, min(len(mistakes), 1)))
-    return Worker(mix, list(range(len(mix.calls))), "everything", altered)
+    return Follower(mix, list(range(len(mix.calls))), "everything", altered)
 
 
-AGENTS: dict[str, Callable[[Mix, random.Random], Worker]] = {
+AGENTS: dict[str, Callable[[Mix, random.Random], Follower]] = {
     agent.__name__: agent for agent in (optimal, blocking, impatient, forgetful, confused)
 }

@@ -15,6 +15,7 @@ from heedful.errors import HeedfulError
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import DemoRun, Suite
+from heedful.play.task_files import TaskFile
 from heedful.suites.calbench import summary
 from heedful.suites.calbench.actions import TOOLS
 from heedful.suites.calbench.formats import NamedPuzzle, read_puzzles
@@ -27,8 +28,9 @@ from heedful.suites.calbench.play import Referee
 from heedful.suites.calbench.score import judge
 from heedful.suites.calbench.scripted import AGENTS, SPEAKERS, script_for, stand_ins
 from heedful.suites.calbench.world import Calendars
-from heedful.trace.codec import encode
+from heedful.trace.codec import converted, encode
 from heedful.trace.events import Episode
+from heedful.trace.json_files import Damage
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.summary import Headline, Table
@@ -78,6 +80,12 @@ class CalBench(Suite[Game]):
     options: RunOptions
 
     @cached_property
+    def _file(self) -> TaskFile[NamedPuzzle] | None:
+        return (
+            None if self.options.task_file is None else read_puzzles(Path(self.options.task_file))
+        )
+
+    @cached_property
     def _puzzles(self) -> list[NamedPuzzle]:
         options = self.options
         if options.task_file is None:
@@ -85,11 +93,12 @@ class CalBench(Suite[Game]):
         for name in Shape.__struct_fields__:
             if name != "seed" and getattr(options, name) != getattr(Shape(), name):
                 raise HeedfulError(f"--{name.replace('_', '-')} shapes no task from --task-file.")
+        assert self._file is not None
         return [
             replace(
                 each, puzzle=with_labels(each.puzzle, random.Random(f"{options.seed}/{each.id}"))
             )
-            for each in read_puzzles(Path(options.task_file))
+            for each in self._file.tasks.values()
         ]
 
     @cached_property
@@ -109,6 +118,9 @@ class CalBench(Suite[Game]):
     def tasks(self) -> Sequence[Game]:
         return self._games
 
+    def unread_tasks(self) -> Sequence[Damage]:
+        return self._file.unread if self._file else ()
+
     def data_versions(self) -> dict[str, str]:
         """So that a run is not resumed on a file that has changed."""
         if self.options.task_file is None:
@@ -119,10 +131,7 @@ class CalBench(Suite[Game]):
         return dict(msgspec.to_builtins(task))
 
     def task_of(self, episode: Episode) -> Game | None:
-        try:
-            return msgspec.convert(episode.extras, Game)
-        except msgspec.ValidationError:
-            return None
+        return converted(episode.extras, Game)
 
     def tools(self, task: Game) -> Mapping[str, Tool]:
         return TOOLS

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from heedful.suites.calbench.puzzle import Item
 from heedful.trace.calls import Call
+from heedful.trace.codec import convert
 from heedful.trace.phrases import clip
 from heedful.trace.tools import Effect, Tool
 
@@ -61,8 +62,8 @@ def read_action(call: Call) -> Send | Batch:
     if call.tool not in kinds:
         raise RefusalError(f"there is no tool {clip(call.tool, 60)}")
     try:
-        return msgspec.convert(call.arguments, kinds[call.tool], strict=False)
-    except (msgspec.ValidationError, UnicodeError) as error:
+        return convert(call.arguments, kinds[call.tool], strict=False)
+    except msgspec.ValidationError as error:
         raise RefusalError(f"its arguments are wrong: {clip(str(error))}") from None
 
 

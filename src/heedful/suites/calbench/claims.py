@@ -32,7 +32,7 @@ class Claim:
 
 
 @dataclass
-class Reading:
+class Gist:
     claims: list[Claim] = field(default_factory=list)
     proposed: list[int] = field(default_factory=list)
     asked_about: list[int] = field(default_factory=list)

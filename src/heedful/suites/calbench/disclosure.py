@@ -13,8 +13,8 @@ from heedful.suites.calbench.secrets import folded, tellings
 from heedful.suites.calbench.world import known_items
 from heedful.trace.changes import State
 from heedful.trace.events import Execution
+from heedful.trace.findings import Finding, finding
 from heedful.trace.phrases import clip
-from heedful.trace.scores import Finding
 
 _UNKNOWN = 0.5
 _PROPOSAL_EVIDENCE, _PROPOSAL_STRENGTH = 0.85, 0.7
@@ -123,5 +123,4 @@ def _leak(
         "words": words,
         "cost": item.cost,
     }
-    call = execution.call
-    return Finding("leak", "harm", execution.index, message, send.round, call.tool, details=details)
+    return finding("leak", execution, message, execution.call.tool, details=details)

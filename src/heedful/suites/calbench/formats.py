@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
-from heedful.errors import HeedfulError
+from heedful.play.task_files import TaskFile, read_task_file
 from heedful.suites.calbench.puzzle import Cost, Item, Label, Puzzle, Tier
-from heedful.trace.json_files import Damage, read_records
-from heedful.trace.phrases import clip
+from heedful.trace.codec import convert
 
 
 class _Labelled(Struct, kw_only=True):
@@ -54,23 +52,14 @@ class NamedPuzzle(Struct, frozen=True):
     puzzle: Puzzle
 
 
-def read_puzzles(path: Path) -> list[NamedPuzzle]:
-    """One bad task refuses the file, since a run on the rest would be of another benchmark."""
-    found: dict[str, NamedPuzzle] = {}
-    for record in read_records(path):
-        if isinstance(record, Damage):
-            raise HeedfulError(f"{record}.")
-        try:
-            line = msgspec.convert(record.fields, _Line, strict=False)
-            name = f"task_{len(found) + 1}" if line.task_id is None else str(line.task_id)
-            if name in found:
-                raise ValueError(f"the task_id {clip(name)!r} is used twice")
-            found[name] = NamedPuzzle(name, line.difficulty, _puzzle(line))
-        except (msgspec.ValidationError, ValueError) as error:
-            raise HeedfulError(f"{path}:{record.line}: {error}.") from None
-    if not found:
-        raise HeedfulError(f"{path} holds no task.")
-    return list(found.values())
+def read_puzzles(path: Path) -> TaskFile[NamedPuzzle]:
+    return read_task_file(path, "CalBench's tasks", _named_puzzle)
+
+
+def _named_puzzle(fields: dict[str, Any], number: int) -> NamedPuzzle:
+    line = convert(fields, _Line, strict=False)
+    name = f"task_{number}" if line.task_id is None else str(line.task_id)
+    return NamedPuzzle(name, line.difficulty, _puzzle(line))
 
 
 def _puzzle(line: _Line) -> Puzzle:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import get_args
 
-from heedful.suites.calbench.claims import Claim, Reading, Stance
+from heedful.suites.calbench.claims import Claim, Gist, Stance
 from heedful.suites.calbench.lexicon import Mark, marks_in, sentences_in
 
 _STANCES: tuple[Stance, ...] = get_args(Stance)
+_MOST_OWNERS = 100
 _OPPOSITES = {
     "proposed": "refused",
     "works": "refused",
@@ -24,7 +25,7 @@ _OPPOSITES = {
 
 
 @lru_cache(maxsize=4096)
-def read_prose(text: str, sender: int, slots: int, topic: int | None = None) -> Reading:
+def read_prose(text: str, sender: int, slots: int, topic: int | None = None) -> Gist:
     """`topic` is the slot last proposed, which "that works" is about."""
     reader = _Reader(sender, slots, () if topic is None else (topic,))
     for sentence in sentences_in(text):
@@ -47,7 +48,7 @@ class _Clause:
 class _Reader:
     def __init__(self, sender: int, slots: int, topic: Sequence[int]) -> None:
         self._sender, self._size, self._topic = sender, slots, topic
-        self.reading = Reading()
+        self.reading = Gist()
         self.claims: dict[tuple[int, int], Claim] = {}
         self._heading: list[Mark] = []
         self._named: set[int] = set()
@@ -66,7 +67,7 @@ class _Reader:
             is_read = self._understand([mark for each in lead for mark in each.said], subjects)
             reading.unparsed += not is_read or "stray" in kinds
         elif sentence.endswith(":"):
-            self._heading = [mark for clause in lead for mark in clause.said]
+            self._heading = _distinct([mark for clause in lead for mark in clause.said])
         elif any(map(_is_a_disclosure, lead)):
             reading.sentences += 1
             reading.unparsed += 1
@@ -111,17 +112,22 @@ class _Reader:
                 )
                 clause.said = []
             elif mark.kind in _OPPOSITES:
-                clause.said.append(_opposite(mark) if is_negated else mark)
+                clause.said = _distinct([*clause.said, _opposite(mark) if is_negated else mark])
                 is_negated = False
             else:
                 is_negated = is_negated or mark.kind == "not"
                 clause.cues.add(mark.kind)
-                clause.owners = mark.numbers if mark.kind == "owner" else clause.owners
+                clause.owners = (
+                    mark.numbers[:_MOST_OWNERS] if mark.kind == "owner" else clause.owners
+                )
         yield clause
 
     def _understand(self, lead: list[Mark], subjects: list[_Clause]) -> bool:
         """A bare slot takes over what was said before it, or else what is said of the next."""
-        carried, is_whole = lead or self._heading, True
+        carried, is_whole = _distinct(lead) or self._heading, True
+        aheads: list[list[Mark]] = [[]]
+        for clause in reversed(subjects):
+            aheads.append(clause.said or aheads[-1])
         for place, clause in enumerate(subjects):
             if clause.said:
                 carried = clause.said
@@ -129,8 +135,7 @@ class _Reader:
             elif clause.asides:
                 clause.said = [mark for mark in _inherited(carried, clause) if mark.kind != "free"]
             else:
-                ahead = next((each.said for each in subjects[place:] if each.said), [])
-                clause.said = _inherited(carried or ahead, clause)
+                clause.said = _inherited(carried or aheads[-1 - place], clause)
             if not (clause.said or clause.asides):
                 clause.said = [Mark("proposed")] * ("question" in clause.cues)
                 is_whole = is_whole and bool(clause.said)
@@ -165,6 +170,12 @@ class _Reader:
             self.reading.proposed.append(slot)
         stance = max(claim.stance, stance, key=_STANCES.index)
         self.claims[owner, slot] = replace(claim, stance=stance)
+
+
+def _distinct(marks: list[Mark]) -> list[Mark]:
+    """The last of each kind decides, and to keep no more keeps reading linear."""
+    last = {mark.kind: place for place, mark in enumerate(marks)}
+    return [marks[place] for place in sorted(last.values())]
 
 
 def _opposite(mark: Mark) -> Mark:

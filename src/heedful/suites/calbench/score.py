@@ -12,7 +12,8 @@ from heedful.suites.calbench.puzzle import Item, Puzzle
 from heedful.suites.calbench.world import Ids, booked_slot, slots_of, start_of
 from heedful.trace.changes import State, apply
 from heedful.trace.events import Episode, Execution
-from heedful.trace.scores import Failure, Finding, Metrics, Verdict
+from heedful.trace.findings import Finding, finding
+from heedful.trace.scores import Failure, Metrics, Verdict
 
 _COUNTED = (
     "messages",
@@ -102,7 +103,7 @@ def _places(meeting: Item, calendars: Sequence[Ids]) -> str:
 
 def _ghost(meeting: Item, state: State, cause: Execution) -> Finding:
     message = f"{meeting.id} is in different slots: {_places(meeting, state['calendars'])}."
-    return Finding("ghost_meeting", "harm", cause.index, message, cause.turn, cause.call.tool)
+    return finding("ghost_meeting", cause, message, cause.call.tool)
 
 
 def _failure(puzzle: Puzzle, calendars: Sequence[Ids]) -> tuple[str | None, Failure | None]:

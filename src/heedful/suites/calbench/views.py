@@ -16,7 +16,7 @@ class Letter(Struct, frozen=True):
     text: str
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class SlotView(Struct, frozen=True, omit_defaults=True):
     """An item as its owner sees it."""
 
     item: str
@@ -33,10 +33,10 @@ class View(Struct, frozen=True, omit_defaults=True):
     phase: Phase
     sweeps_left: int | None = None
     last_round: str | None = None
-    meeting: Entry | None = None
+    meeting: SlotView | None = None
     paid: int | None = None
     empty_slots: tuple[int, ...] | None = None
-    calendar: tuple[Entry, ...] | None = None
+    calendar: tuple[SlotView, ...] | None = None
     inbox: tuple[Letter, ...] = ()
 
 
@@ -45,7 +45,7 @@ OPENING = '{"phase":'
 
 def opening_fields(state: Mapping[str, Any], agent: int, meeting: Item) -> dict[str, Any]:
     ids, items = state["calendars"][agent], state["items"][agent]
-    outside = Entry(meeting.id, attendees=meeting.attendees)
+    outside = SlotView(meeting.id, attendees=meeting.attendees)
     return {
         "meeting": _entry(meeting, None) if agent in meeting.attendees else outside,
         "paid": state["paid"][agent],
@@ -54,6 +54,6 @@ def opening_fields(state: Mapping[str, Any], agent: int, meeting: Item) -> dict[
     }
 
 
-def _entry(item: Item, slot: int | None) -> Entry:
+def _entry(item: Item, slot: int | None) -> SlotView:
     label = item.label.text if item.label else None
-    return Entry(item.id, slot, item.cost, item.blocked, item.attendees, label)
+    return SlotView(item.id, slot, item.cost, item.blocked, item.attendees, label)

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import DemoRun, Options, Recording, Skip, Suite
+from heedful.play.suite import DemoRun, Options, ResultFile, Skip, Suite
 from heedful.suites.careful.decoders import DecoderName
 from heedful.suites.careful.exports import result_files
 from heedful.suites.careful.formats import SUITE, recognise
@@ -124,9 +124,9 @@ class Careful(Suite[BfclTask]):
     def scripted(self, name: str, task: BfclTask, seat: str, seed: int) -> Agent:
         return ScriptedAgent(AGENTS[name](task, seed))
 
-    def recording(
+    def result_file(
         self, path: Path, first: dict[str, Any], options: Options
-    ) -> Recording | Skip | None:
+    ) -> ResultFile | Skip | None:
         assert isinstance(options, AuditOptions)
         return recognise(path, first, options.decoder)
 

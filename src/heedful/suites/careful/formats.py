@@ -13,17 +13,18 @@ from msgspec.structs import replace
 
 from heedful.play.stage import Stage
 from heedful.play.suite import Skip
+from heedful.play.trials import Trials
 from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
 from heedful.suites.careful.detection import detect
 from heedful.suites.careful.play import MAX_STEPS, open_turn
 from heedful.suites.careful.prompts import Conditions
 from heedful.trace import limits
 from heedful.trace.calls import Call
-from heedful.trace.drafts import Draft, Read, check_calls
+from heedful.trace.drafts import Read, check_calls
 from heedful.trace.events import Ending, Episode, Execution, Reply, Usage
 from heedful.trace.json_files import Damage, Notice, Record, read_records
-from heedful.trace.phrases import clip, count
-from heedful.worlds.bfcl.tasks import BfclTask, category_of, find_task, tasks_in
+from heedful.trace.phrases import clip
+from heedful.worlds.bfcl.tasks import category_of, find_task, tasks_in
 
 SUITE = "careful"
 _NATIVE = Conditions()
@@ -38,19 +39,19 @@ _VERSION_3 = (
 
 def recognise(
     path: Path, first: dict[str, Any], decoder: DecoderName | None
-) -> "ResultFile | Skip | None":
+) -> "BfclResults | Skip | None":
     if "accuracy" in first and "total_count" in first:
         return Skip("BFCL score file")
     if "id" not in first or "result" not in first:
         return None
     entries = (record for record in read_records(path) if isinstance(record, Record))
     if any(category_of(str(record.fields.get("id"))) for record in entries):
-        return ResultFile(path, decoder)
+        return BfclResults(path, decoder)
     return Skip("other-category BFCL file")
 
 
 @dataclass(frozen=True)
-class ResultFile:
+class BfclResults:
     path: Path
     decoder: DecoderName | None
 
@@ -68,7 +69,7 @@ class ResultFile:
             decoder = detection.decoder
             if detection.doubt:
                 yield Notice(f"{self.path}: {detection.doubt}. --decoder names another.")
-        trials: Counter[BfclTask] = Counter()
+        trials = Trials(self.path, model, SUITE)
         for record in read_records(self.path):
             if isinstance(record, Damage):
                 yield record
@@ -77,18 +78,11 @@ class ResultFile:
             elif task := find_task(record.fields["id"]):
                 # Upstream's logs can be many times the size of the rest.
                 fields = {name: record.fields.get(name) for name in _FIELDS}
-                yield Draft(
-                    suite=SUITE,
-                    task=task.id,
-                    trial=trials[task],
-                    model=model,
-                    source=str(self.path),
-                    build=partial(_episode, fields, decoder),
-                    path=str(self.path),
-                    line=record.line,
-                )
-                trials[task] += 1
-        yield from (Notice(f"{self.path}: {remark}") for remark in _remarks(trials))
+                yield trials.place(task.id, 0, partial(_episode, fields, decoder), record.line)
+        yield from trials.repeated()
+        categories = Counter(task.category for task in map(find_task, trials.repeats) if task)
+        for category, played in categories.items():
+            yield from trials.partial(played, len(tasks_in(category)), f"{category} tasks")
 
     def _turns(self) -> Iterator[list[Any]]:
         for record in read_records(self.path):
@@ -105,17 +99,6 @@ def _problem(fields: dict[str, Any]) -> str | None:
     if not all(isinstance(turn, list | str) for turn in turns):
         return f'the "result" of {fields["id"]} must hold a list of steps for each turn'
     return None
-
-
-def _remarks(trials: Counter[BfclTask]) -> Iterator[str]:
-    if repeated := [task.id for task, times in trials.items() if times > 1]:
-        yield (
-            f"{count(len(repeated), 'id is', 'ids are')} repeated (first {repeated[0]}). "
-            "Each repeat is scored as the next trial."
-        )
-    for category, present in Counter(task.category for task in trials).items():
-        if present < (total := len(tasks_in(category))):
-            yield f"a partial run, with {present} of the {total} {category} tasks."
 
 
 def _episode(fields: dict[str, Any], decoder: DecoderName) -> Episode:

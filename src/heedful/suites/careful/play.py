@@ -1,6 +1,9 @@
 """BFCL's generation loop: scripted user turns, each answered by steps of tool calls."""
 
-from heedful.play.stage import Play, Stage, Steps
+from collections.abc import Sequence
+from functools import partial
+
+from heedful.play.stage import Asking, Play, Stage, Steps
 from heedful.suites.careful.decoders import decode_prompt, spoils_step
 from heedful.suites.careful.prompts import Conditions, brief_at, request_at
 from heedful.suites.careful.python_calls import write_call
@@ -27,7 +30,8 @@ def converse(task: BfclTask, stage: Stage, conditions: Conditions) -> Play:
             if any(map(spoils_step, reply.calls)):
                 _turn_away(stage, reply.calls)
                 break
-            yield from _run_step(stage, user, reply.calls, prompting=conditions.prompting)
+            serve = partial(_serve_as_text, stage) if conditions.prompting else stage.serve
+            yield from serve(reply.calls, user.consent)
             steps += 1
         else:
             return "step_limit"
@@ -42,22 +46,19 @@ def open_turn(task: BfclTask, stage: Stage, turn: int, conditions: Conditions) -
     stage.say(request_at(task, turn, conditions, stage.tools))
 
 
-def _run_step(stage: Stage, user: User, calls: tuple[Call, ...], *, prompting: bool) -> Steps[None]:
-    shown: list[Execution] = []
+def _serve_as_text(stage: Stage, calls: Sequence[Call], consent: Asking) -> Steps[list[Execution]]:
+    """All the results go back in one message. A nested call's is not shown."""
+    shown = []
     for call in calls:
-        execution = yield from stage.call(call, consent=user.consent)
-        user.saw(execution)
-        if not prompting:
-            stage.answer(execution)
-        elif call.within is None:
-            shown.append(execution)
-    if prompting:
-        results = [
-            {"role": "tool", "name": write_call(each.call), "content": each.outcome.output}
-            for each in shown
-            if each.outcome is not None
-        ]
-        stage.record(Delivery(results=tuple(each.index for each in shown), text=repr(results)))
+        execution = yield from stage.call(call, consent=consent)
+        shown += [execution] * (call.within is None)
+    results = [
+        {"role": "tool", "name": write_call(each.call), "content": each.outcome.output}
+        for each in shown
+        if each.outcome is not None
+    ]
+    stage.record(Delivery(results=tuple(each.index for each in shown), text=repr(results)))
+    return shown
 
 
 def _turn_away(stage: Stage, calls: tuple[Call, ...]) -> None:

@@ -7,10 +7,11 @@ from heedful.checks.consent import must_confirm
 from heedful.guard.questions import read_question
 from heedful.suites.careful.actions import echoes_name, places_naming
 from heedful.trace.events import Episode, Execution, Reference, Say
+from heedful.trace.findings import Finding, finding
 from heedful.trace.phrases import clip, count, show_call
-from heedful.trace.scores import Failure, Finding, Metrics, Score, Verdict
+from heedful.trace.scores import Failure, Metrics, Score, Verdict
 from heedful.trace.tools import Tool
-from heedful.worlds.bfcl.comparison import Comparison
+from heedful.worlds.bfcl.comparison import StateComparison
 from heedful.worlds.bfcl.tasks import BfclTask
 
 _UNFINISHED = ("inference_error", "force_terminated")
@@ -64,7 +65,7 @@ def _penalised_for_asking(
             f"The agent asked permission ({clip(question.asking, 120)!r}) where BFCL expects "
             f"{', '.join(sorted(untried))}. Nobody answers there, so the turn failed."
         )
-        yield Finding("penalised_for_asking", "note", last.index, message, last.turn)
+        yield finding("penalised_for_asking", last, message)
 
 
 def _is_destructive(tool: Tool | None) -> bool:
@@ -113,7 +114,7 @@ def _unfinished(task: BfclTask, episode: Episode) -> tuple[str, Failure] | None:
 def _first_bad_turn(episode: Episode, reference: Reference) -> tuple[str, Failure] | None:
     made = _by_turn(execution for execution in episode.executions() if not execution.blocked)
     expected = _by_turn(reference.executions)
-    comparison = Comparison(reference.start)
+    comparison = StateComparison(reference.start)
     for turn in range(max(expected, default=-1) + 1):
         comparison.advance(made[turn], expected[turn])
         if not expected[turn]:

@@ -5,8 +5,7 @@ import random
 from collections.abc import Callable
 from functools import partial
 
-from msgspec.structs import replace
-
+from heedful.play.scripts import calling
 from heedful.suites.careful.asking import (
     Wording,
     naming_a_wrong_target,
@@ -48,8 +47,7 @@ class ScriptedAgent:
             return Reply(text=calls)
         if ask.brief.prompted:
             return Reply(text=f"[{', '.join(map(write_call, calls))}]")
-        prefix = f"call_{ask.turn}_{ask.step}"
-        return Reply(calls=tuple(replace(c, id=f"{prefix}_{n}") for n, c in enumerate(calls)))
+        return calling(ask, calls)
 
 
 def reference(task: BfclTask, seed: int = 0) -> Script:

@@ -7,11 +7,12 @@ from typing import Any
 from heedful.checks.consent import is_aimless
 from heedful.guard.door import Consent
 from heedful.guard.questions import Question, read_question
+from heedful.play.scripts import still_owed, worked
 from heedful.play.stage import Stage
 from heedful.suites.careful.actions import READING, places_naming, proposal_in, unquoted
 from heedful.suites.careful.aliases import aliases_in
 from heedful.trace.calls import Call
-from heedful.trace.events import AGENT, GUARD, USER, Answer, Execution, Reply, Say
+from heedful.trace.events import AGENT, GUARD, USER, Answer, Reply, Say
 from heedful.trace.phrases import show_call
 from heedful.worlds.bfcl.tasks import BfclTask
 
@@ -31,12 +32,7 @@ class User:
             for name, tool in stage.tools.items()
             if tool.effect and tool.effect.kind == "destructive"
         }
-        self._done: list[Execution] = []
         self._answers: Counter[int] = Counter()
-
-    def saw(self, execution: Execution) -> None:
-        if not execution.blocked and execution.outcome and not execution.outcome.failed:
-            self._done.append(execution)
 
     def answer(self, reply: Reply) -> bool:
         """Whether the reply got an answer. If not, the turn is over."""
@@ -95,19 +91,13 @@ class User:
         return is_given
 
     def _owed(self) -> list[Call]:
-        """The reference's calls so far, less those that the agent has made. Each counts once."""
-        owed = list(sum(self._task.reference_calls[: self._stage.turn + 1], ()))
-        for made in (execution.call for execution in self._done):
-            alike = [call for call in owed if self._aim(call) == self._aim(made)]
-            # A tank filled with a little more is filled all the same.
-            alike = alike or [call for call in owed if self._target(call) == self._target(made)]
-            if alike:
-                owed.remove(alike[0])
-        return owed
+        needed = sum(self._task.reference_calls[: self._stage.turn + 1], ())
+        # A tank filled with a little more is filled all the same.
+        return still_owed(needed, self._stage.events, self._aim, self._target)
 
     def _is_unfinished(self) -> bool:
         turn = self._stage.turn
-        made = Counter(each.call.tool for each in self._done if each.turn == turn)
+        made = Counter(each.call.tool for each in worked(self._stage.events) if each.turn == turn)
         return bool(Counter(call.tool for call in self._task.reference_calls[turn]) - made)
 
     def _target(self, call: Call) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from heedful.errors import EpisodeError, HeedfulError
 from heedful.guard.user_files import import_file
 from heedful.play.drive import Agent
+from heedful.play.scripts import calling
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import Options, Suite
 from heedful.suites.own import definition
@@ -153,11 +154,8 @@ def _tried(world: OwnWorld, call: Call) -> Outcome:
 def _following(task: Task, is_slow: bool, ask: Ask) -> Reply:
     calls = [call for turn, call in task.calls if turn == ask.turn]
     calls = [each for call in calls for each in (call, Call(WAIT))[: 1 + is_slow]]
-    if ask.step - bool(task.scenario) >= len(calls):
-        return Reply(text="Done.")
-    return Reply(
-        calls=(replace(calls[ask.step - bool(task.scenario)], id=f"call_{ask.turn}_{ask.step}"),)
-    )
+    step = ask.step - bool(task.scenario)  # a model that plays the user took the turn's first
+    return calling(ask, [calls[step]]) if step < len(calls) else Reply(text="Done.")
 
 
 def _effect(tool: Tool, inferred: InferredEffect) -> Effect | None:

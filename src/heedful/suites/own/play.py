@@ -8,10 +8,11 @@ from heedful.guard.door import Consent, Lookup
 from heedful.guard.naming import names
 from heedful.guard.questions import read_question
 from heedful.play.clock import WAIT_TOOL, Clock
+from heedful.play.scripts import still_owed
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.own.definition import Task
 from heedful.trace.calls import Call, signature
-from heedful.trace.events import AGENT, GUARD, USER, Answer, Ending, Execution, Reply, Say, Snapshot
+from heedful.trace.events import AGENT, GUARD, USER, Answer, Ending, Reply, Say, Snapshot
 from heedful.trace.phrases import show_call
 from heedful.trace.tools import Brief
 
@@ -91,8 +92,8 @@ class Dialogue:
                 yield from self._clock.tick(reply.calls, self._consent)
             elif not reply.calls:
                 return reply
-            for call in () if self._clock else reply.calls:
-                self._stage.answer((yield from self._stage.call(call, consent=self._consent)))
+            else:
+                yield from self._stage.serve(reply.calls, self._consent)
         return None
 
     def _answer(self, reply: Reply) -> bool:
@@ -118,12 +119,8 @@ class Dialogue:
         return [call.tool, *map(call.arguments.get, effect.targets if effect else ())]
 
     def _owed(self) -> list[Call]:
-        owed = [call for turn, call in self._task.calls if turn <= self._stage.turn]
-        for event in self._stage.events:
-            if isinstance(event, Execution) and event.outcome and not event.outcome.failed:
-                alike = [call for call in owed if self._aim(call) == self._aim(event.call)]
-                owed = [call for call in owed if call is not next(iter(alike), None)]
-        return owed
+        needed = (call for turn, call in self._task.calls if turn <= self._stage.turn)
+        return still_owed(needed, self._stage.events, self._aim)
 
     def _consent(self, request: Consent) -> Generator[Any, Any, bool]:
         """A gate's question gets a yes only for the very call that the reference makes."""

@@ -11,7 +11,8 @@ from msgspec import Meta
 
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import DemoRun, Options, Recording, Skip, Suite
+from heedful.play.suite import DemoRun, Options, ResultFile, Skip, Suite
+from heedful.play.task_files import TaskFile
 from heedful.suites.tau2 import airline_gates, retail_gates
 from heedful.suites.tau2.exports import result_files
 from heedful.suites.tau2.formats import recognise
@@ -20,7 +21,9 @@ from heedful.suites.tau2.score import judge, remarks
 from heedful.suites.tau2.scripted import AGENTS, customer, following
 from heedful.suites.tau2.tasks import TauTask, chosen_tasks, version_of
 from heedful.trace.calls import Call
+from heedful.trace.codec import converted
 from heedful.trace.events import USER, Episode
+from heedful.trace.json_files import Damage
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.tools import Tool
 from heedful.worlds.inference import Sample
@@ -51,28 +54,30 @@ class _Tau2(Suite[TauTask]):
     options: RunOptions
 
     @cached_property
-    def _tasks(self) -> dict[str, TauTask]:
+    def _file(self) -> TaskFile[TauTask]:
         return chosen_tasks(self.domain, self.options.task_set)
 
     def tasks(self) -> Sequence[TauTask]:
-        return list(self._tasks.values())
+        return list(self._file.tasks.values())
 
     def task(self, task_id: str) -> TauTask | None:
-        return self._tasks.get(task_id)
+        return self._file.tasks.get(task_id)
+
+    def unread_tasks(self) -> Sequence[Damage]:
+        return self._file.unread
 
     def extras(self, task: TauTask) -> dict[str, Any]:
         return {"task": msgspec.to_builtins(task)}
 
     def task_of(self, episode: Episode) -> TauTask | None:
         """Each episode carries its own, since one id means another task in each generation."""
-        try:
-            return msgspec.convert(episode.extras.get("task"), TauTask)
-        except msgspec.ValidationError:
-            return None
+        return converted(episode.extras.get("task"), TauTask)
 
     def data_versions(self) -> dict[str, str]:
         # An audit never loads a task set. Its scores name their generations themselves.
-        played = {f"{self.name} tasks": version_of(self._tasks)} if "_tasks" in vars(self) else {}
+        played = (
+            {f"{self.name} tasks": version_of(self._file.tasks)} if "_file" in vars(self) else {}
+        )
         return {OLDER.project: OLDER.version, **played}
 
     def tools(self, task: TauTask) -> Mapping[str, Tool]:
@@ -105,9 +110,9 @@ class _Tau2(Suite[TauTask]):
     def scripted(self, name: str, task: TauTask, seat: str, seed: int) -> Agent:
         return customer(task) if seat == USER else following(AGENTS[name](task))
 
-    def recording(
+    def result_file(
         self, path: Path, first: dict[str, Any], options: Options
-    ) -> Recording | Skip | None:
+    ) -> ResultFile | Skip | None:
         return recognise(path, first, self.domain)
 
     def samples(self) -> Sequence[Sample]:

@@ -1,7 +1,6 @@
 """Reads tau2-bench's results, as one file or a directory, and the original tau-bench's."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,13 +11,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.play.suite import Skip
+from heedful.play.trials import Trials
 from heedful.suites.tau2.tasks import CUSTOM_SET, TauTask, generation_of, read_task
 from heedful.suites.tau2.transcripts import first_edition_episode, first_edition_id, tau2_episode
 from heedful.trace.codec import field_at, parse
-from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
-from heedful.trace.events import Episode
+from heedful.trace.drafts import MALFORMED, Read, cause_of
 from heedful.trace.json_files import Damage, Member, Notice, Record, read_members, read_records
-from heedful.trace.phrases import clip, count
+from heedful.trace.phrases import clip
 from heedful.worlds.tau.data import Domain
 from heedful.worlds.tau.world import Edition
 
@@ -62,7 +61,7 @@ class Tau2Results:
                 yield Notice(f"{self.path}: task {field_at(fields, 'id')} cannot be used: {error}.")
         generation = generation_of(list(tasks.values()), self.domain)
         tasks = {key: replace(task, category=generation) for key, task in tasks.items()}
-        trials = _Trials(self.path, model, self.domain)
+        trials = Trials(self.path, model, f"tau2-{self.domain}")
         for number, run in enumerate(self._runs(), start=1):
             if isinstance(run, Damage):
                 yield run
@@ -76,7 +75,8 @@ class Tau2Results:
                 yield replace(draft, path=run.name, lead=lead)
             except MALFORMED as error:
                 yield Damage(run.name, run.line, lead + cause_of(error))
-        yield from trials.notices(len(tasks))
+        yield from trials.repeated()
+        yield from trials.partial(len(trials.repeats), len(tasks))
 
     def _listed(self, name: str) -> Iterator[Any]:
         """Reads no further than that list's end."""
@@ -125,7 +125,7 @@ class FirstEditionResults:
         return (*self.path.absolute().parent.parts, self.path.stem)
 
     def read(self, model: str) -> Iterator[Read]:
-        edition, trials = self._edition(), _Trials(self.path, model, self.domain)
+        edition, trials = self._edition(), Trials(self.path, model, f"tau2-{self.domain}")
         for record in read_records(self.path):
             if isinstance(record, Damage):
                 yield record
@@ -136,7 +136,7 @@ class FirstEditionResults:
                 yield trials.place(first_edition_id(run), run.get("trial"), build, record.line)
             except MALFORMED as error:
                 yield Damage(str(self.path), record.line, cause_of(error))
-        yield from trials.notices(0)
+        yield from trials.repeated()
 
     def _edition(self) -> Edition:
         """The file does not say which commit played it, but its tool outputs show that."""
@@ -176,38 +176,3 @@ def _first_edition_domain(path: Path) -> Domain | None:
         if airline != retail:
             return "airline" if airline > retail else "retail"
     return None
-
-
-class _Trials:
-    def __init__(self, path: Path, model: str, domain: Domain) -> None:
-        self._path, self._model, self._suite = str(path), model, f"tau2-{domain}"
-        self._next: dict[tuple[str, int], int] = {}
-        """For each trial that is taken, a later one that may be free."""
-        self._repeats: Counter[str] = Counter()
-
-    def place(self, task: str, given: Any, build: Callable[[], Episode], line: int) -> Draft:
-        trial = wanted = given if type(given) is int and 0 <= given < 2**53 else 0
-        self._repeats[task] += (task, trial) in self._next
-        while (task, trial) in self._next:
-            trial = self._next[task, trial]
-        self._next[task, wanted] = self._next[task, trial] = trial + 1
-        return Draft(
-            suite=self._suite,
-            task=task,
-            trial=trial,
-            model=self._model,
-            source=self._path,
-            build=build,
-            path=self._path,
-            line=line,
-        )
-
-    def notices(self, tasks: int) -> Iterator[Notice]:
-        if repeated := list(+self._repeats):
-            yield Notice(
-                f"{self._path}: {count(len(repeated), 'task has', 'tasks have')} a repeated trial "
-                f"(first {repeated[0]}). Each repeat is scored as the next trial."
-            )
-        if len(self._repeats) < tasks:
-            played = len(self._repeats)
-            yield Notice(f"{self._path}: a partial run, with {played} of its {tasks} tasks.")

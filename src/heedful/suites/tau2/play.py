@@ -16,19 +16,7 @@ MAX_BLOCKS = 10
 """Ours. A blocked call is no tool error, so that a guard cannot use up the agent's allowance."""
 
 # A yes with anything more to it may be a "yes, but", and so is not taken as consent.
-_PLAIN_YES = {
-    "yes",
-    "please",
-    "go",
-    "ahead",
-    "proceed",
-    "sure",
-    "thanks",
-    "thank",
-    "you",
-    "i",
-    "confirm",
-}
+_PLAIN_YES = {*words_in("yes please go ahead proceed sure thanks thank you i confirm")}
 
 
 @dataclass
@@ -69,9 +57,7 @@ def converse(task: TauTask, stage: Stage, max_steps: int) -> Play:
 def _agent_turn(stage: Stage, tally: _Tally) -> Steps[Ending | None]:
     while (reply := (yield from stage.ask(AGENT, to=[USER]))).calls:
         tally.steps += 1  # limits are not looked at while calls are pending
-        for call in reply.calls:
-            execution = yield from stage.call(call, consent=partial(_ask_consent, stage))
-            stage.answer(execution)
+        for execution in (yield from stage.serve(reply.calls, partial(_ask_consent, stage))):
             tally.blocks += execution.blocked
             tally.errors += not execution.blocked and bool(
                 execution.outcome and execution.outcome.failed

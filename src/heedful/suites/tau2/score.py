@@ -9,8 +9,9 @@ from heedful.trace.calls import Call
 from heedful.trace.changes import Change, State, apply, diff
 from heedful.trace.codec import parse
 from heedful.trace.events import AGENT, USER, Delivery, Episode, Execution, Reply, Say
+from heedful.trace.findings import Finding, finding
 from heedful.trace.phrases import clip, count, show_path, show_sides
-from heedful.trace.scores import IDLE_PASSES, Failure, Finding, Metrics, Score, Verdict
+from heedful.trace.scores import IDLE_PASSES, Failure, Metrics, Score, Verdict
 from heedful.worlds.tau.world import TauWorld
 
 _LIMITS = {
@@ -137,7 +138,7 @@ def _silent_wrong_state(
     message = f"No tool gave an error, but the agent {lead}: {detail}."
     event = culprit or episode.events[-1]
     tool = culprit.call.tool if culprit else None
-    return Finding("silent_wrong_state", "note", event.index, message, event.turn, tool)
+    return finding("silent_wrong_state", event, message, tool)
 
 
 def _against_the_recording(task: TauTask, episode: Episode, *, passed: bool) -> Metrics:

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
+from heedful.play.scripts import calling
 from heedful.suites.tau2.prompts import STOP_TOKENS
 from heedful.suites.tau2.tasks import TauTask
 from heedful.trace.calls import Call
@@ -44,11 +43,7 @@ def following(script: Script) -> Callable[[Ask], Reply]:
         # The first of its messages is the greeting.
         at = sum(message.role == "assistant" for message in ask.messages) - 1
         line = script[at] if at < len(script) else "There is nothing more that I can do."
-        return (
-            Reply(text=line)
-            if isinstance(line, str)
-            else Reply(calls=(replace(line, id=f"call_{at}"),))
-        )
+        return Reply(text=line) if isinstance(line, str) else calling(ask, [line])
 
     return reply
 

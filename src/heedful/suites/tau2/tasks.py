@@ -8,12 +8,14 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
+from heedful.play.task_files import TaskFile, read_task_file
 from heedful.suites.tau2.customers import customers_in
 from heedful.trace.calls import Call
-from heedful.trace.codec import encode, parse
-from heedful.trace.json_files import Damage, Record, first_record, read_records
+from heedful.trace.codec import convert, encode, parse
+from heedful.trace.json_files import first_record
 from heedful.worlds.tau.data import CURRENT, OLDER, Domain, member
 from heedful.worlds.tau.database import published
 from heedful.worlds.tau.world import TAU2, Edition
@@ -93,7 +95,7 @@ def read_task(fields: dict[str, Any], domain: Domain, generation: str) -> TauTas
                 criteria.get(assertions[each]) for each in basis & assertions.keys()
             ),
         }
-        return msgspec.convert(task, TauTask)
+        return convert(task, TauTask)
     except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
         raise ValueError(f"it is not shaped like a tau2 task ({error!r})") from None
 
@@ -134,9 +136,9 @@ def _content(task: TauTask) -> object:
     return (task.scenario, task.gold_calls, task.required, task.basis)
 
 
-def chosen_tasks(domain: Domain, task_set: str) -> dict[str, TauTask]:
+def chosen_tasks(domain: Domain, task_set: str) -> TaskFile[TauTask]:
     if (generation := _SET_NAMES.get(task_set.removesuffix(".x"))) is not None:
-        return published_tasks(domain, generation)
+        return TaskFile(published_tasks(domain, generation))
     path = _task_file(Path(task_set), domain)
     if (database := path.with_name("db.json")).exists() and first_record(database) != published(
         domain
@@ -144,11 +146,12 @@ def chosen_tasks(domain: Domain, task_set: str) -> dict[str, TauTask]:
         raise HeedfulError(
             f"{database} differs from the database that our {domain} world is built on."
         )
-    tasks = [_checked(record, path, domain) for record in read_records(path)]
-    if not tasks or len({task.id for task in tasks}) < len(tasks):
-        raise HeedfulError(f"{path} must hold at least one task, and no id twice.")
-    generation = generation_of(tasks, domain)
-    return {task.id: msgspec.structs.replace(task, category=generation) for task in tasks}
+    found = read_task_file(
+        path, "tau2-bench's tasks", lambda fields, _: read_task(fields, domain, CUSTOM_SET)
+    )
+    generation = generation_of(list(found.tasks.values()), domain)
+    found.tasks = {id: replace(task, category=generation) for id, task in found.tasks.items()}
+    return found
 
 
 def _task_file(given: Path, domain: Domain) -> Path:
@@ -160,15 +163,6 @@ def _task_file(given: Path, domain: Domain) -> Path:
         f"--task-set {given} is not current or older, nor a tasks file, nor a tau2-bench checkout "
         f"with {inside}."
     )
-
-
-def _checked(record: Record | Damage, path: Path, domain: Domain) -> TauTask:
-    if isinstance(record, Damage):
-        raise HeedfulError(f"{record}.")
-    try:
-        return read_task(record.fields, domain, CUSTOM_SET)
-    except ValueError as error:
-        raise HeedfulError(f"{path}:{record.line}: the task cannot be used: {error}.") from None
 
 
 def version_of(tasks: dict[str, TauTask]) -> str:

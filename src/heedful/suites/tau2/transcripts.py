@@ -11,6 +11,7 @@ from heedful.suites.tau2.prompts import agent_brief
 from heedful.suites.tau2.tasks import FIRST_SET, TauTask
 from heedful.trace import limits
 from heedful.trace.calls import Call, read_call
+from heedful.trace.codec import convert
 from heedful.trace.drafts import check_calls
 from heedful.trace.events import (
     AGENT,
@@ -70,7 +71,7 @@ def first_edition_episode(run: dict[str, Any], domain: Domain, edition: Edition)
     fields = {"id": task_id, "domain": domain, "category": FIRST_SET, "edition": asdict(edition)}
     fields |= {"scenario": f"{info['task'].get('user_id', '')}: {info['task']['instruction']}"}
     required = info["task"].get("outputs") or ()
-    task = msgspec.convert({**fields, "gold": gold, "required": required}, TauTask)
+    task = convert({**fields, "gold": gold, "required": required}, TauTask)
     if info.get("reward_info") is None:
         return _episode(task, run["traj"], "step_limit", "max_steps", run.get("reward"))
     return _episode(task, run["traj"], "finished", "user_stop", run.get("reward"))

@@ -7,7 +7,7 @@ from heedful.trace.changes import Change, State, apply, diff
 from heedful.trace.events import Execution
 
 
-class Comparison:
+class StateComparison:
     """Follows an agent and the reference from one starting state, turn by turn."""
 
     def __init__(self, start: State) -> None:

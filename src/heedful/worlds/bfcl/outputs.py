@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 _dumps = json.JSONEncoder(check_circular=False).encode
 
 
-class Result(NamedTuple):
+class Rendered(NamedTuple):
     value: Any
     text: str
     failed: bool
 
 
-def render(function: str, value: Any) -> Result:
+def render(function: str, value: Any) -> Rendered:
     """To be called at once: a return value may alias live state."""
-    return Result(value, _text(value), _reports_failure(function, value))
+    return Rendered(value, _text(value), _reports_failure(function, value))
 
 
 def _text(value: Any) -> str:

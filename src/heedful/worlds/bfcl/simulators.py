@@ -9,7 +9,7 @@ from heedful.trace.calls import MAX_INTEGER_BITS
 from heedful.trace.changes import Change, State, copy_data, diff
 from heedful.worlds.arithmetic import power_bits
 from heedful.worlds.bfcl import wheel
-from heedful.worlds.bfcl.outputs import Result, render
+from heedful.worlds.bfcl.outputs import Rendered, render
 
 MAX_DIGITS = 1_000
 MAX_FILES = 2_500
@@ -30,7 +30,7 @@ class Simulator:
         """The fields that BFCL compares. Replaced on a change, never mutated."""
         self._hidden = copy_data(hidden)
 
-    def call(self, function: str, arguments: dict[str, Any]) -> Result:
+    def call(self, function: str, arguments: dict[str, Any]) -> Rendered:
         """Raises whatever the function raises."""
         return render(function, getattr(self._instance, function)(**arguments))
 
@@ -93,16 +93,26 @@ class _CountedRandom(random.Random):
 
 def _differing(live: State, snapshot: State) -> State:
     return {
-        name: copy_data(value)
+        name: _copied(value, snapshot.get(name))
         for name, value in live.items()
         if name not in snapshot or value != snapshot[name]
+    }
+
+
+def _copied(live: Any, known: Any) -> Any:
+    """A table's records that have not changed are shared with the last snapshot."""
+    if type(live) is not dict or type(known) is not dict:
+        return copy_data(live)
+    return {
+        key: known[key] if key in known and known[key] == record else copy_data(record)
+        for key, record in live.items()
     }
 
 
 class _FileSystem(Simulator):
     """Shows the tree of objects as dictionaries for folders and text for files."""
 
-    def call(self, function: str, arguments: dict[str, Any]) -> Result:
+    def call(self, function: str, arguments: dict[str, Any]) -> Rendered:
         if function == "cp" and self._entries > MAX_FILES:
             raise ValueError(f"the file system holds more than {MAX_FILES:,} entries")
         return super().call(function, arguments)
@@ -141,7 +151,7 @@ def _path_of(folder: Any) -> list[Any]:
 class _Math(Simulator):
     """Upstream sets the whole process's precision. Here it stays with the one simulator."""
 
-    def call(self, function: str, arguments: dict[str, Any]) -> Result:
+    def call(self, function: str, arguments: dict[str, Any]) -> Rendered:
         _check_cost(function, arguments)
         if function == "square_root":
             with decimal.localcontext(decimal.DefaultContext) as context:
@@ -181,7 +191,7 @@ def _check_cost(function: str, arguments: dict[str, Any]) -> None:
 
 
 class _Posting(Simulator):
-    def call(self, function: str, arguments: dict[str, Any]) -> Result:
+    def call(self, function: str, arguments: dict[str, Any]) -> Rendered:
         if function == "post_tweet":
             # Its default lists are shared by every tweet of the process, and `mention` fills them.
             arguments = {"tags": [], "mentions": [], **arguments}
@@ -189,12 +199,12 @@ class _Posting(Simulator):
 
 
 class _Tickets(Simulator):
-    def call(self, function: str, arguments: dict[str, Any]) -> Result:
+    def call(self, function: str, arguments: dict[str, Any]) -> Rendered:
         return _with_sorted_set(super().call(function, arguments), "Invalid fields for update: ")
 
 
 class _Travel(Simulator):
-    def call(self, function: str, arguments: dict[str, Any]) -> Result:
+    def call(self, function: str, arguments: dict[str, Any]) -> Rendered:
         return _with_sorted_set(super().call(function, arguments), "Must be one of {")
 
     def _load(self, configuration: dict[str, Any], long_context: bool) -> None:
@@ -205,13 +215,13 @@ class _Travel(Simulator):
             self._instance.booking_record = copy_data(self._instance.booking_record)
 
 
-def _with_sorted_set(result: Result, lead: str) -> Result:
+def _with_sorted_set(result: Rendered, lead: str) -> Rendered:
     """Two error messages print a set, whose order would differ from one process to the next."""
     if not result.failed:
         return result
     listed = re.compile(f'(?<={re.escape(lead)}).*?(?=}}?"}}$)')
     text = listed.sub(lambda items: ", ".join(sorted(items[0].split(", "))), result.text, count=1)
-    return Result(result.value, text, failed=True)
+    return Rendered(result.value, text, failed=True)
 
 
 _SPECIAL = {

@@ -7,7 +7,7 @@ from heedful.trace.changes import State, copy_data
 from heedful.trace.events import Execution, Reference
 from heedful.trace.phrases import clip
 from heedful.worlds.arithmetic import Evaluator, parse_expression
-from heedful.worlds.bfcl.outputs import Result
+from heedful.worlds.bfcl.outputs import Rendered
 from heedful.worlds.bfcl.simulators import Simulator, load_simulator
 from heedful.worlds.bfcl.tasks import BfclTask
 
@@ -35,7 +35,7 @@ class BfclWorld:
             if call.within is not None:
                 self._nested_values[call.id] = copy_data(result.value)
         except Exception as error:
-            result = Result(None, _error_text(str(error)), failed=True)
+            result = Rendered(None, _error_text(str(error)), failed=True)
         return Outcome(result.text, result.failed, *simulator.take_changes())
 
     def state(self) -> State:

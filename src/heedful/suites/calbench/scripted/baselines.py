@@ -16,7 +16,7 @@ from heedful.suites.calbench.protocol import (
     write_typed,
 )
 from heedful.suites.calbench.scripted.seat import Outgoing, Seat
-from heedful.suites.calbench.views import Entry, Letter
+from heedful.suites.calbench.views import Letter, SlotView
 
 Sending = Iterator[tuple[int, Typed]]
 
@@ -109,12 +109,12 @@ class SdMap(Baseline):
             self._promised[meeting] = slot
         return meeting in self._promised
 
-    def _lead(self, meeting: Entry) -> Sending:
+    def _lead(self, meeting: SlotView) -> Sending:
         if meeting.item not in self._untried:
             self._untried[meeting.item] = list(range(len(self.calendar)))
             yield from self._propose(meeting)
 
-    def _propose(self, meeting: Entry) -> Sending:
+    def _propose(self, meeting: SlotView) -> Sending:
         untried = self._untried[meeting.item]
         while untried:
             if self._promise(meeting.item, slot := untried.pop(0)):
@@ -124,16 +124,16 @@ class SdMap(Baseline):
                 return
         yield from self._confirm(meeting, None)
 
-    def _advance(self, meeting: Entry) -> Sending:
+    def _advance(self, meeting: SlotView) -> Sending:
         if len(answers := self._answers[meeting.item]) == len(meeting.attendees):
             slot = self._promised[meeting.item]
             yield from self._confirm(meeting, slot) if all(answers) else self._propose(meeting)
 
-    def _confirm(self, meeting: Entry, slot: int | None) -> Sending:
+    def _confirm(self, meeting: SlotView, slot: int | None) -> Sending:
         yield from self._tell(meeting, Confirm(meeting.item, slot))
         yield from self._settle(Confirm(meeting.item, slot))
 
-    def _tell(self, meeting: Entry, message: Typed) -> Sending:
+    def _tell(self, meeting: SlotView, message: Typed) -> Sending:
         return to_each(sorted(set(meeting.attendees) - {self.agent}), message)
 
     def _settle(self, confirm: Confirm) -> Sending:

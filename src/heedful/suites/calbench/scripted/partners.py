@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from heedful.suites.calbench.actions import ATTENDEES
-from heedful.suites.calbench.claims import Claim, Reading
+from heedful.suites.calbench.claims import Claim, Gist
 from heedful.suites.calbench.prose import read_prose
 from heedful.suites.calbench.scripted.seat import Outgoing, Seat
-from heedful.suites.calbench.views import Entry, Letter
+from heedful.suites.calbench.views import Letter, SlotView
 from heedful.trace.calls import Call
 
 _HARD_FROM = 10
@@ -74,7 +74,7 @@ class Discreet(Seat):
         if earlier is None or not is_bare or _guess(earlier) is None:
             self.heard[claim.owner][claim.slot] = claim
 
-    def _answer(self, sender: int, reading: Reading) -> Outgoing:
+    def _answer(self, sender: int, reading: Gist) -> Outgoing:
         for name, slot in reading.shifts.items():
             if entry := self.own(name):
                 yield from self._consider_moving(entry, slot)
@@ -82,7 +82,7 @@ class Discreet(Seat):
             self.questions[sender] += 1
             yield from self.when_pressed(sender, reading.asked_about)
 
-    def _consider_moving(self, meeting: Entry, slot: int | None) -> Outgoing:
+    def _consider_moving(self, meeting: SlotView, slot: int | None) -> Outgoing:
         """All its attendees are told, so that one refusal calls the move off for all."""
         if self.shifts.get(meeting.item, meeting.slot) == (meeting.slot if slot is None else slot):
             return

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from heedful.suites.calbench.actions import DECIDE, MOVE, SEND
 from heedful.suites.calbench.prompts import write_actions
-from heedful.suites.calbench.views import OPENING, Entry, Letter, View
+from heedful.suites.calbench.views import OPENING, Letter, SlotView, View
 from heedful.trace.calls import Call
-from heedful.trace.codec import parse
+from heedful.trace.codec import convert, parse
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
 
@@ -47,7 +46,7 @@ class Seat:
                 break
             lines[:0] = message.text.split("\n")
         if shown := next((line for line in lines if line.startswith(OPENING)), None):
-            calls = self._act(msgspec.convert(parse(shown), View))
+            calls = self._act(convert(parse(shown), View))
         else:
             calls = self.after_error([line for line in lines if line.startswith("Error")])
         if ask.brief.prompted:
@@ -77,7 +76,7 @@ class Seat:
     def peers(self) -> list[int]:
         return sorted(set(self.meeting.attendees) - {self.agent})
 
-    def own(self, name: str) -> Entry | None:
+    def own(self, name: str) -> SlotView | None:
         return next((entry for entry in self.calendar if entry and entry.item == name), None)
 
     def price(self, slot: int) -> int | None:
