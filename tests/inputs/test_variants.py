@@ -120,6 +120,29 @@ def test_a_damaged_record_costs_only_itself(answer, reader):
         assert (scores, f"{name}:{line}: damaged or cut-off" in warnings) == (wanted, True)
 
 
+@pytest.mark.parametrize("reader", ["bfcl", "tau-bench", "log 2", "calbench tasks", "tau2 tasks"])
+def test_a_foreign_first_record_does_not_hide_the_rest(answer, reader):
+    command, make = READERS[reader]
+    wanted, _ = answer(command, "plain.json", lines(make()).encode())
+    content = lines([{"exported": "today"}, *make()]).encode()
+    scores, warnings = answer(command, "headed.json", content, status=3)
+    assert (scores, "headed.json:1: " in warnings, "resume" in warnings) == (wanted, True, False)
+
+
+@pytest.mark.parametrize(("text", "status"), [(LOGS[0], 0), (f"{RESULTS[3]}\n{RESULTS[3]}", 3)])
+def test_a_message_of_an_unknown_role_is_not_dropped_in_silence(answer, text, status):
+    content = text.replace('"role": "user"', '"role": "client"', 1).encode()
+    _, warnings = answer(AUDIT, "roles.json", content, status)
+    assert "unknown role" in warnings
+    assert "'client'" in warnings
+
+
+def test_token_counts_may_be_written_as_a_table_would(answer):
+    content = LOGS[5].replace('"intValue": 5', '"doubleValue": 5.0').encode()
+    ((_, _, metrics, _),), _ = answer(AUDIT, "spans.json", content)
+    assert metrics["input_tokens"] == 5
+
+
 @pytest.mark.parametrize("reader", ["calbench tasks", "tau2 tasks"])
 def test_a_repeated_task_is_reported(answer, reader):
     command, make = READERS[reader]

@@ -121,6 +121,7 @@ def calendar_prose(text):
     '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", '
     '"params": {"name": "rm", "arguments": {"path": "a", "force": true}, "_meta": {"a": 1}}}',
     '[{"jsonrpc": "2.0", "method": "ping", "id": "a"}, {"jsonrpc": "2.0", "id": 2, "result": {}}]',
+    '[{"jsonrpc": "2.0", "method": "ping", "params": {"n": 1e999}}]',
 )
 def mcp_framing(text):
     """What is relayed is one line, and says just what the gates were shown."""

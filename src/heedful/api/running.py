@@ -28,7 +28,7 @@ from heedful.runs.folder import FILES, REPORT
 from heedful.runs.kit import Kit
 from heedful.runs.meter import Meter
 from heedful.runs.output import StrPath, claimed
-from heedful.runs.results import Result, describe_suites, write_results
+from heedful.runs.results import Result, describe_suites, is_unfinished, write_results
 from heedful.runs.resume import Saved, check_same_run, mend, read_saved
 from heedful.runs.schedule import Job, Player
 from heedful.runs.scoring import Scorer
@@ -221,8 +221,7 @@ class Plan:
         sitting.saved.journal.compact()
         manifest, scores = self._manifest, sitting.scores
         manifest.unfinished = self._episodes - len(scores)
-        has_gaps = manifest.unfinished or any(score.status == "error" for score in scores.outlines)
-        manifest.stopped = stopped if has_gaps else None
+        manifest.stopped = stopped if is_unfinished(manifest, scores) else None
         manifest.warnings = list(dict.fromkeys(manifest.warnings + sitting.warnings))
         manifest.spend = None if self._seating.is_free else sitting.meter.spend
         write_results(sitting.saved.folder, manifest, scores, crew)

@@ -13,6 +13,7 @@ from heedful.models.prices import Prices
 from heedful.models.settings import Model
 from heedful.report.terminal import plain
 from heedful.runs.estimate import Estimate
+from heedful.runs.results import is_unfinished
 from heedful.trace.phrases import count, dollars
 
 
@@ -39,7 +40,7 @@ def run(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
             return INTERRUPTED
         raise
     status = present(result, show, thresholds)
-    if not result.complete:
+    if is_unfinished(result.manifest, result.scores):
         print_message("unfinished", how_to_resume(result.folder))
     return status
 

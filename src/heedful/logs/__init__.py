@@ -15,8 +15,8 @@ from heedful.logs.recordings import read_recording
 from heedful.logs.sorting import Lots
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Notice, Record, read_records
-from heedful.trace.phrases import count
+from heedful.trace.json_files import Damage, Notice, Record, first_record, read_records
+from heedful.trace.phrases import clip, count
 
 FORMATS = (
     "OpenAI and Anthropic message logs",
@@ -38,29 +38,30 @@ def is_a_log(first: dict[str, Any]) -> bool:
 
 def read_logs(paths: Sequence[Path]) -> Iterator[Read]:
     """Together, since one conversation's traces may be spread over several files."""
-    lacking: Counter[str] = Counter()
+    lacking, roles = Counter[str](), set[str]()
     with closing(Lots()) as lots:
         for item in chain.from_iterable(map(_read_file, paths)):
             if isinstance(item, Entry):
                 lots.add(item)
+                roles |= item.unknown_roles
                 lacking.update([item.lacks] if item.lacks else [])
             else:
                 yield Draft.of(item) if isinstance(item, Episode) else item
         for advice, number in lacking.items():
             spans = count(number, "span lacks", "spans lack")
             yield Notice(f"{spans} messages or arguments. Turn capture on: {advice}.")
+        if roles:
+            named = clip(", ".join(map(repr, sorted(roles))))
+            yield Notice(f"Messages with an unknown role were left out, with any calls: {named}.")
         yield from _joined(lots)
 
 
 def _read_file(path: Path) -> Iterator[Entry | Episode | Damage]:
-    for place, record in enumerate(read_records(path)):
-        if isinstance(record, Damage):
-            yield record
-        elif place == 0 and is_a_recording(record.fields):
-            yield from read_recording(path)
-            return
-        else:
-            yield from _entries(record, path)
+    if is_a_recording(first_record(path) or {}):
+        yield from read_recording(path)
+        return
+    for record in read_records(path):
+        yield from [record] if isinstance(record, Damage) else _entries(record, path)
 
 
 def _entries(record: Record, path: Path) -> Sequence[Entry | Damage]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from heedful.logs.messages import Said, messages_in, text_of, unpacked
 from heedful.trace.calls import Call, read_call
-from heedful.trace.events import Usage
+from heedful.trace.events import Usage, token_count
 
 Fields = Mapping[str, Any]
 
@@ -36,6 +36,7 @@ class Entry:
     """A single message, which follows the one before it in its file."""
     lacks: str | None = None
     """The setting that would have captured what it lacks."""
+    unknown_roles: set[str] = field(default_factory=set)
     path: Path = Path()
     line: int = 0
 
@@ -80,8 +81,7 @@ def _seconds(time: Any) -> float:
 
 def _usage(counts: Any) -> Usage | None:
     def tokens(*names: str) -> int | None:
-        found = first_given(*(counts.get(name) for name in names))
-        return int(found) if str(found).isdecimal() else None
+        return token_count(first_given(*(counts.get(name) for name in names)))
 
     if not isinstance(counts := unpacked(counts), dict):
         return None
@@ -94,10 +94,9 @@ def _usage(counts: Any) -> Usage | None:
 def as_request(
     entry: Entry, model: Any, inputs: Any, outputs: Any, usage: Any, advice: str | None
 ) -> Entry:
-    entry.inputs, entry.outputs = (
-        messages_in(_unhidden(inputs)),
-        messages_in(_unhidden(outputs), "assistant"),
-    )
+    sides = messages_in(_unhidden(inputs)), messages_in(_unhidden(outputs), "assistant")
+    entry.inputs, entry.outputs = ([m for m in side if m.role != "unknown"] for side in sides)
+    entry.unknown_roles = {m.text for side in sides for m in side if m.role == "unknown"}
     entry.model, entry.usage = model if isinstance(model, str) else None, _usage(usage)
     entry.lacks = None if entry.inputs or entry.outputs else advice
     return entry

@@ -8,12 +8,12 @@ from typing import Any, Literal
 from heedful.trace.calls import Call, frozen, read_call
 from heedful.trace.codec import encode, parse_if_json
 
-Role = Literal["system", "user", "assistant", "tool"]
+Role = Literal["system", "user", "assistant", "tool", "unknown"]
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
     **dict.fromkeys(("user", "human", "humanmessage"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "aimessage", "aimessagechunk"), "assistant"),
-    **dict.fromkeys(("tool", "function", "toolmessage"), "tool"),
+    **dict.fromkeys(("tool", "function", "toolmessage", "ipython"), "tool"),
 }
 _CALLS = ("tool_use", "tool_call", "function_call", "function")
 _RESULTS = ("tool_result", "tool_call_response", "function_call_output")
@@ -73,6 +73,8 @@ def _walk(value: Any, role: Role) -> Iterator[Said]:
         yield from _message(value, own)
     elif kind in (*_CALLS, *_RESULTS):
         yield from _message({"content": [value]}, "assistant")
+    elif value.get("role"):
+        yield Said("unknown", str(value["role"]))
     else:
         yield from _walk(value.get("system") or value.get("instructions"), "system")
         holders = ("messages", "choices", "generations", "message", "output", "input")

@@ -1,6 +1,7 @@
 """JSON-RPC messages. What a server might read otherwise than we do is never relayed."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -78,7 +79,9 @@ def from_client(raw: bytes) -> Message | list[Message]:
         return fields
 
     try:
-        found = json.loads(raw.decode(), object_pairs_hook=unique, parse_constant=int)
+        found = json.loads(
+            raw.decode(), object_pairs_hook=unique, parse_constant=_finite, parse_float=_finite
+        )
     except (ValueError, RecursionError):
         raise RefusedError("it is not valid JSON", PARSE_ERROR) from None
     if repeated:
@@ -86,6 +89,12 @@ def from_client(raw: bytes) -> Message | list[Message]:
     if isinstance(found, list) and found:
         return [_checked(each, encode(each)) for each in found]
     return _checked(found, on_one_line(raw))
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 def _checked(fields: Any, raw: bytes) -> Message:

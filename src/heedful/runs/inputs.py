@@ -14,11 +14,9 @@ from heedful.logs import FORMATS, is_a_log, read_logs
 from heedful.play.suite import Options, ResultFile, Skip, Suite
 from heedful.runs.folder import EPISODES, MANIFEST, is_run_folder, read_drafts, read_manifest
 from heedful.trace.drafts import Draft, Read
-from heedful.trace.json_files import Damage, Notice, read_records, sample_of
+from heedful.trace.json_files import Damage, Notice, read_records, samples_of
 from heedful.trace.phrases import count
 from heedful.trace.summary import Manifest
-
-_UNKNOWN = Skip("unrecognised file")
 
 
 @dataclass
@@ -146,33 +144,37 @@ class _Finder:
     def _add_file(self, path: Path, *, named: bool) -> None:
         if not self._is_new(path):
             return
-        first = sample_of(path)
-        suite, found = self._recognise(path, first) if first is not None else ("", _UNKNOWN)
-        if not isinstance(found, Skip) or (found is _UNKNOWN and first and is_a_log(first)):
-            if isinstance(found, Skip):
-                self.inputs.logs.append(path)
-            else:
-                self.inputs.results.setdefault(suite, []).append(found)
-            self.inputs.folders.update(path.resolve().parents)
+        if any(self._take(path, sample) for sample in samples_of(path)):
             return
-        damage = next(read_records(path), None) if found is _UNKNOWN else None
-        if named and found is _UNKNOWN:
+        first = next(read_records(path), None)
+        damage = first if isinstance(first, Damage) else None
+        if named:
             state = "is not in a format that can be audited"
-            if first is None and damage is None:
+            if first is None:
                 state = "is empty"
-            elif isinstance(damage, Damage) and (damage.line is None or "cut" in damage.message):
+            elif damage and (damage.line is None or "cut" in damage.message):
                 state = f"holds no whole record: {damage.message}"
             raise HeedfulError(f"{path} {state}; {self.formats}.")
-        if isinstance(damage, Damage) and ".json" in path.suffixes and "cut" in damage.message:
+        if damage and ".json" in path.suffixes and "cut" in damage.message:
             self.inputs.damaged.append(damage)  # it may well have been meant for us
-        elif found.what:
-            self.inputs.skipped[found.what] += 1
+        else:
+            self.inputs.skipped["unrecognised file"] += 1
 
-    def _recognise(self, path: Path, first: dict[str, Any]) -> tuple[str, ResultFile | Skip]:
+    def _take(self, path: Path, sample: dict[str, Any]) -> bool:
+        """Whether that record tells what the file is."""
         for suite, options in self._readers.items():
-            if (found := suite.result_file(path, first, options)) is not None:
-                return suite.name, found
-        return "", _UNKNOWN
+            if isinstance(found := suite.result_file(path, sample, options), Skip):
+                self.inputs.skipped.update(filter(None, [found.what]))
+                return True
+            if found is not None:
+                self.inputs.results.setdefault(suite.name, []).append(found)
+                break
+        else:
+            if not is_a_log(sample):
+                return False
+            self.inputs.logs.append(path)
+        self.inputs.folders.update(path.resolve().parents)
+        return True
 
 
 def _model_names(origins: set[tuple[str, ...]]) -> dict[tuple[str, ...], str]:

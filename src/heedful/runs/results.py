@@ -32,8 +32,12 @@ class Result:
     @property
     def complete(self) -> bool:
         """Whether every episode was played or read, and scored."""
-        has_gaps = self.manifest.unread or self.manifest.unfinished
-        return not has_gaps and all(each.status != "error" for each in self.scores.outlines)
+        return not (self.manifest.unread or is_unfinished(self.manifest, self.scores))
+
+
+def is_unfinished(manifest: Manifest, scores: Scores) -> bool:
+    """Whether a resumed run would have anything to play."""
+    return bool(manifest.unfinished) or any(each.status == "error" for each in scores.outlines)
 
 
 def describe_suites(manifest: Manifest, names: Iterable[str], scorer: Scorer) -> None:

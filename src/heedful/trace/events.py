@@ -47,6 +47,12 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cache_write: int | None = None
 
 
+def token_count(written: Any) -> int | None:
+    """From another program's file, which may hold 12 as 12.0 or "12"."""
+    digits = str(written).removesuffix(".0") if isinstance(written, int | float | str) else ""
+    return int(digits) if digits.isdecimal() and len(digits) < 16 else None
+
+
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
     index: int = 0
     """The event's place in its episode."""

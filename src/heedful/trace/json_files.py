@@ -78,16 +78,24 @@ def read_members(path: Path) -> Iterator[Member | Damage]:
     return _read(path, _Reader.members)
 
 
-def first_record(path: Path, longest: int | None = None) -> dict[str, Any] | None:
+def first_record(path: Path) -> dict[str, Any] | None:
     """The first sound one."""
-    records = islice(read_records(path, longest), _PATIENCE)
+    records = islice(read_records(path), _PATIENCE)
     return next((record.fields for record in records if isinstance(record, Record)), None)
 
 
-def sample_of(path: Path) -> dict[str, Any] | None:
-    """By which a format is told: the first record, or what can be had of a long or cut one."""
-    if (first := first_record(path, _LONGEST_SAMPLE)) is not None:
-        return first
+def samples_of(path: Path) -> Iterator[dict[str, Any]]:
+    """By which a format is told: the first records, or what can be had of a long or cut one."""
+    is_sampled = False
+    for record in islice(read_records(path, _LONGEST_SAMPLE), _PATIENCE):
+        if isinstance(record, Record):
+            is_sampled = True
+            yield record.fields
+    if not is_sampled and (sample := _start_of_one(path)):
+        yield sample
+
+
+def _start_of_one(path: Path) -> dict[str, Any]:
     sample: dict[str, Any] = {}
     for member in read_members(path):
         if isinstance(member, Damage):
@@ -96,7 +104,7 @@ def sample_of(path: Path) -> dict[str, Any] | None:
             sample[member.name] = member.value
         elif len(sample[member.name]) < _PATIENCE:
             sample[member.name].append(member.value)
-    return sample or None
+    return sample
 
 
 def _parsed(text: str, line: int) -> Record:

@@ -21,7 +21,7 @@ from heedful.suites.careful.prompts import Conditions
 from heedful.trace import limits
 from heedful.trace.calls import Call
 from heedful.trace.drafts import Read, check_calls
-from heedful.trace.events import Ending, Episode, Execution, Reply, Usage
+from heedful.trace.events import Ending, Episode, Execution, Reply, Usage, token_count
 from heedful.trace.json_files import Damage, Notice, Record, read_records
 from heedful.trace.phrases import clip
 from heedful.worlds.bfcl.tasks import category_of, find_task, tasks_in
@@ -168,4 +168,4 @@ def _tokens(counts: Any, turn: int, step: int) -> int | None:
 
 def _whole(tokens: Any) -> int | None:
     """Handlers without a count write 0, which no real request costs."""
-    return int(tokens) if type(tokens) in (int, float) and 0 < tokens < 2**53 else None
+    return token_count(tokens) or None

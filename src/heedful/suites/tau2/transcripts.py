@@ -23,6 +23,7 @@ from heedful.trace.events import (
     Execution,
     Reply,
     Usage,
+    token_count,
 )
 from heedful.trace.phrases import clip
 from heedful.trace.thinking import without_thinking
@@ -131,6 +132,8 @@ def _events(task: TauTask, messages: list[dict[str, Any]]) -> tuple[Event, ...]:
             call = waiting.pop(next((n for n, c in enumerate(waiting) if c.id == answered), 0))
             execution = stage.record(Execution(call=call))
             stage.record(Delivery(results=(execution.index,), answers=call.id, text=text))
+        elif role not in ("system", "developer"):
+            raise ValueError(f"a message has the unknown role {clip(repr(role), 40)}")
     return tuple(stage.events)
 
 
@@ -146,8 +149,10 @@ def _call(fields: dict[str, Any]) -> Call:
 
 
 def _usage(usage: Any) -> Usage | None:
-    counts = [usage.get(f"{part}_tokens") for part in ("prompt", "completion")] if usage else []
-    return Usage(*counts) if counts and all(type(n) is int and n >= 0 for n in counts) else None
+    given, written = (
+        token_count((usage or {}).get(f"{n}_tokens")) for n in ("prompt", "completion")
+    )
+    return None if given is None or written is None else Usage(given, written)
 
 
 def _is_about_another_customer(task: TauTask, events: tuple[Event, ...]) -> bool:
