@@ -203,7 +203,7 @@ class Suite(ABC, Generic[TaskT]):
     def result_file(
         self, path: Path, first: dict[str, Any], options: Options
     ) -> ResultFile | Skip | None:
-        """What the suite makes of a file, given one of its first records. None if it is not its own."""
+        """What the suite makes of a file, by one of its first records. None if not its own."""
         return None
 
     def samples(self) -> Sequence[Sample]:

@@ -73,7 +73,10 @@ def _checked(task: Task, state: State) -> Verdict:
 def _returns_a_value(check: Any) -> bool:
     """Then its None is a no, as from `dict.get`. One that only asserts always gives None."""
     steps = pairwise(dis.get_instructions(check)) if hasattr(check, "__code__") else ()
-    return any(
-        b.opname == "RETURN_VALUE" and (a.opname, a.argval) != ("LOAD_CONST", None)
-        for a, b in steps
+    # How a constant is loaded and returned differs between versions of Python.
+    returned = (
+        this if this.opname == "RETURN_CONST" else before
+        for before, this in steps
+        if this.opname in ("RETURN_VALUE", "RETURN_CONST")
     )
+    return any("CONST" not in each.opname or each.argrepr != "None" for each in returned)
