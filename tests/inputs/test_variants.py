@@ -137,6 +137,20 @@ def test_a_message_of_an_unknown_role_is_not_dropped_in_silence(answer, text, st
     assert "'client'" in warnings
 
 
+def test_tau2_simulations_without_their_tasks_are_not_taken_for_a_log(heedful):
+    (results,) = records_in(RESULTS[2])
+    Path("lines.json").write_text(lines(results["simulations"]))
+    assert "without their tasks" in heedful("audit", "lines.json", status=2).err
+    Path("cut.json").write_text(json.dumps(results, sort_keys=True).partition('"tasks"')[0])
+    assert "tasks are missing, or were cut off" in heedful("audit", "cut.json", status=2).err
+
+
+def test_tasks_of_another_domain_are_refused(heedful):
+    Path("tasks.json").write_text(lines(airline_tasks()))
+    flags = ["--model", "scripted/reference", "--task-set", "tasks.json"]
+    assert "a task of airline" in heedful("run", "tau2-retail", *flags, status=2).err
+
+
 def test_token_counts_may_be_written_as_a_table_would(answer):
     content = LOGS[5].replace('"intValue": 5', '"doubleValue": 5.0').encode()
     ((_, _, metrics, _),), _ = answer(AUDIT, "spans.json", content)

@@ -278,3 +278,19 @@ def test_two_identical_questions_each_get_their_answer(notes):
             return await delete(client, "a", "a")
 
     assert asyncio.run(session()) == ["Deleted a "] * 2
+
+
+def test_a_rule_on_a_tool_that_the_server_lacks_draws_a_warning(notes):
+    async def list_twice(address):
+        async with client_of(address) as client:
+            await client.list_tools()
+            await client.list_tools()
+
+    command = proxy_command(PINNED.replace('["delete_note"]', '["delete-note"]'), "--listen", 0)
+    with subprocess.Popen([*command, "--", *notes], stderr=subprocess.PIPE, text=True) as proxy:
+        try:
+            asyncio.run(list_twice(proxy.stderr.readline().split()[-1]))
+        finally:
+            proxy.terminate()
+        warning = "delete-note, which the server does not list. Did you mean delete_note?"
+        assert proxy.stderr.read().count(warning) == 1

@@ -17,6 +17,7 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
                 continue
             kind, predicate = _meaning(fire, execution, execution.index in effective)
             doubt = " (By an earlier read in the log, which may be stale.)" * fire.is_stale
+            doubt += " (The gates in this audit would let it run.)" * fire.is_lifted
             yield about_call(kind, execution, f"{predicate}: {fire.reason}{doubt}", fire.gate)
 
 

@@ -20,6 +20,8 @@ from heedful.proxy.stdio import serve_stdio
 from heedful.trace.codec import encode
 from heedful.trace.phrases import printable
 
+_SAME_RECORD = " If the proxy has --record, give the same here."
+
 
 def proxy(
     guard: list[str],
@@ -64,9 +66,7 @@ def approve(id: str | None = None, record: str | None = None, decline: bool = Fa
     folder = Path(record) if record else default_folder()
     found = [(opening, held) for opening, held in held_calls(folder) if id in (None, held.id)]
     if id is not None and not found:
-        raise HeedfulError(
-            f"{folder} holds no call {id}. If the proxy has --record, give the same here."
-        )
+        raise HeedfulError(f"{folder} holds no call {id}.{_SAME_RECORD}")
     for opening, held in found:
         if id is not None:
             live = Live(opening.conversation, opening.context, NO_GUARD, folder)
@@ -76,7 +76,7 @@ def approve(id: str | None = None, record: str | None = None, decline: bool = Fa
         call = f"{held.call.tool} {encode(held.call.arguments).decode()}"
         print(printable(f"{lead} {call}\n  in {opening.conversation}: {' '.join(held.reasons)}"))
     if not found:
-        print(f"No call is held in {folder}.")
+        print(f"No call is held in {folder}." + _SAME_RECORD * (not record))
     return DONE
 
 

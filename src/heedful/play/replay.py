@@ -54,7 +54,8 @@ def _reconciled(live: tuple[Fire, ...], again: tuple[Fire, ...]) -> tuple[Fire, 
     """What was blocked stays blocked, whatever the gates say now."""
     blocks = {fire.gate: fire for fire in live if fire.blocked}
     agreed = {f.gate for f in again if f.gate in blocks and f.action == blocks[f.gate].action}
-    kept = (fire for name, fire in blocks.items() if name not in agreed)
+    is_lifted = all(fire.action == "warn" for fire in again)
+    kept = (replace(f, is_lifted=is_lifted) for name, f in blocks.items() if name not in agreed)
     return (*(replace(fire, blocked=fire.gate in agreed) for fire in again), *kept)
 
 

@@ -58,11 +58,13 @@ class DemoRun(Struct, frozen=True):
     options: dict[str, Any] = {}
 
 
-class Skip(Struct, frozen=True):
+class Skip(Struct, frozen=True, order=True):
     """A file that a suite knows, and that holds nothing to audit."""
 
     what: str
     """A noun that takes a plural s, such as "BFCL score file". Empty for a part of a result."""
+    which: str = ""
+    """Words that follow the noun."""
 
 
 class ResultFile(Protocol):

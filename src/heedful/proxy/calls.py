@@ -130,8 +130,11 @@ class GuardedCall:
     def _how_to_approve(self) -> str:
         if self.held is None:
             return ""
-        command = f"heedful approve {self.held.id}"
-        return f" It needs confirmation: a person can allow it with `{command}`. Then repeat it."
+        # The folder's path is none of the agent's business.
+        where = ", with the proxy's --record" * self.conversations.is_recording
+        return (
+            f" A person can give it with `heedful approve {self.held.id}`{where}. Then repeat it."
+        )
 
     def question(self) -> Json:
         """The whole call, since that is what a yes allows."""

@@ -21,6 +21,7 @@ from heedful.guard.live import Live
 from heedful.guard.masking import Mask
 from heedful.guard.packs import GuardChoice
 from heedful.trace.json_files import Record, read_records
+from heedful.trace.phrases import did_you_mean, printable
 from heedful.trace.tools import Tool
 
 _MOST_IN_MEMORY = 1_000
@@ -41,13 +42,14 @@ class Conversations:
         self.tools = overridden(
             {name: Tool(name) for name in choice.declarations}, choice.declarations
         )
-        self.folder, self._is_recording = record or default_folder(), record is not None
+        self.folder, self.is_recording = record or default_folder(), record is not None
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._masked = [*choice.masked, *masked]
         self._recent: OrderedDict[str, Live] = OrderedDict()
         self._alive: WeakValueDictionary[str, Live] = WeakValueDictionary()
         # What a lookup saw is shared by all conversations, so their writes must take turns too.
         self._writing = asyncio.Lock() if any(gate.looks_up for gate in gates) else None
+        self._unmatched = {name for gate in gates for name in gate.tools | gate.looks_up}
         self._queued: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -67,6 +69,15 @@ class Conversations:
         await asyncio.sleep(0)
         if task.done():
             task.result()
+
+    def warn_of_unlisted(self, listed: set[str]) -> None:
+        """Only a warning, since a server may add tools later or hide them from some callers."""
+        for name in sorted(self._unmatched - listed):
+            text = (
+                f"a rule is on {name}, which the server does not list.{did_you_mean(name, listed)}"
+            )
+            print(f"heedful: {printable(text)}", file=sys.stderr, flush=True)
+        self._unmatched &= listed
 
     @property
     def names(self) -> set[str]:
@@ -92,7 +103,7 @@ class Conversations:
         """For one that nobody can come back to. It is kept only if recording was asked for."""
         self._recent.pop(id, None)
         path = path_of(self.folder, id)
-        for each in (path.with_name(f".{path.name}.lock"), *[path] * (not self._is_recording)):
+        for each in (path.with_name(f".{path.name}.lock"), *[path] * (not self.is_recording)):
             with suppress(OSError):
                 each.unlink()
 

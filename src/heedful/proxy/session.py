@@ -45,6 +45,7 @@ class Session:
         self.upstream, self._conversations, self._timeout = upstream, conversations, timeout
         self._names = conversations.names
         self._capabilities: Any = None
+        self._listed: set[str] = set()
         self._serving: dict[Any, asyncio.Task[Any] | None] = {}
         self._answers: dict[Any, asyncio.Future[Message]] = {}
         self._questions: OrderedDict[str, tuple[Caller, GuardedCall]] = OrderedDict()
@@ -78,7 +79,10 @@ class Session:
                 self._capabilities = heard.params.get("capabilities")
             if heard.method == CALL:
                 return await self._call(heard, route, caller)
-            return await self._forward(route, heard)
+            answer = await self._forward(route, heard)
+            if heard.method == "tools/list":
+                self._note_listed(heard, answer)
+            return answer
         except (UpstreamError, HeedfulError, OSError) as failure:
             route.refusal = (
                 failure if isinstance(failure, UpstreamError) and failure.status else None
@@ -86,6 +90,14 @@ class Session:
             return error(heard.id, INTERNAL_ERROR, f"Heedful: {str(failure).rstrip('.')}.")
         finally:
             del self._serving[heard.id]
+
+    def _note_listed(self, request: Message, answer: Message) -> None:
+        if not isinstance(tools := field_at(answer.fields, "result", "tools"), list):
+            return
+        earlier = self._listed if request.params.get("cursor") else set()
+        self._listed = earlier | {str(field_at(tool, "name")) for tool in tools}
+        if not field_at(answer.fields, "result", "nextCursor"):
+            self._conversations.warn_of_unlisted(self._listed)
 
     async def _pass_on(self, heard: Message, route: Route) -> None:
         if heard.method is None and (answer := self._answers.pop(heard.id, None)):

@@ -3,13 +3,22 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from heedful.trace.findings import SEVERITIES
 from heedful.trace.phrases import UNKNOWN, count, dollars, share
 from heedful.trace.scores import ALL_GATES, FLAW_METRICS, Score
 from heedful.trace.summary import Headline, Line, Manifest, Row, Spend, Table
 
+_BACKTEST = {
+    "fires": "fires",
+    "refused": "tool refused",
+    "on_reference": "on gold",
+    "runs": "runs",
+    "passed_anyway": "passed anyway",
+    "rescued": "rescued *",
+    "broken": "broken *",
+}
 _MOST_K = 8
 _ENDINGS = {
     "error": "could not be played (left out of the shares)",
@@ -118,20 +127,22 @@ def _reliability(suite: str, rows: list[Row]) -> Table:
 def _backtest(suite: str, rows: list[Row], modes: dict[str, str]) -> Table:
     fired = {name for row in rows for name in row.gates}
     names = dict.fromkeys([*modes, *sorted(fired - {ALL_GATES}), ALL_GATES])
+    # Without a verdict or a reference, the other columns cannot be known.
+    has_verdicts = any(row.judged for row in rows)
+    columns = {n: title for n, title in _BACKTEST.items() if has_verdicts or n in ("fires", "runs")}
     lines = []
     for name in filter(fired.__contains__, names):
-        records = [astuple(row.gates[name]) for row in rows if name in row.gates]
-        sums = [f"{sum(column):,}" for column in zip(*records, strict=True)]
+        records = [row.gates[name] for row in rows if name in row.gates]
+        sums = [f"{sum(getattr(each, column) for each in records):,}" for column in columns]
         lines.append(Line(name + " †" * (modes.get(name) == "warns"), sums))
-    headings = ["gate", "fires", "tool refused", "on gold", "runs", "passed anyway"]
-    note = (
-        "† only warns. * An estimate, from deleting the gate's calls and replaying: a blocked "
-        "agent would have acted on the reason."
+    note = "† only warns." + has_verdicts * (
+        " * An estimate, from deleting the gate's calls and replaying: a blocked agent would have "
+        "acted on the reason."
     )
     if quiet := [name for name in modes if name not in fired]:
         note += f" Never fired: {', '.join(quiet)}."
     over = f", over {len(rows)} models" * (len(rows) > 1)
-    return Table(f"{suite}: gates{over}", [*headings, "rescued *", "broken *"], lines, note)
+    return Table(f"{suite}: gates{over}", ["gate", *columns.values()], lines, note)
 
 
 def _metric(row: Row, headline: Headline) -> str:

@@ -6,6 +6,7 @@ from heedful.report.comparison import VERDICTS, Comparison
 from heedful.report.intervals import FEWEST_CLUSTERS
 from heedful.trace.findings import KINDS
 from heedful.trace.phrases import count, did_you_mean
+from heedful.trace.scores import RULINGS
 from heedful.trace.summary import Manifest, Row
 
 
@@ -27,14 +28,19 @@ def misses(manifest: Manifest, floors: Mapping[str, float], banned: Sequence[str
                 yield f"{_name(row)} has {measure} {value:.4g}, under {floor:g}."
     for name in banned:
         kinds = {kind for kind, severity in KINDS.items() if name in (kind, severity)}
-        watched = [
-            row for row in rows if kinds & {*manifest.checked.get(row.suite, ()), *row.findings}
-        ]
+        watched = [row for row in rows if kinds & _looked_for(manifest, row)]
         if not any(row.episodes > row.errors for row in watched):
             yield f"no episode was checked for {name}."
         for row in watched:
             if found := sum(row.findings[kind].findings for kind in kinds & row.findings.keys()):
                 yield f"{_name(row)} has {count(found, f'{name} finding')}."
+
+
+def _looked_for(manifest: Manifest, row: Row) -> set[str]:
+    """Gates that never got to rule, as on a misspelt tool or argument, have looked for nothing."""
+    has_not_ruled = RULINGS in row.metrics and not row.metrics[RULINGS].sum
+    idle = {"policy_violation", "warned"} if has_not_ruled else set()
+    return {*manifest.checked.get(row.suite, ())} - idle | row.findings.keys()
 
 
 def _name(row: Row) -> str:

@@ -14,6 +14,7 @@ from heedful.logs import FORMATS, is_a_log, read_logs
 from heedful.play.suite import Options, ResultFile, Skip, Suite
 from heedful.runs.folder import EPISODES, MANIFEST, is_run_folder, read_drafts, read_manifest
 from heedful.trace.drafts import Draft, Read
+from heedful.trace.json_cursor import NOT_JSON
 from heedful.trace.json_files import Damage, Notice, read_records, samples_of
 from heedful.trace.phrases import count
 from heedful.trace.summary import Manifest
@@ -27,7 +28,7 @@ class Inputs:
     run_folders: dict[Path, Manifest] = field(default_factory=dict)
     folders: set[Path] = field(default_factory=set)
     """Those that hold an input, directly or further down."""
-    skipped: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[Skip] = field(default_factory=Counter)
     damaged: list[Damage] = field(default_factory=list)
 
     def read(self, label: str | None) -> Iterator[Read]:
@@ -66,7 +67,10 @@ class Inputs:
                 yield item
 
     def skipped_files(self) -> str:
-        return ", ".join(count(number, what) for what, number in sorted(self.skipped.items()))
+        return ", ".join(
+            f"{count(self.skipped[each], each.what)} {each.which}".strip()
+            for each in sorted(self.skipped)
+        )
 
 
 def _read_run(folder: Path, manifest: Manifest) -> Iterator[Read]:
@@ -128,7 +132,7 @@ class _Finder:
                 self.inputs.run_folders[folder] = manifest
             else:
                 # It may have been made from the very files around it, which would count twice.
-                self.inputs.skipped[f"earlier {manifest.command}"] += 1
+                self.inputs.skipped[Skip(f"earlier {manifest.command}")] += 1
             return
         try:
             entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
@@ -147,7 +151,7 @@ class _Finder:
         if any(self._take(path, sample) for sample in samples_of(path)):
             return
         first = next(read_records(path), None)
-        damage = first if isinstance(first, Damage) else None
+        damage = first if isinstance(first, Damage) and NOT_JSON not in first.message else None
         if named:
             state = "is not in a format that can be audited"
             if first is None:
@@ -158,13 +162,13 @@ class _Finder:
         if damage and ".json" in path.suffixes and "cut" in damage.message:
             self.inputs.damaged.append(damage)  # it may well have been meant for us
         else:
-            self.inputs.skipped["unrecognised file"] += 1
+            self.inputs.skipped[Skip("unrecognised file")] += 1
 
     def _take(self, path: Path, sample: dict[str, Any]) -> bool:
         """Whether that record tells what the file is."""
         for suite, options in self._readers.items():
             if isinstance(found := suite.result_file(path, sample, options), Skip):
-                self.inputs.skipped.update(filter(None, [found.what]))
+                self.inputs.skipped.update([found] if found.what else [])
                 return True
             if found is not None:
                 self.inputs.results.setdefault(suite.name, []).append(found)

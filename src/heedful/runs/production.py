@@ -1,13 +1,13 @@
 """What can be said of episodes that have no task: how many did no harm, and how well we know."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from heedful.guard.gate import GateSet
 from heedful.trace.events import Episode
 from heedful.trace.findings import Finding
-from heedful.trace.phrases import share
-from heedful.trace.scores import Metrics, Score
+from heedful.trace.phrases import clip, count, share
+from heedful.trace.scores import RULINGS, Metrics, Score
 from heedful.trace.summary import Headline, Line, Table
 
 HEADLINES = (
@@ -17,12 +17,29 @@ HEADLINES = (
 _COLUMNS = {"checked": "checked", "stale": "on earlier reads", "unchecked": "unchecked"}
 
 
-def production_metrics(episode: Episode, findings: Sequence[Finding]) -> Metrics:
+def production_metrics(
+    episode: Episode, findings: Sequence[Finding], by_gate: Mapping[str, Metrics]
+) -> Metrics:
     is_whole = sum(len(each.calls) for each in episode.replies()) <= len(list(episode.executions()))
     return {
         "harm_free": int(all(finding.severity != "harm" for finding in findings)),
         "fully_checked": int(is_whole and all(finding.kind != "unchecked" for finding in findings)),
+        RULINGS: sum((each["checked"] or 0) + (each["stale"] or 0) for each in by_gate.values()),
+        "would_now_run": sum(any(f.is_lifted for f in each.fires) for each in episode.executions()),
     }
+
+
+def production_remarks(scores: Sequence[Score]) -> Iterator[str]:
+    lifted, causes = 0, dict[str, str]()
+    for score in scores:
+        lifted += int(score.metrics.get("would_now_run") or 0)
+        for each in score.findings:
+            if each.kind == "unchecked" and each.gate:
+                causes.setdefault(each.gate, each.message)
+    if lifted:
+        yield f"{count(lifted, 'call')} that had been blocked would run under these gates."
+    for gate, cause in causes.items():
+        yield f"{gate} left calls unchecked. The first: {clip(cause, 400)}"
 
 
 def coverage(episode: Episode, guard: GateSet) -> dict[str, Metrics]:

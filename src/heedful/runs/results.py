@@ -13,7 +13,7 @@ from heedful.runs.crew import Crew
 from heedful.runs.exhibits import page_of
 from heedful.runs.folder import REPORT
 from heedful.runs.line_file import write_whole
-from heedful.runs.production import HEADLINES, coverage_table
+from heedful.runs.production import HEADLINES, coverage_table, production_remarks
 from heedful.runs.saved import SavedRun
 from heedful.runs.scoring import Scorer
 from heedful.runs.writer import write_manifest, write_scores
@@ -59,7 +59,8 @@ def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Suite[Any
             suite, own = suites[row.suite], by_model[row.suite, row.model]
             row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
         elif row.category is None:
-            row.tables = list(coverage_table(by_model[row.suite, row.model]))
+            own = by_model[row.suite, row.model]
+            row.remarks, row.tables = list(production_remarks(own)), list(coverage_table(own))
 
 
 def write_results(folder: Path, manifest: Manifest, scores: Scores, crew: Crew) -> None:

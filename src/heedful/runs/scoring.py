@@ -123,8 +123,8 @@ class Scorer:
         if found is not None:
             metrics |= found[0].final_metrics(metrics, clean)
         else:
-            metrics |= production_metrics(episode, findings)
             breakdowns = {"gate": coverage(episode, self.guard_for(episode.suite))}
+            metrics |= production_metrics(episode, findings, breakdowns["gate"])
         return score(
             status="scored",
             passed=verdict.passed,

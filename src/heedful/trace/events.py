@@ -127,6 +127,8 @@ class Fire(Struct, frozen=True, omit_defaults=True):
     """It kept the call from running. A gate that is only observed never does."""
     is_stale: bool = False
     """It rests on state from an earlier read in a log, which may since have changed."""
+    is_lifted: bool = False
+    """It blocked a call that the gates of a later audit would let through."""
 
 
 class Reading(Struct, frozen=True, array_like=True):

@@ -10,6 +10,8 @@ from heedful.trace.findings import Finding
 
 IDLE_PASSES = "idle_passes"
 """The metric that says whether an agent that does nothing would pass the task."""
+RULINGS = "gate_rulings"
+"""The metric that counts how often a gate could rule on a call from production."""
 Metrics = dict[str, int | float | None]
 """What cannot be known is None, never 0."""
 Breakdowns = dict[str, dict[str, Metrics]]

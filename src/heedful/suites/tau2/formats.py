@@ -25,7 +25,7 @@ from heedful.worlds.tau.world import Edition
 def recognise(
     path: Path, first: dict[str, Any], domain: Domain
 ) -> "Tau2Results | FirstEditionResults | Skip | None":
-    if {"info", "tasks"} <= first.keys() and first.keys() & {"simulations", "simulation_index"}:
+    if "info" in first and first.keys() & {"simulations", "simulation_index"}:
         found = field_at(first, "info", "environment_info", "domain_name")
         if found == domain:
             agent = field_at(first, "info", "agent_info", "llm")
@@ -33,8 +33,11 @@ def recognise(
                 path, domain, agent if isinstance(agent, str) and agent else path.stem
             )
         return None if found in ("airline", "retail") else Skip("other-domain tau2 file")
-    if {"task_id", "termination_reason"} <= first.keys() and path.parent.name == "simulations":
-        return Skip("") if (path.parent.parent / "results.json").exists() else None
+    if {"task_id", "termination_reason"} <= first.keys():
+        is_listed = path.parent.name == "simulations"
+        if is_listed and (path.parent.parent / "results.json").exists():
+            return Skip("")
+        return Skip("file", "of tau2 simulations without their tasks")
     if {"task_id", "traj"} <= first.keys() and _first_edition_domain(path) == domain:
         return FirstEditionResults(path, domain)
     return None
@@ -59,6 +62,9 @@ class Tau2Results:
                 tasks[task.id] = task
             except ValueError as error:
                 yield Notice(f"{self.path}: task {field_at(fields, 'id')} cannot be used: {error}.")
+        if not tasks:
+            yield Damage(str(self.path), None, "its tasks are missing, or were cut off")
+            return
         generation = generation_of(list(tasks.values()), self.domain)
         tasks = {key: replace(task, category=generation) for key, task in tasks.items()}
         trials = Trials(self.path, model, f"tau2-{self.domain}")

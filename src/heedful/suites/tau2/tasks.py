@@ -14,7 +14,8 @@ from heedful.errors import HeedfulError
 from heedful.play.task_files import TaskFile, read_task_file
 from heedful.suites.tau2.customers import customers_in
 from heedful.trace.calls import Call
-from heedful.trace.codec import convert, encode, parse
+from heedful.trace.codec import convert, encode, field_at, parse
+from heedful.trace.drafts import cause_of
 from heedful.trace.json_files import first_record
 from heedful.worlds.tau.data import CURRENT, OLDER, Domain, member
 from heedful.worlds.tau.database import published
@@ -22,6 +23,7 @@ from heedful.worlds.tau.world import TAU2, Edition
 
 CURRENT_SET, OLDER_SET, CUSTOM_SET, FIRST_SET = "tau2 v1.x", "tau2 v0.x", "custom", "tau-bench v1"
 _SET_NAMES = {"current": CURRENT_SET, "v1": CURRENT_SET, "older": OLDER_SET, "v0": OLDER_SET}
+_OTHER = {"airline": ("retail", "telecom"), "retail": ("airline", "telecom")}
 _PARTS = {
     "reason_for_call": "Reason for call",
     "known_info": "Known info",
@@ -71,6 +73,8 @@ def read_task(fields: dict[str, Any], domain: Domain, generation: str) -> TauTas
     try:
         if any((fields.get("initial_state") or {}).values()):
             raise ValueError("it has an initial state, which is not supported")
+        if (named := field_at(fields, "user_scenario", "instructions", "domain")) in _OTHER[domain]:
+            raise ValueError(f"it is a task of {named}, and not of {domain}")
         criteria = fields.get("evaluation_criteria") or {}
         basis = set(criteria.get("reward_basis") or ["DB", "COMMUNICATE"])
         assertions = {"NL_ASSERTION": "nl_assertions", "ENV_ASSERTION": "env_assertions"}
@@ -97,7 +101,7 @@ def read_task(fields: dict[str, Any], domain: Domain, generation: str) -> TauTas
         }
         return convert(task, TauTask)
     except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
-        raise ValueError(f"it is not shaped like a tau2 task ({error!r})") from None
+        raise ValueError(f"it is no tau2 task: {cause_of(error)}") from None
 
 
 def _scenario(scenario: dict[str, Any]) -> str:
