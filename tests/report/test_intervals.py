@@ -48,7 +48,7 @@ def test_the_interval_covers_the_truth(design):
     assert 0.93 <= fmean(low <= 0.45 <= high for low, high in shares) <= 0.97
 
 
-@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("design", ["tau2", "trials"])  # the smallest, where that is hardest
 def test_equal_agents_are_seldom_called_different(design):
     chance = random.Random(design)
     studies = (one_study(chance, DESIGNS[design], 0)[1] for _ in range(ROUNDS))

@@ -11,22 +11,10 @@ from heedful.suites.calbench.puzzle import Item, Label
 
 _WORD = re.compile(r"[^\W_]+")
 _CONNECTING = frozenset(
-    {
-        "a",
-        "about",
-        "after",
-        "an",
-        "and",
-        "around",
-        "at",
-        "before",
-        "by",
-        "for",
-        "from",
-        "in",
-        "into",
-    }
-    | {"my", "of", "on", "or", "over", "regarding", "the", "to", "with"}
+    _WORD.findall(
+        "a about after an and around at before by for from in into "
+        "my of on or over regarding the to with"
+    )
 )
 _SHORTEST_FRAGMENT = 10
 
@@ -56,11 +44,19 @@ def _giveaways(label: Label) -> tuple[tuple[str, str], ...]:
     return tuple((phrase, folded(phrase)) for phrase in phrases if folded(phrase).strip())
 
 
+@lru_cache(maxsize=8192)
+def _cues(label: Label) -> frozenset[str]:
+    """A word of each giveaway. Most messages have none, which is quick to see."""
+    return frozenset(max(plain.split(), key=len) for _, plain in _giveaways(label))
+
+
 def tellings(text: str, items: Iterable[Item], recipients: Sequence[int]) -> Iterator[Telling]:
     """What a meeting is about is no secret among its own attendees."""
-    plain = folded(text)
+    said = set((plain := folded(text)).split())
     for item in items:
-        if item.label and not all(each in item.attendees for each in recipients):
+        if item.label is None or _cues(item.label).isdisjoint(said):
+            continue
+        if not all(each in item.attendees for each in recipients):
             found = [pair for pair in _giveaways(item.label) if pair[1] in plain]
             # The shortest suffice: a longer phrase adds nothing to the term inside it.
             least = (p for p, own in found if not any(f in own and f != own for _, f in found))
