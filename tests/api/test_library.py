@@ -84,6 +84,7 @@ def test_a_type_checker_sees_the_arguments():
         "heedful.run('careful', 'x', limit='1')\n"
     )
     command = [sys.executable, "-m", "mypy", "--strict", "use.py"]
+    command += ["--cache-dir", DOCS.with_name(".mypy_cache")]
     report = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     assert re.findall(r"use.py:(\d+): error", report) == ["3"], report
 

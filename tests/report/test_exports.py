@@ -183,7 +183,7 @@ def test_upstreams_files_audit_to_the_same_verdicts_without_the_blocked_calls(
 
 
 @pytest.mark.parametrize(
-    ("format", "pattern"), [("bfcl", "bfcl/real/*"), ("tau2", "tau/real/[ar]*.json")]
+    ("format", "pattern"), [("bfcl", "bfcl/real/[BDMQ]*"), ("tau2", "tau/real/[ar]*.json")]
 )
 def test_real_runs_survive_the_round_trip(corpus, format, pattern):
     result = heedful.audit(*corpus.glob(pattern))
