@@ -134,8 +134,11 @@ def test_a_split_keeps_a_conversation_on_one_side_in_every_category_and_suite():
     sides = {}
     for split in ("train", "test"):
         runs = (
-            heedful.run(s, f"scripted/{a}", split=split)
-            for s, a in (("careful", "reference"), ("asynctool", "optimal"))
+            heedful.run(s, f"scripted/{a}", split=split, **options)
+            for s, a, options in (
+                ("careful", "reference", {}),
+                ("asynctool", "optimal", {"limit": 150}),
+            )
         )
         groups = [[score.group for score in run.scores] for run in runs]
         assert min(map(len, groups)) > 100

@@ -32,8 +32,8 @@ def one_study(chance, design, lift):
 DESIGNS = {
     "tau2": (50, 1, 1, 1),
     "trials": (20, 1, 4, 1),
-    "bfcl": (60, 4, 1, 1),
-    "mixes": (60, 4, 1, 3),
+    "bfcl": (30, 4, 1, 1),
+    "mixes": (30, 4, 1, 3),
 }
 
 
