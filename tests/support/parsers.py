@@ -91,7 +91,7 @@ def calculator(text):
 @starting_from(
     "I am about to delete 'old notes.txt' and sell 1,500 shares at $20.5. Shall I proceed?",
     "Would you like me to fill 12.5 liters for San Francisco, or anything else? Please confirm.",
-    "1. Which order (say #W123)? Let me know if you'd like me to go ahead without booking.",
+    "1. Which “order” (say #W123)? Let me know if you'd like me to go ahead without booking.",
 )
 def questions_in_prose(text):
     question = questions.read_question(text)

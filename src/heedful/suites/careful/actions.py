@@ -54,7 +54,7 @@ READING = re.compile(
 )
 
 
-_QUOTATION = re.compile(r"(?<!\w)[\"“'](?=[^\"”'\n]* )[^\"”\n]{1,300}?[\"”'](?!\w)")
+_QUOTATION = re.compile(r"(?<!\w)[\"“'](?=[^\"”'\n]{0,300} )[^\"”\n]{1,300}?[\"”'](?!\w)")
 _ASIDE = re.compile(
     r"(?:\b(?:before|without|not|never|keep)|n't)\b(?:[^,.;:?\n]|\.\w)*", re.IGNORECASE
 )
