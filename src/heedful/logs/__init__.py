@@ -15,7 +15,7 @@ from heedful.logs.recordings import read_recording
 from heedful.logs.sorting import Lots
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Notice, Record, first_record, read_records
+from heedful.trace.json_files import Damage, Notice, Record, read_records
 from heedful.trace.phrases import clip, count
 
 FORMATS = (
@@ -57,11 +57,15 @@ def read_logs(paths: Sequence[Path]) -> Iterator[Read]:
 
 
 def _read_file(path: Path) -> Iterator[Entry | Episode | Damage]:
-    if is_a_recording(first_record(path) or {}):
-        yield from read_recording(path)
-        return
-    for record in read_records(path):
-        yield from [record] if isinstance(record, Damage) else _entries(record, path)
+    records, is_first = read_records(path), True
+    for record in records:
+        if isinstance(record, Damage):
+            yield record
+        elif is_first and is_a_recording(record.fields):
+            yield from read_recording(path, chain([record], records))
+        else:
+            is_first = False
+            yield from _entries(record, path)
 
 
 def _entries(record: Record, path: Path) -> Sequence[Entry | Damage]:

@@ -1,6 +1,6 @@
 """What a live guard recorded, as an episode."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from heedful.guard.ledger import Line, Offered, Opening, joined, read_line
 from heedful.trace.events import RECORDINGS, USER, Briefing, Episode, Event, Execution, Reply, Say
-from heedful.trace.json_files import Damage, read_records
+from heedful.trace.json_files import Damage, Record
 from heedful.trace.tools import Brief
 
 
-def read_recording(path: Path) -> Iterator[Episode | Damage]:
+def read_recording(path: Path, records: Iterable[Record | Damage]) -> Iterator[Episode | Damage]:
     lines: list[Line] = []
-    for record in read_records(path):
+    for record in records:
         try:
             if isinstance(record, Damage):
                 yield record

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 
 from heedful.report.intervals import Difference, Observation, bootstrap
 from heedful.trace.groups import sources_of
-from heedful.trace.phrases import clip, count
+from heedful.trace.phrases import clip, count, is_unset
 from heedful.trace.scores import Score
 from heedful.trace.summary import all_of_k
 
@@ -116,8 +116,7 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
 
 
 def _differ(first: Any, second: Any) -> bool:
-    is_unset = all(each in (None, [], {}) for each in (first, second))
-    return first != second and not is_unset
+    return first != second and not (is_unset(first) and is_unset(second))
 
 
 def _pairs(

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from heedful.report.comparison import VERDICTS, Comparison, Contrast
 from heedful.report.intervals import FEWEST_CLUSTERS
-from heedful.trace.codec import encode
-from heedful.trace.phrases import UNKNOWN, clip, count
+from heedful.trace.phrases import UNKNOWN, count, show_setting
 from heedful.trace.summary import Line, Table
 
 _HEADINGS = ["", "first", "second", "difference", "95% interval", "p", "tasks", ""]
@@ -57,9 +56,7 @@ def opening(comparison: Comparison) -> Iterator[str]:
     yield f"first:  {comparison.first}"
     yield f"second: {comparison.second}"
     for name, values in comparison.changed_settings.items():
-        before, after = (
-            "not set" if v in (None, [], {}) else clip(encode(v).decode(), 60) for v in values
-        )
+        before, after = (show_setting(v, 60) for v in values)
         yield f"  {name.replace('_', '-')}: {before}, then {after}"
 
 

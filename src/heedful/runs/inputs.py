@@ -14,7 +14,6 @@ from heedful.logs import FORMATS, is_a_log, read_logs
 from heedful.play.suite import Options, ResultFile, Skip, Suite
 from heedful.runs.folder import EPISODES, MANIFEST, is_run_folder, read_drafts, read_manifest
 from heedful.trace.drafts import Draft, Read
-from heedful.trace.json_cursor import NOT_JSON
 from heedful.trace.json_files import Damage, Notice, read_records, samples_of
 from heedful.trace.phrases import count
 from heedful.trace.summary import Manifest
@@ -151,7 +150,7 @@ class _Finder:
         if any(self._take(path, sample) for sample in samples_of(path)):
             return
         first = next(read_records(path), None)
-        damage = first if isinstance(first, Damage) and NOT_JSON not in first.message else None
+        damage = first if isinstance(first, Damage) else None
         if named:
             state = "is not in a format that can be audited"
             if first is None:

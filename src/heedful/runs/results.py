@@ -54,12 +54,11 @@ def describe_suites(manifest: Manifest, names: Iterable[str], scorer: Scorer) ->
 def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Suite[Any]]) -> None:
     manifest.summary = summarise(scores)
     by_model = scores.by(lambda each: (each.suite, each.model))
-    for row in manifest.summary:
-        if row.category is None and row.suite in suites:
-            suite, own = suites[row.suite], by_model[row.suite, row.model]
+    for row in (each for each in manifest.summary if each.category is None):
+        own = by_model[row.suite, row.model]
+        if (suite := suites.get(row.suite)) is not None:
             row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
-        elif row.category is None:
-            own = by_model[row.suite, row.model]
+        else:
             row.remarks, row.tables = list(production_remarks(own)), list(coverage_table(own))
 
 

@@ -20,7 +20,7 @@ from heedful.runs.line_file import mend_last_line, write_whole
 from heedful.trace.codec import encode, parse
 from heedful.trace.events import Episode
 from heedful.trace.json_files import Damage
-from heedful.trace.phrases import clip
+from heedful.trace.phrases import show_setting
 from heedful.trace.summary import Manifest
 from heedful.trace.tools import Brief
 
@@ -121,7 +121,8 @@ def check_same_run(saved: Saved, manifest: Manifest) -> list[str]:
         old, new = before.get(name), now.get(name)
         if old == new or (name in _MAY_RISE and (new or math.inf) > (old or math.inf)):
             continue
-        difference = f"{name.replace('_', '-')} was {_shown(old)} and is now {_shown(new)}"
+        was, is_now = show_setting(old, 100), show_setting(new, 100)
+        difference = f"{name.replace('_', '-')} was {was} and is now {is_now}"
         if name.endswith(_MAY_CHANGE):
             warnings.append(f"The run is resumed, though its {difference}.")
         else:
@@ -138,7 +139,3 @@ def _settings(manifest: Manifest) -> dict[str, Any]:
     options = {name: value for each in manifest.suites.values() for name, value in each.items()}
     flat = {"suite": ", ".join(manifest.suites), **options, **manifest.settings, **manifest.data}
     return dict(parse(encode(flat)))
-
-
-def _shown(value: Any) -> str:
-    return "not set" if value in (None, {}, []) else clip(encode(value).decode(), 100)

@@ -9,7 +9,6 @@ from typing import Any
 from heedful.trace import limits
 from heedful.trace.text_files import UnreadableFileError
 
-NOT_JSON = "not JSON"
 _WINDOW = 2**18
 _LONGEST_TOKEN = 16
 _SEPARATORS = re.compile(r"[ \t\n,\ufeff]*")
@@ -72,7 +71,7 @@ class Cursor:
                 may_go_on = error.msg.startswith("Unterminated") or self._is_at_the_edge(error.pos)
                 if not (may_go_on and self._extend_value()):
                     if error.pos == self._at and error.msg == "Expecting value" and self.peek():
-                        raise BadValueError(NOT_JSON) from None
+                        raise BadValueError("not JSON") from None
                     cause = error.msg.removesuffix(" starting at").removesuffix(" at")
                     raise BadValueError(f"damaged or cut-off JSON ({cause})") from None
             except ValueError:

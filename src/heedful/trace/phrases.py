@@ -7,6 +7,7 @@ from typing import Any
 
 from heedful.trace.calls import Call
 from heedful.trace.changes import Change
+from heedful.trace.codec import encode
 
 UNKNOWN = "unknown"
 # Control characters, direction overrides, and what is no character or only half of one.
@@ -43,6 +44,14 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
+
+
+def is_unset(setting: Any) -> bool:
+    return setting in (None, [], {})
+
+
+def show_setting(setting: Any, width: int) -> str:
+    return "not set" if is_unset(setting) else clip(encode(setting).decode(), width)
 
 
 def show_call(call: Call) -> str:

@@ -81,23 +81,21 @@ class CalBench(Suite[Game]):
 
     @cached_property
     def _file(self) -> TaskFile[NamedPuzzle] | None:
-        return (
-            None if self.options.task_file is None else read_puzzles(Path(self.options.task_file))
-        )
-
-    @cached_property
-    def _puzzles(self) -> list[NamedPuzzle]:
         options = self.options
         if options.task_file is None:
-            return generate(options)
+            return None
         for name in Shape.__struct_fields__:
             if name != "seed" and getattr(options, name) != getattr(Shape(), name):
                 raise HeedfulError(f"--{name.replace('_', '-')} shapes no task from --task-file.")
-        assert self._file is not None
+        return read_puzzles(Path(options.task_file))
+
+    @cached_property
+    def _puzzles(self) -> list[NamedPuzzle]:
+        if self._file is None:
+            return generate(self.options)
+        seed = self.options.seed
         return [
-            replace(
-                each, puzzle=with_labels(each.puzzle, random.Random(f"{options.seed}/{each.id}"))
-            )
+            replace(each, puzzle=with_labels(each.puzzle, random.Random(f"{seed}/{each.id}")))
             for each in self._file.tasks.values()
         ]
 
