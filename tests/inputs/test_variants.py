@@ -143,6 +143,9 @@ def test_tau2_simulations_without_their_tasks_are_not_taken_for_a_log(heedful):
     assert "without their tasks" in heedful("audit", "lines.json", status=2).err
     Path("cut.json").write_text(json.dumps(results, sort_keys=True).partition('"tasks"')[0])
     assert "tasks are missing, or were cut off" in heedful("audit", "cut.json", status=2).err
+    results["tasks"][0]["initial_state"] = {"message_history": ["Hello."]}
+    Path("unusable.json").write_text(json.dumps(results))
+    assert "no usable task '0'" in heedful("audit", "unusable.json", status=2).err
 
 
 def test_tasks_of_another_domain_are_refused(heedful):

@@ -56,15 +56,15 @@ class Tau2Results:
 
     def read(self, model: str) -> Iterator[Read]:
         tasks: dict[str, TauTask] = {}
-        for fields in self._listed("tasks"):
+        if not (listed := list(self._listed("tasks"))):
+            yield Damage(str(self.path), None, "its tasks are missing, or were cut off")
+            return
+        for fields in listed:
             try:
                 task = read_task(fields, self.domain, CUSTOM_SET)
                 tasks[task.id] = task
             except ValueError as error:
                 yield Notice(f"{self.path}: task {field_at(fields, 'id')} cannot be used: {error}.")
-        if not tasks:
-            yield Damage(str(self.path), None, "its tasks are missing, or were cut off")
-            return
         generation = generation_of(list(tasks.values()), self.domain)
         tasks = {key: replace(task, category=generation) for key, task in tasks.items()}
         trials = Trials(self.path, model, f"tau2-{self.domain}")
