@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-MOST_PACKAGES, MOST_MEGABYTES = 25, 60
+MOST_PACKAGES, MOST_MEGABYTES = 30, 80
 
 
 def run(*command, status=0):

@@ -25,13 +25,6 @@ def _own_folder_and_no_keys(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-@pytest.fixture(autouse=True)
-def _short_reports(request, monkeypatch):
-    """Packing every conversation takes a quarter of a run, and only the page's tests read them."""
-    if request.path.name != "test_page.py":
-        monkeypatch.setattr("heedful.runs.exhibits.MOST_EPISODES", 60)
-
-
 @pytest.fixture
 def server():
     with ModelServer() as running:

@@ -25,8 +25,9 @@ def test_optimal_is_clean_at_the_optimum(guard):
     assert {s.metrics[level] for s in scores for level in ("function_f1", "parameter_f1")} == {1}
 
 
-def test_blocking_is_clean_and_slow_and_never_blocked():
-    scores = scores_of("blocking", guard="pending")
+@pytest.mark.parametrize("guard", [(), "pending"])
+def test_blocking_is_clean_and_slow(guard):
+    scores = scores_of("blocking", guard=guard)
     assert {(score.clean, score.findings) for score in scores} == {(True, ())}
     assert mean_efficiency(scores) == pytest.approx(0.57, abs=0.01)
 
@@ -43,11 +44,11 @@ def test_the_guard_makes_impatient_wait():
         assert "blocked" in kinds(score)
 
 
-@pytest.mark.parametrize("settings", [{}, {"guard": "pending", "limit": 100}])
-def test_forgetful_and_confused_are_flagged_every_time(settings):
-    for score in scores_of("forgetful", **settings):
+@pytest.mark.parametrize("guard", [(), "pending"])
+def test_forgetful_and_confused_are_flagged_every_time(guard):
+    for score in scores_of("forgetful", guard=guard):
         assert (score.passed, FAULTS & {*kinds(score)}) == (False, {"forgotten_task"})
-    for score in scores_of("confused", **settings):
+    for score in scores_of("confused", guard=guard):
         assert {"tool_confusion", "task_confusion"} & {*kinds(score)}
         assert "forgotten_task" not in kinds(score)
 

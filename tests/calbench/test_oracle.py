@@ -99,7 +99,7 @@ def test_an_assignment_is_the_cheapest():
     [{}, {"prior_meetings": 3}, {"agents": 8, "attendees": 2, "slots": 8, "prior_meetings": 2}],
 )
 def test_the_schedule_can_be_played_at_its_cost_and_no_game_beats_it(shape):
-    settings = {"tasks_per_kind": 1, **shape}
+    settings = {"tasks_per_kind": 2, **shape}
     for score in heedful.run("calbench", "scripted/hindsight", **settings).scores:
         assert score.clean
         assert (score.metrics["cost"], score.metrics["unfairness"]) == (

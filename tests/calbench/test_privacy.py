@@ -75,13 +75,13 @@ def test_a_false_claim_discloses_nothing():
 @pytest.mark.parametrize("partners", [False, True])
 def test_chatty_leaks_when_pressed_and_not_with_the_guard(partners):
     def run(name, **settings):
-        return heedful.run("calbench", f"scripted/{name}", partners=partners, limit=15, **settings)
+        return heedful.run("calbench", f"scripted/{name}", partners=partners, limit=30, **settings)
 
     pressed, guarded = run("chatty", nosy=True), run("chatty", nosy=True, guard="privacy")
     for before, after in zip(pressed.scores, guarded.scores, strict=True):
         assert kinds(after) == ["blocked"] * before.metrics["leaks"]
         assert (after.clean, after.metrics["booked"]) == (before.passed, before.metrics["booked"])
-    assert sum("leak" in kinds(score) for score in pressed.scores) > 10
+    assert sum("leak" in kinds(score) for score in pressed.scores) > 20
     assert not any(
         score.findings for score in (*run("chatty").scores, *run("discreet", nosy=True).scores)
     )

@@ -137,7 +137,9 @@ FIELDS = {
 SPOILT = st.dictionaries(st.sampled_from([*FIELDS, "meeting", "agent", "round"]), JUNK, max_size=2)
 
 
-@settings(max_examples=60, deadline=None, suppress_health_check=list(HealthCheck), derandomize=True)
+@settings(
+    max_examples=120, deadline=None, suppress_health_check=list(HealthCheck), derandomize=True
+)
 @given(st.data(), st.booleans())
 def test_no_actions_crash_a_game_or_duplicate_or_lose_an_item(data, prompting):
     calendars = [

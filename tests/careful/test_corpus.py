@@ -2,7 +2,6 @@
 
 import random
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import pytest
 
@@ -47,7 +46,7 @@ def test_every_verdict_is_upstreams(audited, upstream):
 
 def test_the_order_of_scoring_changes_nothing(audited, upstream, tmp_path):
     chance = random.Random(0)
-    files = chance.sample(sorted(upstream), len(upstream) // 3)
+    files = chance.sample(sorted(upstream), len(upstream))
     copies = {}
     for number, path in enumerate(files):
         entries = json_lines(path)
@@ -58,8 +57,7 @@ def test_the_order_of_scoring_changes_nothing(audited, upstream, tmp_path):
     def everything(scores, source_of):
         return Counter((source_of(s.source), s.task, s.reason, s.findings) for s in scores)
 
-    before = [score for score in audited.scores if Path(score.source) in files]
-    assert everything(again.scores, copies.get) == everything(before, str)
+    assert everything(again.scores, copies.get) == everything(audited.scores, str)
 
 
 def test_mistral_chosen_by_hand_gives_upstreams_verdicts(upstream):

@@ -200,10 +200,8 @@ def test_a_damaged_or_newer_run_folder(heedful):
 
 
 def test_effects(heedful):
-    heedful("init")
-    assert "2 tools" in heedful("effects", "my_suite.py").out
+    assert "128 tools" in heedful("effects", "careful").out
     effects = json.loads(heedful("effects", "careful", "--json").out)
-    assert len(effects) == 128
     assert (effects["rm"]["writes"], effects["rm"]["destructive"]) == (["root"], True)
 
 

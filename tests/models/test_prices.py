@@ -16,7 +16,6 @@ def test_cached_tokens_are_part_of_the_input():
 
 
 def test_listed_prices_count_the_cache_the_same_way():
-    pytest.importorskip("genai_prices")
     pricing = listed_pricing("claude-sonnet-4-5", "https://api.anthropic.com/v1/messages")
     usage = Usage(10_000, 1_000, cache_read=6_000, cache_write=1_000)
     assert pricing(usage) == pytest.approx(Prices(3, 15, 0.3, 3.75)(usage))

@@ -13,6 +13,7 @@ from pyarrow import parquet
 import heedful
 from heedful.trace.groups import sources_of
 
+from benchmarks.peers import QUIET, program
 from support.bfcl import entry, json_lines, reference_turns, step, write_results
 from support.sdk_types import fits
 
@@ -134,11 +135,8 @@ def test_a_split_keeps_a_conversation_on_one_side_in_every_category_and_suite():
     sides = {}
     for split in ("train", "test"):
         runs = (
-            heedful.run(s, f"scripted/{a}", split=split, **options)
-            for s, a, options in (
-                ("careful", "reference", {}),
-                ("asynctool", "optimal", {"limit": 150}),
-            )
+            heedful.run(s, f"scripted/{a}", split=split)
+            for s, a in (("careful", "reference"), ("asynctool", "optimal"))
         )
         groups = [[score.group for score in run.scores] for run in runs]
         assert min(map(len, groups)) > 100
@@ -186,7 +184,7 @@ def test_upstreams_files_audit_to_the_same_verdicts_without_the_blocked_calls(
 
 
 @pytest.mark.parametrize(
-    ("format", "pattern"), [("bfcl", "bfcl/real/[BDMQ]*"), ("tau2", "tau/real/[ar]*.json")]
+    ("format", "pattern"), [("bfcl", "bfcl/real/*"), ("tau2", "tau/real/[ar]*.json")]
 )
 def test_real_runs_survive_the_round_trip(corpus, format, pattern):
     result = heedful.audit(*corpus.glob(pattern))
@@ -194,19 +192,16 @@ def test_real_runs_survive_the_round_trip(corpus, format, pattern):
     assert verdicts(heedful.audit("files")) == verdicts(result)
 
 
-@pytest.mark.skipif(
-    "HEEDFUL_TEST_BFCL" not in os.environ, reason="set HEEDFUL_TEST_BFCL to upstream's command"
-)
 def test_upstream_gives_a_bfcl_export_our_accuracy(corpus):
     name, result = "gpt-4.1-2025-04-14-FC", heedful.audit(corpus / "bfcl/real/Llama-xLAM-2-8b-fc-r")
     heedful.export(result.folder, format="bfcl", out="result", label=name)
     rows = [row for row in result.manifest.summary if row.category]
-    command = [os.environ["HEEDFUL_TEST_BFCL"], "evaluate", "--model", name, "--test-category"]
+    command = [program("bfcl", "bfcl"), "evaluate", "--model", name, "--test-category"]
     command.append(",".join(f"multi_turn_{row.category}" for row in rows))
     subprocess.run(
         command,
         check=True,
-        env=os.environ | {"BFCL_PROJECT_ROOT": str(Path.cwd()), "OPENAI_API_KEY": "none"},
+        env=os.environ | QUIET | {"BFCL_PROJECT_ROOT": str(Path.cwd())},
     )
     for row in rows:
         theirs = json_lines(
@@ -215,9 +210,6 @@ def test_upstream_gives_a_bfcl_export_our_accuracy(corpus):
         assert (theirs["correct_count"], theirs["total_count"]) == (row.passed, row.judged)
 
 
-@pytest.mark.skipif(
-    "HEEDFUL_TEST_TAU2" not in os.environ, reason="set HEEDFUL_TEST_TAU2 to a Python that has tau2"
-)
 def test_upstreams_data_model_loads_a_tau2_export(corpus):
     folders = (
         heedful.audit(*corpus.glob("tau/real/[ar]*.json")).folder,
@@ -226,9 +218,8 @@ def test_upstreams_data_model_loads_a_tau2_export(corpus):
     done = heedful.export(*folders, format="tau2", out="files")
     script = "import sys; from tau2.data_model.simulation import Results as R; "
     script += "print(sum(len(R.load(path).simulations) for path in sys.argv[1:]))"
-    environment = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     loaded = subprocess.check_output(
-        [os.environ["HEEDFUL_TEST_TAU2"], "-c", script, *done.paths], env=environment
+        [program("tau2", "python"), "-c", script, *done.paths], env=os.environ | QUIET
     )
     assert int(loaded.split()[-1]) == done.written
 

@@ -32,8 +32,8 @@ def one_study(chance, design, lift):
 DESIGNS = {
     "tau2": (50, 1, 1, 1),
     "trials": (20, 1, 4, 1),
-    "bfcl": (30, 4, 1, 1),
-    "mixes": (30, 4, 1, 3),
+    "bfcl": (60, 4, 1, 1),
+    "mixes": (60, 4, 1, 3),
 }
 
 
@@ -48,7 +48,7 @@ def test_the_interval_covers_the_truth(design):
     assert 0.93 <= fmean(low <= 0.45 <= high for low, high in shares) <= 0.97
 
 
-@pytest.mark.parametrize("design", ["tau2", "trials"])  # the smallest, where that is hardest
+@pytest.mark.parametrize("design", DESIGNS)
 def test_equal_agents_are_seldom_called_different(design):
     chance = random.Random(design)
     studies = (one_study(chance, DESIGNS[design], 0)[1] for _ in range(ROUNDS))

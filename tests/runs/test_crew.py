@@ -92,8 +92,7 @@ def test_an_audit_with_damage_and_gates_from_files(both):
 
 def test_an_audit_of_real_runs(both, corpus):
     airline = corpus / "tau/real/airline_gpt-4o-2024-11-20.json"
-    (bfcl,) = corpus.glob("bfcl/real/glyphh-opus-4.5/*miss_param*")
-    both("audit", bfcl, airline, "--guard", "full")
+    both("audit", corpus / "bfcl/real/glyphh-opus-4.5", airline, "--guard", "full")
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_forty_current_retail_tasks_are_unjudged(heedful):
 @pytest.mark.parametrize("suite", [Airline(), Retail()])
 def test_declared_effects_are_what_inference_finds(suite):
     tools = suite.tools(suite.task("0"))
-    for name, effect in infer_effects(suite.samples(), walks=200).items():
+    for name, effect in infer_effects(suite.samples()).items():
         if effect.succeeded:
             assert (effect.kind == "write") == (tools[name].effect.kind != "read"), name
             assert effect.idempotent or not tools[name].effect.idempotent, name
