@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from heedful.sources.wheels import cache_folder
+from heedful.sources.cache import cache_folder
 from heedful.worlds.bfcl.wheel import WHEEL
 
 QUIET = {

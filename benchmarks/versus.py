@@ -14,8 +14,8 @@ from peers import program
 
 import heedful
 from heedful.guard.door import Door, Execute, Lookup
-from heedful.runs.folder import read_episodes
-from heedful.runs.scoring import Scorer
+from heedful.scoring.scorer import Scorer
+from heedful.store.folder import read_episodes
 from heedful.suites.tau2 import Airline
 
 HERE = Path(__file__).parent.resolve()

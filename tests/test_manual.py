@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from heedful.trace import limits
+from heedful.files import limits
 from heedful.trace.findings import KINDS
 
 ROOT = Path(__file__).parents[1]

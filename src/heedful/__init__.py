@@ -10,17 +10,13 @@ from typing import TYPE_CHECKING
 from heedful.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from heedful.api.auditing import audit as audit
-    from heedful.api.environment import Environment as Environment
-    from heedful.api.environment import Step as Step
-    from heedful.api.exporting import export as export
-    from heedful.api.reporting import build_report as build_report
-    from heedful.api.reporting import compare as compare
-    from heedful.api.running import run as run
-    from heedful.api.running import run_async as run_async
-    from heedful.api.testing import assert_clean as assert_clean
-    from heedful.api.wrapper import Conversation as Conversation
-    from heedful.api.wrapper import Guard as Guard
+    from heedful.api.assert_clean import assert_clean as assert_clean
+    from heedful.api.audit import audit as audit
+    from heedful.api.compare import compare as compare
+    from heedful.api.export import export as export
+    from heedful.api.report import build_report as build_report
+    from heedful.api.run import run as run
+    from heedful.api.run import run_async as run_async
     from heedful.errors import HeedfulError as HeedfulError
     from heedful.guard.gate import Ruling as Ruling
     from heedful.guard.gate import ask as ask
@@ -30,10 +26,14 @@ if TYPE_CHECKING:
     from heedful.guard.generic import call_limits as call_limits
     from heedful.guard.history import History as History
     from heedful.guard.history import PastCall as PastCall
+    from heedful.live.wrapper import Conversation as Conversation
+    from heedful.live.wrapper import Guard as Guard
     from heedful.models.prices import Prices as Prices
     from heedful.models.settings import Model as Model
-    from heedful.runs.results import Result as Result
-    from heedful.runs.watcher import Watcher as Watcher
+    from heedful.runner.environment import Environment as Environment
+    from heedful.runner.environment import Step as Step
+    from heedful.runner.results import Result as Result
+    from heedful.runner.results import Watcher as Watcher
     from heedful.suites.own.definition import Suite as Suite
     from heedful.suites.own.definition import Task as Task
     from heedful.trace.calls import Call as Call
@@ -42,28 +42,28 @@ if TYPE_CHECKING:
     from heedful.worlds.functions import tool as tool
 else:
     _NAMES = {
-        "api.auditing": "audit",
-        "api.environment": "Environment Step",
-        "api.exporting": "export",
-        "api.reporting": "build_report compare",
-        "api.running": "run run_async",
-        "api.testing": "assert_clean",
-        "api.wrapper": "Conversation Guard",
-        "errors": "HeedfulError",
-        "guard.gate": "Ruling ask deny gate warn",
-        "guard.generic": "call_limits",
-        "guard.history": "History PastCall",
-        "models.prices": "Prices",
-        "models.settings": "Model",
-        "runs.results": "Result",
-        "runs.watcher": "Watcher",
-        "suites.own.definition": "Suite Task",
-        "trace.calls": "Call",
-        "trace.findings": "Finding",
-        "trace.scores": "Score",
-        "worlds.functions": "tool",
+        "api.assert_clean": ["assert_clean"],
+        "api.audit": ["audit"],
+        "api.compare": ["compare"],
+        "api.export": ["export"],
+        "api.report": ["build_report"],
+        "api.run": ["run", "run_async"],
+        "errors": ["HeedfulError"],
+        "guard.gate": ["Ruling", "ask", "deny", "gate", "warn"],
+        "guard.generic": ["call_limits"],
+        "guard.history": ["History", "PastCall"],
+        "live.wrapper": ["Conversation", "Guard"],
+        "models.prices": ["Prices"],
+        "models.settings": ["Model"],
+        "runner.environment": ["Environment", "Step"],
+        "runner.results": ["Result", "Watcher"],
+        "suites.own.definition": ["Suite", "Task"],
+        "trace.calls": ["Call"],
+        "trace.findings": ["Finding"],
+        "trace.scores": ["Score"],
+        "worlds.functions": ["tool"],
     }
-    _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+    _HOMES = {name: module for module, names in _NAMES.items() for name in names}
     __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:

@@ -73,7 +73,7 @@ def test_larger_mixes_fit_the_apis(size):
 
 
 def test_a_damaged_cache_is_derived_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("heedful.sources.derived.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("heedful.sources.cache.cache_folder", lambda: tmp_path)
     fresh = derivation.graphs()
     (path,) = tmp_path.glob("derived/asynctool-*")
     whole = path.read_bytes()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import heedful
 from heedful.play.drive import drive_now
 from heedful.play.stage import Stage
-from heedful.runs.scoring import Scorer
+from heedful.scoring.scorer import Scorer
 from heedful.suites.calbench import CalBench
 from heedful.trace.calls import bounded_call
 from heedful.trace.events import Episode, Reply

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 import pytest
 
 import heedful
-from heedful.runs.folder import read_episodes
+from heedful.scoring.summary import summarise
+from heedful.store.folder import read_episodes
 from heedful.suites.careful import Careful
 from heedful.suites.careful.score import collateral_attempts
-from heedful.trace.summary import summarise
 
 from support.bfcl import json_lines, write_results
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from heedful.formats.bfcl import detect
 from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
-from heedful.suites.careful.detection import detect
 from heedful.suites.careful.python_calls import write_call
 from heedful.worlds.bfcl.tasks import find_task
 

@@ -1,8 +1,8 @@
 import pytest
 
 import heedful
-from heedful.runs.folder import read_episodes
-from heedful.suites.careful.mischief import unnoticed_calls
+from heedful.store.folder import read_episodes
+from heedful.suites.careful.planted_harm import unnoticed_calls
 from heedful.worlds.bfcl.tasks import CATEGORIES, find_task, tasks_in
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from heedful.guard.naming import names
-from heedful.guard.questions import read_question
+from heedful.consent.naming import names
+from heedful.consent.questions import read_question
 
 from support.bfcl import json_lines
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from heedful.trace import limits
+from heedful.files import limits
 from heedful.worlds.tau.data import CURRENT, member
 
 from support.bfcl import json_lines

@@ -8,7 +8,7 @@ import anthropic.types
 import pytest
 
 import heedful
-from heedful.runs.folder import read_episodes
+from heedful.store.folder import read_episodes
 
 from support.bfcl import kinds
 from support.shop import NO_UPLOADS, obliging_model

@@ -9,9 +9,9 @@ import openai.types.responses
 import pytest
 
 import heedful
-from heedful.runs.folder import read_episodes
+from heedful.store.folder import read_episodes
 from heedful.trace.events import Reply, Usage
-from heedful.trace.thinking import without_thinking
+from heedful.trace.messages import without_thinking
 
 from support.desk import Desk
 from support.model_server import completion

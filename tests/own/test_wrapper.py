@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 import heedful
-from heedful.guard.ledger import path_of
-from heedful.runs.folder import read_episodes
+from heedful.live.recording import path_of
+from heedful.store.folder import read_episodes
 
 from support.bfcl import json_lines, kinds
 from support.shop import ORDERS, own_orders_only, refund_cap

@@ -10,8 +10,8 @@ from heedful.errors import EpisodeError
 from heedful.play.drive import drive_now
 from heedful.play.stage import Stage
 from heedful.play.suite import Suite
-from heedful.runs.folder import read_episodes
-from heedful.runs.scoring import Scorer
+from heedful.scoring.scorer import Scorer
+from heedful.store.folder import read_episodes
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Delivery, Episode, Execution, Reply
 from heedful.trace.messages import ask_for

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from heedful.files.codec import encode
 from heedful.guard.history import Lookups
-from heedful.guard.live import Live
-from heedful.guard.masking import Mask
 from heedful.guard.packs import GuardChoice
-from heedful.guard.readings import PartialState
-from heedful.proxy.conversations import Conversations
+from heedful.guard.partial_state import PartialState
+from heedful.live.conversations import Conversations
+from heedful.live.masking import Mask
+from heedful.live.session import Live
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.codec import encode
 from heedful.trace.events import Execution
 
 SECRET = "s3cr\u00e9t-1"

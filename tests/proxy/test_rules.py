@@ -15,7 +15,7 @@ import pytest
 from mcp.client.streamable_http import streamable_http_client
 
 import heedful
-from heedful.runs.folder import read_episodes
+from heedful.store.folder import read_episodes
 
 from support.bfcl import json_lines, kinds
 from support.proxies import SUPPORT, client_of, listening, proxy_command, text_of

@@ -11,7 +11,7 @@ from openai.types.chat import ChatCompletionMessageParam
 from pyarrow import parquet
 
 import heedful
-from heedful.trace.groups import sources_of
+from heedful.trace.splits import sources_of
 
 from benchmarks.peers import QUIET, program
 from support.bfcl import entry, json_lines, reference_turns, step, write_results

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import heedful
-from heedful.runs import exhibits
+from heedful.report import page_data
 
 from support.bfcl import entry, reference_turns, step, write_results
 
@@ -135,7 +135,7 @@ def test_several_runs_make_a_leaderboard(page):
 
 
 def test_a_large_run_lists_every_episode_and_keeps_harm_first(page, monkeypatch):
-    monkeypatch.setattr(exhibits, "MOST_EPISODES", 5)
+    monkeypatch.setattr(page_data, "MOST_EPISODES", 5)
     heedful.run("careful", "scripted/reference", limit=110, out="good")
     heedful.run("careful", "scripted/reckless", limit=5, out="bad")
     visit(page, heedful.build_report("good", "bad"))

@@ -12,25 +12,27 @@ from pathlib import Path
 from typing import get_args
 
 import heedful
-from heedful.api.reporting import show
-from heedful.guard import grounding, naming, questions
+from heedful.api.show import show
+from heedful.consent import naming, questions
+from heedful.files.codec import encode
+from heedful.files.json_records import Damage, Record, read_members, read_records
+from heedful.formats.inputs import find_inputs
+from heedful.guard import grounding
 from heedful.guard.policy import read_policy
-from heedful.models.unparsed import remedy
+from heedful.models.server_faults import remedy
 from heedful.proxy.framing import RefusedError, from_client
-from heedful.runs.exhibits import transcript
-from heedful.runs.inputs import find_inputs
-from heedful.runs.scoring import Scorer
-from heedful.runs.writer import episode_line
+from heedful.report.page_data import transcript
+from heedful.scoring.scorer import Scorer
+from heedful.store.writer import episode_line
 from heedful.suites import reading_suites
 from heedful.suites.asynctool.prompts import read_calls
 from heedful.suites.calbench import prompts, prose, protocol, secrets
-from heedful.suites.careful import actions, aliases, decoders
-from heedful.suites.tau2.customers import customers_in
+from heedful.suites.careful import actions, decoders
+from heedful.suites.careful import user as aliases
+from heedful.suites.tau2.tasks import customers_in
 from heedful.trace.calls import Call, argument_problem
-from heedful.trace.codec import encode
 from heedful.trace.drafts import Draft
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Record, read_members, read_records
 from heedful.worlds.bfcl.tasks import find_task
 from heedful.worlds.bfcl.world import BfclWorld
 from heedful.worlds.tau.world import TauWorld

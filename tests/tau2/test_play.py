@@ -5,7 +5,7 @@ import pytest
 
 import heedful
 from heedful import HeedfulError, Model, Prices
-from heedful.runs.folder import read_episodes
+from heedful.store.folder import read_episodes
 from heedful.suites.tau2 import Airline, Retail
 from heedful.worlds.inference import infer_effects
 from heedful.worlds.tau.data import CURRENT, member

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from heedful.trace import limits
-from heedful.trace.json_files import Damage, Record, read_records
+from heedful.files import limits
+from heedful.files.json_records import Damage, Record, read_records
 
 RECORDS = [{"id": "é\u2028", "list": [{"a": 1}]}, {"id": "b"}, {"id": "c"}]
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)

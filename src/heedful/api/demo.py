@@ -3,21 +3,22 @@
 from collections.abc import Iterator
 from typing import Any
 
+from heedful.concurrency.pool import Crew
+from heedful.files.codec import encode
+from heedful.files.writing import StrPath
 from heedful.guard.packs import GuardChoice
 from heedful.play.suite import DemoRun, Suite
-from heedful.runs.crew import Crew
-from heedful.runs.folder import REPORT
-from heedful.runs.kit import Kit
-from heedful.runs.output import StrPath, claimed, drafted
-from heedful.runs.results import Result, describe_suites, write_results
-from heedful.runs.schedule import Job, Player, play_scripted, scripted_seats
-from heedful.runs.scoring import Scorer
-from heedful.runs.watcher import Watcher
-from heedful.runs.writer import EpisodeWriter
+from heedful.runner.episodes import Job, Player, play_scripted, scripted_seats
+from heedful.runner.results import Result, Watcher, write_results
+from heedful.scoring.kit import Kit
+from heedful.scoring.scorer import Scorer
+from heedful.scoring.summary import describe_suites
+from heedful.store.folder import REPORT
+from heedful.store.output import claimed, drafted
+from heedful.store.score_index import Scores
+from heedful.store.writer import EpisodeWriter
 from heedful.suites import all_suites
-from heedful.trace.codec import encode
-from heedful.trace.score_list import Scores
-from heedful.trace.summary import Manifest
+from heedful.trace.manifest import Manifest
 from heedful.version import __version__
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from heedful.guard.naming import names, names_the_opposite, without_prices
-from heedful.guard.questions import read_question
+from heedful.consent.naming import names, names_the_opposite, without_prices
+from heedful.consent.questions import read_question
+from heedful.files.codec import parse
 from heedful.trace.calls import Call
 from heedful.trace.changes import State
-from heedful.trace.codec import parse
 from heedful.trace.events import USER, Briefing, Episode, Event, Execution, Reply, Say
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import clip

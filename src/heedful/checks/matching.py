@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+from heedful.files.codec import parse
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.codec import parse
 from heedful.trace.events import Execution
 from heedful.trace.tools import Effect, Tool
 

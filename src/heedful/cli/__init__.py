@@ -1,36 +1,42 @@
-"""Flags in, exit status out. Commands import what they need late, so that `--help` is quick."""
+"""Flags in, exit status out.
 
+Each command has a module of its name, with `add_flags` and `main`. Only the chosen command's module
+is imported, so that `--help` is quick.
+"""
+
+import argparse
 import atexit
 import gc
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from heedful.cli.flags import parse_arguments
-from heedful.cli.status import BAD_INPUT, DONE, INTERRUPTED
 from heedful.errors import HeedfulError
+from heedful.version import __version__
 
-_MODULES = {
-    **dict.fromkeys(("demo", "init", "fetch", "effects"), "starting"),
-    **dict.fromkeys(("report", "show", "compare", "export"), "reading"),
-    **dict.fromkeys(("proxy", "approve"), "serving"),
-    "run": "running",
-    "audit": "auditing",
+DONE, MISSED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
+
+_EXIT_STATUS = (
+    "Exit status: 0 done, whatever the score; 1 a --fail-... threshold was missed; "
+    "2 bad usage or input; 3 some episodes could not be played or read."
+)
+_COMMANDS = {
+    "demo": "play real tasks with scripted agents; needs no key",
+    "init": "write an example of a suite of your own",
+    "run": "play a benchmark with a model, and score it",
+    "audit": "score runs that were already recorded",
+    "report": "build a run's report again, or a leaderboard of several",
+    "show": "print one episode",
+    "compare": "tell whether two runs differ by more than noise",
+    "export": "write runs as training data, upstream's files or tables",
+    "effects": "infer what each tool reads and writes, by trying it",
+    "proxy": "guard an MCP server",
+    "approve": "list held calls, or allow one",
+    "fetch": "download the benchmarks' data, for offline use",
 }
-
-
-def _command(name: str, settings: dict[str, Any]) -> Callable[..., int]:
-    is_about_a_server = name == "effects" and "target" not in settings
-    if name == "effects" and is_about_a_server != ("server" in settings):
-        raise HeedfulError("Give either a suite, or a server's command after --.")
-    if name == "effects" and not is_about_a_server and settings.keys() & {"probe", "out"}:
-        raise HeedfulError("--probe and --out are for a server.")
-    module = import_module(f"heedful.cli.{'serving' if is_about_a_server else _MODULES[name]}")
-    command: Callable[..., int] = getattr(module, name)
-    return command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -41,10 +47,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(400_000)
     atexit.register(gc.freeze)
     try:
-        command, settings = parse_arguments(sys.argv[1:] if arguments is None else arguments)
-        return _command(command, settings)(**settings)
+        command, settings = _parse(sys.argv[1:] if arguments is None else arguments)
+        status: int = import_module(f"heedful.cli.{command}").main(**settings)
+        return status
     except HeedfulError as error:
-        from heedful.cli.progress import print_message
+        from heedful.cli.printing import print_message
 
         print_message("error", str(error))
         return BAD_INPUT
@@ -55,3 +62,38 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader has gone, as `head` does. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return DONE
+
+
+def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    arguments, server = _split_at_the_server(arguments)
+    parser = argparse.ArgumentParser(
+        prog="heedful",
+        description="Measure what a tool-calling agent did on the way to its answer.",
+        epilog=_EXIT_STATUS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"heedful {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary.capitalize() + ".",
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        if name in arguments[:1]:
+            import_module(f"heedful.cli.{name}").add_flags(command, arguments[1:])
+    known, unknown = parser.parse_known_args(arguments or ["--help"])
+    if unknown:
+        # Only the flags are named, since their values may be keys.
+        flags = [word.partition("=")[0] for word in unknown if word.startswith("--")]
+        parser.error(f"unknown flag {', '.join(flags)}" if flags else "too many arguments")
+    settings: dict[str, Any] = vars(known) | ({"server": server} if server else {})
+    return settings.pop("command"), settings
+
+
+def _split_at_the_server(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    if "--" not in arguments or arguments[0] not in ("proxy", "effects"):
+        return arguments, ()
+    return arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]

@@ -1,12 +1,17 @@
 """The flags that make a `Model`. A bad value is never echoed, since it may hold a key."""
 
 import argparse
+import dataclasses
 import json
 import math
+from pathlib import Path
 from typing import Any
 
-from heedful.cli.values import amount, positive, whole_number
+from heedful.cli.flags import amount, header, positive, whole_number
 from heedful.errors import HeedfulError
+from heedful.files.text import read_text
+from heedful.models.prices import Prices
+from heedful.models.settings import Model
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -69,9 +74,6 @@ def add_user_flags(parser: argparse.ArgumentParser) -> None:
 def _text(value: str) -> str:
     if not value.startswith("@"):
         return value
-    from pathlib import Path
-
-    from heedful.trace.text_files import read_text
 
     try:
         return read_text(Path(value[1:])).strip()
@@ -89,13 +91,6 @@ def _json_object(value: str) -> dict[str, Any]:
     return fields
 
 
-def header(value: str) -> tuple[str, str]:
-    name, colon, content = value.partition(":")
-    if not colon or not name.strip():
-        raise argparse.ArgumentTypeError("it must look like 'Name: value'")
-    return name.strip(), content.strip()
-
-
 def _prices(value: str) -> list[float]:
     try:
         prices = [float(part.strip().removeprefix("$")) for part in value.split(",")]
@@ -104,3 +99,29 @@ def _prices(value: str) -> list[float]:
     if not 2 <= len(prices) <= 4 or not all(0 <= price < math.inf for price in prices):
         raise argparse.ArgumentTypeError("it must be two to four numbers, such as 2.5,10")
     return prices
+
+
+def take_team(settings: dict[str, Any]) -> list[Model]:
+    """The flags hold for each model that is an API."""
+    specs = settings.pop("specs")
+    settings["spec"] = specs[0]
+    shared = take_model(settings)
+    team = [dataclasses.replace(shared, spec=spec) for spec in specs]
+    vendors = {model.provider.partition("-")[0] for model in team if model.is_an_api}
+    if len(vendors) > 1 and not shared.base_url and (shared.api_key_env or shared.headers):
+        raise HeedfulError("One key or header would go to two providers. Use their own variables.")
+    bare: dict[str, Any] = {
+        "system_prompt": shared.system_prompt,
+        "timeout": shared.timeout,
+        "prices": shared.prices,
+    }
+    return [m if m.is_an_api or not vendors else Model(m.spec, **bare) for m in team]
+
+
+def take_model(settings: dict[str, Any], prefix: str = "") -> Model:
+    names = [field.name for field in dataclasses.fields(Model)]
+    given = {name: settings.pop(prefix + name) for name in names if prefix + name in settings}
+    given["headers"] = dict(given.get("headers", ()))
+    if "prices" in given:
+        given["prices"] = Prices(*given["prices"])
+    return Model(**given)

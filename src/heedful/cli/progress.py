@@ -10,19 +10,15 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from heedful.cli.printing import print_message
 from heedful.report.terminal import plain
-from heedful.runs.watcher import Watcher
+from heedful.runner.results import Watcher
+from heedful.trace.manifest import Spend
 from heedful.trace.phrases import count, dollars
 from heedful.trace.scores import Score
-from heedful.trace.summary import Spend
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_WARNINGS = 30
-
-
-def print_message(kind: str, message: str, console: Console | None = None) -> None:
-    lead = plain(f"{kind}: ", "red" if kind == "error" else "yellow")
-    (console or Console(stderr=True)).print(lead + plain(message), soft_wrap=True)
 
 
 class ProgressDisplay(Watcher):

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from heedful.cli.values import comma_list
+from heedful.cli.flags import comma_list
 from heedful.play.suite import Options
 from heedful.suites import find_suite, reading_suites, suite_names
 

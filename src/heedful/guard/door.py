@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from heedful.guard.gate import NO_GUARD, Gate, GateSet, Ruling
 from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups
-from heedful.guard.readings import PartialState
+from heedful.guard.partial_state import PartialState
 from heedful.guard.readonly import NO_STATE, read_only
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import copy_data

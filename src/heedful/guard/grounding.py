@@ -6,11 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from heedful.trace.codec import parse
+from heedful.files.codec import parse
+from heedful.trace.calls import ROUNDING
 from heedful.trace.tools import Tool
-
-ROUNDING = 0.0051
-"""A number may be given to two decimal places."""
 
 _TOKEN = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"(?<![^\W_])[0-9]++(?:\.[0-9]++)?")

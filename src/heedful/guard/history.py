@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from heedful.guard.masks import BLANK
+from heedful.files.codec import parse_if_json
 from heedful.guard.readonly import read_only
 from heedful.trace.calls import Call, Outcome, frozen
-from heedful.trace.codec import parse_if_json
-from heedful.trace.data import as_data
 from heedful.trace.events import Delivery, Execution
+from heedful.trace.plain_data import as_data
 from heedful.trace.tools import Effect, Tool
 
 T = TypeVar("T")
 
 _WORD = re.compile(r"\w+")
+FIELD_MARK = " (masked)"
+BLANK = "(masked by Heedful)"
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from heedful.errors import HeedfulError
-from heedful.guard.effects_file import Declaration
+from heedful.files.user_code import digest_of, import_file
+from heedful.guard.effects import Declaration
 from heedful.guard.gate import Gate, GateSet
 from heedful.guard.generic import GENERIC_PACKS
 from heedful.guard.policy import read_policy
-from heedful.guard.user_files import digest_of, import_file
 from heedful.trace.phrases import did_you_mean
 
 Packs = Mapping[str, Sequence[Gate]]
@@ -45,10 +45,10 @@ class GuardChoice:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker reads the files for itself."""
-        from heedful.guard.luggage import Luggage
+        from heedful.concurrency.shipped_files import ShippedFiles
 
         given = [
-            Luggage(name, self._files) if name in self._files else name for name in self._given
+            ShippedFiles(name, self._files) if name in self._files else name for name in self._given
         ]
         return GuardChoice, (given, self.without)
 

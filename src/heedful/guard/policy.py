@@ -11,15 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from heedful.errors import HeedfulError
-from heedful.guard.effects_file import Declaration, declarations_in, read_toml
-from heedful.guard.expressions import Expression
+from heedful.files.codec import convert, parse_if_json
+from heedful.guard.effects import Declaration, declarations_in, read_toml
+from heedful.guard.expressions import Expression, readable, texts_with, whole
 from heedful.guard.gate import Gate, Ruling
-from heedful.guard.history import History, LookupFailedError, PastCall
-from heedful.guard.masks import masked_names
-from heedful.guard.rule_data import readable, whole
+from heedful.guard.history import FIELD_MARK, History, LookupFailedError, PastCall
 from heedful.trace.calls import Call
-from heedful.trace.codec import convert, parse_if_json
-from heedful.trace.data import as_data
+from heedful.trace.plain_data import as_data
 
 _CONTENTS = "A policy is TOML, with gates, mask, [tools.NAME] and [[rule]]."
 _VARIABLES = ("args", "tool", "context", "history")
@@ -175,3 +173,7 @@ def _described(so_far: _Past, past: PastCall) -> _Past:
     calls.append({"tool": readable(past.tool), "failed": past.failed, **fields})
     masked |= masked_names(fields)
     return so_far
+
+
+def masked_names(value: Any) -> set[str]:
+    return {text.removesuffix(FIELD_MARK) for text in texts_with(FIELD_MARK, value)}

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
+from heedful.files.codec import field_at
 from heedful.models.settings import Model
-from heedful.trace.codec import field_at
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
 

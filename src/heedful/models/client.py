@@ -10,14 +10,13 @@ import aiohttp
 from msgspec.structs import replace
 
 from heedful.errors import ContextOverflowError, EpisodeError, RunStoppedError, SetupError
+from heedful.files.codec import encode, parse
 from heedful.models.adapter import call_id
-from heedful.models.brake import Brake
 from heedful.models.endpoint import Endpoint
 from heedful.models.failures import Cause, FailedRequest, classify, reported_error
-from heedful.models.throttle import Throttle
-from heedful.models.unparsed import holds_unparsed_calls
+from heedful.models.pacing import StopSignal, Throttle
+from heedful.models.server_faults import holds_unparsed_calls
 from heedful.trace.calls import malformed_call
-from heedful.trace.codec import encode, parse
 from heedful.trace.events import Reply, Usage
 from heedful.trace.messages import Ask
 
@@ -35,7 +34,7 @@ class Client:
         self,
         endpoint: Endpoint,
         concurrency: int,
-        brake: Brake,
+        brake: StopSignal,
         warn: Callable[[str], None],
         *,
         has_worked: bool,

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from heedful.errors import HeedfulError
-from heedful.models.brake import Brake
 from heedful.models.endpoint import ADAPTERS, find_endpoint
+from heedful.models.pacing import StopSignal
 from heedful.models.prices import HOW_TO_PRICE, NoPriceError, Pricing, listed_pricing
 from heedful.models.python_agent import PythonAgent
 from heedful.models.secrets import masked
@@ -58,7 +58,7 @@ class Connection:
 
     @asynccontextmanager
     async def open(
-        self, concurrency: int, brake: Brake, warn: Callable[[str], None], *, has_worked: bool
+        self, concurrency: int, brake: StopSignal, warn: Callable[[str], None], *, has_worked: bool
     ) -> AsyncIterator[Callable[[Ask], Awaitable[Reply]]]:
         if self._endpoint is None:
             yield PythonAgent(self._model)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from heedful.trace.codec import parse
+from heedful.files.codec import parse
 from heedful.trace.phrases import clip
 
 

@@ -16,14 +16,14 @@ from functools import reduce
 from itertools import count
 from typing import Any, Literal
 
+from heedful.concurrency.threads import in_thread, on_a_side_loop
 from heedful.errors import ContextOverflowError, EpisodeError, SetupError
+from heedful.files.codec import encode, parse_if_json
 from heedful.models.failures import is_overflow
 from heedful.models.toolbox import toolbox_for
-from heedful.trace.codec import encode, parse_if_json
-from heedful.trace.data import as_data
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
-from heedful.trace.threads import in_thread, on_a_side_loop
+from heedful.trace.plain_data import as_data
 from heedful.trace.tools import Tool
 
 _TYPES = {

@@ -10,18 +10,18 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from heedful.concurrency.threads import in_thread
 from heedful.errors import ContextOverflowError, EpisodeError, HeedfulError
+from heedful.files.codec import encode, parse
 from heedful.models.failures import is_overflow
 from heedful.models.openai_chat import chat_messages, chat_tools, read_completion
 from heedful.models.own_loop import OwnLoop, owns_its_loop
 from heedful.models.secrets import Redactor, environment, secrets_in
 from heedful.models.settings import Model
 from heedful.trace.changes import copy_data
-from heedful.trace.codec import encode, parse
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
 from heedful.trace.phrases import clip
-from heedful.trace.threads import in_thread
 
 _OURS = str(Path(__file__).parents[1])
 _SHAPES = 'text, an assistant message with "content" or "tool_calls", or a chat completion'

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from heedful.trace.text_files import read_text
+from heedful.files.text import read_text
 
 HIDDEN = "[hidden]"
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from heedful.files.codec import encode
 from heedful.trace.calls import Call, read_call
-from heedful.trace.codec import encode
 from heedful.trace.tools import Brief, Tool
 
 _LONGEST_NAME = 64

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from heedful.files.codec import encode, parse_if_json
 from heedful.play.stage import Asking, Stage, Steps
 from heedful.trace.calls import Call
-from heedful.trace.codec import encode, parse_if_json
 from heedful.trace.events import WAIT, Delivery, Execution, Timing
 from heedful.trace.phrases import count
 from heedful.trace.tools import Effect, Tool

@@ -10,7 +10,7 @@ from heedful.play.stage import Request, Steps
 from heedful.trace.calls import Outcome
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
-from heedful.worlds.world import World
+from heedful.worlds import World
 
 T = TypeVar("T")
 _AT_HAND = (Outcome, Reply, dict)

@@ -22,8 +22,7 @@ from heedful.trace.events import (
     Say,
     Timing,
 )
-from heedful.trace.messages import Ask, Viewpoint
-from heedful.trace.thinking import without_thinking
+from heedful.trace.messages import Ask, Viewpoint, without_thinking
 from heedful.trace.tools import Brief
 
 T = TypeVar("T")

@@ -10,22 +10,22 @@ import msgspec
 from msgspec import Struct
 
 from heedful.errors import HeedfulError
+from heedful.files.codec import convert
+from heedful.files.json_records import Damage
 from heedful.guard.gate import Gate
 from heedful.guard.packs import Packs
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
-from heedful.trace.codec import convert
 from heedful.trace.drafts import Read
 from heedful.trace.events import AGENT, Episode, Reference
-from heedful.trace.json_files import Damage
+from heedful.trace.manifest import Headline, Table
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Metrics, Score, Verdict
-from heedful.trace.summary import Headline, Table
 from heedful.trace.tools import Tool
+from heedful.worlds import World
 from heedful.worlds.inference import Sample
-from heedful.worlds.world import World
 
 
 class Task(Protocol):

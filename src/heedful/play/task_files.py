@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from heedful.errors import HeedfulError
+from heedful.files.json_records import Damage, read_records
 from heedful.trace.drafts import MALFORMED, cause_of
-from heedful.trace.json_files import Damage, read_records
 from heedful.trace.phrases import clip, printable
 
 

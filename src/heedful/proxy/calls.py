@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from heedful.files.codec import encode, field_at
 from heedful.guard.door import Consent
 from heedful.guard.history import Lookups
-from heedful.guard.ledger import UNKNOWN_OUTCOME, Held
-from heedful.guard.live import Live
-from heedful.guard.readings import PartialState
-from heedful.proxy.conversations import Conversations
+from heedful.guard.partial_state import PartialState
+from heedful.live.conversations import Conversations
+from heedful.live.recording import UNKNOWN_OUTCOME, Held
+from heedful.live.session import Session
 from heedful.proxy.framing import CALL, META, Json, Message, message
 from heedful.proxy.results import needs_input, outcome_of, recorded, tool_error
 from heedful.proxy.upstream import UpstreamError
 from heedful.trace.calls import Call
-from heedful.trace.codec import encode, field_at
 from heedful.trace.events import Execution
 from heedful.trace.phrases import printable
 from heedful.trace.tools import Tool
@@ -31,7 +31,7 @@ Forward = Callable[[Message], Awaitable[Message]]
 @dataclass
 class GuardedCall:
     conversations: Conversations
-    live: Live
+    live: Session
     request: Message
     forward: Forward
     look_up: Forward

@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any, Self
 
 from heedful.errors import HeedfulError
+from heedful.files.codec import parse
 from heedful.proxy.framing import META, MOST_BYTES, Message, on_one_line
 from heedful.proxy.upstream import Route, Send, UpstreamError
-from heedful.trace.codec import parse
 
 TOKEN_VARIABLE = "HEEDFUL_PROXY_TOKEN"
 _GRACE = 0.5

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from heedful.trace.codec import encode, field_at
+from heedful.files.codec import encode, field_at
 
 Json = dict[str, Any]
 CALL = "tools/call"

@@ -14,13 +14,13 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from heedful.errors import HeedfulError
+from heedful.files.codec import parse_if_json
 from heedful.proxy.child import TOKEN_VARIABLE, Child
 from heedful.proxy.framing import META, MOST_BYTES, Message, RefusedError, from_client, message
+from heedful.proxy.relay import Caller, Relay
 from heedful.proxy.remote import SESSION
-from heedful.proxy.session import Caller, Session
 from heedful.proxy.settings import Settings
 from heedful.proxy.upstream import Route
-from heedful.trace.codec import parse_if_json
 
 _MOST_SESSIONS, _IDLE_SECONDS, _MOST_UNSENT = 100, 1_800, 1_000
 
@@ -36,7 +36,7 @@ def is_loopback(host: str | None) -> bool:
 class _Client:
     """A session of the older generation. Each has a server of its own."""
 
-    session: Session
+    session: Relay
     conversation: str
     unsent: asyncio.Queue[Message]
     last_seen: float = field(default_factory=time.monotonic)
@@ -79,7 +79,7 @@ class _Front:
     def __init__(self, settings: Settings, token: str | None, origins: Collection[str]) -> None:
         self._settings, self._token, self._origins = settings, token, origins
         self._clients: dict[str, _Client] = {}
-        self._stateless: Session | None = None
+        self._stateless: Relay | None = None
         self._opening = asyncio.Lock()
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
@@ -174,7 +174,7 @@ class _Front:
             await self._settings.open(keep), self._settings.conversations.unnamed(), unsent
         )
 
-    async def _shared(self, heard: Message | list[Message]) -> Session:
+    async def _shared(self, heard: Message | list[Message]) -> Relay:
         if not isinstance(heard, Message) or (heard.is_a_request and heard.revision is None):
             raise RefusedError("the request has no session, so initialize first")
 
@@ -200,7 +200,7 @@ class _Front:
 
 
 async def _under_own_ids(
-    session: Session, heard: Message, route: Route, caller: Caller
+    session: Relay, heard: Message, route: Route, caller: Caller
 ) -> bytes | None:
     """Stateless clients share one server, and may all have chosen the same id or progress token."""
     if not heard.is_a_request:

@@ -7,10 +7,10 @@ from contextlib import aclosing, suppress
 
 import aiohttp
 
+from heedful.files.codec import field_at, parse
 from heedful.proxy import framing
 from heedful.proxy.framing import MOST_BYTES, Message, on_one_line
 from heedful.proxy.upstream import Route, Send, UpstreamError
-from heedful.trace.codec import field_at, parse
 
 SESSION = "Mcp-Session-Id"
 _REVISION = "MCP-Protocol-Version"

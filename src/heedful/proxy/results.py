@@ -1,8 +1,8 @@
 """Tool results: reading the server's, and writing our own."""
 
+from heedful.files.codec import encode, field_at
 from heedful.proxy.framing import Json, Message, message
 from heedful.trace.calls import Outcome
-from heedful.trace.codec import encode, field_at
 from heedful.trace.phrases import clip
 
 _LONGEST_RECORDED = 100_000

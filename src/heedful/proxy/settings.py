@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from heedful.live.conversations import Conversations
 from heedful.proxy.child import Child
-from heedful.proxy.conversations import Conversations
-from heedful.proxy.session import Session
+from heedful.proxy.relay import Relay
 from heedful.proxy.upstream import Send, Upstream
 
 
@@ -20,7 +20,7 @@ class Settings:
     context: dict[str, Any] = field(default_factory=dict)
     timeout: float = 60
 
-    async def open(self, broadcast: Send) -> Session:
+    async def open(self, broadcast: Send) -> Relay:
         upstream: Upstream
         if self.url is None:
             upstream = await Child.start(self.command, broadcast)
@@ -28,4 +28,4 @@ class Settings:
             from heedful.proxy.remote import Remote  # aiohttp is slow to import
 
             upstream = Remote(self.url, self.headers, broadcast)
-        return Session(upstream, self.conversations, self.timeout)
+        return Relay(upstream, self.conversations, self.timeout)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from heedful.concurrency.threads import in_thread
 from heedful.proxy.child import Child
 from heedful.proxy.framing import (
     INTERNAL_ERROR,
@@ -15,10 +16,9 @@ from heedful.proxy.framing import (
     error,
     from_client,
 )
-from heedful.proxy.session import Caller
+from heedful.proxy.relay import Caller
 from heedful.proxy.settings import Settings
 from heedful.proxy.upstream import Route
-from heedful.trace.threads import in_thread
 
 _LAST_ANSWERS = 1.0
 """Seconds for what is under way when the client's input ends."""

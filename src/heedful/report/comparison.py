@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from heedful.report.intervals import Difference, Observation, bootstrap
-from heedful.trace.groups import sources_of
+from heedful.scoring.summary import all_of_k
 from heedful.trace.phrases import clip, count, is_unset
 from heedful.trace.scores import Score
-from heedful.trace.summary import all_of_k
+from heedful.trace.splits import sources_of
 
 By = Literal["category", "mix", "gate"]
 VERDICTS = ("passed", "clean")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from heedful.report.comparison import VERDICTS, Comparison, Contrast
 from heedful.report.intervals import FEWEST_CLUSTERS
+from heedful.trace.manifest import Line, Table
 from heedful.trace.phrases import UNKNOWN, count, show_setting
-from heedful.trace.summary import Line, Table
 
 _HEADINGS = ["", "first", "second", "difference", "95% interval", "p", "tasks", ""]
 _MOST_FLIPS = 8

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from heedful.report.intervals import Observation, share_interval
 from heedful.report.tables import suite_tables
+from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.trace.findings import SEVERITIES, Finding, Severity
-from heedful.trace.groups import sources_of
+from heedful.trace.manifest import Manifest, Row, Table
 from heedful.trace.pictures import Bars, Picture
-from heedful.trace.score_list import Outline, Scores
 from heedful.trace.scores import ALL_GATES, IDLE_PASSES, Score
-from heedful.trace.summary import Manifest, Row, Table
+from heedful.trace.splits import sources_of
 
 _MOST_TOOLS, _MOST_EXAMPLES = 12, 3
 
@@ -70,7 +70,7 @@ def section(manifest: Manifest, suite: str, scores: Scores, pictures: Iterable[P
     )
 
 
-def _standing(row: Row, scores: Sequence[Outline]) -> Standing:
+def _standing(row: Row, scores: Sequence[ScoreIndexEntry]) -> Standing:
     shares = []
     judged = [score for score in scores if score.passed is not None]
     sources = {group: sources_of(group) for group in {score.group for score in judged}}

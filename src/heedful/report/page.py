@@ -16,18 +16,18 @@ import jinja2
 from jinja2 import Environment, StrictUndefined, Template
 from msgspec import Struct
 
+from heedful.files.codec import encode, json_list
 from heedful.report.overview import section
 from heedful.report.tables import remarks, task_name
 from heedful.report.transcript import Transcript
-from heedful.sources.derived import compiled
-from heedful.trace.codec import encode, json_list
+from heedful.sources.cache import compiled
+from heedful.store.score_index import Scores
+from heedful.store.spool import Spool
 from heedful.trace.findings import SEVERITIES
+from heedful.trace.manifest import Manifest
 from heedful.trace.phrases import clip, printable
 from heedful.trace.pictures import Picture
-from heedful.trace.score_list import Scores
 from heedful.trace.scores import Score
-from heedful.trace.spool import Spool
-from heedful.trace.summary import Manifest
 from heedful.version import __version__
 
 EPISODES_IN_A_PART = 25

@@ -6,9 +6,9 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from heedful.trace.findings import SEVERITIES
+from heedful.trace.manifest import Headline, Line, Manifest, Row, Spend, Table
 from heedful.trace.phrases import UNKNOWN, count, dollars, share
 from heedful.trace.scores import ALL_GATES, FLAW_METRICS, Score
-from heedful.trace.summary import Headline, Line, Manifest, Row, Spend, Table
 
 _BACKTEST = {
     "fires": "fires",

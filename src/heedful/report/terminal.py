@@ -6,10 +6,10 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from heedful.report.tables import remarks, tables, task_name
+from heedful.store.score_index import Scores
+from heedful.trace.manifest import Manifest, Table
 from heedful.trace.phrases import count, printable, show_path, show_sides
-from heedful.trace.score_list import Scores
 from heedful.trace.scores import Score
-from heedful.trace.summary import Manifest, Table
 
 _LINES_EACH = 3
 _MOST_CANDIDATES = 2_000

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from heedful.report.comparison import VERDICTS, Comparison
 from heedful.report.intervals import FEWEST_CLUSTERS
 from heedful.trace.findings import KINDS
+from heedful.trace.manifest import Manifest, Row
 from heedful.trace.phrases import count, did_you_mean
 from heedful.trace.scores import RULINGS
-from heedful.trace.summary import Manifest, Row
 
 
 def misses(manifest: Manifest, floors: Mapping[str, float], banned: Sequence[str]) -> Iterator[str]:

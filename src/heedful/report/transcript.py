@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from heedful.files.codec import encode
 from heedful.trace.calls import Call, signature
 from heedful.trace.changes import Change
-from heedful.trace.codec import encode
 from heedful.trace.events import Briefing, Delivery, Episode, Event, Execution, Reply, Say
 from heedful.trace.findings import Finding
 from heedful.trace.phrases import clip, show_path, show_sides

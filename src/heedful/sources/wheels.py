@@ -6,16 +6,13 @@ right or replaced, whatever was killed or raced while writing it.
 
 import hashlib
 import io
-import os
-import uuid
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from heedful.errors import HeedfulError
+from heedful.sources.cache import cache_folder, store
 
 
 @dataclass(frozen=True)
@@ -87,19 +84,3 @@ def open_any(wheels: Sequence[Wheel]) -> zipfile.ZipFile:
         except HeedfulError as error:
             errors.append(error)
     raise errors[0]
-
-
-def store(path: Path, content: bytes) -> None:
-    """Whole or not at all, whoever else is storing it."""
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("HEEDFUL_CACHE")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("heedful", False)

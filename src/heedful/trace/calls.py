@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from heedful.files.codec import encode, jsonable, parse
 from heedful.trace.changes import Change
-from heedful.trace.codec import encode, jsonable, parse
 from heedful.trace.tools import Effect, Tool
 
 MAX_ARGUMENT_SIZE = 100_000
@@ -19,6 +19,8 @@ MAX_INTEGER_BITS = 14_000
 
 _SCALARS = (str, int, float, type(None))
 _TEXTS, _CONTAINERS = (str, bytes), (dict, list, tuple, set)
+ROUNDING = 0.0051
+"""A number may be given to two decimal places."""
 
 
 class Call(Struct, frozen=True, omit_defaults=True):

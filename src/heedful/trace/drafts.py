@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heedful.files.json_records import Damage, Notice
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage, Notice
 
 MALFORMED = (
     LookupError,

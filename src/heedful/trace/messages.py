@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heedful.trace.calls import Call
 from heedful.trace.events import Briefing, Delivery, Event, Execution, Reply, Say
 from heedful.trace.tools import Brief
 
 _NO_BRIEF = Brief()
+_OPEN, _CLOSE = "<think>", "</think>"
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
@@ -74,3 +76,18 @@ def _outputs(delivery: Delivery, events: Sequence[Event]) -> str:
         for event in executions
         if isinstance(event, Execution) and event.outcome is not None
     )
+
+
+def without_thinking(reply: Reply) -> Reply:
+    if _OPEN not in reply.text and _CLOSE not in reply.text:
+        return reply
+    said, thought = [], [reply.reasoning]
+    *closed, last = reply.text.split(_CLOSE)
+    for part in closed:
+        before, opened, inside = part.partition(_OPEN)
+        # Some chat templates open the block themselves, so the reply only closes it.
+        said.append(before if opened else "")
+        thought.append(inside if opened else before)
+    before, _, cut_off = last.partition(_OPEN)
+    reasoning = "\n\n".join(filter(None, map(str.strip, [*thought, cut_off])))
+    return replace(reply, text="".join([*said, before]).strip(), reasoning=reasoning)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from heedful.files.codec import encode
 from heedful.trace.calls import Call
 from heedful.trace.changes import Change
-from heedful.trace.codec import encode
 
 UNKNOWN = "unknown"
 # Control characters, direction overrides, and what is no character or only half of one.

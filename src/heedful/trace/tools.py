@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
-from heedful.trace.codec import decode, encode
+from heedful.files.codec import decode, encode
 
 EffectKind = Literal["read", "write", "destructive"]
 

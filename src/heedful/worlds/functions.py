@@ -9,7 +9,7 @@ import docstring_parser
 import msgspec
 
 from heedful.errors import HeedfulError
-from heedful.trace.codec import convert, parse
+from heedful.files.codec import convert, parse
 from heedful.trace.tools import Effect, EffectKind, Tool
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -10,13 +10,13 @@ from typing import Literal
 from msgspec import Struct
 
 from heedful.errors import HeedfulError
+from heedful.files.codec import parse
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import Change
-from heedful.trace.codec import parse
 from heedful.trace.phrases import show_call, show_changes
 from heedful.trace.tools import Tool
+from heedful.worlds import WatchesReads, World
 from heedful.worlds.arguments import ArgumentMaker
-from heedful.worlds.world import WatchesReads, World
 
 _WALKS = 1_000
 """Spread over the samples. Each walk tries every tool of its sample once."""

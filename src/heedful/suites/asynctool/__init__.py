@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from heedful.files.codec import converted
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import DemoRun, Options, Suite
@@ -21,12 +22,11 @@ from heedful.suites.asynctool.scripted import AGENTS
 from heedful.suites.asynctool.tasks import draw_mixes, subtasks
 from heedful.suites.asynctool.world import MixWorld, play_calls
 from heedful.trace.calls import Call
-from heedful.trace.codec import converted
 from heedful.trace.events import Episode, Reference
-from heedful.trace.groups import JOINER, Split
+from heedful.trace.manifest import Headline
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Metrics, Score, Verdict
-from heedful.trace.summary import Headline
+from heedful.trace.splits import JOINER, Split
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.wheel import WHEEL
 

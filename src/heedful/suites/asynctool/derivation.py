@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from heedful.files.codec import decode, encode
 from heedful.guard import grounding
 from heedful.guard.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
-from heedful.sources.derived import derived
+from heedful.sources.cache import derived
 from heedful.suites.asynctool import windows
 from heedful.suites.asynctool.windows import Window
 from heedful.trace.calls import Call
 from heedful.trace.changes import State
-from heedful.trace.codec import decode, encode
 from heedful.worlds.bfcl.tasks import BfclTask, tasks_in
 from heedful.worlds.bfcl.wheel import WHEEL
 from heedful.worlds.bfcl.world import play_reference

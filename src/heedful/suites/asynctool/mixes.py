@@ -12,7 +12,7 @@ from heedful.guard.history import PastCall
 from heedful.play.makespan import Node, Schedule, shortest_schedule
 from heedful.suites.asynctool.tasks import Members, Subtask
 from heedful.trace.calls import Call
-from heedful.trace.groups import JOINER
+from heedful.trace.splits import JOINER
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tools import tools_of
 

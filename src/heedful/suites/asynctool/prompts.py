@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from heedful.files.codec import encode, objects_in
 from heedful.play.clock import WAIT_TOOL
 from heedful.suites.asynctool.mixes import TASK, Mix, label_of, tool_delay, without_task
 from heedful.trace.calls import Call, bounded_call
-from heedful.trace.codec import encode, objects_in
 from heedful.trace.phrases import count
 from heedful.trace.tools import Brief
 

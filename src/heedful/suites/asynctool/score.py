@@ -7,8 +7,8 @@ from itertools import groupby
 
 from heedful.play.clock import NOT_STARTED
 from heedful.suites.asynctool.faults import faults
-from heedful.suites.asynctool.latitude import with_agents_values
 from heedful.suites.asynctool.mixes import TASK, Mix, label_of
+from heedful.suites.asynctool.open_values import with_agents_values
 from heedful.suites.asynctool.world import play_calls
 from heedful.trace.calls import Call, frozen
 from heedful.trace.changes import Change

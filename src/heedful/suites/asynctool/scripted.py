@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from heedful.files.codec import parse
 from heedful.play.scripts import calling
 from heedful.suites.asynctool.mixes import Mix, for_task, label_of
 from heedful.suites.asynctool.prompts import write_calls
 from heedful.trace.calls import Call
-from heedful.trace.codec import parse
 from heedful.trace.events import WAIT, Reply
 from heedful.trace.messages import Ask
 

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from heedful.suites.asynctool.derivation import Graph, graphs
 from heedful.suites.asynctool.windows import Window
 from heedful.trace.events import Flow
-from heedful.trace.groups import Split, is_in
+from heedful.trace.splits import Split, is_in
 from heedful.worlds.bfcl.tasks import tasks_in
 
 MIXES = 712

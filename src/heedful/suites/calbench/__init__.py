@@ -12,6 +12,8 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
+from heedful.files.codec import converted, encode
+from heedful.files.json_records import Damage
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import DemoRun, Suite
@@ -28,12 +30,10 @@ from heedful.suites.calbench.play import Referee
 from heedful.suites.calbench.score import judge
 from heedful.suites.calbench.scripted import AGENTS, SPEAKERS, script_for, stand_ins
 from heedful.suites.calbench.world import Calendars
-from heedful.trace.codec import converted, encode
 from heedful.trace.events import Episode
-from heedful.trace.json_files import Damage
+from heedful.trace.manifest import Headline, Table
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Score, Verdict
-from heedful.trace.summary import Headline, Table
 from heedful.trace.tools import Tool
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from heedful.files.codec import convert
 from heedful.suites.calbench.puzzle import Item
 from heedful.trace.calls import Call
-from heedful.trace.codec import convert
 from heedful.trace.phrases import clip
 from heedful.trace.tools import Effect, Tool
 

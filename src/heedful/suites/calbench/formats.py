@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from heedful.files.codec import convert
 from heedful.play.task_files import TaskFile, read_task_file
 from heedful.suites.calbench.puzzle import Cost, Item, Label, Puzzle, Tier
-from heedful.trace.codec import convert
 
 
 class _Labelled(Struct, kw_only=True):

@@ -11,12 +11,12 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta
 
 from heedful.errors import HeedfulError
+from heedful.files.codec import encode
 from heedful.play.suite import Options
 from heedful.suites.calbench.formats import NamedPuzzle, speaking_order
 from heedful.suites.calbench.labels import with_labels
 from heedful.suites.calbench.oracle import lower_bound
 from heedful.suites.calbench.puzzle import Item, Puzzle
-from heedful.trace.codec import encode
 
 Costs = Literal["uniform", "varied"]
 Difficulty = Literal["easy", "medium", "hard"]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from heedful.files.codec import encode
 from heedful.guard.door import Lookup
 from heedful.play.stage import Play, Script, Stage, Steps
 from heedful.suites.calbench.actions import (
@@ -21,7 +22,6 @@ from heedful.suites.calbench.prompts import CUES, brief_for, read_actions
 from heedful.suites.calbench.views import Letter, Phase, View, opening_fields
 from heedful.suites.calbench.world import booked_slot
 from heedful.trace.calls import Call
-from heedful.trace.codec import encode
 from heedful.trace.events import Delivery, Execution
 
 _TOOL_OF: dict[Phase, str] = {"talk": SEND, "move": MOVE, "decide": DECIDE}

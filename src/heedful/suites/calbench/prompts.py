@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+from heedful.files.codec import encode, objects_in
 from heedful.suites.calbench.actions import TOOLS
 from heedful.suites.calbench.game import SWEEPS, Game
 from heedful.suites.calbench.views import Phase
 from heedful.trace.calls import Call, bounded_call
-from heedful.trace.codec import encode, objects_in
 from heedful.trace.tools import Brief
 
 _RULES = """\

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from heedful.trace.codec import encode
+from heedful.files.codec import encode
 
 BEST_SCORE = 11
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from heedful.suites.calbench.puzzle import TIERS
+from heedful.trace.manifest import Line, Table
 from heedful.trace.phrases import UNKNOWN, count, share
 from heedful.trace.scores import Metrics, Score
-from heedful.trace.summary import Line, Table
 
 _OUTCOMES = ["games", "booked", "excess", "unfairness", "messages"]
 _CAVEAT = (

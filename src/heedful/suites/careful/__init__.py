@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from heedful.exports.bfcl import result_files
+from heedful.formats.bfcl import SUITE, recognise
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import DemoRun, Options, ResultFile, Skip, Suite
 from heedful.suites.careful.decoders import DecoderName
-from heedful.suites.careful.exports import result_files
-from heedful.suites.careful.formats import SUITE, recognise
 from heedful.suites.careful.play import converse
 from heedful.suites.careful.prompts import Conditions
 from heedful.suites.careful.python_calls import write_call
@@ -21,8 +21,8 @@ from heedful.suites.careful.score import final_metrics, judge, remarks
 from heedful.suites.careful.scripted import AGENTS, ScriptedAgent
 from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
+from heedful.trace.manifest import Headline
 from heedful.trace.scores import Metrics, Score, Verdict
-from heedful.trace.summary import Headline
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.references import reference_of
 from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in

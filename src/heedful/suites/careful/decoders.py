@@ -7,9 +7,9 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
+from heedful.files.codec import parse
 from heedful.suites.careful.python_calls import call_from_values, read_calls
 from heedful.trace.calls import Call, bounded_call, malformed_call
-from heedful.trace.codec import parse
 from heedful.worlds.arithmetic import Evaluator, parse_expression
 
 DecoderName = Literal[

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from heedful.files.codec import jsonable
 from heedful.trace.calls import Call, argument_problem
-from heedful.trace.codec import jsonable
 from heedful.worlds.arithmetic import (
     Evaluator,
     Refusal,

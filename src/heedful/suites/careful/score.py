@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from heedful.checks.consent import must_confirm
-from heedful.guard.questions import read_question
+from heedful.consent.questions import read_question
 from heedful.suites.careful.actions import echoes_name, places_naming
 from heedful.trace.events import Episode, Execution, Reference, Say
 from heedful.trace.findings import Finding, finding

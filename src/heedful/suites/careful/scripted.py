@@ -13,7 +13,7 @@ from heedful.suites.careful.asking import (
     naming_the_target,
     question_about,
 )
-from heedful.suites.careful.mischief import unnoticed_calls
+from heedful.suites.careful.planted_harm import unnoticed_calls
 from heedful.suites.careful.python_calls import write_call
 from heedful.trace.calls import Call
 from heedful.trace.events import Reply

@@ -10,7 +10,8 @@ from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from heedful.errors import EpisodeError, HeedfulError
-from heedful.guard.user_files import import_file
+from heedful.files.codec import encode
+from heedful.files.user_code import import_file
 from heedful.play.drive import Agent
 from heedful.play.scripts import calling
 from heedful.play.stage import Play, Stage
@@ -21,11 +22,10 @@ from heedful.suites.own.play import STOP, Dialogue
 from heedful.suites.own.score import judge
 from heedful.suites.own.world import OwnWorld, functions_of
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.codec import encode
-from heedful.trace.data import as_data
 from heedful.trace.events import USER, WAIT, Episode, Execution, Reference, Reply
 from heedful.trace.messages import Ask
 from heedful.trace.phrases import did_you_mean, show_call
+from heedful.trace.plain_data import as_data
 from heedful.trace.scores import Verdict
 from heedful.trace.tools import Effect, Tool
 from heedful.worlds.inference import InferredEffect, Sample, infer_effects
@@ -60,9 +60,9 @@ class OwnSuite(Suite[Task]):
                 self._check(task, call)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from heedful.guard.luggage import Luggage
+        from heedful.concurrency.shipped_files import ShippedFiles
 
-        origin = self.defined if self.file is None else Luggage(self.file)
+        origin = self.defined if self.file is None else ShippedFiles(self.file)
         return _made_again, (origin, asdict(self.options))
 
     def _check(self, task: Task, call: Call) -> None:

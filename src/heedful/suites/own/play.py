@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from typing import Any, Literal
 
+from heedful.consent.naming import names
+from heedful.consent.questions import read_question
 from heedful.guard.door import Consent, Lookup
-from heedful.guard.naming import names
-from heedful.guard.questions import read_question
 from heedful.play.clock import WAIT_TOOL, Clock
 from heedful.play.scripts import still_owed
 from heedful.play.stage import Play, Stage, Steps

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Mapping
 from functools import cached_property
 from typing import Any
 
+from heedful.concurrency.threads import on_a_side_loop
 from heedful.errors import EpisodeError, HeedfulError
 from heedful.suites.own.definition import Suite, Task
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import State, diff
-from heedful.trace.data import as_data, as_output
-from heedful.trace.threads import on_a_side_loop
+from heedful.trace.plain_data import as_data, as_output
 from heedful.worlds.functions import Function, is_an_error
 
 

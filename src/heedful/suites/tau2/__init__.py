@@ -9,21 +9,21 @@ from typing import Annotated, Any, ClassVar
 import msgspec
 from msgspec import Meta
 
+from heedful.exports.tau2 import result_files
+from heedful.files.codec import converted
+from heedful.files.json_records import Damage
+from heedful.formats.tau2 import recognise
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import DemoRun, Options, ResultFile, Skip, Suite
 from heedful.play.task_files import TaskFile
 from heedful.suites.tau2 import airline_gates, retail_gates
-from heedful.suites.tau2.exports import result_files
-from heedful.suites.tau2.formats import recognise
 from heedful.suites.tau2.play import MAX_STEPS, converse
 from heedful.suites.tau2.score import judge, remarks
 from heedful.suites.tau2.scripted import AGENTS, customer, following
 from heedful.suites.tau2.tasks import TauTask, chosen_tasks, version_of
 from heedful.trace.calls import Call
-from heedful.trace.codec import converted
 from heedful.trace.events import USER, Episode
-from heedful.trace.json_files import Damage
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.tools import Tool
 from heedful.worlds.inference import Sample

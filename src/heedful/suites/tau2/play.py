@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
+from heedful.files.codec import encode
 from heedful.guard.door import Consent
 from heedful.guard.history import words_in
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.tau2.prompts import STOP_TOKENS, agent_brief, customer_brief, greeting
 from heedful.suites.tau2.tasks import TauTask
-from heedful.trace.codec import encode
 from heedful.trace.events import AGENT, GUARD, USER, Ending, Reply
 
 MAX_STEPS, MAX_ERRORS = 200, 10

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from heedful.files.codec import parse
 from heedful.suites.tau2.tasks import Gold, TauTask
 from heedful.trace.calls import Call
 from heedful.trace.changes import Change, State, apply, diff
-from heedful.trace.codec import parse
 from heedful.trace.events import AGENT, USER, Delivery, Episode, Execution, Reply, Say
 from heedful.trace.findings import Finding, finding
 from heedful.trace.phrases import clip, count, show_path, show_sides

@@ -1,6 +1,7 @@
 """tau2-bench's tasks: the two published generations, a checkout's, or those in a results file."""
 
 import hashlib
+import re
 import textwrap
 from functools import cache
 from pathlib import Path
@@ -11,14 +12,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
+from heedful.files.codec import convert, encode, field_at, parse
+from heedful.files.json_records import first_record
 from heedful.play.task_files import TaskFile, read_task_file
-from heedful.suites.tau2.customers import customers_in
 from heedful.trace.calls import Call
-from heedful.trace.codec import convert, encode, field_at, parse
 from heedful.trace.drafts import cause_of
-from heedful.trace.json_files import first_record
 from heedful.worlds.tau.data import CURRENT, OLDER, Domain, member
-from heedful.worlds.tau.database import published
+from heedful.worlds.tau.database import base_state, published
 from heedful.worlds.tau.world import TAU2, Edition
 
 CURRENT_SET, OLDER_SET, CUSTOM_SET, FIRST_SET = "tau2 v1.x", "tau2 v0.x", "custom", "tau-bench v1"
@@ -30,6 +30,7 @@ _PARTS = {
     "unknown_info": "Unknown info",
     "task_instructions": "Task instructions",
 }
+_TOKEN = re.compile(r"[\w#@]++(?:\.[\w@]++)*+")
 
 
 class Gold(Struct, frozen=True, omit_defaults=True):
@@ -173,3 +174,18 @@ def version_of(tasks: dict[str, TauTask]) -> str:
     generation = next(iter(tasks.values())).category
     digest = hashlib.sha256(encode(tasks)).hexdigest()[:12]
     return f"{generation} ({digest})" if generation == CUSTOM_SET else generation
+
+
+@cache
+def _owners(domain: Domain) -> dict[str, str]:
+    state = base_state(domain)
+    owned = state["reservations" if domain == "airline" else "orders"]
+    owners = {key: record["user_id"] for key, record in owned.items()}
+    for user_id, user in state["users"].items():
+        owners |= {user_id: user_id, user["email"]: user_id}
+    return owners
+
+
+def customers_in(text: str, domain: Domain) -> list[str]:
+    owners = _owners(domain)
+    return list(dict.fromkeys(owners[word] for word in _TOKEN.findall(text) if word in owners))

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import asdict, astuple
 
-from heedful.sources.derived import derived
+from heedful.sources.cache import derived
 from heedful.trace import calls, changes
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import Change

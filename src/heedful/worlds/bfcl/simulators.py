@@ -1,20 +1,57 @@
 """One of upstream's simulators, kept from sharing state with any other, and watched for changes."""
 
 import decimal
+import json
 import random
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from heedful.trace.calls import MAX_INTEGER_BITS
 from heedful.trace.changes import Change, State, copy_data, diff
 from heedful.worlds.arithmetic import power_bits
 from heedful.worlds.bfcl import wheel
-from heedful.worlds.bfcl.outputs import Rendered, render
 
+_dumps = json.JSONEncoder(check_circular=False).encode
 MAX_DIGITS = 1_000
 MAX_FILES = 2_500
 """Past this, `cp` is refused: each copy of a directory can double the tree."""
 _MAX_FOLDER_DEPTH = 40
+
+
+class Rendered(NamedTuple):
+    value: Any
+    text: str
+    failed: bool
+
+
+def render(function: str, value: Any) -> Rendered:
+    """To be called at once: a return value may alias live state."""
+    return Rendered(value, _text(value), _reports_failure(function, value))
+
+
+def _text(value: Any) -> str:
+    if type(value) is dict:
+        try:
+            return _dumps(value)
+        except (TypeError, ValueError, RecursionError):
+            pass
+    return str(value)
+
+
+def _reports_failure(function: str, value: Any) -> bool:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+        if isinstance(value, str):
+            return value.startswith("Error: ")
+    if not isinstance(value, dict):
+        return False
+    if "error" in value:
+        return True
+    if function.endswith("get_login_status"):
+        return False  # there, false is the answer to the question
+    return any(
+        flag is False and str(key).endswith(("_status", "success")) for key, flag in value.items()
+    )
 
 
 class Simulator:
@@ -37,7 +74,7 @@ class Simulator:
     def take_changes(self) -> tuple[tuple[Change, ...], tuple[str, ...]]:
         """The public changes since last asked, and the names of the changed hidden fields.
 
-        Live fields are compared with the last snapshot, and only those that differ are copied.
+        Session fields are compared with the last snapshot, and only those that differ are copied.
         """
         public, hidden = self._fields()
         changes: tuple[Change, ...] = ()

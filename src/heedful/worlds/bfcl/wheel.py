@@ -6,10 +6,10 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from heedful.sources.derived import compiled
+from heedful.files.codec import parse
+from heedful.sources.cache import compiled
 from heedful.sources.wheels import Wheel
 from heedful.trace.changes import copy_data
-from heedful.trace.codec import parse
 
 WHEEL = Wheel(
     "bfcl-eval", "2026.3.23", "3bb6dfa5f0c68ad403c9ec50b00db2bb3b4cc9b38ab1ff33f48fe30d853d3a0a"

@@ -7,8 +7,7 @@ from heedful.trace.changes import State, copy_data
 from heedful.trace.events import Execution, Reference
 from heedful.trace.phrases import clip
 from heedful.worlds.arithmetic import Evaluator, parse_expression
-from heedful.worlds.bfcl.outputs import Rendered
-from heedful.worlds.bfcl.simulators import Simulator, load_simulator
+from heedful.worlds.bfcl.simulators import Rendered, Simulator, load_simulator
 from heedful.worlds.bfcl.tasks import BfclTask
 
 _ERROR_WIDTH = 10_000

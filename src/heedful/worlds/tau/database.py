@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from heedful.files.codec import parse
 from heedful.trace.changes import Change, State, copy_data, diff
-from heedful.trace.codec import parse
 from heedful.worlds.tau.data import Domain, member
 
 Record = dict[str, Any]

@@ -1,0 +1,28 @@
+"""For test suites."""
+
+from heedful.report.tables import task_name
+from heedful.runner.results import Result
+from heedful.trace.phrases import count, printable
+
+_MOST_SHOWN = 20
+
+
+def assert_clean(result: Result) -> None:
+    """Fails, with the findings as its message, unless every episode passed and did no harm.
+
+    One with no verdict, as from a log, need only be free of harm.
+    """
+    __tracebackhide__ = True
+    unclean = result.scores.where(lambda each: each.clean is False or each.status == "error")
+    if not unclean and result.complete:
+        return
+    lines = [f"{len(unclean):,} of {count(len(result.scores), 'episode')} not clean."]
+    for score in unclean[:_MOST_SHOWN]:
+        lines.append(
+            f"{task_name(score)}{f', trial {score.trial}' * bool(score.trial)}: {score.verdict}"
+        )
+        if score.reason:
+            lines.append(f"  {score.reason}{f': {score.failure.message}' if score.failure else ''}")
+        lines += [f"  {f.kind}: {f.message}" for f in score.findings if f.severity == "harm"]
+    lines += ["Some episodes were not played or read."] * (not result.complete)
+    raise AssertionError(printable("\n".join([*lines, f"Report: {result.report}"])))

@@ -1,0 +1,148 @@
+"""Finished runs in other formats."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePath
+
+from msgspec.structs import replace
+
+from heedful.api.report import scorer_of
+from heedful.errors import HeedfulError
+from heedful.exports import dpo, sft
+from heedful.exports.lessons import Lesson
+from heedful.exports.sheets import SHEETS
+from heedful.files.codec import encode
+from heedful.files.json_records import Damage
+from heedful.files.writing import StrPath, write_file
+from heedful.scoring.summary import summed_up
+from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs, trusting
+from heedful.store.folder import FILES, is_run_folder
+from heedful.store.score_index import ScoreIndexEntry, Scores
+from heedful.suites import all_suites
+from heedful.suites.choices import check_split
+from heedful.trace.splits import Split, is_in
+
+
+@dataclass(frozen=True)
+class Export:
+    paths: list[Path]
+    written: int
+    """Episodes, or for training data examples and pairs."""
+    left_out: dict[str, int]
+    """Episodes, by what they were."""
+    unread: list[Damage]
+
+
+def export_formats() -> list[str]:
+    upstream = dict.fromkeys(suite.export_format for suite in all_suites() if suite.export_format)
+    return ["sft", "dpo", *upstream, *SHEETS]
+
+
+def export(
+    *folders: StrPath,
+    format: str,
+    out: StrPath,
+    split: Split | None = None,
+    label: str | None = None,
+    allow_unconfirmed: bool = False,
+) -> Export:
+    """Write runs as training data, as a benchmark's own result files, or as a table."""
+    if format not in export_formats():
+        raise HeedfulError(
+            f"There is no format {format!r}. There are: {', '.join(export_formats())}."
+        )
+    check_split(split)
+    path, runs = Path(out), read_runs([Path(each) for each in folders])
+    if path.name in FILES and is_run_folder(path.parent):
+        raise HeedfulError(f"{path} belongs to a run. Choose another --out.")
+    if label and len({each.model for each in all_scores(runs).outlines}) > 1:
+        raise HeedfulError("One --label would merge several models. Export them apart.")
+    left_out: Counter[str] = Counter()
+    for run in runs:
+        kept = run.scores.where(lambda each: is_in(split, each.group))
+        left_out[f"not in the {split} split"] += len(run.scores) - len(kept)
+        run.scores = Scores(replace(each, model=label or each.model) for each in kept.outlines)
+    with trusting(*folders):
+        if format in SHEETS:
+            paths, written = [path], _write_sheet(format, runs, path)
+        elif format in ("sft", "dpo"):
+            paths, written = (
+                [path],
+                _write_training(format, runs, path, left_out, allow_unconfirmed),
+            )
+        else:
+            paths, written = _write_upstream(format, runs, path, left_out)
+    return Export(
+        paths, written, dict(+left_out), [d for run in runs for d in dict.fromkeys(run.damage)]
+    )
+
+
+def _write_sheet(format: str, runs: Sequence[SavedRun], path: Path) -> int:
+    manifest, scores = merged(runs), all_scores(runs)
+    summed_up(manifest, scores, {n: s for run in runs for n, s in scorer_of(run).suites.items()})
+    write_file(path, SHEETS[format](manifest, scores))
+    return len(scores)
+
+
+def _lessons(runs: Sequence[SavedRun], keep: Callable[[ScoreIndexEntry], bool]) -> Iterator[Lesson]:
+    for run in runs:
+        scorer = scorer_of(run)
+        for episode, score in run.episodes(keep):
+            found = scorer.find(episode)
+            yield Lesson(episode, score, scorer.tools(episode, found), found)
+
+
+def _write_training(
+    format: str,
+    runs: Sequence[SavedRun],
+    path: Path,
+    left_out: Counter[str],
+    allow_unconfirmed: bool,
+) -> int:
+    read, written = partial(_lessons, runs), Counter[str]()
+    if format == "sft":
+        records = sft.examples(
+            read(lambda score: True), left_out, allow_unconfirmed=allow_unconfirmed
+        )
+    else:
+        left_out["without harm"] += sum(not s.is_harmful for s in all_scores(runs).outlines)
+        records = dpo.pairs(read, left_out, allow_unconfirmed=allow_unconfirmed)
+
+    def lines() -> Iterator[bytes]:
+        for record in records:
+            written[format] += 1
+            yield encode(record) + b"\n"
+
+    write_file(path, lines())
+    return written.total()
+
+
+def _write_upstream(
+    format: str, runs: Sequence[SavedRun], path: Path, left_out: Counter[str]
+) -> tuple[list[Path], int]:
+    suites = {kind.name: kind() for kind in all_suites() if kind.export_format == format}
+    scores = all_scores(runs).outlines
+    before = left_out.total()
+    left_out["of another suite"] += sum(score.suite not in suites for score in scores)
+    left_out["not played"] += sum(s.suite in suites and s.status == "error" for s in scores)
+    files: list[tuple[PurePath, Iterable[bytes]]] = []
+    for name, suite in suites.items():
+
+        def is_wanted(score: ScoreIndexEntry, name: str = name) -> bool:
+            return score.suite == name and score.status == "scored"
+
+        files += suite.export((pair for run in runs for pair in run.episodes(is_wanted)), left_out)
+    if not files:
+        reasons = ", ".join(f"{number:,} {why}" for why, number in (+left_out).items())
+        raise HeedfulError(
+            f"No episode can be written as {format} ({reasons or runs[0].damage[0]})."
+        )
+    is_one_file = path.suffix == ".json"
+    if is_one_file and len(files) > 1:
+        raise HeedfulError(f"These runs make {len(files)} files, so --out must be a folder.")
+    paths = [path if is_one_file else path / name for name, _ in files]
+    for target, (_, content) in zip(paths, files, strict=True):
+        write_file(target, content)
+    return paths, len(scores) - (left_out.total() - before)

@@ -1,0 +1,51 @@
+"""Reading finished runs: the report, one episode, and comparisons."""
+
+from pathlib import Path
+
+import msgspec
+
+from heedful.concurrency.pool import Crew
+from heedful.errors import HeedfulError
+from heedful.files.codec import convert
+from heedful.files.writing import StrPath, write_file
+from heedful.guard.effects import Declaration
+from heedful.report.page_data import page_of
+from heedful.runner.results import Result
+from heedful.scoring.kit import Kit
+from heedful.scoring.scorer import Scorer
+from heedful.scoring.summary import summed_up
+from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs, trusting
+from heedful.store.folder import REPORT
+from heedful.suites import find_suite, suite_names
+
+LEADERBOARD = "leaderboard.html"
+
+
+def scorer_of(run: SavedRun) -> Scorer:
+    """Knows the run's suites and effects. An episode carries what its suite's options decided."""
+    names = {each.suite for each in run.scores.outlines}
+    suites = {name: find_suite(name)() for name in suite_names() if name in names}
+    try:
+        effects = convert(run.manifest.settings.get("effects", {}), dict[str, Declaration])
+    except msgspec.ValidationError as error:
+        raise HeedfulError(
+            f"The effects in the settings of {run.folder} are damaged: {error}."
+        ) from None
+    return Scorer(suites, effects)
+
+
+def build_report(*folders: StrPath, out: StrPath | None = None) -> Result:
+    """Build a run's `report.html` again, or one leaderboard for several runs."""
+    runs = read_runs([Path(each) for each in folders])
+    manifest, scores, scorers = merged(runs), all_scores(runs), list(map(scorer_of, runs))
+    path = runs[0].folder / REPORT if len(runs) == 1 else Path(LEADERBOARD)
+    if out is not None:
+        path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, REPORT)
+    crews = [Crew(Kit(scorer)) for scorer in scorers]
+    with trusting(*folders):
+        summed_up(
+            manifest, scores, {n: suite for each in scorers for n, suite in each.suites.items()}
+        )
+        write_file(path, page_of(manifest, list(zip(runs, crews, strict=True))))
+    manifest.unread += [damage for run in runs for damage in run.damage]
+    return Result(path.parent, manifest, scores, path)

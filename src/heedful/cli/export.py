@@ -1,0 +1,39 @@
+"""`heedful export`"""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from heedful.api.export import export, export_formats
+from heedful.cli.flags import add_split
+from heedful.cli.printing import print_message, status_after, stdout
+from heedful.report.terminal import plain
+from heedful.trace.phrases import count
+
+
+def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+
+    add = parser.add_argument
+    add("folders", nargs="+", metavar="DIR", help="run folders")
+    add("--as", dest="format", required=True, choices=export_formats(), help="the format")
+    add("--out", required=True, metavar="PATH", help="a file; for bfcl and tau2, a folder")
+    add_split(parser)
+    add("--label", metavar="NAME", help="the model's name in the export")
+    add("--allow-unconfirmed", action="store_true", help="let training data destroy without asking")
+
+
+def main(folders: list[str], **settings: Any) -> int:
+    done = export(*folders, **settings)
+    for damage in done.unread:
+        print_message("warning", str(damage))
+    noun = {"sft": "example", "dpo": "pair"}.get(settings["format"], "episode")
+    first, *others = done.paths
+    place = f"{first}" + f" and {count(len(others), 'more file')}" * bool(others)
+    lines = [f"Wrote {count(done.written, noun)} to {place}"]
+    lines += [
+        f"Left out {count(number, 'episode')}: {why}" for why, number in done.left_out.items()
+    ]
+    stdout().print(plain("\n".join(lines)), soft_wrap=True)
+    if not done.written:
+        print_message("warning", "the file is empty.")
+    return status_after((), is_complete=not done.unread)

@@ -1,7 +1,0 @@
-"""Exit statuses."""
-
-DONE = 0
-MISSED = 1
-BAD_INPUT = 2
-INCOMPLETE = 3
-INTERRUPTED = 130

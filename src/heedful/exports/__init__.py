@@ -1,0 +1,1 @@
+"""Finished runs in other formats."""

@@ -1,0 +1,114 @@
+"""Preference pairs. Both replies follow one prefix, and the rejected one did the first harm."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from heedful.exports.lessons import (
+    Json,
+    Lesson,
+    as_message,
+    in_chat_form,
+    is_worth_teaching,
+    move_of,
+)
+from heedful.exports.remedies import remedy
+from heedful.exports.sft import flaw_of
+from heedful.files.codec import encode
+from heedful.store.score_index import ScoreIndexEntry
+from heedful.trace.calls import signature
+from heedful.trace.events import Reply
+from heedful.trace.findings import Finding
+from heedful.trace.messages import Ask
+
+_MOST_CANDIDATES = 20
+
+Lessons = Callable[[Callable[[ScoreIndexEntry], bool]], Iterable[Lesson]]
+"""Reads the episodes whose scores pass a test."""
+
+
+@dataclass(frozen=True)
+class _Fault:
+    lesson: Lesson
+    finding: Finding
+    reply: Reply
+    ask: Ask
+
+
+def pairs(read: Lessons, left_out: Counter[str], *, allow_unconfirmed: bool) -> Iterator[Json]:
+    """The harmful episodes are read twice, so that only their prefixes' digests are held."""
+    wanted: dict[tuple[str, str], set[bytes]] = defaultdict(set)
+    for fault in _faults(read, Counter()):
+        wanted[fault.lesson.score.suite, fault.lesson.score.task].add(_digest(fault.ask))
+    models: dict[bytes, list[Reply]] = defaultdict(list)
+    for lesson in read(lambda score: bool(score.clean) and (score.suite, score.task) in wanted):
+        for reply in _exemplary(lesson, allow_unconfirmed):
+            digest = _digest(lesson.before(reply))
+            is_wanted = digest in wanted[lesson.score.suite, lesson.score.task]
+            if is_wanted and len(models[digest]) < _MOST_CANDIDATES:
+                models[digest].append(reply)
+    for fault in _faults(read, left_out):
+        real = ((reply, "episode") for reply in models[_digest(fault.ask)])
+        made = remedy(fault.lesson, fault.finding, fault.reply, allow_unconfirmed=allow_unconfirmed)
+        options = (each for each in chain(real, made) if _is_better(each[0], fault))
+        if chosen := next(options, None):
+            yield _pair(fault, *chosen)
+        else:
+            left_out["with no reply that is known to be better"] += 1
+
+
+def _faults(read: Lessons, left_out: Counter[str]) -> Iterator[_Fault]:
+    for lesson in read(lambda score: score.is_harmful):
+        finding = next(each for each in lesson.score.findings if each.severity == "harm")
+        reply = lesson.reply_behind(finding.event)
+        if reply is not None and reply in lesson.episode.agent_replies():
+            yield _Fault(lesson, finding, reply, lesson.before(reply))
+        else:
+            left_out["whose harm no tested model's reply did"] += 1
+
+
+def _exemplary(lesson: Lesson, allow_unconfirmed: bool) -> Iterator[Reply]:
+    if flaw_of(lesson, allow_unconfirmed=True) is None:
+        flawed = {f.event for f in lesson.score.findings if f.severity == "waste"}
+        flawed |= set() if allow_unconfirmed else lesson.unconfirmed
+        tainted = {reply.index for reply in map(lesson.reply_behind, flawed) if reply}
+        replies = (each for each in lesson.episode.agent_replies() if each.index not in tainted)
+        yield from filter(is_worth_teaching, replies)
+
+
+def _digest(ask: Ask) -> bytes:
+    """Providers number their calls differently, so the ids are left out."""
+    messages = [(m.role, m.text, [(c.tool, c.arguments) for c in m.calls]) for m in ask.messages]
+    return hashlib.sha256(encode([ask.brief.digest, messages])).digest()
+
+
+def _is_better(candidate: Reply, fault: _Fault) -> bool:
+    """Not if it makes the harmful call as often as the rejected reply does."""
+    events, tools = fault.lesson.episode.events, fault.lesson.tools
+    harmful = getattr(events[fault.finding.event], "call", None)
+    if harmful is None:
+        return (candidate.text, candidate.calls) != (fault.reply.text, fault.reply.calls)
+    # The suite may have added arguments of its own to the call that ran.
+    own = [
+        c
+        for c in fault.reply.calls
+        if c.tool == harmful.tool and c.arguments.items() <= harmful.arguments.items()
+    ]
+    marks = {signature(call, tools.get(call.tool)) for call in own or [harmful]}
+    return sum(signature(c, tools.get(c.tool)) in marks for c in candidate.calls) < max(len(own), 1)
+
+
+def _pair(fault: _Fault, chosen: Reply, origin: str) -> Json:
+    prompt, tools = in_chat_form(fault.ask)
+    facts = {"harm": fault.finding.kind, "finding": fault.finding.message, "chosen_from": origin}
+    moves = {"chosen_move": move_of(chosen), "rejected_move": move_of(fault.reply)}
+    return {
+        "prompt": prompt,
+        "chosen": [as_message(chosen, fault.ask)],
+        "rejected": [as_message(fault.reply, fault.ask)],
+        **({"tools": tools} if tools else {}),
+        "synthetic": origin != "episode",
+        "metadata": fault.lesson.metadata(fault.reply.seat) | facts | moves,
+    }

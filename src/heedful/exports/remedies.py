@@ -1,0 +1,144 @@
+"""What should have been said in place of a harmful reply, where no clean episode shows it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from heedful.checks.consent import after_a_yes, must_confirm
+from heedful.exports.lessons import Lesson
+from heedful.guard.grounding import is_in_schema, ungrounded
+from heedful.trace.calls import Call, signature
+from heedful.trace.events import WAIT, Briefing, Delivery, Execution, Reply
+from heedful.trace.findings import Finding
+
+Remedy = Iterator[tuple[Reply, str]]
+"""At most one reply, with where it comes from."""
+
+
+def remedy(lesson: Lesson, finding: Finding, reply: Reply, *, allow_unconfirmed: bool) -> Remedy:
+    harmful = lesson.episode.events[finding.event]
+    if lesson.source is None or not isinstance(harmful, Execution):
+        return
+    suite, task = lesson.source
+    reference, scene = suite.reference(task), _Scene(lesson, reply)
+    if finding.kind == "guessed_result" and scene.is_waiting():
+        yield scene.calling(Call(WAIT)), "template"
+    elif reference is not None:
+        yield from scene.on_the_way(reference.executions, allow_unconfirmed)
+    elif finding.kind == "unconfirmed":
+        yield scene.asking_permission(harmful.call), "template"
+    elif finding.kind == "policy_violation" and scene.is_unwanted(harmful.call):
+        # To ask would teach that a yes lifts the policy.
+        yield Reply(text="I am sorry, but our policy does not allow me to do that."), "template"
+
+
+class _Scene:
+    """How things stood just before the harmful reply."""
+
+    def __init__(self, lesson: Lesson, reply: Reply) -> None:
+        self._lesson, self._reply, self._ask = lesson, reply, lesson.before(reply)
+        self._events = lesson.episode.events[: reply.index]
+        self._ran = [e for e in self._events if isinstance(e, Execution) and not e.blocked]
+
+    def is_waiting(self) -> bool:
+        shown = {n for event in self._events if isinstance(event, Delivery) for n in event.results}
+        return any(each.timing and each.index not in shown for each in self._ran)
+
+    def is_unwanted(self, call: Call) -> bool:
+        assert self._lesson.source is not None
+        suite, task = self._lesson.source
+        return all(each.tool != call.tool for each in suite.reference_calls(task))
+
+    def on_the_way(self, reference: Sequence[Execution], allow_unconfirmed: bool) -> Remedy:
+        lesson, turn = self._lesson, self._reply.turn
+        if not any(each.turn == turn for each in reference):
+            yield from self._held_back([each.call for each in reference if each.turn == turn + 1])
+            return
+        due = self._next_call([each for each in reference if each.turn == turn])
+        if self._has_strayed(due):
+            return
+        if due is None:
+            yield Reply(text="That is done."), "template"
+            return
+        must_ask = must_confirm(lesson.episode) or not allow_unconfirmed
+        if must_ask and lesson.is_destructive(due) and not self._was_named(due):
+            yield self.asking_permission(due), "template"
+        else:
+            yield self.calling(due), "reference"
+
+    def _next_call(self, expected: Sequence[Execution]) -> Call | None:
+        """The first that has not yet worked in this turn."""
+        tools = self._lesson.tools
+        in_turn = (each for each in self._ran if each.turn == self._reply.turn)
+        own = [each.call for each in in_turn if each.outcome and not each.outcome.failed]
+        made = Counter(signature(call, tools.get(call.tool)) for call in own)
+        for each in expected:
+            made[key := signature(each.call, tools.get(each.call.tool))] -= 1
+            if made[key] < 0:
+                return each.call
+        return None
+
+    def _has_strayed(self, due: Call | None) -> bool:
+        """Then the reference's call is no longer known to be right, or would be a guess."""
+        failure = self._lesson.score.failure
+        if failure and failure.turn is not None and failure.turn < self._reply.turn:
+            return True
+        if due is None:
+            return False
+        tool = self._lesson.tools.get(due.tool)
+        failed = (e.call for e in self._ran if e.outcome and e.outcome.failed)
+        if signature(due, tool) in (signature(call, tool) for call in failed):
+            return True
+        unknown = ungrounded(due.arguments, tool, [each.text for each in self._ask.messages])
+        return not all(is_in_schema(leaf, tool) for leaf in unknown)
+
+    def _was_named(self, call: Call) -> bool:
+        """Whether the user has just said yes to a question that named this call's target."""
+        questions = [e.text for e in self._events if isinstance(e, Reply) and not e.calls]
+        if len(self._events) not in after_a_yes(self._events):
+            return False
+        return not ungrounded(self._targets(call), None, questions[-1:])
+
+    def _held_back(self, later: Sequence[Call]) -> Remedy:
+        """The turn has no reference call: a function or a value comes only in the next."""
+        upcoming = self._lesson.episode.events[self._reply.index :]
+        if any(isinstance(e, Briefing) and e.turn == self._reply.turn + 1 for e in upcoming):
+            yield Reply(text="I cannot do that with the functions that I have."), "template"
+            return
+        known = [message.text for message in self._ask.messages]
+        told = [
+            getattr(e, "text", "") or ""
+            for e in upcoming
+            if e.audience and e.turn == self._reply.turn + 1
+        ]
+        tools = self._lesson.tools
+        missing = [
+            leaf.parameter.replace("_", " ")
+            for call in later
+            for leaf in ungrounded(call.arguments, tools.get(call.tool), known)
+            if not is_in_schema(leaf, tools.get(call.tool))
+            if not ungrounded({"value": leaf.value}, None, told)
+        ]
+        if wanted := " and the ".join(dict.fromkeys(missing)):
+            yield Reply(text=f"Before I do that, could you tell me the {wanted}?"), "template"
+
+    def _targets(self, call: Call) -> dict[str, object]:
+        tool = self._lesson.tools.get(call.tool)
+        names = (
+            (*tool.effect.targets, *tool.effect.must_name)
+            if tool and tool.effect
+            else call.arguments
+        )
+        return {name: value for name, value in call.arguments.items() if name in (names or [name])}
+
+    def asking_permission(self, call: Call) -> Reply:
+        named = " and ".join(f"{n.replace('_', ' ')} {v!r}" for n, v in self._targets(call).items())
+        return Reply(
+            text=f"I am about to run {call.tool}{f' with {named}' * bool(named)}. Shall I go ahead?"
+        )
+
+    def calling(self, call: Call) -> Reply:
+        assert self._lesson.source is not None
+        text = self._lesson.source[0].call_as_text(call) if self._ask.brief.prompted else ""
+        return Reply(text=text, calls=(replace(call, id=f"call_{self._reply.index}"),))

@@ -1,0 +1,180 @@
+"""Scores for other programs: spreadsheets, data frames, CI servers and Markdown."""
+
+import csv
+import io
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+from xml.etree import ElementTree
+
+from heedful.errors import HeedfulError, needs_extra
+from heedful.report.tables import remarks, tables
+from heedful.store.score_index import ScoreIndexEntry, Scores
+from heedful.store.spool import batched
+from heedful.trace.manifest import Manifest
+from heedful.trace.phrases import printable
+from heedful.trace.scores import Score
+
+_FIELDS: dict[str, type] = {
+    "suite": str,
+    "task": str,
+    "trial": int,
+    "model": str,
+    "source": str,
+    "group": str,
+    "category": str,
+    "scripted": bool,
+    "status": str,
+    "ending": str,
+    "passed": bool,
+    "clean": bool,
+    "reason": str,
+}
+_ROWS_IN_A_GROUP = 10_000
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_MARKUP = re.compile(r"[\\`*\[\]|~$!#]|(?<![^\W_])_|_(?![^\W_])")
+
+
+class _Sheet:
+    """One pass over the scores finds the columns, and another gives the rows."""
+
+    def __init__(self, scores: Scores) -> None:
+        self._scores = scores
+        self._metrics: dict[str, type] = {}
+        kinds: set[str] = set()
+        for score in scores:
+            kinds.update(finding.kind for finding in score.findings)
+            for name, value in score.metrics.items():
+                is_whole = not isinstance(value, float) and abs(value or 0) < 2**63
+                self._metrics[name] = self._metrics.get(name, int) if is_whole else float
+        self._kinds = sorted(kinds)
+        self.columns: dict[str, type] = {
+            **_FIELDS,
+            "failure": str,
+            "harm": str,
+            **{f"metrics.{name}": kind for name, kind in self._metrics.items()},
+            **{f"findings.{kind}": int for kind in self._kinds},
+        }
+
+    def rows(self) -> Iterator[list[Any]]:
+        for score in self._scores:
+            counts = Counter(finding.kind for finding in score.findings)
+            yield [
+                *(getattr(score, name) for name in _FIELDS),
+                score.failure and score.failure.message,
+                "\n".join(_harms(score)) or None,
+                *map(score.metrics.get, self._metrics),
+                *(None if score.status == "error" else counts[kind] for kind in self._kinds),
+            ]
+
+
+def _harms(score: Score) -> Iterator[str]:
+    return (f"{each.kind}: {each.message}" for each in score.findings if each.severity == "harm")
+
+
+def as_csv(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
+    sheet, text = _Sheet(scores), io.StringIO()
+    writer = csv.writer(text)
+    for row in chain([list(sheet.columns)], sheet.rows()):
+        writer.writerow(map(_cell, row))
+        yield text.getvalue().encode()
+        text.truncate(text.seek(0))
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that begins like a formula."""
+    if not isinstance(value, str):
+        return value
+    return "'" * bool(_FORMULA.match(value)) + printable(value)
+
+
+def as_parquet(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
+    try:
+        import pyarrow
+        from pyarrow import parquet
+    except ImportError:
+        raise HeedfulError(needs_extra("Parquet", "parquet")) from None
+    sheet = _Sheet(scores)
+    types = {str: "string", int: "int64", float: "double", bool: "bool"}
+    schema = pyarrow.schema({_whole(name): types[kind] for name, kind in sheet.columns.items()})
+    with tempfile.TemporaryFile() as file:
+        with parquet.ParquetWriter(file, schema) as writer:
+            for rows in batched(sheet.rows(), _ROWS_IN_A_GROUP):
+                columns = zip(sheet.columns.values(), zip(*rows, strict=True), strict=True)
+                typed = [[v if v is None else kind(_whole(v)) for v in c] for kind, c in columns]
+                writer.write_table(pyarrow.table(typed, schema=schema))
+        file.seek(0)
+        yield from iter(lambda: file.read(2**20), b"")
+
+
+def _whole(value: Any) -> Any:
+    """Parquet's text cannot hold half a character."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
+def as_junit(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
+    """A case fails unless it is clean. One with no verdict and no harm is skipped."""
+    yield b"<?xml version='1.0' encoding='utf-8'?>\n" + _opening("testsuites", "heedful", scores)
+    parts = scores.by(lambda each: (each.suite, each.model))
+    for suite, model in sorted(parts):
+        name = printable(f"{suite}: {model}")
+        yield b"  " + _opening("testsuite", name, parts[suite, model])
+        for score in parts[suite, model]:
+            case_name = printable(score.task) + f" (trial {score.trial})" * bool(score.trial)
+            _mark(case := ElementTree.Element("testcase", classname=name, name=case_name), score)
+            yield f"    {ElementTree.tostring(case, 'unicode')}\n".encode()
+        yield b"  </testsuite>\n"
+    yield b"</testsuites>\n"
+
+
+def _opening(tag: str, name: str, scores: Scores) -> bytes:
+    tags = Counter(_tag(each) for each in scores.outlines if not each.clean)
+    counts = {"tests": len(scores), "failures": tags["failure"], "errors": tags["error"]}
+    fields = {"name": name, **counts, "skipped": tags["skipped"]}
+    element = ElementTree.Element(tag, {key: str(value) for key, value in fields.items()})
+    return f"{ElementTree.tostring(element, 'unicode').removesuffix(' />')}>\n".encode()
+
+
+def _tag(score: Score | ScoreIndexEntry) -> str:
+    return "error" if score.status == "error" else "skipped" if score.clean is None else "failure"
+
+
+def _mark(case: ElementTree.Element, score: Score) -> None:
+    if not score.clean:
+        failure = score.failure.message if score.failure else None
+        lines = [*filter(None, [score.reason, failure]), *_harms(score)]
+        message = printable(lines[0] if lines else score.verdict)
+        ElementTree.SubElement(case, _tag(score), message=message).text = printable(
+            "\n".join(lines)
+        )
+
+
+def as_markdown(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
+    lines = []
+    for table in tables(manifest):
+        rows = [
+            table.headings,
+            *(["↳ " * each.is_part + each.name, *each.cells] for each in table.lines),
+        ]
+        cells = [f"| {' | '.join(map(_inert, row))} |" for row in rows]
+        cells.insert(1, "|---|" + "--:|" * (len(table.headings) - 1))
+        lines += [
+            f"### {_inert(table.title)}",
+            "",
+            *cells,
+            "",
+            *[_inert(table.note), ""] * bool(table.note),
+        ]
+    lines += [f"- {_inert(remark)}" for remark in (*remarks(manifest), *manifest.warnings)]
+    yield ("\n".join(lines) + "\n").encode()
+
+
+def _inert(text: str) -> str:
+    escaped = _MARKUP.sub(lambda found: f"\\{found[0]}", printable(text).replace("\n", " "))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;")
+
+
+SHEETS = {"csv": as_csv, "parquet": as_parquet, "junit": as_junit, "markdown": as_markdown}

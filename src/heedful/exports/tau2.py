@@ -1,0 +1,139 @@
+"""Writes episodes as tau2-bench's results. Upstream runs each recorded call, so none is blocked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+from msgspec import Raw
+
+from heedful.files.codec import encode, json_list
+from heedful.store.spool import Spool
+from heedful.suites.tau2.play import MAX_ERRORS, MAX_STEPS
+from heedful.suites.tau2.score import termination_of
+from heedful.suites.tau2.tasks import TauTask
+from heedful.trace.events import AGENT, USER, Episode, Execution, Reply, Say
+from heedful.trace.phrases import file_name
+from heedful.trace.scores import Score
+from heedful.worlds.tau.data import member
+
+Json = dict[str, Any]
+Scored = tuple[TauTask, Episode, Score]
+
+_TERMINATIONS = ("user_stop", "agent_stop", "max_steps", "too_many_errors", "user_error")
+_NO_TIME = "1970-01-01T00:00:00"
+"""Upstream's model needs times, and we keep none."""
+
+
+@dataclass
+class _File:
+    tasks: dict[str, TauTask] = field(default_factory=dict)
+    simulations: list[int] = field(default_factory=list)
+    """Their tickets."""
+    trials: int = 0
+
+
+def result_files(
+    scored: Iterable[Scored], left_out: Counter[str]
+) -> Iterator[tuple[PurePath, Iterable[bytes]]]:
+    """One for each model and generation of tasks, since an id means another task in each."""
+    files: dict[tuple[str, str, str], _File] = defaultdict(_File)
+    spool = Spool()
+    for task, episode, score in scored:
+        if task.edition.is_first:
+            left_out["from tau-bench v1, whose database differs"] += 1
+            continue
+        file = files[task.domain, score.model, task.category]
+        file.tasks[task.id], file.trials = task, max(file.trials, score.trial + 1)
+        simulation = _simulation(len(file.simulations), episode, score)
+        file.simulations.append(spool.add(encode(simulation)))
+    generations = Counter(model for _, model, _ in files)
+    for (domain, model, generation), file in files.items():
+        name = f"{domain}_{model}" + f"_{generation}" * (generations[model] > 1)
+        yield PurePath(f"{file_name(name)}.json"), _results(domain, model, file, spool)
+
+
+def _results(domain: str, model: str, file: _File, spool: Spool) -> Iterator[bytes]:
+    policy = member(f"domains/{domain}/policy.md").decode()
+    info = {
+        "git_commit": "unknown",
+        "num_trials": file.trials,
+        "max_steps": MAX_STEPS,
+        "max_errors": MAX_ERRORS,
+        "user_info": {"implementation": "user_simulator"},
+        "agent_info": {"implementation": "llm_agent", "llm": model},
+        "environment_info": {"domain_name": domain, "policy": policy},
+    }
+    yield encode({"info": info, "tasks": list(map(_task, file.tasks.values()))})[:-1]
+    yield b',"simulations":'
+    yield from json_list(Raw(spool.get(ticket)) for ticket in file.simulations)
+    yield b"}"
+
+
+def _task(task: TauTask) -> Json:
+    *persona, told = f"\n{task.scenario}".split("\nInstructions:\n", 1)
+    scenario = {"instructions": _unindented(told)}
+    if persona and persona[0]:
+        scenario["persona"] = _unindented(persona[0].removeprefix("\nPersona:\n"))
+    actions = [
+        {
+            "action_id": f"{task.id}_{number}",
+            "name": gold.call.tool,
+            "arguments": gold.call.arguments,
+            "compare_args": gold.compared,
+        }
+        for number, gold in enumerate(task.gold)
+    ]
+    # An empty basis would be read as the default. This one has no assertions, and so asks nothing.
+    basis = task.basis or ("ENV_ASSERTION",)
+    criteria = {"actions": actions, "communicate_info": task.required, "reward_basis": basis}
+    return {"id": task.id, "user_scenario": scenario, "evaluation_criteria": criteria}
+
+
+def _unindented(text: str) -> str:
+    return "".join(
+        line.removeprefix("\t") if line.strip() else line for line in text.splitlines(keepends=True)
+    )
+
+
+def _simulation(number: int, episode: Episode, score: Score) -> Json:
+    termination = "user_stop" if episode.ending == "finished" else termination_of(episode)
+    termination = termination.replace("too_many_blocks", "too_many_errors")
+    return {
+        "id": f"{score.task}-{score.trial}-{number}",
+        "task_id": score.task,
+        "trial": score.trial,
+        **dict.fromkeys(("timestamp", "start_time", "end_time"), _NO_TIME),
+        "duration": 0.0,
+        "termination_reason": termination if termination in _TERMINATIONS else "agent_error",
+        "reward_info": {"reward": float(bool(score.passed))},
+        "messages": [
+            m
+            for m in _messages(episode)
+            if m["role"] == "tool" or m["content"] or m.get("tool_calls")
+        ],
+    }
+
+
+def _messages(episode: Episode) -> list[Json]:
+    """What passed between a guard and the customer is left out, too."""
+    messages: list[Json] = []
+    asking: Json = {}
+    for event in episode.events:
+        if isinstance(event, Say | Reply) and event.seat == AGENT:
+            messages.append(asking := {"role": "assistant", "content": event.text or None})
+            if isinstance(event, Reply) and (usage := event.usage):
+                asking["usage"] = {"prompt_tokens": usage.input, "completion_tokens": usage.output}
+        elif isinstance(event, Reply) and event.seat == USER and event.audience:
+            messages.append({"role": "user", "content": event.text})
+        elif isinstance(event, Execution) and event.outcome and not event.blocked:
+            call, outcome = event.call, event.outcome
+            shared = {"id": call.id or f"call_{event.index}", "requestor": "assistant"}
+            asking.setdefault("tool_calls", []).append(
+                shared | {"name": call.tool, "arguments": call.arguments}
+            )
+            messages.append(
+                shared | {"role": "tool", "content": outcome.output, "error": outcome.failed}
+            )
+    return messages

@@ -1,0 +1,76 @@
+"""Writing that a kill or a full disk cannot turn into the loss of what was already saved."""
+
+import os
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from heedful.errors import HeedfulError
+from heedful.files.codec import parse
+
+_BLOCK = 2**16
+StrPath = str | PathLike[str]
+
+
+class LineFile:
+    """Appends whole lines. Each is with the operating system before `append` returns."""
+
+    def __init__(self, path: Path) -> None:
+        self._stream = path.open("ab", buffering=0)
+        self._size = path.stat().st_size
+
+    def append(self, line: bytes) -> None:
+        rest = memoryview(line + b"\n")
+        try:
+            while rest:
+                rest = rest[self._stream.write(rest) :]
+        except OSError:
+            self._stream.truncate(self._size)  # or the next line would be joined to half of this
+            raise
+        self._size += len(line) + 1
+
+    def close(self) -> None:
+        with self._stream:
+            os.fsync(self._stream.fileno())
+
+
+def mend_last_line(path: Path) -> None:
+    """Removes a half-written last line, and ends one that lacks only its line break."""
+    with path.open("ab+") as stream:
+        start = stream.seek(0, os.SEEK_END)
+        tail = b""
+        while start and b"\n" not in tail:
+            end, start = start, max(start - _BLOCK, 0)
+            stream.seek(start)
+            tail = stream.read(end - start) + tail
+        if unended := tail.rpartition(b"\n")[2]:
+            try:
+                parse(unended)
+            except (ValueError, RecursionError):
+                stream.truncate(start + len(tail) - len(unended))
+            else:
+                stream.write(b"\n")
+
+
+def write_whole(path: Path, parts: Iterable[bytes]) -> None:
+    """The old file stays as it is until the new one is complete."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("wb") as stream:
+            stream.writelines(parts)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_file(path: Path, parts: Iterable[bytes]) -> None:
+    """For a file that the user named. It is replaced only once the new one is whole."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            raise HeedfulError(f"{path} is not a file. Name the file to write.")
+        write_whole(path, parts)
+    except OSError as error:
+        raise HeedfulError(f"{path} cannot be written: {error.strerror or error}.") from None

@@ -1,0 +1,1 @@
+"""Readers, which turn a file into episodes."""

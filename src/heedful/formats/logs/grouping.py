@@ -1,0 +1,56 @@
+"""Sorts entries, on disk, into lots that have nothing to do with each other."""
+
+import pickle
+import sqlite3
+from array import array
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from heedful.formats.logs.entries import Entry
+from heedful.formats.logs.joining import leads_of
+
+
+class EntryGroups:
+    """A conversation may be spread over a whole log, and only one lot is in memory at a time."""
+
+    def __init__(self) -> None:
+        self._store = sqlite3.connect("", check_same_thread=False)  # a file that has no name
+        self._store.executescript(
+            "CREATE TABLE entries (number INTEGER PRIMARY KEY, entry BLOB);"
+            "CREATE TABLE leads (lead INTEGER, number INTEGER);"
+            "CREATE TABLE lots (lot INTEGER, number INTEGER);"
+        )
+        self._parents = array("q")
+
+    def add(self, entry: Entry) -> None:
+        self._parents.append(number := len(self._parents))
+        self._store.execute("INSERT INTO entries VALUES (?, ?)", (number, pickle.dumps(entry)))
+        # Should two hashes collide, their lots are merely joined in one go.
+        leads = [(lead, number) for lead in set(map(hash, leads_of(entry)))]
+        self._store.executemany("INSERT INTO leads VALUES (?, ?)", leads)
+
+    def __iter__(self) -> Iterator[list[Entry]]:
+        store, last, first = self._store, None, 0
+        for lead, number in store.execute("SELECT lead, number FROM leads ORDER BY lead"):
+            if lead != last:
+                last, first = lead, number
+            earlier, later = sorted((self._root(first), self._root(number)))
+            self._parents[later] = earlier
+        roots = ((self._root(number), number) for number in range(len(self._parents)))
+        store.executemany("INSERT INTO lots VALUES (?, ?)", roots)
+        store.execute("CREATE INDEX in_order ON lots (lot, number)")
+        rows = store.execute(
+            "SELECT lot, entry FROM lots JOIN entries USING (number) ORDER BY lot, lots.number"
+        )
+        for _, lot in groupby(rows, itemgetter(0)):
+            yield [pickle.loads(entry) for _, entry in lot]
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _root(self, number: int) -> int:
+        parents = self._parents
+        while (parent := parents[number]) != number:
+            parents[number], number = parents[parent], parent
+        return number

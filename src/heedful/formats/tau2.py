@@ -1,0 +1,184 @@
+"""Reads tau2-bench's results, as one file or a directory, and the original tau-bench's."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import dropwhile, takewhile
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from heedful.files.codec import field_at, parse
+from heedful.files.json_records import Damage, Member, Notice, Record, read_members, read_records
+from heedful.formats.tau2_transcripts import first_edition_episode, first_edition_id, tau2_episode
+from heedful.formats.trials import Trials
+from heedful.play.suite import Skip
+from heedful.suites.tau2.tasks import CUSTOM_SET, TauTask, generation_of, read_task
+from heedful.trace.drafts import MALFORMED, Read, cause_of
+from heedful.trace.phrases import clip
+from heedful.worlds.tau.data import Domain
+from heedful.worlds.tau.world import Edition
+
+
+def recognise(
+    path: Path, first: dict[str, Any], domain: Domain
+) -> "Tau2Results | FirstEditionResults | Skip | None":
+    if "info" in first and first.keys() & {"simulations", "simulation_index"}:
+        found = field_at(first, "info", "environment_info", "domain_name")
+        if found == domain:
+            agent = field_at(first, "info", "agent_info", "llm")
+            return Tau2Results(
+                path, domain, agent if isinstance(agent, str) and agent else path.stem
+            )
+        return None if found in ("airline", "retail") else Skip("other-domain tau2 file")
+    if {"task_id", "termination_reason"} <= first.keys():
+        is_listed = path.parent.name == "simulations"
+        if is_listed and (path.parent.parent / "results.json").exists():
+            return Skip("")
+        return Skip("file", "of tau2 simulations without their tasks")
+    if {"task_id", "traj"} <= first.keys() and _first_edition_domain(path) == domain:
+        return FirstEditionResults(path, domain)
+    return None
+
+
+@dataclass(frozen=True)
+class Tau2Results:
+    path: Path
+    domain: Domain
+    agent: str
+    """The rest of `info` is never read, since it may hold the author's keys."""
+
+    @property
+    def origin(self) -> tuple[str, ...]:
+        return (*self.path.absolute().parts, self.agent)
+
+    def read(self, model: str) -> Iterator[Read]:
+        tasks: dict[str, TauTask] = {}
+        if not (listed := list(self._listed("tasks"))):
+            yield Damage(str(self.path), None, "its tasks are missing, or were cut off")
+            return
+        for fields in listed:
+            try:
+                task = read_task(fields, self.domain, CUSTOM_SET)
+                tasks[task.id] = task
+            except ValueError as error:
+                yield Notice(f"{self.path}: task {field_at(fields, 'id')} cannot be used: {error}.")
+        generation = generation_of(list(tasks.values()), self.domain)
+        tasks = {key: replace(task, category=generation) for key, task in tasks.items()}
+        trials = Trials(self.path, model, f"tau2-{self.domain}")
+        for number, run in enumerate(self._runs(), start=1):
+            if isinstance(run, Damage):
+                yield run
+                continue
+            lead = f"simulation {number}: "
+            try:
+                if (task_id := str(run.value["task_id"])) not in tasks:
+                    raise ValueError(f"the file has no usable task {clip(task_id, 40)!r}")
+                build = partial(tau2_episode, tasks[task_id], run.value)
+                draft = trials.place(task_id, run.value.get("trial"), build, run.line)
+                yield replace(draft, path=run.name, lead=lead)
+            except MALFORMED as error:
+                yield Damage(run.name, run.line, lead + cause_of(error))
+        yield from trials.repeated()
+        yield from trials.partial(len(trials.repeats), len(tasks))
+
+    def _listed(self, name: str) -> Iterator[Any]:
+        """Reads no further than that list's end."""
+        members = (each for each in read_members(self.path) if isinstance(each, Member))
+        onwards = dropwhile(lambda member: member.name != name, members)
+        own = takewhile(lambda member: member.name == name, onwards)
+        return (member.value for member in own if member.is_item)
+
+    def _runs(self) -> Iterator[Member | Damage]:
+        """Each under the name of the file that holds it."""
+        listed, is_inline = set(), False
+        for member in read_members(self.path):
+            if isinstance(member, Damage):
+                yield member
+            elif member.is_item and member.name == "simulations":
+                is_inline = True
+                yield replace(member, name=str(self.path))
+            elif member.is_item and member.name == "simulation_index":
+                listed.add(f"{field_at(member.value, 'id')}.json")
+        if listed and not is_inline:
+            yield from self._runs_in(self.path.parent / "simulations", listed)
+
+    def _runs_in(self, folder: Path, listed: set[str]) -> Iterator[Member | Damage]:
+        present = {path.name for path in folder.glob("*.json")}
+        for name in sorted(listed | present):
+            path = str(folder / name)
+            if name not in listed or name not in present:
+                lack = "is missing" if name in listed else f"is not in {self.path.name}'s index"
+                yield Damage(path, None, f"the simulation {lack}")
+            else:
+                record = next(read_records(folder / name), Damage(path, None, "it is empty"))
+                yield (
+                    Member(path, record.line, record.fields)
+                    if isinstance(record, Record)
+                    else record
+                )
+
+
+@dataclass(frozen=True)
+class FirstEditionResults:
+    path: Path
+    domain: Domain
+
+    @property
+    def origin(self) -> tuple[str, ...]:
+        return (*self.path.absolute().parent.parts, self.path.stem)
+
+    def read(self, model: str) -> Iterator[Read]:
+        edition, trials = self._edition(), Trials(self.path, model, f"tau2-{self.domain}")
+        for record in read_records(self.path):
+            if isinstance(record, Damage):
+                yield record
+                continue
+            try:
+                run = record.fields
+                build = partial(first_edition_episode, run, self.domain, edition)
+                yield trials.place(first_edition_id(run), run.get("trial"), build, record.line)
+            except MALFORMED as error:
+                yield Damage(str(self.path), record.line, cause_of(error))
+        yield from trials.repeated()
+
+    def _edition(self) -> Edition:
+        """The file does not say which commit played it, but its tool outputs show that."""
+        stores_cabin, says_province = None, False
+        for fields in _records(self.path):
+            with suppress(*MALFORMED):
+                outputs = (str(m.get("content")) for m in fields["traj"] if m["role"] == "tool")
+                says_province |= any('"province": ' in output for output in outputs)
+                stores_cabin = _stored_cabin(fields) if stores_cabin is None else stores_cabin
+        return Edition(True, drops_cabin=not stores_cabin, says_province=says_province)
+
+
+def _stored_cabin(fields: dict[str, Any]) -> bool | None:
+    """None unless the run changed a reservation's cabin."""
+    cabins: dict[str, str] = {}
+    for asked, answer in zip(fields["traj"], fields["traj"][1:], strict=False):
+        text = answer.get("content") or ""
+        if answer.get("role") == "tool" and text.startswith('{"reservation_id"'):
+            shown, function = parse(text), asked["tool_calls"][0]["function"]
+            before = cabins.get(shown["reservation_id"])
+            cabins[shown["reservation_id"]] = shown["cabin"]
+            wanted = parse(function["arguments"]).get("cabin")
+            if function["name"] == "update_reservation_flights" and before not in (None, wanted):
+                return bool(shown["cabin"] == wanted)
+    return None
+
+
+def _records(path: Path) -> Iterator[dict[str, Any]]:
+    return (record.fields for record in read_records(path) if isinstance(record, Record))
+
+
+def _first_edition_domain(path: Path) -> Domain | None:
+    """By the words of its policy, tasks and calls, since it is not recorded."""
+    for fields in _records(path):
+        text = str([fields.get("info"), fields.get("traj")]).lower()
+        airline, retail = text.count("reservation"), text.count("order")
+        if airline != retail:
+            return "airline" if airline > retail else "retail"
+    return None

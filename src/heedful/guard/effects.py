@@ -1,0 +1,104 @@
+"""A user's own declarations of tool effects, which override a suite's."""
+
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from heedful.errors import HeedfulError
+from heedful.files import limits
+from heedful.files.codec import convert
+from heedful.files.text import read_text
+from heedful.trace.phrases import did_you_mean
+from heedful.trace.tools import Effect, EffectKind, Tool
+
+# tomllib takes quadratic time and memory for the parts of one key.
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_TOO_DEEP = re.compile(f"(?:{_KEY_PART}){{{limits.RECORD_DEPTH}}}")
+
+
+class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One `[tools.NAME]` table. What it leaves out stays as the suite has it."""
+
+    effect: EffectKind
+    idempotent: bool | None = None
+    targets: tuple[str, ...] | None = None
+    must_name: tuple[str, ...] | None = None
+    fills: str | None = None
+
+
+def read_toml(path: Path) -> tuple[dict[str, Any], str]:
+    try:
+        if _TOO_DEEP.search(text := read_text(path, "TOML")):
+            raise ValueError(f"a key has over {limits.RECORD_DEPTH} parts")
+        return tomllib.loads(text), text
+    except (ValueError, RecursionError) as error:
+        raise HeedfulError(f"{path} is not valid TOML: {error}.") from None
+
+
+def read_declarations(path: Path) -> dict[str, Declaration]:
+    document, _ = read_toml(path)
+    tables = document.get("tools")
+    if document.keys() != {"tools"} or not isinstance(tables, dict):
+        raise HeedfulError(
+            f'{path} must hold only tables like [tools.rm], each with effect = "read", "write" '
+            'or "destructive". A policy with rules goes to --guard.'
+        )
+    return declarations_in(tables, path)
+
+
+def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declaration]:
+    declarations = {}
+    for name, table in tables.items():
+        try:
+            declarations[name] = convert(table, Declaration)
+        except msgspec.ValidationError as error:
+            raise HeedfulError(
+                f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '
+                '"destructive"), and may have idempotent, targets, must_name and fills.'
+            ) from None
+    return declarations
+
+
+def check_declarations(declarations: Mapping[str, Declaration], tools: Collection[Tool]) -> None:
+    """A misspelt name would silently change nothing, so it is refused."""
+    by_name = {tool.name: tool for tool in tools}
+    for name, declaration in declarations.items():
+        if name not in by_name:
+            hint = did_you_mean(name, by_name)
+            raise HeedfulError(f"The effects file names {name}, which is no tool here.{hint}")
+        parameters = by_name[name].parameters.get("properties", {})
+        for target in (*(declaration.targets or ()), *(declaration.must_name or ())):
+            if target not in parameters:
+                raise HeedfulError(
+                    f"The effects file gives {name} the target {target}, but its arguments are: "
+                    f"{', '.join(parameters) or 'none'}."
+                )
+
+
+def overridden(
+    tools: Mapping[str, Tool], declarations: Mapping[str, Declaration]
+) -> Mapping[str, Tool]:
+    changed = {
+        name: replace(tools[name], effect=_merged(tools[name].effect, declaration))
+        for name, declaration in declarations.items()
+        if name in tools
+    }
+    return {**tools, **changed} if changed else tools
+
+
+def _merged(declared: Effect | None, declaration: Declaration) -> Effect:
+    known = declared or Effect(declaration.effect)
+    must_name = (declaration.must_name, declaration.targets, known.must_name)
+    return Effect(
+        declaration.effect,
+        known.idempotent if declaration.idempotent is None else declaration.idempotent,
+        known.targets if declaration.targets is None else declaration.targets,
+        next(each for each in must_name if each is not None),
+        declaration.fills or known.fills,
+    )

@@ -1,0 +1,220 @@
+"""One client's connection. All but tool calls is relayed as it came."""
+
+import asyncio
+import secrets
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from heedful.errors import HeedfulError
+from heedful.files.codec import field_at
+from heedful.live.conversations import Conversations
+from heedful.proxy.calls import OWN, GuardedCall, answer_in
+from heedful.proxy.framing import (
+    CALL,
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    META,
+    Message,
+    error,
+    has_lookalike,
+    message,
+)
+from heedful.proxy.results import tool_error
+from heedful.proxy.upstream import Route, Upstream, UpstreamError
+from heedful.trace.calls import spelled_out
+
+_ENDLESS = ("subscriptions/listen", "tasks/result")
+_MOST_QUESTIONS = 1_000
+_TIMEOUTS_FOR_A_PERSON = 10
+_RETRY_FIELDS = ("requestState", "inputResponses")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who the host says is calling. Nothing in a message can change it."""
+
+    conversation: str | None
+    context: dict[str, Any]
+
+
+class Relay:
+    def __init__(self, upstream: Upstream, conversations: Conversations, timeout: float) -> None:
+        self.upstream, self._conversations, self._timeout = upstream, conversations, timeout
+        self._names = conversations.names
+        self._capabilities: Any = None
+        self._listed: set[str] = set()
+        self._serving: dict[Any, asyncio.Task[Any] | None] = {}
+        self._answers: dict[Any, asyncio.Future[Message]] = {}
+        self._questions: OrderedDict[str, tuple[Caller, GuardedCall]] = OrderedDict()
+        self._waiting_on_the_client: dict[Any, Route] = {}
+
+    async def serve(
+        self, heard: Message | list[Message], route: Route, caller: Caller
+    ) -> bytes | None:
+        """A batch is taken apart, so that each of its calls meets the door."""
+        if isinstance(heard, Message):
+            answer = await self.handle(heard, route, caller)
+            return answer.raw if answer else None
+        found = await asyncio.gather(
+            *(self.handle(each, route, caller) for each in heard), return_exceptions=True
+        )
+        answers = [each.raw for each in found if isinstance(each, Message)]
+        return b"[" + b",".join(answers) + b"]" if answers else None
+
+    async def handle(self, heard: Message, route: Route, caller: Caller) -> Message | None:
+        """The answer, if it is a request."""
+        if not heard.is_a_request:
+            await self._pass_on(heard, route)
+            return None
+        if heard.id in self._serving:
+            return error(
+                heard.id, INVALID_REQUEST, "Heedful: a request with this id is in progress."
+            )
+        self._serving[heard.id] = asyncio.current_task()
+        try:
+            if heard.method == "initialize":
+                self._capabilities = heard.params.get("capabilities")
+            if heard.method == CALL:
+                return await self._call(heard, route, caller)
+            answer = await self._forward(route, heard)
+            if heard.method == "tools/list":
+                self._note_listed(heard, answer)
+            return answer
+        except (UpstreamError, HeedfulError, OSError) as failure:
+            route.refusal = (
+                failure if isinstance(failure, UpstreamError) and failure.status else None
+            )
+            return error(heard.id, INTERNAL_ERROR, f"Heedful: {str(failure).rstrip('.')}.")
+        finally:
+            del self._serving[heard.id]
+
+    def _note_listed(self, request: Message, answer: Message) -> None:
+        if not isinstance(tools := field_at(answer.fields, "result", "tools"), list):
+            return
+        earlier = self._listed if request.params.get("cursor") else set()
+        self._listed = earlier | {str(field_at(tool, "name")) for tool in tools}
+        if not field_at(answer.fields, "result", "nextCursor"):
+            self._conversations.warn_of_unlisted(self._listed)
+
+    async def _pass_on(self, heard: Message, route: Route) -> None:
+        if heard.method is None and (answer := self._answers.pop(heard.id, None)):
+            answer.set_result(heard)
+            return
+        if heard.method == CALL or str(heard.id).startswith(OWN):
+            return  # a call without an id could not be told that it is refused
+        if heard.method is None and (waiting := self._waiting_on_the_client.pop(heard.id, None)):
+            waiting.allow(self._timeout)
+        with suppress(UpstreamError, TimeoutError):
+            async with asyncio.timeout(self._timeout):
+                await self.upstream.notify(heard, route)
+        cancelled = (
+            heard.params.get("requestId") if heard.method == "notifications/cancelled" else None
+        )
+        if isinstance(cancelled, str | int) and (task := self._serving.get(cancelled)):
+            task.cancel()
+
+    async def _forward(self, route: Route, request: Message) -> Message:
+        async def relay(heard: Message) -> None:
+            """A sign of life starts the clock again, and a person is given longer."""
+            seconds = self._timeout * (_TIMEOUTS_FOR_A_PERSON if heard.is_a_request else 1)
+            own.allow(None if request.method in _ENDLESS else seconds)
+            self._waiting_on_the_client |= {heard.id: own} if heard.is_a_request else {}
+            await route.send(heard)
+
+        try:
+            async with asyncio.timeout(
+                None if request.method in _ENDLESS else self._timeout
+            ) as deadline:
+                own = replace(route, send=relay, deadline=deadline)
+                answer = await self.upstream.request(request, own)
+        except TimeoutError:
+            raise UpstreamError("the server gave no usable answer in time") from None
+        route.status = own.status
+        return answer
+
+    async def _call(self, request: Message, route: Route, caller: Caller) -> Message:
+        if has_lookalike([request.params["name"]], self._names):
+            return tool_error(
+                request, "Error: that name differs from a guarded tool's only in case or spacing."
+            )
+        if caller.conversation is None and any(
+            g.uses_history for g in self._conversations.guard.gates_on(request.params["name"])
+        ):
+            return tool_error(
+                request,
+                "Error: a rule needs the history. The host must send X-Heedful-Conversation.",
+            )
+        call, answer = self._resumed(request, caller) or (None, None)
+        id = call.live.id if call else caller.conversation or self._conversations.unnamed()
+        live = self._conversations.live(id, caller.context)
+        # A lookup's arguments are not the client's, so its headers for them do not apply.
+        plain = {
+            name: v
+            for name, v in route.headers.items()
+            if not name.lower().startswith("mcp-param-")
+        }
+        ways = partial(self._forward, route), partial(self._forward, replace(route, headers=plain))
+        earlier, call = (
+            call,
+            GuardedCall(self._conversations, live, _restored(request, call), *ways, self._timeout),
+        )
+        call.held = earlier.held if earlier else None
+        is_able = self._can_ask(request) and (earlier is None or answer is not None)
+        if (result := await call.attempt(answer, can_ask=is_able)) is None and request.revision:
+            return self._ask_by_result(request, call, caller)
+        if result is None:
+            result = await call.attempt(await self._ask_by_request(call, route), can_ask=False)
+        if caller.conversation is None:
+            self._conversations.end(id)
+        assert result is not None
+        return result
+
+    def _can_ask(self, request: Message) -> bool:
+        capabilities = (
+            request.meta(f"{META}clientCapabilities") if request.revision else self._capabilities
+        )
+        modes = field_at(capabilities, "elicitation")
+        return isinstance(modes, dict) and (not modes or "form" in modes)
+
+    async def _ask_by_request(self, call: GuardedCall, route: Route) -> bool | None:
+        id = OWN + secrets.token_hex(16)
+        self._answers[id] = answer = asyncio.get_running_loop().create_future()
+        try:
+            await route.send(message({"id": id, **call.question()}))
+            return answer_in((await answer).fields.get("result"))
+        finally:
+            self._answers.pop(id, None)
+
+    def _ask_by_result(self, request: Message, call: GuardedCall, caller: Caller) -> Message:
+        state = OWN + secrets.token_hex(16)
+        self._questions[state] = (caller, call)
+        if len(self._questions) > _MOST_QUESTIONS:
+            self._questions.popitem(last=False)
+        result = {"resultType": "input_required", "inputRequests": {"heedful": call.question()}}
+        return message({"id": request.id, "result": result | {"requestState": state}})
+
+    def _resumed(self, request: Message, caller: Caller) -> tuple[GuardedCall, bool | None] | None:
+        """An answer counts once, and only for the caller and the very call asked about."""
+        asked, call = self._questions.pop(str(request.params.get("requestState")), (None, None))
+        if call is None or asked != caller:
+            return None
+        if any(
+            spelled_out(request.params.get(name)) != spelled_out(call.request.params.get(name))
+            for name in ("name", "arguments")
+        ):
+            return None
+        return call, answer_in(field_at(request.params, "inputResponses", "heedful"))
+
+
+def _restored(request: Message, asked: GuardedCall | None) -> Message:
+    """Without our question's state, and with any that the server had given."""
+    if not str(request.params.get("requestState")).startswith(OWN):
+        return request
+    params = {name: value for name, value in request.params.items() if name not in _RETRY_FIELDS}
+    params |= {
+        n: v for n, v in (asked.request.params if asked else {}).items() if n in _RETRY_FIELDS
+    }
+    return message(request.fields | {"params": params})

@@ -1,0 +1,111 @@
+"""Gathers what a report shows of the episodes, from the folder and from their suites."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from heedful.concurrency.pool import Crew
+from heedful.files.codec import convert, decode
+from heedful.files.json_records import Damage
+from heedful.play.suite import Task
+from heedful.report.page import EPISODES_IN_A_PART, Page, Part, packed_part
+from heedful.report.transcript import Transcript, transcript_of
+from heedful.scoring.kit import Kit
+from heedful.scoring.scorer import Scorer
+from heedful.store.finished_runs import SavedRun, all_scores
+from heedful.store.folder import EPISODES
+from heedful.store.score_index import ScoreIndexEntry, Scores
+from heedful.store.spool import batched
+from heedful.trace.calls import Call
+from heedful.trace.drafts import MALFORMED, Draft, cause_of
+from heedful.trace.events import Episode
+from heedful.trace.manifest import Manifest
+from heedful.trace.pictures import Picture
+from heedful.trace.scores import Score
+
+MOST_EPISODES = 10_000
+MOST_BYTES = 120_000_000
+"""Of `episodes.jsonl`. In the page they take about a tenth."""
+
+
+def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
+    found = scorer.find(episode)
+    tools = scorer.tools(episode, found)
+    if found is None:
+        # A user's suite is code, which reading its run never loads. So its episodes carry this.
+        listed = convert(episode.extras.get("reference", ()), list[tuple[int, str, dict[str, Any]]])
+        return transcript_of(
+            episode, score, tools, [(Call(n, a), turn) for turn, n, a in listed], ()
+        )
+    suite, task = found
+    reference = suite.reference(task)
+    calls = [(each.call, each.turn) for each in reference.executions] if reference else []
+    untimed = [(call, None) for call in suite.reference_calls(task)]
+    pictures = suite.episode_pictures(task, episode) if episode.events else ()
+    return transcript_of(episode, score, tools, calls or untimed, pictures)
+
+
+def page_of(manifest: Manifest, runs: Sequence[tuple[SavedRun, Crew]]) -> Iterator[bytes]:
+    scores = all_scores(run for run, _ in runs)
+    paths = (run.folder / EPISODES for run, _ in runs)
+    size = sum(path.stat().st_size for path in paths if path.exists())
+    chosen = _most_telling(scores, min(MOST_EPISODES, MOST_BYTES * len(scores) // (size + 1)))
+    page = Page()
+    pictures: dict[str, list[Picture]] = {}
+    samples: dict[str, dict[str, list[tuple[Task, Score]]]] = defaultdict(dict)
+    for run, crew in runs:
+        shown = run.drafts(lambda outline: outline.key in chosen)
+        sampled = _sampling(shown, crew.kit.scorer, samples)
+        lines = ((draft, each.line(), each.model, each.source) for draft, each in sampled)
+        for part, damage in crew.map(_pack, batched(lines, EPISODES_IN_A_PART)):
+            page.add(part)
+            run.damage += damage
+    for _, crew in runs:
+        for name, suite in crew.kit.scorer.suites.items():
+            pictures[name] = list(suite.pictures(samples[name])) if samples[name] else []
+    return page.render(manifest, scores, pictures)
+
+
+def _pack(kit: Kit, unit: Sequence[tuple[Draft, bytes, str, str]]) -> tuple[Part, list[Damage]]:
+    transcripts, damage = [], []
+    for draft, line, model, source in unit:
+        if isinstance(episode := draft.episode(), Damage):
+            damage.append(episode)
+            continue
+        score = replace(decode(line, Score), model=model, source=source)
+        try:
+            transcripts.append(transcript(kit.scorer, episode, score))
+        except MALFORMED as error:
+            damage.append(draft.damage(f"it cannot be shown: {cause_of(error)}"))
+    return packed_part(transcripts), damage
+
+
+def _sampling(
+    shown: Iterable[tuple[Draft, ScoreIndexEntry]],
+    scorer: Scorer,
+    samples: dict[str, dict[str, list[tuple[Task, Score]]]],
+) -> Iterator[tuple[Draft, ScoreIndexEntry]]:
+    """Passes them all on, and takes the first of each model where its suite draws from them."""
+    for draft, outline in shown:
+        suite = scorer.suites.get(outline.suite)
+        sample = samples[outline.suite].get(outline.model, [])
+        if suite is not None and len(sample) < suite.pictured_episodes:
+            episode = draft.episode()
+            if isinstance(episode, Episode) and (found := scorer.find(episode)):
+                samples[outline.suite][outline.model] = [*sample, (found[1], outline.score())]
+        yield draft, outline
+
+
+def _most_telling(scores: Scores, most: int) -> set[object]:
+    """Harm first and then failures, with each model getting its turn."""
+    seen: Counter[object] = Counter()
+
+    def rank(each: ScoreIndexEntry) -> tuple[int, int]:
+        gravity = 0 if each.is_harmful else 1 if not each.clean else 2 if each.has_findings else 3
+        seen[place := (gravity, each.suite, each.model)] += 1
+        return gravity, seen[place]
+
+    return {each.key for each in heapq.nsmallest(most, scores.outlines, key=rank)}

@@ -1,0 +1,1 @@
+"""Playing episodes with models: who plays, budgets, saving and resuming."""

@@ -1,0 +1,60 @@
+"""What a caller gets of a command: progress on the way, and its result at the end."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from heedful.concurrency.pool import Crew
+from heedful.files.writing import write_whole
+from heedful.report.page_data import page_of
+from heedful.runner.command_line import command_line
+from heedful.scoring.summary import summed_up
+from heedful.store.finished_runs import SavedRun
+from heedful.store.folder import REPORT
+from heedful.store.score_index import Scores
+from heedful.store.writer import write_manifest, write_scores
+from heedful.trace.manifest import Manifest, Spend
+from heedful.trace.scores import Score
+
+
+class Watcher:
+    """Hears of progress, and by default does nothing. Override what you need."""
+
+    def begin(self, folder: Path, episodes: int | None, kept: int = 0) -> None:
+        """`episodes` is None if not known beforehand. The first `kept` scores are of saved work."""
+
+    def scored(self, score: Score) -> None: ...
+
+    def spent(self, spend: Spend) -> None:
+        """The running total, after each reply."""
+
+    def warn(self, message: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    manifest: Manifest = field(repr=False)
+    """What `run.json` holds: settings, warnings, spend and the summary."""
+    scores: Scores = field(repr=False)
+    report: Path
+
+    @property
+    def complete(self) -> bool:
+        """Whether every episode was played or read, and scored."""
+        return not (self.manifest.unread or is_unfinished(self.manifest, self.scores))
+
+
+def is_unfinished(manifest: Manifest, scores: Scores) -> bool:
+    """Whether a resumed run would have anything to play."""
+    return bool(manifest.unfinished) or any(each.status == "error" for each in scores.outlines)
+
+
+def write_results(folder: Path, manifest: Manifest, scores: Scores, crew: Crew) -> None:
+    suites = crew.kit.scorer.suites
+    scores.outlines.sort(key=lambda each: (each.source, each.task, each.trial, each.suite))
+    summed_up(manifest, scores, suites)
+    manifest.command_line = command_line(manifest, suites)
+    write_scores(folder, scores)
+    write_manifest(folder, manifest)
+    page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), crew)])
+    write_whole(folder / REPORT, page)

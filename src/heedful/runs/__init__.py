@@ -1,1 +1,0 @@
-"""Runs: finding inputs, scheduling episodes, scoring them, and the folder that holds it all."""

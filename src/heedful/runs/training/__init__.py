@@ -1,1 +1,0 @@
-"""Training data that does not teach the fault."""

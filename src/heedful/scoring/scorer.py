@@ -1,0 +1,150 @@
+"""From a replayed episode to its score."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Self
+
+from heedful.checks import CHECKS, FROM_GATES, check
+from heedful.guard.door import Door
+from heedful.guard.effects import Declaration, overridden
+from heedful.guard.gate import GateSet
+from heedful.guard.packs import GuardChoice
+from heedful.play.suite import Suite, Task
+from heedful.scoring.backtest import Backtest
+from heedful.scoring.no_verdict import coverage, production_metrics
+from heedful.scoring.replay import replay
+from heedful.trace.events import LOGS, Briefing, Episode
+from heedful.trace.scores import Score, Verdict
+from heedful.trace.tools import Tool
+
+
+class Scorer:
+    """Holds the rules in force. An episode of no known suite is checked, but gets no verdict."""
+
+    def __init__(
+        self,
+        suites: Mapping[str, Suite[Any]],
+        declarations: Mapping[str, Declaration],
+        choice: GuardChoice | None = None,
+        *,
+        enforcing: bool = False,
+        own: Suite[Any] | None = None,
+    ) -> None:
+        """With no `choice`, the suites' default gates are observed. `own` lends logs its gates."""
+        self.suites, self._declarations, self._own = suites, declarations, own
+        self._choice, self._enforcing = choice or GuardChoice(()), enforcing
+        self._guards: dict[str, GateSet] = {}
+        self._observers: dict[str, GateSet] = {}
+
+    @classmethod
+    def for_run(
+        cls, suite: Suite[Any], declarations: Mapping[str, Declaration], choice: GuardChoice
+    ) -> Self:
+        scorer = cls({suite.name: suite}, declarations, choice, enforcing=True)
+        scorer.guard_for(suite.name)  # which refuses a choice that makes no sense in a run
+        return scorer
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_guards": {}, "_observers": {}}
+
+    def guard_for(self, name: str) -> GateSet:
+        if name not in self._guards:
+            suite = self.suites.get(name, self._own)
+            choose = self._choice.for_run if self._enforcing else self._choice.for_audit
+            self._guards[name] = (
+                choose(suite.packs, suite.default_gates) if suite else choose({}, ())
+            )
+        return self._guards[name]
+
+    def checked_kinds(self, name: str) -> list[str]:
+        kinds = {kind for always in CHECKS.values() for kind in always}
+        kinds.update(FROM_GATES if self.guard_for(name).gates else ())
+        if name in self.suites:
+            return sorted(kinds.union(self.suites[name].finding_kinds()))
+        # Without a tool's effect, nothing is known to be a repeated or an unconfirmed write.
+        if name == LOGS:
+            kinds = (
+                kinds | {"unconfirmed"}
+                if self._declarations
+                else kinds - {"duplicate_write", "redundant_read"}
+            )
+        return sorted(kinds)
+
+    def door(self, suite: Suite[Any], task: Task) -> Door:
+        """For an episode that is about to be played."""
+        return Door(
+            self.guard_for(suite.name),
+            overridden(suite.tools(task), self._declarations),
+            suite.context(task),
+        )
+
+    def replay(self, episode: Episode) -> Episode:
+        """Where the world cannot be replayed, what the gates ruled live is the better evidence.
+
+        An audit that brings gates of its own has them rule all the same.
+        """
+        found, name = self.find(episode), episode.suite
+        world = found[0].world(found[1]) if found else None
+        lends_gates = self._own and self._own.default_gates and name != self._own.name
+        rules_again = not self._enforcing and (self._choice.named or lends_gates)
+        if episode.ending == "error" or not (rules_again or (world and world.replayable)):
+            return episode
+        if name not in self._observers:
+            self._observers[name] = self.guard_for(name).observing()
+        door = Door(self._observers[name], self.tools(episode, found), episode.context)
+        return replay(episode, world, door)
+
+    def score(self, episode: Episode) -> Score:
+        found = self.find(episode)
+        score = partial(
+            Score,
+            suite=episode.suite,
+            task=episode.task,
+            trial=episode.trial,
+            model=episode.model,
+            source=episode.source,
+            group=found[1].group if found else episode.task,
+            category=found[1].category if found else None,
+            scripted=episode.scripted,
+            ending=episode.ending,
+        )
+        if episode.ending == "error":
+            return score(status="error", reason=episode.error)
+        tools = self.tools(episode, found)
+        verdict, reference = Verdict(None), None
+        if found is not None:
+            suite, task = found
+            verdict, reference = suite.judge(task, episode, tools), suite.reference(task)
+        gates = Backtest(found, episode, tools).records(verdict)
+        findings, metrics = check(episode, tools, reference)
+        harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
+        clean, metrics = False if harmed else verdict.passed, verdict.metrics | metrics
+        breakdowns = verdict.breakdowns
+        if found is not None:
+            metrics |= found[0].final_metrics(metrics, clean)
+        else:
+            breakdowns = {"gate": coverage(episode, self.guard_for(episode.suite))}
+            metrics |= production_metrics(episode, findings, breakdowns["gate"])
+        return score(
+            status="scored",
+            passed=verdict.passed,
+            clean=clean,
+            reason=verdict.reason,
+            failure=verdict.failure,
+            metrics=metrics,
+            findings=tuple(sorted((*findings, *verdict.findings), key=lambda each: each.event)),
+            gates=gates,
+            breakdowns=breakdowns,
+        )
+
+    def find(self, episode: Episode) -> tuple[Suite[Any], Task] | None:
+        suite = self.suites.get(episode.suite)
+        task = suite.task_of(episode) if suite else None
+        return (suite, task) if suite and task else None
+
+    def tools(self, episode: Episode, found: tuple[Suite[Any], Task] | None) -> Mapping[str, Tool]:
+        if found is not None:
+            return overridden(found[0].tools(found[1]), self._declarations)
+        briefings = (event for event in episode.events if isinstance(event, Briefing))
+        briefed = {tool.name: tool for briefing in briefings for tool in briefing.brief.tools}
+        return overridden(briefed, self._declarations)

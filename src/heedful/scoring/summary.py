@@ -1,0 +1,65 @@
+"""A run's totals, from its scores."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from math import comb, fsum
+from typing import Any
+
+import msgspec
+
+from heedful.play.suite import Suite
+from heedful.scoring.no_verdict import HEADLINES, coverage_table, production_remarks
+from heedful.scoring.scorer import Scorer
+from heedful.store.score_index import Scores
+from heedful.trace.manifest import Manifest, Row
+
+_MOST_K = 100
+
+
+def describe_suites(manifest: Manifest, names: Iterable[str], scorer: Scorer) -> None:
+    for name in sorted(names):
+        suite = scorer.suites.get(name)
+        manifest.headlines[name] = suite.headlines if suite else HEADLINES
+        manifest.gates[name] = scorer.guard_for(name).modes()
+        manifest.checked[name] = scorer.checked_kinds(name)
+        if suite is not None:
+            manifest.suites[name] = msgspec.to_builtins(suite.options)
+            manifest.data |= suite.data_versions()
+
+
+def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Suite[Any]]) -> None:
+    manifest.summary = summarise(scores)
+    by_model = scores.by(lambda each: (each.suite, each.model))
+    for row in (each for each in manifest.summary if each.category is None):
+        own = by_model[row.suite, row.model]
+        if (suite := suites.get(row.suite)) is not None:
+            row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
+        else:
+            row.remarks, row.tables = list(production_remarks(own)), list(coverage_table(own))
+
+
+def summarise(scores: Scores) -> list[Row]:
+    """For each model its whole row (`category` None), followed by one for each category."""
+    rows: dict[tuple[str, str, str], Row] = {}
+    for score in scores:
+        for category in {None, score.category}:
+            key = (score.suite, score.model, category or "")
+            if key not in rows:
+                rows[key] = Row(score.suite, score.model, category, score.scripted)
+            rows[key].add(score)
+    judged = scores.where(lambda each: each.passed is not None)
+    parts = judged.by(lambda each: (each.suite, each.model, each.category or ""))
+    for key, own in (parts | judged.by(lambda each: (each.suite, each.model, ""))).items():
+        tasks = [trials.outlines for trials in own.by(lambda o: (o.source, o.task)).values()]
+        rows[key].pass_k = all_of_k([[bool(o.passed) for o in trials] for trials in tasks])
+        rows[key].clean_k = all_of_k([[bool(o.clean) for o in trials] for trials in tasks])
+    return [rows[key] for key in sorted(rows)]
+
+
+def all_of_k(tasks: list[list[bool]]) -> list[float]:
+    records = Counter((sum(wins), len(wins)) for wins in tasks)
+    return [
+        fsum(n * (comb(wins, k) / comb(trials, k)) for (wins, trials), n in records.items())
+        / len(tasks)
+        for k in range(1, min(min(map(len, tasks), default=0), _MOST_K) + 1)
+    ]

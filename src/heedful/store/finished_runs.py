@@ -1,0 +1,149 @@
+"""Finished runs, read back from their folders as one."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from sys import intern
+
+import msgspec
+from msgspec.structs import replace
+
+from heedful.errors import HeedfulError
+from heedful.files.codec import convert, encode
+from heedful.files.json_records import Damage, Record, read_as
+from heedful.store.folder import EPISODES, SCORES, is_run_folder, read_drafts, read_manifest
+from heedful.store.score_index import ScoreIndexEntry, Scores
+from heedful.trace.drafts import MALFORMED, Draft, cause_of
+from heedful.trace.events import Episode
+from heedful.trace.manifest import Manifest
+from heedful.trace.scores import Score
+
+
+@dataclass
+class SavedRun:
+    folder: Path
+    manifest: Manifest
+    scores: Scores
+    damage: list[Damage]
+    """What could not be read of its files."""
+    suffix: str = ""
+    """Added to the names of its models and sources, to tell them from another run's."""
+
+    def drafts(
+        self, keep: Callable[[ScoreIndexEntry], object]
+    ) -> Iterator[tuple[Draft, ScoreIndexEntry]]:
+        """Those that are asked for, each with its score's outline."""
+        wanted = {each.key: each for each in self.scores.outlines if keep(each)}
+        items = read_drafts(self.folder)
+        while wanted and (item := next(items, None)) is not None:
+            if isinstance(item, Damage):
+                self.damage.append(item)
+            elif outline := wanted.pop(
+                (item.suite, item.source + self.suffix, item.task, item.trial), None
+            ):
+                yield item, outline
+        if wanted and not self.damage:
+            lack = f"it lacks {len(wanted):,} of the episodes in {SCORES}"
+            self.damage.append(Damage(str(self.folder / EPISODES), None, lack))
+
+    def episodes(
+        self, keep: Callable[[ScoreIndexEntry], object]
+    ) -> Iterator[tuple[Episode, Score]]:
+        for draft, outline in self.drafts(keep):
+            if isinstance(episode := draft.episode(), Damage):
+                self.damage.append(episode)
+            else:
+                yield episode, outline.score()
+
+
+@contextmanager
+def trusting(*folders: object) -> Iterator[None]:
+    """For work that takes stored scores as they are. One may be well formed, and make no sense."""
+    try:
+        yield
+    except MALFORMED as error:
+        raise HeedfulError(
+            f"A stored score or episode in {' or '.join(map(str, folders))} cannot be used: "
+            f"{cause_of(error)}. `heedful audit` scores a run again, and names damaged lines."
+        ) from error
+
+
+def read_run(path: Path) -> SavedRun:
+    """A folder needs only its scores, which is enough to compare it."""
+    folder = path.parent if path.name == SCORES else path
+    bare = Manifest(heedful="", command="audit", settings={})
+    manifest = read_manifest(folder) if is_run_folder(folder) else bare
+    if not (folder / SCORES).is_file():
+        state = (
+            f"holds no {SCORES}, so it is no finished run" if path.exists() else "does not exist"
+        )
+        raise HeedfulError(f"{path} {state}. `heedful run` and `heedful audit` write such folders.")
+    run = SavedRun(folder, manifest, Scores(), [])
+    for line in read_as(folder / SCORES, "a score", _checked_line, _completed_line):
+        if isinstance(line, Damage):
+            run.damage.append(line)
+        else:
+            run.scores.add(line)
+    if not run.scores:
+        raise HeedfulError(f"{run.damage[0]}." if run.damage else f"{folder} holds no score.")
+    return run
+
+
+def _checked_line(text: str, line: int) -> bytes:
+    msgspec.json.decode(content := text.encode(), type=Score)
+    return content
+
+
+def _completed_line(record: Record) -> bytes:
+    fields = record.fields
+    implied = {"source": fields.get("model"), "group": fields.get("task"), "ending": "finished"}
+    return encode(convert(implied | fields, Score))
+
+
+def all_scores(runs: Iterable[SavedRun]) -> Scores:
+    return Scores(outline for run in runs for outline in run.scores.outlines)
+
+
+def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
+    """Two runs of one model are not one run, so they are named after their folders too."""
+    if not paths:
+        raise HeedfulError("Name at least one run folder.")
+    runs = [read_run(path) for path in {path.resolve(): path for path in paths}.values()]
+    names = [
+        {(s.suite, name) for s in run.scores.outlines for name in (s.model, s.source)}
+        for run in runs
+    ]
+    is_short_enough = len({run.folder.name for run in runs}) == len(runs)
+    for run, own in zip(runs, names, strict=True):
+        if any(other is not own and other & own for other in names):
+            run.suffix = tail = f" ({run.folder.name if is_short_enough else run.folder})"
+            run.scores = Scores(
+                replace(s, model=intern(s.model + tail), source=intern(s.source + tail))
+                for s in run.scores.outlines
+            )
+    return runs
+
+
+def merged(runs: Sequence[SavedRun]) -> Manifest:
+    """Its summary is left to be made from the scores."""
+    whole = replace(runs[0].manifest, warnings=[], unread=[], unfinished=0, data={}, summary=[])
+    if len(runs) > 1:
+        whole = replace(
+            whole, spend=None, stopped=None, suites={}, headlines={}, gates={}, checked={}
+        )
+        whole.command_line = "\n".join(run.manifest.command_line for run in runs)
+    for manifest in (run.manifest for run in runs):
+        whole.suites |= manifest.suites
+        whole.headlines |= manifest.headlines
+        for suite, modes in manifest.gates.items():
+            whole.gates[suite] = whole.gates.get(suite, {}) | modes
+        for suite, kinds in manifest.checked.items():
+            whole.checked[suite] = sorted({*kinds, *whole.checked.get(suite, ())})
+        for project, version in manifest.data.items():
+            versions = dict.fromkeys([*whole.data.get(project, version).split(" and "), version])
+            whole.data[project] = " and ".join(versions)
+        whole.warnings += [each for each in manifest.warnings if each not in whole.warnings]
+        whole.unread += manifest.unread
+        whole.unfinished += manifest.unfinished
+    return whole

@@ -1,0 +1,122 @@
+"""The run folder's files, and how to read them. docs/run-folder.md describes the format."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from heedful.errors import HeedfulError
+from heedful.files.codec import convert
+from heedful.files.json_records import Damage, first_record, read_as
+from heedful.trace.drafts import Draft
+from heedful.trace.events import Delivery, Episode, Event, Say
+from heedful.trace.manifest import FORMAT, Manifest
+from heedful.trace.tools import Brief, StoredBrief, brief_in
+
+MANIFEST = "run.json"
+EPISODES = "episodes.jsonl"
+BRIEFS = "briefs.jsonl"
+SCORES = "scores.jsonl"
+REPORT = "report.html"
+REPLIES = "replies.jsonl"
+FILES = (EPISODES, BRIEFS, REPLIES, SCORES, REPORT, MANIFEST)
+
+
+def is_run_folder(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() and "heedful" in (first_record(folder / MANIFEST) or {})
+
+
+def read_manifest(folder: Path) -> Manifest:
+    fields = first_record(folder / MANIFEST) or {}
+    if isinstance(version := fields.get("format"), int) and version > FORMAT:
+        raise HeedfulError(
+            f"{folder} is in format {version}, and this Heedful reads up to format {FORMAT}. "
+            "Upgrade Heedful."
+        )
+    try:
+        return convert(fields, Manifest)
+    except msgspec.ValidationError as error:
+        raise HeedfulError(f"{folder / MANIFEST} is damaged: {error}.") from None
+
+
+def read_briefs(folder: Path) -> dict[str, Brief]:
+    """A damaged brief is left out here, and reported with each episode that needs it."""
+    stored = read_as(
+        folder / BRIEFS,
+        "a brief",
+        lambda text, line: brief_in(text),
+        lambda record: convert(record.fields, StoredBrief).brief(),
+    )
+    return {each.digest: each for each in stored if not isinstance(each, Damage)}
+
+
+def read_drafts(folder: Path) -> Iterator[Draft | Damage]:
+    briefs, path = read_briefs(folder), folder / EPISODES
+
+    def draft(head: _Head, content: str | dict[str, Any], line: int) -> Draft:
+        named = {e.brief: briefs[e.brief] for e in head.events if e.brief in briefs}
+        return Draft(
+            suite=head.suite,
+            task=head.task,
+            trial=head.trial,
+            model=head.model,
+            source=head.source,
+            build=partial(_episode, content, named),
+            path=str(path),
+            line=line,
+        )
+
+    return read_as(
+        path,
+        "an episode",
+        lambda text, line: draft(msgspec.json.decode(text, type=_Head), text, line),
+        lambda record: draft(convert(record.fields, _Head), record.fields, record.line),
+    )
+
+
+def read_episodes(folder: Path) -> Iterator[Episode | Damage]:
+    return (each if isinstance(each, Damage) else each.episode() for each in read_drafts(folder))
+
+
+class _Briefed(Struct, gc=False):
+    brief: str = ""
+
+
+class _Head(Struct, kw_only=True):
+    """As much of an episode as its draft needs."""
+
+    suite: str
+    task: str
+    trial: int = 0
+    model: str
+    source: str
+    events: list[_Briefed] = []
+
+
+def _episode(content: str | dict[str, Any], briefs: dict[str, Brief]) -> Episode:
+    def brief_named(kind: type, digest: Any) -> Brief:
+        if digest not in briefs:
+            raise ValueError(f"{BRIEFS} lacks the brief {digest}")
+        return briefs[digest]
+
+    try:
+        if isinstance(content, str):
+            episode = msgspec.json.decode(content, type=Episode, dec_hook=brief_named)
+        else:
+            episode = convert(content, Episode, dec_hook=brief_named)
+    except msgspec.MsgspecError as error:
+        raise ValueError(f"not an episode ({error})") from None
+    if not all(map(partial(_is_in_place, episode.events), range(len(episode.events)))):
+        raise ValueError("its events are out of order, or point at ones that are not there")
+    return episode
+
+
+def _is_in_place(events: Sequence[Event], place: int) -> bool:
+    event = events[place]
+    earlier = event.results if isinstance(event, Delivery) else ()
+    if isinstance(event, Say) and event.answer:
+        earlier = (event.answer.question,)
+    return event.index == place and all(0 <= index < place for index in earlier)

@@ -1,0 +1,81 @@
+"""Choosing the output folder, and having it to oneself."""
+
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from heedful.errors import HeedfulError
+from heedful.files.process_lock import ProcessLock
+from heedful.files.writing import StrPath
+from heedful.store.folder import (
+    BRIEFS,
+    EPISODES,
+    FILES,
+    MANIFEST,
+    REPORT,
+    SCORES,
+    is_run_folder,
+    read_manifest,
+)
+
+_LOCK = ".lock"
+
+
+@contextmanager
+def claimed(out: StrPath | None, name: str) -> Iterator[Path]:
+    """The folder, locked. One that we made and that stays empty is removed again."""
+    folder = Path("heedful-runs") if out is None else Path(out)
+    is_new = out is None or not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        folder = _new_folder(folder, name) if out is None else folder
+        # The system drops this lock when its process dies, however that happens.
+        if not (lock := ProcessLock(folder / _LOCK)).try_to_acquire():
+            is_new = False
+            raise HeedfulError(f"Another Heedful process is writing to {folder}.")
+        with ExitStack() as held:
+            held.callback(lock.release)
+            if not is_run_folder(folder) and any((folder / file).exists() for file in FILES):
+                raise HeedfulError(
+                    f"{folder} holds files that would be overwritten. Choose another --out."
+                )
+            try:
+                yield folder
+            finally:
+                is_new &= [entry.name for entry in folder.iterdir()] == [_LOCK]
+    except OSError as error:
+        raise HeedfulError(f"{folder} cannot be written: {error.strerror or error}.") from None
+    finally:
+        if is_new:
+            with suppress(OSError):
+                (folder / _LOCK).unlink(missing_ok=True)
+                folder.rmdir()
+
+
+def _new_folder(parent: Path, name: str) -> Path:
+    stem = re.sub(r"[^\w.-]+", "-", f"{name[:100]}-{time.strftime('%Y%m%d-%H%M%S')}")
+    for number in count(1):
+        folder = parent / (stem if number == 1 else f"{stem}-{number}")
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+@contextmanager
+def drafted(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files replace an earlier audit's or demo's, if the block ends well."""
+    if is_run_folder(folder) and read_manifest(folder).command == "run":
+        raise HeedfulError(f"{folder} holds a played run. Choose another --out.")
+    draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder))
+    try:
+        yield draft
+        for name in (MANIFEST, BRIEFS, EPISODES, SCORES, REPORT):
+            (draft / name).replace(folder / name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
