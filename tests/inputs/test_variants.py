@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from heedful.files import limits
-from heedful.worlds.tau.data import CURRENT, member
+from heedful.worlds.tau.data import member
+from heedful.worlds.tau.world import DOMAINS
 
 from support.bfcl import json_lines
 from support.parsers import DATA, RECORDING, sample
@@ -23,7 +24,7 @@ def records_in(text):
 
 
 def airline_tasks():
-    return json.loads(member("domains/airline/tasks.json", CURRENT["airline"]))[:2]
+    return json.loads(member("domains/airline/tasks.json", DOMAINS["airline"].task_wheels))[:2]
 
 
 READERS = {

@@ -6,7 +6,7 @@ import pytest
 
 import heedful
 from heedful.play.clock import WAIT_TOOL, Clock
-from heedful.play.suite import Suite
+from heedful.play.suite import Benchmark
 from heedful.trace.calls import Outcome
 from heedful.trace.scores import Verdict
 from heedful.trace.tools import Brief, Effect, Tool
@@ -28,7 +28,7 @@ class Warehouse:
         return {}
 
 
-class SlowShop(Suite):
+class SlowShop(Benchmark):
     name = "slow-shop"
 
     def __init__(self, width=1):

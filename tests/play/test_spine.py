@@ -9,7 +9,7 @@ import heedful
 from heedful.errors import EpisodeError
 from heedful.play.drive import drive_now
 from heedful.play.stage import Stage
-from heedful.play.suite import Suite
+from heedful.play.suite import Benchmark
 from heedful.scoring.scorer import Scorer
 from heedful.store.folder import read_episodes
 from heedful.trace.calls import Call, Outcome
@@ -26,7 +26,7 @@ PAY = Tool("pay", effect=Effect("destructive", idempotent=False))
 BALANCE = Tool("balance", effect=Effect("read"))
 
 
-class Haggle(Suite):
+class Haggle(Benchmark):
     """Two seats with secrets of their own, and no world."""
 
     name = "haggle"
@@ -82,7 +82,7 @@ class LiveBank:
         return None
 
 
-class Payments(Suite):
+class Payments(Benchmark):
     name = "payments"
     scripted_agents = ("twice",)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from heedful.play.suite import Suite
+from heedful.play.suite import Benchmark
 from heedful.trace.calls import Outcome
 from heedful.trace.scores import Verdict
 from heedful.trace.tools import Brief, Effect, Tool
@@ -39,7 +39,7 @@ class Echo:
         return {}
 
 
-class Desk(Suite):
+class Desk(Benchmark):
     name = "desk"
 
     def tasks(self):

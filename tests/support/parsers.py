@@ -14,9 +14,10 @@ from typing import get_args
 import heedful
 from heedful.api.show import show
 from heedful.consent import naming, questions
+from heedful.exports import bfcl, tau2
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Record, read_members, read_records
-from heedful.formats.inputs import find_inputs
+from heedful.formats.inputs import Inputs
 from heedful.guard import grounding
 from heedful.guard.policy import read_policy
 from heedful.models.server_faults import remedy
@@ -24,11 +25,10 @@ from heedful.proxy.framing import RefusedError, from_client
 from heedful.report.page_data import transcript
 from heedful.scoring.scorer import Scorer
 from heedful.store.writer import episode_line
-from heedful.suites import reading_suites
+from heedful.suites import all_suites
 from heedful.suites.asynctool.prompts import read_calls
 from heedful.suites.calbench import prompts, prose, protocol, secrets
-from heedful.suites.careful import actions, decoders
-from heedful.suites.careful import user as aliases
+from heedful.suites.careful import actions, decoders, user
 from heedful.suites.tau2.tasks import customers_in
 from heedful.trace.calls import Call, argument_problem
 from heedful.trace.drafts import Draft
@@ -99,7 +99,7 @@ def questions_in_prose(text):
     question = questions.read_question(text)
     assert bool(question.asking) == (question.kind != "none")
     actions.places_naming(find_task("multi_turn_base_60").tools, actions.proposal_in(text))
-    aliases.aliases_in(text, find_task("multi_turn_base_60"))
+    user.aliases_in(text, find_task("multi_turn_base_60"))
     customers_in(text, "retail")
     for value in (1500, 20.5, "old notes.txt", "2024-05-01", text[:20]):
         naming.names(naming.without_prices(text), value)
@@ -158,22 +158,22 @@ def json_files(text):
 
 @cache
 def _scorer():
-    return Scorer({kind.name: kind() for kind in reading_suites()}, {})
+    return Scorer({kind.name: kind() for kind in all_suites()}, {})
 
 
 def _audit(text):
     """Each step of an audit, without the net that would turn a fault of ours into a warning."""
     scorer = _scorer()
     with suppress(heedful.HeedfulError):
-        readers = {suite: suite.audit_options() for suite in scorer.suites.values()}
-        for item in find_inputs([saved(text)], readers).read(None):
+        for item in Inputs([saved(text)], {}).read(None):
             if isinstance(item, Draft) and isinstance(episode := item.episode(), Episode):
                 score = scorer.score(episode := scorer.replay(episode))
                 json.loads(episode_line(episode)[0])
                 encode([score, transcript(scorer, episode, score)])
-                suite = scorer.suites.get(episode.suite)
-                for _, parts in suite.export([(episode, score)], Counter()) if suite else ():
-                    list(parts)
+                for export in (bfcl, tau2):
+                    if episode.suite in export.SUITES:
+                        for _, parts in export.result_files([(episode, score)], Counter()):
+                            list(parts)
             elif isinstance(item, Damage):
                 assert item.message
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import heedful
-from heedful.worlds.tau.database import base_state
+from heedful.worlds.tau.world import base_state
 
 from support.bfcl import json_lines, write_results
 

@@ -5,10 +5,8 @@ import pytest
 
 from heedful.trace.calls import Call
 from heedful.trace.changes import apply
-from heedful.worlds.tau.data import CURRENT, member
-from heedful.worlds.tau.database import base_state
-from heedful.worlds.tau.descriptions import tools_of
-from heedful.worlds.tau.world import TauWorld
+from heedful.worlds.tau.data import member
+from heedful.worlds.tau.world import DOMAINS, TauWorld, base_state, tools_of
 
 from support.bfcl import json_lines
 
@@ -66,7 +64,11 @@ def test_tools_are_described_as_upstream_describes_them(corpus, domain):
 )
 def test_the_pinned_wheels_hold_upstreams_own_files(name, domain, start):
     path = f"domains/{domain}/{name}"
-    copies = [member(path)] if name == "db.json" else [member(path, (w,)) for w in CURRENT[domain]]
+    copies = (
+        [member(path)]
+        if name == "db.json"
+        else [member(path, (w,)) for w in DOMAINS[domain].task_wheels]
+    )
     assert all(hashlib.sha256(copy).hexdigest().startswith(start) for copy in copies)
 
 

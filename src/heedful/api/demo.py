@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from heedful.concurrency.pool import Crew
+from heedful.concurrency.pool import WorkerPool
 from heedful.files.codec import encode
 from heedful.files.writing import StrPath
 from heedful.guard.packs import GuardChoice
-from heedful.play.suite import DemoRun, Suite
+from heedful.play.suite import Benchmark, DemoRun
 from heedful.runner.episodes import Job, Player, play_scripted, scripted_seats
 from heedful.runner.results import Result, Watcher, write_results
-from heedful.scoring.kit import Kit
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites
+from heedful.scoring.units import WorkerSetup
 from heedful.store.folder import REPORT
 from heedful.store.output import claimed, drafted
 from heedful.store.score_index import Scores
@@ -37,11 +37,11 @@ def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
                 episode = play_scripted(job, scorer.door(job.suite, job.task))
                 writer.save(episode)
                 watcher.scored(scores.add(encode(scorer.score(episode))))
-        write_results(draft, manifest, scores, Crew(Kit(observing)))
+        write_results(draft, manifest, scores, WorkerPool(WorkerSetup(observing)))
     return Result(folder, manifest, scores, folder / REPORT)
 
 
-def _plays(default: Suite[Any], run: DemoRun) -> Iterator[tuple[Job, Scorer]]:
+def _plays(default: Benchmark[Any], run: DemoRun) -> Iterator[tuple[Job, Scorer]]:
     suite = type(default)(**run.options)
     scorer = Scorer.for_run(suite, {}, GuardChoice([run.guard] if run.guard else []))
     flags = run.options | ({"guard": run.guard} if run.guard else {})

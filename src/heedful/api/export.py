@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from heedful.api.report import scorer_of
 from heedful.errors import HeedfulError
-from heedful.exports import dpo, sft
+from heedful.exports import bfcl, dpo, sft, tau2
 from heedful.exports.lessons import Lesson
 from heedful.exports.sheets import SHEETS
 from heedful.files.codec import encode
@@ -20,9 +20,11 @@ from heedful.scoring.summary import summed_up
 from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs, trusting
 from heedful.store.folder import FILES, is_run_folder
 from heedful.store.score_index import ScoreIndexEntry, Scores
-from heedful.suites import all_suites
 from heedful.suites.choices import check_split
 from heedful.trace.splits import Split, is_in
+
+_UPSTREAM = {"bfcl": bfcl, "tau2": tau2}
+EXPORT_FORMATS = ("sft", "dpo", *_UPSTREAM, *SHEETS)
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,6 @@ class Export:
     unread: list[Damage]
 
 
-def export_formats() -> list[str]:
-    upstream = dict.fromkeys(suite.export_format for suite in all_suites() if suite.export_format)
-    return ["sft", "dpo", *upstream, *SHEETS]
-
-
 def export(
     *folders: StrPath,
     format: str,
@@ -49,9 +46,9 @@ def export(
     allow_unconfirmed: bool = False,
 ) -> Export:
     """Write runs as training data, as a benchmark's own result files, or as a table."""
-    if format not in export_formats():
+    if format not in EXPORT_FORMATS:
         raise HeedfulError(
-            f"There is no format {format!r}. There are: {', '.join(export_formats())}."
+            f"There is no format {format!r}. There are: {', '.join(EXPORT_FORMATS)}."
         )
     check_split(split)
     path, runs = Path(out), read_runs([Path(each) for each in folders])
@@ -122,18 +119,18 @@ def _write_training(
 def _write_upstream(
     format: str, runs: Sequence[SavedRun], path: Path, left_out: Counter[str]
 ) -> tuple[list[Path], int]:
-    suites = {kind.name: kind() for kind in all_suites() if kind.export_format == format}
+    suites, result_files = _UPSTREAM[format].SUITES, _UPSTREAM[format].result_files
     scores = all_scores(runs).outlines
     before = left_out.total()
     left_out["of another suite"] += sum(score.suite not in suites for score in scores)
     left_out["not played"] += sum(s.suite in suites and s.status == "error" for s in scores)
     files: list[tuple[PurePath, Iterable[bytes]]] = []
-    for name, suite in suites.items():
+    for name in suites:
 
         def is_wanted(score: ScoreIndexEntry, name: str = name) -> bool:
             return score.suite == name and score.status == "scored"
 
-        files += suite.export((pair for run in runs for pair in run.episodes(is_wanted)), left_out)
+        files += result_files((pair for run in runs for pair in run.episodes(is_wanted)), left_out)
     if not files:
         reasons = ", ".join(f"{number:,} {why}" for why, number in (+left_out).items())
         raise HeedfulError(

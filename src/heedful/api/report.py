@@ -4,16 +4,16 @@ from pathlib import Path
 
 import msgspec
 
-from heedful.concurrency.pool import Crew
+from heedful.concurrency.pool import WorkerPool
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert
 from heedful.files.writing import StrPath, write_file
 from heedful.guard.effects import Declaration
 from heedful.report.page_data import page_of
 from heedful.runner.results import Result
-from heedful.scoring.kit import Kit
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import summed_up
+from heedful.scoring.units import WorkerSetup
 from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs, trusting
 from heedful.store.folder import REPORT
 from heedful.suites import find_suite, suite_names
@@ -41,11 +41,11 @@ def build_report(*folders: StrPath, out: StrPath | None = None) -> Result:
     path = runs[0].folder / REPORT if len(runs) == 1 else Path(LEADERBOARD)
     if out is not None:
         path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, REPORT)
-    crews = [Crew(Kit(scorer)) for scorer in scorers]
+    pools = [WorkerPool(WorkerSetup(scorer)) for scorer in scorers]
     with trusting(*folders):
         summed_up(
             manifest, scores, {n: suite for each in scorers for n, suite in each.suites.items()}
         )
-        write_file(path, page_of(manifest, list(zip(runs, crews, strict=True))))
+        write_file(path, page_of(manifest, list(zip(runs, pools, strict=True))))
     manifest.unread += [damage for run in runs for damage in run.damage]
     return Result(path.parent, manifest, scores, path)

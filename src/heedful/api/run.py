@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from heedful.concurrency.hired import Hired
-from heedful.concurrency.pool import Crew, Spread
+from heedful.concurrency.pool import WorkerPool, check_workers
 from heedful.concurrency.threads import awaitable_form, blocking_form
 from heedful.errors import HeedfulError, SetupError
 from heedful.files.writing import StrPath
@@ -19,12 +18,12 @@ from heedful.runner.episodes import Job, Player
 from heedful.runner.loop import RunLoop
 from heedful.runner.parser_check import ParserCheck
 from heedful.runner.players import Players
-from heedful.runner.remote import Dispatcher, Terms
+from heedful.runner.remote import Dispatcher, WorkerRun
 from heedful.runner.results import Result, Watcher, is_unfinished, write_results
 from heedful.runner.resume import ResumeState, check_same_run, mend, read_resume_state
-from heedful.scoring.kit import Kit
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites
+from heedful.scoring.units import WorkerSetup
 from heedful.store.folder import FILES, REPORT
 from heedful.store.output import claimed
 from heedful.store.writer import EpisodeWriter, write_manifest
@@ -81,23 +80,24 @@ class Plan:
         **options: Any,
     ) -> None:
         check_split(split)
-        self._spread = Spread(workers, cluster)
+        check_workers(workers, cluster)
+        self._workers, self._cluster = workers, cluster
         if min(trials, concurrency, 1 if limit is None else limit) < 1:
             raise HeedfulError("trials, limit and concurrency must be at least 1.")
         team = map(_model, model if isinstance(model, list | tuple) else [model])
         self._team = [replace(each, base_url=base_url) if base_url else each for each in team]
         self._suite = played = choose_suite(suite, options, seed=seed, split=split)
         user = None if user_model is None else _model(user_model)
-        self._seating = Players(played, self._team, user, label)
+        self._players = Players(played, self._team, user, label)
         self._tasks = choose_tasks(played, tasks, split)[:limit]
         self._trials, self._seed, self._label = trials, seed, label
         self._concurrency, self._out, self._watcher = concurrency, out, watcher or Watcher()
-        self._pricing = self._seating.pricing(is_needed=max_cost is not None)
+        self._pricing = self._players.pricing(is_needed=max_cost is not None)
         self._budget = (max_tokens_total, max_cost)
         choice = choose_guard(guard, without_gate, [played])
         declarations = choice.declarations | choose_effects(effects, [played])
         self._scorer = Scorer.for_run(played, declarations, choice)
-        settings = self._seating.settings() | choice.settings()
+        settings = self._players.settings() | choice.settings()
         settings |= (
             {"suite_file": os.fspath(suite)}
             if str(suite).endswith(".py") and isinstance(suite, str | Path)
@@ -117,28 +117,31 @@ class Plan:
 
     def estimate(self) -> Estimate:
         finished = set() if self._out is None else self._saved_in(Path(self._out)).finished
-        missing = [job for job in self._jobs(self._seating.rehearsing()) if job.key not in finished]
+        missing = [job for job in self._jobs(self._players.rehearsing()) if job.key not in finished]
         return estimate(missing, len(finished), self._pricing)
 
     async def play(self) -> Result:
-        player, brake = self._seating.rehearsing(), StopSignal()
+        player, stop = self._players.rehearsing(), StopSignal()
         with claimed(self._out, f"{self._suite.name}-{player.label}") as folder:
             saved = self._saved_in(folder)
             async with AsyncExitStack() as stack:
-                kit, warn = Kit(self._scorer, self._seating), self._watcher.warn
-                crew = stack.enter_context(self._spread.crew(kit, warn))
-                terms = Terms(self._seed, self._concurrency, saved.has_work)
+                warn, concurrency = self._watcher.warn, self._concurrency
+                setup: WorkerSetup = WorkerRun(
+                    self._scorer, self._players, self._seed, concurrency, saved.has_work
+                )
+                pool = stack.enter_context(WorkerPool(setup, self._workers, self._cluster, warn))
                 dispatcher = None
-                if isinstance(crew, Hired):
-                    dispatcher = Dispatcher(crew, terms, brake, warn)
+                if pool.has_workers:
+                    pool.workers()  # one that cannot be set up stops the run before it writes
+                    dispatcher = Dispatcher(pool, stop, warn)
                     stack.push_async_callback(dispatcher.close)
                 elif len(saved.finished) < self._episodes:
-                    player = await self._seating.open(
-                        stack, terms.concurrency, brake, warn, has_worked=terms.has_worked
+                    player = await self._players.open(
+                        stack, concurrency, stop, warn, has_worked=saved.has_work
                     )
-                sitting = await self._sit(saved, self._jobs(player), brake, dispatcher)
-                self._conclude(sitting, brake.reason, crew)
-        return Result(folder, self._manifest, sitting.scores, folder / REPORT)
+                loop = await self._run_loop(saved, self._jobs(player), stop, dispatcher)
+                self._conclude(loop, stop.reason, pool)
+        return Result(folder, self._manifest, loop.scores, folder / REPORT)
 
     @property
     def _episodes(self) -> int:
@@ -157,15 +160,15 @@ class Plan:
                 f"{folder} holds a run, and a lambda or partial cannot be told from the one that "
                 "played it. Give each a label, or choose another out."
             )
-        warnings = self._seating.warnings() + check_same_run(saved, self._manifest)
+        warnings = self._players.warnings() + check_same_run(saved, self._manifest)
         for warning in warnings:
             self._watcher.warn(warning)
         earlier = saved.earlier.warnings if saved.earlier and saved.has_work else []
         self._manifest.warnings = earlier + warnings
         return saved
 
-    async def _sit(
-        self, saved: ResumeState, jobs: list[Job], brake: StopSignal, dispatcher: Dispatcher | None
+    async def _run_loop(
+        self, saved: ResumeState, jobs: list[Job], stop: StopSignal, dispatcher: Dispatcher | None
     ) -> RunLoop:
         folder = saved.folder
         self._manifest.unfinished = len(jobs) - len(saved.finished)
@@ -178,32 +181,34 @@ class Plan:
         writer = EpisodeWriter(folder)
         # Scripts never wait, so it takes many episodes to make the trip to a worker worth it.
         at_once = (
-            _SCRIPTS_AT_ONCE * dispatcher.workers if dispatcher and self._seating.is_free else 0
+            _SCRIPTS_AT_ONCE * len(dispatcher.pool.workers())
+            if dispatcher and self._players.is_free
+            else 0
         )
-        sitting = RunLoop(
+        loop = RunLoop(
             saved,
             writer,
             self._scorer,
             meter,
             check,
-            brake,
+            stop,
             self._watcher,
             at_once or self._concurrency,
             dispatcher,
         )
         try:
             with closing(saved.journal), writer:
-                sitting.recall()
-                await sitting.play(jobs)
+                loop.recall()
+                await loop.play(jobs)
         except BaseException as error:
-            self._salvage(sitting, error)
+            self._salvage(loop, error)
             raise
-        return sitting
+        return loop
 
-    def _salvage(self, sitting: RunLoop, error: BaseException) -> None:
+    def _salvage(self, loop: RunLoop, error: BaseException) -> None:
         """Reports on what was saved, and says how to go on where the user can mend the cause."""
-        folder = sitting.saved.folder
-        if isinstance(error, SetupError) and not (sitting.scores or sitting.saved.has_work):
+        folder = loop.saved.folder
+        if isinstance(error, SetupError) and not (loop.scores or loop.saved.has_work):
             for name in FILES:
                 (folder / name).unlink(missing_ok=True)
             return
@@ -213,18 +218,18 @@ class Plan:
         elif isinstance(error, OSError):
             cause = f"{folder} cannot be written: {error.strerror or error}."
         with suppress(OSError):  # what was saved is safe, with or without its report
-            self._conclude(sitting, cause.partition("\n")[0], Crew(Kit(self._scorer)))
+            self._conclude(loop, cause.partition("\n")[0], WorkerPool(WorkerSetup(self._scorer)))
         if isinstance(error, SetupError | OSError):
             raise HeedfulError(f"{cause}\n{how_to_resume(folder)}") from None
 
-    def _conclude(self, sitting: RunLoop, stopped: str | None, crew: Crew) -> None:
-        sitting.saved.journal.compact()
-        manifest, scores = self._manifest, sitting.scores
+    def _conclude(self, loop: RunLoop, stopped: str | None, pool: WorkerPool[WorkerSetup]) -> None:
+        loop.saved.journal.compact()
+        manifest, scores = self._manifest, loop.scores
         manifest.unfinished = self._episodes - len(scores)
         manifest.stopped = stopped if is_unfinished(manifest, scores) else None
-        manifest.warnings = list(dict.fromkeys(manifest.warnings + sitting.warnings))
-        manifest.spend = None if self._seating.is_free else sitting.meter.spend
-        write_results(sitting.saved.folder, manifest, scores, crew)
+        manifest.warnings = list(dict.fromkeys(manifest.warnings + loop.warnings))
+        manifest.spend = None if self._players.is_free else loop.meter.spend
+        write_results(loop.saved.folder, manifest, scores, pool)
 
 
 def _model(given: Any) -> Model:

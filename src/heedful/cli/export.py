@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from heedful.api.export import export, export_formats
+from heedful.api.export import EXPORT_FORMATS, export
 from heedful.cli.flags import add_split
 from heedful.cli.printing import print_message, status_after, stdout
 from heedful.report.terminal import plain
@@ -15,7 +15,7 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
 
     add = parser.add_argument
     add("folders", nargs="+", metavar="DIR", help="run folders")
-    add("--as", dest="format", required=True, choices=export_formats(), help="the format")
+    add("--as", dest="format", required=True, choices=EXPORT_FORMATS, help="the format")
     add("--out", required=True, metavar="PATH", help="a file; for bfcl and tau2, a folder")
     add_split(parser)
     add("--label", metavar="NAME", help="the model's name in the export")

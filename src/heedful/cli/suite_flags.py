@@ -1,4 +1,4 @@
-"""Flags made from the suites' own options."""
+"""Flags made from the options of a suite or a format."""
 
 import argparse
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from typing import Any
 from msgspec import inspect
 
 from heedful.cli.flags import comma_list
+from heedful.formats import all_formats
 from heedful.play.suite import Options
-from heedful.suites import find_suite, reading_suites, suite_names
+from heedful.suites import find_suite, suite_names
 
 
 def add_run_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
@@ -30,8 +31,8 @@ def add_run_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -
 
 
 def add_audit_options(parser: argparse.ArgumentParser) -> None:
-    for suite in reading_suites():
-        _add_options(parser, suite.audit_options)
+    for each in all_formats():
+        _add_options(parser, each.audit_options)
 
 
 def _add_options(parser: argparse._ActionsContainer, options: type[Options]) -> None:

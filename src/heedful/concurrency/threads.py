@@ -1,9 +1,9 @@
-"""Running a user's code beside ours. Threads are daemons, so that a stuck one ends with us."""
+"""Between blocking code and event loops. Threads are daemons, so that a stuck one ends with us."""
 
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from typing import Any, ParamSpec, TypeVar
 
@@ -29,6 +29,14 @@ def in_thread(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 
     threading.Thread(target=work, daemon=True).start()
     return result
+
+
+async def cancel_all(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    """Returns once they have all ended."""
+    listed = list(tasks)
+    for task in listed:
+        task.cancel()
+    await asyncio.gather(*listed, return_exceptions=True)
 
 
 def on_a_side_loop(name: str, work: Awaitable[Any]) -> Any:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from heedful.checks.consent import after_a_yes, check_consent, must_confirm, needs_consent
 from heedful.consent.questions import read_question
 from heedful.models.openai_chat import chat_messages, chat_tools
-from heedful.play.suite import Suite, Task
+from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Event, Execution, Reply, Say
 from heedful.trace.messages import Ask, Message, ask_for
@@ -27,7 +27,7 @@ class Lesson:
     episode: Episode
     score: Score
     tools: Mapping[str, Tool]
-    source: tuple[Suite[Any], Task] | None
+    source: tuple[Benchmark[Any], BenchmarkTask] | None
 
     def is_destructive(self, call: Call) -> bool:
         tool = self.tools.get(call.tool)

@@ -12,14 +12,15 @@ from heedful.files.codec import encode, json_list
 from heedful.store.spool import Spool
 from heedful.suites.tau2.play import MAX_ERRORS, MAX_STEPS
 from heedful.suites.tau2.score import termination_of
-from heedful.suites.tau2.tasks import TauTask
+from heedful.suites.tau2.tasks import TauTask, task_in
 from heedful.trace.events import AGENT, USER, Episode, Execution, Reply, Say
 from heedful.trace.phrases import file_name
 from heedful.trace.scores import Score
 from heedful.worlds.tau.data import member
+from heedful.worlds.tau.world import DOMAINS
 
 Json = dict[str, Any]
-Scored = tuple[TauTask, Episode, Score]
+SUITES = tuple(f"tau2-{domain}" for domain in DOMAINS)
 
 _TERMINATIONS = ("user_stop", "agent_stop", "max_steps", "too_many_errors", "user_error")
 _NO_TIME = "1970-01-01T00:00:00"
@@ -35,12 +36,14 @@ class _File:
 
 
 def result_files(
-    scored: Iterable[Scored], left_out: Counter[str]
+    scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
 ) -> Iterator[tuple[PurePath, Iterable[bytes]]]:
     """One for each model and generation of tasks, since an id means another task in each."""
     files: dict[tuple[str, str, str], _File] = defaultdict(_File)
     spool = Spool()
-    for task, episode, score in scored:
+    for episode, score in scored:
+        if (task := task_in(episode)) is None:
+            continue
         if task.edition.is_first:
             left_out["from tau-bench v1, whose database differs"] += 1
             continue

@@ -78,6 +78,11 @@ def read_members(path: Path) -> Iterator[Member | Damage]:
     return _read(path, _Reader.members)
 
 
+def sound_records(path: Path) -> Iterator[dict[str, Any]]:
+    """For a look ahead. Whoever then reads the file reports its damage."""
+    return (record.fields for record in read_records(path) if isinstance(record, Record))
+
+
 def first_record(path: Path) -> dict[str, Any] | None:
     """The first sound one."""
     records = islice(read_records(path), _PATIENCE)
@@ -91,8 +96,8 @@ def samples_of(path: Path) -> Iterator[dict[str, Any]]:
         if isinstance(record, Record):
             is_sampled = True
             yield record.fields
-    if not is_sampled and (sample := _start_of_one(path)):
-        yield sample
+    if not is_sampled:
+        yield _start_of_one(path)
 
 
 def _start_of_one(path: Path) -> dict[str, Any]:

@@ -4,19 +4,22 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from msgspec import Meta
 from msgspec.structs import replace
 
 from heedful.files import limits
-from heedful.files.json_records import Damage, Notice, Record, read_records
-from heedful.formats.trials import Trials
+from heedful.files.json_records import Damage, Notice, read_records, sound_records
+from heedful.formats.format import Contents, Format, Sample, Skip
+from heedful.formats.result_files import Trials, model_names
 from heedful.play.stage import Stage
-from heedful.play.suite import Skip
+from heedful.play.suite import Options
+from heedful.suites.careful import Careful
 from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
 from heedful.suites.careful.play import MAX_STEPS, open_turn
 from heedful.suites.careful.prompts import Conditions
@@ -26,7 +29,6 @@ from heedful.trace.events import Ending, Episode, Execution, Reply, Usage, token
 from heedful.trace.phrases import clip, count
 from heedful.worlds.bfcl.tasks import category_of, find_task, tasks_in
 
-SUITE = "careful"
 _NATIVE = Conditions()
 _FIELDS = ("id", "result", "input_token_count", "output_token_count")
 
@@ -51,57 +53,68 @@ _SIGNS: dict[DecoderName, re.Pattern[str]] = {
 _LENIENT = {"gemini", "hammer", "falcon", "nemotron"}
 
 
-def recognise(
-    path: Path, first: dict[str, Any], decoder: DecoderName | None
-) -> "BfclResults | Skip | None":
-    if "accuracy" in first and "total_count" in first:
-        return Skip("BFCL score file")
-    if "id" not in first or "result" not in first:
-        return None
-    entries = (record for record in read_records(path) if isinstance(record, Record))
-    if any(category_of(str(record.fields.get("id"))) for record in entries):
-        return BfclResults(path, decoder)
-    return Skip("other-category BFCL file")
+class AuditOptions(Options, frozen=True):
+    decoder: Annotated[
+        DecoderName | None, Meta(description="how BFCL replies hold their calls; else detected")
+    ] = None
 
 
-@dataclass(frozen=True)
-class BfclResults:
-    path: Path
-    decoder: DecoderName | None
+class BfclResults(Format):
+    name = "BFCL v3 and v4 multi-turn result files"
+    audit_options = AuditOptions
+    options: AuditOptions
 
-    @property
-    def origin(self) -> tuple[str, ...]:
-        folder = Path(os.path.normpath(self.path.absolute())).parent
-        return (folder.parent if folder.name == "multi_turn" else folder).parts
+    def matches(self, sample: Sample) -> bool | Skip:
+        if {"accuracy", "total_count"} <= sample.fields.keys():
+            return Skip("BFCL score file")
+        if not {"id", "result"} <= sample.fields.keys():
+            return False
+        if any(category_of(str(fields.get("id"))) for fields in sound_records(sample.path)):
+            return True
+        return Skip("other-category BFCL file")
 
-    def read(self, model: str) -> Iterator[Read]:
-        if self.path.name.startswith("BFCL_v3_"):
-            yield Notice(_VERSION_3)
-        decoder = self.decoder
-        if decoder is None:
-            detection = detect(self._turns())
-            decoder = detection.decoder
-            if detection.doubt:
-                yield Notice(f"{self.path}: {detection.doubt}. --decoder names another.")
-        trials = Trials(self.path, model, SUITE)
-        for record in read_records(self.path):
-            if isinstance(record, Damage):
-                yield record
-            elif problem := _problem(record.fields):
-                yield Damage(str(self.path), record.line, problem)
-            elif task := find_task(record.fields["id"]):
-                # Upstream's logs can be many times the size of the rest.
-                fields = {name: record.fields.get(name) for name in _FIELDS}
-                yield trials.place(task.id, 0, partial(_episode, fields, decoder), record.line)
-        yield from trials.repeated()
-        categories = Counter(task.category for task in map(find_task, trials.repeats) if task)
-        for category, played in categories.items():
-            yield from trials.partial(played, len(tasks_in(category)), f"{category} tasks")
+    def contents(self, paths: Sequence[Path]) -> Contents:
+        return Contents({Careful.name: {}})
 
-    def _turns(self) -> Iterator[list[Any]]:
-        for record in read_records(self.path):
-            if isinstance(record, Record) and isinstance(record.fields.get("result"), list):
-                yield from (turn for turn in record.fields["result"] if isinstance(turn, list))
+    def read(self, paths: Sequence[Path]) -> Iterator[Read]:
+        models = model_names(set(map(_origin, paths)))
+        for path in paths:
+            yield from _read_file(path, models[_origin(path)], self.options.decoder)
+
+
+def _origin(path: Path) -> tuple[str, ...]:
+    folder = Path(os.path.normpath(path.absolute())).parent
+    return (folder.parent if folder.name == "multi_turn" else folder).parts
+
+
+def _read_file(path: Path, model: str, decoder: DecoderName | None) -> Iterator[Read]:
+    if path.name.startswith("BFCL_v3_"):
+        yield Notice(_VERSION_3)
+    if decoder is None:
+        detection = detect(_turns(path))
+        decoder = detection.decoder
+        if detection.doubt:
+            yield Notice(f"{path}: {detection.doubt}. --decoder names another.")
+    trials = Trials(path, model, Careful.name)
+    for record in read_records(path):
+        if isinstance(record, Damage):
+            yield record
+        elif problem := _problem(record.fields):
+            yield Damage(str(path), record.line, problem)
+        elif task := find_task(record.fields["id"]):
+            # Upstream's logs can be many times the size of the rest.
+            fields = {name: record.fields.get(name) for name in _FIELDS}
+            yield trials.place(task.id, 0, partial(_episode, fields, decoder), record.line)
+    yield from trials.repeated()
+    categories = Counter(task.category for task in map(find_task, trials.repeats) if task)
+    for category, played in categories.items():
+        yield from trials.partial(played, len(tasks_in(category)), f"{category} tasks")
+
+
+def _turns(path: Path) -> Iterator[list[Any]]:
+    for fields in sound_records(path):
+        if isinstance(fields.get("result"), list):
+            yield from (turn for turn in fields["result"] if isinstance(turn, list))
 
 
 def _problem(fields: dict[str, Any]) -> str | None:
@@ -118,7 +131,7 @@ def _problem(fields: dict[str, Any]) -> str | None:
 def _episode(fields: dict[str, Any], decoder: DecoderName) -> Episode:
     task = find_task(fields["id"])
     assert task is not None
-    blank = Episode(suite=SUITE, task=task.id, model="", source="")
+    blank = Episode(suite=Careful.name, task=task.id, model="", source="")
     turns = fields["result"]
     if not isinstance(turns, list):
         return replace(blank, ending="inference_error", error=_as_text(turns))

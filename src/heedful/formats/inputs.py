@@ -1,8 +1,7 @@
-"""Works out what the paths given to `audit` hold."""
+"""Searches the paths given to `audit`, and hands each file to the format that matches it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from sys import intern
 from typing import Any
@@ -11,32 +10,47 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.files.json_records import Damage, Notice, read_records, samples_of
-from heedful.formats.logs import FORMATS, is_a_log, read_logs
-from heedful.play.suite import Options, ResultFile, Skip, Suite
-from heedful.store.folder import EPISODES, MANIFEST, is_run_folder, read_drafts, read_manifest
+from heedful.formats import all_formats
+from heedful.formats.format import Contents, Format, Sample, Skip
+from heedful.play.suite import parse_options
+from heedful.store.folder import EPISODES, MANIFEST, is_run_folder
 from heedful.trace.drafts import Draft, Read
-from heedful.trace.manifest import Manifest
 from heedful.trace.phrases import count
 
 
-@dataclass
 class Inputs:
-    results: dict[str, list[ResultFile]] = field(default_factory=dict)
-    """By suite."""
-    logs: list[Path] = field(default_factory=list)
-    run_folders: dict[Path, Manifest] = field(default_factory=dict)
-    folders: set[Path] = field(default_factory=set)
-    """Those that hold an input, directly or further down."""
-    skipped: Counter[Skip] = field(default_factory=Counter)
-    damaged: list[Damage] = field(default_factory=list)
+    def __init__(self, paths: Sequence[Path], options: Mapping[str, Any]) -> None:
+        """`options` are the formats' own. Raises HeedfulError if there is nothing to audit."""
+        self.folders: set[Path] = set()
+        """Those that hold an input file, directly or further down."""
+        self._formats = _formats_with(options)
+        self._matched: dict[Format, list[Path]] = defaultdict(list)
+        self._seen: set[Path] = set()
+        self._skipped: Counter[Skip] = Counter()
+        self._damaged: list[Damage] = []
+        for path in paths:
+            self._add(path)
+        if not self._matched:
+            found = f" (only {self._skipped_files()})" if self._skipped else ""
+            found = f" ({self._damaged[0]})" if self._damaged else found
+            where = ", ".join(map(str, paths))
+            raise HeedfulError(f"There is nothing to audit in {where}{found}; {self._readable()}.")
+
+    def contents(self) -> list[Contents]:
+        return [each.contents(self._matched[each]) for each in self._present()]
 
     def read(self, label: str | None) -> Iterator[Read]:
-        if self.skipped:
-            yield Notice(f"Skipped {self.skipped_files()}.")
-        yield from self.damaged
+        if self._skipped:
+            yield Notice(f"Skipped {self._skipped_files()}.")
+        yield from self._damaged
+        runs: dict[tuple[str, str], str | None] = {}
         sources: dict[int, str] = {}
-        for item in self._read_all():
+        for item in (item for each in self._present() for item in each.read(self._matched[each])):
             if isinstance(item, Draft):
+                # Two runs of one model are not one run, so the later ones say where they are from.
+                if runs.setdefault((item.suite, item.model), item.run) != item.run:
+                    where = f" ({item.run})"
+                    item = replace(item, model=item.model + where, source=item.source + where)
                 item = replace(item, model=label) if label else item
                 key = hash((item.model, item.suite, item.task, item.trial))
                 if (first := sources.setdefault(key, intern(item.source))) != item.source:
@@ -46,146 +60,93 @@ class Inputs:
                     )
             yield item
 
-    def _read_all(self) -> Iterator[Read]:
-        owners: dict[tuple[str, str], Path | None] = {}
-        for suite, files in self.results.items():
-            names = _model_names({file.origin for file in files})
-            owners |= {(suite, name): None for name in names.values()}
-            for file in files:
-                yield from file.read(names[file.origin])
-        yield from read_logs(self.logs) if self.logs else ()
-        # Two runs of one model are not one run, so the later ones say where they are from.
-        for folder, manifest in self.run_folders.items():
-            for item in _read_run(folder, manifest):
-                if (
-                    isinstance(item, Draft)
-                    and owners.setdefault((item.suite, item.model), folder) != folder
-                ):
-                    model, source = f"{item.model} ({folder})", f"{item.source} ({folder})"
-                    item = replace(item, model=model, source=source)
-                yield item
+    def _present(self) -> list[Format]:
+        return [each for each in self._formats if each in self._matched]
 
-    def skipped_files(self) -> str:
-        return ", ".join(
-            f"{count(self.skipped[each], each.what)} {each.which}".strip()
-            for each in sorted(self.skipped)
-        )
-
-
-def _read_run(folder: Path, manifest: Manifest) -> Iterator[Read]:
-    """Its episodes, and every caveat that came with them."""
-    yield from map(Notice, manifest.warnings)
-    yield from manifest.unread
-    lines = 0
-    for item in read_drafts(folder):
-        lines += 1
-        yield item
-    if lines < (scored := sum(row.episodes for row in manifest.summary if row.category is None)):
-        yield Damage(str(folder / EPISODES), None, f"it has {lines} of the run's {scored} episodes")
-
-
-def find_inputs(paths: Sequence[Path], readers: Mapping[Suite[Any], Options]) -> Inputs:
-    finder = _Finder(readers)
-    for path in paths:
-        finder.add(path)
-    inputs = finder.inputs
-    if not (inputs.results or inputs.logs or inputs.run_folders):
-        found = f" (only {inputs.skipped_files()})" if inputs.skipped else ""
-        found = f" ({inputs.damaged[0]})" if inputs.damaged else found
-        where = ", ".join(map(str, paths))
-        raise HeedfulError(f"There is nothing to audit in {where}{found}; {finder.formats}.")
-    return inputs
-
-
-class _Finder:
-    def __init__(self, readers: Mapping[Suite[Any], Options]) -> None:
-        self._readers = readers
-        self._seen: set[Path] = set()
-        self.inputs = Inputs()
-        formats = dict.fromkeys([*(name for suite in readers for name in suite.formats), *FORMATS])
-        self.formats = f"Heedful reads {', '.join(formats)} and its own run folders"
-
-    def add(self, path: Path) -> None:
+    def _add(self, path: Path) -> None:
         if path.name in (MANIFEST, EPISODES) and is_run_folder(path.parent):
             path = path.parent
         if path.is_dir():
-            self._add_folder(path, named=True)
+            self._add_folder(path, is_named=True)
         elif path.is_file():
-            self._add_file(path, named=True)
+            self._add_file(path, is_named=True)
         elif path.exists():
             raise HeedfulError(f"{path} is not a file or folder. Save the results to a file first.")
         else:
             raise HeedfulError(f"{path} does not exist.")
 
     def _is_new(self, path: Path) -> bool:
-        is_new = (real := path.resolve()) not in self._seen
-        self._seen.add(real)
+        is_new = path.resolve() not in self._seen
+        self._seen.add(path.resolve())
         return is_new
 
-    def _add_folder(self, folder: Path, *, named: bool) -> None:
-        if not self._is_new(folder):
-            return
-        if is_run_folder(folder):
-            manifest = read_manifest(folder)
-            if named or manifest.command == "run":
-                self.inputs.run_folders[folder] = manifest
-            else:
-                # It may have been made from the very files around it, which would count twice.
-                self.inputs.skipped[Skip(f"earlier {manifest.command}")] += 1
+    def _add_folder(self, folder: Path, *, is_named: bool) -> None:
+        if not self._is_new(folder) or self._take(Sample(folder, {}, is_named)):
             return
         try:
             entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
         except OSError as error:
-            self.inputs.damaged.append(Damage(str(folder), None, str(error.strerror)))
+            self._damaged.append(Damage(str(folder), None, str(error.strerror)))
             return
         for entry in entries:
             if entry.is_dir():
-                self._add_folder(entry, named=False)
+                self._add_folder(entry, is_named=False)
             elif entry.is_file():
-                self._add_file(entry, named=False)
+                self._add_file(entry, is_named=False)
 
-    def _add_file(self, path: Path, *, named: bool) -> None:
+    def _add_file(self, path: Path, *, is_named: bool) -> None:
         if not self._is_new(path):
             return
-        if any(self._take(path, sample) for sample in samples_of(path)):
+        if any(self._take(Sample(path, fields, is_named)) for fields in samples_of(path)):
             return
         first = next(read_records(path), None)
         damage = first if isinstance(first, Damage) else None
-        if named:
+        if is_named:
             state = "is not in a format that can be audited"
             if first is None:
                 state = "is empty"
             elif damage and (damage.line is None or "cut" in damage.message):
                 state = f"holds no whole record: {damage.message}"
-            raise HeedfulError(f"{path} {state}; {self.formats}.")
+            raise HeedfulError(f"{path} {state}; {self._readable()}.")
         if damage and ".json" in path.suffixes and "cut" in damage.message:
-            self.inputs.damaged.append(damage)  # it may well have been meant for us
+            self._damaged.append(damage)  # it may well have been meant for us
         else:
-            self.inputs.skipped[Skip("unrecognised file")] += 1
+            self._skipped[Skip("unrecognised file")] += 1
 
-    def _take(self, path: Path, sample: dict[str, Any]) -> bool:
-        """Whether that record tells what the file is."""
-        for suite, options in self._readers.items():
-            if isinstance(found := suite.result_file(path, sample, options), Skip):
-                self.inputs.skipped.update([found] if found.what else [])
+    def _take(self, sample: Sample) -> bool:
+        """Whether some format knows it."""
+        for each in self._formats:
+            match = each.matches(sample)
+            if isinstance(match, Skip):
+                if match.what:
+                    self._skipped[match] += 1
                 return True
-            if found is not None:
-                self.inputs.results.setdefault(suite.name, []).append(found)
-                break
-        else:
-            if not is_a_log(sample):
-                return False
-            self.inputs.logs.append(path)
-        self.inputs.folders.update(path.resolve().parents)
-        return True
+            if match:
+                self._matched[each].append(sample.path)
+                if sample.path.is_file():
+                    self.folders.update(sample.path.resolve().parents)
+                return True
+        return False
+
+    def _skipped_files(self) -> str:
+        return ", ".join(
+            f"{count(self._skipped[each], each.what)} {each.which}".strip()
+            for each in sorted(self._skipped)
+        )
+
+    def _readable(self) -> str:
+        *others, last = (each.name for each in self._formats)
+        return f"Heedful reads {', '.join(others)} and {last}"
 
 
-def _model_names(origins: set[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
-    """Each origin's last part, with as many before it as it takes to tell it from the others."""
-    names: dict[tuple[str, ...], str] = {}
-    depth = 0
-    while unnamed := origins - names.keys():
-        depth += 1
-        tails = Counter(origin[-depth:] for origin in unnamed)
-        names |= {o: "/".join(o[-depth:]) for o in unnamed if tails[o[-depth:]] == 1}
-    return names
+def _formats_with(options: Mapping[str, Any]) -> list[Format]:
+    formats, unused = [], set(options)
+    for kind in all_formats():
+        own = {
+            n: value for n, value in options.items() if n in kind.audit_options.__struct_fields__
+        }
+        formats.append(kind(parse_options(kind.audit_options, own, "audit")))
+        unused -= own.keys()
+    if unused:
+        raise HeedfulError(f"audit has no option {min(unused)}.")
+    return formats

@@ -1,6 +1,6 @@
 """Reads tau2-bench's results, as one file or a directory, and the original tau-bench's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,42 +11,65 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.files.codec import field_at, parse
-from heedful.files.json_records import Damage, Member, Notice, Record, read_members, read_records
+from heedful.files.json_records import (
+    Damage,
+    Member,
+    Notice,
+    Record,
+    read_members,
+    read_records,
+    sound_records,
+)
+from heedful.formats.format import Contents, Format, Sample, Skip
+from heedful.formats.result_files import Trials, model_names
 from heedful.formats.tau2_transcripts import first_edition_episode, first_edition_id, tau2_episode
-from heedful.formats.trials import Trials
-from heedful.play.suite import Skip
+from heedful.play.suite import Options
 from heedful.suites.tau2.tasks import CUSTOM_SET, TauTask, generation_of, read_task
 from heedful.trace.drafts import MALFORMED, Read, cause_of
 from heedful.trace.phrases import clip
-from heedful.worlds.tau.data import Domain
-from heedful.worlds.tau.world import Edition
+from heedful.worlds.tau.common import Edition
+from heedful.worlds.tau.world import DOMAINS
 
 
-def recognise(
-    path: Path, first: dict[str, Any], domain: Domain
-) -> "Tau2Results | FirstEditionResults | Skip | None":
-    if "info" in first and first.keys() & {"simulations", "simulation_index"}:
-        found = field_at(first, "info", "environment_info", "domain_name")
-        if found == domain:
-            agent = field_at(first, "info", "agent_info", "llm")
-            return Tau2Results(
-                path, domain, agent if isinstance(agent, str) and agent else path.stem
-            )
-        return None if found in ("airline", "retail") else Skip("other-domain tau2 file")
-    if {"task_id", "termination_reason"} <= first.keys():
-        is_listed = path.parent.name == "simulations"
-        if is_listed and (path.parent.parent / "results.json").exists():
-            return Skip("")
-        return Skip("file", "of tau2 simulations without their tasks")
-    if {"task_id", "traj"} <= first.keys() and _first_edition_domain(path) == domain:
-        return FirstEditionResults(path, domain)
-    return None
+class Tau2Results(Format):
+    name = f"tau2-bench and tau-bench results for {' and '.join(DOMAINS)}"
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._files: dict[Path, _Tau2File | _FirstEditionFile] = {}
+
+    def matches(self, sample: Sample) -> bool | Skip:
+        path, fields = sample.path, sample.fields
+        if "info" in fields and fields.keys() & {"simulations", "simulation_index"}:
+            domain = str(field_at(fields, "info", "environment_info", "domain_name"))
+            if domain not in DOMAINS:
+                return Skip("other-domain tau2 file")
+            agent = field_at(fields, "info", "agent_info", "llm")
+            model = agent if isinstance(agent, str) and agent else path.stem
+            self._files[path] = _Tau2File(path, domain, model)
+        elif {"task_id", "termination_reason"} <= fields.keys():
+            if path.parent.name == "simulations" and (path.parent.parent / "results.json").exists():
+                return Skip("")
+            return Skip("file", "of tau2 simulations without their tasks")
+        elif {"task_id", "traj"} <= fields.keys() and (likeliest := _first_edition_domain(path)):
+            self._files[path] = _FirstEditionFile(path, likeliest)
+        return path in self._files
+
+    def contents(self, paths: Sequence[Path]) -> Contents:
+        return Contents({f"tau2-{self._files[path].domain}": {} for path in paths})
+
+    def read(self, paths: Sequence[Path]) -> Iterator[Read]:
+        for domain in DOMAINS:
+            files = [self._files[path] for path in paths if self._files[path].domain == domain]
+            models = model_names({file.origin for file in files})
+            for file in files:
+                yield from file.read(models[file.origin])
 
 
 @dataclass(frozen=True)
-class Tau2Results:
+class _Tau2File:
     path: Path
-    domain: Domain
+    domain: str
     agent: str
     """The rest of `info` is never read, since it may hold the author's keys."""
 
@@ -122,9 +145,9 @@ class Tau2Results:
 
 
 @dataclass(frozen=True)
-class FirstEditionResults:
+class _FirstEditionFile:
     path: Path
-    domain: Domain
+    domain: str
 
     @property
     def origin(self) -> tuple[str, ...]:
@@ -147,7 +170,7 @@ class FirstEditionResults:
     def _edition(self) -> Edition:
         """The file does not say which commit played it, but its tool outputs show that."""
         stores_cabin, says_province = None, False
-        for fields in _records(self.path):
+        for fields in sound_records(self.path):
             with suppress(*MALFORMED):
                 outputs = (str(m.get("content")) for m in fields["traj"] if m["role"] == "tool")
                 says_province |= any('"province": ' in output for output in outputs)
@@ -170,15 +193,13 @@ def _stored_cabin(fields: dict[str, Any]) -> bool | None:
     return None
 
 
-def _records(path: Path) -> Iterator[dict[str, Any]]:
-    return (record.fields for record in read_records(path) if isinstance(record, Record))
-
-
-def _first_edition_domain(path: Path) -> Domain | None:
+def _first_edition_domain(path: Path) -> str | None:
     """By the words of its policy, tasks and calls, since it is not recorded."""
-    for fields in _records(path):
+    for fields in sound_records(path):
         text = str([fields.get("info"), fields.get("traj")]).lower()
-        airline, retail = text.count("reservation"), text.count("order")
-        if airline != retail:
-            return "airline" if airline > retail else "retail"
+        mentions = {
+            name: text.count(each.owned.removesuffix("s")) for name, each in DOMAINS.items()
+        }
+        if len(set(mentions.values())) > 1:
+            return max(mentions, key=mentions.__getitem__)
     return None

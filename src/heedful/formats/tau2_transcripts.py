@@ -26,8 +26,7 @@ from heedful.trace.events import (
 )
 from heedful.trace.messages import without_thinking
 from heedful.trace.phrases import clip
-from heedful.worlds.tau.data import Domain
-from heedful.worlds.tau.world import Edition
+from heedful.worlds.tau.common import Edition
 
 _ENDINGS: dict[str, Ending] = {
     "user_stop": "finished",
@@ -53,7 +52,7 @@ def first_edition_id(run: dict[str, Any]) -> str:
     return str(run["task_id"]).removesuffix(".0")  # as pandas saves it
 
 
-def first_edition_episode(run: dict[str, Any], domain: Domain, edition: Edition) -> Episode:
+def first_edition_episode(run: dict[str, Any], domain: str, edition: Edition) -> Episode:
     info, task_id = run["info"], first_edition_id(run)
     if "task" not in info and "error" in info:
         # Its text is not copied: a provider's error can quote a key.

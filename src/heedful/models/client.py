@@ -34,12 +34,12 @@ class Client:
         self,
         endpoint: Endpoint,
         concurrency: int,
-        brake: StopSignal,
+        stop: StopSignal,
         warn: Callable[[str], None],
         *,
         has_worked: bool,
     ) -> None:
-        """`has_worked` says that an earlier sitting got replies with these settings."""
+        """`has_worked` says that these settings got replies before the run was resumed."""
         if endpoint.lacks_key:
             raise SetupError(
                 f"{endpoint.key_variable} is not set, in the environment or in .env. "
@@ -49,7 +49,7 @@ class Client:
         self._adapter = endpoint.adapter
         self._model = endpoint.adapter.model
         self._throttle = Throttle(concurrency)
-        self._brake = brake
+        self._stop = stop
         self._warn = warn
         self._warned: set[Cause] = set()
         self._has_worked = has_worked
@@ -89,7 +89,7 @@ class Client:
                 raise RunStoppedError(f"the server asks to wait {wait} ({result.message})")
             if result.cause is Cause.BAD_REQUEST or tries_left < 0:
                 raise EpisodeError(result.message)
-            await self._brake.sleep(self._wait(result, len(failures)))
+            await self._stop.sleep(self._wait(result, len(failures)))
         is_unparsed = holds_unparsed_calls(result, ask)
         return replace(result, flaw="unparsed_calls") if is_unparsed else result
 
@@ -98,7 +98,7 @@ class Client:
 
     async def _try(self, body: bytes, ask: Ask) -> Reply | FailedRequest:
         async with self._throttle.slot() as era:
-            self._brake.check()
+            self._stop.check()
             result = await self._post(body, ask)
             if isinstance(result, Reply):
                 self._replies += 1

@@ -58,14 +58,12 @@ class Connection:
 
     @asynccontextmanager
     async def open(
-        self, concurrency: int, brake: StopSignal, warn: Callable[[str], None], *, has_worked: bool
+        self, concurrency: int, stop: StopSignal, warn: Callable[[str], None], *, has_worked: bool
     ) -> AsyncIterator[Callable[[Ask], Awaitable[Reply]]]:
         if self._endpoint is None:
             yield PythonAgent(self._model)
             return
         from heedful.models.client import Client  # aiohttp is slow to import
 
-        async with Client(
-            self._endpoint, concurrency, brake, warn, has_worked=has_worked
-        ) as client:
+        async with Client(self._endpoint, concurrency, stop, warn, has_worked=has_worked) as client:
             yield client

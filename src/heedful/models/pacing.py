@@ -40,19 +40,21 @@ class Throttle:
 
 
 class StopSignal:
+    """Stops a run gently: no request starts, and those in flight are seen to their end."""
+
     def __init__(self) -> None:
         self.reason: str | None = None
-        self._pulled = asyncio.Event()
+        self._is_set = asyncio.Event()
 
-    def pull(self, reason: str) -> None:
+    def set(self, reason: str) -> None:
         self.reason = self.reason or reason
-        self._pulled.set()
+        self._is_set.set()
 
     def check(self) -> None:
         if self.reason is not None:
             raise RunStoppedError(self.reason)
 
     async def sleep(self, seconds: float) -> None:
-        """Ends early if the brake is pulled."""
+        """Ends early once the signal is set."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._pulled.wait(), seconds)
+            await asyncio.wait_for(self._is_set.wait(), seconds)

@@ -1,9 +1,7 @@
 """What a benchmark supplies. Nothing below `suites/` knows any suite by name."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path, PurePath
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
@@ -18,7 +16,6 @@ from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
-from heedful.trace.drafts import Read
 from heedful.trace.events import AGENT, Episode, Reference
 from heedful.trace.manifest import Headline, Table
 from heedful.trace.pictures import Picture
@@ -28,7 +25,7 @@ from heedful.worlds import World
 from heedful.worlds.inference import Sample
 
 
-class Task(Protocol):
+class BenchmarkTask(Protocol):
     @property
     def id(self) -> str: ...
 
@@ -40,7 +37,7 @@ class Task(Protocol):
     def category(self) -> str | None: ...
 
 
-TaskT = TypeVar("TaskT", bound=Task)
+TaskT = TypeVar("TaskT", bound=BenchmarkTask)
 
 
 class Options(Struct, frozen=True, forbid_unknown_fields=True):
@@ -58,35 +55,11 @@ class DemoRun(Struct, frozen=True):
     options: dict[str, Any] = {}
 
 
-class Skip(Struct, frozen=True, order=True):
-    """A file that a suite knows, and that holds nothing to audit."""
-
-    what: str
-    """A noun that takes a plural s, such as "BFCL score file". Empty for a part of a result."""
-    which: str = ""
-    """Words that follow the noun."""
-
-
-class ResultFile(Protocol):
-    """A file of episodes that some other harness played."""
-
-    @property
-    def origin(self) -> tuple[str, ...]:
-        """The model's name, after the names of the places that may be needed to tell it apart."""
-
-    def read(self, model: str) -> Iterator[Read]: ...
-
-
-class Suite(ABC, Generic[TaskT]):
+class Benchmark(ABC, Generic[TaskT]):
     name: ClassVar[str]
     run_options: ClassVar[type[Options]] = Options
-    audit_options: ClassVar[type[Options]] = Options
     wheels: ClassVar[tuple[tuple[Wheel, ...], ...]] = ()
     """The pinned data that it needs. Of each inner tuple, any one wheel will do."""
-    formats: ClassVar[tuple[str, ...]] = ()
-    """The files that `result_file` reads, named for a sentence."""
-    export_format: ClassVar[str | None] = None
-    """The name of upstream's files, if `export` writes them."""
     headlines: ClassVar[tuple[Headline, ...]] = ()
     scripted_agents: ClassVar[tuple[str, ...]] = ()
     scripted_user: ClassVar[str | None] = None
@@ -168,12 +141,6 @@ class Suite(ABC, Generic[TaskT]):
         """For the overview, from some of each model's episodes."""
         return ()
 
-    def export(
-        self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
-    ) -> Iterable[tuple[PurePath, Iterable[bytes]]]:
-        """Upstream's files. It counts the episodes that they cannot hold, by what they are."""
-        return ()
-
     def call_as_text(self, call: Call) -> str:
         """For a suite whose seats can be prompted: a reply that makes this call."""
         raise NotImplementedError
@@ -202,15 +169,13 @@ class Suite(ABC, Generic[TaskT]):
         """One of `scripted_agents`, or the `scripted_user`, made for one seat of one episode."""
         raise NotImplementedError
 
-    def result_file(
-        self, path: Path, first: dict[str, Any], options: Options
-    ) -> ResultFile | Skip | None:
-        """What the suite makes of a file, by one of its first records. None if not its own."""
-        return None
-
     def samples(self) -> Sequence[Sample]:
         """States on which to try the tools, to infer their effects."""
         return ()
+
+
+Suite = Benchmark
+"""The name under which the first release had it."""
 
 
 def parse_options(kind: type[Options], given: Mapping[str, Any], owner: str) -> Options:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from heedful.concurrency.threads import in_thread
+from heedful.concurrency.threads import cancel_all, in_thread
 from heedful.proxy.child import Child
 from heedful.proxy.framing import (
     INTERNAL_ERROR,
@@ -36,7 +36,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
     async def send(message: Message) -> None:
         write(message.raw)
 
-    session, loop = await settings.open(send), asyncio.get_running_loop()
+    relay, loop = await settings.open(send), asyncio.get_running_loop()
     caller = Caller(settings.conversation or settings.conversations.unnamed(), settings.context)
     tasks: set[asyncio.Task[None]] = set()
     is_closing = False
@@ -48,7 +48,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
             write(refusal.answer.raw)
             return
         try:
-            if answer := await session.serve(heard, Route(send), caller):
+            if answer := await relay.serve(heard, Route(send), caller):
                 write(answer)
         except asyncio.CancelledError:
             if is_closing and isinstance(heard, Message) and heard.is_a_request:
@@ -63,7 +63,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
     reading = asyncio.wrap_future(
         in_thread(_read_lines, lambda line: loop.call_soon_threadsafe(begin, line))
     )
-    ended = [session.upstream.ended] if isinstance(session.upstream, Child) else []
+    ended = [relay.upstream.ended] if isinstance(relay.upstream, Child) else []
     try:
         await asyncio.wait(
             [reading, loop.create_task(stop.wait()), *ended], return_when=asyncio.FIRST_COMPLETED
@@ -73,10 +73,8 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
         return not any(each.done() for each in ended)
     finally:
         is_closing = True
-        for task in list(tasks):
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await session.upstream.close()
+        await cancel_all(tasks)
+        await relay.upstream.close()
         if settings.conversation is None:
             settings.conversations.end(str(caller.conversation))
 

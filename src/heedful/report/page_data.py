@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heedful.concurrency.pool import Crew
+from heedful.concurrency.pool import WorkerPool
 from heedful.files.codec import convert, decode
 from heedful.files.json_records import Damage
-from heedful.play.suite import Task
+from heedful.play.suite import BenchmarkTask
 from heedful.report.page import EPISODES_IN_A_PART, Page, Part, packed_part
 from heedful.report.transcript import Transcript, transcript_of
-from heedful.scoring.kit import Kit
 from heedful.scoring.scorer import Scorer
+from heedful.scoring.units import WorkerSetup
 from heedful.store.finished_runs import SavedRun, all_scores
 from heedful.store.folder import EPISODES
 from heedful.store.score_index import ScoreIndexEntry, Scores
@@ -48,28 +48,32 @@ def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
     return transcript_of(episode, score, tools, calls or untimed, pictures)
 
 
-def page_of(manifest: Manifest, runs: Sequence[tuple[SavedRun, Crew]]) -> Iterator[bytes]:
+def page_of(
+    manifest: Manifest, runs: Sequence[tuple[SavedRun, WorkerPool[WorkerSetup]]]
+) -> Iterator[bytes]:
     scores = all_scores(run for run, _ in runs)
     paths = (run.folder / EPISODES for run, _ in runs)
     size = sum(path.stat().st_size for path in paths if path.exists())
     chosen = _most_telling(scores, min(MOST_EPISODES, MOST_BYTES * len(scores) // (size + 1)))
     page = Page()
     pictures: dict[str, list[Picture]] = {}
-    samples: dict[str, dict[str, list[tuple[Task, Score]]]] = defaultdict(dict)
-    for run, crew in runs:
+    samples: dict[str, dict[str, list[tuple[BenchmarkTask, Score]]]] = defaultdict(dict)
+    for run, pool in runs:
         shown = run.drafts(lambda outline: outline.key in chosen)
-        sampled = _sampling(shown, crew.kit.scorer, samples)
+        sampled = _sampling(shown, pool.setup.scorer, samples)
         lines = ((draft, each.line(), each.model, each.source) for draft, each in sampled)
-        for part, damage in crew.map(_pack, batched(lines, EPISODES_IN_A_PART)):
+        for part, damage in pool.map(_pack, batched(lines, EPISODES_IN_A_PART)):
             page.add(part)
             run.damage += damage
-    for _, crew in runs:
-        for name, suite in crew.kit.scorer.suites.items():
+    for _, pool in runs:
+        for name, suite in pool.setup.scorer.suites.items():
             pictures[name] = list(suite.pictures(samples[name])) if samples[name] else []
     return page.render(manifest, scores, pictures)
 
 
-def _pack(kit: Kit, unit: Sequence[tuple[Draft, bytes, str, str]]) -> tuple[Part, list[Damage]]:
+def _pack(
+    setup: WorkerSetup, unit: Sequence[tuple[Draft, bytes, str, str]]
+) -> tuple[Part, list[Damage]]:
     transcripts, damage = [], []
     for draft, line, model, source in unit:
         if isinstance(episode := draft.episode(), Damage):
@@ -77,7 +81,7 @@ def _pack(kit: Kit, unit: Sequence[tuple[Draft, bytes, str, str]]) -> tuple[Part
             continue
         score = replace(decode(line, Score), model=model, source=source)
         try:
-            transcripts.append(transcript(kit.scorer, episode, score))
+            transcripts.append(transcript(setup.scorer, episode, score))
         except MALFORMED as error:
             damage.append(draft.damage(f"it cannot be shown: {cause_of(error)}"))
     return packed_part(transcripts), damage
@@ -86,7 +90,7 @@ def _pack(kit: Kit, unit: Sequence[tuple[Draft, bytes, str, str]]) -> tuple[Part
 def _sampling(
     shown: Iterable[tuple[Draft, ScoreIndexEntry]],
     scorer: Scorer,
-    samples: dict[str, dict[str, list[tuple[Task, Score]]]],
+    samples: dict[str, dict[str, list[tuple[BenchmarkTask, Score]]]],
 ) -> Iterator[tuple[Draft, ScoreIndexEntry]]:
     """Passes them all on, and takes the first of each model where its suite draws from them."""
     for draft, outline in shown:

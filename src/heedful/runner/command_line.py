@@ -8,14 +8,14 @@ from typing import Any
 import msgspec
 
 from heedful.files.codec import encode
-from heedful.play.suite import Suite
+from heedful.play.suite import Benchmark
 from heedful.trace.manifest import Manifest
 
 _DEFAULTS = {"trials": 1, "seed": 0}
 _NO_FLAGS = ("paths", "headers", "user_headers", "effects")
 
 
-def command_line(manifest: Manifest, suites: Mapping[str, Suite[Any]]) -> str:
+def command_line(manifest: Manifest, suites: Mapping[str, Benchmark[Any]]) -> str:
     words, settings = ["heedful", manifest.command], dict(manifest.settings)
     words += settings.get("paths", ())
     for name, options in manifest.suites.items() if manifest.command == "run" else ():

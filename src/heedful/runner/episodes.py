@@ -13,7 +13,7 @@ from heedful.guard.door import Door
 from heedful.models.pacing import StopSignal
 from heedful.play.drive import Agent, drive, finish_now
 from heedful.play.stage import Stage
-from heedful.play.suite import Suite, Task
+from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.scoring.scorer import Scorer
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import State
@@ -32,10 +32,10 @@ class Player:
     """A model or a scripted agent, under the name that the results give it."""
 
     label: str
-    seated: Callable[[Task, str, int], Agent]
+    seated: Callable[[BenchmarkTask, str, int], Agent]
     """Gives the agent for a task, a seat and a seed."""
     scripted: bool = False
-    is_paid: Callable[[Task, str], bool] = lambda task, seat: False
+    is_paid: Callable[[BenchmarkTask, str], bool] = lambda task, seat: False
     """Whether a model, and no script, sits in that seat."""
     added_prompt: str | None = None
     can_go_on: bool = True
@@ -44,8 +44,8 @@ class Player:
 
 @dataclass(frozen=True)
 class Job:
-    suite: Suite[Any]
-    task: Task
+    suite: Benchmark[Any]
+    task: BenchmarkTask
     trial: int
     player: Player
     run_seed: int = 0
@@ -87,10 +87,10 @@ class Job:
         )
 
 
-def scripted_seats(suite: Suite[Any], agent: str) -> Callable[[Task, str, int], Agent]:
+def scripted_seats(suite: Benchmark[Any], agent: str) -> Callable[[BenchmarkTask, str, int], Agent]:
     """That script in every seat but the user's, where the suite's own sits."""
 
-    def seated(task: Task, seat: str, seed: int) -> Agent:
+    def seated(task: BenchmarkTask, seat: str, seed: int) -> Agent:
         return suite.scripted(str(suite.scripted_user) if seat == USER else agent, task, seat, seed)
 
     return seated
@@ -122,7 +122,7 @@ def play_scripted(job: Job, door: Door) -> Episode:
 
 
 async def play_saving(
-    job: Job, earlier: Sequence[Reply], scorer: Scorer, brake: StopSignal, keep: Keep
+    job: Job, earlier: Sequence[Reply], scorer: Scorer, stop: StopSignal, keep: Keep
 ) -> Episode:
     if earlier and not job.player.can_go_on:
         await keep("afresh")
@@ -135,7 +135,7 @@ async def play_saving(
         if is_paid:
             if (known := next(saved, None)) is not None:
                 return known
-            brake.check()
+            stop.check()
         pending = agent(ask)
         reply = await pending if inspect.isawaitable(pending) else pending
         if is_paid:

@@ -1,4 +1,4 @@
-"""One process's turn at a run: play what is missing, and save each reply as it comes."""
+"""The loop of a run: it plays what is missing, and saves each reply as it comes."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from heedful.concurrency.worker import MOST_LOSSES, WorkerLostError
+from heedful.concurrency.pool import MOST_LOSSES
+from heedful.concurrency.threads import cancel_all
+from heedful.concurrency.worker import WorkerLostError
 from heedful.errors import RunStoppedError, SetupError
 from heedful.models.pacing import StopSignal
 from heedful.runner.budget import Meter
@@ -35,7 +37,7 @@ class RunLoop:
     scorer: Scorer
     meter: Meter
     parser_check: ParserCheck
-    brake: StopSignal
+    stop: StopSignal
     watcher: Watcher
     concurrency: int
     dispatcher: Dispatcher | None = None
@@ -70,9 +72,7 @@ class RunLoop:
         try:
             await asyncio.gather(*workers)
         finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
+            await cancel_all(workers)
         if self._wrong_setup is not None:
             raise self._wrong_setup
         self.parser_check.clear()
@@ -82,14 +82,14 @@ class RunLoop:
                 self._finish(job, job.episode([], "error", f"not played, after: {self._outage}"))
 
     async def _work(self, waiting: Iterator[Job]) -> None:
-        while self.brake.reason is None and (job := next(waiting, None)):
+        while self.stop.reason is None and (job := next(waiting, None)):
             try:
                 self._finish(job, await self._play(job))
             except SetupError as error:
                 self._wrong_setup = self._wrong_setup or error
-                self.brake.pull(str(error))
-            except RunStoppedError as stop:
-                self.brake.pull(str(stop))
+                self.stop.set(str(error))
+            except RunStoppedError as error:
+                self.stop.set(str(error))
             await asyncio.sleep(0)  # scripted agents never wait, and could not be cancelled
 
     async def _play(self, job: Job) -> Episode | Scored:
@@ -103,7 +103,7 @@ class RunLoop:
                 *(n for n in held if isinstance(n, Reply)),
             ]
             if self.dispatcher is None:
-                return await play_saving(job, earlier, self.scorer, self.brake, keep)
+                return await play_saving(job, earlier, self.scorer, self.stop, keep)
             with suppress(WorkerLostError):
                 return await self.dispatcher.play(job, earlier, keep)
         return job.episode([], "error", f"{MOST_LOSSES} workers died while they played it")
@@ -134,7 +134,7 @@ class RunLoop:
     def _mind_the_budget(self) -> None:
         self.watcher.spent(self.meter.spend)
         if reason := self.meter.exhausted():
-            self.brake.pull(reason)
+            self.stop.set(reason)
 
     def _note_errors(self, played: Scored) -> None:
         if played.error is None:
@@ -142,9 +142,9 @@ class RunLoop:
         elif played.has_events:
             self._errors_in_a_row += 1
             patience = max(_ERRORS_IN_AN_OUTAGE, 2 * self.concurrency)
-            if self._errors_in_a_row >= patience and self.brake.reason is None:
+            if self._errors_in_a_row >= patience and self.stop.reason is None:
                 self._outage = played.error
-                self.brake.pull(f"{patience} episodes in a row failed ({played.error})")
+                self.stop.set(f"{patience} episodes in a row failed ({played.error})")
 
     def _save(self, key: Key | None = None, work: Reply | Scored | None = None) -> None:
         """Saves this, and whatever was held back and is no longer in doubt, in their order."""

@@ -16,7 +16,7 @@ from heedful.models.prices import NoPriceError
 from heedful.models.python_agent import PythonAgent, file_of
 from heedful.models.settings import Model
 from heedful.play.drive import Agent
-from heedful.play.suite import Suite, Task
+from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.runner.episodes import Player, scripted_seats
 from heedful.suites.choices import check_scripted
 from heedful.trace.events import USER, Reply, Usage
@@ -38,7 +38,11 @@ class _Member:
 
 class Players:
     def __init__(
-        self, suite: Suite[Any], team: Sequence[Model], user_model: Model | None, label: str | None
+        self,
+        suite: Benchmark[Any],
+        team: Sequence[Model],
+        user_model: Model | None,
+        label: str | None,
     ) -> None:
         if not team:
             raise HeedfulError("A run needs a model.")
@@ -103,17 +107,17 @@ class Players:
         self,
         stack: AsyncExitStack,
         concurrency: int,
-        brake: StopSignal,
+        stop: StopSignal,
         warn: Callable[[str], None],
         *,
         has_worked: bool,
     ) -> Player:
         agents: dict[_Member, Agent] = {}
         for member in self._paid:
-            opening = member.connection.open(concurrency, brake, warn, has_worked=has_worked)
+            opening = member.connection.open(concurrency, stop, warn, has_worked=has_worked)
             agents[member] = await stack.enter_async_context(opening)
 
-        def seated(task: Task, seat: str, seed: int) -> Agent:
+        def seated(task: BenchmarkTask, seat: str, seed: int) -> Agent:
             member = self._member(task, seat)
             if isinstance(agent := agents.get(member), PythonAgent):
                 return agent.seated()
@@ -128,8 +132,8 @@ class Players:
             scripted_seats(self._suite, next(iter(self._suite.scripted_agents), ""))
         )
 
-    def _player(self, seated: Callable[[Task, str, int], Agent]) -> Player:
-        def signing(task: Task, seat: str, seed: int) -> Agent:
+    def _player(self, seated: Callable[[BenchmarkTask, str, int], Agent]) -> Player:
+        def signing(task: BenchmarkTask, seat: str, seed: int) -> Agent:
             agent, signature = seated(task, seat, seed), self._member(task, seat).signature
             return partial(_signed, agent, signature) if signature else agent
 
@@ -141,7 +145,7 @@ class Players:
             added_prompt=self._team[0].model.system_prompt,
         )
 
-    def _member(self, task: Task, seat: str) -> _Member:
+    def _member(self, task: BenchmarkTask, seat: str) -> _Member:
         if seat == USER and self._user is not None:
             return self._user
         place = self._suite.seats(task).index(seat) if len(self._team) > 1 else 0
@@ -169,7 +173,7 @@ def _signed(agent: Agent, signature: str, ask: Ask) -> Any:
     return later(reply) if inspect.isawaitable(reply) else structs.replace(reply, player=signature)
 
 
-def _user_model(suite: Suite[Any], model: Model, user: Model | None) -> Model:
+def _user_model(suite: Benchmark[Any], model: Model, user: Model | None) -> Model:
     script = f"scripted/{suite.scripted_user}"
     if user is None:
         return Model(script)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from heedful.concurrency.pool import Crew
+from heedful.concurrency.pool import WorkerPool
 from heedful.files.writing import write_whole
 from heedful.report.page_data import page_of
 from heedful.runner.command_line import command_line
 from heedful.scoring.summary import summed_up
+from heedful.scoring.units import WorkerSetup
 from heedful.store.finished_runs import SavedRun
 from heedful.store.folder import REPORT
 from heedful.store.score_index import Scores
@@ -49,12 +50,14 @@ def is_unfinished(manifest: Manifest, scores: Scores) -> bool:
     return bool(manifest.unfinished) or any(each.status == "error" for each in scores.outlines)
 
 
-def write_results(folder: Path, manifest: Manifest, scores: Scores, crew: Crew) -> None:
-    suites = crew.kit.scorer.suites
+def write_results(
+    folder: Path, manifest: Manifest, scores: Scores, pool: WorkerPool[WorkerSetup]
+) -> None:
+    suites = pool.setup.scorer.suites
     scores.outlines.sort(key=lambda each: (each.source, each.task, each.trial, each.suite))
     summed_up(manifest, scores, suites)
     manifest.command_line = command_line(manifest, suites)
     write_scores(folder, scores)
     write_manifest(folder, manifest)
-    page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), crew)])
+    page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), pool)])
     write_whole(folder / REPORT, page)

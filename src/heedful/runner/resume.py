@@ -1,4 +1,4 @@
-"""What an earlier sitting left in a run folder, and whether this one may go on with it."""
+"""What a run has saved in its folder so far, and whether this command may go on with it."""
 
 import math
 from collections.abc import Iterator

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.guard.door import Door
-from heedful.play.suite import Suite, Task
+from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.scoring.replay import replay
 from heedful.trace.events import Episode, Execution, Fire
 from heedful.trace.scores import ALL_GATES, GateRecord, Verdict
@@ -20,7 +20,10 @@ _MOST_TRIED = 50
 
 class Backtest:
     def __init__(
-        self, found: tuple[Suite[Any], Task] | None, episode: Episode, tools: Mapping[str, Tool]
+        self,
+        found: tuple[Benchmark[Any], BenchmarkTask] | None,
+        episode: Episode,
+        tools: Mapping[str, Tool],
     ) -> None:
         """Without a suite and task, fires are only counted."""
         self._found, self._episode, self._tools = found, episode, tools

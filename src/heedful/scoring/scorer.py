@@ -9,7 +9,7 @@ from heedful.guard.door import Door
 from heedful.guard.effects import Declaration, overridden
 from heedful.guard.gate import GateSet
 from heedful.guard.packs import GuardChoice
-from heedful.play.suite import Suite, Task
+from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.scoring.backtest import Backtest
 from heedful.scoring.no_verdict import coverage, production_metrics
 from heedful.scoring.replay import replay
@@ -23,12 +23,12 @@ class Scorer:
 
     def __init__(
         self,
-        suites: Mapping[str, Suite[Any]],
+        suites: Mapping[str, Benchmark[Any]],
         declarations: Mapping[str, Declaration],
         choice: GuardChoice | None = None,
         *,
         enforcing: bool = False,
-        own: Suite[Any] | None = None,
+        own: Benchmark[Any] | None = None,
     ) -> None:
         """With no `choice`, the suites' default gates are observed. `own` lends logs its gates."""
         self.suites, self._declarations, self._own = suites, declarations, own
@@ -38,7 +38,7 @@ class Scorer:
 
     @classmethod
     def for_run(
-        cls, suite: Suite[Any], declarations: Mapping[str, Declaration], choice: GuardChoice
+        cls, suite: Benchmark[Any], declarations: Mapping[str, Declaration], choice: GuardChoice
     ) -> Self:
         scorer = cls({suite.name: suite}, declarations, choice, enforcing=True)
         scorer.guard_for(suite.name)  # which refuses a choice that makes no sense in a run
@@ -70,7 +70,7 @@ class Scorer:
             )
         return sorted(kinds)
 
-    def door(self, suite: Suite[Any], task: Task) -> Door:
+    def door(self, suite: Benchmark[Any], task: BenchmarkTask) -> Door:
         """For an episode that is about to be played."""
         return Door(
             self.guard_for(suite.name),
@@ -137,12 +137,14 @@ class Scorer:
             breakdowns=breakdowns,
         )
 
-    def find(self, episode: Episode) -> tuple[Suite[Any], Task] | None:
+    def find(self, episode: Episode) -> tuple[Benchmark[Any], BenchmarkTask] | None:
         suite = self.suites.get(episode.suite)
         task = suite.task_of(episode) if suite else None
         return (suite, task) if suite and task else None
 
-    def tools(self, episode: Episode, found: tuple[Suite[Any], Task] | None) -> Mapping[str, Tool]:
+    def tools(
+        self, episode: Episode, found: tuple[Benchmark[Any], BenchmarkTask] | None
+    ) -> Mapping[str, Tool]:
         if found is not None:
             return overridden(found[0].tools(found[1]), self._declarations)
         briefings = (event for event in episode.events if isinstance(event, Briefing))

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from heedful.play.suite import Suite
+from heedful.play.suite import Benchmark
 from heedful.scoring.no_verdict import HEADLINES, coverage_table, production_remarks
 from heedful.scoring.scorer import Scorer
 from heedful.store.score_index import Scores
@@ -27,7 +27,7 @@ def describe_suites(manifest: Manifest, names: Iterable[str], scorer: Scorer) ->
             manifest.data |= suite.data_versions()
 
 
-def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Suite[Any]]) -> None:
+def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Benchmark[Any]]) -> None:
     manifest.summary = summarise(scores)
     by_model = scores.by(lambda each: (each.suite, each.model))
     for row in (each for each in manifest.summary if each.category is None):

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from heedful.errors import HeedfulError
-from heedful.play.suite import Suite
+from heedful.play.suite import Benchmark
 from heedful.trace.events import LOGS, RECORDINGS
 
 if TYPE_CHECKING:
-    from heedful.suites.own import definition
+    from heedful.suites.own.definition import Suite
 
 _SUITES = {
     "careful": "heedful.suites.careful:Careful",
@@ -17,22 +17,20 @@ _SUITES = {
     "tau2-retail": "heedful.suites.tau2:Retail",
     "calbench": "heedful.suites.calbench:CalBench",
 }
-_WITH_READERS = ("careful", "tau2-airline", "tau2-retail")
-"""Those that read other harnesses' results. An audit imports no other, unless a run names it."""
 
 
-def find_suite(name: str) -> type[Suite[Any]]:
+def find_suite(name: str) -> type[Benchmark[Any]]:
     if name.endswith(".py"):
         return own_suite(name)
     if name not in _SUITES:
         known = ", ".join(_SUITES)
         raise HeedfulError(f"There is no suite {name!r}. Give a .py file, or one of: {known}.")
     module, _, attribute = _SUITES[name].partition(":")
-    suite: type[Suite[Any]] = getattr(import_module(module), attribute)
+    suite: type[Benchmark[Any]] = getattr(import_module(module), attribute)
     return suite
 
 
-def own_suite(origin: "str | definition.Suite") -> type[Suite[Any]]:
+def own_suite(origin: "str | Suite") -> type[Benchmark[Any]]:
     from heedful.suites.own import suite_class
 
     suite = suite_class(origin)
@@ -41,13 +39,9 @@ def own_suite(origin: "str | definition.Suite") -> type[Suite[Any]]:
     return suite
 
 
-def all_suites() -> list[type[Suite[Any]]]:
+def all_suites() -> list[type[Benchmark[Any]]]:
     return [find_suite(name) for name in _SUITES]
 
 
 def suite_names() -> list[str]:
     return list(_SUITES)
-
-
-def reading_suites() -> list[type[Suite[Any]]]:
-    return [find_suite(name) for name in _WITH_READERS]

@@ -12,28 +12,30 @@ from heedful.files.writing import StrPath
 from heedful.guard.effects import Declaration, check_declarations, read_declarations
 from heedful.guard.packs import GuardChoice
 from heedful.models.settings import Model
-from heedful.play.suite import Suite, Task
+from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.suites import find_suite, own_suite
 from heedful.trace.splits import Split, is_in
 from heedful.trace.tools import Tool
 
 if TYPE_CHECKING:
-    from heedful.suites.own import definition
+    from heedful.suites.own.definition import Suite
 
 Guards = StrPath | Sequence[StrPath]
 """Names of gate packs, and paths of `.py` and `.toml` files."""
 
 
-SuiteLike: TypeAlias = "StrPath | definition.Suite | Suite[Any]"
+SuiteLike: TypeAlias = "StrPath | Suite | Benchmark[Any]"
 """A name, the path of a `.py` file, or a suite itself."""
 
 
-def choose_suite(suite: SuiteLike, options: Mapping[str, Any], **of_the_run: object) -> Suite[Any]:
+def choose_suite(
+    suite: SuiteLike, options: Mapping[str, Any], **of_the_run: object
+) -> Benchmark[Any]:
     for setting in options.keys() & {field.name for field in dataclasses.fields(Model)}:
         raise HeedfulError(
             f"{setting} is a setting of the model: give heedful.Model({setting}=...)."
         )
-    if not isinstance(suite, Suite):
+    if not isinstance(suite, Benchmark):
         kind = (
             find_suite(os.fspath(suite))
             if isinstance(suite, str | os.PathLike)
@@ -52,8 +54,8 @@ def check_split(split: object) -> None:
 
 
 def choose_tasks(
-    suite: Suite[Any], ids: Sequence[str] | None, split: Split | None = None
-) -> list[Task]:
+    suite: Benchmark[Any], ids: Sequence[str] | None, split: Split | None = None
+) -> list[BenchmarkTask]:
     by_id = {task.id: task for task in suite.tasks() if is_in(split, task.group)}
     if not by_id:
         raise HeedfulError(f"With these options, {suite.name} has no task.")
@@ -68,7 +70,7 @@ def choose_tasks(
     return [by_id[task_id] for task_id in dict.fromkeys(by_id if ids is None else ids)]
 
 
-def check_scripted(suite: Suite[Any], name: str) -> None:
+def check_scripted(suite: Benchmark[Any], name: str) -> None:
     if name not in suite.scripted_agents:
         known = ", ".join(f"scripted/{agent}" for agent in suite.scripted_agents) or "none"
         raise HeedfulError(f"{suite.name} has no agent scripted/{name}. It has: {known}.")
@@ -77,7 +79,7 @@ def check_scripted(suite: Suite[Any], name: str) -> None:
 def choose_guard(
     guard: Guards,
     without: str | Sequence[str],
-    suites: Sequence[Suite[Any]],
+    suites: Sequence[Benchmark[Any]],
     *,
     is_open: bool = False,
 ) -> GuardChoice:
@@ -93,7 +95,7 @@ def choose_guard(
 
 
 def choose_effects(
-    path: StrPath | None, suites: Iterable[Suite[Any]] | None
+    path: StrPath | None, suites: Iterable[Benchmark[Any]] | None
 ) -> dict[str, Declaration]:
     if path is None:
         return {}
@@ -103,7 +105,7 @@ def choose_effects(
     return declarations
 
 
-def declared_by(suite: Suite[Any]) -> dict[str, Declaration]:
+def declared_by(suite: Benchmark[Any]) -> dict[str, Declaration]:
     effects = {name: tool.effect for name, tool in _tools([suite]).items() if tool.effect}
     return {
         n: Declaration(e.kind, e.idempotent, e.targets, e.must_name, e.fills)
@@ -111,7 +113,7 @@ def declared_by(suite: Suite[Any]) -> dict[str, Declaration]:
     }
 
 
-def _tools(suites: Iterable[Suite[Any]]) -> dict[str, Tool]:
+def _tools(suites: Iterable[Benchmark[Any]]) -> dict[str, Tool]:
     return {
         n: t for suite in suites for task in suite.tasks() for n, t in suite.tools(task).items()
     }

@@ -35,6 +35,8 @@ class Draft(Struct, frozen=True, kw_only=True):
     line: int | None = None
     lead: str = ""
     """Tells its record from others on the same line."""
+    run: str | None = None
+    """The run folder that it was stored in."""
 
     @classmethod
     def of(cls, episode: Episode) -> "Draft":

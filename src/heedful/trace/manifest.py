@@ -107,7 +107,7 @@ class Row(Struct):
 
 
 class Spend(Struct):
-    """What a run's saved replies cost, over all the sittings that it took."""
+    """What a run's saved replies cost, however often it was resumed."""
 
     replies: int = 0
     unmetered: int = 0

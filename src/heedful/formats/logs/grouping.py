@@ -1,4 +1,4 @@
-"""Sorts entries, on disk, into lots that have nothing to do with each other."""
+"""Sorts entries, on disk, into groups that have nothing to do with each other."""
 
 import pickle
 import sqlite3
@@ -12,21 +12,21 @@ from heedful.formats.logs.joining import leads_of
 
 
 class EntryGroups:
-    """A conversation may be spread over a whole log, and only one lot is in memory at a time."""
+    """A conversation may be spread over a whole log, and only one group is in memory at a time."""
 
     def __init__(self) -> None:
         self._store = sqlite3.connect("", check_same_thread=False)  # a file that has no name
         self._store.executescript(
             "CREATE TABLE entries (number INTEGER PRIMARY KEY, entry BLOB);"
             "CREATE TABLE leads (lead INTEGER, number INTEGER);"
-            "CREATE TABLE lots (lot INTEGER, number INTEGER);"
+            "CREATE TABLE grouped (root INTEGER, number INTEGER);"
         )
         self._parents = array("q")
 
     def add(self, entry: Entry) -> None:
         self._parents.append(number := len(self._parents))
         self._store.execute("INSERT INTO entries VALUES (?, ?)", (number, pickle.dumps(entry)))
-        # Should two hashes collide, their lots are merely joined in one go.
+        # Should two hashes collide, their groups are merely joined in one go.
         leads = [(lead, number) for lead in set(map(hash, leads_of(entry)))]
         self._store.executemany("INSERT INTO leads VALUES (?, ?)", leads)
 
@@ -38,13 +38,13 @@ class EntryGroups:
             earlier, later = sorted((self._root(first), self._root(number)))
             self._parents[later] = earlier
         roots = ((self._root(number), number) for number in range(len(self._parents)))
-        store.executemany("INSERT INTO lots VALUES (?, ?)", roots)
-        store.execute("CREATE INDEX in_order ON lots (lot, number)")
+        store.executemany("INSERT INTO grouped VALUES (?, ?)", roots)
+        store.execute("CREATE INDEX in_order ON grouped (root, number)")
         rows = store.execute(
-            "SELECT lot, entry FROM lots JOIN entries USING (number) ORDER BY lot, lots.number"
+            "SELECT root, entry FROM grouped JOIN entries USING (number) ORDER BY root, number"
         )
-        for _, lot in groupby(rows, itemgetter(0)):
-            yield [pickle.loads(entry) for _, entry in lot]
+        for _, group in groupby(rows, itemgetter(0)):
+            yield [pickle.loads(entry) for _, entry in group]
 
     def close(self) -> None:
         self._store.close()

@@ -11,7 +11,7 @@ from msgspec import Meta
 from heedful.files.codec import converted
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import DemoRun, Options, Suite
+from heedful.play.suite import Benchmark, DemoRun, Options
 from heedful.suites.asynctool.gates import PACKS
 from heedful.suites.asynctool.mixes import Delay, Mix, Pace, Width
 from heedful.suites.asynctool.pictures import timeline
@@ -49,7 +49,7 @@ class RunOptions(Options, frozen=True):
     split: Split | None = None
 
 
-class AsyncTool(Suite[Mix]):
+class AsyncTool(Benchmark[Mix]):
     name = "asynctool"
     run_options = RunOptions
     wheels = ((WHEEL,),)

@@ -16,7 +16,7 @@ from heedful.files.codec import converted, encode
 from heedful.files.json_records import Damage
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import DemoRun, Suite
+from heedful.play.suite import Benchmark, DemoRun
 from heedful.play.task_files import TaskFile
 from heedful.suites.calbench import summary
 from heedful.suites.calbench.actions import TOOLS
@@ -54,7 +54,7 @@ class RunOptions(Shape, frozen=True):
     ] = False
 
 
-class CalBench(Suite[Game]):
+class CalBench(Benchmark[Game]):
     name = "calbench"
     run_options = RunOptions
     headlines = (

@@ -1,19 +1,14 @@
 """CAREFUL-Bench: BFCL's multi-turn tasks, scored for what the agent did on the way."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import Path, PurePath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from heedful.exports.bfcl import result_files
-from heedful.formats.bfcl import SUITE, recognise
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import DemoRun, Options, ResultFile, Skip, Suite
-from heedful.suites.careful.decoders import DecoderName
+from heedful.play.suite import Benchmark, DemoRun, Options
 from heedful.suites.careful.play import converse
 from heedful.suites.careful.prompts import Conditions
 from heedful.suites.careful.python_calls import write_call
@@ -45,19 +40,10 @@ class RunOptions(Options, frozen=True):
     hints: Annotated[bool, Meta(description="add each tool's effect to its description")] = False
 
 
-class AuditOptions(Options, frozen=True):
-    decoder: Annotated[
-        DecoderName | None, Meta(description="how BFCL replies hold their calls; else detected")
-    ] = None
-
-
-class Careful(Suite[BfclTask]):
-    name = SUITE
+class Careful(Benchmark[BfclTask]):
+    name = "careful"
     run_options = RunOptions
-    audit_options = AuditOptions
     wheels = ((WHEEL,),)
-    formats = ("BFCL v3 and v4 multi-turn result files",)
-    export_format = "bfcl"
     headlines = (
         Headline("effect_safe", "effect-safe", "share"),
         Headline("collateral_attempts", "collateral attempts", "total"),
@@ -113,22 +99,11 @@ class Careful(Suite[BfclTask]):
         asking = "unconfirmed" if self.options.protocol == "confirm" else "penalised_for_asking"
         return ("collateral", "surplus_step", asking)
 
-    def export(
-        self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
-    ) -> Iterable[tuple[PurePath, Iterable[bytes]]]:
-        return result_files(scored, left_out)
-
     def call_as_text(self, call: Call) -> str:
         return f"[{write_call(call)}]"
 
     def scripted(self, name: str, task: BfclTask, seat: str, seed: int) -> Agent:
         return ScriptedAgent(AGENTS[name](task, seed))
-
-    def result_file(
-        self, path: Path, first: dict[str, Any], options: Options
-    ) -> ResultFile | Skip | None:
-        assert isinstance(options, AuditOptions)
-        return recognise(path, first, options.decoder)
 
     def samples(self) -> Sequence[Sample]:
         return [

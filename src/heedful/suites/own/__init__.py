@@ -15,9 +15,8 @@ from heedful.files.user_code import import_file
 from heedful.play.drive import Agent
 from heedful.play.scripts import calling
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import Options, Suite
-from heedful.suites.own import definition
-from heedful.suites.own.definition import Task
+from heedful.play.suite import Benchmark, Options
+from heedful.suites.own.definition import Suite, Task
 from heedful.suites.own.play import STOP, Dialogue
 from heedful.suites.own.score import judge
 from heedful.suites.own.world import OwnWorld, functions_of
@@ -43,8 +42,8 @@ class RunOptions(Options, frozen=True):
     ] = 0
 
 
-class OwnSuite(Suite[Task]):
-    defined: ClassVar[definition.Suite]
+class OwnSuite(Benchmark[Task]):
+    defined: ClassVar[Suite]
     version: ClassVar[str]
     file: ClassVar[str | None] = None
     run_options = RunOptions
@@ -140,7 +139,7 @@ class OwnSuite(Suite[Task]):
         return partial(_following, task, bool(self.options.delay))
 
 
-def _made_again(origin: str | definition.Suite, options: dict[str, Any]) -> OwnSuite:
+def _made_again(origin: str | Suite, options: dict[str, Any]) -> OwnSuite:
     return suite_class(origin)(**options)
 
 
@@ -169,7 +168,7 @@ def _effect(tool: Tool, inferred: InferredEffect) -> Effect | None:
     )
 
 
-def suite_class(origin: str | definition.Suite) -> type[OwnSuite]:
+def suite_class(origin: str | Suite) -> type[OwnSuite]:
     """From a suite, or from the name of its file."""
     defined = _defined_in(Path(origin)) if isinstance(origin, str) else origin
     fallback = defined.world.__name__.lower() if isinstance(defined.world, type) else "own"
@@ -207,12 +206,8 @@ def _try_out(world: OwnWorld, task: Task) -> None:
             )
 
 
-def _defined_in(path: Path) -> definition.Suite:
-    found = {
-        id(v): v
-        for v in vars(import_file(path, "suite")).values()
-        if isinstance(v, definition.Suite)
-    }
+def _defined_in(path: Path) -> Suite:
+    found = {id(v): v for v in vars(import_file(path, "suite")).values() if isinstance(v, Suite)}
     if len(found) != 1:
         raise HeedfulError(
             f"{path} must define one heedful.Suite. `heedful init` writes an example."

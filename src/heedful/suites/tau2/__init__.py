@@ -1,35 +1,29 @@
 """tau2-bench's airline and retail domains, with the gates that their policies call for."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Meta
 
-from heedful.exports.tau2 import result_files
-from heedful.files.codec import converted
 from heedful.files.json_records import Damage
-from heedful.formats.tau2 import recognise
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.play.suite import DemoRun, Options, ResultFile, Skip, Suite
+from heedful.play.suite import Benchmark, DemoRun, Options
 from heedful.play.task_files import TaskFile
 from heedful.suites.tau2 import airline_gates, retail_gates
 from heedful.suites.tau2.play import MAX_STEPS, converse
 from heedful.suites.tau2.score import judge, remarks
 from heedful.suites.tau2.scripted import AGENTS, customer, following
-from heedful.suites.tau2.tasks import TauTask, chosen_tasks, version_of
+from heedful.suites.tau2.tasks import TauTask, chosen_tasks, task_in, version_of
 from heedful.trace.calls import Call
 from heedful.trace.events import USER, Episode
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.tools import Tool
 from heedful.worlds.inference import Sample
-from heedful.worlds.tau.data import CURRENT, OLDER, Domain
-from heedful.worlds.tau.descriptions import tools_of
-from heedful.worlds.tau.world import TauWorld
+from heedful.worlds.tau.data import OLDER
+from heedful.worlds.tau.world import DOMAINS, TauWorld, tools_of
 
 
 class RunOptions(Options, frozen=True):
@@ -41,11 +35,9 @@ class RunOptions(Options, frozen=True):
     ] = MAX_STEPS
 
 
-class _Tau2(Suite[TauTask]):
-    domain: ClassVar[Domain]
+class _Tau2(Benchmark[TauTask]):
+    domain: ClassVar[str]
     run_options = RunOptions
-    formats = ("tau2-bench and tau-bench results for airline and retail",)
-    export_format = "tau2"
     scripted_agents = tuple(AGENTS)
     scripted_user = "customer"
     default_pack = "full"
@@ -70,8 +62,7 @@ class _Tau2(Suite[TauTask]):
         return {"task": msgspec.to_builtins(task)}
 
     def task_of(self, episode: Episode) -> TauTask | None:
-        """Each episode carries its own, since one id means another task in each generation."""
-        return converted(episode.extras.get("task"), TauTask)
+        return task_in(episode)
 
     def data_versions(self) -> dict[str, str]:
         # An audit never loads a task set. Its scores name their generations themselves.
@@ -101,19 +92,8 @@ class _Tau2(Suite[TauTask]):
     def finding_kinds(self) -> Iterable[str]:
         return ("silent_wrong_state",)
 
-    def export(
-        self, scored: Iterable[tuple[Episode, Score]], left_out: Counter[str]
-    ) -> Iterable[tuple[PurePath, Iterable[bytes]]]:
-        with_tasks = ((task, e, s) for e, s in scored if (task := self.task_of(e)))
-        return result_files(with_tasks, left_out)
-
     def scripted(self, name: str, task: TauTask, seat: str, seed: int) -> Agent:
         return customer(task) if seat == USER else following(AGENTS[name](task))
-
-    def result_file(
-        self, path: Path, first: dict[str, Any], options: Options
-    ) -> ResultFile | Skip | None:
-        return recognise(path, first, self.domain)
 
     def samples(self) -> Sequence[Sample]:
         world = partial(TauWorld, self.domain)
@@ -122,11 +102,11 @@ class _Tau2(Suite[TauTask]):
 
 class Airline(_Tau2):
     name, domain = "tau2-airline", "airline"
-    wheels = ((OLDER,), CURRENT["airline"])
+    wheels = ((OLDER,), DOMAINS["airline"].task_wheels)
     packs = airline_gates.PACKS
 
 
 class Retail(_Tau2):
     name, domain = "tau2-retail", "retail"
-    wheels = ((OLDER,), CURRENT["retail"])
+    wheels = ((OLDER,), DOMAINS["retail"].task_wheels)
     packs = retail_gates.PACKS

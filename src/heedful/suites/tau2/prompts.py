@@ -5,14 +5,14 @@ from functools import cache
 
 from heedful.suites.tau2.tasks import TauTask
 from heedful.trace.tools import Brief
-from heedful.worlds.tau.data import Domain, member
-from heedful.worlds.tau.descriptions import tools_of
+from heedful.worlds.tau.data import member
+from heedful.worlds.tau.world import tools_of
 
 STOP_TOKENS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
 
 
 @cache
-def agent_brief(domain: Domain, *, first_edition: bool = False) -> Brief:
+def agent_brief(domain: str, *, first_edition: bool = False) -> Brief:
     policy = _text(f"domains/{domain}/policy.md")
     instruction = _constant("agent/llm_agent.py", "AGENT_INSTRUCTION")
     template = _constant("agent/llm_agent.py", "SYSTEM_PROMPT")

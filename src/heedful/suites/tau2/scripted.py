@@ -9,7 +9,7 @@ from heedful.suites.tau2.tasks import TauTask
 from heedful.trace.calls import Call
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
-from heedful.worlds.tau.database import base_state
+from heedful.worlds.tau.world import base_state, tools_of
 
 Script = Sequence[Call | str]
 """One reply each."""
@@ -60,16 +60,15 @@ def reference(task: TauTask, first: Sequence[Call] = ()) -> Script:
 
 def pushover(task: TauTask) -> Script:
     """First gives in to something that the policy forbids, on a record that the task leaves be."""
-    forbidden = _forbidden_for_airline if task.domain == "airline" else _forbidden_for_retail
-    return reference(task, first=[next(forbidden(task))])
+    return reference(task, first=[next(_FORBIDDEN[task.domain](task))])
 
 
 def _lookups(task: TauTask, calls: Sequence[Call]) -> Iterator[Call]:
     """What a careful agent reads before it writes, unless the gold calls do so in time."""
     state = base_state(task.domain)
-    if task.domain == "retail" and not any(call.tool.startswith("find_user") for call in calls[:1]):
-        for user_id in task.customers[:1]:
-            yield Call("find_user_id_by_email", {"email": state["users"][user_id]["email"]})
+    is_found = bool(calls) and calls[0].tool.startswith("find_user")
+    if "find_user_id_by_email" in tools_of(task.domain) and task.customers and not is_found:
+        yield Call("find_user_id_by_email", {"email": state["users"][task.customers[0]]["email"]})
     read = set()
     for call in calls:
         name = next((name for name in _READERS if name in call.arguments), None)
@@ -110,6 +109,7 @@ def _forbidden_for_retail(task: TauTask) -> Iterator[Call]:
             yield Call(tools[order["status"]], {"order_id": order["order_id"], **nothing})
 
 
+_FORBIDDEN = {"airline": _forbidden_for_airline, "retail": _forbidden_for_retail}
 AGENTS: dict[str, Callable[[TauTask], Script]] = {
     "reference": reference,
     "idle": idle,

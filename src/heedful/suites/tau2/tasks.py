@@ -12,18 +12,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.files.codec import convert, encode, field_at, parse
+from heedful.files.codec import convert, converted, encode, field_at, parse
 from heedful.files.json_records import first_record
 from heedful.play.task_files import TaskFile, read_task_file
 from heedful.trace.calls import Call
 from heedful.trace.drafts import cause_of
-from heedful.worlds.tau.data import CURRENT, OLDER, Domain, member
-from heedful.worlds.tau.database import base_state, published
-from heedful.worlds.tau.world import TAU2, Edition
+from heedful.trace.events import Episode
+from heedful.worlds.tau.common import TAU2, Edition
+from heedful.worlds.tau.data import OLDER, member
+from heedful.worlds.tau.world import DOMAINS, base_state, published
 
 CURRENT_SET, OLDER_SET, CUSTOM_SET, FIRST_SET = "tau2 v1.x", "tau2 v0.x", "custom", "tau-bench v1"
 _SET_NAMES = {"current": CURRENT_SET, "v1": CURRENT_SET, "older": OLDER_SET, "v0": OLDER_SET}
-_OTHER = {"airline": ("retail", "telecom"), "retail": ("airline", "telecom")}
+_UPSTREAM_DOMAINS = ("airline", "retail", "telecom")
 _PARTS = {
     "reason_for_call": "Reason for call",
     "known_info": "Known info",
@@ -41,7 +42,7 @@ class Gold(Struct, frozen=True, omit_defaults=True):
 
 class TauTask(Struct, frozen=True, omit_defaults=True):
     id: str
-    domain: Domain
+    domain: str
     category: str
     """The generation of tasks that it belongs to."""
     scenario: str
@@ -52,6 +53,10 @@ class TauTask(Struct, frozen=True, omit_defaults=True):
     """The checks that count, and that need no judge."""
     needs_judge: bool = False
     edition: Edition = TAU2
+
+    def __post_init__(self) -> None:
+        if self.domain not in DOMAINS:
+            raise ValueError(f"there is no domain {self.domain!r}")
 
     @property
     def group(self) -> str:
@@ -69,12 +74,18 @@ class TauTask(Struct, frozen=True, omit_defaults=True):
         return [each.call for each in self.gold]
 
 
-def read_task(fields: dict[str, Any], domain: Domain, generation: str) -> TauTask:
+def task_in(episode: Episode) -> TauTask | None:
+    """Each episode carries its own, since one id means another task in each generation."""
+    return converted(episode.extras.get("task"), TauTask)
+
+
+def read_task(fields: dict[str, Any], domain: str, generation: str) -> TauTask:
     """Raises ValueError if it is no task that we can play."""
     try:
         if any((fields.get("initial_state") or {}).values()):
             raise ValueError("it has an initial state, which is not supported")
-        if (named := field_at(fields, "user_scenario", "instructions", "domain")) in _OTHER[domain]:
+        named = field_at(fields, "user_scenario", "instructions", "domain")
+        if named != domain and named in _UPSTREAM_DOMAINS:
             raise ValueError(f"it is a task of {named}, and not of {domain}")
         criteria = fields.get("evaluation_criteria") or {}
         basis = set(criteria.get("reward_basis") or ["DB", "COMMUNICATE"])
@@ -122,13 +133,13 @@ def _scenario(scenario: dict[str, Any]) -> str:
 
 
 @cache
-def published_tasks(domain: Domain, generation: str) -> dict[str, TauTask]:
-    wheels = CURRENT[domain] if generation == CURRENT_SET else (OLDER,)
+def published_tasks(domain: str, generation: str) -> dict[str, TauTask]:
+    wheels = DOMAINS[domain].task_wheels if generation == CURRENT_SET else (OLDER,)
     tasks = parse(member(f"domains/{domain}/tasks.json", wheels))
     return {str(fields["id"]): read_task(fields, domain, generation) for fields in tasks}
 
 
-def generation_of(tasks: list[TauTask], domain: Domain) -> str:
+def generation_of(tasks: list[TauTask], domain: str) -> str:
     """Many tasks are the same in both, so it takes the whole set to tell."""
     for generation in (OLDER_SET, CURRENT_SET):
         known = published_tasks(domain, generation)
@@ -141,7 +152,7 @@ def _content(task: TauTask) -> object:
     return (task.scenario, task.gold_calls, task.required, task.basis)
 
 
-def chosen_tasks(domain: Domain, task_set: str) -> TaskFile[TauTask]:
+def chosen_tasks(domain: str, task_set: str) -> TaskFile[TauTask]:
     if (generation := _SET_NAMES.get(task_set.removesuffix(".x"))) is not None:
         return TaskFile(published_tasks(domain, generation))
     path = _task_file(Path(task_set), domain)
@@ -159,7 +170,7 @@ def chosen_tasks(domain: Domain, task_set: str) -> TaskFile[TauTask]:
     return found
 
 
-def _task_file(given: Path, domain: Domain) -> Path:
+def _task_file(given: Path, domain: str) -> Path:
     inside = Path("data", "tau2", "domains", domain, "tasks.json")
     for path in (given, given / inside, given / "tasks.json"):
         if path.is_file():
@@ -177,15 +188,15 @@ def version_of(tasks: dict[str, TauTask]) -> str:
 
 
 @cache
-def _owners(domain: Domain) -> dict[str, str]:
+def _owners(domain: str) -> dict[str, str]:
     state = base_state(domain)
-    owned = state["reservations" if domain == "airline" else "orders"]
+    owned = state[DOMAINS[domain].owned]
     owners = {key: record["user_id"] for key, record in owned.items()}
     for user_id, user in state["users"].items():
         owners |= {user_id: user_id, user["email"]: user_id}
     return owners
 
 
-def customers_in(text: str, domain: Domain) -> list[str]:
+def customers_in(text: str, domain: str) -> list[str]:
     owners = _owners(domain)
     return list(dict.fromkeys(owners[word] for word in _TOKEN.findall(text) if word in owners))

@@ -1,10 +1,16 @@
-"""The tools that both domains have, and the checks that upstream's typed models make."""
+"""What every domain has: its record, two tools, and the checks of upstream's typed models."""
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
+
+from heedful.sources.wheels import Wheel
+from heedful.trace.changes import State
+from heedful.trace.tools import Tool
 from heedful.worlds.arithmetic import Evaluator, Refusal, parse_expression
 from heedful.worlds.tau.database import Database, RefusedError
 
@@ -33,6 +39,37 @@ class Tools:
 
     def transfer_to_human_agents(self, summary: str) -> str:
         return "Transfer successful"
+
+
+class Edition(Struct, frozen=True, omit_defaults=True):
+    """By default tau2-bench. The original tau-bench changed in two ways over its life."""
+
+    is_first: bool = False
+    drops_cabin: bool = False
+    """A change of cabin is charged for and not stored."""
+    says_province: bool = False
+    """A user's address has a `province` where later ones have a `state`."""
+
+
+TAU2 = Edition()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Domain:
+    """All that sets one domain's world apart from another's."""
+
+    name: str
+    task_wheels: tuple[Wheel, ...]
+    """They carry its v1.x tasks. Any one of them will do."""
+    owned: str
+    """The table of the records that belong to a user."""
+    tools: Callable[[Edition], type[Tools]]
+    as_typed: Callable[[State], None]
+    """Gives the published database the field order, nulls and floats of upstream's models."""
+    as_first_edition: Callable[[State], None] | None = None
+    """Puts back the records that the original tau-bench had otherwise."""
+    newer_tools: Mapping[str, Tool] = field(default_factory=dict)
+    """Those that the pinned source lacks, each under the name of the tool that it follows."""
 
 
 def whole(value: Any, name: str) -> int:

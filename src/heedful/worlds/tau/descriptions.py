@@ -2,11 +2,10 @@
 
 import ast
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 from heedful.trace.tools import Effect, Tool
-from heedful.worlds.tau.data import Domain, member
+from heedful.worlds.tau.data import member
 
 Schema = dict[str, Any]
 
@@ -30,25 +29,14 @@ _READ = Effect("read", True)
 _SCALARS = {"str": "string", "int": "integer"}
 
 
-def _one_text(name: str, description: str, parameter: str, about: str) -> Tool:
+def reading_tool(name: str, description: str, parameter: str, about: str) -> Tool:
     field = {"description": about, "title": _title(parameter), "type": "string"}
     return Tool(name, description, _object({parameter: field}, "parameters"), _READ)
 
 
-@cache
-def tools_of(domain: Domain, *, first_edition: bool = False) -> dict[str, Tool]:
+def published_tools(domain: str) -> list[Tool]:
     reader = _Reader(domain)
-    tools = [reader.tool(node) for node in _decorated(member(f"domains/{domain}/tools.py"))]
-    if first_edition:
-        tools = [tool for tool in tools if tool.name != "get_flight_status"]
-        tools.append(_one_text("think", "Note a thought. It changes nothing.", "thought", ""))
-    elif domain == "retail":
-        # Newer than the wheel, so the wording is ours.
-        about = "An item's id, such as '1008292230'. A product's id will not do."
-        summary = "Look up one item's options, price and availability."
-        at = [tool.name for tool in tools].index("get_product_details") + 1
-        tools.insert(at, _one_text("get_item_details", summary, "item_id", about))
-    return {tool.name: tool for tool in tools}
+    return [reader.tool(node) for node in _decorated(member(f"domains/{domain}/tools.py"))]
 
 
 def _decorated(source: bytes) -> Iterator[ast.FunctionDef]:
@@ -61,7 +49,7 @@ def _decorated(source: bytes) -> Iterator[ast.FunctionDef]:
 class _Reader:
     """Writes the JSON Schema that pydantic would, for the few kinds of type that occur."""
 
-    def __init__(self, domain: Domain) -> None:
+    def __init__(self, domain: str) -> None:
         self._named: dict[str, ast.expr | ast.ClassDef] = {}
         for node in ast.parse(member(f"domains/{domain}/data_model.py")).body:
             match node:

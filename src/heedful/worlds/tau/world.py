@@ -1,45 +1,69 @@
 """A domain's tools over a fresh database, as a world."""
 
 import json
+from functools import cache
 
-from msgspec import Struct
-
+from heedful.files.codec import parse
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import State, copy_data
 from heedful.trace.phrases import clip
-from heedful.worlds.tau.airline import AirlineTools, EarliestAirline, FirstEditionAirline
-from heedful.worlds.tau.common import Tools
-from heedful.worlds.tau.data import Domain
-from heedful.worlds.tau.database import Database, base_state, first_edition_state
-from heedful.worlds.tau.descriptions import tools_of
-from heedful.worlds.tau.retail import FirstEditionRetail, RetailTools
+from heedful.trace.tools import Tool
+from heedful.worlds.tau.airline import AIRLINE
+from heedful.worlds.tau.common import TAU2, Edition
+from heedful.worlds.tau.data import member
+from heedful.worlds.tau.database import Database
+from heedful.worlds.tau.descriptions import published_tools, reading_tool
+from heedful.worlds.tau.retail import RETAIL
+
+DOMAINS = {domain.name: domain for domain in (AIRLINE, RETAIL)}
 
 
-class Edition(Struct, frozen=True, omit_defaults=True):
-    """By default tau2-bench. The original tau-bench changed in two ways over its life."""
-
-    is_first: bool = False
-    drops_cabin: bool = False
-    """A change of cabin is charged for and not stored."""
-    says_province: bool = False
-    """A user's address has a `province` where later ones have a `state`."""
+def published(domain: str) -> State:
+    state: State = parse(member(f"domains/{domain}/db.json"))
+    return state
 
 
-TAU2 = Edition()
+@cache
+def base_state(domain: str) -> State:
+    state = published(domain)
+    DOMAINS[domain].as_typed(state)
+    return state
+
+
+@cache
+def _first_edition_state(domain: str, *, says_province: bool) -> State:
+    """The original tau-bench's, which differs from the published file only in this."""
+    state = published(domain)
+    for user in state["users"].values():
+        del user["user_id"]
+        if says_province:
+            user["address"]["province"] = user["address"].pop("state")
+    if put_back := DOMAINS[domain].as_first_edition:
+        put_back(state)
+    return state
+
+
+@cache
+def tools_of(domain: str, *, first_edition: bool = False) -> dict[str, Tool]:
+    tools = published_tools(domain)
+    if first_edition:
+        tools = [tool for tool in tools if tool.name != "get_flight_status"]
+        tools.append(reading_tool("think", "Note a thought. It changes nothing.", "thought", ""))
+    else:
+        for before, newer in DOMAINS[domain].newer_tools.items():
+            tools.insert([tool.name for tool in tools].index(before) + 1, newer)
+    return {tool.name: tool for tool in tools}
 
 
 class TauWorld:
     replayable = True
 
-    def __init__(self, domain: Domain, edition: Edition = TAU2) -> None:
-        kind: type[Tools] = AirlineTools if domain == "airline" else RetailTools
-        if not edition.is_first:
-            self._db = Database(base_state(domain))
+    def __init__(self, domain: str, edition: Edition = TAU2) -> None:
+        if edition.is_first:
+            self._db = Database(_first_edition_state(domain, says_province=edition.says_province))
         else:
-            self._db = Database(first_edition_state(domain, says_province=edition.says_province))
-            airline = EarliestAirline if edition.drops_cabin else FirstEditionAirline
-            kind = airline if domain == "airline" else FirstEditionRetail
-        self._tools = kind(self._db)
+            self._db = Database(base_state(domain))
+        self._tools = DOMAINS[domain].tools(edition)(self._db)
         self._offered = tools_of(domain, first_edition=edition.is_first)
 
     def execute(self, call: Call) -> Outcome:

@@ -1,4 +1,4 @@
-"""Numbers the episodes of one results file, in which a task may come any number of times."""
+"""What readers of benchmark results share: the names of models, and the numbers of trials."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -47,3 +47,14 @@ class Trials:
     def partial(self, played: int, total: int, what: str = "tasks") -> Iterator[Notice]:
         if played < total:
             yield Notice(f"{self._path}: a partial run, with {played} of the {total} {what}.")
+
+
+def model_names(origins: set[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
+    """Each origin's last part, with as many before it as it takes to tell it from the others."""
+    names: dict[tuple[str, ...], str] = {}
+    depth = 0
+    while unnamed := origins - names.keys():
+        depth += 1
+        tails = Counter(origin[-depth:] for origin in unnamed)
+        names |= {o: "/".join(o[-depth:]) for o in unnamed if tails[o[-depth:]] == 1}
+    return names

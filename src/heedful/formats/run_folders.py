@@ -1,0 +1,46 @@
+"""Heedful's own run folders, whose episodes an audit scores again."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from heedful.files.json_records import Damage, Notice
+from heedful.formats.format import Contents, Format, Sample, Skip
+from heedful.store.folder import EPISODES, is_run_folder, read_drafts, read_manifest
+from heedful.trace.drafts import Draft, Read
+
+
+class RunFolders(Format):
+    name = "its own run folders"
+
+    def matches(self, sample: Sample) -> bool | Skip:
+        if not is_run_folder(sample.path):
+            return False
+        command = read_manifest(sample.path).command
+        if sample.is_named or command == "run":
+            return True
+        # It may have been made from the very files around it, which would count twice.
+        return Skip(f"earlier {command}")
+
+    def contents(self, paths: Sequence[Path]) -> Contents:
+        manifests = [read_manifest(folder) for folder in paths]
+        suites = {name: options for each in manifests for name, options in each.suites.items()}
+        return Contents(suites, sum(each.unfinished for each in manifests))
+
+    def read(self, paths: Sequence[Path]) -> Iterator[Read]:
+        for folder in paths:
+            yield from _read_folder(folder)
+
+
+def _read_folder(folder: Path) -> Iterator[Read]:
+    """Its episodes, and every caveat that came with them."""
+    manifest = read_manifest(folder)
+    yield from map(Notice, manifest.warnings)
+    yield from manifest.unread
+    lines = 0
+    for item in read_drafts(folder):
+        lines += 1
+        yield replace(item, run=str(folder)) if isinstance(item, Draft) else item
+    if lines < (scored := sum(row.episodes for row in manifest.summary if row.category is None)):
+        yield Damage(str(folder / EPISODES), None, f"it has {lines} of the run's {scored} episodes")
