@@ -19,14 +19,18 @@ import trustme
 
 from heedful.cli import main
 from heedful.errors import HeedfulError
-from heedful.sources.settings import read_settings
 from heedful.sources.wheels import Wheel
 
 
-def zipped():
+def zipped(data="x" * 2_000_000):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("data.txt", "x" * 2_000_000)
+        archive.writestr("data.txt", data)
+        archive.writestr("some_data-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+        metadata = "Metadata-Version: 2.1\nName: some-data\nVersion: 1.0\n"
+        # Neither matters for an archive that is never installed.
+        metadata += "Requires-Python: <3\nRequires-Dist: absent\n"
+        archive.writestr("some_data-1.0.dist-info/METADATA", metadata)
     return buffer.getvalue()
 
 
@@ -37,17 +41,21 @@ WHEEL = Wheel("some-data", "1.0", hashlib.sha256(CONTENT).hexdigest())
 class Index(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.seen.append((self.path, self.headers["Authorization"]))
-        link = f"../../files/{WHEEL.filename}#sha256=0"
+        link = f"../../files/{WHEEL.filename}"
+        kind = "text/html"
         if self.path.startswith("/files/"):
             self.server.before_file()
             body = self.server.content
         elif self.path == "/json/some-data/":
-            body = json.dumps({"files": [{"url": link}]}).encode()
+            file = {"filename": WHEEL.filename, "url": link, "hashes": {}}
+            body = json.dumps({"files": [file]}).encode()
+            kind = "application/vnd.pypi.simple.v1+json"
         elif self.path == "/simple/some-data/":
             body = f'<a href="other.whl">o</a><a href="{link}">w</a>'.encode()
         else:
             return self.send_error(404)
         self.send_response(200)
+        self.send_header("Content-Type", kind)
         self.end_headers()
         return self.wfile.write(body)
 
@@ -58,7 +66,7 @@ class Index(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def _no_machine_settings(tmp_path, monkeypatch):
     for name in list(os.environ):
-        if name.upper().startswith(("PIP_", "UV_")) or name.upper().endswith("_PROXY"):
+        if name.upper().startswith(("PIP_", "UV_")) or name.upper().endswith(("_PROXY", "_BUNDLE")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
@@ -101,7 +109,7 @@ def cached_files():
 def test_it_downloads_once(start_index, monkeypatch, variable, flavour):
     index = start_index()
     monkeypatch.setenv(variable, f"{index.url}/{flavour}")
-    assert WHEEL.open().namelist() == WHEEL.open().namelist() == ["data.txt"]
+    assert WHEEL.open().namelist() == WHEEL.open().namelist()
     assert (len(index.seen), cached_files()) == (2, [WHEEL.filename])
 
 
@@ -115,19 +123,23 @@ def test_offline_with_an_empty_cache(capsys):
 
 
 def test_a_wrong_hash_is_named_and_never_cached(start_index, monkeypatch):
-    monkeypatch.setenv("PIP_INDEX_URL", f"{start_index(CONTENT[:-1]).url}/simple")
+    monkeypatch.setenv("PIP_INDEX_URL", f"{start_index(zipped('other')).url}/simple")
     with pytest.raises(HeedfulError, match="wrong SHA-256"):
         WHEEL.open()
     assert cached_files() == []
+
+
+def test_an_extra_index_is_tried(start_index, monkeypatch):
+    monkeypatch.setenv("PIP_INDEX_URL", f"{start_index().url}/nothing")
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{start_index().url}/simple")
-    assert WHEEL.open().namelist() == ["data.txt"]
+    assert "data.txt" in WHEEL.open().namelist()
 
 
 def test_a_damaged_cache_heals(start_index, monkeypatch):
     monkeypatch.setenv("PIP_INDEX_URL", f"{start_index().url}/simple")
     WHEEL.open()
     WHEEL.path.write_bytes(CONTENT[:1000])
-    assert WHEEL.open().namelist() == ["data.txt"]
+    assert "data.txt" in WHEEL.open().namelist()
     assert WHEEL.path.read_bytes() == CONTENT
 
 
@@ -152,7 +164,7 @@ def test_a_cache_that_cannot_be_written(start_index, monkeypatch):
 def test_a_password_is_sent_and_never_shown(start_index, monkeypatch):
     index = start_index()
     monkeypatch.setenv("PIP_INDEX_URL", index.url.replace("//", "//me:hunter2@") + "/nothing")
-    with pytest.raises(HeedfulError, match="HTTP 404") as error:
+    with pytest.raises(HeedfulError, match="No matching distribution") as error:
         WHEEL.open()
     assert "hunter2" not in str(error.value)
     assert index.seen[0][1] == "Basic bWU6aHVudGVyMg=="
@@ -166,22 +178,29 @@ def test_a_private_authority_is_trusted_only_when_configured(start_index, monkey
         WHEEL.open()
     authority.cert_pem.write_to_path("authority.pem")
     monkeypatch.setenv("PIP_CERT", "authority.pem")
-    assert WHEEL.open().namelist() == ["data.txt"]
+    assert "data.txt" in WHEEL.open().namelist()
 
 
 def test_a_folder_of_wheels_with_no_index(monkeypatch):
     Path("my wheels").mkdir()
     Path("my wheels", WHEEL.filename).write_bytes(CONTENT)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", "my wheels")
-    assert WHEEL.open().namelist() == ["data.txt"]
+    monkeypatch.setenv("PIP_FIND_LINKS", Path("my wheels").absolute().as_uri())
+    assert "data.txt" in WHEEL.open().namelist()
 
 
-def test_configuration_files_are_read_and_the_environment_wins(monkeypatch):
-    Path("pip.conf").write_text("[global]\nindex-url = http://localhost/pip\n")
-    Path("uv.toml").write_text('[[index]]\nurl = "http://localhost/uv"\ndefault = true\n')
+def test_configuration_files_are_read_and_the_environment_wins(start_index, monkeypatch):
+    indexes = pip, uv, variable = start_index(), start_index(), start_index()
+
+    def requests():
+        WHEEL.open()
+        WHEEL.path.unlink()
+        return [len(each.seen) for each in indexes]
+
+    Path("pip.conf").write_text(f"[global]\nindex-url = {pip.url}/simple\nextra-index-url =\n")
     monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
-    assert read_settings().indexes == ["http://localhost/uv", "http://localhost/pip"]
-    monkeypatch.setenv("UV_DEFAULT_INDEX", "corp=http://localhost/env")
-    assert read_settings().indexes == ["http://localhost/env"]
-    assert "http://localhost/uv" not in read_settings().index_urls()
+    assert requests() == [2, 0, 0]
+    Path("uv.toml").write_text(f'[[index]]\nurl = "{uv.url}/simple"\ndefault = true\n')
+    assert requests() == [2, 2, 0]
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"corp={variable.url}/simple")
+    assert requests() == [2, 2, 2]

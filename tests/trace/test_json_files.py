@@ -53,9 +53,34 @@ def test_a_damaged_line_costs_only_itself(line, spoilt):
     assert [damage.line for damage in damaged] == [line]
 
 
-def test_a_damaged_item_of_a_pretty_array_costs_only_itself():
-    sound, damaged = read(PRETTY.replace('"a": 1', '"a": '))
-    assert (sound, [damage.line for damage in damaged]) == (RECORDS[1:], [2])
+@pytest.mark.parametrize(("document", "line"), [(PRETTY, 10), (json.dumps(RECORDS), 1)])
+def test_damage_ends_a_document_and_says_so(document, line):
+    sound, (damage,) = read(document.replace('"b"', ""))
+    assert (sound, damage.line) == (RECORDS[:1], line)
+    assert "read no further" in damage.message
+
+
+def test_a_byte_that_is_not_utf8_costs_a_document_only_its_record():
+    sound, (damage,) = read(PRETTY.encode().replace(b'"b"', b'"\xe9"'))
+    assert (sound, damage.line) == ([RECORDS[0], RECORDS[2]], 10)
+
+
+@pytest.mark.parametrize("start", ["[INFO] starting\n", '{"id": [\n{"id": [\n', "{\n"])
+def test_damaged_first_lines_do_not_make_lines_a_document(start):
+    sound, damaged = read(start + LINES)
+    assert (sound, len(damaged)) == (RECORDS, start.count("\n"))
+
+
+def test_pretty_records_may_follow_lines():
+    assert read(LINES + PRETTY) == (RECORDS * 2, [])
+
+
+def test_only_a_document_has_a_limit_on_its_size(monkeypatch):
+    monkeypatch.setattr(limits, "DOCUMENT_CHARACTERS", 100_000)
+    assert read(LINES * 10_000) == (RECORDS * 10_000, [])
+    sound, damaged = read(json.dumps(RECORDS * 10_000, indent=1))
+    assert 1_000 < len(sound) < 10_000
+    assert "longer than 100,000 characters" in damaged[-1].message
 
 
 def test_an_array_cut_between_items_is_noticed():

@@ -1,12 +1,14 @@
-"""Reads the JSON objects in a user's file, however it was saved, and one at a time.
+"""Reads the JSON objects in a user's file, one at a time.
 
-JSON Lines or an array, compact or pretty-printed. A damaged record costs only itself.
+JSON Lines is read by line, and a damaged line costs only itself. Any other file is a document: an
+array, or objects that span lines. Its text is held in memory, and damaged JSON ends it there.
 """
 
+import gc
 import json
 import re
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,15 +17,16 @@ import msgspec
 from msgspec import Struct
 
 from heedful.files import limits
-from heedful.files.json_cursor import BadValueError, Cursor, check_depth, is_undecoded
-from heedful.files.text import text_in
+from heedful.files.text import TextFile, undecoded_at
 
 T = TypeVar("T")
 
-_LONGEST_QUICK_LINE = 2**20
 _LONGEST_SAMPLE = 4_000_000
 _PATIENCE = 20
-_LINE_BREAK = re.compile("\n")
+_DECODER = json.JSONDecoder()
+_SEPARATORS = re.compile(r"[ \t\n,\ufeff]*")
+_OPENING = re.compile(r"[\s\ufeff]*+(?:\{|\[\s*+(?:[{\]]|$))")
+_TOO_DEEP = f"nested too deeply (the limit is {limits.RECORD_DEPTH})"
 
 
 class Record(Struct, frozen=True):
@@ -59,14 +62,15 @@ class Notice(Struct, frozen=True):
 
 
 def read_records(path: Path, longest: int | None = None) -> Iterator[Record | Damage]:
-    return _read(path, lambda reader: reader.records(_parsed), longest)
+    """With `longest`, no more than that is read of a line or a document."""
+    return _read(path, lambda file: _records(file, str(path), _parsed, longest))
 
 
 def read_as(
     path: Path, what: str, quick: Callable[[str, int], T], sure: Callable[[Record], T]
 ) -> Iterator[T | Damage]:
     """`quick` takes a line and its number. `sure` gets the records that msgspec refuses there."""
-    for item in _read(path, lambda reader: reader.records(quick)):
+    for item in _read(path, lambda file: _records(file, str(path), quick, None)):
         try:
             yield sure(item) if isinstance(item, Record) else item
         except msgspec.ValidationError as error:
@@ -75,7 +79,7 @@ def read_as(
 
 def read_members(path: Path) -> Iterator[Member | Damage]:
     """For a file that is one object, whose lists may be of any length."""
-    return _read(path, _Reader.members)
+    return _read(path, lambda file: _document(file, str(path), "", 1, None).members())
 
 
 def sound_records(path: Path) -> Iterator[dict[str, Any]]:
@@ -113,137 +117,180 @@ def _start_of_one(path: Path) -> dict[str, Any]:
 
 
 def _parsed(text: str, line: int) -> Record:
-    check_depth(fields := msgspec.json.decode(text))
+    fields = msgspec.json.decode(text, type=dict)
+    if _is_too_deep(fields):
+        raise RecursionError
     return Record(line, fields)
 
 
-def _read(
-    path: Path, read: Callable[["_Reader"], Iterator[T | Damage]], longest: int | None = None
-) -> Iterator[T | Damage]:
+def _is_too_deep(value: Any) -> bool:
+    level, depth = [value], 0
+    while level and depth <= limits.RECORD_DEPTH:
+        # The collector lists what containers hold, many times faster than a walk of ours.
+        level = gc.get_referents(*level)
+        depth += 1
+    return bool(level)
+
+
+def _read(path: Path, read: Callable[[TextFile], Iterator[T | Damage]]) -> Iterator[T | Damage]:
     damaged = 0
-    with closing(text_in(path)) as pieces:
-        cursor = Cursor(pieces, longest or limits.RECORD_CHARACTERS)
-        for item in read(_Reader(str(path), cursor)):
-            if not isinstance(item, Damage):
-                yield item
-            elif (damaged := damaged + 1) > limits.DAMAGED_RECORDS:
+    with closing(TextFile(path)) as file:
+        for item in read(file):
+            damaged += isinstance(item, Damage)
+            if isinstance(item, Damage) and damaged > limits.DAMAGED_RECORDS:
                 yield Damage(item.path, item.line, "too much is damaged; the rest was not read")
                 return
-            elif cursor.failure is None or cursor.peek():  # or else the failure is what cut it
-                yield item
-    if cursor.failure:
-        yield Damage(str(path), cursor.line, f"could not be read to its end ({cursor.failure})")
+            yield item
+    if file.failure:
+        yield Damage(str(path), None, f"could not be read to its end ({file.failure})")
 
 
-class _Reader:
-    def __init__(self, path: str, cursor: Cursor) -> None:
-        self._path, self._cursor = path, cursor
-        self._has_lines = False
-        """Whether the last record stood on a line of its own."""
-        self._last: dict[str, Any] = {}
+def _records(
+    file: TextFile, path: str, quick: Callable[[str, int], T], longest: int | None
+) -> Iterator[T | Record | Damage]:
+    most = longest or limits.RECORD_CHARACTERS
+    number, has_begun, ahead = 0, False, ""
+    while line := ahead or file.line(most):
+        number, ahead = number + 1, ""
+        if line.isspace():
+            continue
+        is_first = not has_begun and bool(_OPENING.match(line))
+        has_begun |= is_first
+        if (record := _quickly(quick, line, number)) is not None:
+            yield record
+            continue
+        is_whole = line.endswith("\n") or len(line) < most
+        if is_first or line.strip() in ("{", "["):
+            # A cut line is followed by the next record, and a document's first line by its second.
+            ahead = file.line(most) if is_whole else ""
+            is_a_record = ahead.startswith("{") and not ahead.rstrip().endswith(",")
+            if line.lstrip().startswith("[") or not is_a_record:
+                yield from _document(file, path, line + ahead, number, longest).records()
+                return
+        if is_whole:
+            yield from _Document(path, line.rstrip(), number, is_a_line=True).records()
+            continue
+        yield Damage(path, number, f"longer than {most:,} characters")
+        while line and not line.endswith("\n"):
+            line = file.line(most)
 
-    def records(self, quick: Callable[[str, int], T]) -> Iterator[T | Record | Damage]:
-        """Objects one after another, or in arrays, wherever the lines break."""
-        cursor, in_array, tried = self._cursor, False, 0
-        while start := cursor.peek():
-            if start == "[]"[in_array]:
-                in_array = not in_array
-                cursor.advance()
-                continue
-            if start == "{" and tried != cursor.line:
-                tried = cursor.line
-                if (found := self._whole_line(quick)) is not None:
-                    yield found
-                    continue
-            line = cursor.line
-            try:
-                value = self._take()
-            except BadValueError as error:
-                in_array &= self._recover(start)
-                yield Damage(self._path, line, str(error))
-            else:
-                is_object = isinstance(value, dict)
-                yield Record(line, value) if is_object else self._damage("not a JSON object", line)
-        if in_array:
-            yield self._damage("the file is cut off: its array is never closed")
 
-    def members(self) -> Iterator[Member | Damage]:
-        cursor = self._cursor
-        if cursor.peek() == "[":
-            cursor.advance()
-        try:
-            self._expect("{")
-            while cursor.peek() == '"':
-                name = self._take()
-                self._expect(":")
-                if cursor.peek() != "[":
-                    yield Member(name, cursor.line, self._take())
-                elif not (yield from self._items(name)):
-                    return
-            self._expect("}")
-        except BadValueError as error:
-            yield self._damage(str(error))
-            return
-        if cursor.peek() == "]":
-            cursor.advance()
-        if cursor.peek():
-            yield self._damage("more follows the file's one object, and was not read")
-
-    def _items(self, name: str) -> Generator[Member | Damage, None, bool]:
-        """Says whether the list's end was found."""
-        cursor, self._last = self._cursor, {}
-        yield Member(name, cursor.line, [])
-        cursor.advance()
-        while (start := cursor.peek()) != "]":
-            line = cursor.line
-            try:
-                yield Member(name, line, self._take(), is_item=True)
-            except BadValueError as error:
-                self._has_lines = False
-                can_go_on = self._recover(start)
-                yield Damage(self._path, line, str(error))
-                if not can_go_on:
-                    return False
-        cursor.advance()
-        return True
-
-    def _whole_line(self, quick: Callable[[str, int], T]) -> T | None:
-        cursor = self._cursor
-        text = (cursor.rest_of_line(_LONGEST_QUICK_LINE) or "").rstrip(", ")
-        if text.endswith("}") and len(text) <= cursor.longest and not is_undecoded(text):
-            with suppress(msgspec.MsgspecError, ValueError, RecursionError, BadValueError):
-                found = quick(text, cursor.line)
-                cursor.advance(len(text))
-                self._has_lines = True
-                return found
+def _quickly(quick: Callable[[str, int], T], line: str, number: int) -> T | None:
+    """None for all but a sound object. Python's decoder takes more, and words its errors better."""
+    try:
+        return quick(line.rstrip(), number)
+    except (msgspec.MsgspecError, ValueError, RecursionError):
         return None
 
-    def _take(self) -> Any:
-        value, length = self._cursor.value()
-        self._cursor.advance(length)
-        if isinstance(value, dict):
-            self._has_lines, self._last = False, value
-        return value
+
+def _document(file: TextFile, path: str, start: str, line: int, longest: int | None) -> "_Document":
+    most = longest or limits.DOCUMENT_CHARACTERS
+    text = file.rest(most, start)
+    if len(text) > most and longest is None:
+        file.failure = f"it is not JSON Lines, and is longer than {most:,} characters"
+    return _Document(path, text, line)
+
+
+class _BadJsonError(Exception):
+    """Says what is wrong with the text from here on."""
+
+
+class _Document:
+    """A text that is decoded value by value."""
+
+    def __init__(self, path: str, text: str, line: int, *, is_a_line: bool = False) -> None:
+        self._path, self._text, self._line, self._is_a_line = path, text, line, is_a_line
+        self._at = 0
+
+    def records(self) -> Iterator[Record | Damage]:
+        """Objects one after another, or in arrays."""
+        in_array = False
+        try:
+            while start := self._peek():
+                if start == ("]" if in_array else "["):
+                    in_array = not in_array
+                    self._move(self._at + 1)
+                    continue
+                line, value = self._line, self._value()
+                if isinstance(value, dict):
+                    yield Record(line, value)
+                elif isinstance(value, Damage):
+                    yield value
+                else:
+                    yield Damage(self._path, line, "not a JSON object")
+        except _BadJsonError as error:
+            yield self._ended_by(error)
+            return
+        if in_array:
+            yield Damage(self._path, self._line, "the file is cut off: its array is never closed")
+
+    def members(self) -> Iterator[Member | Damage]:
+        try:
+            self._skip("[")
+            self._expect("{")
+            while self._peek() == '"':
+                name = str(self._value())
+                self._expect(":")
+                if not self._skip("["):
+                    yield self._member(name, is_item=False)
+                    continue
+                yield Member(name, self._line, [])
+                while not self._skip("]"):
+                    yield self._member(name, is_item=True)
+            self._expect("}")
+        except _BadJsonError as error:
+            yield self._ended_by(error)
+            return
+        self._skip("]")
+        if self._peek():
+            yield Damage(
+                self._path, self._line, "more follows the file's one object, and was not read"
+            )
+
+    def _member(self, name: str, *, is_item: bool) -> Member | Damage:
+        line, value = self._line, self._value()
+        return value if isinstance(value, Damage) else Member(name, line, value, is_item)
+
+    def _value(self) -> Any:
+        """The next one. It is a `Damage` if it is sound JSON that we cannot use."""
+        line, start = self._line, self._at
+        try:
+            value, end = _DECODER.raw_decode(self._text, start)
+        except json.JSONDecodeError as error:
+            if error.pos == start < len(self._text) and error.msg == "Expecting value":
+                raise _BadJsonError("not JSON") from None
+            cause = error.msg.removesuffix(" starting at").removesuffix(" at")
+            raise _BadJsonError(f"damaged or cut-off JSON ({cause})") from None
+        except ValueError:
+            raise _BadJsonError("damaged JSON (a number is too long)") from None
+        except RecursionError:
+            raise _BadJsonError(_TOO_DEEP) from None
+        self._move(end)
+        if end - start > limits.RECORD_CHARACTERS:
+            return Damage(self._path, line, f"longer than {limits.RECORD_CHARACTERS:,} characters")
+        if undecoded_at(self._text[start:end]) is not None:
+            return Damage(self._path, line, "not UTF-8; save the file as UTF-8")
+        return Damage(self._path, line, _TOO_DEEP) if _is_too_deep(value) else value
+
+    def _ended_by(self, error: _BadJsonError) -> Damage:
+        rest = "" if self._is_a_line else "; the file was read no further"
+        return Damage(self._path, self._line, f"{error}{rest}")
+
+    def _peek(self) -> str:
+        """Goes past space and commas, and gives the next character. At the end, nothing."""
+        self._move(_SEPARATORS.match(self._text, self._at).end())  # type: ignore[union-attr]
+        return self._text[self._at : self._at + 1]
+
+    def _skip(self, character: str) -> bool:
+        is_next = self._peek() == character
+        if is_next:
+            self._move(self._at + 1)
+        return is_next
 
     def _expect(self, character: str) -> None:
-        if self._cursor.peek() != character:
-            raise BadValueError(f"damaged or cut-off JSON (Expecting {character!r})")
-        self._cursor.advance()
+        if not self._skip(character):
+            raise _BadJsonError(f"damaged or cut-off JSON (Expecting {character!r})")
 
-    def _recover(self, start: str) -> bool:
-        """Goes to the next record after a damaged one, and says whether there is one."""
-        cursor = self._cursor
-        if self._has_lines or (start != "{" and cursor.indent == ""):
-            return cursor.find(_LINE_BREAK, 1) and bool(cursor.peek())
-        if cursor.indent is not None or not self._last:
-            return cursor.find(re.compile(f"\n{cursor.indent or ''}(?={{)"), 256)
-        # With no line breaks to go by, a record is known by having the last one's fields.
-        opening = re.escape(json.dumps(next(iter(self._last))[:100])[:-1])
-        while cursor.find(re.compile(rf", ?(?={{{opening})|\n(?={{)"), 1024):
-            with suppress(BadValueError):
-                if cursor.indent == "" or cursor.value()[0].keys() == self._last.keys():
-                    return True
-        return False
-
-    def _damage(self, message: str, line: int | None = None) -> Damage:
-        return Damage(self._path, line or self._cursor.line, message)
+    def _move(self, to: int) -> None:
+        self._line += self._text.count("\n", self._at, to)
+        self._at = to

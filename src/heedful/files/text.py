@@ -1,70 +1,88 @@
 """The text of a user's file: UTF-8, -16 or -32, with any line ends, gzipped or not."""
 
-import codecs
 import gzip
 import io
+import json
+import math
+import re
 import zlib
-from collections.abc import Generator
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.files import limits
 
-_BLOCK = 2**18
+_BLOCK = 2**16
+_FAULTS = (OSError, EOFError, zlib.error, UnicodeError)
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
-class UnreadableFileError(Exception):
-    """Says why, in a few words."""
+class TextFile:
+    """Reading never raises: the text ends early, and `failure` says why.
+
+    Bytes that are not UTF-8 come as lone surrogates, for the caller to place.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.failure: str | None = None
+        self._files, self._left = ExitStack(), math.inf
+        try:
+            raw: Any = self._files.enter_context(path.open("rb"))
+            if raw.peek(2).startswith(b"\x1f\x8b"):
+                raw = gzip.GzipFile(fileobj=raw)
+                self._left = max(limits.GZIP_BYTES, limits.GZIP_RATIO * path.stat().st_size)
+            text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), "surrogateescape")
+            self._text = self._files.enter_context(text)
+        except _FAULTS as error:
+            self._fail(error)
+
+    def close(self) -> None:
+        self._files.close()
+
+    def line(self, most: int) -> str:
+        """With its line break, unless it is the last or is longer than `most`."""
+        return self._take(io.TextIOWrapper.readline, most)
+
+    def rest(self, most: int, start: str = "") -> str:
+        """Reads on after `start`. It stops soon after `most` characters."""
+        text = start
+        while len(text) <= most and (block := self._take(io.TextIOWrapper.read, _BLOCK)):
+            text += block
+        return text
+
+    def _take(self, read: Callable[[Any, int], str], size: int) -> str:
+        if self.failure is not None:
+            return ""
+        try:
+            text = read(self._text, size)
+        except _FAULTS as error:
+            self._fail(error)
+            return ""
+        self._left -= len(text)
+        if self._left < 0:
+            self.failure = f"it unpacks to over {limits.GZIP_RATIO} times its size"
+        return text
+
+    def _fail(self, error: Exception) -> None:
+        self.failure = getattr(error, "strerror", None) or str(error)
 
 
-def text_in(path: Path) -> Generator[str, None, None]:
-    """In pieces. Bytes that are not UTF-8 come as lone surrogates, for the caller to place."""
-    try:
-        with ExitStack() as stack:
-            file = stack.enter_context(path.open("rb"))
-            is_packed = file.peek(2)[:2] == b"\x1f\x8b"
-            raw = stack.enter_context(gzip.GzipFile(fileobj=file)) if is_packed else file
-            decoder, size = _decoder(raw.peek(4)[:4]), 0
-            while block := raw.read1(_BLOCK):
-                size += len(block)
-                if is_packed and size > max(limits.GZIP_BYTES, limits.GZIP_RATIO * file.tell()):
-                    raise UnreadableFileError(
-                        f"it unpacks to over {limits.GZIP_RATIO} times its size"
-                    )
-                yield decoder.decode(block)
-            yield decoder.decode(b"", final=True)
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise UnreadableFileError(getattr(error, "strerror", None) or str(error)) from None
+def undecoded_at(text: str) -> int | None:
+    """The place of the first byte that was not UTF-8."""
+    found = None if text.isascii() else _UNDECODED_BYTE.search(text)
+    return found.start() if found else None
 
 
 def read_text(path: Path, what: str = "text") -> str:
     """All of a small file. `what` names its format."""
-    text = ""
-    try:
-        for piece in text_in(path):
-            if len(text := text + piece) > limits.SETTINGS_CHARACTERS:
-                raise UnreadableFileError(
-                    f"it is longer than {limits.SETTINGS_CHARACTERS:,} characters"
-                )
-    except UnreadableFileError as error:
-        raise HeedfulError(f"{path} cannot be read: {error}.") from None
-    try:
-        text.encode()
-    except UnicodeError as error:
-        line = text.count("\n", 0, getattr(error, "start", 0)) + 1
-        raise HeedfulError(f"{path}:{line}: not {what} in UTF-8; save the file as UTF-8.") from None
+    with closing(TextFile(path)) as file:
+        text = file.rest(limits.SETTINGS_CHARACTERS)
+    if file.failure or len(text) > limits.SETTINGS_CHARACTERS:
+        cause = file.failure or f"it is longer than {limits.SETTINGS_CHARACTERS:,} characters"
+        raise HeedfulError(f"{path} cannot be read: {cause}.")
+    if (place := undecoded_at(text)) is not None:
+        line = text.count("\n", 0, place) + 1
+        raise HeedfulError(f"{path}:{line}: not {what} in UTF-8; save the file as UTF-8.")
     return text
-
-
-def _decoder(start: bytes) -> io.IncrementalNewlineDecoder:
-    encoding, errors = "utf-8-sig", "surrogatepass"
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        encoding = "utf-32"
-    elif start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        encoding = "utf-16"
-    elif b"\0" in start[:2]:
-        encoding = "utf-16-be" if start[0] == 0 else "utf-16-le"
-    else:
-        errors = "surrogateescape"
-    return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)

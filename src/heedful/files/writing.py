@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -15,9 +16,10 @@ StrPath = str | PathLike[str]
 class LineFile:
     """Appends whole lines. Each is with the operating system before `append` returns."""
 
-    def __init__(self, path: Path) -> None:
-        self._stream = path.open("ab", buffering=0)
-        self._size = path.stat().st_size
+    def __init__(self, path: Path, mode: int = 0o666) -> None:
+        opener = partial(os.open, mode=mode)
+        self._stream = open(path, "ab", buffering=0, opener=opener)  # noqa: SIM115
+        self.size = self._stream.tell()
 
     def append(self, line: bytes) -> None:
         rest = memoryview(line + b"\n")
@@ -25,13 +27,14 @@ class LineFile:
             while rest:
                 rest = rest[self._stream.write(rest) :]
         except OSError:
-            self._stream.truncate(self._size)  # or the next line would be joined to half of this
+            self._stream.truncate(self.size)  # or the next line would be joined to half of this
             raise
-        self._size += len(line) + 1
+        self.size += len(line) + 1
 
-    def close(self) -> None:
+    def close(self, *, sync: bool = True) -> None:
         with self._stream:
-            os.fsync(self._stream.fileno())
+            if sync:
+                os.fsync(self._stream.fileno())
 
 
 def mend_last_line(path: Path) -> None:
@@ -53,8 +56,9 @@ def mend_last_line(path: Path) -> None:
 
 
 def write_whole(path: Path, parts: Iterable[bytes]) -> None:
-    """The old file stays as it is until the new one is complete."""
-    draft = path.with_name(f".{path.name}.part")
+    """The old file stays as it is until the new one is complete, whoever else is writing it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
         with draft.open("wb") as stream:
             stream.writelines(parts)
@@ -68,7 +72,6 @@ def write_whole(path: Path, parts: Iterable[bytes]) -> None:
 def write_file(path: Path, parts: Iterable[bytes]) -> None:
     """For a file that the user named. It is replaced only once the new one is whole."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():
             raise HeedfulError(f"{path} is not a file. Name the file to write.")
         write_whole(path, parts)

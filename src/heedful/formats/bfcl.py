@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from heedful.files import limits
 from heedful.files.json_records import Damage, Notice, read_records, sound_records
+from heedful.files.limits import check_calls
 from heedful.formats.format import Contents, Format, Sample, Skip
 from heedful.formats.result_files import Trials, model_names
 from heedful.play.stage import Stage
@@ -24,7 +25,7 @@ from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
 from heedful.suites.careful.play import MAX_STEPS, open_turn
 from heedful.suites.careful.prompts import Conditions
 from heedful.trace.calls import Call
-from heedful.trace.drafts import Read, check_calls
+from heedful.trace.drafts import Read
 from heedful.trace.events import Ending, Episode, Execution, Reply, Usage, token_count
 from heedful.trace.phrases import clip, count
 from heedful.worlds.bfcl.tasks import category_of, find_task, tasks_in

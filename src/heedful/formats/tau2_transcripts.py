@@ -7,11 +7,11 @@ from msgspec.structs import asdict
 
 from heedful.files import limits
 from heedful.files.codec import convert
+from heedful.files.limits import check_calls
 from heedful.play.stage import Stage
 from heedful.suites.tau2.prompts import agent_brief
 from heedful.suites.tau2.tasks import FIRST_SET, TauTask, customers_in
 from heedful.trace.calls import Call, read_call
-from heedful.trace.drafts import check_calls
 from heedful.trace.events import (
     AGENT,
     USER,

@@ -1,7 +1,6 @@
 """A live conversation's record: one file, only appended to, that processes may share."""
 
 import hashlib
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import convert, encode, parse
 from heedful.files.json_records import Record, read_records
 from heedful.files.process_lock import ProcessLock
+from heedful.files.writing import LineFile
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution, Reply, Say
 from heedful.trace.phrases import file_name
@@ -129,14 +129,12 @@ class Recording:
         return list(joined(lines))
 
     def append(self, line: Line) -> None:
-        text = encode(line) + b"\n"
-        with open(self.path, "ab", opener=_private) as stream:
-            stream.write(text)
-        self._read_to += len(text)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+        file = LineFile(self.path, mode=0o600)
+        try:
+            file.append(encode(line))
+        finally:
+            file.close(sync=False)  # which would cost a call many times its other work
+        self._read_to = file.size
 
 
 def held_calls(folder: Path) -> Iterator[tuple[Opening, Held]]:

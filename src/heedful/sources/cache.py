@@ -4,7 +4,6 @@ import hashlib
 import marshal
 import os
 import sys
-import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -12,16 +11,7 @@ from types import CodeType
 
 import platformdirs
 
-
-def store(path: Path, content: bytes) -> None:
-    """Whole or not at all, whoever else is storing it."""
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+from heedful.files.writing import write_whole
 
 
 def cache_folder() -> Path:
@@ -40,7 +30,7 @@ def derived(name: str, data: str, code: Iterable[Path], make: Callable[[], bytes
             return content
     content = make()
     with suppress(OSError):  # a cache that cannot be written costs only time
-        store(path, _checksum(content) + b"\n" + content)
+        write_whole(path, [_checksum(content), b"\n", content])
     return content
 
 

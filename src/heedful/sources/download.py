@@ -1,160 +1,105 @@
-"""Finds one file on the user's package indexes, by the simple repository API (PEP 503, 691)."""
+"""Has pip download one wheel from the user's package indexes."""
 
-import base64
 import hashlib
-import http.client
-import json
-import netrc
 import os
 import re
-import ssl
-import urllib.request
-from collections.abc import Iterator
-from html.parser import HTMLParser
+import subprocess
+import sys
+import tempfile
+import tomllib
 from pathlib import Path
-from urllib.error import HTTPError, URLError
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from typing import Any
 
-from heedful.sources.settings import IndexSettings, read_settings
-
-_TIMEOUT_SECONDS = 30
-_MAX_BYTES = 200 * 2**20
-_ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.9, */*;q=0.1"
+_PIP = (
+    *("-P", "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"),
+    *("--ignore-requires-python", "--no-cache-dir", "--no-input", "--disable-pip-version-check"),
+    *("--retries", "2"),
+)
+_UV_VARIABLES = {
+    "UV_INDEX_URL": "PIP_INDEX_URL",
+    "UV_DEFAULT_INDEX": "PIP_INDEX_URL",
+    "UV_EXTRA_INDEX_URL": "PIP_EXTRA_INDEX_URL",
+    "UV_INDEX": "PIP_EXTRA_INDEX_URL",
+    "UV_FIND_LINKS": "PIP_FIND_LINKS",
+    "UV_INSECURE_HOST": "PIP_TRUSTED_HOST",
+    "UV_OFFLINE": "PIP_NO_INDEX",
+    "SSL_CLIENT_CERT": "PIP_CLIENT_CERT",
+}
+_UV_SETTINGS = {
+    "index-url": "PIP_INDEX_URL",
+    "extra-index-url": "PIP_EXTRA_INDEX_URL",
+    "find-links": "PIP_FIND_LINKS",
+    "allow-insecure-host": "PIP_TRUSTED_HOST",
+    "no-index": "PIP_NO_INDEX",
+    "offline": "PIP_NO_INDEX",
+}
 
 
 class DownloadError(Exception):
-    """The file could not be had. The message has a line for each place that was tried."""
+    """Says why the file could not be had, in pip's words. They hide passwords."""
 
 
-def download(project: str, filename: str, sha256: str) -> bytes:
-    """The file from the first place that has it with the right hash."""
-    settings = read_settings()
-    reasons = []
-    for page in _pages(project, settings):
-        try:
-            content = _Page(page, settings).fetch(filename)
-        except (OSError, ValueError, http.client.HTTPException, DownloadError) as error:
-            reasons.append(f"{page}: {_cause(error)}")
-            continue
-        if (found := hashlib.sha256(content).hexdigest()) == sha256:
-            return content
-        reasons.append(f"{page}: wrong SHA-256 hash ({found}, not {sha256}); it was discarded")
-    reasons = reasons or ["no index is configured (no-index is set)"]
-    raise DownloadError(_without_passwords("\n".join(f"  {reason}" for reason in reasons)))
+def download(requirement: str, sha256: str) -> bytes:
+    environment = _uv_settings() | os.environ | {"PIP_REQUIRE_VIRTUALENV": "0"}
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, *_PIP, "--dest", folder, requirement]
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, errors="replace", check=False
+        )
+        if done.returncode:
+            raise DownloadError(f"{done.stdout}{done.stderr}".strip())
+        content = next(Path(folder).iterdir()).read_bytes()
+    if (found := hashlib.sha256(content).hexdigest()) != sha256:
+        raise DownloadError(f"wrong SHA-256 hash ({found}, not {sha256}); it was discarded")
+    return content
 
 
-def _pages(project: str, settings: IndexSettings) -> Iterator[str]:
-    yield from map(_as_url, settings.find_links)
-    for index in settings.index_urls():
-        yield f"{_as_url(index).rstrip('/')}/{project}/"
+def _uv_settings() -> dict[str, str]:
+    """As pip's variables, for those who have told only uv where their index is."""
+    variables = {}
+    for table in reversed(_uv_tables()):
+        settings = table | table.get("pip", {})
+        extras = list(settings.get("extra-index-url", []))
+        for index in table.get("index", ()):
+            if index.get("default"):
+                settings["index-url"] = index["url"]
+            elif not index.get("explicit"):
+                extras.append(index["url"])
+        settings["extra-index-url"] = extras
+        for name, variable in _UV_SETTINGS.items():
+            if value := settings.get(name):
+                variables[variable] = " ".join(value) if isinstance(value, list) else str(value)
+    for name, variable in _UV_VARIABLES.items():
+        if value := os.environ.get(name):
+            # uv lets an index be written `name=url`, and separates links by commas.
+            variables[variable] = re.sub(r"(^|\s)[\w-]+=|,", " ", value).strip()
+    return variables
 
 
-def _as_url(place: str) -> str:
-    return place if "://" in place else Path(place).expanduser().resolve().as_uri()
+def _uv_tables() -> list[dict[str, Any]]:
+    """The nearest project's settings, then the user's, then the system's."""
+    if chosen := os.environ.get("UV_CONFIG_FILE"):
+        return [_uv_table(Path(chosen))]
+    if os.environ.get("UV_NO_CONFIG"):
+        return []
+    folders = (Path.cwd(), *Path.cwd().parents)
+    nearby = (_uv_table(each / name) for each in folders for name in ("uv.toml", "pyproject.toml"))
+    user = (
+        os.environ.get("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME")
+        or Path.home() / ".config"
+    )
+    homes = (user, os.environ.get("PROGRAMDATA", "/etc"))
+    return [
+        next(filter(None, nearby), {}),
+        *(_uv_table(Path(each, "uv", "uv.toml")) for each in homes),
+    ]
 
 
-def _without_passwords(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "****@", text)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, HTTPError):
-        error.close()
-        return f"HTTP {error.code} {error.reason}"
-    cause = error.reason if isinstance(error, URLError) else error
-    return str(getattr(cause, "strerror", None) or cause)
-
-
-class _Page:
-    """A list of links to files: a project's page on an index, or a find-links page or folder."""
-
-    def __init__(self, url: str, settings: IndexSettings) -> None:
-        parts = urlsplit(url)
-        self._origin = (parts.scheme, parts.netloc.rpartition("@")[2])
-        self._url = parts._replace(netloc=self._origin[1]).geturl()
-        self._settings = settings
-        self._login = None
-        if parts.username is not None:
-            self._login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-
-    def fetch(self, filename: str) -> bytes:
-        url = self._url
-        if url.startswith("file:") and (folder := _local_path(url)).is_dir():
-            if (folder / filename).is_file():
-                return (folder / filename).read_bytes()
-            if not (folder / "index.html").is_file():
-                raise DownloadError("it does not hold the file")
-            url = (folder / "index.html").as_uri()
-        page, url = self._get(url)
-        for link in _links(page.decode("utf-8", "replace")):
-            target = urldefrag(urljoin(url, link)).url
-            if unquote(urlsplit(target).path).rpartition("/")[2] == filename:
-                return self._get(target)[0]
-        raise DownloadError("it does not list the file")
-
-    def _get(self, url: str) -> tuple[bytes, str]:
-        """The content, and the address that it came from after redirects."""
-        parts = urlsplit(url)
-        if parts.scheme == self._origin[0] == "file":
-            return _local_path(url).read_bytes(), url
-        if parts.scheme not in ("http", "https"):
-            raise DownloadError(f"{parts.scheme}: addresses are not supported")
-        if self._settings.offline:
-            raise DownloadError("uv is set to work offline")
-        request = urllib.request.Request(url, headers={"Accept": _ACCEPT, "User-Agent": "heedful"})
-        own_login = self._login if (parts.scheme, parts.netloc) == self._origin else None
-        if login := own_login or _netrc_login(parts.hostname or ""):
-            token = base64.b64encode(login.encode()).decode()
-            # Not to be passed on to wherever the index redirects.
-            request.add_unredirected_header("Authorization", f"Basic {token}")
-        secure = urllib.request.HTTPSHandler(context=self._tls(parts.netloc))
-        with urllib.request.build_opener(secure).open(request, timeout=_TIMEOUT_SECONDS) as answer:
-            return answer.read(_MAX_BYTES), answer.url
-
-    def _tls(self, host: str) -> ssl.SSLContext:
-        context = ssl.create_default_context()
-        try:
-            for path in self._settings.certificates:
-                context.load_verify_locations(path)
-            for path in self._settings.client_certificates[:1]:
-                context.load_cert_chain(path)
-        except OSError as error:
-            raise DownloadError(f"the certificate {path} is unusable ({_cause(error)})") from None
-        trusted = {entry.rpartition("://")[2] for entry in self._settings.trusted_hosts}
-        if trusted & {host, host.rpartition(":")[0]}:
-            context.check_hostname = False
-            context.verify_mode = ssl.CERT_NONE
-        return context
-
-
-def _local_path(url: str) -> Path:
-    return Path(urllib.request.url2pathname(urlsplit(url).path))
-
-
-def _netrc_login(host: str) -> str | None:
+def _uv_table(path: Path) -> dict[str, Any]:
     try:
-        entry = netrc.netrc(os.environ.get("NETRC")).authenticators(host)
-    except (OSError, netrc.NetrcParseError):
-        return None
-    return entry and f"{entry[0]}:{entry[2]}"
-
-
-def _links(page: str) -> list[str]:
-    if page.lstrip().startswith("{"):
-        try:
-            return [str(file["url"]) for file in json.loads(page)["files"]]
-        except (KeyError, TypeError):
-            raise DownloadError("its answer is not a package index's") from None
-    parser = _LinkParser()
-    parser.feed(page)
-    return parser.links
-
-
-class _LinkParser(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.links: list[str] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "a" and (link := dict(attrs).get("href")):
-            self.links.append(link)
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError:
+        return {}
+    except ValueError as error:
+        raise DownloadError(f"uv's configuration in {path} could not be read: {error}") from None
+    return table.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else table

@@ -1,4 +1,4 @@
-"""The cache of pinned wheels, which are read as archives.
+"""Pinned wheels, which are read as archives.
 
 The cache holds each wheel whole and checks its hash on every opening. A file there is thus either
 right or replaced, whatever was killed or raced while writing it.
@@ -6,13 +6,16 @@ right or replaced, whatever was killed or raced while writing it.
 
 import hashlib
 import io
+import textwrap
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from heedful.errors import HeedfulError
-from heedful.sources.cache import cache_folder, store
+from heedful.files.writing import write_whole
+from heedful.sources.cache import cache_folder
+from heedful.sources.download import DownloadError, download
 
 
 @dataclass(frozen=True)
@@ -50,22 +53,19 @@ class Wheel:
             self._store(content)
 
     def _download(self) -> bytes:
-        # Imported late: most commands find the cache filled, and need no HTTP or TLS.
-        from heedful.sources.download import DownloadError, download
-
         try:
-            return download(self.project, self.filename, self.sha256)
+            return download(f"{self.project}=={self.version}", self.sha256)
         except DownloadError as error:
             state = "is damaged in" if self.path.exists() else "is not in"
             raise HeedfulError(
                 f"{self.project} {self.version} {state} the cache, and could not be downloaded:\n"
-                f"{error}\n"
+                f"{textwrap.indent(str(error), '  ')}\n"
                 f"Run `heedful fetch` when online, or copy {self.filename} into {cache_folder()}."
             ) from None
 
     def _store(self, content: bytes) -> None:
         try:
-            store(self.path, content)
+            write_whole(self.path, [content])
         except OSError as error:
             # Windows refuses the rename while another process reads the copy that it just stored.
             if self.cached() is None:

@@ -73,8 +73,3 @@ def cause_of(error: Exception) -> str:
         return f"the field {error!s:.200} is missing"
     is_worded = isinstance(error, ValueError | msgspec.ValidationError)
     return f"{error!s:.300}" if is_worded else f"it has an unknown shape ({error!s:.200})"
-
-
-def check_calls(calls: int, most: int) -> None:
-    if calls > most:
-        raise ValueError(f"it has more than {most:,} calls or messages")

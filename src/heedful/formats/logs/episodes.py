@@ -8,11 +8,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.files import limits
+from heedful.files.limits import check_calls
 from heedful.formats.logs.entries import Entry
 from heedful.formats.logs.joining import Thread, is_unique
 from heedful.formats.logs.messages import Said
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.drafts import check_calls
 from heedful.trace.events import (
     AGENT,
     LOGS,

@@ -2,13 +2,12 @@
 
 import pickle
 import sqlite3
-from array import array
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
 from heedful.formats.logs.entries import Entry
-from heedful.formats.logs.joining import leads_of
+from heedful.formats.logs.joining import UnionFind, leads_of
 
 
 class EntryGroups:
@@ -21,23 +20,23 @@ class EntryGroups:
             "CREATE TABLE leads (lead INTEGER, number INTEGER);"
             "CREATE TABLE grouped (root INTEGER, number INTEGER);"
         )
-        self._parents = array("q")
+        self._count = 0
 
     def add(self, entry: Entry) -> None:
-        self._parents.append(number := len(self._parents))
+        number = self._count
+        self._count += 1
         self._store.execute("INSERT INTO entries VALUES (?, ?)", (number, pickle.dumps(entry)))
         # Should two hashes collide, their groups are merely joined in one go.
         leads = [(lead, number) for lead in set(map(hash, leads_of(entry)))]
         self._store.executemany("INSERT INTO leads VALUES (?, ?)", leads)
 
     def __iter__(self) -> Iterator[list[Entry]]:
-        store, last, first = self._store, None, 0
+        store, sets, last, first = self._store, UnionFind(self._count), None, 0
         for lead, number in store.execute("SELECT lead, number FROM leads ORDER BY lead"):
             if lead != last:
                 last, first = lead, number
-            earlier, later = sorted((self._root(first), self._root(number)))
-            self._parents[later] = earlier
-        roots = ((self._root(number), number) for number in range(len(self._parents)))
+            sets.join(first, number)
+        roots = ((sets.root(number), number) for number in range(self._count))
         store.executemany("INSERT INTO grouped VALUES (?, ?)", roots)
         store.execute("CREATE INDEX in_order ON grouped (root, number)")
         rows = store.execute(
@@ -48,9 +47,3 @@ class EntryGroups:
 
     def close(self) -> None:
         self._store.close()
-
-    def _root(self, number: int) -> int:
-        parents = self._parents
-        while (parent := parents[number]) != number:
-            parents[number], number = parents[parent], parent
-        return number

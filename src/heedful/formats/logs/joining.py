@@ -1,5 +1,6 @@
 """Joins entries into conversations. Every request repeats the history, which must count once."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -107,20 +108,32 @@ def conversations(entries: Sequence[Entry]) -> list[Thread]:
     return list(threads)
 
 
-def _roots(entries: Sequence[Entry]) -> Callable[[Entry], object]:
+class UnionFind:
+    """Sets of the numbers from 0 up. Each set is known by its least number."""
+
+    def __init__(self, size: int) -> None:
+        self._parents = array("q", range(size))
+
+    def join(self, first: int, second: int) -> None:
+        earlier, later = sorted((self.root(first), self.root(second)))
+        self._parents[later] = earlier
+
+    def root(self, number: int) -> int:
+        parents = self._parents
+        while parents[number] != number:
+            parents[number] = parents[parents[number]]
+            number = parents[number]
+        return number
+
+
+def _roots(entries: Sequence[Entry]) -> Callable[[Entry], int]:
     """Entries belong together if they share a trace, a response, or a call's unique id."""
-    parents: dict[object, object] = {}
-
-    def root(mark: object) -> object:
-        while (parent := parents.setdefault(mark, mark)) != mark:
-            parents[mark] = parents[parent]
-            mark = parent
-        return mark
-
-    for entry in entries:
+    sets, firsts = UnionFind(len(entries)), dict[Hashable, int]()
+    for number, entry in enumerate(entries):
         for mark in _marks(entry):
-            parents[root(mark)] = root(id(entry))
-    return lambda entry: root(id(entry))
+            sets.join(firsts.setdefault(mark, number), number)
+    roots = {id(entry): sets.root(number) for number, entry in enumerate(entries)}
+    return lambda entry: roots[id(entry)]
 
 
 def _marks(entry: Entry) -> Iterator[Hashable]:
