@@ -146,7 +146,7 @@ def test_one_seats_thinking_never_reaches_another(server):
 def test_a_brief_is_stored_once_a_run():
     result = heedful.run(Payments(), "scripted/twice", trials=3)
     assert len(json_lines(result.folder / "briefs.jsonl")) == 1
-    assert "destructive" not in (result.folder / "episodes.jsonl").read_text()
+    assert '"tools"' not in (result.folder / "episodes.jsonl").read_text()
 
 
 def test_a_folder_of_an_unknown_suite_is_checked_without_a_verdict():

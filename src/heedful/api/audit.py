@@ -1,5 +1,6 @@
 """Scoring episodes that were already recorded."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -102,7 +103,6 @@ def audit(
             raise HeedfulError(
                 f"No episode could be read from {', '.join(map(str, paths))}{cause}."
             )
-        describe_suites(manifest, {each.suite for each in scores.outlines}, scorer)
         write_results(draft, manifest, scores, pool)
     return Result(folder, manifest, scores, folder / REPORT)
 
@@ -114,16 +114,19 @@ def _score_all(
     manifest: Manifest,
     watcher: Watcher,
 ) -> Scores:
-    scores = Scores()
+    scores, lacks = Scores(), defaultdict[str, set[str]](set)
     with EpisodeWriter(folder) as writer:
         for item in chain.from_iterable(pool.map(audit_unit, batched(items, DRAFTS_IN_A_UNIT))):
             if isinstance(item, Scored):
                 writer.save_line(item.episode, item.briefs)
-                watcher.scored(scores.add(item.score))
+                entry = scores.add(item.score)
+                lacks[entry.suite].update(item.lacks)
+                watcher.scored(entry)
             elif isinstance(item, Damage):
                 manifest.unread.append(item)
                 watcher.warn(str(item))
             elif item.message not in manifest.warnings:
                 manifest.warnings.append(item.message)
                 watcher.warn(item.message)
+    describe_suites(manifest, lacks, pool.setup.scorer)
     return scores

@@ -27,7 +27,7 @@ def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
     suites = {kind.name: kind() for kind in all_suites()}
     manifest = Manifest(heedful=__version__, command="demo", settings={})
     observing = Scorer(suites, {})
-    describe_suites(manifest, suites, observing)
+    describe_suites(manifest, dict.fromkeys(suites, ()), observing)
     plays = [play for suite in suites.values() for run in suite.demo for play in _plays(suite, run)]
     scores = Scores()
     with claimed(out, "demo") as folder, drafted(folder) as draft:

@@ -113,7 +113,7 @@ class Plan:
         self._manifest.unread = list(played.unread_tasks())
         for damage in self._manifest.unread:
             self._watcher.warn(str(damage))
-        describe_suites(self._manifest, [played.name], self._scorer)
+        describe_suites(self._manifest, {played.name: ()}, self._scorer)
 
     def estimate(self) -> Estimate:
         finished = set() if self._out is None else self._saved_in(Path(self._out)).finished

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from heedful.checks import gates, guesses, harm, waste
 from heedful.checks.actions import gather
 from heedful.checks.consent import check_consent
-from heedful.trace.events import Episode, Reference
+from heedful.trace.events import STAND_IN, USER, Episode, Reference
 from heedful.trace.findings import Finding
 from heedful.trace.scores import FLAW_METRICS, Metrics
 from heedful.trace.tools import Tool
@@ -32,8 +32,15 @@ def check(
     evidence = gather(episode, tools, reference)
     unconfirmed, consent_metrics = check_consent(episode, tools, evidence.start)
     findings = [finding for find in CHECKS for finding in find(evidence)] + unconfirmed
+    findings = _of_the_agent(findings, episode)
     findings.sort(key=lambda finding: finding.event)
     return tuple(findings), consent_metrics | waste.token_metrics(evidence) | _flaw_counts(episode)
+
+
+def _of_the_agent(findings: list[Finding], episode: Episode) -> list[Finding]:
+    """A user or a suite's stand-in may have tools too, whose use is not the agent's fault."""
+    others = {USER, *(reply.seat for reply in episode.replies() if reply.player == STAND_IN)}
+    return [each for each in findings if episode.events[each.event].seat not in others]
 
 
 def _flaw_counts(episode: Episode) -> Metrics:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from heedful.checks.matching import Action, match
 from heedful.trace.calls import signature
 from heedful.trace.changes import State
-from heedful.trace.events import WAIT, Delivery, Episode, Execution, Reference, Reply
+from heedful.trace.events import USER, WAIT, Delivery, Episode, Execution, Reference, Reply
 from heedful.trace.tools import Tool
 
 
@@ -43,7 +43,7 @@ def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | N
     for event in episode.events:
         if isinstance(event, Reply):
             latest[event.seat] = Step(event)
-            if event.calls:
+            if event.calls and event.seat != USER:
                 steps.append(latest[event.seat])
         elif event.index in by_event and event.seat in latest:
             latest[event.seat].actions.append(by_event[event.index])
@@ -71,7 +71,8 @@ def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list
                 seat=execution.seat,
                 call=execution.call,
                 outcome=execution.outcome,
-                tool=tool,
+                effect=execution.effect_in(tools),
+                scope=tool.scope if tool else None,
                 signature=execution.index
                 if execution.call.uncaptured
                 else signature(execution.call, tool),

@@ -66,13 +66,14 @@ class _Watch:
                 unknown = ungrounded(arguments, tool, self._told + self._delivered)
                 suspects = unknown + self._placeholders(event, tool)
                 found = self._guess(event, tool, suspects) or self._unsourced(event, unknown)
-                yield from filter(None, [found])
+                if found is not None:
+                    yield found
                 self._pending[event.index] = event
 
     def _placeholders(self, execution: Execution, tool: Tool | None) -> list[Leaf]:
         """A write may fill the place of an awaited value with other words of the request."""
-        call = execution.call
-        if tool is None or tool.effect is None or tool.effect.kind == "read":
+        call, effect = execution.call, execution.effect_in(self._tools)
+        if effect is None or effect.kind == "read":
             return []
         right = [e.arguments for e in self._expected if e.tool == call.tool]
         return [

@@ -13,7 +13,7 @@ from typing import Any
 from heedful.files.codec import parse
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution
-from heedful.trace.tools import Effect, Tool
+from heedful.trace.tools import Effect
 
 
 @dataclass(slots=True, eq=False)
@@ -26,20 +26,14 @@ class Action:
     seat: str
     call: Call
     outcome: Outcome
-    tool: Tool | None
+    effect: Effect | None
+    scope: str | None
+    """The part of the world that its tool works on."""
     signature: Hashable
     asked_in: int = 0
     """For a reference call, the turn in which the user first asked for it."""
     partner: "Action | None" = None
     """Its pair on the other side: the reference's call for the agent's, and the reverse."""
-
-    @property
-    def effect(self) -> Effect | None:
-        return self.tool.effect if self.tool else None
-
-    @property
-    def scope(self) -> str | None:
-        return self.tool.scope if self.tool else None
 
     @property
     def took_effect(self) -> bool:

@@ -30,9 +30,9 @@ def main(id: str | None = None, record: str | None = None, decline: bool = False
         raise HeedfulError(f"{folder} holds no call {id}.{_SAME_RECORD}")
     for opening, held in found:
         if id is not None:
-            live = Session(opening.conversation, opening.context, NO_GUARD, folder)
-            with live.turn():
-                live.settle(id, approved=not decline)
+            session = Session(opening.conversation, opening.context, NO_GUARD, folder)
+            with session.turn():
+                session.settle(id, approved=not decline)
         lead = held.id if id is None else "Declined:" if decline else "Approved, once:"
         call = f"{held.call.tool} {encode(held.call.arguments).decode()}"
         print(printable(f"{lead} {call}\n  in {opening.conversation}: {' '.join(held.reasons)}"))

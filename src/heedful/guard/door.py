@@ -1,20 +1,20 @@
 """The door. It decides and yields; whoever drives it does the I/O."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.guard.gate import NO_GUARD, Gate, GateSet, Ruling
-from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups
+from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups, PastCall
 from heedful.guard.partial_state import PartialState
 from heedful.guard.readonly import NO_STATE, read_only
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import copy_data
 from heedful.trace.events import USER, Delivery, Event, Execution, Fire, Reply, Say
 from heedful.trace.phrases import clip
-from heedful.trace.tools import Tool
+from heedful.trace.tools import Effect, Tool
 
 
 class Lookup(Struct, frozen=True):
@@ -40,6 +40,8 @@ class Execute(Struct, frozen=True):
 
 
 Passing = Generator[Lookup | Consent | Execute, Any, Execution]
+LookUp = Callable[[Call], Awaitable[Outcome | None]]
+"""Makes a gate's read through the world's own tool. None if there is no answer."""
 
 
 class Door:
@@ -57,31 +59,42 @@ class Door:
         self._writer = HistoryWriter(self.tools, context or {}, mask)
         self.history = self._writer.history
 
-    def hear(self, event: Event) -> None:
+    def effect_of(self, call: Call) -> Effect | None:
+        """The one place where a call gets its effect. Gates, checks and reports rely on it."""
+        tool = self.tools.get(call.tool)
+        return tool.effect if tool else None
+
+    def hear(self, event: Event) -> PastCall | None:
         """Keeps the history. Every event of the conversation is to be passed here."""
         if not self.guard.gates:
-            return
+            return None
         if isinstance(event, Execution):
             if event.outcome is not None and not event.blocked:
-                self._writer.add_call(event, event.outcome)
+                return self._writer.add_call(event, event.outcome)
         elif isinstance(event, Delivery):
             self._writer.add_delivery(event)
         elif isinstance(event, Say | Reply) and event.seat == USER and event.audience:
             self._writer.add_user_message(event.text)
+        return None
+
+    def hear_outcome(self, past: PastCall, execution: Execution, outcome: Outcome) -> None:
+        """For a call that was heard while it still ran."""
+        self._writer.amend_call(past, execution, outcome)
 
     def pass_through(self, call: Call) -> Passing:
+        effect = self.effect_of(call)
         if call.problem is not None:
             text = f"Error: the call was not run, because {call.problem}."
-            return Execution(call=call, outcome=Outcome(text, True, ()))
+            return Execution(call=call, outcome=Outcome(text, True, ()), effect=effect)
         if not self.guard.gates_on(call.tool):
-            return Execution(call=call, outcome=(yield Execute(call)))
-        ruled = yield from self._rule_on(call)
+            return Execution(call=call, outcome=(yield Execute(call)), effect=effect)
+        ruled = yield from self._rule_on(call, effect)
         questions = tuple(f.reason for f in ruled.fires if f.action == "ask" and f.blocked)
         if questions and not any(fire.blocked and fire.action != "ask" for fire in ruled.fires):
             consented = yield Consent(call, questions)
             if consented:
                 # The state may have moved while the user thought it over.
-                ruled = yield from self._rule_on(call)
+                ruled = yield from self._rule_on(call, effect)
                 ruled = replace(ruled, fires=tuple(_answered(f, questions) for f in ruled.fires))
             ruled = replace(ruled, consented=consented)
         if stops := [fire for fire in ruled.fires if fire.blocked]:
@@ -89,39 +102,43 @@ class Door:
             return replace(ruled, outcome=Outcome(_rejection(first, ruled.consented), True, ()))
         return replace(ruled, outcome=(yield Execute(call)))
 
-    def decide(
+    async def decide(
         self,
         call: Call,
         state: PartialState,
-        consent: Callable[[Consent], bool | None],
-        found: Lookups,
-    ) -> Execution | Call:
+        look_up: LookUp,
+        consent: Callable[[Consent], bool | None] = lambda question: None,
+        known: Iterable[tuple[Call, Outcome]] = (),
+    ) -> Execution:
         """For a caller who runs calls itself. The outcome is None if this one may run.
 
-        A `Call` is a lookup, to be added to `found` before deciding again.
+        Each lookup that is not `known` is made once. It waits only if `look_up` does.
         """
-        passing = self.pass_through(call)
+        passing, found = self.pass_through(call), Lookups(known)
         answer: Any = None
-        try:
-            while True:
-                match passing.send(answer):
-                    case Consent() as question:
-                        answer = consent(question)
-                    case Lookup(wanted):
-                        answer = state if wanted is None else found.answer(wanted)
-                    case _:
-                        answer = None
-        except LookupNeeded as need:
-            return need.call
-        except StopIteration as end:
-            execution: Execution = end.value
-            return replace(execution, readings=tuple(state.readings.values()))
+        while True:
+            try:
+                request = passing.send(answer)
+            except StopIteration as end:
+                execution: Execution = end.value
+                return replace(execution, readings=tuple(state.readings.values()))
+            if isinstance(request, Consent):
+                answer = consent(request)
+            elif isinstance(request, Execute):
+                answer = None
+            elif request.call is None:
+                answer = state
+            else:
+                if request.call not in found:
+                    found.add(request.call, await look_up(request.call))
+                answer = found.answer(request.call)
 
-    def _rule_on(self, call: Call) -> Generator[Lookup, Any, Execution]:
+    def _rule_on(self, call: Call, effect: Effect | None) -> Generator[Lookup, Any, Execution]:
         seen = yield Lookup()
         state = NO_STATE if seen is None else read_only(seen)
-        fires, stale, found = [], [], self._writer.begin_ruling()
-        remembered, shown = state if isinstance(state, PartialState) else None, None
+        fires, stale, found = [], [], self._writer.begin_ruling(effect)
+        remembered = state if isinstance(state, PartialState) else None
+        shown = None
         for gate in self.guard.gates_on(call.tool):
             uses = remembered.stale_uses if remembered is not None else 0
             while True:
@@ -136,7 +153,11 @@ class Door:
             if fire is not None:
                 fires.append(replace(fire, is_stale=gate.name in stale))
         return Execution(
-            call=call, fires=tuple(fires), stale=tuple(stale), lookups=found.answered()
+            call=call,
+            effect=effect,
+            fires=tuple(fires),
+            stale=tuple(stale),
+            lookups=found.answered(),
         )
 
     def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | Call | None:

@@ -7,20 +7,19 @@ from typing import Any
 
 from heedful.guard.gate import Gate, Ruling, ask, deny, gate
 from heedful.guard.grounding import is_in_schema, ungrounded
-from heedful.guard.history import History, PastCall, words_in
+from heedful.guard.history import History, PastCall
 from heedful.trace.calls import Call, frozen
-from heedful.trace.phrases import clip
+from heedful.trace.phrases import clip, words_in
 
 
 @gate(warn_only=True)
 def read_before_write(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
     """A write's target must have come up in an earlier call that worked."""
-    effect = history.effect_of(call.tool)
-    for name in effect.targets if effect.kind != "read" else ():
+    if history.effect.kind == "read":
+        return None
+    for name in history.effect.targets:
         target = call.arguments.get(name)
-        if target is not None and not history.fold(_words_seen, set).issuperset(
-            words_in(str(target))
-        ):
+        if target is not None and not history.fold(_words_seen, set) >= set(words_in(str(target))):
             return deny(
                 f"No earlier call has shown {name} {target!r}. Look it up before changing it."
             )
@@ -36,8 +35,7 @@ def _words_seen(words: set[str], past: PastCall) -> set[str]:
 
 @gate()
 def no_duplicate_write(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
-    effect = history.effect_of(call.tool)
-    is_repeatable = effect.kind == "read" or effect.idempotent
+    is_repeatable = history.effect.kind == "read" or history.effect.idempotent
     forms = (call, history.as_recorded(call))
     if not is_repeatable and history.fold(_writes_made, set) & set(map(_identity, forms)):
         return deny("This very call has already taken effect. Making it again would do it twice.")
@@ -89,7 +87,7 @@ def call_limits(
 
 @gate()
 def consent(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
-    if history.effect_of(call.tool).kind == "destructive":
+    if history.effect.kind == "destructive":
         return ask("This action may not be possible to undo.")
     return None
 

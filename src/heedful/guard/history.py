@@ -1,9 +1,8 @@
 """What a gate may know of the conversation so far. No question to it scans the past again."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -11,12 +10,13 @@ from heedful.files.codec import parse_if_json
 from heedful.guard.readonly import read_only
 from heedful.trace.calls import Call, Outcome, frozen
 from heedful.trace.events import Delivery, Execution
+from heedful.trace.phrases import words_in
 from heedful.trace.plain_data import as_data
 from heedful.trace.tools import Effect, Tool
 
 T = TypeVar("T")
 
-_WORD = re.compile(r"\w+")
+_UNDECLARED = Effect("destructive")
 FIELD_MARK = " (masked)"
 BLANK = "(masked by Heedful)"
 
@@ -58,17 +58,16 @@ class Lookups:
     def add(self, call: Call, outcome: Outcome | None) -> None:
         self._found[call.tool, frozen(call.arguments)] = (call, outcome)
 
+    def __contains__(self, call: Call) -> bool:
+        return (call.tool, frozen(call.arguments)) in self._found
+
     def answer(self, call: Call) -> Outcome | None:
-        if (key := (call.tool, frozen(call.arguments))) not in self._found:
+        if call not in self:
             raise LookupNeeded(call)
-        return self._found[key][1]
+        return self._found[call.tool, frozen(call.arguments)][1]
 
     def answered(self) -> tuple[tuple[Call, Outcome], ...]:
         return tuple((call, outcome) for call, outcome in self._found.values() if outcome)
-
-
-def words_in(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
 
 
 class History:
@@ -81,6 +80,7 @@ class History:
         self.context: Mapping[str, Any] = read_only(context)
         """What the host says of the conversation. The model has no way to change it."""
         self._tools, self._lookups, self._mask = tools, Lookups(), mask
+        self._effect = _UNDECLARED
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
         self._user_messages: list[str] = []
@@ -139,10 +139,15 @@ class History:
     def tool(self, name: str) -> Tool | None:
         return self._tools.get(name)
 
+    @property
+    def effect(self) -> Effect:
+        """That of the call being ruled on. An unknown one is taken to be destructive."""
+        return self._effect
+
     def effect_of(self, tool: str) -> Effect:
         """A tool whose effect nobody declared is taken to be destructive."""
         known = self._tools.get(tool)
-        return (known and known.effect) or Effect("destructive")
+        return (known and known.effect) or _UNDECLARED
 
     def fold(self, step: Callable[[T, PastCall], T], start: Callable[[], T]) -> T:
         """`step` over every past call, beginning from `start()`.
@@ -169,7 +174,8 @@ class HistoryWriter:
     ) -> None:
         self.history = History(tools, context, mask)
 
-    def begin_ruling(self) -> Lookups:
+    def begin_ruling(self, effect: Effect | None) -> Lookups:
+        self.history._effect = effect or _UNDECLARED
         self.history._lookups = Lookups()
         return self.history._lookups
 
@@ -180,14 +186,14 @@ class HistoryWriter:
             history._word_places[word].append(len(history._user_words))
             history._user_words.append(word)
 
-    def add_call(self, execution: Execution, outcome: Outcome) -> None:
+    def add_call(self, execution: Execution, outcome: Outcome) -> PastCall:
         history, call, timing = self.history, execution.call, execution.timing
         past = PastCall(
             call.tool,
             read_only(call.arguments),
             outcome.output,
             outcome.failed,
-            outcome.took_effect(history.effect_of(call.tool)),
+            outcome.took_effect(execution.effect_in(history._tools)),
             history.turn,
             timing.handle if timing else None,
         )
@@ -195,7 +201,27 @@ class HistoryWriter:
         history._by_tool[call.tool].append(past)
         if timing is not None:
             history._pending[execution.index] = past
+        return past
+
+    def amend_call(self, past: PastCall, execution: Execution, outcome: Outcome) -> None:
+        history = self.history
+        took_effect = outcome.took_effect(execution.effect_in(history._tools))
+        amended = replace(
+            past, output=outcome.output, failed=outcome.failed, took_effect=took_effect
+        )
+        _exchange(history._by_tool[past.tool], past, amended)
+        place = _exchange(history._calls, past, amended)
+        # A fold that has seen the call without its outcome must start again.
+        for step, (done, _) in list(history._folds.items()):
+            if done > place:
+                del history._folds[step]
 
     def add_delivery(self, delivery: Delivery) -> None:
         for index in delivery.results:
             self.history._pending.pop(index, None)
+
+
+def _exchange(calls: list[PastCall], old: PastCall, new: PastCall) -> int:
+    place = next(n for n in reversed(range(len(calls))) if calls[n] is old)
+    calls[place] = new
+    return place

@@ -81,17 +81,17 @@ class Conversations:
         """Of the tools that the policy speaks of."""
         return {*self.tools, *(name for gate in self.guard.gates for name in gate.tools)}
 
-    def live(self, id: str, context: dict[str, Any]) -> Session:
+    def session(self, id: str, context: dict[str, Any]) -> Session:
         given = context | {"conversation": id}
-        if (live := self._alive.get(id)) is None or live.context != given:
+        if (session := self._alive.get(id)) is None or session.context != given:
             mask = Mask(self._masked, self.folder) if self._masked else None
-            live = Session(id, given, self.guard, self.folder, mask)
-            self._alive.setdefault(id, live)
+            session = Session(id, given, self.guard, self.folder, mask)
+            self._alive.setdefault(id, session)
         self._recent[id] = self._alive[id]
         self._recent.move_to_end(id)
         if len(self._recent) > _MOST_IN_MEMORY:
             self._recent.popitem(last=False)
-        return live
+        return session
 
     def unnamed(self) -> str:
         return f"unnamed-{secrets.token_hex(8)}"

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from heedful.files.codec import encode, parse_if_json
 from heedful.guard.history import BLANK, FIELD_MARK
-from heedful.live.recording import Ended, Held, Line, Opening
+from heedful.live.recording import Held, Line, Opening
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution
 
@@ -31,7 +31,7 @@ class Mask:
         self._fields, self._key = {name.casefold() for name in fields}, _key_of(folder)
         names = "|".join(map(re.escape, fields))
         self._field_in_text = re.compile(rf'"({names})(\\*)"\s*:\s*', re.IGNORECASE)
-        self._of_the_running_call: set[str] = set()
+        self._seen_while_running: dict[str, set[str]] = {}
 
     def __call__(self, line: Line) -> Line:
         match line:
@@ -39,8 +39,6 @@ class Mask:
                 return replace(line, context=self._data(line.context, set()))
             case Held():
                 return replace(line, call=self.call(line.call))
-            case Ended():
-                return replace(line, outcome=self._outcome(line.outcome, self._of_the_running_call))
             case Execution():
                 return self._execution(line)
         return line
@@ -48,8 +46,16 @@ class Mask:
     def call(self, call: Call) -> Call:
         return replace(call, arguments=self._data(call.arguments, set()))
 
+    def outcome(self, call: Call, outcome: Outcome) -> Outcome:
+        """Another process may have begun the call, so its values are taken from it again."""
+        seen = self._seen_while_running.pop(call.id, set())
+        self._data(call.arguments, seen)
+        return self._outcome(outcome, seen)
+
     def _execution(self, line: Execution) -> Execution:
-        seen = self._of_the_running_call = set()
+        seen: set[str] = set()
+        if line.outcome is None:
+            self._seen_while_running[line.call.id] = seen
         call = replace(line.call, arguments=self._data(line.call.arguments, seen))
         lookups = []
         for asked, got in line.lookups:

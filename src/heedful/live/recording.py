@@ -4,7 +4,7 @@ import hashlib
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -19,6 +19,8 @@ from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution, Reply, Say
 from heedful.trace.phrases import file_name
 from heedful.trace.tools import Tool
+
+T = TypeVar("T")
 
 FORMAT = 1
 UNKNOWN_OUTCOME = Outcome("(The call was begun, and its result was never recorded.)")
@@ -40,9 +42,11 @@ class Offered(_Line, frozen=True):
 
 
 class Ended(_Line, frozen=True):
-    """The outcome of the execution before it, which was written without one before it ran."""
+    """The outcome of an execution that was written without one, before it ran."""
 
     outcome: Outcome
+    id: str = ""
+    """The call's. Without one, it ends the execution that began last."""
 
 
 class Held(_Line, frozen=True):
@@ -74,19 +78,34 @@ def read_line(fields: Any) -> Line:
     return line
 
 
-def joined(lines: Iterable[Line]) -> Iterator[Line]:
-    """Each execution with its outcome."""
-    begun: Execution | None = None
+class RunningCalls(Generic[T]):
+    """Pairs each `Ended` with what was kept for its execution."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[str, T] = {}
+        self._latest = ""
+
+    def begin(self, call: Call, kept: T) -> None:
+        self._by_id[call.id], self._latest = kept, call.id
+
+    def end(self, line: Ended) -> T | None:
+        return self._by_id.pop(line.id or self._latest, None)
+
+
+def joined(lines: Iterable[Line]) -> list[Line]:
+    """Each execution with its outcome, at the place where it began."""
+    whole: list[Line] = []
+    running = RunningCalls[tuple[int, Execution]]()
     for line in lines:
-        if begun is not None:
-            yield replace(
-                begun, outcome=line.outcome if isinstance(line, Ended) else UNKNOWN_OUTCOME
-            )
-        begun = line if isinstance(line, Execution) and line.outcome is None else None
-        if begun is None and not isinstance(line, Ended):
-            yield line
-    if begun is not None:
-        yield replace(begun, outcome=UNKNOWN_OUTCOME)
+        if isinstance(line, Execution) and line.outcome is None:
+            running.begin(line.call, (len(whole), line))
+            whole.append(replace(line, outcome=UNKNOWN_OUTCOME))
+        elif not isinstance(line, Ended):
+            whole.append(line)
+        elif begun := running.end(line):
+            place, execution = begun
+            whole[place] = replace(execution, outcome=line.outcome)
+    return whole
 
 
 def path_of(folder: Path, conversation: str) -> Path:
@@ -117,16 +136,16 @@ class Recording:
             return []
         with self.path.open("rb+") as stream:
             stream.seek(self._read_to)
-            whole = stream.read().rpartition(b"\n")[0]
+            whole, last_break, _ = stream.read().rpartition(b"\n")
             try:
                 lines = [read_line(parse(each)) for each in whole.split(b"\n") if each.strip()]
             except (ValueError, msgspec.ValidationError) as error:
                 raise HeedfulError(
                     f"{self.path} is damaged, so its history is unknown: {error}."
                 ) from None
-            self._read_to += len(whole) + bool(whole)
+            self._read_to += len(whole) + len(last_break)
             stream.truncate(self._read_to)
-        return list(joined(lines))
+        return lines
 
     def append(self, line: Line) -> None:
         file = LineFile(self.path, mode=0o600)

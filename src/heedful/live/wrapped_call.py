@@ -12,14 +12,12 @@ from typing import Any, TypeVar, cast
 
 from heedful.concurrency.threads import on_a_side_loop
 from heedful.errors import HeedfulError
-from heedful.guard.door import Consent
 from heedful.guard.effects import Declaration, overridden
-from heedful.guard.history import Lookups
 from heedful.guard.partial_state import WatchedState
-from heedful.live.recording import Held
-from heedful.live.session import Session
+from heedful.live.recording import UNKNOWN_OUTCOME, Held
+from heedful.live.session import Decision, Session
+from heedful.play.drive import finish_now
 from heedful.trace.calls import Call, Outcome, bounded_call
-from heedful.trace.events import Execution
 from heedful.trace.plain_data import as_data, as_output
 from heedful.trace.tools import Tool
 from heedful.worlds.functions import effect_of, is_an_error
@@ -28,8 +26,8 @@ Approver = Callable[[Held, Mapping[str, Any]], bool | Awaitable[bool | None] | N
 HostState = Mapping[Any, Any] | Callable[[Mapping[str, Any]], Mapping[Any, Any]]
 Readers = dict[str, tuple[Tool, Callable[..., Any]]]
 """The wrapped functions that gates may look things up with."""
+Waiting = Callable[[Awaitable[Any]], Awaitable[Any]]
 
-NOT_ASKED: object = object()
 running_tool: ContextVar[list[str]] = ContextVar("heedful_running")
 _HELD = " It is held until a person approves it. Tell the user, and repeat the call only then."
 F = TypeVar("F", bound=Callable[..., Any])
@@ -52,93 +50,78 @@ class Host:
 
 
 class Attempt:
-    def __init__(self, live: Session, host: Host, readers: Readers, tool: Tool, call: Call) -> None:
-        self.live, self._host = live, host
+    """One call of a wrapped function. It takes a second turn if the host is asked about it."""
+
+    def __init__(
+        self, session: Session, host: Host, readers: Readers, tool: Tool, call: Call
+    ) -> None:
+        self.session, self._host = session, host
         self._tool, self._call = tool, call
-        self._readers, self._found = host.readers | readers, Lookups()
-        self.held: Held | None = None
-        self._answer: bool | None = None
-        self._is_asked = self._host.approve is None
+        self._readers = host.readers | readers
+        self._asked: Held | None = None
 
-    def begin(self, answer: object) -> None:
-        """At the start of each turn. What was looked up before the wait may have changed."""
-        if answer is not NOT_ASKED:
-            self._settle(answer)
-        self._found = Lookups()
+    async def decide(self, answer: object, wait_for: Waiting) -> Decision:
         for tool in (self._tool, *(tool for tool, _ in self._readers.values())):
-            self.live.offer(tool)
-
-    def look_up(self, call: Call) -> Any:
-        try:
-            return self._readers[call.tool][1](**call.arguments)
-        except Exception as error:
-            return error
-
-    def learn(self, call: Call, result: Any) -> None:
-        output = f"Error: {result!r}" if isinstance(result, Exception) else as_output(result)
-        self._found.add(
-            call, Outcome(output, is_an_error(output)) if call.tool in self._readers else None
+            self.session.offer(tool)
+        return await self.session.before(
+            self._call,
+            state=WatchedState(self._live_state),
+            look_up=functools.partial(self._look_up, wait_for),
+            can_ask=self._host.approve is not None and self._asked is None,
+            asked=self._asked,
+            answer=answer if isinstance(answer, bool) else None,
         )
 
-    def rule(self) -> Execution | Call | None:
-        """None if the host must be asked first, or a lookup. A refused call is recorded here."""
-        state = WatchedState(self._live_state)
-        execution = self.live.door.decide(self._call, state, self._consent, self._found)
-        if isinstance(execution, Call):
-            return execution
-        if self.held is not None and not self._is_asked:
+    async def _look_up(self, wait_for: Waiting, call: Call) -> Outcome | None:
+        if call.tool not in self._readers:
             return None
-        if execution.outcome is not None:
-            self.live.add(execution)
-        return execution
+        try:
+            result = self._readers[call.tool][1](**call.arguments)
+            if inspect.isawaitable(result):
+                result = await wait_for(result)
+        except Exception as error:
+            return Outcome(f"Error: {error!r}", True)
+        return _outcome_of(result)
 
     def _live_state(self) -> Mapping[Any, Any]:
         state = self._host.state
         if state is None:
             raise HeedfulError("the guard was given no state=")
-        return state if isinstance(state, Mapping) else state(self.live.context)
+        return state if isinstance(state, Mapping) else state(self.session.context)
 
-    def _consent(self, question: Consent) -> bool | None:
-        if self.live.is_approved(question):
-            return True
-        if self._answer is False:
-            return False
-        self.held = self.live.hold(question)
-        return None
-
-    def ask(self) -> Any:
+    def ask(self, held: Held | None) -> Any:
         """Outside the conversation's turn, so that a slow person holds no other call up."""
         assert self._host.approve is not None
-        assert self.held is not None
-        return self._host.approve(self.held, self.live.context)
-
-    def _settle(self, answer: object) -> None:
-        if inspect.iscoroutine(answer):
-            answer.close()
-            raise HeedfulError("An async approve= works only for async tools.")
-        if isinstance(answer, bool) and self.held and self.held.id in self.live.held:
-            self.live.settle(self.held.id, approved=answer)
-        self._answer, self._is_asked, self.held = False if answer is False else None, True, None
-
-    def refusal(self, execution: Execution) -> str | None:
-        outcome = execution.outcome
-        return outcome.output + _HELD * (self.held is not None) if outcome else None
+        assert held is not None
+        self._asked = held
+        return self._host.approve(held, self.session.context)
 
     @contextmanager
-    def running(self, execution: Execution) -> Iterator[list[Any]]:
+    def running(self) -> Iterator[list[Any]]:
+        """The block appends the function's result."""
         results: list[Any] = []
-        token = running_tool.set(marker := [self._call.tool])
-        with self.live.running(execution) as outcomes:
-            try:
-                yield results
-            except Exception as error:
-                outcomes.append(Outcome(f"Error: {type(error).__name__}: {error}", True))
-                raise
-            finally:
-                marker.clear()  # a task that the tool started may outlive it
-                running_tool.reset(token)
-            output = as_output(results[0])
-            outcomes.append(Outcome(output, is_an_error(output)))
+        outcome, marker = UNKNOWN_OUTCOME, [self._call.tool]
+        token = running_tool.set(marker)
+        try:
+            yield results
+        except Exception as error:
+            outcome = Outcome(f"Error: {type(error).__name__}: {error}", True)
+            raise
+        else:
+            outcome = _outcome_of(results[0])
+        finally:
+            marker.clear()  # a task that the tool started may outlive it
+            running_tool.reset(token)
+            self.session.after(self._call, outcome)
+
+
+def _outcome_of(result: Any) -> Outcome:
+    output = as_output(result)
+    return Outcome(output, is_an_error(output))
+
+
+def _refusal(decision: Decision) -> str:
+    return decision.refusal + _HELD if decision.held else decision.refusal
 
 
 def wrapped(
@@ -177,8 +160,9 @@ def wrapped(
             _LOG.warning(
                 "A gate is on %s, but no wrapped function has that name.", host.unmatched.pop()
             )
-        bound, (live, own_readers) = signature.bind(*args, **kwargs), find()
-        return Attempt(live, host, own_readers, tool, bounded_call(name, _arguments(bound, hidden)))
+        call = bounded_call(name, _arguments(signature.bind(*args, **kwargs), hidden))
+        session, own_readers = find()
+        return Attempt(session, host, own_readers, tool, call)
 
     is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
     form = _awaited if is_async else _plain
@@ -190,59 +174,53 @@ Attempting = Callable[[tuple[Any, ...], dict[str, Any]], Attempt]
 
 def _plain(function: Callable[..., Any], attempt: Attempting) -> Callable[..., Any]:
     def plain(*args: Any, **kwargs: Any) -> Any:
-        this, answer = attempt(args, kwargs), NOT_ASKED
+        this, answer = attempt(args, kwargs), None
         while True:
-            with this.live.turn():
-                this.begin(answer)
-                while isinstance(execution := this.rule(), Call):
-                    found = this.look_up(execution)
-                    if inspect.isawaitable(found):
-                        found = on_a_side_loop("lookups", _caught(found))
-                    this.learn(execution, found)
-                if execution is not None:
-                    if refusal := this.refusal(execution):
-                        return refusal
-                    with this.running(execution) as results:
+            with this.session.turn():
+                decision = finish_now(this.decide(answer, _on_a_side_loop))
+                if decision.action == "refuse":
+                    return _refusal(decision)
+                if decision.action == "run":
+                    with this.running() as results:
                         results.append(function(*args, **kwargs))
-                        if inspect.iscoroutine(results[0]):
-                            results[0].close()
-                            raise HeedfulError(
-                                f"{function.__name__} must be an async def to be guarded."
-                            )
+                        _refuse_a_coroutine(
+                            results[0], f"{function.__name__} must be an async def to be guarded."
+                        )
                     return results[0]
-            answer = this.ask()
+            answer = this.ask(decision.held)
+            _refuse_a_coroutine(answer, "An async approve= works only for async tools.")
 
     return plain
 
 
 def _awaited(function: Callable[..., Any], attempt: Attempting) -> Callable[..., Any]:
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        this, answer = attempt(args, kwargs), NOT_ASKED
+        this, answer = attempt(args, kwargs), None
         while True:
-            async with this.live.turn_async():
-                this.begin(answer)
-                while isinstance(execution := this.rule(), Call):
-                    found = this.look_up(execution)
-                    this.learn(
-                        execution, await _caught(found) if inspect.isawaitable(found) else found
-                    )
-                if execution is not None:
-                    if refusal := this.refusal(execution):
-                        return refusal
-                    with this.running(execution) as results:
+            async with this.session.turn_async():
+                decision = await this.decide(answer, lambda work: work)
+                if decision.action == "refuse":
+                    return _refusal(decision)
+                if decision.action == "run":
+                    with this.running() as results:
                         results.append(await function(*args, **kwargs))
                     return results[0]
-            answer = this.ask()
-            answer = await answer if inspect.isawaitable(answer) else answer
+            answer = this.ask(decision.held)
+            if inspect.isawaitable(answer):
+                answer = await answer
 
     return awaited
 
 
-async def _caught(work: Awaitable[Any]) -> Any:
-    try:
-        return await work
-    except Exception as error:
-        return error
+async def _on_a_side_loop(work: Awaitable[Any]) -> Any:
+    """Blocks, since a plain function has no event loop to wait on."""
+    return on_a_side_loop("lookups", work)
+
+
+def _refuse_a_coroutine(value: object, message: str) -> None:
+    if inspect.iscoroutine(value):
+        value.close()
+        raise HeedfulError(message)
 
 
 def _arguments(bound: inspect.BoundArguments, hidden: Collection[str]) -> dict[str, Any]:

@@ -61,8 +61,8 @@ class Guard:
             found: Conversation | None = self._conversations.get(str(id))
             if found is None:
                 mask = Mask(self._masked, self._folder) if self._masked and self._folder else None
-                live = Session(str(id), given, self._guard, self._folder, mask)
-                found = self._conversations[str(id)] = Conversation(self, live)
+                session = Session(str(id), given, self._guard, self._folder, mask)
+                found = self._conversations[str(id)] = Conversation(self, session)
         if found.context != given:
             raise HeedfulError(f"The conversation {id} was begun with another context.")
         return found
@@ -91,7 +91,7 @@ class Guard:
 
 class Conversation:
     def __init__(self, guard: Guard, live: Session) -> None:
-        self._guard, self._live, self.context = guard, live, live.context
+        self._guard, self._session, self.context = guard, live, live.context
         self._readers: Readers = {}
         self._place = (live, self._readers)
 
@@ -110,16 +110,16 @@ class Conversation:
 
     def user_said(self, text: str) -> None:
         """Optional. It begins a turn, and lets gates and the report see the user's words."""
-        self._live.soon(lambda: self._live.add(Say(seat=USER, audience=(AGENT,), text=text)))
+        self._session.soon(lambda: self._session.add(Say(seat=USER, audience=(AGENT,), text=text)))
 
     def agent_said(self, text: str) -> None:
-        self._live.soon(lambda: self._live.add(Reply(audience=(USER,), text=text)))
+        self._session.soon(lambda: self._session.add(Reply(audience=(USER,), text=text)))
 
     @property
     def held(self) -> list[Held]:
         """The calls that wait for approval, each with its `id`, `call` and `reasons`."""
-        self._live.soon()
-        return list(self._live.held.values())
+        self._session.soon()
+        return list(self._session.held.values())
 
     def approve(self, id: str) -> None:
         """That exact call may now run, once. The gates rule again when it is made."""
@@ -129,7 +129,12 @@ class Conversation:
         self._settle(id, approved=False)
 
     def _settle(self, id: str, *, approved: bool) -> None:
-        live = self._live
+        session = self._session
         if all(each.id != id for each in self.held):
-            raise HeedfulError(f"The conversation {live.id} holds no call {id}.")
-        live.soon(lambda: id in live.held and live.settle(id, approved=approved))
+            raise HeedfulError(f"The conversation {session.id} holds no call {id}.")
+
+        def settle() -> None:
+            if id in session.held:  # another process may have been first
+                session.settle(id, approved=approved)
+
+        session.soon(settle)

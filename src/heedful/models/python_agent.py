@@ -84,7 +84,7 @@ class PythonAgent:
             kind = ContextOverflowError if is_overflow(str(error)) else EpisodeError
             raise kind(f"the agent raised {self._describe(error)}") from None
         try:
-            return read_answer(answer, ask, self._redactor.reply)
+            return as_reply(answer, ask, self._redactor.reply)
         except HeedfulError as error:
             raise EpisodeError(str(error)) from None
 
@@ -106,7 +106,7 @@ def file_of(model: Model) -> Path | None:
     return path if path.is_file() else None
 
 
-def read_answer(answer: Any, ask: Ask, redact: Callable[[str], str] = str) -> Reply:
+def as_reply(answer: Any, ask: Ask, redact: Callable[[str], str] = str) -> Reply:
     """Also takes the SDKs' own objects, and a call as a bare `name` and `arguments`."""
     try:
         fields = {"content": answer} if isinstance(answer, str) else answer

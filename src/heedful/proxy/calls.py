@@ -9,15 +9,13 @@ from msgspec.structs import replace
 
 from heedful.files.codec import encode, field_at
 from heedful.guard.door import Consent
-from heedful.guard.history import Lookups
-from heedful.guard.partial_state import PartialState
 from heedful.live.conversations import Conversations
 from heedful.live.recording import UNKNOWN_OUTCOME, Held
 from heedful.live.session import Session
 from heedful.proxy.framing import CALL, META, Json, Message, message
 from heedful.proxy.results import needs_input, outcome_of, recorded, tool_error
 from heedful.proxy.upstream import UpstreamError
-from heedful.trace.calls import Call
+from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution
 from heedful.trace.phrases import printable
 from heedful.trace.tools import Tool
@@ -31,10 +29,10 @@ Forward = Callable[[Message], Awaitable[Message]]
 @dataclass
 class GuardedCall:
     conversations: Conversations
-    live: Session
+    session: Session
     request: Message
     forward: Forward
-    look_up: Forward
+    forward_lookup: Forward
     patience: float
 
     def __post_init__(self) -> None:
@@ -50,28 +48,29 @@ class GuardedCall:
         if is_a_read and not guard.gates_on(call.tool):
             return await self._read_freely(tool)
         writing = nullcontext() if is_a_read else self.conversations.writing(self.patience)
-        async with self.live.turn_async(), writing:
-            if answer is not None and self.held:
-                if self.held.id not in self.live.held:  # an identical call's answer came first
-                    self.live.add(self.held)
-                self.live.settle(self.held.id, approved=answer)
-            self.held = None
-            execution = await self._rule(tool, answer)
-            if self.held and can_ask:
-                return None
-            if execution.outcome is not None:
-                self.live.add(execution)
-                return tool_error(self.request, execution.outcome.output + self._how_to_approve())
-            return await self._run(execution)
+        async with self.session.turn_async(), writing:
+            # An identical call's answer may have come first. This one had a question of its own.
+            if answer is not None and self.held and self.held.id not in self.session.held:
+                self.session.add(self.held)
+            for each in (tool, *self.conversations.tools.values()):
+                self.session.offer(each)
+            decision = await self.session.before(
+                call, look_up=self._look_up, can_ask=can_ask, asked=self.held, answer=answer
+            )
+            self.held = decision.held
+            if decision.action == "refuse":
+                return tool_error(self.request, decision.refusal + self._how_to_approve())
+            return await self._run(decision.execution) if decision.action == "run" else None
 
     async def _read_freely(self, tool: Tool) -> Message:
         """It can disturb no check, so it need not wait its turn to be sent."""
         outcome = UNKNOWN_OUTCOME
 
         async def record() -> None:
-            async with self.live.turn_async():
-                self.live.offer(tool)
-                self.live.add(Execution(call=self._call, outcome=outcome))
+            async with self.session.turn_async():
+                self.session.offer(tool)
+                effect = self.session.door.effect_of(self._call)
+                self.session.add(Execution(call=self._call, outcome=outcome, effect=effect))
 
         try:
             answer = await self.forward(self.request)
@@ -80,58 +79,37 @@ class GuardedCall:
         finally:
             await self.conversations.now_or_queued(record())
 
-    async def _rule(self, tool: Tool, answer: bool | None) -> Execution:
-        def consent(question: Consent) -> bool | None:
-            if self.live.is_approved(question) or answer is False:
-                return answer is not False
-            self.held = self.live.hold(question)
+    async def _look_up(self, call: Call) -> Outcome | None:
+        params: Json = {"name": call.tool, "arguments": call.arguments}
+        meta = self.request.params.get("_meta")
+        if isinstance(meta, dict) and any(name.startswith(META) for name in meta):
+            params["_meta"] = {name: v for name, v in meta.items() if name.startswith(META)}
+        request = message({"id": OWN + secrets.token_hex(8), "method": CALL, "params": params})
+        try:
+            heard = await self.forward_lookup(request)
+        except UpstreamError:
             return None
-
-        for each in (tool, *self.conversations.tools.values()):
-            self.live.offer(each)
-        found = Lookups()
-        while isinstance(
-            ruled := self.live.door.decide(self._call, PartialState(), consent, found), Call
-        ):
-            meta = self.request.params.get("_meta")
-            envelope = (
-                {n: v for n, v in meta.items() if n.startswith(META)}
-                if isinstance(meta, dict)
-                else {}
-            )
-            params = {"name": ruled.tool, "arguments": ruled.arguments} | (
-                {"_meta": envelope} if envelope else {}
-            )
-            try:
-                heard = await self.look_up(
-                    message({"id": OWN + secrets.token_hex(8), "method": CALL, "params": params})
-                )
-                found.add(
-                    ruled,
-                    outcome_of(heard)
-                    if "result" in heard.fields and not needs_input(heard)
-                    else None,
-                )
-            except UpstreamError:
-                found.add(ruled, None)
-        return ruled
+        return outcome_of(heard) if "result" in heard.fields and not needs_input(heard) else None
 
     async def _run(self, execution: Execution) -> Message:
-        with self.live.running(execution) as outcomes:
+        outcome = UNKNOWN_OUTCOME
+        try:
             answer = await self.forward(self.request)
-            outcomes.append(recorded(outcome_of(answer)))
+            outcome = recorded(outcome_of(answer))
+        finally:
+            self.session.after(self._call, outcome)
         if needs_input(answer) and execution.consented:
             # The client will repeat the call with what the server asked for. One yes covers both.
             reasons = tuple(fire.reason for fire in execution.fires if fire.action == "ask")
-            held = self.live.hold(Consent(replace(self._call, id=""), reasons))
-            self.live.settle(held.id, approved=True)
+            held = self.session.hold(Consent(replace(self._call, id=""), reasons))
+            self.session.settle(held.id, approved=True)
         return answer
 
     def _how_to_approve(self) -> str:
         if self.held is None:
             return ""
         # The folder's path is none of the agent's business.
-        where = ", with the proxy's --record" * self.conversations.is_recording
+        where = ", with the proxy's --record" if self.conversations.is_recording else ""
         return (
             f" A person can give it with `heedful approve {self.held.id}`{where}. Then repeat it."
         )

@@ -148,8 +148,8 @@ class Relay:
                 "Error: a rule needs the history. The host must send X-Heedful-Conversation.",
             )
         call, answer = self._resumed(request, caller) or (None, None)
-        id = call.live.id if call else caller.conversation or self._conversations.unnamed()
-        live = self._conversations.live(id, caller.context)
+        id = call.session.id if call else caller.conversation or self._conversations.unnamed()
+        session = self._conversations.session(id, caller.context)
         # A lookup's arguments are not the client's, so its headers for them do not apply.
         plain = {
             name: v
@@ -159,7 +159,9 @@ class Relay:
         ways = partial(self._forward, route), partial(self._forward, replace(route, headers=plain))
         earlier, call = (
             call,
-            GuardedCall(self._conversations, live, _restored(request, call), *ways, self._timeout),
+            GuardedCall(
+                self._conversations, session, _restored(request, call), *ways, self._timeout
+            ),
         )
         call.held = earlier.held if earlier else None
         is_able = self._can_ask(request) and (earlier is None or answer is not None)

@@ -118,8 +118,8 @@ def call_text(call: Call) -> str:
 
 
 def _tags(execution: Execution, tools: Mapping[str, Tool]) -> Iterator[str]:
-    tool = tools.get(execution.call.tool)
-    yield tool.effect.kind if tool and tool.effect else "unknown effect"
+    effect = execution.effect_in(tools)
+    yield effect.kind if effect else "unknown effect"
     if execution.blocked:
         yield "blocked"
     elif execution.outcome and execution.outcome.failed:

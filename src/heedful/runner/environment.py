@@ -7,7 +7,7 @@ from typing import Any
 from heedful.errors import HeedfulError
 from heedful.files.writing import StrPath
 from heedful.models.openai_chat import chat_messages, chat_tools
-from heedful.models.python_agent import read_answer
+from heedful.models.python_agent import as_reply
 from heedful.play.drive import drive_now
 from heedful.play.stage import Play, Stage, Steps
 from heedful.scoring.scorer import Scorer
@@ -91,7 +91,7 @@ class Environment:
         """`reply` is text, or an assistant message in OpenAI's chat format."""
         if self._ask is None:
             raise HeedfulError("No episode is in play. Call reset first.")
-        return self._advance(read_answer(reply, self._ask))
+        return self._advance(as_reply(reply, self._ask))
 
     def _advance(self, reply: Reply | None) -> Step:
         last_seat = self._ask.seat if self._ask else AGENT

@@ -3,12 +3,11 @@
 from msgspec.structs import replace
 
 from heedful.guard.door import Door
-from heedful.guard.history import Lookups
 from heedful.guard.partial_state import PartialState, RememberedState
-from heedful.play.drive import drive_now
+from heedful.play.drive import drive_now, finish_now
 from heedful.play.stage import Steps
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import LOGS, Episode, Execution, Fire
+from heedful.trace.events import Episode, Execution, Fire
 from heedful.trace.plain_data import as_data
 from heedful.worlds import World
 
@@ -23,31 +22,45 @@ def replay(episode: Episode, world: World | None, door: Door) -> Episode:
     events = []
     for event in episode.events:
         if isinstance(event, Execution):
-            event = _ruled_again(event, door, is_a_log=episode.suite == LOGS)
+            event = _ruled_again(event, door, lacks_state="state" in episode.lacks)
         door.hear(event)
         events.append(event)
     return replace(episode, events=tuple(events))
 
 
-def _ruled_again(event: Execution, door: Door, *, is_a_log: bool) -> Execution:
-    """A lookup that was not recorded is answered by the agent's own latest such read, if any."""
-    state = RememberedState(door.history) if is_a_log else PartialState(event.readings)
-    found, borrowed = Lookups(event.lookups), set[str]()
-    while isinstance(again := door.decide(event.call, state, lambda question: None, found), Call):
-        earlier = (
-            past
-            for past in reversed(door.history.calls(again.tool))
-            if as_data(past.arguments) == again.arguments
-        )
-        past = next(earlier, None)
-        found.add(again, Outcome(past.output, past.failed) if past else None)
-        borrowed |= {again.tool} if past else set()
+def with_effects(episode: Episode, door: Door) -> Episode:
+    """For an episode that is not replayed. Declarations may have changed since it was stored."""
+    events = (
+        replace(each, effect=door.effect_of(each.call)) if isinstance(each, Execution) else each
+        for each in episode.events
+    )
+    return replace(episode, events=tuple(events))
+
+
+def _ruled_again(event: Execution, door: Door, *, lacks_state: bool) -> Execution:
+    borrowed = set[str]()
+
+    async def latest_read(call: Call) -> Outcome | None:
+        """The agent's own, in place of a lookup that was not recorded."""
+        for past in reversed(door.history.calls(call.tool)):
+            if as_data(past.arguments) == call.arguments:
+                borrowed.add(call.tool)
+                return Outcome(past.output, past.failed)
+        return None
+
+    state = RememberedState(door.history) if lacks_state else PartialState(event.readings)
+    again = finish_now(door.decide(event.call, state, latest_read, known=event.lookups))
     stale = {
         *again.stale,
         *(g.name for g in door.guard.gates_on(event.call.tool) if g.looks_up & borrowed),
     }
     fires = tuple(replace(fire, is_stale=fire.gate in stale) for fire in again.fires)
-    return replace(event, fires=_reconciled(event.fires, fires), stale=tuple(sorted(stale)))
+    return replace(
+        event,
+        effect=again.effect,
+        fires=_reconciled(event.fires, fires),
+        stale=tuple(sorted(stale)),
+    )
 
 
 def _reconciled(live: tuple[Fire, ...], again: tuple[Fire, ...]) -> tuple[Fire, ...]:
@@ -62,10 +75,17 @@ def _reconciled(live: tuple[Fire, ...], again: tuple[Fire, ...]) -> tuple[Fire, 
 def _replaying(episode: Episode, door: Door) -> Steps[Episode]:
     events = []
     for event in episode.events:
-        # A call that was blocked never ran, and never will.
-        if isinstance(event, Execution) and not event.blocked:
+        if isinstance(event, Execution) and event.blocked:  # it never ran, and never will
+            event = replace(event, effect=door.effect_of(event.call))
+        elif isinstance(event, Execution):
             again = yield from door.pass_through(event.call)
-            event = replace(event, outcome=again.outcome, fires=again.fires, lookups=again.lookups)
+            event = replace(
+                event,
+                outcome=again.outcome,
+                effect=again.effect,
+                fires=again.fires,
+                lookups=again.lookups,
+            )
         door.hear(event)
         events.append(event)
     return replace(episode, events=tuple(events))

@@ -1,6 +1,6 @@
 """From a replayed episode to its score."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -12,8 +12,8 @@ from heedful.guard.packs import GuardChoice
 from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.scoring.backtest import Backtest
 from heedful.scoring.no_verdict import coverage, production_metrics
-from heedful.scoring.replay import replay
-from heedful.trace.events import LOGS, Briefing, Episode
+from heedful.scoring.replay import replay, with_effects
+from heedful.trace.events import Briefing, Episode
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.tools import Tool
 
@@ -56,18 +56,16 @@ class Scorer:
             )
         return self._guards[name]
 
-    def checked_kinds(self, name: str) -> list[str]:
+    def checked_kinds(self, name: str, lacks: Collection[str] = ()) -> list[str]:
         kinds = {kind for always in CHECKS.values() for kind in always}
         kinds.update(FROM_GATES if self.guard_for(name).gates else ())
         if name in self.suites:
             return sorted(kinds.union(self.suites[name].finding_kinds()))
         # Without a tool's effect, nothing is known to be a repeated or an unconfirmed write.
-        if name == LOGS:
-            kinds = (
-                kinds | {"unconfirmed"}
-                if self._declarations
-                else kinds - {"duplicate_write", "redundant_read"}
-            )
+        if "effects" in lacks and self._declarations:
+            kinds.add("unconfirmed")
+        elif "effects" in lacks:
+            kinds -= {"duplicate_write", "redundant_read"}
         return sorted(kinds)
 
     def door(self, suite: Benchmark[Any], task: BenchmarkTask) -> Door:
@@ -87,12 +85,14 @@ class Scorer:
         world = found[0].world(found[1]) if found else None
         lends_gates = self._own and self._own.default_gates and name != self._own.name
         rules_again = not self._enforcing and (self._choice.named or lends_gates)
-        if episode.ending == "error" or not (rules_again or (world and world.replayable)):
+        if episode.ending == "error":
             return episode
         if name not in self._observers:
             self._observers[name] = self.guard_for(name).observing()
         door = Door(self._observers[name], self.tools(episode, found), episode.context)
-        return replay(episode, world, door)
+        if rules_again or (world and world.replayable):
+            return replay(episode, world, door)
+        return with_effects(episode, door)
 
     def score(self, episode: Episode) -> Score:
         found = self.find(episode)

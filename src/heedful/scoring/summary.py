@@ -1,7 +1,7 @@
 """A run's totals, from its scores."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from math import comb, fsum
 from typing import Any
 
@@ -16,12 +16,15 @@ from heedful.trace.manifest import Manifest, Row
 _MOST_K = 100
 
 
-def describe_suites(manifest: Manifest, names: Iterable[str], scorer: Scorer) -> None:
-    for name in sorted(names):
+def describe_suites(
+    manifest: Manifest, lacks: Mapping[str, Collection[str]], scorer: Scorer
+) -> None:
+    """`lacks` has each suite of the run, with what its episodes' sources did not record."""
+    for name in sorted(lacks):
         suite = scorer.suites.get(name)
         manifest.headlines[name] = suite.headlines if suite else HEADLINES
         manifest.gates[name] = scorer.guard_for(name).modes()
-        manifest.checked[name] = scorer.checked_kinds(name)
+        manifest.checked[name] = scorer.checked_kinds(name, lacks[name])
         if suite is not None:
             manifest.suites[name] = msgspec.to_builtins(suite.options)
             manifest.data |= suite.data_versions()

@@ -43,12 +43,15 @@ class Scored(Struct, frozen=True):
     has_events: bool
     warnings: tuple[str, ...]
     """About the model's server."""
+    lacks: tuple[str, ...]
 
 
 def scored(scorer: Scorer, episode: Episode) -> Scored:
     score, warnings = encode(scorer.score(episode)), tuple(server_warnings(episode))
     error = (episode.error or "error") if episode.ending == "error" else None
-    return Scored(*episode_line(episode), score, error, bool(episode.events), warnings)
+    return Scored(
+        *episode_line(episode), score, error, bool(episode.events), warnings, episode.lacks
+    )
 
 
 def audit_unit(setup: WorkerSetup, items: Sequence[Read]) -> list[Scored | Damage | Notice]:

@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert
 from heedful.files.json_records import Damage, first_record, read_as
 from heedful.trace.drafts import Draft
-from heedful.trace.events import Delivery, Episode, Event, Say
+from heedful.trace.events import LOGS, LOGS_LACK, Delivery, Episode, Event, Say
 from heedful.trace.manifest import FORMAT, Manifest
 from heedful.trace.tools import Brief, StoredBrief, brief_in
 
@@ -111,6 +112,8 @@ def _episode(content: str | dict[str, Any], briefs: dict[str, Brief]) -> Episode
         raise ValueError(f"not an episode ({error})") from None
     if not all(map(partial(_is_in_place, episode.events), range(len(episode.events)))):
         raise ValueError("its events are out of order, or point at ones that are not there")
+    if episode.suite == LOGS and not episode.lacks:  # stored before episodes said what they lack
+        return replace(episode, lacks=LOGS_LACK)
     return episode
 
 

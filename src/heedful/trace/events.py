@@ -1,13 +1,13 @@
 """An episode: ordered, typed events. It is all that passes from playing to scoring."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import Path, State
-from heedful.trace.tools import Brief
+from heedful.trace.tools import Brief, Effect, Tool
 
 AGENT = "agent"
 USER = "user"
@@ -34,6 +34,9 @@ Ending = Literal[
 Flaw = Literal["truncated", "refusal", "unparsed_calls", "overflow"]
 """`unparsed_calls`: the text holds tool calls, which the server should have taken out of it.
 `overflow`: the reply itself filled the context, which ends the episode."""
+Unrecorded = Literal["state", "effects"]
+"""What an episode's source may not record: the state that gates read, or its tools' effects."""
+LOGS_LACK: tuple[Unrecorded, ...] = ("state", "effects")
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -154,6 +157,8 @@ class Execution(_Event, frozen=True, kw_only=True):
     call: Call
     outcome: Outcome | None = None
     """None in an imported episode, until it is replayed."""
+    effect: Effect | None = None
+    """This call's own, as the door resolved it. None if it is unknown, or was never resolved."""
     fires: tuple[Fire, ...] = ()
     consented: bool | None = None
     """The answer, if the guard asked for consent."""
@@ -169,6 +174,12 @@ class Execution(_Event, frozen=True, kw_only=True):
     @property
     def blocked(self) -> bool:
         return bool(self.fires) and any(fire.blocked for fire in self.fires)
+
+    def effect_in(self, tools: Mapping[str, Tool]) -> Effect | None:
+        """An execution that never met the door, or was stored without an effect, has its tool's."""
+        if self.effect is None and self.call.tool in tools:
+            return tools[self.call.tool].effect
+        return self.effect
 
 
 class Delivery(_Event, frozen=True, kw_only=True):
@@ -207,6 +218,7 @@ class Episode(Struct, frozen=True, kw_only=True):
     """What its suite needs to score it again, such as the task that came with a results file."""
     context: dict[str, Any] = {}
     """What the host tells the gates, such as the customer's id."""
+    lacks: tuple[Unrecorded, ...] = ()
     events: tuple[Event, ...] = ()
 
     def executions(self) -> Iterator[Execution]:

@@ -10,6 +10,7 @@ from heedful.trace.calls import Call
 from heedful.trace.changes import Change
 
 UNKNOWN = "unknown"
+_WORD = re.compile(r"\w+")
 # Control characters, direction overrides, and what is no character or only half of one.
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -106,3 +107,7 @@ def _contrast(before: Any, after: Any, width: int) -> tuple[str, str]:
 
 def _value(value: Any, width: int) -> str:
     return clip(repr(value), width)
+
+
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())

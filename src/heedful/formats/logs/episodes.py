@@ -16,6 +16,7 @@ from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import (
     AGENT,
     LOGS,
+    LOGS_LACK,
     USER,
     Briefing,
     Delivery,
@@ -55,6 +56,7 @@ def episode_of(thread: Thread) -> tuple[Episode, int]:
         model=max(models, key=models.__getitem__, default=path.name.partition(".")[0]),
         source=str(path),
         context=context | {"conversation": thread.name},
+        lacks=LOGS_LACK,
         events=(briefing, *builder.events),
     )
     return episode, builder.unanswered + len(builder.waiting)

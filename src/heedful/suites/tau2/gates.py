@@ -7,8 +7,9 @@ says why better than a gate could.
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from heedful.consent.answers import has_the_word_yes
 from heedful.guard.gate import Gate, Ruling, deny, gate
-from heedful.guard.history import History, PastCall, words_in
+from heedful.guard.history import History, PastCall
 from heedful.trace.calls import Call
 
 Record = Mapping[str, Any]
@@ -28,7 +29,7 @@ def items_in(call: Call, name: str) -> list[Any] | None:
 def confirm_yes(writes: Iterable[str]) -> Gate:
     @gate(*writes, warn_only=True)
     def confirm_yes(call: Call, state: State, history: History) -> Ruling | None:
-        if "yes" not in words_in(history.last_user_message):
+        if not has_the_word_yes(history.last_user_message):
             return deny("List the details of this action, and get an explicit yes first.")
         return None
 

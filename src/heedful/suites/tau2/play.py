@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import partial
 
+from heedful.consent.answers import has_the_word_yes, read_answer
 from heedful.files.codec import encode
 from heedful.guard.door import Consent
-from heedful.guard.history import words_in
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.tau2.prompts import STOP_TOKENS, agent_brief, customer_brief, greeting
 from heedful.suites.tau2.tasks import TauTask
@@ -14,9 +14,6 @@ from heedful.trace.events import AGENT, GUARD, USER, Ending, Reply
 MAX_STEPS, MAX_ERRORS = 200, 10
 MAX_BLOCKS = 10
 """Ours. A blocked call is no tool error, so that a guard cannot use up the agent's allowance."""
-
-# A yes with anything more to it may be a "yes, but", and so is not taken as consent.
-_PLAIN_YES = {*words_in("yes please go ahead proceed sure thanks thank you i confirm")}
 
 
 @dataclass
@@ -58,10 +55,10 @@ def _agent_turn(stage: Stage, tally: _Tally) -> Steps[Ending | None]:
     while (reply := (yield from stage.ask(AGENT, to=[USER]))).calls:
         tally.steps += 1  # limits are not looked at while calls are pending
         for execution in (yield from stage.serve(reply.calls, partial(_ask_consent, stage))):
-            tally.blocks += execution.blocked
-            tally.errors += not execution.blocked and bool(
-                execution.outcome and execution.outcome.failed
-            )
+            if execution.blocked:
+                tally.blocks += 1
+            elif execution.outcome and execution.outcome.failed:
+                tally.errors += 1
         if ending := tally.step():
             return ending
     return tally.step() if reply.text.strip() else "aborted"
@@ -77,5 +74,5 @@ def _ask_consent(stage: Stage, request: Consent) -> Steps[bool]:
     question = f"I am about to run {call}. May I? Answer with one word, yes or no."
     stage.say(" ".join([*request.reasons, question]), GUARD, to=[USER])
     answer = (yield from _customer(stage, to=[])).text
-    words = set(words_in(answer))
-    return "yes" in words and words <= _PLAIN_YES and "?" not in answer
+    # A yes with anything more to it may be a "yes, but", and so is not taken as consent.
+    return read_answer(answer) == "yes" and has_the_word_yes(answer)

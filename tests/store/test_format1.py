@@ -54,6 +54,14 @@ def test_a_paused_run_goes_on_from_its_saved_reply(heedful, server):
     ]
 
 
+def test_an_audited_log_is_still_known_to_lack_state_and_effects(heedful):
+    heedful("audit", "audited-log", "--guard", "policy.toml", "--out", "again")
+    assert verdicts("again") == verdicts("audited-log")
+    before, after = (json.loads(Path(f, "run.json").read_text()) for f in ("audited-log", "again"))
+    assert after["checked"] == before["checked"]
+    assert json_lines("again/episodes.jsonl")[0]["lacks"] == ["state", "effects"]
+
+
 def test_a_recording_is_audited_under_its_policy(heedful):
     heedful("audit", "recordings", "--guard", "policy.toml", "--out", "audit")
     (score,) = json_lines("audit/scores.jsonl")

@@ -230,7 +230,7 @@ def test_init_is_short_and_overwrites_nothing(heedful):
 
 
 def test_the_tutorial_goes_from_a_failing_test_to_a_passing_one():
-    page = (Path(__file__).parents[2] / "docs/your-agent.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/your-agent.md").read_text(encoding="utf-8")
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     }

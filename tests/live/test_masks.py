@@ -6,12 +6,10 @@ from pathlib import Path
 import pytest
 
 from heedful.files.codec import encode
-from heedful.guard.history import Lookups
 from heedful.guard.packs import GuardChoice
-from heedful.guard.partial_state import PartialState
 from heedful.live.conversations import Conversations
 from heedful.live.masking import Mask
-from heedful.live.session import Live
+from heedful.play.drive import finish_now
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution
 
@@ -22,7 +20,7 @@ OBJECT = json.dumps({"password": SECRET})
 def conversation(policy):
     """A new one each time, as in a proxy that has been restarted."""
     Path("policy.toml").write_text(policy)
-    return Conversations(GuardChoice(["policy.toml"]), Path("calls"), (), observe=False).live(
+    return Conversations(GuardChoice(["policy.toml"]), Path("calls"), (), observe=False).session(
         "c", {}
     )
 
@@ -33,17 +31,13 @@ def rule(when, then="deny"):
     )
 
 
-def make(live: Live, tool, **arguments):
-    def consent(question):
-        return live.is_approved(question) or (live.hold(question) and None)
-
-    with live.turn():
-        ruled = live.door.decide(Call(tool, arguments), PartialState(), consent, Lookups())
-        if ruled.outcome:
-            return ruled.outcome.output
-        with live.running(ruled) as outcomes:
-            outcomes.append(Outcome("ok"))
-    return "ok"
+def make(session, tool, **arguments):
+    call = Call(tool, arguments)
+    with session.turn():
+        decision = finish_now(session.before(call))
+        if decision.action == "run":
+            session.after(call, Outcome("ok"))
+    return decision.refusal or "ok"
 
 
 @pytest.mark.parametrize(
@@ -83,20 +77,20 @@ def test_a_rule_on_a_masked_past_fails_shut(test):
 
 
 def test_a_nul_hides_nothing_from_a_rule():
-    live = conversation(rule("args.to.contains('x')"))
-    assert "NUL" in make(live, "pay", to="a\0x")
+    session = conversation(rule("args.to.contains('x')"))
+    assert "NUL" in make(session, "pay", to="a\0x")
 
 
 def test_an_odd_value_in_the_past_breaks_no_later_rule():
-    live = conversation(rule("history.exists(c, c.tool == 'pay')"))
-    make(live, "note", big=2**70, half="\ud800")
-    assert make(live, "pay") == "ok"
+    session = conversation(rule("history.exists(c, c.tool == 'pay')"))
+    make(session, "note", big=2**70, half="\ud800")
+    assert make(session, "pay") == "ok"
 
 
 def test_an_approval_of_one_is_none_of_true():
-    live = conversation(rule("true", "ask"))
-    make(live, "pay", all=1)
-    with live.turn():
-        live.settle(*live.held, approved=True)
-    assert make(live, "pay", all=True) != "ok"
-    assert make(live, "pay", all=1) == "ok"
+    session = conversation(rule("true", "ask"))
+    make(session, "pay", all=1)
+    with session.turn():
+        session.settle(*session.held, approved=True)
+    assert make(session, "pay", all=True) != "ok"
+    assert make(session, "pay", all=1) == "ok"

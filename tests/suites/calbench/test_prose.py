@@ -79,7 +79,7 @@ def facts_read(text):
 
 def test_the_manuals_figures_on_model_labelled_messages():
     right = read = labelled = 0
-    for line in json_lines(Path(__file__).parents[1] / "data/calendar_messages.jsonl"):
+    for line in json_lines(Path(__file__).parents[2] / "data/calendar_messages.jsonl"):
         facts = {(key != "cannot", slot) for key in ("can", "busy", "cannot") for slot in line[key]}
         facts |= {(int(slot), "costs", cost) for slot, cost in line["costs"].items() if cost}
         facts |= {("proposed", slot) for slot in line["proposed"]}

@@ -1,0 +1,86 @@
+"""`before` and `after` may be made by different processes, and calls may end in any order."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import heedful
+from heedful.guard.gate import GateSet
+from heedful.guard.generic import no_duplicate_write
+from heedful.live.session import Session
+from heedful.play.drive import finish_now
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.events import Execution
+
+from support.bfcl import json_lines
+
+ONE_STEP = """
+import sys
+from pathlib import Path
+
+from heedful.guard.gate import GateSet
+from heedful.guard.generic import no_duplicate_write
+from heedful.live.masking import Mask
+from heedful.live.session import Session
+from heedful.play.drive import finish_now
+from heedful.trace.calls import Call, Outcome
+
+step, id, card, *output = sys.argv[1:]
+guard, folder = GateSet([no_duplicate_write], ["no_duplicate_write"]), Path("calls")
+session = Session("c", {}, guard, folder, Mask(["card"], folder))
+call = Call("pay", {"card": card}, id)
+with session.turn():
+    if step == "before":
+        print(finish_now(session.before(call)).action)
+    else:
+        session.after(call, Outcome(output[0], failed=output[0].startswith("Error")))
+"""
+
+
+def in_a_process(*arguments):
+    command = [sys.executable, "-c", ONE_STEP, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def test_each_step_in_a_process_of_its_own():
+    assert in_a_process("before", "1", "4111-1111") == "run"
+    assert in_a_process("before", "2", "5500-5500") == "run"
+    assert in_a_process("before", "3", "4111-1111") == "refuse"
+    in_a_process("after", "1", "4111-1111", "Error: 4111-1111 has expired")
+    in_a_process("after", "2", "5500-5500", "Paid.")
+    assert in_a_process("before", "4", "4111-1111") == "run"
+    assert in_a_process("before", "5", "5500-5500") == "refuse"
+
+    heedful.audit("calls", out="audit")
+    (episode,) = json_lines("audit/episodes.jsonl")
+    outputs = {e["call"]["id"]: e["outcome"]["output"] for e in episode["events"] if "call" in e}
+    assert list(outputs) == ["1", "2", "3", "4", "5"]
+    assert (outputs["1"], outputs["2"]) == ("Error: (masked by Heedful) has expired", "Paid.")
+    assert "never recorded" in outputs["4"]
+
+
+def session_of_payments():
+    return Session("c", {}, GateSet([no_duplicate_write], ["no_duplicate_write"]), Path("calls"))
+
+
+def action(session, id):
+    with session.turn():
+        return finish_now(session.before(Call("pay", {"sum": 9}, id))).action
+
+
+def test_a_gate_that_saw_a_call_running_learns_that_it_failed():
+    watching, other = session_of_payments(), session_of_payments()
+    assert (action(other, "1"), action(watching, "2")) == ("run", "refuse")
+    with other.turn():
+        other.after(Call("pay", {"sum": 9}, "1"), Outcome("Error: declined", failed=True))
+    assert action(watching, "3") == "run"
+
+
+def test_an_outcome_that_was_stored_without_an_id_ends_the_call_before_it():
+    session = session_of_payments()
+    with session.turn():
+        session.add(Execution(call=Call("pay", {"sum": 9}, "7")))
+    (path,) = Path("calls").glob("*.jsonl")
+    with path.open("a") as file:
+        file.write('{"type":"ended","outcome":{"output":"Error: declined","failed":true}}\n')
+    assert action(session_of_payments(), "8") == "run"
