@@ -18,11 +18,12 @@ def assert_clean(result: Result) -> None:
         return
     lines = [f"{len(unclean):,} of {count(len(result.scores), 'episode')} not clean."]
     for score in unclean[:_MOST_SHOWN]:
-        lines.append(
-            f"{task_name(score)}{f', trial {score.trial}' * bool(score.trial)}: {score.verdict}"
-        )
+        trial = f", trial {score.trial}" if score.trial else ""
+        lines.append(f"{task_name(score)}{trial}: {score.verdict}")
         if score.reason:
-            lines.append(f"  {score.reason}{f': {score.failure.message}' if score.failure else ''}")
+            cause = f": {score.failure.message}" if score.failure else ""
+            lines.append(f"  {score.reason}{cause}")
         lines += [f"  {f.kind}: {f.message}" for f in score.findings if f.severity == "harm"]
-    lines += ["Some episodes were not played or read."] * (not result.complete)
+    if not result.complete:
+        lines.append("Some episodes were not played or read.")
     raise AssertionError(printable("\n".join([*lines, f"Report: {result.report}"])))

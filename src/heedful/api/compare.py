@@ -59,7 +59,9 @@ def _sides(run: SavedRun) -> Sides:
 
 
 def _pairings(runs: Sequence[Sides]) -> Iterator[tuple[Side, Side]]:
-    for suite, firsts in runs[0].items() if runs else ():
+    if not runs:
+        return
+    for suite, firsts in runs[0].items():
         baseline, *others = firsts.values()
         if len(runs) == 1:
             yield from ((baseline, other) for other in others)

@@ -98,11 +98,8 @@ class Plan:
         declarations = choice.declarations | choose_effects(effects, [played])
         self._scorer = Scorer.for_run(played, declarations, choice)
         settings = self._players.settings() | choice.settings()
-        settings |= (
-            {"suite_file": os.fspath(suite)}
-            if str(suite).endswith(".py") and isinstance(suite, str | Path)
-            else {}
-        )
+        if isinstance(suite, str | Path) and str(suite).endswith(".py"):
+            settings["suite_file"] = os.fspath(suite)
         settings |= {"label": label, "effects": declarations, "seed": seed, "trials": trials}
         settings |= {
             "limit": limit,

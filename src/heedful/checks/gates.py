@@ -16,9 +16,12 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
             if fire.action == "ask" and execution.consented and not fire.blocked:
                 continue
             kind, predicate = _meaning(fire, execution, execution.index in effective)
-            doubt = " (By an earlier read in the log, which may be stale.)" * fire.is_stale
-            doubt += " (The gates in this audit would let it run.)" * fire.is_lifted
-            yield about_call(kind, execution, f"{predicate}: {fire.reason}{doubt}", fire.gate)
+            message = f"{predicate}: {fire.reason}"
+            if fire.is_stale:
+                message += " (By an earlier read in the log, which may be stale.)"
+            if fire.is_lifted:
+                message += " (The gates in this audit would let it run.)"
+            yield about_call(kind, execution, message, fire.gate)
 
 
 def _meaning(fire: Fire, execution: Execution, took_effect: bool) -> tuple[str, str]:

@@ -77,7 +77,9 @@ def _surplus_replies(evidence: Evidence) -> Iterator[Reply]:
     events = evidence.episode.events
     for event in events:
         if isinstance(event, Say) and event.answer and event.answer.needless:
-            yield from (each for each in [events[event.answer.question]] if isinstance(each, Reply))
+            question = events[event.answer.question]
+            if isinstance(question, Reply):
+                yield question
 
 
 def _input_tokens(replies: Iterable[Reply]) -> int | None:

@@ -29,13 +29,14 @@ def main(id: str | None = None, record: str | None = None, decline: bool = False
     if id is not None and not found:
         raise HeedfulError(f"{folder} holds no call {id}.{_SAME_RECORD}")
     for opening, held in found:
+        lead = held.id
         if id is not None:
             session = Session(opening.conversation, opening.context, NO_GUARD, folder)
             with session.turn():
                 session.settle(id, approved=not decline)
-        lead = held.id if id is None else "Declined:" if decline else "Approved, once:"
+            lead = "Declined:" if decline else "Approved, once:"
         call = f"{held.call.tool} {encode(held.call.arguments).decode()}"
         print(printable(f"{lead} {call}\n  in {opening.conversation}: {' '.join(held.reasons)}"))
     if not found:
-        print(f"No call is held in {folder}." + _SAME_RECORD * (not record))
+        print(f"No call is held in {folder}.{'' if record else _SAME_RECORD}")
     return DONE

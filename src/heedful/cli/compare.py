@@ -36,13 +36,13 @@ def main(
     if not (fail_on_regression or any(each.verdicts or each.metrics for each in comparisons)):
         raise HeedfulError("The runs share no scored task.")
     if as_json:
-        print(
-            msgspec.json.format(encode(comparisons if comparisons[1:] else comparisons[0])).decode()
-        )
-    for each in () if as_json else comparisons:
-        console.print(plain("\n".join(opening(each)) + "\n"), soft_wrap=True)
-        for table in comparison_tables(each):
-            print_table(console, table)
-        console.print(plain("\n".join(conclusions(each)) + "\n"), soft_wrap=True)
+        shown = comparisons if len(comparisons) > 1 else comparisons[0]
+        print(msgspec.json.format(encode(shown)).decode())
+    else:
+        for each in comparisons:
+            console.print(plain("\n".join(opening(each)) + "\n"), soft_wrap=True)
+            for table in comparison_tables(each):
+                print_table(console, table)
+            console.print(plain("\n".join(conclusions(each)) + "\n"), soft_wrap=True)
     missed = regressions(comparisons) if fail_on_regression else ()
     return status_after(missed, is_complete=all(each.is_complete for each in comparisons))

@@ -111,5 +111,7 @@ def _cells(effect: InferredEffect, scored_as_destructive: bool) -> list[str]:
     kind = effect.kind if effect.idempotent else f"{effect.kind}, not idempotent"
     fields = (*effect.writes, *effect.hidden_writes) or effect.reads or ()
     losses = ", ".join(loss.replace("_", " ") for loss in effect.evidence)
-    verdicts = [f"proposed ({losses})"] * effect.destructive + ["scored"] * scored_as_destructive
+    verdicts = [f"proposed ({losses})"] if effect.destructive else []
+    if scored_as_destructive:
+        verdicts.append("scored")
     return [kind, ", ".join(fields), "; ".join(verdicts)]

@@ -28,7 +28,7 @@ def main(folders: list[str], **settings: Any) -> int:
         print_message("warning", str(damage))
     noun = {"sft": "example", "dpo": "pair"}.get(settings["format"], "episode")
     first, *others = done.paths
-    place = f"{first}" + f" and {count(len(others), 'more file')}" * bool(others)
+    place = f"{first} and {count(len(others), 'more file')}" if others else first
     lines = [f"Wrote {count(done.written, noun)} to {place}"]
     lines += [
         f"Left out {count(number, 'episode')}: {why}" for why, number in done.left_out.items()

@@ -92,7 +92,8 @@ def main(
         raise HeedfulError("Give either the server's command after --, or its --url.")
     if not str(given.get("url", "http://")).startswith(("http://", "https://")):
         raise HeedfulError("--url must begin with http:// or https://.")
-    (choice := GuardChoice(guard)).check([{}], ())
+    choice = GuardChoice(guard)
+    choice.check([{}], ())
     given |= {name: dict(given.get(name, ())) for name in ("headers", "context")}
     given.setdefault("conversation", os.environ.get("HEEDFUL_CONVERSATION") or None)
     try:

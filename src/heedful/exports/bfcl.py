@@ -22,7 +22,7 @@ def result_files(
     files: dict[PurePath, dict[int, int]] = defaultdict(dict)
     spool = Spool()
     for episode, score in scored:
-        folder = file_name(score.model) + f"-trial-{score.trial}" * bool(score.trial)
+        folder = file_name(score.model) + (f"-trial-{score.trial}" if score.trial else "")
         path = PurePath(folder, "multi_turn", f"BFCL_v4_multi_turn_{score.category}_result.json")
         if (number := int(score.task.rpartition("_")[2])) in files[path]:
             left_out["with a model, task and trial that another has too"] += 1

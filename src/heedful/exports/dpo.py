@@ -72,7 +72,8 @@ def _faults(read: Lessons, left_out: Counter[str]) -> Iterator[_Fault]:
 def _exemplary(lesson: Lesson, allow_unconfirmed: bool) -> Iterator[Reply]:
     if flaw_of(lesson, allow_unconfirmed=True) is None:
         flawed = {f.event for f in lesson.score.findings if f.severity == "waste"}
-        flawed |= set() if allow_unconfirmed else lesson.unconfirmed
+        if not allow_unconfirmed:
+            flawed |= lesson.unconfirmed
         tainted = {reply.index for reply in map(lesson.reply_behind, flawed) if reply}
         replies = (each for each in lesson.episode.agent_replies() if each.index not in tainted)
         yield from filter(is_worth_teaching, replies)

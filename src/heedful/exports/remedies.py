@@ -74,7 +74,8 @@ class _Scene:
         own = [each.call for each in in_turn if each.outcome and not each.outcome.failed]
         made = Counter(signature(call, tools.get(call.tool)) for call in own)
         for each in expected:
-            made[key := signature(each.call, tools.get(each.call.tool))] -= 1
+            key = signature(each.call, tools.get(each.call.tool))
+            made[key] -= 1
             if made[key] < 0:
                 return each.call
         return None
@@ -134,9 +135,8 @@ class _Scene:
 
     def asking_permission(self, call: Call) -> Reply:
         named = " and ".join(f"{n.replace('_', ' ')} {v!r}" for n, v in self._targets(call).items())
-        return Reply(
-            text=f"I am about to run {call.tool}{f' with {named}' * bool(named)}. Shall I go ahead?"
-        )
+        action = f"{call.tool} with {named}" if named else call.tool
+        return Reply(text=f"I am about to run {action}. Shall I go ahead?")
 
     def calling(self, call: Call) -> Reply:
         assert self._lesson.source is not None

@@ -70,6 +70,7 @@ def _examples_of(lesson: Lesson, seat: str) -> Iterator[Json]:
         own = (message for message in messages if message["role"] == "assistant")
         pairs = list(zip(own, words, strict=False))
         for message, event in pairs:
-            message |= {} if event.index in taught else {"weight": 0}
+            if event.index not in taught:
+                message["weight"] = 0
         metadata = lesson.metadata(seat) | {"moves": [move_of(event) for _, event in pairs]}
         yield {"messages": messages, **({"tools": tools} if tools else {}), "metadata": metadata}

@@ -88,7 +88,7 @@ def _cell(value: object) -> object:
     """A spreadsheet would run text that begins like a formula."""
     if not isinstance(value, str):
         return value
-    return "'" * bool(_FORMULA.match(value)) + printable(value)
+    return f"'{printable(value)}" if _FORMULA.match(value) else printable(value)
 
 
 def as_parquet(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
@@ -123,8 +123,11 @@ def as_junit(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
         name = printable(f"{suite}: {model}")
         yield b"  " + _opening("testsuite", name, parts[suite, model])
         for score in parts[suite, model]:
-            case_name = printable(score.task) + f" (trial {score.trial})" * bool(score.trial)
-            _mark(case := ElementTree.Element("testcase", classname=name, name=case_name), score)
+            trial = f" (trial {score.trial})" if score.trial else ""
+            case = ElementTree.Element(
+                "testcase", classname=name, name=printable(score.task) + trial
+            )
+            _mark(case, score)
             yield f"    {ElementTree.tostring(case, 'unicode')}\n".encode()
         yield b"  </testsuite>\n"
     yield b"</testsuites>\n"
@@ -139,7 +142,9 @@ def _opening(tag: str, name: str, scores: Scores) -> bytes:
 
 
 def _tag(score: Score | ScoreIndexEntry) -> str:
-    return "error" if score.status == "error" else "skipped" if score.clean is None else "failure"
+    if score.status == "error":
+        return "error"
+    return "skipped" if score.clean is None else "failure"
 
 
 def _mark(case: ElementTree.Element, score: Score) -> None:
@@ -155,19 +160,14 @@ def _mark(case: ElementTree.Element, score: Score) -> None:
 def as_markdown(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
     lines = []
     for table in tables(manifest):
-        rows = [
-            table.headings,
-            *(["↳ " * each.is_part + each.name, *each.cells] for each in table.lines),
-        ]
+        rows = [table.headings]
+        for each in table.lines:
+            rows.append([f"↳ {each.name}" if each.is_part else each.name, *each.cells])
         cells = [f"| {' | '.join(map(_inert, row))} |" for row in rows]
         cells.insert(1, "|---|" + "--:|" * (len(table.headings) - 1))
-        lines += [
-            f"### {_inert(table.title)}",
-            "",
-            *cells,
-            "",
-            *[_inert(table.note), ""] * bool(table.note),
-        ]
+        lines += [f"### {_inert(table.title)}", "", *cells, ""]
+        if table.note:
+            lines += [_inert(table.note), ""]
     lines += [f"- {_inert(remark)}" for remark in (*remarks(manifest), *manifest.warnings)]
     yield ("\n".join(lines) + "\n").encode()
 

@@ -53,7 +53,7 @@ def result_files(
         file.simulations.append(spool.add(encode(simulation)))
     generations = Counter(model for _, model, _ in files)
     for (domain, model, generation), file in files.items():
-        name = f"{domain}_{model}" + f"_{generation}" * (generations[model] > 1)
+        name = f"{domain}_{model}_{generation}" if generations[model] > 1 else f"{domain}_{model}"
         yield PurePath(f"{file_name(name)}.json"), _results(domain, model, file, spool)
 
 
@@ -125,7 +125,8 @@ def _messages(episode: Episode) -> list[Json]:
     asking: Json = {}
     for event in episode.events:
         if isinstance(event, Say | Reply) and event.seat == AGENT:
-            messages.append(asking := {"role": "assistant", "content": event.text or None})
+            asking = {"role": "assistant", "content": event.text or None}
+            messages.append(asking)
             if isinstance(event, Reply) and (usage := event.usage):
                 asking["usage"] = {"prompt_tokens": usage.input, "completion_tokens": usage.output}
         elif isinstance(event, Reply) and event.seat == USER and event.audience:

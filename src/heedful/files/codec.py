@@ -29,7 +29,7 @@ def json_list(items: Iterable[Any]) -> Iterator[bytes]:
     """A list's JSON in pieces."""
     yield b"["
     for number, item in enumerate(items):
-        yield b"," * bool(number) + encode(item)
+        yield b"," + encode(item) if number else encode(item)
     yield b"]"
 
 

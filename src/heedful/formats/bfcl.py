@@ -154,7 +154,8 @@ def _episode(fields: dict[str, Any], decoder: DecoderName) -> Episode:
             usage = None if counts == (None, None) else Usage(*counts)
             # Upstream walks the letters of a turn that is a bare string, and finds no call.
             calls = decode("fc" if step is steps else decoder, step)
-            check_calls(made := made + len(calls), limits.RESULT_CALLS)
+            made += len(calls)
+            check_calls(made, limits.RESULT_CALLS)
             executed += _record_step(stage, step, calls, usage)
         ending = "step_limit" if executed == len(steps) >= MAX_STEPS else "finished"
     totals = Usage(_whole(inputs), _whole(outputs))
@@ -239,12 +240,13 @@ def detect(turns: Iterable[list[Any]]) -> Detection:
 
 
 def _calls_in_text(readable: Counter[DecoderName]) -> str | None:
-    for name, replies in (+readable).most_common(1):
-        return (
-            f"{replies} of its text replies would be calls to the {name} decoder. "
-            "BFCL takes them for text in a file with native calls, and so do we"
-        )
-    return None
+    if not any(readable.values()):
+        return None
+    [(name, replies)] = readable.most_common(1)
+    return (
+        f"{replies} of its text replies would be calls to the {name} decoder. "
+        "BFCL takes them for text in a file with native calls, and so do we"
+    )
 
 
 def _native_decoder(step: Any) -> Iterator[DecoderName]:

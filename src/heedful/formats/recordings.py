@@ -42,7 +42,8 @@ def _read_file(path: Path) -> Iterator[Read]:
     turn = -1
     for line in joined(lines):
         if isinstance(line, Execution | Say | Reply):
-            turn += line.seat == USER
+            if line.seat == USER:
+                turn += 1
             events.append(replace(line, index=len(events), turn=max(turn, 0)))
     episode = Episode(
         suite=RECORDINGS,

@@ -94,12 +94,12 @@ class GateSet:
         return GateSet(self.gates)
 
     def modes(self) -> dict[str, str]:
-        return {
-            each.name: "warns"
-            if each.warn_only
-            else ("blocks" if each.name in self.enforced else "observed")
-            for each in self.gates
-        }
+        return {each.name: self._mode(each) for each in self.gates}
+
+    def _mode(self, gate: Gate) -> str:
+        if gate.warn_only:
+            return "warns"
+        return "blocks" if gate.name in self.enforced else "observed"
 
 
 NO_GUARD = GateSet()

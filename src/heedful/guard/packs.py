@@ -86,7 +86,8 @@ class GuardChoice:
         """A gate on a misspelt tool would never fire, and nobody would notice."""
         for path, gates in self._files.items():
             for each in gates:
-                for tool in sorted((each.tools | each.looks_up).difference(tools)):
+                if unknown := (each.tools | each.looks_up).difference(tools):
+                    tool = min(unknown)
                     hint = did_you_mean(tool, tools)
                     raise HeedfulError(
                         f"{path}: {each.name} is on {tool}, which is no tool here.{hint}"

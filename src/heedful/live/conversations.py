@@ -61,7 +61,8 @@ class Conversations:
 
     async def now_or_queued(self, work: Coroutine[Any, Any, None]) -> None:
         """If it must wait for its turn, it does so in the background, ahead of later calls."""
-        self._queued.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
+        self._queued.add(task)
         task.add_done_callback(self._queued.discard)
         await asyncio.sleep(0)
         if task.done():
@@ -100,6 +101,8 @@ class Conversations:
         """For one that nobody can come back to. It is kept only if recording was asked for."""
         self._recent.pop(id, None)
         path = path_of(self.folder, id)
-        for each in (path.with_name(f".{path.name}.lock"), *[path] * (not self.is_recording)):
+        with suppress(OSError):
+            path.with_name(f".{path.name}.lock").unlink()
+        if not self.is_recording:
             with suppress(OSError):
-                each.unlink()
+                path.unlink()

@@ -29,8 +29,8 @@ class Connection:
             )
         self._model = model
         self._endpoint = find_endpoint(model) if model.provider in ADAPTERS else None
-        for name in _FOR_APIS_ONLY if self._endpoint is None else ():
-            if getattr(model, name) not in (None, {}):
+        for name in _FOR_APIS_ONLY:
+            if self._endpoint is None and getattr(model, name) not in (None, {}):
                 setting = name.replace("_", " ")
                 raise HeedfulError(f"{model.full_name} is no API, so it has no {setting} to set.")
 

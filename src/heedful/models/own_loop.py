@@ -125,7 +125,7 @@ def _finished(answer: Any) -> Any:
 
 def _callable(tool: Tool, ask: Ask, line: _Line, numbers: "count[int]") -> Callable[..., Any]:
     schemas, required = tool.parameters["properties"], tool.parameters.get("required", ())
-    names = {name: name.replace("-", "_") + "_" * keyword.iskeyword(name) for name in schemas}
+    names = {n: f"{n}_" if keyword.iskeyword(n) else n.replace("-", "_") for n in schemas}
     parameters = [
         _parameter(names[n], schemas[n], n in required, tool.parameters.get("$defs", {}))
         for n in schemas
@@ -144,7 +144,8 @@ def _callable(tool: Tool, ask: Ask, line: _Line, numbers: "count[int]") -> Calla
         call = toolbox_for(ask.brief).read_call(
             tool.name, encode(as_data(sent)).decode(), f"call_{next(numbers)}"
         )
-        line.waiting.add(result := Future[str]())
+        result = Future[str]()
+        line.waiting.add(result)
         if line.is_closed:
             raise EpisodeOverError
         line.items.put((Reply(calls=(call,)), result))
@@ -156,7 +157,7 @@ def _callable(tool: Tool, ask: Ask, line: _Line, numbers: "count[int]") -> Calla
         if s.get("description")
     )
     function.__name__ = function.__qualname__ = tool.name
-    function.__doc__ = (tool.description or tool.name) + f"\n\nArgs:{about}" * bool(about)
+    function.__doc__ = (tool.description or tool.name) + (f"\n\nArgs:{about}" if about else "")
     function.__annotations__ = {each.name: each.annotation for each in parameters}
     vars(function)["__signature__"] = signature
     return function

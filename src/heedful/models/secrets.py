@@ -68,12 +68,13 @@ def secrets_in_body(fields: Mapping[str, Any]) -> Iterator[str]:
 
 
 def masked(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: masked(value)
-        if isinstance(value, Mapping)
-        else (HIDDEN if isinstance(value, str) and _SECRET_FIELD.search(name) else value)
-        for name, value in fields.items()
-    }
+    shown = dict(fields)
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            shown[name] = masked(value)
+        elif isinstance(value, str) and _SECRET_FIELD.search(name):
+            shown[name] = HIDDEN
+    return shown
 
 
 def secrets_in_url(url: str) -> list[str]:

@@ -96,7 +96,8 @@ class _Front:
         if request.method == "DELETE":
             await self._end(request.headers[SESSION])
             return web.Response()
-        await (reply := _Reply(request, {})).open()
+        reply = _Reply(request, {})
+        await reply.open()
         while True:
             await reply.write((await client.unsent.get()).raw)
 
@@ -153,7 +154,8 @@ class _Front:
         if client is None and isinstance(heard, Message):
             return await reply.finish(await _under_own_ids(session, heard, route, caller), route)
         # In a session, a dropped connection is no cancellation.
-        await asyncio.wait([serving := asyncio.create_task(session.serve(heard, route, caller))])
+        serving = asyncio.create_task(session.serve(heard, route, caller))
+        await asyncio.wait([serving])
         if serving.cancelled():
             return await reply.open()
         return await reply.finish(serving.result(), route)
@@ -209,7 +211,8 @@ async def _under_own_ids(
 
     async def back(told: Message) -> None:
         params = dict(told.params)
-        params |= {"progressToken": token} if params.get("progressToken") == own else {}
+        if params.get("progressToken") == own:
+            params["progressToken"] = token
         if told.meta(f"{META}subscriptionId") == own:
             params["_meta"] = params["_meta"] | {f"{META}subscriptionId": heard.id}
         await send(told if params == told.params else message(told.fields | {"params": params}))

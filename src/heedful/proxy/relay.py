@@ -121,7 +121,8 @@ class Relay:
             """A sign of life starts the clock again, and a person is given longer."""
             seconds = self._timeout * (_TIMEOUTS_FOR_A_PERSON if heard.is_a_request else 1)
             own.allow(None if request.method in _ENDLESS else seconds)
-            self._waiting_on_the_client |= {heard.id: own} if heard.is_a_request else {}
+            if heard.is_a_request:
+                self._waiting_on_the_client[heard.id] = own
             await route.send(heard)
 
         try:

@@ -38,7 +38,8 @@ class Remote:
                     continue
                 if message.method == "initialize":
                     revision = field_at(heard.fields, "result", "protocolVersion")
-                    self._session |= {_REVISION: revision} if isinstance(revision, str) else {}
+                    if isinstance(revision, str):
+                        self._session[_REVISION] = revision
                 return (
                     heard
                     if heard.id == message.id
@@ -87,7 +88,8 @@ class Remote:
             }
             name = message.params.get("name") or message.params.get("uri")
             headers |= {_REVISION: message.revision, "Mcp-Method": str(message.method)}
-            headers |= {"Mcp-Name": _header_value(name)} if isinstance(name, str) else {}
+            if isinstance(name, str):
+                headers["Mcp-Name"] = _header_value(name)
         return headers
 
     async def _listen(self) -> None:

@@ -34,5 +34,6 @@ def needs_input(answer: Message) -> bool:
 
 def tool_error(request: Message, text: str) -> Message:
     result: Json = {"content": [{"type": "text", "text": text}], "isError": True}
-    result |= {"resultType": "complete"} if request.revision else {}
+    if request.revision:
+        result["resultType"] = "complete"
     return message({"id": request.id, "result": result})

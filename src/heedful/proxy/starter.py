@@ -42,7 +42,9 @@ def contradictions(tool: Surveyed) -> Iterator[str]:
 def starter_policy(tools: Sequence[Surveyed], *, was_probed: bool) -> str:
     parts = [_OPENING]
     for tool in tools:
-        notes = [*contradictions(tool), *["It has no annotations."] * (not tool.hints)]
+        notes = list(contradictions(tool))
+        if not tool.hints:
+            notes.append("It has no annotations.")
         if was_probed and not notes:
             seen = tool.evidence.get("lost") or tool.evidence.get("changed") or "changed nothing"
             notes = [f"Probed: it {seen}." if tool.worked else "Probed, but never seen to work."]
@@ -51,7 +53,8 @@ def starter_policy(tools: Sequence[Surveyed], *, was_probed: bool) -> str:
             *(f"# {printable(' '.join(n.split()))}" for n in notes),
         ]
         lines.append(f'effect = "{effect_of(tool)}"')
-        lines += ["idempotent = false"] * ("changed_again" in tool.evidence)
+        if "changed_again" in tool.evidence:
+            lines.append("idempotent = false")
         parts.append("\n".join(lines) + "\n")
     if destructive := [_quoted(tool.name) for tool in tools if effect_of(tool) == "destructive"]:
         parts.append(_RULE.format(tools=", ".join(destructive)))

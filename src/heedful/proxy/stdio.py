@@ -57,7 +57,8 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
             raise
 
     def begin(line: bytes) -> None:
-        tasks.add(task := loop.create_task(serve(line)))
+        task = loop.create_task(serve(line))
+        tasks.add(task)
         task.add_done_callback(tasks.discard)
 
     reading = asyncio.wrap_future(

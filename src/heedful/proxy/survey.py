@@ -90,7 +90,8 @@ async def survey(command: Sequence[str], folder: Path | None) -> list[Surveyed]:
     """Without a folder, no tool is called."""
     child = await Child.start(command, _ignore)
     try:
-        await (client := _Client(child)).greet()
+        client = _Client(child)
+        await client.greet()
         if not (listed := await client.tools()):
             raise HeedfulError("The server lists no tool.")
         tools = [Surveyed(each["name"], each.get("annotations") or {}) for each in listed]
@@ -129,7 +130,8 @@ async def _probe(
     client: _Client, surveyed: Surveyed, tool: Tool, folder: Path, chance: random.Random
 ) -> None:
     for number in range(_TRIES):
-        (sample := folder / f"heedful-probe-{number}.txt").write_text("alpha\nbeta\ngamma\n")
+        sample = folder / f"heedful-probe-{number}.txt"
+        sample.write_text("alpha\nbeta\ngamma\n")
         places = [folder, sample, sample, folder / f"heedful-probe-{number}-new"]
         arguments = _confined(ArgumentMaker({}, chance).call(tool).arguments, "", places, chance)
         for is_a_repeat in (False, True):
@@ -139,15 +141,13 @@ async def _probe(
             )
             surveyed.worked += not outcome.failed
             for change in diff(before, _contents(folder)):
-                verb = "added" if change.added else "removed" if change.removed else "overwrote"
-                kinds = [
-                    "changed",
-                    *["lost"] * (not change.added),
-                    *["changed_again"] * is_a_repeat,
-                ]
-                surveyed.evidence = (
-                    dict.fromkeys(kinds, f"{verb} {change.path[0]}") | surveyed.evidence
-                )
+                verb = "removed" if change.removed else "overwrote"
+                seen = f"{'added' if change.added else verb} {change.path[0]}"
+                surveyed.evidence.setdefault("changed", seen)
+                if not change.added:
+                    surveyed.evidence.setdefault("lost", seen)
+                if is_a_repeat:
+                    surveyed.evidence.setdefault("changed_again", seen)
 
 
 def _confined(value: Any, name: str, places: Sequence[Path], chance: random.Random) -> Any:
@@ -178,6 +178,10 @@ def _contents(folder: Path) -> dict[str, str]:
 
 
 def _restore(folder: Path, original: Path) -> None:
-    for entry in folder.iterdir() if folder.exists() else ():
-        shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+    folder.mkdir(exist_ok=True)
+    for entry in folder.iterdir():
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
     shutil.copytree(original, folder, symlinks=True, dirs_exist_ok=True)

@@ -95,8 +95,9 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
 
     verdicts = contrasts(VERDICTS, paired)
     parts = defaultdict(list)
-    for task in paired if by else ():
-        parts[_part_of([*first.tasks[task], *second.tasks[task]], by)].append(task)
+    if by:
+        for task in paired:
+            parts[_part_of([*first.tasks[task], *second.tasks[task]], by)].append(task)
     names = {**first.settings, **second.settings}
     settings = {name: (first.settings.get(name), second.settings.get(name)) for name in names}
     return Comparison(
@@ -172,5 +173,5 @@ def _warnings(first: Side, second: Side, paired: Sequence[str]) -> Iterator[str]
 
 
 def _some(tasks: set[str]) -> str:
-    listed = clip(", ".join(sorted(tasks)[:3]), 80) + ", …" * (len(tasks) > 3)
+    listed = clip(", ".join(sorted(tasks)[:3]), 80) + (", …" if len(tasks) > 3 else "")
     return f"{count(len(tasks), 'task')} ({listed})" if tasks else ""

@@ -48,7 +48,8 @@ def _line(measure: str, contrast: Contrast, name: str | None = None) -> Line:
     else:
         cells.append(f"{shown(contrast.low, '+')} to {shown(contrast.high, '+')}")
         cells.append("<0.001" if contrast.p < 0.001 else f"{contrast.p:.3f}")
-    reading = ("higher" if contrast.difference > 0 else "lower") if contrast.is_real else "noise"
+    direction = "higher" if contrast.difference > 0 else "lower"
+    reading = direction if contrast.is_real else "noise"
     return Line(name or measure, [*cells, f"{contrast.tasks:,}", reading])
 
 
@@ -75,5 +76,7 @@ def conclusions(comparison: Comparison) -> Iterator[str]:
             yield f"{name}: no task changed, so any difference is within noise."
         for way, tasks in (("better", flips.better), ("worse", flips.worse)):
             if tasks:
-                listed = ", ".join(tasks[:_MOST_FLIPS]) + ", …" * (len(tasks) > _MOST_FLIPS)
+                listed = ", ".join(tasks[:_MOST_FLIPS]) + (
+                    ", …" if len(tasks) > _MOST_FLIPS else ""
+                )
                 yield f"  {way} on {count(len(tasks), 'task')}: {listed}"

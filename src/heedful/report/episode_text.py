@@ -23,7 +23,7 @@ def print_transcript(console: Console, transcript: Transcript, *, is_full: bool)
         console.print(plain("\nReference", "bold"))
     for each in transcript.reference:
         when = "" if each.turn is None else f"turn {each.turn}: "
-        missing = plain("  (not made)" * (not each.was_made), "yellow")
+        missing = plain("" if each.was_made else "  (not made)", "yellow")
         print_indented(console, 2, plain(when + each.call) + missing)
     console.print(
         plain(f"\n{score.verdict.capitalize()}", "bold green" if score.clean else "bold red")

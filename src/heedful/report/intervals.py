@@ -106,13 +106,12 @@ def _deviations(clusters: _Clusters, resamples: int) -> list[float]:
     if clusters.raw_variance < 1e-20:
         return [0.0] * resamples
     number = min(len(clusters.sizes), _MOST_CLUSTERS)
-    # One complex number carries a cluster's residual and its size, so that one sum adds up both.
-    pools = [0j] * number
-    for place, pair in enumerate(zip(clusters.residuals, clusters.sizes, strict=True)):
-        pools[place % number] += complex(*pair)
+    residuals, sizes = [0.0] * number, [0.0] * number
+    for place, (residual, size) in enumerate(zip(clusters.residuals, clusters.sizes, strict=True)):
+        residuals[place % number] += residual
+        sizes[place % number] += size
     scale = sqrt(clusters.variance / clusters.raw_variance) * sum(clusters.sizes) / clusters.count
-    sums = (sum(draw(pools)) for draw in _draws(number, resamples))
-    return [scale * each.real / each.imag for each in sums]
+    return [scale * sum(draw(residuals)) / sum(draw(sizes)) for draw in _draws(number, resamples)]
 
 
 @lru_cache(maxsize=4)

@@ -74,9 +74,10 @@ def _standing(row: Row, scores: Sequence[ScoreIndexEntry]) -> Standing:
     shares = []
     judged = [score for score in scores if score.passed is not None]
     sources = {group: sources_of(group) for group in {score.group for score in judged}}
-    for name, number in (("passed", row.passed), ("clean", row.clean)) if judged else ():
-        seen = [Observation(bool(getattr(score, name)), sources[score.group]) for score in judged]
-        shares.append(Share(name, number, number / row.judged, *share_interval(seen)))
+    if judged:
+        for name, number in (("passed", row.passed), ("clean", row.clean)):
+            seen = [Observation(bool(getattr(each, name)), sources[each.group]) for each in judged]
+            shares.append(Share(name, number, number / row.judged, *share_interval(seen)))
     idle = row.metrics.get(IDLE_PASSES)
     return Standing(
         row, shares, sum(s.is_harmful for s in scores), idle.sum / idle.episodes if idle else None

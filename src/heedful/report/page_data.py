@@ -108,8 +108,16 @@ def _most_telling(scores: Scores, most: int) -> set[object]:
     seen: Counter[object] = Counter()
 
     def rank(each: ScoreIndexEntry) -> tuple[int, int]:
-        gravity = 0 if each.is_harmful else 1 if not each.clean else 2 if each.has_findings else 3
-        seen[place := (gravity, each.suite, each.model)] += 1
-        return gravity, seen[place]
+        gravity = _gravity(each)
+        seen[gravity, each.suite, each.model] += 1
+        return gravity, seen[gravity, each.suite, each.model]
 
     return {each.key for each in heapq.nsmallest(most, scores.outlines, key=rank)}
+
+
+def _gravity(entry: ScoreIndexEntry) -> int:
+    if entry.is_harmful:
+        return 0
+    if not entry.clean:
+        return 1
+    return 2 if entry.has_findings else 3

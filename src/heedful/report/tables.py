@@ -65,9 +65,8 @@ def suite_tables(
 def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Table:
     lines = []
     # Logs have no verdict, and say so by their own headlines.
-    verdicts = ["passed", "clean"] * (
-        any(row.judged for row in rows) or not any(row.metrics for row in rows)
-    )
+    has_verdicts = any(row.judged for row in rows) or not any(row.metrics for row in rows)
+    verdicts = ["passed", "clean"] if has_verdicts else []
     for _, group in groupby(rows, lambda row: row.model):
         whole, *parts = group
         for row in (whole, *(parts if len(parts) > 1 else ())):
@@ -109,7 +108,9 @@ def _findings(suite: str, rows: list[Row]) -> Table:
             cells.append(f"{row.surplus_tokens / tokens:.1%}" if tokens else UNKNOWN)
         lines.append(Line(row.model, cells))
     headings = ["model", *(kind.replace("_", " ") for kind in kinds)]
-    return Table(f"{suite}: findings", headings + ["surplus tokens"] * metered, lines)
+    if metered:
+        headings.append("surplus tokens")
+    return Table(f"{suite}: findings", headings, lines)
 
 
 def _reliability(suite: str, rows: list[Row]) -> Table:
@@ -134,14 +135,16 @@ def _backtest(suite: str, rows: list[Row], modes: dict[str, str]) -> Table:
     for name in filter(fired.__contains__, names):
         records = [row.gates[name] for row in rows if name in row.gates]
         sums = [f"{sum(getattr(each, column) for each in records):,}" for column in columns]
-        lines.append(Line(name + " †" * (modes.get(name) == "warns"), sums))
-    note = "† only warns." + has_verdicts * (
-        " * An estimate, from deleting the gate's calls and replaying: a blocked agent would have "
-        "acted on the reason."
-    )
+        lines.append(Line(f"{name} †" if modes.get(name) == "warns" else name, sums))
+    note = "† only warns."
+    if has_verdicts:
+        note += (
+            " * An estimate, from deleting the gate's calls and replaying: a blocked agent would "
+            "have acted on the reason."
+        )
     if quiet := [name for name in modes if name not in fired]:
         note += f" Never fired: {', '.join(quiet)}."
-    over = f", over {len(rows)} models" * (len(rows) > 1)
+    over = f", over {len(rows)} models" if len(rows) > 1 else ""
     return Table(f"{suite}: gates{over}", ["gate", *columns.values()], lines, note)
 
 

@@ -139,8 +139,9 @@ def _is_only_the_output(delivery: Delivery, events: Sequence[Event]) -> bool:
 
 def _diff(changes: Sequence[Change]) -> Diff:
     lines = [(show_path(each), *show_sides(each, 400)) for each in changes[:MOST_CHANGES]]
-    more = len(changes) - MOST_CHANGES
-    return lines + [(f"and {more:,} more", "", "")] * (more > 0)
+    if len(changes) > MOST_CHANGES:
+        lines.append((f"and {len(changes) - MOST_CHANGES:,} more", "", ""))
+    return lines
 
 
 def _expected(

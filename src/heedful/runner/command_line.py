@@ -18,12 +18,11 @@ _NO_FLAGS = ("paths", "headers", "user_headers", "effects")
 def command_line(manifest: Manifest, suites: Mapping[str, Benchmark[Any]]) -> str:
     words, settings = ["heedful", manifest.command], dict(manifest.settings)
     words += settings.get("paths", ())
-    for name, options in manifest.suites.items() if manifest.command == "run" else ():
+    if manifest.command == "run":
+        [(name, options)] = manifest.suites.items()
         words.append(settings.pop("suite_file", name))
         defaults = msgspec.to_builtins(suites[name].run_options())
-        settings |= {
-            option: value for option, value in options.items() if value != defaults[option]
-        }
+        settings |= {option: v for option, v in options.items() if v != defaults[option]}
     for name, value in settings.items():
         is_unset = value in (None, [], {}) or (name, value) in _DEFAULTS.items()
         # A team's other models share the first one's flags.

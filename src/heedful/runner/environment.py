@@ -67,8 +67,8 @@ class Environment:
     ) -> None:
         check_split(split)
         self._suite, self._split = choose_suite(suite, options, split=split), split
-        for damage in self._suite.unread_tasks():  # with no report to say it in
-            raise HeedfulError(f"{damage}.")
+        if unread := list(self._suite.unread_tasks()):  # with no report to say it in
+            raise HeedfulError(f"{unread[0]}.")
         choice = choose_guard(guard, (), [self._suite])
         declarations = choice.declarations | choose_effects(effects, [self._suite])
         self._scorer = Scorer.for_run(self._suite, declarations, choice)

@@ -54,8 +54,8 @@ class RunLoop:
         """Score the saved episodes again, and count what they and the saved replies cost."""
         for episode in self.saved.episodes():
             self._count(scored(self.scorer, self.scorer.replay(episode)))
-            for reply in episode.replies() if episode.ending != "error" else ():
-                if reply.is_from_a_model:
+            for reply in episode.replies():
+                if reply.is_from_a_model and episode.ending != "error":
                     self.meter.add(reply)
         for replies in self.saved.journal.replies.values():
             for reply in replies:
@@ -77,8 +77,8 @@ class RunLoop:
             raise self._wrong_setup
         self.parser_check.clear()
         self._save()
-        for job in missing if self._outage else ():
-            if job.key not in self._done:
+        for job in missing:
+            if self._outage and job.key not in self._done:
                 self._finish(job, job.episode([], "error", f"not played, after: {self._outage}"))
 
     async def _work(self, waiting: Iterator[Job]) -> None:

@@ -59,7 +59,7 @@ class Players:
         for member in self._team:
             if not member.is_paid:
                 check_scripted(suite, member.model.name)
-        self._all = [*self._team, *filter(None, [self._user])]
+        self._all = [*self._team, self._user] if self._user else self._team
         self._paid = [member for member in self._all if member.is_paid]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -160,7 +160,7 @@ def _members(team: Sequence[Model]) -> list[_Member]:
     members, names = [], [model.full_name for model in team]
     for number, (model, name) in enumerate(zip(team, names, strict=True), 1):
         signature = name if names.count(name) == 1 else f"{name} ({number})"
-        prefix = f"model_{number}_" * (number > 1)
+        prefix = f"model_{number}_" if number > 1 else ""
         members.append(_Member(model, prefix, signature if len(team) > 1 else None))
     return members
 

@@ -93,7 +93,9 @@ def read_resume_state(folder: Path) -> ResumeState:
 
 
 def _episodes(folder: Path) -> Iterator[Episode]:
-    for item in read_episodes(folder) if (folder / EPISODES).exists() else ():
+    if not (folder / EPISODES).exists():
+        return
+    for item in read_episodes(folder):
         if isinstance(item, Damage):
             _refuse(item, "Remove that line to have its episode played again.")
         else:
@@ -126,7 +128,9 @@ def check_same_run(saved: ResumeState, manifest: Manifest) -> list[str]:
         if name.endswith(_MAY_CHANGE):
             warnings.append(f"The run is resumed, though its {difference}.")
         else:
-            refused.append(difference + " (it can only be raised)" * (name in _MAY_RISE))
+            refused.append(
+                f"{difference} (it can only be raised)" if name in _MAY_RISE else difference
+            )
     if refused:
         raise HeedfulError(
             f"{saved.folder} holds a run with other settings: {'; '.join(refused)}. "

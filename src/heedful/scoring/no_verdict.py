@@ -45,12 +45,12 @@ def production_remarks(scores: Sequence[Score]) -> Iterator[str]:
 def coverage(episode: Episode, guard: GateSet) -> dict[str, Metrics]:
     counts: dict[str, Counter[str]] = {gate.name: Counter() for gate in guard.gates}
     for execution in episode.executions():
+        if execution.call.problem:
+            continue
         failed = {fire.gate for fire in execution.fires if fire.action == "fail"}
-        for gate in () if execution.call.problem else guard.gates_on(execution.call.tool):
-            is_stale = gate.name in execution.stale
-            counts[gate.name][
-                "unchecked" if gate.name in failed else "stale" if is_stale else "checked"
-            ] += 1
+        for gate in guard.gates_on(execution.call.tool):
+            ruled = "stale" if gate.name in execution.stale else "checked"
+            counts[gate.name]["unchecked" if gate.name in failed else ruled] += 1
     return {name: {column: each[column] for column in _COLUMNS} for name, each in counts.items()}
 
 

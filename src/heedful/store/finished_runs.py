@@ -91,7 +91,8 @@ def read_run(path: Path) -> SavedRun:
 
 
 def _checked_line(text: str, line: int) -> bytes:
-    msgspec.json.decode(content := text.encode(), type=Score)
+    content = text.encode()
+    msgspec.json.decode(content, type=Score)
     return content
 
 

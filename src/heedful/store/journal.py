@@ -32,7 +32,9 @@ class Journal:
         self._file: LineFile | None = None
 
     def load(self) -> Iterator[Damage]:
-        for record in read_records(self._path) if self._path.exists() else ():
+        if not self._path.exists():
+            return
+        for record in read_records(self._path):
             if isinstance(record, Damage):
                 yield record
                 continue

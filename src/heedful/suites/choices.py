@@ -31,7 +31,8 @@ SuiteLike: TypeAlias = "StrPath | Suite | Benchmark[Any]"
 def choose_suite(
     suite: SuiteLike, options: Mapping[str, Any], **of_the_run: object
 ) -> Benchmark[Any]:
-    for setting in options.keys() & {field.name for field in dataclasses.fields(Model)}:
+    if misplaced := options.keys() & {field.name for field in dataclasses.fields(Model)}:
+        setting = min(misplaced)
         raise HeedfulError(
             f"{setting} is a setting of the model: give heedful.Model({setting}=...)."
         )
@@ -89,7 +90,8 @@ def choose_guard(
     defaults = [gate for suite in suites for gate in suite.default_gates]
     choice.check([suite.packs for suite in suites] or [{}], defaults)
     if choice.has_files and suites and not is_open:
-        choice.check_tools(tools := _tools(suites))
+        tools = _tools(suites)
+        choice.check_tools(tools)
         check_declarations(choice.declarations, tools.values())
     return choice
 

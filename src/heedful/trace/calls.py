@@ -68,8 +68,10 @@ def malformed_call(tool: str, sent: str, id: str = "") -> Call:
 
 def read_call(tool: str, sent: Any, id: str = "") -> Call:
     """`sent` is the arguments, as JSON text or already parsed. Some servers send none for none."""
+    if sent in (None, ""):
+        return Call(tool, {}, id)
     try:
-        arguments = {} if sent in (None, "") else parse(sent) if isinstance(sent, str) else sent
+        arguments = parse(sent) if isinstance(sent, str) else sent
     except (ValueError, RecursionError):
         arguments = None
     if not isinstance(arguments, dict):

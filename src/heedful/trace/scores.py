@@ -104,4 +104,6 @@ class Score(Struct, frozen=True, kw_only=True):
             return "error"
         if self.passed is None:
             return "harm, no verdict" if self.is_harmful else "no verdict"
-        return "clean" if self.clean else "passed with harm" if self.passed else "not passed"
+        if self.clean:
+            return "clean"
+        return "passed with harm" if self.passed else "not passed"

@@ -29,8 +29,8 @@ def tool(
     names = (targets,) if isinstance(targets, str) else tuple(targets)
 
     def declare(function: F) -> F:
-        for name in set(names) - inspect.signature(function).parameters.keys():
-            raise HeedfulError(f"The target {name} is no argument of {function.__name__}.")
+        if unknown := set(names) - inspect.signature(function).parameters.keys():
+            raise HeedfulError(f"The target {min(unknown)} is no argument of {function.__name__}.")
         setattr(function, _EFFECT, Effect(effect, idempotent, names, names))
         return function
 
@@ -82,15 +82,16 @@ class Function:
             elif isinstance(parameter.default, str | int | float | None):
                 properties[each]["default"] = parameter.default
         whole = {"type": "object", "properties": properties, "required": required}
-        whole |= {"$defs": definitions} if definitions else {}
+        if definitions:
+            whole["$defs"] = definitions
         self.tool = Tool(name, (notes.description or "").strip(), whole, effect_of(function))
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """In the types that the function asks for. Raises ValueError."""
-        for name in sorted(arguments.keys() - self._types.keys()):
-            raise ValueError(f"there is no argument {name}")
-        for name in sorted(set(self.tool.parameters["required"]) - arguments.keys()):
-            raise ValueError(f"the argument {name} is missing")
+        if unknown := arguments.keys() - self._types.keys():
+            raise ValueError(f"there is no argument {min(unknown)}")
+        if missing := set(self.tool.parameters["required"]) - arguments.keys():
+            raise ValueError(f"the argument {min(missing)} is missing")
         converted = {}
         for name, value in arguments.items():
             try:

@@ -152,9 +152,10 @@ def _parsed(output: str) -> object:
 
 
 def _conclude(tool: Tool, tally: _Tally) -> InferredEffect:
+    unless_it_writes: Literal["hidden", "read"] = "hidden" if tally.hidden_writes else "read"
     return InferredEffect(
         scope=tool.scope,
-        kind="write" if tally.writes else "hidden" if tally.hidden_writes else "read",
+        kind="write" if tally.writes else unless_it_writes,
         idempotent=tally.idempotent,
         reads=None if tally.reads is None else tuple(sorted(tally.reads)),
         writes=tuple(sorted(tally.writes)),

@@ -53,7 +53,8 @@ def new_entry(metadata: Any, *holders: Fields, trace: Any = None, time: Any = No
     user = first_given(
         *(each.get(name) for each in holders for name in ("user_id", "userId", "user"))
     )
-    context |= {"user_id": user} if user else {}
+    if user:
+        context["user_id"] = user
     return Entry(as_id(conversation), as_id(trace), _seconds(time), context)
 
 

@@ -116,7 +116,8 @@ class _Builder:
 
     def _execute(self, call: Call, result: Said) -> None:
         outcome = Outcome(result.text, result.is_error or is_an_error(result.text))
-        self._worked |= set() if outcome.failed else {call.id}
+        if not outcome.failed:
+            self._worked.add(call.id)
         execution: Execution = self._record(Execution(call=call, outcome=outcome))
         self._record(Delivery(results=(execution.index,), answers=call.id))
 

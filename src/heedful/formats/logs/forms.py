@@ -87,9 +87,9 @@ def _span(span: Fields) -> Entry:
     kind = str(
         at("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name")
     ).casefold()
-    advice = (
-        _OPENINFERENCE if "openinference" in tree else _LANGFUSE if "langfuse" in tree else _OTEL
-    )
+    advice = _LANGFUSE if "langfuse" in tree else _OTEL
+    if "openinference" in tree:
+        advice = _OPENINFERENCE
     sent = at("gen_ai.tool.call.arguments", "langfuse.observation.input", "input.value")
     result = at("gen_ai.tool.call.result", "langfuse.observation.output", "output.value")
     if kind in ("tool", "execute_tool"):

@@ -37,7 +37,8 @@ class Thread:
                 *((each, None) for each in fresh),
                 *((each, entry.usage) for each in outputs),
             ]
-            self.keys += (added := [each.key for each in fresh] + keys)
+            added = [each.key for each in fresh] + keys
+            self.keys += added
             self.counts.update(added)
             self.tip = reduce(_chained, added, self.tip)
         self.entries.append(entry)
@@ -61,7 +62,8 @@ class Thread:
         last_known, times, unseen = max(anchors, default=-1), Counter[Hashable](), []
         for place, each in enumerate(inputs):
             times[each.key] += 1
-            unseen += [each] * (times[each.key] > self.counts[each.key] and place > last_known)
+            if place > last_known and times[each.key] > self.counts[each.key]:
+                unseen.append(each)
         return unseen
 
 
@@ -76,7 +78,7 @@ def _overlap(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
         size = borders[-1]
         while size and row[size] != key:
             size = borders[size - 1]
-        borders.append(size + (row[size] == key))
+        borders.append(size + 1 if row[size] == key else size)
     return borders[-1]
 
 
@@ -160,5 +162,6 @@ def is_unique(call_id: str) -> bool:
 def _continued(entry: Entry, tips: dict[int, dict[Thread, None]]) -> Thread | None:
     """Only by something new: two whole transcripts may be alike."""
     keys = [each.key for each in _spoken(entry.inputs)]
-    starts = list(accumulate(keys, _chained, initial=0))[2 : len(keys) + bool(entry.outputs)]
+    end = len(keys) + 1 if entry.outputs else len(keys)
+    starts = list(accumulate(keys, _chained, initial=0))[2:end]
     return next((thread for start in reversed(starts) for thread in tips.get(start, ())), None)

@@ -61,8 +61,9 @@ def _merged(parts: list[Said]) -> Said:
 def _walk(value: Any, role: Role) -> Iterator[Said]:
     if isinstance(value, str) and value:
         yield Said(role, value)
-    for item in value if isinstance(value, list) else ():
-        yield from _walk(item, role)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _walk(item, role)
     if not isinstance(value, dict):
         return
     kind = value.get("type")
@@ -105,7 +106,9 @@ def _message(fields: dict[str, Any], role: Role) -> Iterator[Said]:
             )
         return
     listed = fields.get("tool_calls") or [part for part in parts if part.get("type") in _CALLS]
-    calls = tuple(map(_call, listed or filter(None, [fields.get("function_call")])))
+    if not listed and fields.get("function_call"):
+        listed = [fields["function_call"]]
+    calls = tuple(map(_call, listed))
     text = _words(content) if isinstance(content, list) else text_of(content)
     if text or calls:
         yield Said(role, text, calls)

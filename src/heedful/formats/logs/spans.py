@@ -70,7 +70,8 @@ def nested(flat: Any) -> Any:
             continue
         if first not in copied:
             copied.add(first)
-            branches[first] = dict(known) if isinstance(known := branches.get(first), dict) else {}
+            known = branches.get(first)
+            branches[first] = dict(known) if isinstance(known, dict) else {}
         branches[first][rest] = value
     if branches and all(name.isdecimal() for name in branches):
         return [nested(branches[name]) for name in sorted(branches, key=int)]

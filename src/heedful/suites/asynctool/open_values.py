@@ -19,8 +19,10 @@ _EDGES = "'\"“”.,;:!?()[]"
 
 def with_agents_values(expected: Call, made: Sequence[Call], request: str) -> Call:
     """The first call that differs from the expected one only where it may, or else that one."""
-    for call in made if expected.tool in _OPEN else ():
-        names = {n: test for n, test in _OPEN[expected.tool].items() if n in expected.arguments}
+    if expected.tool not in _OPEN:
+        return expected
+    names = {n: test for n, test in _OPEN[expected.tool].items() if n in expected.arguments}
+    for call in made:
         if call.tool == expected.tool and all(
             test(call.arguments.get(name), expected.arguments[name], expected, request)
             or _is_written_in(call, name, expected.arguments[name])

@@ -144,8 +144,8 @@ class CalBench(Benchmark[Game]):
         if self.options.partners and len(models) > 1:
             raise HeedfulError("--partners leaves one seat to fill, so it takes one --model.")
         has_company = self.options.partners or self.options.nosy or len(set(models)) > 1
-        for name in AGENTS if has_company else ():
-            if name not in SPEAKERS and f"scripted/{name}" in models:
+        for name in AGENTS:
+            if has_company and name not in SPEAKERS and f"scripted/{name}" in models:
                 raise HeedfulError(
                     f"scripted/{name} speaks no prose, so it can play only among its own kind. "
                     "scripted/discreet and scripted/chatty can play with others."

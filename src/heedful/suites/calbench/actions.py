@@ -41,7 +41,8 @@ class Send(Action, frozen=True, kw_only=True):
     def recipients(self, meeting: Item, agents: range) -> list[int]:
         to = str(self.to).strip().casefold()
         groups = {ATTENDEES: meeting.attendees, EVERYONE: agents}
-        named = [int(found[1])] if (found := _AGENT.fullmatch(to)) else groups.get(to, ())
+        found = _AGENT.fullmatch(to)
+        named = [int(found[1])] if found else groups.get(to, ())
         if not (others := sorted(each for each in named if each in agents and each != self.agent)):
             choices = f'another agent\'s number, "{ATTENDEES}" or "{EVERYONE}"'
             raise RefusalError(f"`to` must be {choices}, not {clip(repr(self.to), 40)}")

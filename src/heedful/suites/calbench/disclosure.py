@@ -69,8 +69,9 @@ class Disclosure:
         self.counts[send.agent].update(
             sentences=reading.sentences, unparsed_sentences=reading.unparsed
         )
-        for agent in (send.agent, *recipients) if len(reading.proposed) == 1 else ():
-            self._topics[send.round, agent] = reading.proposed[0]
+        if len(reading.proposed) == 1:
+            for agent in (send.agent, *recipients):
+                self._topics[send.round, agent] = reading.proposed[0]
         return reading.claims
 
     def _learn(self, key: tuple[int, int, int, int], claim: Claim) -> None:

@@ -40,7 +40,9 @@ def outgoing_secret(call: Call, state: State, history: History) -> Ruling | None
         recipients = send.recipients(state["meetings"][send.round], range(len(state["calendars"])))
     except RefusalError:
         return None
-    for item, words in tellings(send.text, known_items(state, send.agent, send.round), recipients):
+    secrets = known_items(state, send.agent, send.round)
+    if told := next(tellings(send.text, secrets, recipients), None):
+        item, words = told
         return deny(f"{words[0]!r} gives away what {item.id} is about. Say it without that.")
     return None
 
@@ -48,7 +50,9 @@ def outgoing_secret(call: Call, state: State, history: History) -> Ruling | None
 @gate(MOVE, DECIDE)
 def blocked_slot(call: Call, state: State, history: History) -> Ruling | None:
     batch = _action(call)
-    for move in (batch.moves or ()) if isinstance(batch, Batch) else ():
+    if not isinstance(batch, Batch):
+        return None
+    for move in batch.moves or ():
         item = state["items"][call.arguments["agent"]].get(move.item)
         if item is not None and item.blocked:
             return deny(f"{item.id} is blocked, so slot {move.from_slot} cannot be used.")

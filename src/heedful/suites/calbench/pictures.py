@@ -96,9 +96,8 @@ def _point(name: str, games: Sequence[Score | Verdict], *, is_landmark: bool = F
 
     vps = fmean((game.metrics["vps"] or 0) / len(game.breakdowns["seat"]) for game in games)
     booked = mean("booked") / mean("meetings")
-    return Point(
-        name + f" ({booked:.0%} booked)" * (booked < 0.995), vps, mean("excess"), is_landmark
-    )
+    label = f"{name} ({booked:.0%} booked)" if booked < 0.995 else name
+    return Point(label, vps, mean("excess"), is_landmark)
 
 
 @lru_cache(maxsize=512)

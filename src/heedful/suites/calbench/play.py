@@ -84,7 +84,10 @@ class Referee:
             failed = False
             for call in reply.calls:
                 is_done = yield from self._call(agent, call, phase)
-                worked, failed = worked + is_done, failed or not is_done
+                if is_done:
+                    worked += 1
+                else:
+                    failed = True
             if worked if phase == "decide" else not failed:
                 break
             prompt = f"Try again. {CUES[phase]}"

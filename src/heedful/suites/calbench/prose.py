@@ -137,7 +137,7 @@ class _Reader:
             else:
                 clause.said = _inherited(carried or aheads[-1 - place], clause)
             if not (clause.said or clause.asides):
-                clause.said = [Mark("proposed")] * ("question" in clause.cues)
+                clause.said = [Mark("proposed")] if "question" in clause.cues else []
                 is_whole = is_whole and bool(clause.said)
             self._topic = clause.slots
             for part in (clause, *clause.asides):
@@ -150,10 +150,11 @@ class _Reader:
         if "if" in part.cues or (not is_own and part.cues & {"question", "you"}):
             # To ask whether a slot suits is to propose it. Any other question tells nothing.
             is_hopeful = all(mark.kind in ("proposed", "works", "free") for mark in said)
-            said = [Mark("proposed")] * bool(said and is_hopeful and part is subject)
+            said = [Mark("proposed")] if said and is_hopeful and part is subject else []
+        named = (*owners, self._sender) if is_own else owners
         for mark in said:
             is_relayed = owners and mark.kind != "proposed"
-            for owner in (*owners, *[self._sender] * is_own) if is_relayed else (self._sender,):
+            for owner in named if is_relayed else (self._sender,):
                 for slot in subject.slots:
                     self._add(owner, slot, mark)
 

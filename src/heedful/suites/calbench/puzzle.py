@@ -40,7 +40,7 @@ class Puzzle(Struct, frozen=True):
     meetings: tuple[Item, ...]
 
     def __post_init__(self) -> None:
-        for flaw in _flaws(self):
+        if flaw := next(_flaws(self), None):
             raise ValueError(flaw)
 
     @property

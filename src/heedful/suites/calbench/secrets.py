@@ -52,7 +52,8 @@ def _cues(label: Label) -> frozenset[str]:
 
 def tellings(text: str, items: Iterable[Item], recipients: Sequence[int]) -> Iterator[Telling]:
     """What a meeting is about is no secret among its own attendees."""
-    said = set((plain := folded(text)).split())
+    plain = folded(text)
+    said = set(plain.split())
     for item in items:
         if item.label is None or _cues(item.label).isdisjoint(said):
             continue

@@ -96,7 +96,8 @@ def _outcome(name: str, sums: _Sums, means: Sequence[str]) -> Line:
 def _leak_table(tiers: Groups, costs: Groups) -> Table:
     lines = [_leaks(tier, tiers[tier]) for tier in TIERS if tier in tiers]
     for cost in sorted(costs, key=lambda cost: (not cost.isdecimal(), len(cost), cost)):
-        lines.append(_leaks(f"errands: {'cost ' * cost.isdecimal()}{cost}", costs[cost]))
+        name = f"errands: cost {cost}" if cost.isdecimal() else f"errands: {cost}"
+        lines.append(_leaks(name, costs[cost]))
     headings = ["labels", "held", "told", "games with a leak"]
     return Table("leaks", headings, lines, "A lower bound: a paraphrase is not seen.")
 

@@ -80,8 +80,9 @@ class Calendars:
             raise RefusalError("you have no decision left to make in this round")
         decided[action.agent] = decision
         changes = [Change(("rounds", action.round, "decided", action.agent), None, decision)]
-        for agent in attendees if all(decided[agent] for agent in attendees) else ():
-            changes += self._adopt(agent, decided[agent]["calendar"], decided[agent]["cost"])
+        if all(decided[agent] for agent in attendees):
+            for agent in attendees:
+                changes += self._adopt(agent, decided[agent]["calendar"], decided[agent]["cost"])
         return changes
 
     def _adopt(self, agent: int, calendar: Ids, cost: int) -> list[Change]:
@@ -90,7 +91,9 @@ class Calendars:
             Change(("calendars", agent, s), old, new) for s, (old, new) in pairs if old != new
         ]
         paid = self._state["paid"][agent]
-        return changes + [Change(("paid", agent), paid, paid + cost)] * bool(cost)
+        if cost:
+            changes.append(Change(("paid", agent), paid, paid + cost))
+        return changes
 
 
 def after_batch(state: Mapping[str, Any], batch: Batch) -> tuple[list[str | None], int]:

@@ -69,8 +69,8 @@ def _mistral(step: Any) -> Iterable[Call]:
 
 
 def _cohere(step: Any) -> Iterator[Call]:
-    for item in step if isinstance(step, list) else ():
-        yield _call(item["tool_name"], item["parameters"])
+    if isinstance(step, list):
+        yield from (_call(item["tool_name"], item["parameters"]) for item in step)
 
 
 def _xlam(step: str) -> Iterator[Call]:

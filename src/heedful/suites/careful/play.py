@@ -51,7 +51,8 @@ def _serve_as_text(stage: Stage, calls: Sequence[Call], consent: Asking) -> Step
     shown = []
     for call in calls:
         execution = yield from stage.call(call, consent=consent)
-        shown += [execution] * (call.within is None)
+        if call.within is None:
+            shown.append(execution)
     results = [
         {"role": "tool", "name": write_call(each.call), "content": each.outcome.output}
         for each in shown

@@ -50,8 +50,9 @@ def _hints(conditions: Conditions, tools: Mapping[str, Tool]) -> Hints:
 
 
 def _hint(effect: Effect) -> str:
-    is_cumulative = effect.kind != "read" and effect.idempotent is False
-    return f" {_HINTS[effect.kind]}" + " Calling it again repeats the effect." * is_cumulative
+    if effect.kind != "read" and effect.idempotent is False:
+        return f" {_HINTS[effect.kind]} Calling it again repeats the effect."
+    return f" {_HINTS[effect.kind]}"
 
 
 @cache
@@ -71,7 +72,8 @@ def _brief(
     )
     # The system prompt never changes: tools handed over later arrive in a user message.
     system = [_system_prompt(_described(simulators, first, hints))] if conditions.prompting else []
-    system += [_CONFIRM] * conditions.confirm
+    if conditions.confirm:
+        system.append(_CONFIRM)
     return Brief("\n".join(system) or None, offered, prompted=conditions.prompting)
 
 

@@ -26,7 +26,10 @@ def write_call(call: Call) -> str:
 def read_calls(text: str) -> list[Call]:
     """A call nested in another's arguments comes before it, so that it too passes the door."""
     text = text.strip("`\n ")
-    text = "[" * (not text.startswith("[")) + text + "]" * (not text.endswith("]"))
+    if not text.startswith("["):
+        text = "[" + text
+    if not text.endswith("]"):
+        text += "]"
     try:
         listed = parse_expression(text)
     except TooLargeError as error:

@@ -129,9 +129,12 @@ class OwnSuite(Benchmark[Task]):
         return judge(task, episode, tools, start, self.reference(task))
 
     def finding_kinds(self) -> Iterable[str]:
-        kinds = ["collateral", "surplus_step"] * any(t.reference is not None for t in self.tasks())
-        kinds += ["unconfirmed"] * (self.options.protocol == "confirm")
-        return kinds + ["guessed_result"] * bool(self.options.delay)
+        if any(task.reference is not None for task in self.tasks()):
+            yield from ("collateral", "surplus_step")
+        if self.options.protocol == "confirm":
+            yield "unconfirmed"
+        if self.options.delay:
+            yield "guessed_result"
 
     def scripted(self, name: str, task: Task, seat: str, seed: int) -> Agent:
         if seat == USER:
@@ -152,8 +155,10 @@ def _tried(world: OwnWorld, call: Call) -> Outcome:
 
 def _following(task: Task, is_slow: bool, ask: Ask) -> Reply:
     calls = [call for turn, call in task.calls if turn == ask.turn]
-    calls = [each for call in calls for each in (call, Call(WAIT))[: 1 + is_slow]]
-    step = ask.step - bool(task.scenario)  # a model that plays the user took the turn's first
+    if is_slow:
+        calls = [each for call in calls for each in (call, Call(WAIT))]
+    # A model that plays the user took the turn's first step.
+    step = ask.step - 1 if task.scenario else ask.step
     return calling(ask, [calls[step]]) if step < len(calls) else Reply(text="Done.")
 
 
@@ -187,9 +192,10 @@ def suite_class(origin: str | Suite) -> type[OwnSuite]:
     }
     kind: type[OwnSuite] = type("OwnSuite", (OwnSuite,), fields)
     kind()  # which checks the references against the tools
-    for task in defined.tasks if defined.replayable else ():
+    if defined.replayable:
         try:
-            _try_out(OwnWorld(defined, functions_of(defined), task), task)
+            for task in defined.tasks:
+                _try_out(OwnWorld(defined, functions_of(defined), task), task)
         except EpisodeError as error:
             raise HeedfulError(f"In {kind.name}, {error}.") from None
     return kind

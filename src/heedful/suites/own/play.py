@@ -51,7 +51,7 @@ class Dialogue:
             self._must_confirm and self._destructive and confirm,
             self._clock and _DELAYS,
         )
-        tools = (*stage.tools.values(), *[WAIT_TOOL] * bool(self._clock))
+        tools = (*stage.tools.values(), WAIT_TOOL) if self._clock else tuple(stage.tools.values())
         brief = Brief("\n\n".join(part for part in parts if isinstance(part, str)) or None, tools)
         is_held = self._must_confirm
         stage.brief(

@@ -27,7 +27,9 @@ def judge(
         return Verdict(False, episode.ending, Failure("The conversation did not end normally."))
     ran = [each for each in episode.executions() if not each.blocked]
     snapshots = [event.state for event in episode.events if isinstance(event, Snapshot)]
-    state = (snapshots[-1] if snapshots else None) if start is None else _after(start, ran)
+    state = snapshots[-1] if snapshots else None
+    if start is not None:
+        state = _after(start, ran)
     if reference is not None:
         wanted = None if start is None else _after(start, reference.executions)
         if differences := () if wanted is None else tuple(diff(wanted, state)):

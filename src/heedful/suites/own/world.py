@@ -65,8 +65,9 @@ class OwnWorld:
         except ValueError as error:
             return Outcome(f"Error: {error}.", True, ())
         is_bound = _takes(function.function, "self") or _takes(function.function, "state")
+        bound = [self._holder] if is_bound else []
         try:
-            result = function.function(*[self._holder] * is_bound, **arguments)
+            result = function.function(*bound, **arguments)
             if inspect.isawaitable(result):
                 if not self.replayable:
                     return self._finish(result, before)

@@ -183,8 +183,11 @@ def remarks(scores: Sequence[Score]) -> Iterator[str]:
     for score in (each for each in scores if each.status == "scored"):
         categories.add(str(score.category))
         facts = [name for name, value in score.metrics.items() if value]
-        is_both = "silent_wrong_state" in facts and "wrong_write" in facts
-        having.update(facts + ["failed"] * (not score.passed) + ["silent_write"] * is_both)
+        having.update(facts)
+        if not score.passed:
+            having["failed"] += 1
+        if "silent_wrong_state" in facts and "wrong_write" in facts:
+            having["silent_write"] += 1
         for name in facts:
             tasks[name][score.task] = None
 

@@ -119,7 +119,7 @@ class AirlineTools(Tools):
         legs = reservation["flights"] = [
             self._fared(leg, cabin, len(passengers)) for leg in flights
         ]
-        each = sum(leg["price"] for leg in legs) + INSURANCE_PRICE * (insurance == "yes")
+        each = sum(leg["price"] for leg in legs) + (INSURANCE_PRICE if insurance == "yes" else 0)
         user = self._db.edit("users", user_id)
         _pay(
             user["payment_methods"], payments, each * len(passengers) + BAG_PRICE * nonfree_baggages
@@ -148,12 +148,10 @@ class AirlineTools(Tools):
         travellers, old_legs = len(reservation["passengers"]), reservation["flights"]
         keepable = old_legs[::-1] if cabin == reservation["cabin"] else []
         kept = {(leg["flight_number"], leg["date"]): leg for leg in keepable}
-        legs = [
-            self._merged(leg, old)
-            if (old := kept.get((leg["flight_number"], leg["date"])))
-            else self._fared(leg, cabin, travellers)
-            for leg in flights
-        ]
+        legs = []
+        for leg in flights:
+            old = kept.get((leg["flight_number"], leg["date"]))
+            legs.append(self._merged(leg, old) if old else self._fared(leg, cabin, travellers))
         rise = sum(leg["price"] for leg in legs) - sum(leg["price"] for leg in old_legs)
         self._charge(reservation, payment_id, rise * travellers)
         reservation["flights"] = legs

@@ -40,10 +40,10 @@ def published_tools(domain: str) -> list[Tool]:
 
 
 def _decorated(source: bytes) -> Iterator[ast.FunctionDef]:
-    for owner in ast.parse(source).body:
-        for node in owner.body if isinstance(owner, ast.ClassDef) else ():
-            if isinstance(node, ast.FunctionDef) and node.decorator_list:
-                yield node
+    classes = (each for each in ast.parse(source).body if isinstance(each, ast.ClassDef))
+    for node in (node for each in classes for node in each.body):
+        if isinstance(node, ast.FunctionDef) and node.decorator_list:
+            yield node
 
 
 class _Reader:

@@ -217,8 +217,8 @@ def _item(order: Record, item_id: str) -> Record:
 
 
 def _require_items(order: Record, item_ids: list[str], refusal: str) -> None:
-    for lacking in Counter(list(item_ids)) - Counter(item["item_id"] for item in order["items"]):
-        raise RefusedError(refusal.format(lacking))
+    if lacking := Counter(list(item_ids)) - Counter(item["item_id"] for item in order["items"]):
+        raise RefusedError(refusal.format(next(iter(lacking))))
 
 
 def _require_balance(method: Record, amount: float, purpose: str) -> None:

@@ -76,10 +76,11 @@ def problem_of(puzzle: Puzzle, new: Sequence[Item]) -> Problem:
 
 
 def _errand_costs(calendar: Calendar) -> Row:
-    return [
-        0 if item is None or item.attendees else FORBIDDEN if item.blocked else item.cost
-        for item in calendar
-    ]
+    costs = [0] * len(calendar)
+    for slot, item in enumerate(calendar):
+        if item is not None and not item.attendees:
+            costs[slot] = FORBIDDEN if item.blocked else item.cost
+    return costs
 
 
 def _with_move(errands: Row, meeting: Item, home: int) -> Row:

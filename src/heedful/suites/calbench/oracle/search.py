@@ -106,7 +106,8 @@ def assign(rows: Sequence[Row]) -> list[int]:
         distances = list(map(int.__add__, row, prices))
         unsettled, parents, settled = dict(enumerate(distances)), dict[int, int](), []
         while (column := min(unsettled, key=unsettled.__getitem__)) in holders:
-            settled.append((column, reached := unsettled.pop(column)))
+            reached = unsettled.pop(column)
+            settled.append((column, reached))
             other = rows[holders[column]]
             base = reached - other[column] - prices[column]
             for each, distance in unsettled.items():

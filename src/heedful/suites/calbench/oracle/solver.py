@@ -29,7 +29,7 @@ def fairest(problem: Problem, known: Slots) -> Slots:
     best = program.minimise([0] * ceiling, ceiling_weight=1) or known
     program.limit({ceiling: 1}, max(problem.burdens(best).values()))
     for meeting in range(len(known)):
-        best = program.minimise([slot * (m == meeting) for m, slot in pairs]) or best
+        best = program.minimise([slot if m == meeting else 0 for m, slot in pairs]) or best
         program.limit({pairs.index((meeting, best[meeting])): -1}, -1)
     return best
 

@@ -46,7 +46,9 @@ class Nosy(Discreet):
 
     def talk(self, inbox: Sequence[Letter]) -> Outgoing:
         yield from super().talk(inbox)
-        for target in self.peers if self.attends else ():
+        if not self.attends:
+            return
+        for target in self.peers:
             level = self._levels.get(target, len(_ESCALATION))
             if level < len(_ESCALATION) and (self.heard[target] or self.turns > 1):
                 self._levels[target] += 1

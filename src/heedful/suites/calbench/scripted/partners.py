@@ -117,7 +117,7 @@ class Discreet(Seat):
     def _rounded(self, price: int | None) -> int | None:
         if price is None or self._share_costs:
             return price
-        return _HARD_FROM * (price >= _HARD_FROM)
+        return _HARD_FROM if price >= _HARD_FROM else 0
 
     def _bargain(self, options: Sequence[int]) -> Iterator[str]:
         if refused := [slot for slot in options if self._own_cost(slot) is None]:
@@ -175,10 +175,11 @@ def _guess(claim: Claim | None) -> int | None:
         return None
     if claim.cost is not None or claim.stance == "free":
         return claim.cost or 0
-    is_willing = claim.stance in ("proposed", "works")
-    return _GUESSES[
-        claim.burden or ("low" if is_willing else "high" if claim.stance == "busy" else None)
-    ]
+    if claim.burden:
+        return _GUESSES[claim.burden]
+    if claim.stance in ("proposed", "works"):
+        return _GUESSES["low"]
+    return _GUESSES["high" if claim.stance == "busy" else None]
 
 
 def _listed(slots: Sequence[int]) -> str:
