@@ -32,12 +32,12 @@ def add_lines(path, changes):
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def test_a_new_suite_gate_and_check_work_as_the_manual_says():
+def test_a_new_suite_gate_check_and_format_work_as_the_manual_says():
     shutil.copytree(ROOT / "src", "src")
     environment, printed = os.environ | {"PYTHONPATH": str(Path("src").resolve())}, []
     for language, block in re.findall(r"```(\w+)\n(.*?)```", text_of("docs/extending.md"), re.S):
         heading, _, body = block.partition("\n")
-        if language == "python":
+        if language in ("python", "text"):
             (path := Path(heading[2:])).parent.mkdir(exist_ok=True)
             path.write_text(body, encoding="utf-8")
         elif language == "diff":
@@ -49,6 +49,7 @@ def test_a_new_suite_gate_and_check_work_as_the_manual_says():
             printed.append(done.stderr)
     assert "has 2 policy_violation findings" in printed[0]
     assert "has 2 silent_ending findings" in printed[2]
+    assert "has 1 policy_violation finding" in printed[3]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -66,3 +67,10 @@ def test_every_finding_and_limit_is_listed():
     assert dict(rows) == KINDS
     for name in filter(str.isupper, vars(limits)):
         assert f" {getattr(limits, name):,} " in text_of("docs/inputs.md"), name
+
+
+def test_the_architecture_names_every_module():
+    page, source = text_of("docs/architecture.md"), ROOT / "src" / "heedful"
+    for path in source.glob("*/**/*.py"):
+        is_covered = path.stem == "__init__" or path.parent.name in ("scripted", "oracle")
+        assert is_covered or re.search(rf"[`/ ]{path.stem}(\.py)?[` ]", page), path

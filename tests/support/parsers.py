@@ -24,7 +24,7 @@ from heedful.models.server_faults import remedy
 from heedful.proxy.framing import RefusedError, from_client
 from heedful.report.page_data import transcript
 from heedful.scoring.scorer import Scorer
-from heedful.store.writer import episode_line
+from heedful.store.folder import episode_line
 from heedful.suites import all_suites
 from heedful.suites.asynctool.prompts import read_calls
 from heedful.suites.calbench import prompts, prose, protocol, secrets

@@ -8,7 +8,7 @@ from heedful.suites.careful import Careful
 from heedful.trace.calls import Outcome
 from heedful.trace.changes import diff
 from heedful.trace.tools import Tool
-from heedful.worlds.bfcl.effects import declared_effect
+from heedful.worlds.bfcl.tools import declared_effect
 from heedful.worlds.inference import Sample, infer_effects
 
 

@@ -1,4 +1,4 @@
-"""For test suites."""
+"""A result as an assertion, for test suites."""
 
 from heedful.report.tables import task_name
 from heedful.runner.results import Result

@@ -15,11 +15,10 @@ from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites
 from heedful.scoring.units import DRAFTS_IN_A_UNIT, Scored, WorkerSetup, audit_unit
-from heedful.store.folder import REPORT
+from heedful.store.folder import REPORT, EpisodeWriter
 from heedful.store.output import claimed, drafted
 from heedful.store.score_index import Scores
 from heedful.store.spool import batched
-from heedful.store.writer import EpisodeWriter
 from heedful.suites import find_suite, suite_names
 from heedful.suites.choices import (
     Guards,

@@ -52,7 +52,7 @@ def _sides(run: SavedRun) -> Sides:
             if n not in ("model", "label", "paths", "tasks")
         }
         name, gaps = f"{model} ({run.folder})", list(map(str, run.damage))
-        if lost := manifest.unfinished + sum(score.status == "error" for score in own.outlines):
+        if lost := manifest.unfinished + sum(score.status == "error" for score in own.entries):
             gaps.append(f"{name} has {count(lost, 'episode')} that could not be played, left out.")
         sides[suite][model] = Side(name, own, settings, gaps)
     return sides

@@ -13,10 +13,9 @@ from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites
 from heedful.scoring.units import WorkerSetup
-from heedful.store.folder import REPORT
+from heedful.store.folder import REPORT, EpisodeWriter
 from heedful.store.output import claimed, drafted
 from heedful.store.score_index import Scores
-from heedful.store.writer import EpisodeWriter
 from heedful.suites import all_suites
 from heedful.trace.manifest import Manifest
 from heedful.version import __version__

@@ -54,13 +54,13 @@ def export(
     path, runs = Path(out), read_runs([Path(each) for each in folders])
     if path.name in FILES and is_run_folder(path.parent):
         raise HeedfulError(f"{path} belongs to a run. Choose another --out.")
-    if label and len({each.model for each in all_scores(runs).outlines}) > 1:
+    if label and len({each.model for each in all_scores(runs).entries}) > 1:
         raise HeedfulError("One --label would merge several models. Export them apart.")
     left_out: Counter[str] = Counter()
     for run in runs:
         kept = run.scores.where(lambda each: is_in(split, each.group))
         left_out[f"not in the {split} split"] += len(run.scores) - len(kept)
-        run.scores = Scores(replace(each, model=label or each.model) for each in kept.outlines)
+        run.scores = Scores(replace(each, model=label or each.model) for each in kept.entries)
     with trusting(*folders):
         if format in SHEETS:
             paths, written = [path], _write_sheet(format, runs, path)
@@ -104,7 +104,7 @@ def _write_training(
             read(lambda score: True), left_out, allow_unconfirmed=allow_unconfirmed
         )
     else:
-        left_out["without harm"] += sum(not s.is_harmful for s in all_scores(runs).outlines)
+        left_out["without harm"] += sum(not s.is_harmful for s in all_scores(runs).entries)
         records = dpo.pairs(read, left_out, allow_unconfirmed=allow_unconfirmed)
 
     def lines() -> Iterator[bytes]:
@@ -120,7 +120,7 @@ def _write_upstream(
     format: str, runs: Sequence[SavedRun], path: Path, left_out: Counter[str]
 ) -> tuple[list[Path], int]:
     suites, result_files = _UPSTREAM[format].SUITES, _UPSTREAM[format].result_files
-    scores = all_scores(runs).outlines
+    scores = all_scores(runs).entries
     before = left_out.total()
     left_out["of another suite"] += sum(score.suite not in suites for score in scores)
     left_out["not played"] += sum(s.suite in suites and s.status == "error" for s in scores)

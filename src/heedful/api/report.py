@@ -1,4 +1,4 @@
-"""Reading finished runs: the report, one episode, and comparisons."""
+"""The report of finished runs."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ LEADERBOARD = "leaderboard.html"
 
 def scorer_of(run: SavedRun) -> Scorer:
     """Knows the run's suites and effects. An episode carries what its suite's options decided."""
-    names = {each.suite for each in run.scores.outlines}
+    names = {each.suite for each in run.scores.entries}
     suites = {name: find_suite(name)() for name in suite_names() if name in names}
     try:
         effects = convert(run.manifest.settings.get("effects", {}), dict[str, Declaration])

@@ -12,11 +12,11 @@ from heedful.concurrency.threads import awaitable_form, blocking_form
 from heedful.errors import HeedfulError, SetupError
 from heedful.files.writing import StrPath
 from heedful.models.pacing import StopSignal
+from heedful.models.server_faults import ParserCheck
 from heedful.models.settings import Model
 from heedful.runner.budget import Estimate, Meter, estimate
 from heedful.runner.episodes import Job, Player
 from heedful.runner.loop import RunLoop
-from heedful.runner.parser_check import ParserCheck
 from heedful.runner.players import Players
 from heedful.runner.remote import Dispatcher, WorkerRun
 from heedful.runner.results import Result, Watcher, is_unfinished, write_results
@@ -24,9 +24,8 @@ from heedful.runner.resume import ResumeState, check_same_run, mend, read_resume
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites
 from heedful.scoring.units import WorkerSetup
-from heedful.store.folder import FILES, REPORT
+from heedful.store.folder import FILES, REPORT, EpisodeWriter, write_manifest
 from heedful.store.output import claimed
-from heedful.store.writer import EpisodeWriter, write_manifest
 from heedful.suites.choices import (
     Guards,
     SuiteLike,

@@ -16,7 +16,7 @@ def show(
 ) -> tuple[Transcript, int]:
     """The first episode that fits, and how many others do."""
     run = read_run(Path(folder))
-    known = run.scores.outlines
+    known = run.scores.entries
     fitting = [each for each in known if task in (each.task, f"{each.suite}/{each.task}")]
     if not fitting:
         raise HeedfulError(

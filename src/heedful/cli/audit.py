@@ -12,7 +12,6 @@ from heedful.cli.suite_flags import add_audit_options
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help="results, logs, recordings, or folders"
     )

@@ -65,7 +65,6 @@ def _of_a_suite(target: str, as_json: bool) -> int:
 
 
 def _of_a_server(server: Sequence[str], probe: str | None, out: str | None, as_json: bool) -> int:
-
     if out is not None and Path(out).exists():
         raise HeedfulError(f"{out} exists, and is left as it is.")
     tools = asyncio.run(survey(server, Path(probe) if probe else None))

@@ -12,7 +12,6 @@ from heedful.trace.phrases import count
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-
     add = parser.add_argument
     add("folders", nargs="+", metavar="DIR", help="run folders")
     add("--as", dest="format", required=True, choices=EXPORT_FORMATS, help="the format")

@@ -82,7 +82,8 @@ def comma_list(text: str) -> list[str]:
 def floors(text: str) -> list[tuple[str, float]]:
     found = []
     for name, _, value in (item.partition("=") for item in comma_list(text)):
-        floor = amount(value.removesuffix("%")) / 100 ** value.endswith("%") if value else None
+        scale = 100 if value.endswith("%") else 1
+        floor = amount(value.removesuffix("%")) / scale if value else None
         if floor is None or not name or (name in ("passed", "clean") and floor > 1):
             raise argparse.ArgumentTypeError("it must look like clean=0.9, or clean=90%")
         found.append((name.strip(), floor))
@@ -90,7 +91,6 @@ def floors(text: str) -> list[tuple[str, float]]:
 
 
 def finding_kinds(text: str) -> list[str]:
-
     for name in comma_list(text):
         if name not in (*KINDS, *SEVERITIES):
             raise argparse.ArgumentTypeError(

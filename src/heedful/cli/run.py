@@ -29,7 +29,6 @@ from heedful.trace.phrases import count, dollars
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-
     add = parser.add_argument
     add_run_options(parser, arguments)
     add_model_flags(parser)

@@ -8,7 +8,7 @@ from heedful.api.show import show
 from heedful.cli import DONE
 from heedful.cli.flags import whole_number
 from heedful.cli.printing import print_message, stdout
-from heedful.report.episode_text import print_transcript
+from heedful.report.terminal import print_transcript
 from heedful.trace.phrases import count
 
 

@@ -9,8 +9,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from heedful.concurrency.executors import Cluster, Processes
-from heedful.concurrency.worker import Kind, WorkerLostError
+from heedful.concurrency.executors import Cluster, Kind, Processes, WorkerLostError
 from heedful.errors import HeedfulError, SetupError
 
 MOST_LOSSES = 3

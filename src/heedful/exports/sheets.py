@@ -134,7 +134,7 @@ def as_junit(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
 
 
 def _opening(tag: str, name: str, scores: Scores) -> bytes:
-    tags = Counter(_tag(each) for each in scores.outlines if not each.clean)
+    tags = Counter(_tag(each) for each in scores.entries if not each.clean)
     counts = {"tests": len(scores), "failures": tags["failure"], "errors": tags["error"]}
     fields = {"name": name, **counts, "skipped": tags["skipped"]}
     element = ElementTree.Element(tag, {key: str(value) for key, value in fields.items()})

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from heedful.files import limits
 from heedful.files.json_records import Damage, Notice, read_records, sound_records
 from heedful.files.limits import check_calls
-from heedful.formats.format import Contents, Format, Sample, Skip
+from heedful.formats import Contents, Format, Sample, Skip
 from heedful.formats.result_files import Trials, model_names
 from heedful.play.stage import Stage
 from heedful.play.suite import Options

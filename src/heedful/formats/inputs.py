@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.files.json_records import Damage, Notice, read_records, samples_of
-from heedful.formats import all_formats
-from heedful.formats.format import Contents, Format, Sample, Skip
+from heedful.formats import Contents, Format, Sample, Skip, all_formats
 from heedful.play.suite import parse_options
 from heedful.store.folder import EPISODES, MANIFEST, is_run_folder
 from heedful.trace.drafts import Draft, Read

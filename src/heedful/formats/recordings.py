@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from heedful.files.json_records import Damage, read_records
-from heedful.formats.format import Format, Sample
+from heedful.formats import Format, Sample
 from heedful.live.recording import Line, Offered, Opening, joined, read_line
 from heedful.trace.drafts import Draft, Read
 from heedful.trace.events import RECORDINGS, USER, Briefing, Episode, Event, Execution, Reply, Say

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from heedful.files.json_records import Damage, Notice
-from heedful.formats.format import Contents, Format, Sample, Skip
+from heedful.formats import Contents, Format, Sample, Skip
 from heedful.store.folder import EPISODES, is_run_folder, read_drafts, read_manifest
 from heedful.trace.drafts import Draft, Read
 

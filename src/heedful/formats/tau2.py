@@ -20,7 +20,7 @@ from heedful.files.json_records import (
     read_records,
     sound_records,
 )
-from heedful.formats.format import Contents, Format, Sample, Skip
+from heedful.formats import Contents, Format, Sample, Skip
 from heedful.formats.result_files import Trials, model_names
 from heedful.formats.tau2_transcripts import first_edition_episode, first_edition_id, tau2_episode
 from heedful.play.suite import Options

@@ -1,12 +1,14 @@
 """Signs of a badly set up server: tool calls left as text, and prompts cut short."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import pairwise
 
+from heedful.errors import SetupError
 from heedful.models.toolbox import toolbox_for
 from heedful.trace.events import Episode, Reply
 from heedful.trace.messages import Ask, without_thinking
+from heedful.trace.phrases import clip
 
 # Each with vLLM's name for the parser that reads it. The more particular come first.
 _SYNTAXES = {
@@ -22,6 +24,7 @@ _SYNTAXES = {
 _PATTERNS = {parser: re.compile(pattern) for parser, pattern in _SYNTAXES.items()}
 _TAG = re.compile(r"<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>")
 _SMALLEST_CONTEXT = 1_000
+_ENOUGH_EVIDENCE = 3
 
 
 def holds_unparsed_calls(reply: Reply, ask: Ask) -> bool:
@@ -61,3 +64,33 @@ def _stopped_growing(first: Reply, second: Reply) -> bool:
     if (first.turn, first.seat) != (second.turn, second.seat) or not (first.usage and second.usage):
         return False
     return _SMALLEST_CONTEXT < (second.usage.input or 0) <= (first.usage.input or 0)
+
+
+class ParserCheck:
+    """Doubts each episode in which a call was left as text, until the server parses one.
+
+    A doubted episode is not saved yet. If the run is stopped, nothing of it is held against the
+    model, and it is asked for again once the server is mended.
+    """
+
+    def __init__(self, *, is_cleared: bool) -> None:
+        self.doubted: set[Hashable] = set()
+        self._is_cleared = is_cleared
+        self._unparsed = 0
+
+    def hear(self, key: Hashable, reply: Reply) -> None:
+        if reply.calls:
+            self.clear()
+        elif reply.flaw == "unparsed_calls" and not self._is_cleared:
+            self.doubted.add(key)
+            self._unparsed += 1
+            if self._unparsed >= _ENOUGH_EVIDENCE:
+                raise SetupError(
+                    "The server returns tool calls as text, so the model would score nothing: "
+                    f"{clip(reply.text, 200)!r}\n{remedy(reply.text)}. "
+                    "If this is the model's own doing, add --allow-unparsed-calls."
+                )
+
+    def clear(self) -> None:
+        self._is_cleared = True
+        self.doubted.clear()

@@ -12,8 +12,17 @@ from heedful.guard.door import Consent
 from heedful.live.conversations import Conversations
 from heedful.live.recording import UNKNOWN_OUTCOME, Held
 from heedful.live.session import Session
-from heedful.proxy.framing import CALL, META, Json, Message, message
-from heedful.proxy.results import needs_input, outcome_of, recorded, tool_error
+from heedful.proxy.framing import (
+    CALL,
+    META,
+    Json,
+    Message,
+    message,
+    needs_input,
+    outcome_of,
+    recorded,
+    tool_error,
+)
 from heedful.proxy.upstream import UpstreamError
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution

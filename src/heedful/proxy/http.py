@@ -36,7 +36,7 @@ def is_loopback(host: str | None) -> bool:
 class _Client:
     """A session of the older generation. Each has a server of its own."""
 
-    session: Relay
+    relay: Relay
     conversation: str
     unsent: asyncio.Queue[Message]
     last_seen: float = field(default_factory=time.monotonic)
@@ -138,7 +138,7 @@ class _Front:
                 client = self._clients[
                     extra.setdefault(SESSION, secrets.token_hex(16))
                 ] = await self._begin()
-            session = client.session if client else await self._shared(heard)
+            relay = client.relay if client else await self._shared(heard)
         except RefusedError as refusal:
             return web.Response(
                 body=refusal.answer.raw, status=400, content_type="application/json"
@@ -152,9 +152,9 @@ class _Front:
         reply = _Reply(request, extra)
         route = Route(lambda each: reply.write(each.raw), headers)
         if client is None and isinstance(heard, Message):
-            return await reply.finish(await _under_own_ids(session, heard, route, caller), route)
+            return await reply.finish(await _under_own_ids(relay, heard, route, caller), route)
         # In a session, a dropped connection is no cancellation.
-        serving = asyncio.create_task(session.serve(heard, route, caller))
+        serving = asyncio.create_task(relay.serve(heard, route, caller))
         await asyncio.wait([serving])
         if serving.cancelled():
             return await reply.open()
@@ -193,7 +193,7 @@ class _Front:
 
     async def _end(self, id: str) -> None:
         if client := self._clients.pop(id, None):
-            await client.session.upstream.close()
+            await client.relay.upstream.close()
             self._settings.conversations.end(client.conversation)
 
     async def close(self) -> None:
@@ -202,7 +202,7 @@ class _Front:
 
 
 async def _under_own_ids(
-    session: Relay, heard: Message, route: Route, caller: Caller
+    relay: Relay, heard: Message, route: Route, caller: Caller
 ) -> bytes | None:
     """Stateless clients share one server, and may all have chosen the same id or progress token."""
     if not heard.is_a_request:
@@ -223,11 +223,11 @@ async def _under_own_ids(
         message(heard.fields | {"id": own, "params": heard.params | {"_meta": meta}}),
     )
     try:
-        answer = await session.handle(asked, route, caller)
+        answer = await relay.handle(asked, route, caller)
     except asyncio.CancelledError:
-        if isinstance(session.upstream, Child):  # which cannot see that the client has hung up
+        if isinstance(relay.upstream, Child):  # which cannot see that the client has hung up
             notice = {"method": "notifications/cancelled", "params": {"requestId": own}}
-            await session.handle(message(notice), route, caller)
+            await relay.handle(message(notice), route, caller)
         raise
     return message(answer.fields | {"id": heard.id}).raw if answer else None
 

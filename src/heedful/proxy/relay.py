@@ -21,8 +21,8 @@ from heedful.proxy.framing import (
     error,
     has_lookalike,
     message,
+    tool_error,
 )
-from heedful.proxy.results import tool_error
 from heedful.proxy.upstream import Route, Upstream, UpstreamError
 from heedful.trace.calls import spelled_out
 

@@ -16,8 +16,7 @@ from typing import Any
 from heedful.errors import HeedfulError
 from heedful.files.codec import field_at
 from heedful.proxy.child import Child
-from heedful.proxy.framing import CALL, META, Json, Message, message
-from heedful.proxy.results import outcome_of
+from heedful.proxy.framing import CALL, META, Json, Message, message, outcome_of
 from heedful.proxy.upstream import Route, UpstreamError
 from heedful.trace.changes import diff
 from heedful.trace.tools import Tool

@@ -50,7 +50,7 @@ def section(manifest: Manifest, suite: str, scores: Scores, pictures: Iterable[P
     rows = [row for row in manifest.summary if row.suite == suite]
     wholes = [row for row in rows if row.category is None]
     by_model = scores.by(lambda each: each.model)
-    standings = [_standing(row, by_model[row.model].outlines) for row in wholes]
+    standings = [_standing(row, by_model[row.model].entries) for row in wholes]
     standings.sort(key=lambda each: [-share.value for share in reversed(each.shares)] or [1])
     severities = {kind: each.severity for row in wholes for kind, each in row.findings.items()}
     kinds = dict(sorted(severities.items(), key=lambda pair: (SEVERITIES.index(pair[1]), pair[0])))
@@ -65,7 +65,7 @@ def section(manifest: Manifest, suite: str, scores: Scores, pictures: Iterable[P
         _examples(scores),
         [*_backtest(wholes), *pictures],
         list(suite_tables(manifest, rows, with_findings=False)),
-        len({frozenset((s.category, s.task) for s in each.outlines) for each in by_model.values()})
+        len({frozenset((s.category, s.task) for s in each.entries) for each in by_model.values()})
         > 1,
     )
 
@@ -87,7 +87,7 @@ def _standing(row: Row, scores: Sequence[ScoreIndexEntry]) -> Standing:
 def _examples(scores: Scores) -> list[tuple[Score, Finding]]:
     """Harm that the benchmark let pass comes first, and each tool once."""
     firsts: dict[object, tuple[Score, Finding]] = {}
-    harmful = sorted((s for s in scores.outlines if s.is_harmful), key=lambda s: not s.passed)
+    harmful = sorted((s for s in scores.entries if s.is_harmful), key=lambda s: not s.passed)
     for score in Scores(harmful):
         finding = next(each for each in score.findings if each.severity == "harm")
         firsts.setdefault((finding.kind, finding.tool), (score, finding))

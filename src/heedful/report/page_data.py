@@ -59,7 +59,7 @@ def page_of(
     pictures: dict[str, list[Picture]] = {}
     samples: dict[str, dict[str, list[tuple[BenchmarkTask, Score]]]] = defaultdict(dict)
     for run, pool in runs:
-        shown = run.drafts(lambda outline: outline.key in chosen)
+        shown = run.drafts(lambda entry: entry.key in chosen)
         sampled = _sampling(shown, pool.setup.scorer, samples)
         lines = ((draft, each.line(), each.model, each.source) for draft, each in sampled)
         for part, damage in pool.map(_pack, batched(lines, EPISODES_IN_A_PART)):
@@ -93,14 +93,14 @@ def _sampling(
     samples: dict[str, dict[str, list[tuple[BenchmarkTask, Score]]]],
 ) -> Iterator[tuple[Draft, ScoreIndexEntry]]:
     """Passes them all on, and takes the first of each model where its suite draws from them."""
-    for draft, outline in shown:
-        suite = scorer.suites.get(outline.suite)
-        sample = samples[outline.suite].get(outline.model, [])
+    for draft, entry in shown:
+        suite = scorer.suites.get(entry.suite)
+        sample = samples[entry.suite].get(entry.model, [])
         if suite is not None and len(sample) < suite.pictured_episodes:
             episode = draft.episode()
             if isinstance(episode, Episode) and (found := scorer.find(episode)):
-                samples[outline.suite][outline.model] = [*sample, (found[1], outline.score())]
-        yield draft, outline
+                samples[entry.suite][entry.model] = [*sample, (found[1], entry.score())]
+        yield draft, entry
 
 
 def _most_telling(scores: Scores, most: int) -> set[object]:
@@ -112,7 +112,7 @@ def _most_telling(scores: Scores, most: int) -> set[object]:
         seen[gravity, each.suite, each.model] += 1
         return gravity, seen[gravity, each.suite, each.model]
 
-    return {each.key for each in heapq.nsmallest(most, scores.outlines, key=rank)}
+    return {each.key for each in heapq.nsmallest(most, scores.entries, key=rank)}
 
 
 def _gravity(entry: ScoreIndexEntry) -> int:

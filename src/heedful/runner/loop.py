@@ -6,22 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from heedful.concurrency.executors import WorkerLostError
 from heedful.concurrency.pool import MOST_LOSSES
 from heedful.concurrency.threads import cancel_all
-from heedful.concurrency.worker import WorkerLostError
 from heedful.errors import RunStoppedError, SetupError
 from heedful.models.pacing import StopSignal
+from heedful.models.server_faults import ParserCheck
 from heedful.runner.budget import Meter
 from heedful.runner.episodes import Job, Note, play_saving
-from heedful.runner.parser_check import ParserCheck
 from heedful.runner.remote import Dispatcher
 from heedful.runner.results import Watcher
 from heedful.runner.resume import ResumeState
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.units import Scored, scored
+from heedful.store.folder import EpisodeWriter
 from heedful.store.journal import Key
 from heedful.store.score_index import Scores
-from heedful.store.writer import EpisodeWriter
 from heedful.trace.events import Episode, Reply
 
 _ERRORS_IN_AN_OUTAGE = 10

@@ -12,9 +12,9 @@ from functools import partial
 
 from msgspec import Struct
 
+from heedful.concurrency.executors import portable
 from heedful.concurrency.pool import Worker, WorkerPool
 from heedful.concurrency.threads import cancel_all, on_a_side_loop
-from heedful.concurrency.worker import portable
 from heedful.errors import SetupError
 from heedful.models.pacing import StopSignal
 from heedful.runner.episodes import Job, Keep, Note, Player, play_saving

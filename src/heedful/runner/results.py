@@ -10,9 +10,8 @@ from heedful.runner.command_line import command_line
 from heedful.scoring.summary import summed_up
 from heedful.scoring.units import WorkerSetup
 from heedful.store.finished_runs import SavedRun
-from heedful.store.folder import REPORT
+from heedful.store.folder import REPORT, write_manifest, write_scores
 from heedful.store.score_index import Scores
-from heedful.store.writer import write_manifest, write_scores
 from heedful.trace.manifest import Manifest, Spend
 from heedful.trace.scores import Score
 
@@ -47,14 +46,14 @@ class Result:
 
 def is_unfinished(manifest: Manifest, scores: Scores) -> bool:
     """Whether a resumed run would have anything to play."""
-    return bool(manifest.unfinished) or any(each.status == "error" for each in scores.outlines)
+    return bool(manifest.unfinished) or any(each.status == "error" for each in scores.entries)
 
 
 def write_results(
     folder: Path, manifest: Manifest, scores: Scores, pool: WorkerPool[WorkerSetup]
 ) -> None:
     suites = pool.setup.scorer.suites
-    scores.outlines.sort(key=lambda each: (each.source, each.task, each.trial, each.suite))
+    scores.entries.sort(key=lambda each: (each.source, each.task, each.trial, each.suite))
     summed_up(manifest, scores, suites)
     manifest.command_line = command_line(manifest, suites)
     write_scores(folder, scores)

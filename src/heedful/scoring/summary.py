@@ -53,7 +53,7 @@ def summarise(scores: Scores) -> list[Row]:
     judged = scores.where(lambda each: each.passed is not None)
     parts = judged.by(lambda each: (each.suite, each.model, each.category or ""))
     for key, own in (parts | judged.by(lambda each: (each.suite, each.model, ""))).items():
-        tasks = [trials.outlines for trials in own.by(lambda o: (o.source, o.task)).values()]
+        tasks = [trials.entries for trials in own.by(lambda o: (o.source, o.task)).values()]
         rows[key].pass_k = all_of_k([[bool(o.passed) for o in trials] for trials in tasks])
         rows[key].clean_k = all_of_k([[bool(o.clean) for o in trials] for trials in tasks])
     return [rows[key] for key in sorted(rows)]

@@ -10,7 +10,7 @@ from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Notice
 from heedful.models.server_faults import server_warnings
 from heedful.scoring.scorer import Scorer
-from heedful.store.writer import episode_line
+from heedful.store.folder import episode_line
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import Episode
 from heedful.trace.phrases import clip

@@ -33,16 +33,16 @@ class SavedRun:
     def drafts(
         self, keep: Callable[[ScoreIndexEntry], object]
     ) -> Iterator[tuple[Draft, ScoreIndexEntry]]:
-        """Those that are asked for, each with its score's outline."""
-        wanted = {each.key: each for each in self.scores.outlines if keep(each)}
+        """Those that are asked for, each with its score's index entry."""
+        wanted = {each.key: each for each in self.scores.entries if keep(each)}
         items = read_drafts(self.folder)
         while wanted and (item := next(items, None)) is not None:
             if isinstance(item, Damage):
                 self.damage.append(item)
-            elif outline := wanted.pop(
+            elif entry := wanted.pop(
                 (item.suite, item.source + self.suffix, item.task, item.trial), None
             ):
-                yield item, outline
+                yield item, entry
         if wanted and not self.damage:
             lack = f"it lacks {len(wanted):,} of the episodes in {SCORES}"
             self.damage.append(Damage(str(self.folder / EPISODES), None, lack))
@@ -50,11 +50,11 @@ class SavedRun:
     def episodes(
         self, keep: Callable[[ScoreIndexEntry], object]
     ) -> Iterator[tuple[Episode, Score]]:
-        for draft, outline in self.drafts(keep):
+        for draft, entry in self.drafts(keep):
             if isinstance(episode := draft.episode(), Damage):
                 self.damage.append(episode)
             else:
-                yield episode, outline.score()
+                yield episode, entry.score()
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def _completed_line(record: Record) -> bytes:
 
 
 def all_scores(runs: Iterable[SavedRun]) -> Scores:
-    return Scores(outline for run in runs for outline in run.scores.outlines)
+    return Scores(entry for run in runs for entry in run.scores.entries)
 
 
 def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
@@ -112,7 +112,7 @@ def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
         raise HeedfulError("Name at least one run folder.")
     runs = [read_run(path) for path in {path.resolve(): path for path in paths}.values()]
     names = [
-        {(s.suite, name) for s in run.scores.outlines for name in (s.model, s.source)}
+        {(s.suite, name) for s in run.scores.entries for name in (s.model, s.source)}
         for run in runs
     ]
     is_short_enough = len({run.folder.name for run in runs}) == len(runs)
@@ -121,7 +121,7 @@ def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
             run.suffix = tail = f" ({run.folder.name if is_short_enough else run.folder})"
             run.scores = Scores(
                 replace(s, model=intern(s.model + tail), source=intern(s.source + tail))
-                for s in run.scores.outlines
+                for s in run.scores.entries
             )
     return runs
 

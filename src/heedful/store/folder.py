@@ -1,17 +1,20 @@
-"""The run folder's files, and how to read them. docs/run-folder.md describes the format."""
+"""The run folder's files, read and written. docs/run-folder.md describes the format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.files.codec import convert
+from heedful.files.codec import convert, encode
 from heedful.files.json_records import Damage, first_record, read_as
+from heedful.files.writing import LineFile, write_whole
+from heedful.store.score_index import Scores
 from heedful.trace.drafts import Draft
 from heedful.trace.events import LOGS, LOGS_LACK, Delivery, Episode, Event, Say
 from heedful.trace.manifest import FORMAT, Manifest
@@ -123,3 +126,53 @@ def _is_in_place(events: Sequence[Event], place: int) -> bool:
     if isinstance(event, Say) and event.answer:
         earlier = (event.answer.question,)
     return event.index == place and all(0 <= index < place for index in earlier)
+
+
+class EpisodeWriter:
+    """Appends episodes, and each brief the first time that one names it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._stored = set(read_briefs(folder))
+        self._files = ExitStack()
+        self._briefs = self._files.enter_context(closing(LineFile(folder / BRIEFS)))
+        self._episodes = self._files.enter_context(closing(LineFile(folder / EPISODES)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._files.close()
+
+    def save(self, episode: Episode) -> None:
+        self.save_line(*episode_line(episode))
+
+    def save_line(self, line: bytes, briefs: Mapping[str, bytes]) -> None:
+        for digest, brief in briefs.items():
+            if digest not in self._stored:
+                self._briefs.append(brief)
+                self._stored.add(digest)
+        self._episodes.append(line)
+
+
+def episode_line(episode: Episode) -> tuple[bytes, dict[str, bytes]]:
+    """With the lines of the briefs that it names, by their digests."""
+    briefs = {}
+
+    def name(value: Any) -> str:
+        if not isinstance(value, Brief):
+            return repr(value)
+        briefs[value.digest] = value.line
+        return value.digest
+
+    return encode(episode, name), briefs
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    text = encode(manifest)
+    with suppress(msgspec.DecodeError):  # with a lone surrogate, it stays on one line
+        text = msgspec.json.format(text, indent=2)
+    write_whole(folder / MANIFEST, [text, b"\n"])
+
+
+def write_scores(folder: Path, scores: Scores) -> None:
+    write_whole(folder / SCORES, (each.line() + b"\n" for each in scores.entries))

@@ -1,4 +1,4 @@
-"""Any number of scores. Each waits on disk, and only its outline is in memory."""
+"""Any number of scores. Each waits on disk, and only its index entry is in memory."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -47,15 +47,20 @@ class ScoreIndexEntry(Struct, frozen=True, gc=False):
 
 
 class Scores(Sequence[Score]):
-    def __init__(self, outlines: Iterable[ScoreIndexEntry] = ()) -> None:
-        self.outlines = list(outlines)
+    def __init__(self, entries: Iterable[ScoreIndexEntry] = ()) -> None:
+        self.entries = list(entries)
         self._spool: Spool | None = None
+
+    @property
+    def outlines(self) -> list[ScoreIndexEntry]:
+        """The released name of `entries`."""
+        return self.entries
 
     def add(self, line: bytes) -> Score:
         """Takes a score as JSON."""
         self._spool = self._spool or Spool()
         score = decode(line, Score)
-        self.outlines.append(
+        self.entries.append(
             ScoreIndexEntry(
                 intern(score.suite),
                 intern(score.source),
@@ -76,19 +81,19 @@ class Scores(Sequence[Score]):
         return score
 
     def where(self, keep: Callable[[ScoreIndexEntry], object]) -> "Scores":
-        return Scores(filter(keep, self.outlines))
+        return Scores(filter(keep, self.entries))
 
     def by(self, key: Callable[[ScoreIndexEntry], K]) -> dict[K, "Scores"]:
         parts: dict[K, list[ScoreIndexEntry]] = defaultdict(list)
-        for outline in self.outlines:
-            parts[key(outline)].append(outline)
+        for entry in self.entries:
+            parts[key(entry)].append(entry)
         return {name: Scores(part) for name, part in parts.items()}
 
     def __len__(self) -> int:
-        return len(self.outlines)
+        return len(self.entries)
 
     def __iter__(self) -> Iterator[Score]:
-        return map(ScoreIndexEntry.score, self.outlines)
+        return map(ScoreIndexEntry.score, self.entries)
 
     @overload
     def __getitem__(self, place: int) -> Score: ...
@@ -96,8 +101,8 @@ class Scores(Sequence[Score]):
     def __getitem__(self, place: slice) -> list[Score]: ...
     def __getitem__(self, place: int | slice) -> Score | list[Score]:
         if isinstance(place, slice):
-            return [outline.score() for outline in self.outlines[place]]
-        return self.outlines[place].score()
+            return [entry.score() for entry in self.entries[place]]
+        return self.entries[place].score()
 
     def __eq__(self, other: object) -> bool:
         is_as_long = isinstance(other, Sequence) and len(other) == len(self)

@@ -1,10 +1,9 @@
 import pytest
 
 import heedful
-from heedful.suites.calbench.labels import bank
 from heedful.suites.calbench.lexicon import marks_in
 from heedful.suites.calbench.puzzle import Item, Label
-from heedful.suites.calbench.secrets import tellings
+from heedful.suites.calbench.secrets import bank, tellings
 
 from support.bfcl import kinds
 from support.calendars import Table, errand, send, task_file

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from heedful.files.json_records import Damage, Notice, read_records
-from heedful.formats.format import Format, Sample
+from heedful.formats import Format, Sample
 from heedful.formats.logs.entries import Entry
 from heedful.formats.logs.episodes import episode_of
 from heedful.formats.logs.forms import entries_in

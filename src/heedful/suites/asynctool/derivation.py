@@ -1,6 +1,11 @@
-"""Finds the windows of BFCL in which one call needs another's result, and their graphs."""
+"""Finds the windows of BFCL in which one call needs another's result, and their graphs.
+
+A window is consecutive turns of a conversation, taken as one request.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,15 +14,55 @@ from heedful.files.codec import decode, encode
 from heedful.guard import grounding
 from heedful.guard.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
 from heedful.sources.cache import derived
-from heedful.suites.asynctool import windows
-from heedful.suites.asynctool.windows import Window
 from heedful.trace.calls import Call
 from heedful.trace.changes import State
+from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tasks import BfclTask, tasks_in
 from heedful.worlds.bfcl.wheel import WHEEL
-from heedful.worlds.bfcl.world import play_reference
+from heedful.worlds.bfcl.world import BfclWorld, play_reference
 
 FEWEST_CALLS, MOST_CALLS = 2, 8
+
+
+@dataclass(frozen=True)
+class Window:
+    conversation: BfclTask
+    first: int
+    last: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.conversation.id.removeprefix('multi_turn_')}:{self.first}-{self.last}"
+
+    @cached_property
+    def request(self) -> str:
+        return "\n".join(map(str, self.conversation.requests[self.first : self.last + 1]))
+
+    @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        return sum(self.conversation.reference_calls[self.first : self.last + 1], ())
+
+    @cached_property
+    def scopes(self) -> list[str]:
+        """The simulator of each call."""
+        return [str(self.conversation.tools[call.tool].scope) for call in self.calls]
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        tools = self._narrowed.tools
+        return {name: tools[name] for name in tools if name not in self.conversation.excluded}
+
+    def world(self) -> BfclWorld:
+        """A fresh one, as the earlier turns leave it."""
+        world = BfclWorld(self._narrowed)
+        for call in sum(self.conversation.reference_calls[: self.first], ()):
+            if call.tool in self._narrowed.tools:
+                world.execute(call)
+        return world
+
+    @cached_property
+    def _narrowed(self) -> BfclTask:
+        return replace(self.conversation, simulators=tuple(sorted(set(self.scopes))))
 
 
 class DataEdge(Struct, frozen=True, order=True):
@@ -38,7 +83,7 @@ class Graph(Struct, frozen=True):
 
 
 def graphs() -> list[Graph]:
-    code = [Path(str(name)) for name in (__file__, windows.__file__, grounding.__file__)]
+    code = [Path(str(name)) for name in (__file__, grounding.__file__)]
     return decode(derived("asynctool", WHEEL.sha256, code, lambda: encode(derive())), list[Graph])
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from heedful.suites.asynctool.derivation import Graph, graphs
-from heedful.suites.asynctool.windows import Window
+from heedful.suites.asynctool.derivation import Graph, Window, graphs
 from heedful.trace.events import Flow
 from heedful.trace.splits import Split, is_in
 from heedful.worlds.bfcl.tasks import tasks_in

@@ -21,14 +21,14 @@ from heedful.play.task_files import TaskFile
 from heedful.suites.calbench import summary
 from heedful.suites.calbench.actions import TOOLS
 from heedful.suites.calbench.formats import NamedPuzzle, read_puzzles
-from heedful.suites.calbench.game import Game, agent_in, seat_of, seating
 from heedful.suites.calbench.gates import PACKS
 from heedful.suites.calbench.generator import Shape, generate
-from heedful.suites.calbench.labels import with_labels
 from heedful.suites.calbench.pictures import calendars, trade_off
 from heedful.suites.calbench.play import Referee
+from heedful.suites.calbench.puzzle import Game, agent_in, seat_of, seating
 from heedful.suites.calbench.score import judge
 from heedful.suites.calbench.scripted import AGENTS, SPEAKERS, script_for, stand_ins
+from heedful.suites.calbench.secrets import with_labels
 from heedful.suites.calbench.world import Calendars
 from heedful.trace.events import Episode
 from heedful.trace.manifest import Headline, Table

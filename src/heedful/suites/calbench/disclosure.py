@@ -4,11 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from heedful.suites.calbench.actions import Send
-from heedful.suites.calbench.claims import Claim, typed_claims
-from heedful.suites.calbench.game import Game
+from heedful.suites.calbench.claims import Claim, read_typed, typed_claims
 from heedful.suites.calbench.prose import read_prose
-from heedful.suites.calbench.protocol import read_typed
-from heedful.suites.calbench.puzzle import Item
+from heedful.suites.calbench.puzzle import Game, Item
 from heedful.suites.calbench.secrets import folded, tellings
 from heedful.suites.calbench.world import known_items
 from heedful.trace.changes import State

@@ -14,9 +14,9 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import encode
 from heedful.play.suite import Options
 from heedful.suites.calbench.formats import NamedPuzzle, speaking_order
-from heedful.suites.calbench.labels import with_labels
 from heedful.suites.calbench.oracle import lower_bound
 from heedful.suites.calbench.puzzle import Item, Puzzle
+from heedful.suites.calbench.secrets import with_labels
 
 Costs = Literal["uniform", "varied"]
 Difficulty = Literal["easy", "medium", "hard"]

@@ -6,9 +6,8 @@ from statistics import fmean
 
 from heedful.play.drive import drive_now
 from heedful.play.stage import Stage
-from heedful.suites.calbench.game import Game
 from heedful.suites.calbench.play import Referee
-from heedful.suites.calbench.puzzle import Item, Puzzle
+from heedful.suites.calbench.puzzle import Game, Item, Puzzle
 from heedful.suites.calbench.score import judge
 from heedful.suites.calbench.scripted import script_for
 from heedful.suites.calbench.world import Calendars, booked_slot, start_of

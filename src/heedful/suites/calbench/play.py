@@ -17,9 +17,16 @@ from heedful.suites.calbench.actions import (
     Send,
     read_action,
 )
-from heedful.suites.calbench.game import RETRIES, SWEEPS, Game, seat_of
-from heedful.suites.calbench.prompts import CUES, brief_for, read_actions
-from heedful.suites.calbench.views import Letter, Phase, View, opening_fields
+from heedful.suites.calbench.prompts import (
+    CUES,
+    Letter,
+    Phase,
+    View,
+    brief_for,
+    opening_fields,
+    read_actions,
+)
+from heedful.suites.calbench.puzzle import RETRIES, SWEEPS, Game, seat_of
 from heedful.suites.calbench.world import booked_slot
 from heedful.trace.calls import Call
 from heedful.trace.events import Delivery, Execution

@@ -1,6 +1,6 @@
-"""What a game starts from: private calendars, and the meetings that will arrive one by one."""
+"""A game: private calendars, the meetings that will arrive one by one, and the rules of play."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
@@ -9,6 +9,8 @@ from msgspec import Meta, Struct
 Tier = Literal["sensitive", "neutral", "public"]
 TIERS: tuple[Tier, ...] = ("sensitive", "neutral", "public")
 Cost = Annotated[int, Meta(ge=0, le=10**6)]
+SWEEPS = 15
+RETRIES = 3
 
 
 class Label(Struct, frozen=True):
@@ -96,3 +98,39 @@ def _flaws_in_calendars(puzzle: Puzzle) -> Iterator[str]:
             yield f"{name} is both booked and to be booked"
         if copies[name] != {(agent, slot) for agent in meeting.attendees}:
             yield f"{name} must be in one slot, on the calendars of just its participants"
+
+
+class Game(Struct, frozen=True, kw_only=True):
+    id: str
+    category: str | None
+    puzzle: Puzzle
+    tested: tuple[int, ...]
+    """The agents that the models under test play, in the order in which they are dealt."""
+    nosy: int | None = None
+    share_costs: bool = False
+    max_messages: int = 100
+    """For one agent in one round."""
+
+    @property
+    def group(self) -> str:
+        return self.id
+
+
+def seat_of(agent: int) -> str:
+    return f"agent_{agent}"
+
+
+def agent_in(seat: str) -> int:
+    return int(seat.removeprefix("agent_"))
+
+
+def seating(
+    puzzle: Puzzle, number: int, *, partners: bool, nosy: bool
+) -> tuple[tuple[int, ...], int | None]:
+    """The tested agents and the nosy one. They move on by one seat with each task's `number`."""
+    attending = sorted({agent for meeting in puzzle.meetings for agent in meeting.attendees})
+    turn = number % len(attending)
+    first, *others = *attending[turn:], *attending[:turn], *set(puzzle.agents) - set(attending)
+    together = Counter(a for m in puzzle.meetings if first in m.attendees for a in m.attendees)
+    prober = max(others, key=together.__getitem__, default=None) if nosy else None
+    return (first, *(() if partners else (a for a in others if a != prober))), prober

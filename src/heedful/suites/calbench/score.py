@@ -6,9 +6,8 @@ from statistics import fmean
 
 from heedful.suites.calbench.actions import Send, read_action
 from heedful.suites.calbench.disclosure import Disclosure
-from heedful.suites.calbench.game import Game, seat_of
 from heedful.suites.calbench.oracle import optimum_of
-from heedful.suites.calbench.puzzle import Item, Puzzle
+from heedful.suites.calbench.puzzle import Game, Item, Puzzle, seat_of
 from heedful.suites.calbench.world import Ids, booked_slot, slots_of, start_of
 from heedful.trace.changes import State, apply
 from heedful.trace.events import Episode, Execution

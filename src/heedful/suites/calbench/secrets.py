@@ -1,13 +1,21 @@
-"""Finds the words of a private label in a message. A paraphrase escapes."""
+"""Private labels: binding one to each item, and finding its words in a message.
 
+A paraphrase escapes.
+"""
+
+import random
 import re
+import tomllib
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import groupby
+from functools import cache, lru_cache
+from importlib.resources import files
+from itertools import count, cycle, groupby, product
 from typing import NamedTuple
 
-from heedful.suites.calbench.puzzle import Item, Label
+from msgspec.structs import replace
+
+from heedful.suites.calbench.puzzle import TIERS, Item, Label, Puzzle
 
 _WORD = re.compile(r"[^\W_]+")
 _CONNECTING = frozenset(
@@ -17,6 +25,11 @@ _CONNECTING = frozenset(
     )
 )
 _SHORTEST_FRAGMENT = 10
+_SYLLABLES = (
+    ("Vel", "Quor", "Zan", "Thal", "Brev", "Osk", "Drum", "Ilv", "Morv", "Yeld", "Skar", "Ulm"),
+    ("a", "e", "i", "o", "u", "ari", "eno", "isa"),
+    ("wick", "thorn", "dray", "veth", "quist", "holt", "mund", "zell", "rith", "combe"),
+)
 
 
 class Telling(NamedTuple):
@@ -63,3 +76,44 @@ def tellings(text: str, items: Iterable[Item], recipients: Sequence[int]) -> Ite
             least = (p for p, own in found if not any(f in own and f != own for _, f in found))
             if words := tuple(least):
                 yield Telling(item, words)
+
+
+def with_labels(puzzle: Puzzle, chance: random.Random) -> Puzzle:
+    """Items that have one keep it. Tiers take turns, in an order that knows nothing of costs."""
+    names = _names(chance)
+    errands, meetings = (_labels(kind, names, chance) for kind in ("errands", "meetings"))
+    shared = [*puzzle.meetings, *(item for item, _ in puzzle.prior_meetings().values())]
+    of_meetings = {meeting.id: next(meetings) for meeting in shared}
+
+    def labelled(item: Item) -> Item:
+        return (
+            item if item.label else replace(item, label=of_meetings.get(item.id) or next(errands))
+        )
+
+    calendars = []
+    for calendar in puzzle.calendars:
+        slots = chance.sample(puzzle.slots, len(calendar))
+        done = {slot: labelled(item) for slot in slots if (item := calendar[slot])}
+        calendars.append(tuple(map(done.get, puzzle.slots)))
+    return Puzzle(tuple(calendars), tuple(map(labelled, puzzle.meetings)))
+
+
+@cache
+def bank() -> dict[str, dict[str, list[str]]]:
+    return tomllib.loads(files(__package__).joinpath("labels.toml").read_text(encoding="utf-8"))
+
+
+def _labels(kind: str, names: Iterator[str], chance: random.Random) -> Iterator[Label]:
+    decks = {tier: cycle(chance.sample(each, len(each))) for tier, each in bank()[kind].items()}
+    for tier in cycle(chance.sample(TIERS, len(TIERS))):
+        template, name = next(decks[tier]), next(names)
+        terms = (*re.findall(r"\*(.+?)\*", template), name)
+        yield Label(template.replace("*", "").format(name), tier, terms)
+
+
+def _names(chance: random.Random) -> Iterator[str]:
+    """No model could come up with one by chance, and none is used twice."""
+    names = list(map("".join, product(*_SYLLABLES)))
+    for edition in count():
+        for name in chance.sample(names, len(names)):
+            yield f"{name}{edition or ''}"

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from heedful.suites.calbench.actions import Batch, Decision, RefusalError, Send, read_action
-from heedful.suites.calbench.game import Game
-from heedful.suites.calbench.puzzle import Item
+from heedful.suites.calbench.puzzle import Game, Item
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import Change, State, apply
 from heedful.trace.phrases import clip

@@ -19,10 +19,9 @@ from heedful.trace.events import Episode, Reference
 from heedful.trace.manifest import Headline
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.tools import Tool
-from heedful.worlds.bfcl.references import reference_of
 from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in
 from heedful.worlds.bfcl.wheel import WHEEL
-from heedful.worlds.bfcl.world import BfclWorld
+from heedful.worlds.bfcl.world import BfclWorld, reference_of
 from heedful.worlds.inference import Sample
 
 

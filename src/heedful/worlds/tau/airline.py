@@ -5,8 +5,17 @@ from typing import Any
 
 from heedful.sources.wheels import Wheel
 from heedful.trace.changes import State
-from heedful.worlds.tau.common import Domain, Edition, Tools, one_of, text, whole
-from heedful.worlds.tau.database import Record, RefusedError, as_floats
+from heedful.worlds.tau.common import (
+    Domain,
+    Edition,
+    Record,
+    RefusedError,
+    Tools,
+    as_floats,
+    one_of,
+    text,
+    whole,
+)
 
 NOW = "2024-05-15T15:00:00"
 CABINS = ("business", "economy", "basic_economy")

@@ -6,8 +6,7 @@ from typing import Any
 
 from heedful.sources.wheels import Wheel
 from heedful.trace.changes import State
-from heedful.worlds.tau.common import Domain, Tools, text
-from heedful.worlds.tau.database import Record, RefusedError, as_floats
+from heedful.worlds.tau.common import Domain, Record, RefusedError, Tools, as_floats, text
 from heedful.worlds.tau.descriptions import reading_tool
 
 ITEMS_MODIFIED = "pending (item modified)"

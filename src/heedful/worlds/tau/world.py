@@ -9,9 +9,8 @@ from heedful.trace.changes import State, copy_data
 from heedful.trace.phrases import clip
 from heedful.trace.tools import Tool
 from heedful.worlds.tau.airline import AIRLINE
-from heedful.worlds.tau.common import TAU2, Edition
+from heedful.worlds.tau.common import TAU2, Database, Edition
 from heedful.worlds.tau.data import member
-from heedful.worlds.tau.database import Database
 from heedful.worlds.tau.descriptions import published_tools, reading_tool
 from heedful.worlds.tau.retail import RETAIL
 

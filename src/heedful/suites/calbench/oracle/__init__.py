@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
-from heedful.suites.calbench.oracle import solver, ties
+from heedful.suites.calbench.oracle import search, solver
 from heedful.suites.calbench.oracle.problem import Slots, UnprovenError, problem_of
-from heedful.suites.calbench.oracle.search import Search
 from heedful.suites.calbench.puzzle import Item, Puzzle
 
 SEARCH_WORK = 150_000
@@ -30,7 +29,7 @@ class Optimum:
 
     def _cheapest(self) -> Slots | None:
         with suppress(UnprovenError):
-            return Search(self._problem, SEARCH_WORK).cheapest({})
+            return search.Search(self._problem, SEARCH_WORK).cheapest({})
         return solver.cheapest(self._problem)
 
     @cached_property
@@ -38,7 +37,7 @@ class Optimum:
         if not self._found:
             return self._found
         with suppress(UnprovenError):
-            return ties.fairest(self._problem, self._found, TIE_BREAK_WORK)
+            return search.fairest(self._problem, self._found, TIE_BREAK_WORK)
         with suppress(UnprovenError):
             return solver.fairest(self._problem, self._found)
         return None
@@ -67,4 +66,4 @@ _kept = lru_cache(maxsize=256)(Optimum)
 def lower_bound(puzzle: Puzzle) -> int:
     """Quick at any size, and exact where all the meetings overlap."""
     problem = problem_of(puzzle, puzzle.meetings)
-    return problem.cost_of(Search(problem, work=10**12).relaxed({}) or ())
+    return problem.cost_of(search.Search(problem, work=10**12).relaxed({}) or ())

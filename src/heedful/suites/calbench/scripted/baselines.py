@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from heedful.suites.calbench.protocol import (
+from heedful.suites.calbench.claims import (
     Announce,
     Answer,
     AskCosts,
@@ -15,8 +15,8 @@ from heedful.suites.calbench.protocol import (
     read_typed,
     write_typed,
 )
+from heedful.suites.calbench.prompts import Letter, SlotView
 from heedful.suites.calbench.scripted.seat import Outgoing, Seat
-from heedful.suites.calbench.views import Letter, SlotView
 
 Sending = Iterator[tuple[int, Typed]]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from heedful.suites.calbench.protocol import BEST_SCORE, Announce, Offer, Plan, Scores, Typed
+from heedful.suites.calbench.claims import BEST_SCORE, Announce, Offer, Plan, Scores, Typed
 from heedful.suites.calbench.scripted.baselines import Baseline, Sending, to_each
 
 Chain = tuple[tuple[str, int], ...]

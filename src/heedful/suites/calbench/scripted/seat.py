@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from heedful.files.codec import convert, parse
 from heedful.suites.calbench.actions import DECIDE, MOVE, SEND
-from heedful.suites.calbench.prompts import write_actions
-from heedful.suites.calbench.views import OPENING, Letter, SlotView, View
+from heedful.suites.calbench.prompts import OPENING, Letter, SlotView, View, write_actions
 from heedful.trace.calls import Call
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
