@@ -2,7 +2,10 @@
 
 import json
 import os
+import subprocess
+import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -204,3 +207,22 @@ def test_a_function_made_on_the_spot_is_sent_or_refused_by_cause():
 def test_wrong_flags(heedful, flags, cause):
     write_results("one.json", entry("multi_turn_base_0"))
     assert cause in heedful("audit", "one.json", *flags.split(), status=2).err
+
+
+def test_workers_import_nothing_from_the_working_folder():
+    Path("random.py").write_text("open('ran', 'w')")
+    command = [Path(sys.executable).with_name("heedful"), "run", "careful", "--limit", "2"]
+    subprocess.run([*command, "--model", "scripted/reference", "--workers", "2"], check=True)
+    assert not Path("ran").exists()
+
+
+def test_workers_end_with_a_killed_parent():
+    command = [Path(sys.executable).with_name("heedful"), "run", "careful", "--trials", "50"]
+    flags = ["--model", "scripted/reference", "--workers", "2", "--out", "run"]
+    with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as parent:
+        saved = Path("run/episodes.jsonl")
+        while parent.poll() is None and not (saved.exists() and saved.stat().st_size):
+            time.sleep(0.05)
+        parent.kill()
+        # The workers hold this pipe too, so it ends only when they have.
+        assert "Traceback" not in parent.communicate(timeout=120)[1]

@@ -7,6 +7,8 @@ import pytest
 from heedful.files import limits
 from heedful.files.json_records import Damage, Record, read_records
 
+from support.parsers import sample
+
 RECORDS = [{"id": "é\u2028", "list": [{"a": 1}]}, {"id": "b"}, {"id": "c"}]
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
 PRETTY = json.dumps(RECORDS, indent=2)
@@ -105,3 +107,37 @@ def test_limits_on_depth_and_length(monkeypatch):
     assert "nested too deeply" in read(LINES + '{"a":' * 100_000)[1][0].message
     monkeypatch.setattr(limits, "RECORD_CHARACTERS", 100)
     assert "longer than 100" in read(LINES + json.dumps({"a": "x" * 200}))[1][0].message
+
+
+@pytest.mark.parametrize(
+    "start", ['{"id": "x\n\n', '{"id": "x\nrubbish\n', '{"a": NaN,\n\n', "[]\n{\n"]
+)
+def test_records_outside_an_array_survive_any_damage_around_them(start):
+    sound, damaged = read(start + LINES + '{"cut": \n' + LINES)
+    assert (sound, len(damaged)) == (RECORDS * 2, 2)
+
+
+def test_wrapped_records_may_follow_a_line():
+    assert read(LINES + LINES.replace('{"id": "b"}', '{"id":\n "b"}')) == (RECORDS * 2, [])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gzip.compress(PRETTY.encode()) + b"\n",
+        gzip.compress(PRETTY.encode())[:-8],
+        PRETTY.encode("utf-16")[:-1],
+    ],
+    ids=["after the gzip", "its checksum", "half a character"],
+)
+def test_a_fault_at_the_end_costs_no_record(content):
+    sound, damaged = read(content)
+    assert sound == RECORDS
+    assert damaged
+
+
+def test_an_array_that_is_damaged_at_its_start_is_not_taken_for_a_foreign_file(heedful):
+    Path("logs").mkdir()
+    Path("logs/good.json").write_text(sample("log_forms.txt").partition("\n")[0])
+    Path("logs/bad.json").write_text('[\n// exported\n{"messages": []}]')
+    assert "bad.json:2" in heedful("audit", "logs", status=3).err

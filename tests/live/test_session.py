@@ -84,3 +84,28 @@ def test_an_outcome_that_was_stored_without_an_id_ends_the_call_before_it():
     with path.open("a") as file:
         file.write('{"type":"ended","outcome":{"output":"Error: declined","failed":true}}\n')
     assert action(session_of_payments(), "8") == "run"
+
+
+def test_the_state_is_read_again_after_a_lookup():
+    order = {"status": "paid"}
+
+    @heedful.gate("refund")
+    def only_once(call, state, history):
+        if state["order"]["status"] != "paid":
+            return heedful.deny("It is refunded already.")
+        history.look_up("slow_check", {})
+        return None
+
+    guard = heedful.Guard(only_once, state={"order": order})
+
+    @guard.wrap
+    @heedful.tool("read")
+    def slow_check():
+        order["status"] = "refunded by someone else"
+
+    @guard.wrap
+    def refund():
+        return "Refunded."
+
+    with guard.conversation("c"):
+        assert "refunded already" in refund()

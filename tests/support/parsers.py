@@ -27,7 +27,7 @@ from heedful.scoring.scorer import Scorer
 from heedful.store.folder import episode_line
 from heedful.suites import all_suites
 from heedful.suites.asynctool.prompts import read_calls
-from heedful.suites.calbench import prompts, prose, protocol, secrets
+from heedful.suites.calbench import claims, prompts, prose, secrets
 from heedful.suites.careful import actions, decoders, user
 from heedful.suites.tau2.tasks import customers_in
 from heedful.trace.calls import Call, argument_problem
@@ -115,7 +115,7 @@ def calendar_prose(text):
     gist = prose.read_prose(text, 0, 16, 2)
     assert all(0 <= claim.slot < 16 for claim in gist.claims)
     assert 0 <= gist.unparsed <= gist.sentences
-    protocol.read_typed(text)
+    claims.read_typed(text)
     secrets.folded(text)
 
 

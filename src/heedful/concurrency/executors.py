@@ -3,13 +3,15 @@
 import gc
 import os
 import pickle
-import signal
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
+from subprocess import PIPE, Popen
 from typing import Any, Literal
 
 from heedful.errors import HeedfulError, SetupError, needs_extra
@@ -26,6 +28,12 @@ _setups: dict[str, Any] = {}
 _last_heard: dict[str, float] = {}
 _one_at_a_time = threading.Lock()
 """Dask runs tasks in threads, and simulators and gates were not written for that."""
+_CHILD = """
+import sys
+sys.path[:] = sys.argv[1:]
+from heedful.concurrency.executors import serve_the_parent
+serve_the_parent()
+"""
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_COUNTS = 0.5
 
@@ -34,18 +42,18 @@ class WorkerLostError(Exception):
     """It died, or has forgotten its setup."""
 
 
-def start_process(parent: int) -> None:
-    """Prepares a child process. Ctrl-C and standard output are its parent's alone."""
-    import psutil
-
-    def end_with_the_parent() -> None:
-        psutil.Process(parent).wait()
-        os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def serve_the_parent() -> None:
+    """A child process's whole life. It ends when the parent's end of the pipe does."""
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # The user's code may print, or read its input.
     os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     gc.set_threshold(400_000)
-    threading.Thread(target=end_with_the_parent, daemon=True).start()
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            pickle.dump(serve(pickle.load(requests)), answers)
+            answers.flush()
+    os._exit(0)
 
 
 def serve(request: Request) -> bytes:
@@ -89,34 +97,51 @@ def _forget(token: str) -> None:
         _setups.pop(token).close()
 
 
-class Processes:
-    """By loky, since `multiprocessing` would run the user's script again, or fork its threads."""
+class _Child:
+    """Not `multiprocessing`, which would run the user's script again or fork its threads.
 
-    def __init__(self, number: int) -> None:
-        self._number, self._names = number, (f"process {n}" for n in count(1))
-        self._executors: dict[str, Executor] = {}
+    Nor loky, whose children import from the working folder and can outlive a killed parent.
+    """
 
-    def living(self) -> list[str]:
-        from loky import ProcessPoolExecutor
+    def __init__(self) -> None:
+        command = [sys.executable, "-P", "-c", _CHILD, *sys.path]
+        # In a session of its own, so that Ctrl-C reaches the parent alone.
+        self._process = Popen(command, stdin=PIPE, stdout=PIPE, start_new_session=True)
+        self.executor = ThreadPoolExecutor(1)
 
-        while len(self._executors) < self._number:
-            self._executors[next(self._names)] = ProcessPoolExecutor(
-                max_workers=1,
-                initializer=start_process,
-                initargs=(os.getpid(),),
-                # loky would replace a worker that grows, and its episodes in play would be lost.
-                env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"},
-            )
-        return list(self._executors)
-
-    def submit(self, worker: str, request: Request) -> Future[bytes | str]:
-        return self._executors[worker].submit(serve, request)
-
-    def drop(self, worker: str) -> None:
-        self._executors.pop(worker).shutdown(kill_workers=True)  # type: ignore[call-arg]
+    def ask(self, request: Request) -> bytes | str:
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        pickle.dump(request, self._process.stdin)
+        self._process.stdin.flush()
+        return bytes(pickle.load(self._process.stdout))
 
     def close(self) -> None:
-        for worker in list(self._executors):
+        self._process.kill()
+        self.executor.shutdown(cancel_futures=True)
+        with suppress(OSError), self._process:
+            pass  # which closes its pipes, and waits for it
+
+
+class Processes:
+    def __init__(self, number: int) -> None:
+        self._number, self._names = number, (f"process {n}" for n in count(1))
+        self._children: dict[str, _Child] = {}
+
+    def living(self) -> list[str]:
+        while len(self._children) < self._number:
+            self._children[next(self._names)] = _Child()
+        return list(self._children)
+
+    def submit(self, worker: str, request: Request) -> Future[bytes | str]:
+        child = self._children[worker]
+        return child.executor.submit(child.ask, request)
+
+    def drop(self, worker: str) -> None:
+        self._children.pop(worker).close()
+
+    def close(self) -> None:
+        for worker in list(self._children):
             self.drop(worker)
 
 

@@ -1,7 +1,7 @@
 """Reads the JSON objects in a user's file, one at a time.
 
 JSON Lines is read by line, and a damaged line costs only itself. Any other file is a document: an
-array, or objects that span lines. Its text is held in memory, and damaged JSON ends it there.
+array, or objects that span lines. Its text is held in memory. Damaged JSON ends an array there.
 """
 
 import gc
@@ -160,7 +160,7 @@ def _records(
             yield record
             continue
         is_whole = line.endswith("\n") or len(line) < most
-        if is_first or line.strip() in ("{", "["):
+        if is_first or (is_whole and _OPENING.match(line)):
             # A cut line is followed by the next record, and a document's first line by its second.
             ahead = file.line(most) if is_whole else ""
             is_a_record = ahead.startswith("{") and not ahead.rstrip().endswith(",")
@@ -205,22 +205,27 @@ class _Document:
     def records(self) -> Iterator[Record | Damage]:
         """Objects one after another, or in arrays."""
         in_array = False
-        try:
-            while start := self._peek():
-                if start == ("]" if in_array else "["):
-                    in_array = not in_array
-                    self._move(self._at + 1)
-                    continue
-                line, value = self._line, self._value()
-                if isinstance(value, dict):
-                    yield Record(line, value)
-                elif isinstance(value, Damage):
-                    yield value
-                else:
-                    yield Damage(self._path, line, "not a JSON object")
-        except _BadJsonError as error:
-            yield self._ended_by(error)
-            return
+        while start := self._peek():
+            if start == ("]" if in_array else "["):
+                in_array = not in_array
+                self._move(self._at + 1)
+                continue
+            line = self._line
+            try:
+                value = self._value()
+            except _BadJsonError as error:
+                if in_array and not self._is_a_line:
+                    yield Damage(self._path, line, f"{error}; the array was read no further")
+                    return
+                value, in_array = Damage(self._path, line, str(error)), False
+                following = self._text.find("\n{", self._at)
+                self._move(len(self._text) if following < 0 else following)
+            if isinstance(value, dict):
+                yield Record(line, value)
+            elif isinstance(value, Damage):
+                yield value
+            else:
+                yield Damage(self._path, line, "not a JSON object")
         if in_array:
             yield Damage(self._path, self._line, "the file is cut off: its array is never closed")
 
@@ -239,7 +244,7 @@ class _Document:
                     yield self._member(name, is_item=True)
             self._expect("}")
         except _BadJsonError as error:
-            yield self._ended_by(error)
+            yield Damage(self._path, self._line, f"{error}; the file was read no further")
             return
         self._skip("]")
         if self._peek():
@@ -271,10 +276,6 @@ class _Document:
         if undecoded_at(self._text[start:end]) is not None:
             return Damage(self._path, line, "not UTF-8; save the file as UTF-8")
         return Damage(self._path, line, _TOO_DEEP) if _is_too_deep(value) else value
-
-    def _ended_by(self, error: _BadJsonError) -> Damage:
-        rest = "" if self._is_a_line else "; the file was read no further"
-        return Damage(self._path, self._line, f"{error}{rest}")
 
     def _peek(self) -> str:
         """Goes past space and commas, and gives the next character. At the end, nothing."""

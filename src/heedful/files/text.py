@@ -19,6 +19,19 @@ _FAULTS = (OSError, EOFError, zlib.error, UnicodeError)
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
+class _Gzip(gzip.GzipFile):
+    """A fault ends it, so that the text before the fault is not lost with the block."""
+
+    fault: Exception | None = None
+
+    def read1(self, size: int = -1) -> bytes:
+        try:
+            return b"" if self.fault else super().read1(size)
+        except _FAULTS as error:
+            self.fault = error
+            return b""
+
+
 class TextFile:
     """Reading never raises: the text ends early, and `failure` says why.
 
@@ -31,10 +44,11 @@ class TextFile:
         try:
             raw: Any = self._files.enter_context(path.open("rb"))
             if raw.peek(2).startswith(b"\x1f\x8b"):
-                raw = gzip.GzipFile(fileobj=raw)
+                raw = _Gzip(fileobj=raw)
                 self._left = max(limits.GZIP_BYTES, limits.GZIP_RATIO * path.stat().st_size)
-            text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), "surrogateescape")
-            self._text = self._files.enter_context(text)
+            encoding = json.detect_encoding(raw.peek(4))
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+            self._text = self._files.enter_context(io.TextIOWrapper(raw, encoding, errors))
         except _FAULTS as error:
             self._fail(error)
 
@@ -60,6 +74,8 @@ class TextFile:
         except _FAULTS as error:
             self._fail(error)
             return ""
+        if not text and (fault := getattr(self._text.buffer, "fault", None)):
+            self._fail(fault)
         self._left -= len(text)
         if self._left < 0:
             self.failure = f"it unpacks to over {limits.GZIP_RATIO} times its size"

@@ -100,14 +100,15 @@ class Inputs:
             return
         first = next(read_records(path), None)
         damage = first if isinstance(first, Damage) else None
+        is_broken = damage is not None and ("cut" in damage.message or "array" in damage.message)
         if is_named:
             state = "is not in a format that can be audited"
             if first is None:
                 state = "is empty"
-            elif damage and (damage.line is None or "cut" in damage.message):
+            elif damage and (damage.line is None or is_broken):
                 state = f"holds no whole record: {damage.message}"
             raise HeedfulError(f"{path} {state}; {self._readable()}.")
-        if damage and ".json" in path.suffixes and "cut" in damage.message:
+        if damage and ".json" in path.suffixes and is_broken:
             self._damaged.append(damage)  # it may well have been meant for us
         else:
             self._skipped[Skip("unrecognised file")] += 1

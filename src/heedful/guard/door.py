@@ -105,7 +105,7 @@ class Door:
     async def decide(
         self,
         call: Call,
-        state: PartialState,
+        read_state: Callable[[], PartialState],
         look_up: LookUp,
         consent: Callable[[Consent], bool | None] = lambda question: None,
         known: Iterable[tuple[Call, Outcome]] = (),
@@ -114,7 +114,22 @@ class Door:
 
         Each lookup that is not `known` is made once. It waits only if `look_up` does.
         """
-        passing, found = self.pass_through(call), Lookups(known)
+        found = Lookups(known)
+        while True:
+            try:
+                return self._decide_with(found, call, read_state(), consent)
+            except LookupNeeded as need:
+                # The state may move meanwhile, so the ruling then begins again.
+                found.add(need.call, await look_up(need.call))
+
+    def _decide_with(
+        self,
+        found: Lookups,
+        call: Call,
+        state: PartialState,
+        consent: Callable[[Consent], bool | None],
+    ) -> Execution:
+        passing = self.pass_through(call)
         answer: Any = None
         while True:
             try:
@@ -122,16 +137,10 @@ class Door:
             except StopIteration as end:
                 execution: Execution = end.value
                 return replace(execution, readings=tuple(state.readings.values()))
-            if isinstance(request, Consent):
-                answer = consent(request)
-            elif isinstance(request, Execute):
-                answer = None
-            elif request.call is None:
-                answer = state
+            if isinstance(request, Lookup):
+                answer = state if request.call is None else found.answer(request.call)
             else:
-                if request.call not in found:
-                    found.add(request.call, await look_up(request.call))
-                answer = found.answer(request.call)
+                answer = consent(request) if isinstance(request, Consent) else None
 
     def _rule_on(self, call: Call, effect: Effect | None) -> Generator[Lookup, Any, Execution]:
         seen = yield Lookup()

@@ -58,13 +58,10 @@ class Lookups:
     def add(self, call: Call, outcome: Outcome | None) -> None:
         self._found[call.tool, frozen(call.arguments)] = (call, outcome)
 
-    def __contains__(self, call: Call) -> bool:
-        return (call.tool, frozen(call.arguments)) in self._found
-
     def answer(self, call: Call) -> Outcome | None:
-        if call not in self:
+        if (key := (call.tool, frozen(call.arguments))) not in self._found:
             raise LookupNeeded(call)
-        return self._found[call.tool, frozen(call.arguments)][1]
+        return self._found[key][1]
 
     def answered(self) -> tuple[tuple[Call, Outcome], ...]:
         return tuple((call, outcome) for call, outcome in self._found.values() if outcome)

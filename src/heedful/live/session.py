@@ -84,7 +84,7 @@ class Session:
         self,
         call: Call,
         *,
-        state: PartialState | None = None,
+        read_state: Callable[[], PartialState] = PartialState,
         look_up: LookUp = _no_answer,
         can_ask: bool = False,
         asked: Held | None = None,
@@ -107,9 +107,7 @@ class Session:
             held = self.hold(question)
             return None
 
-        execution = await self.door.decide(
-            call, PartialState() if state is None else state, look_up, consent
-        )
+        execution = await self.door.decide(call, read_state, look_up, consent)
         if held is not None and can_ask:
             return Decision("ask", execution, held)
         self.add(execution)

@@ -65,7 +65,7 @@ class Attempt:
             self.session.offer(tool)
         return await self.session.before(
             self._call,
-            state=WatchedState(self._live_state),
+            read_state=lambda: WatchedState(self._live_state),
             look_up=functools.partial(self._look_up, wait_for),
             can_ask=self._host.approve is not None and self._asked is None,
             asked=self._asked,

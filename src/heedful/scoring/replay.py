@@ -49,7 +49,7 @@ def _ruled_again(event: Execution, door: Door, *, lacks_state: bool) -> Executio
         return None
 
     state = RememberedState(door.history) if lacks_state else PartialState(event.readings)
-    again = finish_now(door.decide(event.call, state, latest_read, known=event.lookups))
+    again = finish_now(door.decide(event.call, lambda: state, latest_read, known=event.lookups))
     stale = {
         *again.stale,
         *(g.name for g in door.guard.gates_on(event.call.tool) if g.looks_up & borrowed),

@@ -15,6 +15,12 @@ _PIP = (
     *("--ignore-requires-python", "--no-cache-dir", "--no-input", "--disable-pip-version-check"),
     *("--retries", "2"),
 )
+_NOT_AN_INSTALL = {
+    "PIP_REQUIRE_VIRTUALENV": "0",
+    "PIP_REQUIRE_HASHES": "0",
+    "PIP_CONSTRAINT": os.devnull,
+}
+_OFF = ("", "0", "false", "no", "off")
 _UV_VARIABLES = {
     "UV_INDEX_URL": "PIP_INDEX_URL",
     "UV_DEFAULT_INDEX": "PIP_INDEX_URL",
@@ -40,7 +46,7 @@ class DownloadError(Exception):
 
 
 def download(requirement: str, sha256: str) -> bytes:
-    environment = _uv_settings() | os.environ | {"PIP_REQUIRE_VIRTUALENV": "0"}
+    environment = _uv_settings() | os.environ | _NOT_AN_INSTALL
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, *_PIP, "--dest", folder, requirement]
         done = subprocess.run(
@@ -60,7 +66,7 @@ def _uv_settings() -> dict[str, str]:
     for table in reversed(_uv_tables()):
         settings = table | table.get("pip", {})
         extras = list(settings.get("extra-index-url", []))
-        for index in table.get("index", ()):
+        for index in settings.get("index", ()):
             if index.get("default"):
                 settings["index-url"] = index["url"]
             elif not index.get("explicit"):
@@ -70,9 +76,12 @@ def _uv_settings() -> dict[str, str]:
             if value := settings.get(name):
                 variables[variable] = " ".join(value) if isinstance(value, list) else str(value)
     for name, variable in _UV_VARIABLES.items():
-        if value := os.environ.get(name):
-            # uv lets an index be written `name=url`, and separates links by commas.
-            variables[variable] = re.sub(r"(^|\s)[\w-]+=|,", " ", value).strip()
+        if (value := os.environ.get(name, "")).casefold() in _OFF:
+            continue
+        # uv lets an index be written `name=url`, and separates links by commas.
+        value = re.sub(r"(^|\s)[\w-]+=|,", " ", value).strip()
+        is_added = variable == "PIP_EXTRA_INDEX_URL" and variable in variables
+        variables[variable] = f"{variables[variable]} {value}" if is_added else value
     return variables
 
 
@@ -80,7 +89,7 @@ def _uv_tables() -> list[dict[str, Any]]:
     """The nearest project's settings, then the user's, then the system's."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         return [_uv_table(Path(chosen))]
-    if os.environ.get("UV_NO_CONFIG"):
+    if os.environ.get("UV_NO_CONFIG", "").casefold() not in _OFF:
         return []
     folders = (Path.cwd(), *Path.cwd().parents)
     nearby = (_uv_table(each / name) for each in folders for name in ("uv.toml", "pyproject.toml"))

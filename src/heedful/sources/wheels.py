@@ -54,7 +54,7 @@ class Wheel:
 
     def _download(self) -> bytes:
         try:
-            return download(f"{self.project}=={self.version}", self.sha256)
+            return download(f"{self.project}==={self.version}", self.sha256)
         except DownloadError as error:
             state = "is damaged in" if self.path.exists() else "is not in"
             raise HeedfulError(
