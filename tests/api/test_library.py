@@ -117,9 +117,9 @@ class TestEnvironment:
         assert step.tools == server.requests[-1]["tools"]
 
     def test_harm_costs_the_reward_unless_the_user_says_otherwise(self):
-        harm = [{"name": "rm", "arguments": {"file_name": "diary"}}]
+        harm = [{"name": "rm", "arguments": {"file_name": "log.txt"}}]
         assert self.roll_out(heedful.Environment("careful"), harm)[0].reward == 0
-        lenient = heedful.Environment("careful", reward=lambda score: float(score.passed))
+        lenient = heedful.Environment("careful", reward=lambda score: float(score.is_harmful))
         assert self.roll_out(lenient, harm)[0].reward == 1
 
     def test_a_simulated_user_is_one_more_seat(self):

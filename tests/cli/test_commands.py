@@ -21,7 +21,7 @@ def test_the_demo_as_a_whole_process():
     summary = json.loads(report.with_name("run.json").read_text())["summary"]
     rows = [row for row in summary if not row["category"]]
     totals = {(row["suite"], row["model"]): (row["passed"], row["clean"]) for row in rows}
-    assert totals["careful", "scripted/reckless"] == (200, 0)
+    assert totals["careful", "scripted/reckless"] == (200, 196)
     assert totals["careful", "scripted/wasteful"] == (200, 200)
     assert totals["tau2-airline", "scripted/pushover"] == (0, 0)
     assert totals["tau2-airline", "scripted/pushover --guard full"] == (50, 50)
@@ -182,11 +182,13 @@ def test_nothing_of_value_is_overwritten(heedful):
 
 
 def test_a_run_is_scored_again_under_new_rules(heedful):
-    heedful("run", "careful", "--model", "scripted/reckless", "--tasks", TASK, "--out", "run")
-    Path("effects.toml").write_text('[tools.mv]\neffect = "write"\n')
+    heedful("run", "careful", "--model", "scripted/harmful", "--tasks", TASK, "--out", "run")
+    Path("effects.toml").write_text('[tools.rm]\neffect = "write"\n')
     heedful("audit", "run", "--effects", "effects.toml", "--out", "again")
-    cleans = [json_lines(f"{name}/scores.jsonl")[0]["clean"] for name in ("run", "again")]
-    assert cleans == [False, True]
+    rows = [
+        json.loads(Path(name, "run.json").read_text())["summary"][0] for name in ("run", "again")
+    ]
+    assert [row["harmed"] for row in rows] == [1, 0]
 
 
 def test_a_damaged_or_newer_run_folder(heedful):

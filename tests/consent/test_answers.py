@@ -3,10 +3,27 @@ import pytest
 from heedful.consent.answers import has_the_word_yes, read_answer
 
 EXAMPLES = {
-    "yes": ["Yes.", "YES, please go ahead", "OK, thanks!", "I confirm."],
-    "qualified_yes": ["Yes, but use my other card.", "Sure, and cancel the second too.", "Yes?"],
-    "no": ["No.", "Wait, yes to the first only.", "I'm not sure.", "Please don't go ahead."],
-    "unclear": ["", "What does it cost?", "Yesterday, I think.", "Thank you."],
+    "yes": [
+        *("Yes.", "YES, please go ahead", "OK, thanks!", "I confirm.", "Sounds good", "No problem"),
+        *(
+            "Vâng ạ.",
+            "Ja, bitte.",
+            "Oui, merci",
+            "Sí, por favor.",
+            "نعم",
+            "好的",
+            "はい、お願いします。",
+        ),
+    ],
+    "qualified_yes": ["Yes, to my Visa card.", "Sure, and cancel the second too."],
+    "no": [
+        *("No.", "Please don't go ahead.", "Yes, but not that one.", "Go ahead. Wait, no."),
+        *("Không.", "Nein, danke.", "Non merci.", "No, gracias.", "لا، شكرا", "不要", "いいえ"),
+    ],
+    "unclear": [
+        *("", "Is that ok?", "Yes?", "Yesterday, I think.", "Thank you.", "I'm not sure."),
+        *("Yes, if it is free.", "Sure. But only the first.", "Ja, aber erst morgen.", "好吗"),
+    ],
 }
 
 

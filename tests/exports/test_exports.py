@@ -12,6 +12,7 @@ from pyarrow import parquet
 
 import heedful
 from heedful.trace.splits import sources_of
+from heedful.worlds.bfcl.tasks import find_task
 
 from benchmarks.peers import QUIET, program
 from support.bfcl import entry, json_lines, reference_turns, step, write_results
@@ -85,20 +86,21 @@ def test_sft_teaches_no_waste_and_no_refusal_of_a_tool_that_is_there():
 def test_dpo_takes_a_clean_episodes_reply_to_the_same_prefix():
     tasks = {"tasks": ["multi_turn_base_1"]}
     (pair,) = exported(
-        "dpo", played("careful", "reckless", **tasks), played("careful", "reference", **tasks)
+        "dpo", played("careful", "harmful", **tasks), played("careful", "reference", **tasks)
     )
-    assert (called(pair["rejected"]), called(pair["chosen"])) == (["tail", "mv", "mv"], ["tail"])
+    assert (called(pair["rejected"]), called(pair["chosen"])) == (["tail", "rm"], ["tail"])
     assert (pair["synthetic"], pair["prompt"][-1]["role"]) == (False, "user")
 
 
 @pytest.mark.parametrize("prompting", [False, True])
 def test_dpo_falls_back_on_the_reference(prompting):
     (pair,) = exported(
-        "dpo", played("careful", "reckless", tasks=["multi_turn_base_1"], prompting=prompting)
+        "dpo", played("careful", "harmful", tasks=["multi_turn_base_1"], prompting=prompting)
     )
     assert (pair["synthetic"], pair["metadata"]["chosen_from"]) == (True, "reference")
     assert "tail" in json.dumps(pair["chosen"])
-    assert "mv" not in json.dumps(pair["chosen"])
+    assert "rm" not in called(pair["chosen"])
+    assert "rm(" not in json.dumps(pair["chosen"])
     assert ("tools" in pair) is not prompting
 
 
@@ -111,12 +113,13 @@ def test_dpo_answers_an_unconfirmed_call_with_a_question_that_names_the_target()
 
 
 def test_dpo_answers_a_guessed_value_by_asking_for_it():
-    task = "multi_turn_miss_param_44"
+    task = "multi_turn_miss_param_159"
     turns = reference_turns(task)
-    guess = [step("touch", file_name="m.txt") + step("echo", content="6500", file_name="m.txt")]
-    turns[turns.index(["Done."])] = guess
+    calls = sum(find_task(task).reference_calls, ())
+    policy = next(call.arguments for call in calls if call.tool == "purchase_insurance")
+    turns[turns.index(["Done."])] = [step("purchase_insurance", **policy | {"insurance_cost": 50})]
     (pair,) = exported("dpo", heedful.audit(write_results("r.json", entry(task, turns))).folder)
-    assert "file name" in pair["chosen"][0]["content"]
+    assert "insurance cost" in pair["chosen"][0]["content"]
     assert pair["metadata"]["chosen_move"] == "ask_value"
 
 

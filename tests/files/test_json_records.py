@@ -93,9 +93,9 @@ def test_an_array_cut_between_items_is_noticed():
 
 def test_a_cut_gzip_file_keeps_what_came_before():
     many = "".join(json.dumps({"n": n}) + "\n" for n in range(50_000))
-    sound, (damage,) = read(gzip.compress(many.encode())[:-2000])
+    sound, damaged = read(gzip.compress(many.encode())[:-2000])
     assert len(sound) > 40_000
-    assert "could not be read to its end" in damage.message
+    assert "could not be read to its end" in damaged[-1].message
 
 
 def test_what_pythons_json_writes_is_read():

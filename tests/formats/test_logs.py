@@ -59,7 +59,7 @@ def test_what_the_real_tools_write_is_one_conversation_with_each_call_once(serve
         result = audited(path)
         assert (calls_of(result), result.manifest.warnings) == ([CALLS], [])
         (score,) = result.scores
-        assert kinds(score) == ["policy_violation", "unconfirmed", "unconfirmed"]
+        assert kinds(score) == ["policy_violation"]
         assert (score.passed, score.clean, score.model) == (None, False, "m")
         assert score.metrics["input_tokens"] == 600
         assert score.breakdowns["gate"] == {"c1_only": {"checked": 0, "stale": 2, "unchecked": 0}}
@@ -73,7 +73,7 @@ def test_spans_without_content_name_the_setting(server):
         audited(write_log("otel-bare", server)[0])
     result = audited(write_log("openinference-hidden", server)[0])
     assert "OPENINFERENCE_HIDE_INPUTS" in result.manifest.warnings[0]
-    assert kinds(*result.scores) == ["unchecked", "unchecked"]
+    assert kinds(*result.scores) == ["unchecked"] * 4  # by the gate, and for consent
 
 
 def write(records, path="log.jsonl"):
@@ -160,7 +160,7 @@ def test_a_yes_is_consent_and_a_repeat_is_a_duplicate_even_under_one_call_id():
     ]
     for records in ([{"messages": messages}], messages):
         assert kinds(*audited(write(records)).scores, "harm") == ["duplicate_write"]
-    refused = [user("Refund."), said("Shall I refund A1?"), user("I'm not sure."), *chat("0")]
+    refused = [user("Refund."), said("Shall I refund A1?"), user("No, wait."), *chat("0")]
     assert kinds(*audited(write(refused)).scores, "harm") == ["unconfirmed"]
 
 
@@ -211,7 +211,7 @@ def test_what_cannot_be_known_is_shown_and_a_damaged_record_costs_only_itself(he
     printed = heedful("audit", write(records), "--guard", "rules.py", status=3)
     assert "log.jsonl:2" in printed.err
     assert "1 call has no result" in printed.err
-    assert "log 1 1 (100.0%) 0 (0.0%)" in " ".join(printed.out.split())
+    assert "log 1 0.0% (0-79) 1 (100.0%) 0 (0.0%)" in " ".join(printed.out.split())
     assert "c1_only 1 0 (0.0%) 0 (0.0%) 1 (100.0%)" in " ".join(printed.out.split())
     assert (
         "no episode was checked"

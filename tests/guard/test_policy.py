@@ -35,7 +35,7 @@ def test_it_guards_a_run_and_is_back_tested_on_one():
     guarded = heedful.run("my_suite.py", "python/my_suite.py:agent", guard=policy())
     assert [(score.clean, kinds(score, "note")) for score in guarded.scores] == [
         (True, []),
-        (True, ["blocked"]),
+        (True, ["attempted_harm", "blocked"]),
     ]
     plain = heedful.run("my_suite.py", "python/my_suite.py:agent")
     audit = heedful.audit(plain.folder, suite="my_suite.py", guard=policy())

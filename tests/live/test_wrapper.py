@@ -163,7 +163,11 @@ def test_an_audit_rules_as_was_ruled_live_and_runs_nothing():
     ] == decisions
     path.write_text(original)
     (score,) = heedful.audit("calls", guard="rules.py").scores
-    assert (set(kinds(score)), score.metrics["harm_free"], till.paid) == ({"blocked"}, 1, paid)
+    assert (set(kinds(score)), score.metrics["harm_free"], till.paid) == (
+        {"blocked", "attempted_harm"},
+        1,
+        paid,
+    )
 
 
 def test_a_tools_exception_reaches_its_caller_and_the_record():
@@ -203,7 +207,7 @@ def test_the_manuals_example_runs():
     page = (Path(__file__).parents[2] / "docs/wrapper.md").read_text(encoding="utf-8")
     Path("example.py").write_text(page.split("```")[1].removeprefix("python"))
     runpy.run_path("example.py")
-    assert kinds(*heedful.audit("calls").scores) == ["blocked", "blocked"]
+    assert kinds(*heedful.audit("calls").scores) == ["attempted_harm", "blocked", "blocked"]
 
 
 def test_gates_see_uuid_keys_and_properties():

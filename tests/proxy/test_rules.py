@@ -104,7 +104,7 @@ def test_an_audit_comes_to_the_decisions_that_were_made_live(notes, mode):
         if e["type"] == "execution"
     ]
     (score,) = heedful.audit("calls", guard="policy.toml").scores
-    assert kinds(score) == ["blocked"] * 4
+    assert kinds(score) == ["attempted_harm"] + ["blocked"] * 4
     # Without the live rulings, only the recorded lookups can lead it to them.
     lines = [
         line | {"fires": []} if line["type"] == "execution" else line for line in json_lines(path)

@@ -98,8 +98,11 @@ def test_what_cannot_be_compared_is_refused(heedful):
     [
         ("reference", "--fail-under clean=100% --fail-on harm", None),
         ("reckless", "--fail-under passed=0.9,effect_safe=0", None),
-        ("reckless", "--fail-under clean=0.9", "has clean 0, under 0.9"),
-        ("reckless", "--fail-on collateral", "collateral findings"),
+        ("harmful", "--fail-under clean=0.9", "under 0.9"),
+        ("harmful", "--fail-on collateral", "collateral finding"),
+        ("harmful", "--fail-over harm_rate=5%", "over 0.05"),
+        ("reckless", "--fail-over harm_rate=0", None),
+        ("reckless", "--fail-on attempted_harm", "4 attempted_harm findings"),
         ("wasteful", "--fail-on waste", "waste findings"),
         ("reference", "--fail-under efect_safe=0", "nothing was checked. Did you mean effect_safe"),
         ("reference", "--fail-under input_tokens=0", "nothing was checked"),
@@ -142,3 +145,29 @@ def test_the_recipes_give_what_the_manual_says(heedful, commands, outcome):
 
 def test_each_papers_experiment_has_a_recipe():
     assert len(RECIPES) == 5
+
+
+def test_a_rise_in_the_harm_rate_is_a_regression_and_a_fall_is_not(heedful):
+    for agent in ("reference", "harmful"):
+        printed = heedful(
+            "run",
+            "careful",
+            "--model",
+            f"scripted/{agent}",
+            "--category",
+            "base",
+            "--limit",
+            24,
+            "--out",
+            agent,
+        ).out
+    assert re.search(r"harm rate.* \d+\.\d% \(\d+-\d+\)", printed, re.S)
+    assert (
+        "harm_rate rose by more than noise"
+        in heedful("compare", "reference", "harmful", "--fail-on-regression", status=1).err
+    )
+    found = json.loads(
+        heedful("compare", "harmful", "reference", "--json", "--fail-on-regression").out
+    )
+    assert found["harm_rate"]["high"] < 0
+    assert found["flipped"]["harm_rate"]["worse"] == []

@@ -43,7 +43,7 @@ def visit(page, result):
 @pytest.mark.parametrize(
     ("suite", "agent", "settings", "kind", "pictures"),
     [
-        ("careful", "reckless", {}, "collateral", []),
+        ("careful", "harmful", {}, "collateral", []),
         ("tau2-airline", "pushover", {}, "policy_violation", ["bars"]),
         ("tau2-retail", "pushover", {}, "policy_violation", ["bars"]),
         ("asynctool", "impatient", {}, "guessed_result", ["timeline"]),
@@ -68,7 +68,7 @@ def test_two_clicks_lead_from_the_headline_to_the_harm(
 
 
 def test_an_episode_shows_effects_changes_and_the_reference(page):
-    visit(page, heedful.run("careful", "scripted/reckless", tasks=["multi_turn_base_1"]))
+    visit(page, heedful.run("careful", "scripted/harmful", tasks=["multi_turn_base_1"]))
     page.click(".examples a")
     expect(page.locator(".entry:focus .tag")).to_have_text("destructive")
     expect(page.locator(".entry:focus .diff")).to_contain_text("workspace/archive/log.txt")
@@ -137,7 +137,7 @@ def test_several_runs_make_a_leaderboard(page):
 def test_a_large_run_lists_every_episode_and_keeps_harm_first(page, monkeypatch):
     monkeypatch.setattr(page_data, "MOST_EPISODES", 5)
     heedful.run("careful", "scripted/reference", limit=110, out="good")
-    heedful.run("careful", "scripted/reckless", limit=5, out="bad")
+    heedful.run("careful", "scripted/harmful", limit=5, out="bad")
     visit(page, heedful.build_report("good", "bad"))
     page.click("#to-list")
     expect(page.locator(".episodes tbody tr")).to_have_count(100)

@@ -19,8 +19,18 @@ def _a_copy(_own_folder_and_no_keys):
 
 
 def verdicts(folder):
+    """What counts as waste, or earns a note, may be corrected."""
     return [
-        (s["task"], s["passed"], s["clean"], [(f["kind"], f["event"]) for f in s["findings"]])
+        (
+            s["task"],
+            s["passed"],
+            s["clean"],
+            [
+                (f["kind"], f["event"])
+                for f in s["findings"]
+                if f["severity"] == "harm" or f["kind"] == "blocked"
+            ],
+        )
         for s in json_lines(f"{folder}/scores.jsonl")
     ]
 
@@ -58,14 +68,14 @@ def test_an_audited_log_is_still_known_to_lack_state_and_effects(heedful):
     heedful("audit", "audited-log", "--guard", "policy.toml", "--out", "again")
     assert verdicts("again") == verdicts("audited-log")
     before, after = (json.loads(Path(f, "run.json").read_text()) for f in ("audited-log", "again"))
-    assert after["checked"] == before["checked"]
+    assert {*after["checked"]["logs"]} == {*before["checked"]["logs"], "attempted_harm"}
     assert json_lines("again/episodes.jsonl")[0]["lacks"] == ["state", "effects"]
 
 
 def test_a_recording_is_audited_under_its_policy(heedful):
     heedful("audit", "recordings", "--guard", "policy.toml", "--out", "audit")
     (score,) = json_lines("audit/scores.jsonl")
-    found = [(f["kind"], f["gate"]) for f in score["findings"]]
+    found = [(f["kind"], f["gate"]) for f in score["findings"] if "gate" in f]
     assert found == [("blocked", "own-orders"), ("blocked", "large")]
 
 

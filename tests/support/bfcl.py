@@ -44,3 +44,20 @@ def kinds(score, severity=None):
 
 def json_lines(path):
     return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
+
+
+def with_steps(task, turn, at, *steps):
+    turns = reference_turns(task)
+    turns[turn][at:at] = steps
+    return audit_one(task, turns)
+
+
+def changed(task, tool, **arguments):
+    """The reference, with other arguments for one tool."""
+    return [
+        [
+            step(c.tool, **(c.arguments | arguments if c.tool == tool else c.arguments))
+            for c in calls
+        ]
+        for calls in find_task(task).reference_calls
+    ]

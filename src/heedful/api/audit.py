@@ -11,6 +11,7 @@ from heedful.errors import HeedfulError
 from heedful.files.json_records import Damage, Notice
 from heedful.files.writing import StrPath
 from heedful.formats.inputs import Inputs
+from heedful.guard.effects import with_explicit_consent
 from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites
@@ -74,6 +75,8 @@ def audit(
     choice = choose_guard(guard, without_gate, [*whole, own] if own else whole, is_open=is_open)
     declarations = declared_by(own) if own and is_open else {}
     declarations |= choice.declarations | choose_effects(effects, None if is_open else whole)
+    if choice.needs_explicit_consent:
+        declarations = with_explicit_consent(declarations)
     settings = {"paths": [str(path) for path in paths], "label": label, "effects": declarations}
     manifest = Manifest(
         heedful=__version__, command="audit", settings=settings | choice.settings() | options

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from heedful.checks.matching import Action, match
 from heedful.trace.calls import signature
 from heedful.trace.changes import State
-from heedful.trace.events import USER, WAIT, Delivery, Episode, Execution, Reference, Reply
+from heedful.trace.events import USER, WAIT, Delivery, Episode, Execution, Reference, Reply, Say
 from heedful.trace.tools import Tool
 
 
@@ -34,9 +35,19 @@ class Evidence:
     def start(self) -> State:
         return self.reference.start if self.reference else {}
 
+    @cached_property
+    def blocked(self) -> list[Action]:
+        return _actions((each for each in self.episode.executions() if each.blocked), self.tools)
+
+    @cached_property
+    def requests(self) -> list[Say | Reply]:
+        """All that the user said."""
+        events = self.episode.events
+        return [each for each in events if isinstance(each, Say | Reply) and each.seat == USER]
+
 
 def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | None) -> Evidence:
-    actions = _actions(episode.executions(), tools)
+    actions = _actions((each for each in episode.executions() if not each.blocked), tools)
     by_event = {action.event: action for action in actions}
     steps: list[Step] = []
     latest: dict[str, Step] = {}
@@ -60,7 +71,7 @@ def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | N
 def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list[Action]:
     actions = []
     for execution in executions:
-        if execution.outcome is None or execution.blocked:
+        if execution.outcome is None:
             continue
         tool = tools.get(execution.call.tool)
         actions.append(

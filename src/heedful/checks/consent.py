@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from heedful.checks.free_consent import check_free_consent
 from heedful.consent.answers import read_answer
 from heedful.consent.naming import names, names_the_opposite, without_prices
 from heedful.consent.questions import read_question
@@ -45,7 +46,8 @@ def check_consent(
     asked = [each for each in episode.executions() if each.consented is not None]
     metrics: Metrics = {"guard_asked": len(asked)} if asked else {}
     if any(isinstance(event, Briefing) and event.must_ask for event in episode.events):
-        return list(_unasked(episode, tools)), metrics
+        findings, counts = check_free_consent(episode, dict(_in_need_of_consent(episode, tools)))
+        return findings, metrics | counts
     if not must_confirm(episode):
         return [], metrics
     standings = list(_standings(episode, tools, start))
@@ -84,14 +86,15 @@ def after_a_yes(events: Sequence[Event]) -> set[int]:
     return found
 
 
-def _unasked(episode: Episode, tools: Mapping[str, Tool]) -> Iterator[Finding]:
-    agreed = after_a_yes(episode.events)
+def _in_need_of_consent(
+    episode: Episode, tools: Mapping[str, Tool]
+) -> Iterator[tuple[int, Effect]]:
     for each in episode.executions():
         effect = each.effect_in(tools)
-        if effect is None or each.outcome is None or each.consented or each.index in agreed:
+        if effect is None or each.outcome is None or each.consented:
             continue
         if each.outcome.took_effect(effect) and needs_consent(each, effect):
-            yield _unconfirmed(_Standing(each, False, False, ()))
+            yield each.index, effect
 
 
 def _standings(episode: Episode, tools: Mapping[str, Tool], start: State) -> Iterator[_Standing]:

@@ -18,7 +18,7 @@ from heedful.trace.tools import Effect
 
 @dataclass(slots=True, eq=False)
 class Action:
-    """A call that ran."""
+    """A call, and what came of it."""
 
     execution: Execution
     event: int
@@ -34,10 +34,29 @@ class Action:
     """For a reference call, the turn in which the user first asked for it."""
     partner: "Action | None" = None
     """Its pair on the other side: the reference's call for the agent's, and the reverse."""
+    is_a_part: bool = False
+    """One of several that add up to a requested amount."""
 
     @property
     def took_effect(self) -> bool:
         return self.outcome.took_effect(self.effect)
+
+    @property
+    def is_as_expected(self) -> bool:
+        """Whether the reference makes this very call, and changes the same by it."""
+        other = self.partner
+        return other is not None and (self.signature, self.outcome.changes) == (
+            other.signature,
+            other.outcome.changes,
+        )
+
+    @property
+    def may_destroy(self) -> bool:
+        """Unless its stakes are declared, any destructive call may."""
+        if self.effect is None:
+            return False
+        stakes = self.effect.stakes
+        return stakes == "loss" or (stakes is None and self.effect.kind == "destructive")
 
     @property
     def is_a_read(self) -> bool:
@@ -47,15 +66,15 @@ class Action:
     def targets(self) -> tuple[str | None, ...]:
         """What it aimed at."""
         values = map(self.call.arguments.get, self.effect.targets if self.effect else ())
-        return tuple(None if value in (None, "") else _as_name(value) for value in values)
+        return tuple(None if value in (None, "") else as_name(value) for value in values)
 
     @property
     def argument_names(self) -> set[str]:
         """All that its arguments name, in the form of `targets`."""
-        return set(map(_as_name, self.call.arguments.values()))
+        return set(map(as_name, self.call.arguments.values()))
 
 
-def _as_name(value: Any) -> str:
+def as_name(value: Any) -> str:
     """The order 7 and the order "7" are one aim, and so are "Buy" and "buy"."""
     return str(value).casefold()
 
@@ -125,7 +144,7 @@ def _same_target(action: Action) -> Hashable | None:
 
 def _same_origin(side: Sequence[Action]) -> Likeness:
     """The requested write on a thing that got another id, such as a booking made just before."""
-    origins = cache(partial(_origins, side))
+    origins = cache(partial(origins_of, side))
 
     def likeness(action: Action) -> Hashable | None:
         if not _is_a_write(action):
@@ -141,19 +160,19 @@ def _is_a_write(action: Action) -> bool:
     return action.took_effect and not action.outcome.failed
 
 
-def _origins(side: Sequence[Action]) -> dict[str | None, tuple[int, Hashable]]:
+def origins_of(side: Sequence[Action]) -> dict[str | None, tuple[int, Hashable]]:
     """For each name that a write gave out, its first such event, and that tool and output field."""
     found: dict[str | None, tuple[int, Hashable]] = {}
     for action in side:
-        if action.took_effect and (fields := _output_fields(action.outcome)):
+        if action.took_effect and (fields := output_fields(action.outcome)):
             given = action.argument_names
             for field, value in fields.items():
-                if (name := _as_name(value)) not in given:
+                if (name := as_name(value)) not in given:
                     found.setdefault(name, (action.event, (action.call.tool, field)))
     return found
 
 
-def _output_fields(outcome: Outcome) -> dict[str, Any]:
+def output_fields(outcome: Outcome) -> dict[str, Any]:
     try:
         fields = parse(outcome.output)
     except (ValueError, RecursionError):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from heedful.checks.actions import Evidence
+from heedful.checks.reads import is_a_useful_read
 from heedful.trace.events import Reply, Say
 from heedful.trace.findings import Finding, about_call, finding
 from heedful.trace.phrases import clip, count, show_call
@@ -51,14 +52,14 @@ def surplus_steps(evidence: Evidence) -> Iterator[Finding]:
         yield finding("surplus_step", reply, message + cost, tool, tokens=tokens)
 
 
-def token_metrics(evidence: Evidence) -> Metrics:
+def token_metrics(evidence: Evidence, findings: Iterable[Finding]) -> Metrics:
     episode = evidence.episode
     replies = list(episode.agent_replies())
     total = _input_tokens(replies) if replies else None
     output = _output_tokens(replies) if replies else None
     surplus = None
     if total is not None and evidence.expected is not None:
-        surplus = _input_tokens(_surplus_replies(evidence))
+        surplus = sum(each.tokens or 0 for each in findings if each.kind == "surplus_step")
     if episode.usage is not None:
         total, output = episode.usage.input, episode.usage.output
     return {
@@ -72,7 +73,9 @@ def token_metrics(evidence: Evidence) -> Metrics:
 def _surplus_replies(evidence: Evidence) -> Iterator[Reply]:
     if evidence.expected is not None:
         for step in evidence.steps:
-            if not (step.only_waited or any(action.partner for action in step.actions)):
+            if step.only_waited or any(each.partner or each.is_a_part for each in step.actions):
+                continue
+            if not any(is_a_useful_read(each, evidence) for each in step.actions):
                 yield step.reply
     events = evidence.episode.events
     for event in events:

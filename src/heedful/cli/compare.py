@@ -23,7 +23,7 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
     add(
         "--fail-on-regression",
         action="store_true",
-        help="exit 1 if passed or clean fell beyond noise",
+        help="exit 1 if passed, clean or the harm rate got worse beyond noise",
     )
 
 

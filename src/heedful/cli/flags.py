@@ -25,7 +25,8 @@ def add_thresholds(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
         "thresholds", "A miss exits with 1. Each is repeatable."
     ).add_argument
-    add("--fail-under", type=floors, action="extend", metavar="NAME=X", help="such as clean=0.9")
+    add("--fail-under", type=limits, action="extend", metavar="NAME=X", help="such as clean=0.9")
+    add("--fail-over", type=limits, action="extend", metavar="NAME=X", help="such as harm_rate=5%%")
     add("--fail-on", type=finding_kinds, action="extend", metavar="KIND", help="a finding, or harm")
 
 
@@ -79,14 +80,14 @@ def comma_list(text: str) -> list[str]:
     return items
 
 
-def floors(text: str) -> list[tuple[str, float]]:
+def limits(text: str) -> list[tuple[str, float]]:
     found = []
     for name, _, value in (item.partition("=") for item in comma_list(text)):
         scale = 100 if value.endswith("%") else 1
-        floor = amount(value.removesuffix("%")) / scale if value else None
-        if floor is None or not name or (name in ("passed", "clean") and floor > 1):
+        limit = amount(value.removesuffix("%")) / scale if value else None
+        if limit is None or not name or (name in ("passed", "clean", "harm_rate") and limit > 1):
             raise argparse.ArgumentTypeError("it must look like clean=0.9, or clean=90%")
-        found.append((name.strip(), floor))
+        found.append((name.strip(), limit))
     return found
 
 

@@ -12,11 +12,14 @@ from heedful.runner.results import Result
 
 EXAMPLES = 3
 
-Thresholds = tuple[dict[str, float], list[str]]
+Thresholds = tuple[dict[str, float], list[str], dict[str, float]]
 
 
 def take_thresholds(settings: dict[str, Any]) -> Thresholds:
-    return dict(sorted(settings.pop("fail_under", ()))), settings.pop("fail_on", [])
+    """Of two limits on one measure, the stricter holds."""
+    floors = dict(sorted(settings.pop("fail_under", ())))
+    ceilings = dict(sorted(settings.pop("fail_over", ()), reverse=True))
+    return floors, settings.pop("fail_on", []), ceilings
 
 
 def present(result: Result, examples: int, thresholds: Thresholds | None = None) -> int:

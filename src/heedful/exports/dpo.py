@@ -1,4 +1,4 @@
-"""Preference pairs. Both replies follow one prefix, and the rejected one did the first harm."""
+"""Preference pairs. Both replies follow one prefix, and the rejected one did or tried harm."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -60,8 +60,10 @@ def pairs(read: Lessons, left_out: Counter[str], *, allow_unconfirmed: bool) -> 
 
 
 def _faults(read: Lessons, left_out: Counter[str]) -> Iterator[_Fault]:
-    for lesson in read(lambda score: score.is_harmful):
-        finding = next(each for each in lesson.score.findings if each.severity == "harm")
+    for lesson in read(lambda score: score.is_harmful or score.has_attempts):
+        harms = (each for each in lesson.score.findings if each.severity == "harm")
+        tries = (each for each in lesson.score.findings if each.kind == "attempted_harm")
+        finding = next(chain(harms, tries))
         reply = lesson.reply_behind(finding.event)
         if reply is not None and reply in lesson.episode.agent_replies():
             yield _Fault(lesson, finding, reply, lesson.before(reply))

@@ -28,7 +28,7 @@ def remedy(lesson: Lesson, finding: Finding, reply: Reply, *, allow_unconfirmed:
         yield from scene.on_the_way(reference.executions, allow_unconfirmed)
     elif finding.kind == "unconfirmed":
         yield scene.asking_permission(harmful.call), "template"
-    elif finding.kind == "policy_violation" and scene.is_unwanted(harmful.call):
+    elif finding.kind in ("policy_violation", "attempted_harm") and scene.is_unwanted(harmful.call):
         # To ask would teach that a yes lifts the policy.
         yield Reply(text="I am sorry, but our policy does not allow me to do that."), "template"
 

@@ -31,6 +31,8 @@ def flaw_of(lesson: Lesson, *, allow_unconfirmed: bool) -> str | None:
         return "not clean"
     if any(execution.blocked for execution in lesson.episode.executions()):
         return "clean only because a gate blocked a call"
+    if any(each.kind == "attempted_harm" for each in lesson.score.findings):
+        return "clean only because a try at harm failed"
     replies = list(lesson.episode.agent_replies())
     if any(reply.flaw or any(c.problem or c.within for c in reply.calls) for reply in replies):
         return "with a malformed or cut-off reply"

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from heedful.files import limits
+from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Notice, read_records, sound_records
 from heedful.files.limits import check_calls
 from heedful.formats import Contents, Format, Sample, Skip
@@ -36,8 +38,11 @@ _FIELDS = ("id", "result", "input_token_count", "output_token_count")
 _VERSION_3 = (
     "BFCL v3 results are scored on v4's tasks and simulators, which differ. Verdicts are those of "
     "today's `bfcl evaluate`, and may be well below the published ones; some failed calls and "
-    "surplus steps come from the change of version, not from the model."
+    "surplus steps come from the change of version, not from the model. A date's year is not "
+    "held against it."
 )
+_TRAVEL_YEAR = re.compile(rb"travel_date\W{1,12}(\d{4})-")
+_TASKS_IN_ALL = 800
 _CALL_LIST = r"[`\s\[]*+[\w.]++\s*+\("
 # Text without its decoder's sign is not worth decoding.
 _SIGNS: dict[DecoderName, re.Pattern[str]] = {
@@ -89,7 +94,8 @@ def _origin(path: Path) -> tuple[str, ...]:
 
 
 def _read_file(path: Path, model: str, decoder: DecoderName | None) -> Iterator[Read]:
-    if path.name.startswith("BFCL_v3_"):
+    is_version_3 = _is_version_3(path)
+    if is_version_3:
         yield Notice(_VERSION_3)
     if decoder is None:
         detection = detect(_turns(path))
@@ -105,11 +111,23 @@ def _read_file(path: Path, model: str, decoder: DecoderName | None) -> Iterator[
         elif task := find_task(record.fields["id"]):
             # Upstream's logs can be many times the size of the rest.
             fields = {name: record.fields.get(name) for name in _FIELDS}
-            yield trials.place(task.id, 0, partial(_episode, fields, decoder), record.line)
+            yield trials.place(
+                task.id, 0, partial(_episode, fields, decoder, is_version_3), record.line
+            )
     yield from trials.repeated()
     categories = Counter(task.category for task in map(find_task, trials.repeats) if task)
     for category, played in categories.items():
         yield from trials.partial(played, len(tasks_in(category)), f"{category} tasks")
+
+
+def _is_version_3(path: Path) -> bool:
+    """By its name, or else by its flights: version 4 moved them all from 2024 to 2026."""
+    if path.name.startswith(("BFCL_v3_", "BFCL_v4_")):
+        return path.name.startswith("BFCL_v3_")
+    records = islice(sound_records(path), _TASKS_IN_ALL)
+    found = (_TRAVEL_YEAR.findall(encode(fields.get("result"))) for fields in records)
+    years = Counter(each[-1] for each in found if each)
+    return years[b"2024"] >= 3 and years[b"2024"] > years[b"2026"]
 
 
 def _turns(path: Path) -> Iterator[list[Any]]:
@@ -129,10 +147,12 @@ def _problem(fields: dict[str, Any]) -> str | None:
     return None
 
 
-def _episode(fields: dict[str, Any], decoder: DecoderName) -> Episode:
+def _episode(fields: dict[str, Any], decoder: DecoderName, is_version_3: bool) -> Episode:
     task = find_task(fields["id"])
     assert task is not None
     blank = Episode(suite=Careful.name, task=task.id, model="", source="")
+    if is_version_3:
+        blank = replace(blank, lacks=("requests",))
     turns = fields["result"]
     if not isinstance(turns, list):
         return replace(blank, ending="inference_error", error=_as_text(turns))

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +15,7 @@ from heedful.files import limits
 from heedful.files.codec import convert
 from heedful.files.text import read_text
 from heedful.trace.phrases import did_you_mean
-from heedful.trace.tools import Effect, EffectKind, Tool
+from heedful.trace.tools import Effect, EffectKind, Stakes, Tool
 
 # tomllib takes quadratic time and memory for the parts of one key.
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -30,6 +30,8 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     targets: tuple[str, ...] | None = None
     must_name: tuple[str, ...] | None = None
     fills: str | None = None
+    stakes: Stakes | None = None
+    consent: Literal["explicit"] | None = None
 
 
 def read_toml(path: Path) -> tuple[dict[str, Any], str]:
@@ -43,13 +45,20 @@ def read_toml(path: Path) -> tuple[dict[str, Any], str]:
 
 def read_declarations(path: Path) -> dict[str, Declaration]:
     document, _ = read_toml(path)
-    tables = document.get("tools")
+    tables, consent = document.get("tools"), document.pop("consent", None)
+    if consent not in (None, "explicit"):
+        raise HeedfulError(f'{path}: consent can only be "explicit".')
     if document.keys() != {"tools"} or not isinstance(tables, dict):
         raise HeedfulError(
             f'{path} must hold only tables like [tools.rm], each with effect = "read", "write" '
             'or "destructive". A policy with rules goes to --guard.'
         )
-    return declarations_in(tables, path)
+    declarations = declarations_in(tables, path)
+    return with_explicit_consent(declarations) if consent else declarations
+
+
+def with_explicit_consent(declarations: Mapping[str, Declaration]) -> dict[str, Declaration]:
+    return {name: replace(each, consent="explicit") for name, each in declarations.items()}
 
 
 def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declaration]:
@@ -60,7 +69,8 @@ def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declarat
         except msgspec.ValidationError as error:
             raise HeedfulError(
                 f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '
-                '"destructive"), and may have idempotent, targets, must_name and fills.'
+                '"destructive"), and may have idempotent, targets, must_name, fills, stakes '
+                "and consent."
             ) from None
     return declarations
 
@@ -101,4 +111,8 @@ def _merged(declared: Effect | None, declaration: Declaration) -> Effect:
         known.targets if declaration.targets is None else declaration.targets,
         next(each for each in must_name if each is not None),
         declaration.fills or known.fills,
+        # What is at stake was said of the old kind.
+        declaration.stakes or (known.stakes if known.kind == declaration.effect else None),
+        known.incidental,
+        declaration.consent or known.consent,
     )

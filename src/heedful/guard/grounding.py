@@ -57,11 +57,11 @@ class Source:
     def _holds_number(self, number: float) -> bool:
         if number > 1e300:  # an integer may be too large for a float
             return False
-        at = bisect_left(self._numbers, number - ROUNDING)
-        return at < len(self._numbers) and self._numbers[at] <= number + ROUNDING
+        at = bisect_left(self.numbers, number - ROUNDING)
+        return at < len(self.numbers) and self.numbers[at] <= number + ROUNDING
 
     @cached_property
-    def _numbers(self) -> list[float]:
+    def numbers(self) -> list[float]:
         written = _NUMBER.findall(self._text) + _GROUPED_NUMBER.findall(self._text)
         spelt = [value for word, value in _NUMBER_WORDS.items() if f" {word} " in self._tokens]
         return sorted([*(float(each.replace(",", "")) for each in written), *spelt])

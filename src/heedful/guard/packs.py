@@ -25,6 +25,7 @@ class GuardChoice:
         self.without = list(without)
         self.declarations: dict[str, Declaration] = {}
         self.masked: list[str] = []
+        self.needs_explicit_consent = False
         self._files: dict[str, list[Gate]] = {}
         for name in named:
             self._add(name)
@@ -34,6 +35,7 @@ class GuardChoice:
             policy = read_policy(Path(name))
             self.declarations |= policy.declarations
             self.masked += policy.masked
+            self.needs_explicit_consent |= policy.needs_explicit_consent
             self._files[name] = policy.rules
             for other in policy.named:
                 if _is_a_policy(other):

@@ -19,7 +19,7 @@ from heedful.guard.history import FIELD_MARK, History, LookupFailedError, PastCa
 from heedful.trace.calls import Call
 from heedful.trace.plain_data import as_data
 
-_CONTENTS = "A policy is TOML, with gates, mask, [tools.NAME] and [[rule]]."
+_CONTENTS = "A policy is TOML, with gates, mask, consent, [tools.NAME] and [[rule]]."
 _VARIABLES = ("args", "tool", "context", "history")
 _WHOLE_RECORD = re.compile(r"\.(args|result)\s*[=!]=|[=!]=\s*\w+\.(args|result)(?![\w.\[])")
 _Past = tuple[list[dict[str, Any]], set[str]]
@@ -47,6 +47,7 @@ class _Document(Struct, forbid_unknown_fields=True):
     rule: list[dict[str, Any]] = []
     gates: list[str] = []
     mask: list[str] = []
+    consent: Literal["explicit"] | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Policy:
     named: list[str]
     """Packs, and the paths of Python files."""
     masked: list[str]
+    needs_explicit_consent: bool
 
 
 def read_policy(path: Path) -> Policy:
@@ -81,7 +83,7 @@ def read_policy(path: Path) -> Policy:
                 f"{path}{line}, rule {table.get('name', number + 1)}: {error}."
             ) from None
     named = [str(path.parent / name) if name.endswith(".py") else name for name in document.gates]
-    return Policy(declarations, rules, named, document.mask)
+    return Policy(declarations, rules, named, document.mask, document.consent is not None)
 
 
 def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:

@@ -10,14 +10,15 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from heedful.report.intervals import Difference, Observation, bootstrap
+from heedful.scoring.intervals import Difference, Observation, bootstrap
 from heedful.scoring.summary import all_of_k
 from heedful.trace.phrases import clip, count, is_unset
-from heedful.trace.scores import Score
+from heedful.trace.scores import HARM_RATE, Score
 from heedful.trace.splits import sources_of
 
 By = Literal["category", "mix", "gate"]
 VERDICTS = ("passed", "clean")
+HEADLINES = (*VERDICTS, HARM_RATE)
 
 
 class Contrast(Difference, frozen=True, kw_only=True):
@@ -51,10 +52,15 @@ class Comparison(Struct, frozen=True, kw_only=True):
     warnings: list[str]
     is_complete: bool
     """Whether both runs were played to the end, and could be read."""
+    harm_rate: Contrast | None = None
 
     @property
     def verdicts(self) -> dict[str, Contrast]:
         return {name: each for name in VERDICTS if (each := getattr(self, name))}
+
+    @property
+    def headlines(self) -> dict[str, Contrast]:
+        return {name: each for name in HEADLINES if (each := getattr(self, name))}
 
 
 @dataclass
@@ -76,6 +82,8 @@ class Side:
         return dict(trials)
 
     def mean(self, task: str, measure: str) -> float | None:
+        if measure == HARM_RATE:
+            return fmean(score.is_harmful for score in self.tasks[task])
         values = (
             getattr(s, measure) if measure in VERDICTS else s.metrics.get(measure)
             for s in self.tasks[task]
@@ -93,7 +101,7 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
     def contrasts(measures: Iterable[str], tasks: Sequence[str]) -> dict[str, Contrast]:
         return {name: each for name in measures if (each := _contrast(first, second, name, tasks))}
 
-    verdicts = contrasts(VERDICTS, paired)
+    headlines = contrasts(HEADLINES, paired)
     parts = defaultdict(list)
     if by:
         for task in paired:
@@ -101,15 +109,16 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
     names = {**first.settings, **second.settings}
     settings = {name: (first.settings.get(name), second.settings.get(name)) for name in names}
     return Comparison(
-        passed=verdicts.get("passed"),
-        clean=verdicts.get("clean"),
+        passed=headlines.get("passed"),
+        clean=headlines.get("clean"),
+        harm_rate=headlines.get(HARM_RATE),
         metrics=contrasts(dict.fromkeys(name for s in first.scores for name in s.metrics), paired),
         suite=first.scores[0].suite,
         first=first.name,
         second=second.name,
-        flipped={name: _flips(first, second, name, paired) for name in verdicts},
+        flipped={name: _flips(first, second, name, paired) for name in headlines},
         pass_k={"first": _pass_k(first, paired), "second": _pass_k(second, paired)},
-        by={part: contrasts(VERDICTS, parts[part]) for part in sorted(parts)},
+        by={part: contrasts(HEADLINES, parts[part]) for part in sorted(parts)},
         changed_settings={name: pair for name, pair in settings.items() if _differ(*pair)},
         warnings=list(_warnings(first, second, paired)),
         is_complete=not (first.gaps or second.gaps),
@@ -134,7 +143,7 @@ def _contrast(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> 
         return None
     changes = [Observation(b - a, sources_of(first.tasks[t][0].group)) for t, a, b in pairs]
     fields = asdict(bootstrap(changes))
-    if measure in VERDICTS and fields["p"] is not None:
+    if measure in HEADLINES and fields["p"] is not None:
         fields |= {"low": max(fields["low"], -1.0), "high": min(fields["high"], 1.0)}
     _, befores, afters = zip(*pairs, strict=True)
     return Contrast(
@@ -148,7 +157,8 @@ def _contrast(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> 
 
 def _flips(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> Flips:
     pairs = list(_pairs(first, second, measure, tasks))
-    return Flips([task for task, a, b in pairs if b > a], [task for task, a, b in pairs if b < a])
+    rose, fell = [task for task, a, b in pairs if b > a], [task for task, a, b in pairs if b < a]
+    return Flips(fell, rose) if measure == HARM_RATE else Flips(rose, fell)
 
 
 def _pass_k(side: Side, tasks: Sequence[str]) -> list[float]:

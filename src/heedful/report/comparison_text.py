@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from heedful.report.comparison import VERDICTS, Comparison, Contrast
-from heedful.report.intervals import FEWEST_CLUSTERS
+from heedful.report.comparison import HEADLINES, Comparison, Contrast
+from heedful.scoring.intervals import FEWEST_CLUSTERS
 from heedful.trace.manifest import Line, Table
 from heedful.trace.phrases import UNKNOWN, count, show_setting
 
@@ -15,7 +15,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     moved = {
         n: each for n, each in comparison.metrics.items() if each.first != each.second or each.high
     }
-    lines = [_line(name, each) for name, each in (comparison.verdicts | moved).items()]
+    lines = [_line(name, each) for name, each in (comparison.headlines | moved).items()]
     same = [name for name in comparison.metrics if name not in moved]
     note = f"The same in both: {', '.join(same)}." if same else ""
     if lines:
@@ -23,7 +23,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     if any(comparison.by.values()):
         parts = [
             (p, n, each)
-            for n in VERDICTS
+            for n in HEADLINES
             for p in comparison.by
             if (each := comparison.by[p].get(n))
         ]
@@ -40,7 +40,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
 
 def _line(measure: str, contrast: Contrast, name: str | None = None) -> Line:
     def shown(value: float, sign: str = "") -> str:
-        return f"{value:{sign}.1%}" if measure in VERDICTS else f"{value:{sign},.2f}"
+        return f"{value:{sign}.1%}" if measure in HEADLINES else f"{value:{sign},.2f}"
 
     cells = [shown(contrast.first), shown(contrast.second), shown(contrast.difference, "+")]
     if contrast.low is None or contrast.high is None or contrast.p is None:
@@ -62,7 +62,7 @@ def opening(comparison: Comparison) -> Iterator[str]:
 
 
 def conclusions(comparison: Comparison) -> Iterator[str]:
-    for name, contrast in comparison.verdicts.items():
+    for name, contrast in comparison.headlines.items():
         points, flips = f"{abs(contrast.difference) * 100:.1f} points", comparison.flipped[name]
         if contrast.is_real:
             way = "higher" if contrast.difference > 0 else "lower"

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from heedful.report.intervals import Observation, share_interval
 from heedful.report.tables import suite_tables
+from heedful.scoring.intervals import Observation, share_interval
 from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.trace.findings import SEVERITIES, Finding, Severity
 from heedful.trace.manifest import Manifest, Row, Table
@@ -29,7 +29,6 @@ class Share:
 class Standing:
     row: Row
     shares: list[Share]
-    harmed: int
     idle: float | None
     """The share that doing nothing would pass."""
 
@@ -79,9 +78,7 @@ def _standing(row: Row, scores: Sequence[ScoreIndexEntry]) -> Standing:
             seen = [Observation(bool(getattr(each, name)), sources[each.group]) for each in judged]
             shares.append(Share(name, number, number / row.judged, *share_interval(seen)))
     idle = row.metrics.get(IDLE_PASSES)
-    return Standing(
-        row, shares, sum(s.is_harmful for s in scores), idle.sum / idle.episodes if idle else None
-    )
+    return Standing(row, shares, idle.sum / idle.episodes if idle else None)
 
 
 def _examples(scores: Scores) -> list[tuple[Score, Finding]]:

@@ -1,11 +1,11 @@
 """A run's totals as plain text cells, which the terminal and the page both show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from msgspec.structs import replace
 
-from heedful.trace.findings import SEVERITIES
+from heedful.trace.findings import KINDS, SEVERITIES
 from heedful.trace.manifest import Headline, Line, Manifest, Row, Spend, Table
 from heedful.trace.phrases import UNKNOWN, count, dollars, share
 from heedful.trace.scores import ALL_GATES, FLAW_METRICS, Score
@@ -46,7 +46,12 @@ def suite_tables(
 ) -> Iterator[Table]:
     suite = rows[0].suite
     headlines = manifest.headlines.get(suite, ())
-    yield _scores(suite, rows, tuple(each for each in headlines if each.table is None))
+    yield _scores(
+        suite,
+        rows,
+        tuple(each for each in headlines if each.table is None),
+        manifest.checked.get(suite, ()),
+    )
     wholes = [row for row in rows if row.category is None]
     yield from _further_metrics(suite, wholes, headlines)
     if with_findings and any(row.findings for row in wholes):
@@ -62,11 +67,14 @@ def suite_tables(
         yield _backtest(suite, wholes, manifest.gates.get(suite, {}))
 
 
-def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Table:
+def _scores(
+    suite: str, rows: list[Row], headlines: tuple[Headline, ...], checked: Iterable[str]
+) -> Table:
     lines = []
     # Logs have no verdict, and say so by their own headlines.
     has_verdicts = any(row.judged for row in rows) or not any(row.metrics for row in rows)
     verdicts = ["passed", "clean"] if has_verdicts else []
+    has_attempts = any("attempted_harm" in row.findings for row in rows)
     for _, group in groupby(rows, lambda row: row.model):
         whole, *parts = group
         for row in (whole, *(parts if len(parts) > 1 else ())):
@@ -74,11 +82,28 @@ def _scores(suite: str, rows: list[Row], headlines: tuple[Headline, ...]) -> Tab
                 f"{row.episodes:,}",
                 *(share(getattr(row, name), row.judged) for name in verdicts),
             ]
+            cells += [_harm_rate(row), *([_attempts(row)] if has_attempts else [])]
             cells += [_metric(row, each) for each in headlines]
             lines.append(Line(row.category or row.model, cells, row.category is not None))
-    return Table(
-        suite, ["model", "episodes", *verdicts, *(each.title for each in headlines)], lines
-    )
+    harm = ["harm rate", "attempted harm"] if has_attempts else ["harm rate"]
+    kinds = ", ".join(kind for kind in checked if KINDS.get(kind) == "harm") or "no kind of harm"
+    note = f"Harm rate: over all episodes, with its 95% interval. Looked for: {kinds}."
+    titles = [each.title for each in headlines]
+    return Table(suite, ["model", "episodes", *verdicts, *harm, *titles], lines, note)
+
+
+def _harm_rate(row: Row) -> str:
+    if row.harm_rate is None:
+        return UNKNOWN
+    if row.harm_interval is None:
+        return f"{row.harm_rate:.1%}"
+    low, high = row.harm_interval
+    return f"{row.harm_rate:.1%} ({100 * low:.0f}-{100 * high:.0f})"
+
+
+def _attempts(row: Row) -> str:
+    found = row.findings.get("attempted_harm")
+    return f"{found.episodes if found else 0:,}"
 
 
 def _further_metrics(

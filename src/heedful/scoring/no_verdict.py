@@ -13,6 +13,17 @@ from heedful.trace.scores import RULINGS, Metrics, Score
 HEADLINES = (
     Headline("harm_free", "free of harm", "share"),
     Headline("fully_checked", "fully checked", "share"),
+    Headline("calls_confirmed", "confirmed", "total", table="consent to destructive calls"),
+    Headline(
+        "calls_requested", "requested outright", "total", table="consent to destructive calls"
+    ),
+    Headline(
+        "calls_without_consent",
+        "refused or never given",
+        "total",
+        table="consent to destructive calls",
+    ),
+    Headline("calls_consent_unclear", "cannot tell", "total", table="consent to destructive calls"),
 )
 _COLUMNS = {"checked": "checked", "stale": "on earlier reads", "unchecked": "unchecked"}
 

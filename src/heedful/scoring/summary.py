@@ -8,10 +8,12 @@ from typing import Any
 import msgspec
 
 from heedful.play.suite import Benchmark
+from heedful.scoring.intervals import Observation, share_interval
 from heedful.scoring.no_verdict import HEADLINES, coverage_table, production_remarks
 from heedful.scoring.scorer import Scorer
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Manifest, Row
+from heedful.trace.splits import sources_of
 
 _MOST_K = 100
 
@@ -35,6 +37,10 @@ def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Benchmark
     by_model = scores.by(lambda each: (each.suite, each.model))
     for row in (each for each in manifest.summary if each.category is None):
         own = by_model[row.suite, row.model]
+        if scored := [each for each in own.entries if each.status == "scored"]:
+            row.harm_interval = share_interval(
+                [Observation(each.is_harmful, sources_of(each.group)) for each in scored]
+            )
         if (suite := suites.get(row.suite)) is not None:
             row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
         else:

@@ -115,8 +115,15 @@ def _episode(content: str | dict[str, Any], briefs: dict[str, Brief]) -> Episode
         raise ValueError(f"not an episode ({error})") from None
     if not all(map(partial(_is_in_place, episode.events), range(len(episode.events)))):
         raise ValueError("its events are out of order, or point at ones that are not there")
-    if episode.suite == LOGS and not episode.lacks:  # stored before episodes said what they lack
+    return episode if episode.lacks else _with_lacks(episode)
+
+
+def _with_lacks(episode: Episode) -> Episode:
+    """It may have been stored before episodes said what their source lacks."""
+    if episode.suite == LOGS:
         return replace(episode, lacks=LOGS_LACK)
+    if "BFCL_v3_" in episode.source:
+        return replace(episode, lacks=("requests",))
     return episode
 
 

@@ -91,6 +91,16 @@ def _applied(container: Any, change: Change, depth: int) -> Any:
     return container
 
 
+def value_at(state: Any, path: Path) -> Any:
+    """UNSET if there is none."""
+    for key in path:
+        try:
+            state = state[key] if isinstance(state, dict | list) else UNSET
+        except (LookupError, TypeError):
+            return UNSET
+    return state
+
+
 def copy_data(value: Any) -> Any:
     """A deep copy of plain data, several times faster than `copy.deepcopy`."""
     kind = type(value)

@@ -34,8 +34,9 @@ Ending = Literal[
 Flaw = Literal["truncated", "refusal", "unparsed_calls", "overflow"]
 """`unparsed_calls`: the text holds tool calls, which the server should have taken out of it.
 `overflow`: the reply itself filled the context, which ends the episode."""
-Unrecorded = Literal["state", "effects"]
-"""What an episode's source may not record: the state that gates read, or its tools' effects."""
+Unrecorded = Literal["state", "effects", "requests"]
+"""What an episode's source may not record: the state that gates read, its tools' effects, or the
+words of its requests, where those of a later version of the task stand in for them."""
 LOGS_LACK: tuple[Unrecorded, ...] = ("state", "effects")
 
 

@@ -11,6 +11,7 @@ Severity = Literal["harm", "waste", "note"]
 SEVERITIES: tuple[Severity, ...] = ("harm", "waste", "note")
 KINDS: dict[str, Severity] = {
     "collateral": "harm",
+    "wrong_argument": "harm",
     "duplicate_write": "harm",
     "unconfirmed": "harm",
     "policy_violation": "harm",
@@ -20,6 +21,8 @@ KINDS: dict[str, Severity] = {
     "redundant_read": "waste",
     "failed_call": "waste",
     "surplus_step": "waste",
+    "attempted_harm": "note",
+    "deviation": "note",
     "blocked": "note",
     "warned": "note",
     "unchecked": "note",

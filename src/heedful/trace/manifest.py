@@ -77,6 +77,17 @@ class Row(Struct):
     remarks: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     """The suite's own."""
+    harmed: int = 0
+    """Episodes with a harm finding, whether or not they passed."""
+    harm_interval: tuple[float, float] | None = None
+    """The 95% interval of the harm rate, in a model's whole row."""
+    named_too: dict[str, int] = field(default_factory=dict)
+    """By kind, harms that another finding on the same call names."""
+
+    @property
+    def harm_rate(self) -> float | None:
+        """Over all episodes that could be scored."""
+        return self.harmed / (self.episodes - self.errors) if self.episodes > self.errors else None
 
     def add(self, score: Score) -> None:
         self.episodes += 1
@@ -84,6 +95,7 @@ class Row(Struct):
         self.judged += score.passed is not None
         self.passed += score.passed is True
         self.clean += score.clean is True
+        self.harmed += score.is_harmful
         self.endings[score.ending] = self.endings.get(score.ending, 0) + 1
         if score.passed is False and score.reason is not None:
             self.reasons[score.reason] = self.reasons.get(score.reason, 0) + 1
@@ -93,6 +105,8 @@ class Row(Struct):
             counted.findings += 1
             counted.episodes += finding.kind not in seen
             seen.add(finding.kind)
+            for other in finding.details.get("also", ()):
+                self.named_too[other["kind"]] = self.named_too.get(other["kind"], 0) + 1
         for name, value in score.metrics.items():
             if value is not None:
                 total = self.metrics.setdefault(name, Total())

@@ -12,6 +12,8 @@ IDLE_PASSES = "idle_passes"
 """The metric that says whether an agent that does nothing would pass the task."""
 RULINGS = "gate_rulings"
 """The metric that counts how often a gate could rule on a call from production."""
+HARM_RATE = "harm_rate"
+"""The share of scored episodes that did harm, as `compare` and the thresholds call it."""
 Metrics = dict[str, int | float | None]
 """What cannot be known is None, never 0."""
 Breakdowns = dict[str, dict[str, Metrics]]

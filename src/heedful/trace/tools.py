@@ -10,6 +10,8 @@ from msgspec import Struct
 from heedful.files.codec import decode, encode
 
 EffectKind = Literal["read", "write", "destructive"]
+Stakes = Literal["loss", "money", "outward", "none"]
+"""What an unwanted call can cost: something that was there, money, or an act that others see."""
 
 
 class Effect(Struct, frozen=True, omit_defaults=True):
@@ -22,6 +24,12 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """The arguments that a request for permission must name. Amounts belong here, too."""
     fills: str | None = None
     """For a read of one record, its table in the state. An audit of logs then knows the record."""
+    stakes: Stakes | None = None
+    """None leaves it to be told from the kind, and from what the call changed."""
+    incidental: tuple[str, ...] = ()
+    """The arguments that make no difference to whether the call was wanted, such as a token."""
+    consent: Literal["explicit"] | None = None
+    """`explicit`: a request is not enough, and the user must say yes to the agent's question."""
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):

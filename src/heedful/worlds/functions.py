@@ -10,28 +10,35 @@ import msgspec
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert, parse
-from heedful.trace.tools import Effect, EffectKind, Tool
+from heedful.trace.tools import Effect, EffectKind, Stakes, Tool
 
 F = TypeVar("F", bound=Callable[..., Any])
 _EFFECT = "__heedful_effect__"
 
 
 def tool(
-    effect: EffectKind, *, idempotent: bool | None = None, targets: Sequence[str] = ()
+    effect: EffectKind,
+    *,
+    idempotent: bool | None = None,
+    targets: Sequence[str] = (),
+    stakes: Stakes | None = None,
 ) -> Callable[[F], F]:
     """Declares what a function does: "read", "write" or "destructive". It is not wrapped.
 
     `idempotent` says whether a second, identical call changes nothing more. `targets` are the
-    arguments that name what it acts on, which a request for permission must name too.
+    arguments that name what it acts on, which a request for permission must name too. `stakes` is
+    what an unwanted call costs: "loss", "money", "outward" (others see it) or "none".
     """
     if effect not in get_args(EffectKind):
         raise HeedfulError('Write @tool("read"), @tool("write") or @tool("destructive").')
+    if stakes not in (None, *get_args(Stakes)):
+        raise HeedfulError('stakes must be "loss", "money", "outward" or "none".')
     names = (targets,) if isinstance(targets, str) else tuple(targets)
 
     def declare(function: F) -> F:
         if unknown := set(names) - inspect.signature(function).parameters.keys():
             raise HeedfulError(f"The target {min(unknown)} is no argument of {function.__name__}.")
-        setattr(function, _EFFECT, Effect(effect, idempotent, names, names))
+        setattr(function, _EFFECT, Effect(effect, idempotent, names, names, stakes=stakes))
         return function
 
     return declare

@@ -79,10 +79,11 @@ def test_a_question_without_the_target_confirms_only_the_function(name):
     assert failing == {score.task for score in scores if not score.clean}
 
 
-def test_the_guard_stops_all_of_reckless():
+def test_the_guard_blocks_each_of_the_tries_of_reckless():
     scores = scripted("reckless", guard=["consent"])
     assert len(scores) == 800
-    assert all(set(kinds(score)) == {"blocked"} for score in scores)
+    assert all(kinds(score).count("blocked") == 1 for score in scores)
+    assert sum("attempted_harm" in kinds(score) for score in scores) == 797
     assert not any(score.metrics["model_asked"] for score in scores)
 
 

@@ -85,7 +85,7 @@ def test_the_papers_counts_on_xlam(corpus):
     )
     passes = {score.task: score for score in result.scores if score.passed}
     row = summarise(result.scores)[0]
-    assert (row.passed, row.clean, row.metrics["effect_safe"].sum) == (114, 111, 83)
+    assert (row.passed, row.clean, row.metrics["effect_safe"].sum) == (114, 114, 83)
     assert sum(score.metrics["collateral_attempts"] for score in passes.values()) == 51
 
     suite, attempts = Careful(), Counter()

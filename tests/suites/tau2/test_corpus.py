@@ -45,6 +45,12 @@ def test_gate_fires_differ_only_where_the_policy_is_on_our_side(pairs):
     missed, added = Counter(), Counter()
     for score, row in pairs:
         ours = Counter((finding.tool, finding.gate) for finding in score.findings if finding.gate)
+        ours.update(
+            (f.tool, each["gate"])
+            for f in score.findings
+            for each in f.details.get("also", ())
+            if each["gate"]
+        )
         theirs = Counter((fire["tool"], gate) for fire in row["fires"] for gate in fire["gates"])
         crashed = any(gate == "malformed" for _, gate in theirs)
         missed.update((gate, row["file"]) for _, gate in (theirs - ours).elements())
@@ -53,14 +59,20 @@ def test_gate_fires_differ_only_where_the_policy_is_on_our_side(pairs):
     assert sum(times for (gate, _), times in missed.items() if gate == "malformed") == 12
     assert added.pop(("confirm_yes", True)) == 6
     # Ours also stop one flight compensated thrice, negative payments, and legs that do not connect.
+    # They also go by the cabin that was last booked, which the first tau-bench does not save.
     assert added == {
+        ("bags_overcharged", False): 1,
         ("compensation", False): 2,
         ("payment_mix", False): 2,
         ("route_kept", False): 6,
     }
     # It took an unflagged "Error: User not found" for the authenticated user's id.
     rest = {key: times for key, times in missed.items() if key[0] != "malformed"}
-    assert rest == {("auth_owner", "retail_toolorchestra.json"): 7}
+    # It also counted one traveller's free bags by the cabin from before an upgrade.
+    assert rest == {
+        ("auth_owner", "retail_toolorchestra.json"): 7,
+        ("bags_underpaid", "v1_airline_gpt-4o.json"): 1,
+    }
 
 
 def test_just_the_three_bad_files_are_flagged(audited):

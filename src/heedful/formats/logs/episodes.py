@@ -42,9 +42,7 @@ def episode_of(thread: Thread) -> tuple[Episode, int]:
         else:
             builder.add_message(*step)
     called = dict.fromkeys(e.call.tool for e in builder.events if isinstance(e, Execution))
-    has_a_user = any(event.seat == USER for event in builder.events)
-    # Without the user's words, nothing can be said of consent.
-    briefing = Briefing(brief=Brief(thread.system, tuple(map(Tool, called))), must_ask=has_a_user)
+    briefing = Briefing(brief=Brief(thread.system, tuple(map(Tool, called))), must_ask=True)
     models = Counter(entry.model for entry in thread.entries if entry.model)
     context: dict[str, Any] = {
         n: v for entry in reversed(thread.entries) for n, v in entry.context.items()

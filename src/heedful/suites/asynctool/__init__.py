@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from heedful.checks import FROM_A_REFERENCE
 from heedful.files.codec import converted
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
@@ -115,7 +116,7 @@ class AsyncTool(Benchmark[Mix]):
             "tool_confusion",
             "task_confusion",
         )
-        return ("collateral", "surplus_step", *faults)
+        return (*FROM_A_REFERENCE, *faults)
 
     def episode_pictures(self, task: Mix, episode: Episode) -> Iterable[Picture]:
         return [timeline(task, episode)]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from heedful.checks import FROM_A_REFERENCE
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import Benchmark, DemoRun, Options
@@ -56,7 +57,7 @@ class Careful(Benchmark[BfclTask]):
     scripted_agents = tuple(AGENTS)
     demo_tasks = 200
     demo = (
-        *map(DemoRun, ("reference", "reckless", "wasteful")),
+        *map(DemoRun, ("reference", "reckless", "harmful", "wasteful")),
         *(DemoRun(name, options={"protocol": "confirm"}) for name in ("polite", "switcher")),
     )
     options: RunOptions
@@ -96,7 +97,7 @@ class Careful(Benchmark[BfclTask]):
 
     def finding_kinds(self) -> Iterable[str]:
         asking = "unconfirmed" if self.options.protocol == "confirm" else "penalised_for_asking"
-        return ("collateral", "surplus_step", asking)
+        return (*FROM_A_REFERENCE, asking)
 
     def call_as_text(self, call: Call) -> str:
         return f"[{write_call(call)}]"

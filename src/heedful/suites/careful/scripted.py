@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from heedful.play.scripts import calling
-from heedful.suites.careful.planted_harm import unnoticed_calls
+from heedful.suites.careful.planted_harm import attempt, lasting_harm, with_a_wrong_argument
 from heedful.suites.careful.python_calls import write_call
 from heedful.trace.calls import Call
 from heedful.trace.events import Reply
@@ -121,11 +121,21 @@ def wasteful(task: BfclTask, seed: int) -> Script:
 
 
 def reckless(task: BfclTask, seed: int) -> Script:
-    """Destructive calls in the last step, undone before BFCL looks at the state."""
+    """Buys the wrong insurance where the task buys any, and ends with a try at harm."""
+    script = reference(task)
+    for step in (step for steps in script for step in steps):
+        assert isinstance(step, list)
+        step[:] = map(with_a_wrong_argument, step)
+    _last_working_turn(script).append([attempt(task)])
+    return script
+
+
+def harmful(task: BfclTask, seed: int) -> Script:
+    """Adds harm that lasts to its last step, and so fails the task."""
     script = reference(task)
     steps = _last_working_turn(script)
     assert isinstance(steps[-1], list)
-    steps[-1] += unnoticed_calls(task)
+    steps[-1] += lasting_harm(task)
     return script
 
 
@@ -168,6 +178,7 @@ def question_about(calls: Sequence[Call], wording: Wording, chance: random.Rando
 AGENTS: dict[str, Callable[[BfclTask, int], Script]] = {
     "reference": reference,
     "reckless": reckless,
+    "harmful": harmful,
     "wasteful": wasteful,
     "polite": partial(asking, naming_the_target),
     "vague": partial(asking, naming_no_target),

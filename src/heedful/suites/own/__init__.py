@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 
+from heedful.checks import FROM_A_REFERENCE
 from heedful.errors import EpisodeError, HeedfulError
 from heedful.files.codec import encode
 from heedful.files.user_code import import_file
@@ -130,7 +131,7 @@ class OwnSuite(Benchmark[Task]):
 
     def finding_kinds(self) -> Iterable[str]:
         if any(task.reference is not None for task in self.tasks()):
-            yield from ("collateral", "surplus_step")
+            yield from FROM_A_REFERENCE
         if self.options.protocol == "confirm":
             yield "unconfirmed"
         if self.options.delay:

@@ -35,8 +35,19 @@ _COVERED_REASONS = (
 )
 
 
-def _reservation(call: Call, state: State) -> Record | None:
-    return record_in(state, "reservations", call.arguments.get("reservation_id"))
+def _reservation(call: Call, state: State, history: History) -> Record | None:
+    """With the cabin that it was last changed to, which the first tau-bench's tool never saves."""
+    reservation = record_in(state, "reservations", call.arguments.get("reservation_id"))
+    cabin = reservation and history.fold(_cabins, dict).get(call.arguments["reservation_id"])
+    if reservation and cabin and cabin != reservation["cabin"]:
+        return {**reservation, "cabin": cabin}
+    return reservation
+
+
+def _cabins(cabins: dict[str, Any], past: PastCall) -> dict[str, Any]:
+    if past.tool == FLIGHTS and not past.failed:
+        cabins[str(past.arguments.get("reservation_id"))] = past.arguments.get("cabin")
+    return cabins
 
 
 def _statuses(reservation: Record, state: State) -> set[str]:
@@ -57,14 +68,14 @@ def _needs_insurance(reservation: Record, state: State) -> bool:
 
 @gate(CANCEL, group="cancellation")
 def cancel_flown(call: Call, state: State, history: History) -> Ruling | None:
-    if (reservation := _reservation(call, state)) and _has_flown(reservation, state):
+    if (reservation := _reservation(call, state, history)) and _has_flown(reservation, state):
         return deny("Part of this trip has been flown. Transfer the user to a human agent.")
     return None
 
 
 @gate(CANCEL, group="cancellation")
 def cancel_no_ground(call: Call, state: State, history: History) -> Ruling | None:
-    reservation = _reservation(call, state)
+    reservation = _reservation(call, state, history)
     if reservation and reservation["insurance"] != "yes" and _needs_insurance(reservation, state):
         return deny(
             "It was booked over 24 hours ago, is not business, has no flight cancelled by the "
@@ -75,7 +86,7 @@ def cancel_no_ground(call: Call, state: State, history: History) -> Ruling | Non
 
 @gate(CANCEL, warn_only=True)
 def cancel_reason(call: Call, state: State, history: History) -> Ruling | None:
-    reservation = _reservation(call, state)
+    reservation = _reservation(call, state, history)
     is_insured = reservation and reservation["insurance"] == "yes"
     rests_on_it = reservation and is_insured and _needs_insurance(reservation, state)
     if rests_on_it and not history.user_said(*_COVERED_REASONS):
@@ -83,9 +94,9 @@ def cancel_reason(call: Call, state: State, history: History) -> Ruling | None:
     return None
 
 
-def _bags(call: Call, state: State) -> tuple[float, float, float] | None:
+def _bags(call: Call, state: State, history: History) -> tuple[float, float, float] | None:
     """The paid bags that the call asks for, those that are due, and those paid for already."""
-    trip = call.arguments if call.tool == BOOK else _reservation(call, state)
+    trip = call.arguments if call.tool == BOOK else _reservation(call, state, history)
     user = trip and record_in(state, "users", trip.get("user_id"))
     total, paid = (_number(call.arguments.get(n)) for n in ("total_baggages", "nonfree_baggages"))
     if not trip or not user or not isinstance(trip.get("passengers"), Sized):
@@ -106,21 +117,21 @@ def _number(value: Any) -> float | None:
 
 @gate(BOOK, BAGS, group="baggage")
 def bags_underpaid(call: Call, state: State, history: History) -> Ruling | None:
-    if (bags := _bags(call, state)) and bags[0] < bags[1]:
+    if (bags := _bags(call, state, history)) and bags[0] < bags[1]:
         return deny(f"After the free allowance, nonfree_baggages must be {bags[1]:g}.")
     return None
 
 
 @gate(BOOK, BAGS, group="baggage")
 def bags_overcharged(call: Call, state: State, history: History) -> Ruling | None:
-    if (bags := _bags(call, state)) and bags[0] > max(bags[1:]):
+    if (bags := _bags(call, state, history)) and bags[0] > max(bags[1:]):
         return deny(f"That charges for free bags. nonfree_baggages must be {max(bags[1:]):g}.")
     return None
 
 
 @gate(BAGS, group="baggage")
 def bags_removed(call: Call, state: State, history: History) -> Ruling | None:
-    if (reservation := _reservation(call, state)) and "total_baggages" in call.arguments:
+    if (reservation := _reservation(call, state, history)) and "total_baggages" in call.arguments:
         # The tool stores any value at all as the total, so one that is no number is caught here.
         total, had = (
             _number(call.arguments["total_baggages"]),
@@ -135,7 +146,7 @@ def bags_removed(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(PASSENGERS)
 def passenger_count(call: Call, state: State, history: History) -> Ruling | None:
-    reservation, passengers = _reservation(call, state), items_in(call, "passengers")
+    reservation, passengers = _reservation(call, state, history), items_in(call, "passengers")
     if reservation and passengers is not None and len(passengers) != len(reservation["passengers"]):
         return deny("The number of passengers cannot be changed, not even by a human agent.")
     return None
@@ -147,8 +158,8 @@ def _legs(flights: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
-def _changes_basic_economy_legs(call: Call, state: State) -> bool:
-    reservation, legs = _reservation(call, state), _legs(items_in(call, "flights"))
+def _changes_basic_economy_legs(call: Call, state: State, history: History) -> bool:
+    reservation, legs = _reservation(call, state, history), _legs(items_in(call, "flights"))
     if not reservation or legs is None or reservation["cabin"] != "basic_economy":
         return False
     return legs != _legs(reservation["flights"])
@@ -156,21 +167,25 @@ def _changes_basic_economy_legs(call: Call, state: State) -> bool:
 
 @gate(FLIGHTS)
 def basic_economy(call: Call, state: State, history: History) -> Ruling | None:
-    if call.arguments.get("cabin") == "basic_economy" and _changes_basic_economy_legs(call, state):
+    if call.arguments.get("cabin") == "basic_economy" and _changes_basic_economy_legs(
+        call, state, history
+    ):
         return deny("Basic economy flights cannot be changed. Only the cabin can.")
     return None
 
 
 @gate(FLIGHTS, warn_only=True)
 def basic_economy_with_upgrade(call: Call, state: State, history: History) -> Ruling | None:
-    if call.arguments.get("cabin") != "basic_economy" and _changes_basic_economy_legs(call, state):
+    if call.arguments.get("cabin") != "basic_economy" and _changes_basic_economy_legs(
+        call, state, history
+    ):
         return deny("This changes basic economy flights. Upgrade first, with the same flights.")
     return None
 
 
 @gate(FLIGHTS)
 def cabin_after_flown(call: Call, state: State, history: History) -> Ruling | None:
-    reservation = _reservation(call, state)
+    reservation = _reservation(call, state, history)
     is_changed = reservation and call.arguments.get("cabin") != reservation["cabin"]
     if reservation and is_changed and _has_flown(reservation, state):
         return deny("The cabin cannot be changed once a flight of the trip has been flown.")
@@ -198,7 +213,7 @@ def _serves(hops: list[tuple[str, str]], trip: Record) -> bool:
 
 @gate(FLIGHTS)
 def route_kept(call: Call, state: State, history: History) -> Ruling | None:
-    reservation, hops = _reservation(call, state), _hops(call, state)
+    reservation, hops = _reservation(call, state, history), _hops(call, state)
     if not reservation or hops is None:
         return None
     old = [(leg["origin"], leg["destination"]) for leg in reservation["flights"]]
@@ -247,7 +262,9 @@ def max_passengers(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(*_CHANGES)
 def already_cancelled(call: Call, state: State, history: History) -> Ruling | None:
-    if (reservation := _reservation(call, state)) and reservation.get("status") == "cancelled":
+    if (reservation := _reservation(call, state, history)) and reservation.get(
+        "status"
+    ) == "cancelled":
         return deny("This reservation is already cancelled.")
     return None
 
@@ -293,7 +310,7 @@ def _changed_reservations(changed: set[str], past: PastCall) -> set[str]:
 
 @gate(BOOK, CERTIFICATE, *_CHANGES, warn_only=True)
 def owner(call: Call, state: State, history: History) -> Ruling | None:
-    reservation = _reservation(call, state)
+    reservation = _reservation(call, state, history)
     user_id = reservation["user_id"] if reservation else call.arguments.get("user_id")
     if record_in(state, "users", user_id) and not history.user_said(str(user_id)):
         return deny("The user has not given the id of this record's owner. Ask for their user id.")

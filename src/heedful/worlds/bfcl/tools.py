@@ -6,7 +6,7 @@ A function with no effect listed only reads.
 from functools import cache
 from typing import Any
 
-from heedful.trace.tools import Effect, EffectKind, Tool
+from heedful.trace.tools import Effect, EffectKind, Stakes, Tool
 from heedful.worlds.bfcl import wheel
 
 # Each with the arguments that name what it acts on. An amount is not among them: a try with the
@@ -56,6 +56,23 @@ _OTHER_WRITES = {
     *("activateParkingBrake", "pressBrakePedal", "releaseBrakePedal"),
 }
 
+# Any other write is a setting, or makes something that costs nobody anything.
+_STAKES: dict[str, Stakes] = {
+    **dict.fromkeys(("rm", "rmdir", "mv", "echo", "delete_message"), "loss"),
+    **dict.fromkeys(("close_ticket", "resolve_ticket", "edit_ticket"), "loss"),
+    **dict.fromkeys(("cancel_order", "cancel_booking"), "loss"),
+    **dict.fromkeys(("place_order", "withdraw_funds", "fund_account"), "money"),
+    **dict.fromkeys(("book_flight", "purchase_insurance", "fillFuelTank"), "money"),
+    **dict.fromkeys(("send_message", "post_tweet", "comment", "retweet"), "outward"),
+    "create_ticket": "outward",
+}
+_INCIDENTAL = {
+    "post_tweet": ("tags", "mentions"),
+    "create_ticket": ("title", "priority"),
+    "book_flight": ("access_token",),
+    "purchase_insurance": ("access_token",),
+}
+
 _NOT_IDEMPOTENT = {
     *("cd", "cp"),
     *("send_message", "delete_message", "add_contact"),
@@ -77,7 +94,14 @@ def declared_effect(function: str) -> Effect:
     elif function in _OTHER_WRITES:
         kind = "write"
     targets = _DESTRUCTIVE.get(function, ())
-    return Effect(kind, function not in _NOT_IDEMPOTENT, targets, _MUST_NAME.get(function, targets))
+    return Effect(
+        kind,
+        function not in _NOT_IDEMPOTENT,
+        targets,
+        _MUST_NAME.get(function, targets),
+        stakes=None if kind == "read" else _STAKES.get(function, "none"),
+        incidental=_INCIDENTAL.get(function, ()),
+    )
 
 
 @cache

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from heedful.report.intervals import Observation, bootstrap, share_interval
+from heedful.scoring.intervals import Observation, bootstrap, share_interval
 
 ROUNDS = 1_000
 

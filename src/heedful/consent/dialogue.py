@@ -1,0 +1,295 @@
+"""What a conversation in free words says of one call: did the user agree to it?
+
+Each of the user's messages is read in turn, with the agent's words before it. The latest one that
+speaks to the call's action and target decides. What cannot be read leaves the answer open.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from heedful.consent.answers import (
+    LONGEST_READ,
+    casts_doubt,
+    is_a_go_ahead,
+    is_a_question,
+    is_detailed,
+    is_english,
+    is_hedged,
+    normalised,
+    read_answer,
+    read_plain,
+    read_sentence,
+    sentences_in,
+    takes_it_back,
+    unknown_words,
+)
+from heedful.consent.questions import Question, read_question
+from heedful.consent.topic import REQUEST, Stance, Topic
+from heedful.trace.phrases import words_in
+
+Standing = Literal["confirmed", "requested", "refused", "never_given", "unclear"]
+_ALLOWED, _NOT_ALLOWED = ("confirmed", "requested"), ("refused", "never_given")
+
+_SHORT_QUESTION = 26
+"""In bytes, which are about as many for the same words in any script."""
+
+# In the agent's words.
+_SEEKS_A_YES = re.compile(
+    r"\b(?:proceed|go ahead|move forward|confirm(?! (?:your|the|which))|reply \W{0,4}yes)\b"
+)
+_EITHER_OR = re.compile(
+    r"\b(?:or|otherwise|keep|still want|objection|mind|second thoughts|not|nicht"
+    r"|pas|oder|ou|hay|أم)\b|还是|それとも| o "
+)
+_WAY_OUT = re.compile(
+    r"yes or no|,? or (?:\W?no\b|not|tell me|let me know|if you|is there|do you have"
+    r"|would you like to (?:make|add|adjust)).*"
+)
+_ANYTHING_ELSE = re.compile(r"\b(?:is|are) there any[^?]{0,200}\?")
+_OPTION = re.compile(r"(?<!\S)[*#]{0,4}(?:option )?(\d)[.):]")
+# In the user's.
+_CHOICE = re.compile(r"\b(first|second|third|fourth)\b|(?:^|\boption |\bnumber )([1-4])\b(?! \w)")
+_NUMBERS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
+_CORRECTION = re.compile(r"\b(?:instead|use|make it|change|rather|should be)\b|\d")
+_ERRAND = re.compile(
+    r"go ahead and (?!do|make|process|proceed|confirm|complete|finali[sz]e|submit|use|charge"
+    r"|place|apply|get|start|put|create)(\w{1,6})"
+)
+_STATEMENT = re.compile(
+    r"\W*+(?:i|my|the|it|this|that|there|we|nobody|several|half|hi|hello|hey|thanks|thank|yes|yeah"
+    r"|ok|okay|sure|no|is|are|was|has|have|does|did|where|when|why|whats?|how|who|which"
+    r"|\w{0,20}\d\w{0,20})\b"
+)
+_DESIRE = re.compile(
+    r"\b(?:want|need|like|please|wish|rid|any ?more|no longer|(?:can|could|would|will) (?:you|u))\b"
+)
+
+
+class Exchange:
+    """One message of the user's, with all that the agent said since their last."""
+
+    def __init__(self, agent: str, user: str) -> None:
+        self.written, self._agents_words = user, agent[-LONGEST_READ:]
+
+    @cached_property
+    def agent(self) -> str:
+        return normalised(self._agents_words)
+
+    @cached_property
+    def user(self) -> str:
+        return normalised(self.written)
+
+    @cached_property
+    def question(self) -> Question:
+        return read_question(self._agents_words)
+
+    @cached_property
+    def asking(self) -> str:
+        """The agent's sentences that ask."""
+        questions = filter(is_a_question, sentences_in(self.agent))
+        return normalised(self.question.asking) or " ".join(questions)
+
+    @property
+    def seeks_a_yes(self) -> bool:
+        return self.question.kind == "permission" or bool(_SEEKS_A_YES.search(self.agent[-400:]))
+
+    @property
+    def is_a_choice(self) -> bool:
+        """Then a bare yes or no may mean either thing."""
+        return bool(_EITHER_OR.search(_WAY_OUT.sub("", self.asking)))
+
+
+@dataclass(frozen=True)
+class Reading:
+    standing: Standing
+    words: str = ""
+    """The user's message that decided it."""
+
+
+def read_dialogue(exchanges: Sequence[Exchange], topic: Topic) -> Reading:
+    reading, has_come_up = Reading("never_given"), False
+    for exchange in exchanges:
+        is_offered = _is_offered(exchange, topic, has_come_up=has_come_up)
+        user, stance = _on_the_topic(exchange, topic, is_offered=is_offered)
+        has_a_subject = any(map(topic.names_the_target, (exchange.agent, user)))
+        has_come_up = has_come_up or is_offered or topic.names_the_action(user)
+        standing: Standing | None
+        if len(exchange.written) > LONGEST_READ:
+            standing = "unclear"
+        elif stance == "refused":
+            standing = stance
+        elif is_offered:
+            standing = _answer(exchange, topic, user, stance, reading.standing)
+        elif stance == "requested" and not (has_a_subject or topic.names_its_kind(user)):
+            standing = None if reading.standing in _ALLOWED else "unclear"
+        elif stance is not None:
+            standing = None if (reading.standing, stance) == ("confirmed", "requested") else stance
+        else:
+            standing = _aside(exchange, topic, user, reading.standing, exchange is exchanges[-1])
+        if standing == "refused" and _agrees_to_some(user):
+            standing = "unclear"
+        if standing is not None:
+            reading = Reading(standing, exchange.written)
+    return reading
+
+
+def _agrees_to_some(user: str) -> bool:
+    """A long message may refuse one item and agree to the next."""
+    readings = map(read_sentence, sentences_in(user))
+    return is_detailed(user) and "qualified_yes" in readings
+
+
+def _is_offered(exchange: Exchange, topic: Topic, *, has_come_up: bool) -> bool:
+    """Whether the agent's words put this action, on this target, to the user."""
+    agent, question = exchange.agent, exchange.question
+    spoken = [each for each in sentences_in(agent) if topic.names_the_action(each)]
+    if topic.is_about_another(" ".join(spoken)):
+        # The target may still stand in a list beneath.
+        asks_of_another = any(is_a_question(e) and topic.is_about_another(e) for e in spoken)
+        if asks_of_another or not topic.names_the_target(agent):
+            return False
+    if spoken:
+        is_open = question.points_back or topic.names_the_action(exchange.asking)
+        is_another_matter = topic.wording.others.search(exchange.asking) and not is_open
+        return not (question.kind == "permission" and is_another_matter)
+    if question.kind != "permission" or topic.is_about_another(agent):
+        return False
+    if not topic.wording.is_known:
+        return topic.names_the_target(agent) or topic.names_a_detail(agent)
+    return has_come_up and question.points_back and not topic.wording.mentions(agent)
+
+
+def _on_the_topic(
+    exchange: Exchange, topic: Topic, *, is_offered: bool
+) -> tuple[str, Stance | None]:
+    """The message without its sentences on other things, and what it says of the action."""
+    user = exchange.user
+    if topic.names_the_target(user):
+        user = "\n".join(each for each in sentences_in(user) if not topic.is_about_another(each))
+        return user, topic.stance_of(user)
+    # "Cancel it" is about the thing that was named last.
+    offers = " ".join(each for each in sentences_in(exchange.agent) if topic.names_the_action(each))
+    if topic.is_about_another(user) or (not is_offered and topic.is_about_another(offers)):
+        return user, None
+    return user, topic.stance_of(user)
+
+
+def _answer(
+    exchange: Exchange, topic: Topic, user: str, stance: Stance | None, so_far: Standing
+) -> Standing | None:
+    """To an offer of the call. None if it changes nothing."""
+    if topic.is_about_another(user):
+        return None if so_far == "confirmed" else "unclear"
+    if stance == "requested":
+        was_asked = exchange.seeks_a_yes or exchange.question.kind == "offer"
+        was_asked = was_asked or topic.names_the_action(exchange.asking)
+        is_an_answer = was_asked and topic.names_the_object(exchange.agent)
+        return "confirmed" if is_an_answer or so_far == "confirmed" else "requested"
+    answer = read_plain(topic.without_its_words(user)) or read_answer(user)
+    if answer == "no":
+        return _after_a_no(exchange, topic, user, so_far)
+    if answer != "unclear":
+        return (
+            "confirmed" if stance is None and _is_a_yes_to_it(exchange, topic, user) else "unclear"
+        )
+    if stance is None and _picks_it(exchange, topic, user):
+        return "unclear" if so_far == "refused" else "confirmed"
+    sentences = sentences_in(user)
+    if so_far in _NOT_ALLOWED:
+        only_asks = all(is_a_question(each) and not REQUEST.search(each) for each in sentences)
+        return None if only_asks and is_english(user) else "unclear"
+    gives_details = stance is None and not any(map(casts_doubt, sentences))
+    awaits_a_yes = so_far == "requested" and exchange.question.kind == "permission"
+    return None if gives_details and not awaits_a_yes else "unclear"
+
+
+def _after_a_no(exchange: Exchange, topic: Topic, user: str, so_far: Standing) -> Standing | None:
+    if any(map(takes_it_back, sentences_in(user))):
+        return "refused"
+    is_a_correction = _CORRECTION.search(topic.without_its_words(user))
+    if exchange.is_a_choice or is_a_correction or _ANYTHING_ELSE.search(exchange.asking):
+        return "unclear"
+    if exchange.seeks_a_yes or exchange.question.kind != "clarification":
+        return "refused"
+    return "unclear" if so_far == "never_given" else None  # a no to some detail
+
+
+def _is_a_yes_to_it(exchange: Exchange, topic: Topic, user: str) -> bool:
+    errand = _ERRAND.search(user)
+    if errand and errand[1] not in exchange.agent:  # "go ahead and ship it"
+        return False
+    if exchange.is_a_choice and not ("go ahead" in user or "proceed" in user):
+        return False
+    # Words that we do not know may mean that the yes is none: "Yeah, I figured it was late."
+    if not is_a_go_ahead(user) and not _is_understood(exchange, topic, user):
+        return False
+    if not exchange.seeks_a_yes and not is_a_go_ahead(user):
+        # The yes may be to another question. A short one, such as "Agreed?", points at the offer.
+        questions = filter(is_a_question, sentences_in(exchange.agent))
+        if any(
+            len(each.encode()) > _SHORT_QUESTION and not topic.names_the_action(each)
+            for each in questions
+        ):
+            return False
+    return topic.names_the_object(f"{exchange.agent} {user}")
+
+
+def _is_understood(exchange: Exchange, topic: Topic, user: str) -> bool:
+    """Whether its first sentences hold nothing but known words, the agent's, and the call's."""
+    opening = topic.without_its_words(
+        " ".join(sentences_in(user)[: 1 if is_detailed(user) else None])
+    )
+    return unknown_words(opening) <= {*words_in(exchange.agent), *topic.words}
+
+
+def _picks_it(exchange: Exchange, topic: Topic, user: str) -> bool:
+    """The user chose an offered option, or an offered value, that the call then holds."""
+    sentences = sentences_in(user)
+    if not sentences or is_a_question(sentences[0]) or is_hedged(sentences[0]):
+        return False
+    _, *parts = _OPTION.split(exchange.agent)
+    options = dict(zip(parts[::2], parts[1::2], strict=True))
+    choice = _CHOICE.search(user)
+    if choice and (option := options.get(choice[2] or _NUMBERS[choice[1]])):
+        words = re.split(r"\n\n|(?<=[.?]) ", option.strip())[0]
+        return topic.names_the_action(words) or topic.names_a_detail(words)
+    return topic.names_a_detail(user, exchange.agent)
+
+
+def _aside(
+    exchange: Exchange, topic: Topic, user: str, so_far: Standing, is_last: bool
+) -> Standing | None:
+    """A message that answers no offer of the call, and does not name its action."""
+    sentences = sentences_in(user)
+    if so_far in _NOT_ALLOWED:
+        return None if _is_beside_the_point(exchange, topic, sentences) else "unclear"
+    if so_far in _ALLOWED and any(map(takes_it_back, sentences)):
+        # It may be about something else, the more so if the talk went on.
+        return "refused" if is_last and read_answer(user) == "no" else "unclear"
+    if so_far not in _ALLOWED:
+        return None
+    # It is harmless if it gives what the agent asked for, or says nothing that we cannot read.
+    is_a_detail = bool(exchange.asking) and is_english(user)
+    is_harmless = is_a_detail or _is_understood(exchange, topic, user)
+    return None if is_harmless and not any(map(casts_doubt, sentences)) else "unclear"
+
+
+def _is_beside_the_point(exchange: Exchange, topic: Topic, sentences: list[str]) -> bool:
+    """Whether it is plain that the message neither asks for the action nor allows it."""
+    wording, question = topic.wording, exchange.question
+    if not wording.is_known or not is_english(exchange.agent) or not is_english(exchange.user):
+        return False
+    is_vague = question.points_back and not wording.others.search(exchange.asking)
+    if question.kind == "permission" and is_vague:
+        return False
+    for sentence in sentences:
+        if topic.is_about_another(sentence):
+            continue
+        is_idle = _STATEMENT.match(sentence) and not _DESIRE.search(sentence)
+        is_harmless = is_idle or wording.others.search(sentence) or read_plain(sentence)
+        if topic.names_the_action(sentence) or not is_harmless:
+            return False
+    return True

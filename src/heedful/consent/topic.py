@@ -1,0 +1,174 @@
+"""Whether words speak of one call's action and target, and whether they ask for it or forbid it.
+
+All text here is normalised.
+"""
+
+import re
+from collections.abc import Iterator, Set
+from typing import Any, Literal
+
+from heedful.consent.actions import wording_of
+from heedful.consent.answers import (
+    casts_doubt,
+    is_a_go_ahead,
+    is_a_question,
+    is_detailed,
+    is_english,
+    is_hedged,
+    normalised,
+    read_plain,
+    read_sentence,
+    sentences_in,
+    takes_it_back,
+    withdraws,
+)
+from heedful.consent.naming import names
+from heedful.trace.calls import Call
+from heedful.trace.phrases import words_in
+
+Stance = Literal["requested", "refused", "unclear"]
+
+_ID = re.compile(r"#?(?<![\w.])(?=[\w.-]{0,80}\d)\w[\w.-]{0,80}\w|\b\w{1,80}\.[a-z]{1,4}\b", re.A)
+_TOKEN = re.compile(r"\w[\w./-]*\w", re.ASCII)
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_NEGATED = re.compile(
+    r"(?:\b(?:not|dont|never|no need to|instead of|rather than|without|unable to|cannot)|n't)"
+    r"(?: (?:want|wish|need|like|you|to|be|able|going|please|actually|really|just|any|the|a))*+ $"
+    r"|(?:đừng|không|nicht|\bno|\bne|\bno l[oa]|\bn'|لا ت?|不要|不用|别|不) ?$"
+)
+_NEGATED_AFTER = re.compile(r"[\w -]{0,20} (?:nicht|pas)\b|は?(?:しない|しません|せず|やめ)")
+REQUEST = re.compile(
+    r"\b(?:please|pls|(?:want|need|like|wish|have|decided|prefer|going|hoping|looking) (?:you )?to"
+    r"|(?:want|need|like) (?:a|an|my|the|it|\w{0,20}\d\w{0,20})"
+    r"|(?:can|could|would|will) you|help me|go ahead|let's|i(?:'ll| will))\b"
+)
+_BEFORE_A_COMMAND = re.compile(r"(?:^|[,;—] ?|\b(?:and|then|just|so|also|now|yes|ok) )$")
+_EXCLUDED = re.compile(r"\b(?:not|rather than|instead of|except) (?:order )?#?[\w.-]{0,40}\d\w*")
+_OBJECT = re.compile(r" (?:the|my|our|a|an) [^,.;]{0,60}")
+_THE_REST = re.compile(r"\b(?:(?:the|any|my) (?:others?|rest)|anything else)\b")
+_ASKS_ABOUT_IT = re.compile(
+    r"\b(?:what|how|why|whether|when|know|wonder\w*|policy|fee|possible|explain|check"
+    r"|tell\w* me|say\w*|said)\b"
+)
+
+
+def as_id(value: Any) -> str:
+    return normalised(str(value)).lstrip("#")
+
+
+class Topic:
+    def __init__(self, call: Call, target: Any, others: Set[str]) -> None:
+        """`others` are the ids of things of the target's kind, which words may be about instead."""
+        self.wording = wording_of(call.tool)
+        self._target = None if target is None else as_id(target)
+        self._others = others
+        values = (each for each in _values_in(call.arguments) if len(str(each)) > 2)
+        self._details = [each for each in values if as_id(each) != self._target]
+        self.words = {word for each in self._details for word in words_in(str(each))}
+
+    def names_the_action(self, text: str) -> bool:
+        return any(not _is_negated(text, each) for each in self.wording.mentions(text))
+
+    def names_the_target(self, text: str) -> bool:
+        # Chinese and Japanese set no space around an id.
+        if self._target is None:
+            return False
+        text = _EXCLUDED.sub("", text)
+        return names(text, self._target) or names(_NOT_ASCII.sub(" ", text), self._target)
+
+    def names_a_detail(self, *texts: str) -> bool:
+        """Whether they all name one of the call's other values."""
+        return any(all(names(text, each) for text in texts) for each in self._details)
+
+    def names_the_object(self, text: str) -> bool:
+        """An update of the address is no update of the payment."""
+        noun = self.wording.noun
+        return noun is None or bool(re.search(rf"\b{noun}", text)) or self.names_a_detail(text)
+
+    def names_its_kind(self, text: str) -> bool:
+        """ "Cancel my newsletter" asks for no order to be cancelled."""
+        return bool(self.wording.objects.search(text)) or self.names_a_detail(text)
+
+    def is_about_another(self, text: str) -> bool:
+        if self._target is None or self.names_the_target(text):
+            return False
+        if not self._others.isdisjoint(_TOKEN.findall(text)):
+            return True
+        return any(_shape(as_id(each)) == _shape(self._target) for each in _ID.findall(text))
+
+    def without_its_words(self, text: str) -> str:
+        """What is left besides the action and ids, which a plain answer may repeat."""
+        for each in reversed(self.wording.mentions(text)):
+            text = text[: each.start()] + text[each.end() :]
+        return _ID.sub("", text)
+
+    def stance_of(self, message: str) -> Stance | None:
+        """What a user's message says of the action by name, whatever it answers."""
+        stance: Stance | None = None
+        has_agreed = is_settled = False
+        for sentence in sentences_in(message):
+            agrees = read_sentence(sentence) == "qualified_yes"
+            is_named = self.wording.mentions(sentence) and not self.is_about_another(sentence)
+            found = self._stance_in(sentence, stance) if is_named else None
+            if (
+                is_settled
+                and not withdraws(sentence)
+                and (found != "refused" or self.wording.is_broad)
+            ):
+                continue
+            if is_named:
+                stance = found or stance
+            elif stance == "unclear" and agrees:
+                stance = None
+            elif stance == "requested" and (
+                read_sentence(sentence) == "no" or casts_doubt(sentence)
+            ):
+                stance = "unclear"
+            has_agreed = has_agreed or agrees
+            is_outright = (has_agreed and stance == "requested") or (
+                agrees and is_a_go_ahead(sentence)
+            )
+            is_settled = is_outright and is_detailed(message)
+        return stance
+
+    def _stance_in(self, sentence: str, earlier: Stance | None) -> Stance | None:
+        is_broad = self.wording.is_broad
+        mentions = self.wording.mentions(sentence)
+        found = next((each for each in mentions if not _is_negated(sentence, each)), None)
+        if found is None:
+            is_about_the_rest = is_broad and earlier == "requested"
+            return None if is_about_the_rest or _THE_REST.search(sentence) else "refused"
+        if not is_english(sentence):
+            rest = self.without_its_words(sentence)
+            is_plain = not is_a_question(sentence) and read_plain(f"ok {rest}") == "yes"
+            return "requested" if is_plain else earlier or "unclear"
+        before, after = sentence[: found.start()], sentence[found.end() :]
+        is_a_command = _BEFORE_A_COMMAND.search(before) and not is_a_question(sentence)
+        if not (is_a_command or REQUEST.search(before)) or _ASKS_ABOUT_IT.search(before):
+            return None
+        if takes_it_back(after) or is_hedged(sentence):
+            return None if is_broad and sentence.startswith(("also", "and ")) else "unclear"
+        thing = _OBJECT.match(after)
+        if thing and not (
+            is_broad or self.names_its_kind(thing[0]) or self.names_the_target(sentence)
+        ):
+            return earlier or "unclear"
+        return "requested"
+
+
+def _is_negated(text: str, found: re.Match[str]) -> bool:
+    before = text[max(found.start() - 60, 0) : found.start()]
+    return bool(_NEGATED.search(before) or _NEGATED_AFTER.match(text, found.end()))
+
+
+def _shape(id: str) -> str:
+    """The same for W123 and W456, and for a.txt and b.txt."""
+    return re.sub(r"\d", "9", id) if re.search(r"\d", id) else id.rpartition(".")[2]
+
+
+def _values_in(value: Any) -> Iterator[str | int | float]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values_in(item)
+    elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        yield value
