@@ -108,8 +108,6 @@ class Acts:
                 if undoing is None or expected in self._undone:
                     yield about_call("wrong_argument", act.execution, in_words(faults))
             elif undoing is not None and expected not in self._undone:
-                if self._comparer.may_have_been_asked_for(undoing):
-                    continue
                 message = f"took back, unasked, the requested {act.call.tool} of event {act.event}."
                 yield about_call("collateral", undoing.execution, message)
 

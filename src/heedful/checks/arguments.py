@@ -13,7 +13,6 @@ from typing import Any
 
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action, as_name, origins_of
-from heedful.consent.actions import wording_of
 from heedful.guard.grounding import Source, source_of, tokens_in
 from heedful.trace.calls import ROUNDING
 
@@ -142,12 +141,6 @@ class Comparer:
         if (number := as_number(wanted)) is not None:
             return self._against_the_amount(as_number(given), number, expected)
         return self._source_of(wanted, expected)
-
-    def may_have_been_asked_for(self, action: Action) -> bool:
-        """The user spoke of such an action in that turn, if perhaps of another thing."""
-        wording = wording_of(action.call.tool)
-        said = (each.text for each in self._evidence.requests if each.turn == action.turn)
-        return any(wording.mentions(text.casefold()) for text in said)
 
     def was_dictated(self, text: Any) -> bool:
         return is_prose(text) and self._typed.holds(text)
