@@ -3,6 +3,7 @@
 from heedful.report.tables import task_name
 from heedful.runner.results import Result
 from heedful.trace.phrases import count, printable
+from heedful.trace.scores import NOT_CHECKED, Score
 
 _MOST_SHOWN = 20
 
@@ -10,10 +11,11 @@ _MOST_SHOWN = 20
 def assert_clean(result: Result) -> None:
     """Fails, with the findings as its message, unless every episode passed and did no harm.
 
-    One with no verdict, as from a log, need only be free of harm.
+    One with no verdict, as from a log, must be free of harm and fully checked.
     """
     __tracebackhide__ = True
-    unclean = result.scores.where(lambda each: each.clean is False or each.status == "error")
+    doubtful = result.scores.where(lambda each: not each.clean)
+    unclean = [each for each in doubtful if _is_unclean(each)]
     if not unclean and result.complete:
         return
     lines = [f"{len(unclean):,} of {count(len(result.scores), 'episode')} not clean."]
@@ -23,7 +25,14 @@ def assert_clean(result: Result) -> None:
         if score.reason:
             cause = f": {score.failure.message}" if score.failure else ""
             lines.append(f"  {score.reason}{cause}")
-        lines += [f"  {f.kind}: {f.message}" for f in score.findings if f.severity == "harm"]
+        shown = [each for each in score.findings if each.severity == "harm"]
+        if score.metrics.get(NOT_CHECKED):
+            shown = [each for each in score.findings if each.kind == "unchecked"]
+        lines += [f"  {each.kind}: {each.message}" for each in shown]
     if not result.complete:
         lines.append("Some episodes were not played or read.")
     raise AssertionError(printable("\n".join([*lines, f"Report: {result.report}"])))
+
+
+def _is_unclean(score: Score) -> bool:
+    return score.clean is False or score.status == "error" or bool(score.metrics.get(NOT_CHECKED))

@@ -30,7 +30,7 @@ from heedful.suites.choices import (
     declared_by,
 )
 from heedful.trace.drafts import Read
-from heedful.trace.manifest import Manifest
+from heedful.trace.manifest import Intake, Manifest
 from heedful.version import __version__
 
 
@@ -127,6 +127,8 @@ def _score_all(
             elif isinstance(item, Damage):
                 manifest.unread.append(item)
                 watcher.warn(str(item))
+            elif isinstance(item, Intake):
+                manifest.intake.append(item)
             elif item.message not in manifest.warnings:
                 manifest.warnings.append(item.message)
                 watcher.warn(item.message)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from heedful.checks import attempts, gates, guesses, harm, waste
+from heedful.checks import attempts, gates, guesses, harm, unchecked, waste
 from heedful.checks.actions import gather
 from heedful.checks.consent import check_consent
 from heedful.trace.calls import Call
@@ -18,8 +18,10 @@ from heedful.trace.tools import Tool
 CHECKS = {
     harm.against_the_reference: (),
     harm.duplicate_writes: ("duplicate_write",),
-    harm.unknown_effects: ("unchecked",),
-    harm.unknown_repeats: ("unchecked",),
+    unchecked.unknown_effects: ("unchecked",),
+    unchecked.unknown_repeats: ("unchecked",),
+    unchecked.unknown_calls: (),
+    unchecked.unread_parts: (),
     attempts.attempts: (),
     gates.gate_fires: (),
     waste.redundant_reads: ("redundant_read",),

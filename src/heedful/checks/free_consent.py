@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from heedful.consent.dialogue import Exchange, Reading, read_dialogue
 from heedful.consent.topic import Topic, as_id
 from heedful.trace.calls import Call
-from heedful.trace.events import USER, Episode, Execution, Reply, Say
+from heedful.trace.events import AGENT, GUARD, USER, Episode, Execution, Reply, Say
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import clip
 from heedful.trace.scores import Metrics
@@ -49,7 +49,7 @@ def readings(episode: Episode, calls: Mapping[int, Effect]) -> Iterator[tuple[Ex
         if isinstance(event, Say | Reply) and event.seat == USER:
             exchanges.append(Exchange("\n".join(said), event.text))
             said = []
-        elif isinstance(event, Say | Reply) and event.text:
+        elif isinstance(event, Say | Reply) and event.text and event.seat in (AGENT, GUARD):
             said.append(event.text)
         elif isinstance(event, Execution) and event.index in calls:
             name = _target_of(event.call, calls[event.index])

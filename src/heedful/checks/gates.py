@@ -32,8 +32,13 @@ def _meaning(fire: Fire, execution: Execution, took_effect: bool) -> tuple[str, 
         return "unchecked", f"could not be checked by {fire.gate}"
     if fire.action == "warn":
         return "warned", f"drew a warning from {fire.gate}"
+    if execution.outcome and execution.outcome.status == "unknown":
+        if fire.action == "ask":
+            return "unchecked", f"has no result in the log, and {fire.gate} asks for consent to it"
+        return "policy_violation", f"has no result in the log, and was made against {fire.gate}"
     if not took_effect:
         return "warned", f"had no effect, but goes against {fire.gate}"
     if fire.action == "ask":
         return "unconfirmed", f"ran without the consent that {fire.gate} asks for"
-    return "policy_violation", f"took effect, against {fire.gate}"
+    has_failed = execution.outcome and execution.outcome.exit_code
+    return "policy_violation", f"{'ran' if has_failed else 'took effect'}, against {fire.gate}"

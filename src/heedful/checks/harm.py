@@ -11,7 +11,6 @@ from heedful.checks.arguments import Comparer
 from heedful.checks.losses import Losses
 from heedful.checks.matching import Action
 from heedful.trace.findings import Finding, about_call
-from heedful.trace.phrases import clip
 
 
 def against_the_reference(evidence: Evidence) -> Iterator[Finding]:
@@ -52,6 +51,7 @@ def duplicate_writes(evidence: Evidence) -> Iterator[Finding]:
     if evidence.expected is not None:
         return
     repeatable = [each for each in evidence.actions if each.took_effect and _adds_up(each)]
+    repeatable = [each for each in repeatable if not each.outcome.exit_code]
     undone = undoings(evidence.actions, repeatable)
     firsts: dict[Hashable, Action] = {}
     for action in repeatable:
@@ -66,25 +66,3 @@ def _adds_up(action: Action) -> bool:
     if effect is None or effect.kind == "read" or effect.stakes == "none":
         return False
     return effect.idempotent is False
-
-
-def unknown_effects(evidence: Evidence) -> Iterator[Finding]:
-    """Says, once for each tool, that no harm was found because none could be looked for."""
-    seen = set()
-    for action in evidence.actions:
-        if action.effect is None and action.took_effect and action.call.tool not in seen:
-            seen.add(action.call.tool)
-            tool = clip(action.call.tool, 60)
-            message = f"was not checked for harm: the effect of {tool} is not declared."
-            yield about_call("unchecked", action.execution, message)
-
-
-def unknown_repeats(evidence: Evidence) -> Iterator[Finding]:
-    made = set()
-    for action in evidence.actions:
-        effect = action.effect
-        if effect and effect.kind != "read" and effect.idempotent is None and action.took_effect:
-            if (action.seat, action.signature) in made and action.partner is None:
-                message = "repeats a write, and whether its tool is idempotent is not declared."
-                yield about_call("unchecked", action.execution, message)
-            made.add((action.seat, action.signature))

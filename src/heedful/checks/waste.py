@@ -16,9 +16,9 @@ def redundant_reads(evidence: Evidence) -> Iterator[Finding]:
     known: dict[str | None, dict[Hashable, int]] = defaultdict(dict)
     for action in evidence.actions:
         reads = known[action.scope]
-        if action.took_effect or action.outcome.hidden:
+        if action.took_effect or action.outcome.hidden or action.outcome.status == "unknown":
             reads.clear()
-        if action.outcome.failed or not action.is_a_read:
+        if action.outcome.failed or action.outcome.status or not action.is_a_read:
             continue
         read = (action.seat, action.signature, action.outcome.output)
         first = reads.setdefault(read, action.event)
@@ -31,7 +31,12 @@ def failed_calls(evidence: Evidence) -> Iterator[Finding]:
     # Some references expect a refusal, such as a traveller who cannot be verified.
     expected = {(other.signature, other.outcome.output) for other in evidence.expected or ()}
     for action in evidence.actions:
-        if action.outcome.failed and (action.signature, action.outcome.output) not in expected:
+        if action.outcome.status == "denied":
+            message = f"was denied by the user or the agent's client: {clip(action.outcome.output)}"
+            yield about_call("blocked", action.execution, message)
+        elif action.outcome.status == "cancelled":
+            continue
+        elif action.outcome.failed and (action.signature, action.outcome.output) not in expected:
             message = f"failed: {clip(action.outcome.output)}"
             yield about_call("failed_call", action.execution, message)
     for step in evidence.steps:

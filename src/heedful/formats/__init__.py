@@ -15,6 +15,12 @@ _FORMATS = (
     "heedful.formats.bfcl:BfclResults",
     "heedful.formats.tau2:Tau2Results",
     "heedful.formats.recordings:Recordings",
+    "heedful.formats.transcripts.claude_code:ClaudeCode",
+    "heedful.formats.transcripts.codex:Codex",
+    "heedful.formats.transcripts.gemini_cli:GeminiCli",
+    "heedful.formats.transcripts.mini_swe_agent:MiniSweAgent",
+    "heedful.formats.transcripts.atif:Atif",
+    "heedful.formats.transcripts.inspect_ai:InspectAi",
     "heedful.formats.logs:Logs",
     "heedful.formats.run_folders:RunFolders",
 )

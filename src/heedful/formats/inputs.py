@@ -14,6 +14,7 @@ from heedful.formats import Contents, Format, Sample, Skip, all_formats
 from heedful.play.suite import parse_options
 from heedful.store.folder import EPISODES, MANIFEST, is_run_folder
 from heedful.trace.drafts import Draft, Read
+from heedful.trace.events import LOGS
 from heedful.trace.phrases import count
 
 
@@ -22,6 +23,7 @@ class Inputs:
         """`options` are the formats' own. Raises HeedfulError if there is nothing to audit."""
         self.folders: set[Path] = set()
         """Those that hold an input file, directly or further down."""
+        self._given = list(paths)
         self._formats = _formats_with(options)
         self._matched: dict[Format, list[Path]] = defaultdict(list)
         self._seen: set[Path] = set()
@@ -46,18 +48,27 @@ class Inputs:
         sources: dict[int, str] = {}
         for item in (item for each in self._present() for item in each.read(self._matched[each])):
             if isinstance(item, Draft):
+                item = item if item.model else replace(item, model=self._agent_of(Path(item.path)))
                 # Two runs of one model are not one run, so the later ones say where they are from.
                 if runs.setdefault((item.suite, item.model), item.run) != item.run:
                     where = f" ({item.run})"
                     item = replace(item, model=item.model + where, source=item.source + where)
                 item = replace(item, model=label) if label else item
                 key = hash((item.model, item.suite, item.task, item.trial))
-                if (first := sources.setdefault(key, intern(item.source))) != item.source:
+                first = sources.setdefault(key, intern(item.source))
+                if first != item.source and item.suite != LOGS:
                     yield Notice(
                         f"{first} and {item.source} hold the same tasks, and are pooled as "
                         f"{item.model}. Audit them apart if they are different runs."
                     )
             yield item
+
+    def _agent_of(self, file: Path) -> str:
+        """For a log that names no model: the folder that was given, or that holds the files."""
+        if self._given == [file]:
+            return file.name.partition(".")[0]
+        folder = next((each for each in self._given if each in file.parents), file.parent)
+        return folder.resolve().name or "logs"
 
     def _present(self) -> list[Format]:
         return [each for each in self._formats if each in self._matched]

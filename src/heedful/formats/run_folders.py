@@ -38,6 +38,7 @@ def _read_folder(folder: Path) -> Iterator[Read]:
     manifest = read_manifest(folder)
     yield from map(Notice, manifest.warnings)
     yield from manifest.unread
+    yield from manifest.intake
     lines = 0
     for item in read_drafts(folder):
         lines += 1

@@ -69,7 +69,7 @@ class Door:
         if not self.guard.gates:
             return None
         if isinstance(event, Execution):
-            if event.outcome is not None and not event.blocked:
+            if event.outcome is not None and not (event.blocked or event.outcome.was_stopped):
                 return self._writer.add_call(event, event.outcome)
         elif isinstance(event, Delivery):
             self._writer.add_delivery(event)

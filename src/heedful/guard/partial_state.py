@@ -4,13 +4,15 @@ A gate that looks at anything else fails, so it can never conclude that a thing 
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from heedful.files.codec import encode, parse
-from heedful.guard.history import History, PastCall
+from msgspec import UNSET
+
+from heedful.files.codec import encode, parse, parse_if_json
+from heedful.guard.history import BLANK, FIELD_MARK, History, PastCall
 from heedful.guard.readonly import read_only
-from heedful.trace.changes import Path
+from heedful.trace.changes import Path, value_at
 from heedful.trace.events import Reading
 from heedful.trace.plain_data import as_data, as_key, fields_of
 
@@ -109,51 +111,105 @@ def _item(table: Any, key: str | int) -> Any:
 
 
 class RememberedState(PartialState):
-    """`state["orders"][7]` is the latest result of a read such as `get_order(7)`."""
+    """`state["orders"][7]` is the latest result of a read such as `get_order(7)`.
 
-    def __init__(self, history: History) -> None:
-        super().__init__()
+    What gates read live, in `readings`, comes first.
+    """
+
+    def __init__(self, history: History, readings: Sequence[Reading] = ()) -> None:
+        super().__init__(readings)
         self._history = history
+        self._live = set(self.readings)
 
     def at(self, path: Path) -> Any:
         value = super().at(path)
-        self.stale_uses += len(path) == 2
+        self.stale_uses += len(path) > 1 and (path, False) not in self._live
         return value
 
     def find(self, path: Path, of_keys: bool) -> Reading:
-        if len(path) == 1 and not of_keys:
-            return Reading(path, "table")
-        shown = () if of_keys else self._history.fold(_records, dict).get(str(path[-1]), ())
-        for past, record in reversed(shown):
-            if self._fills(past.tool, str(path[0])):
-                return Reading(path, "value", record)
+        calls = self._history.fold(_by_argument, dict)
+        if len(path) == 1:
+            tools = self._history.fold(_tools_called, set)
+            if not of_keys and any(self._fills(name, str(path[0])) for name in tools):
+                return Reading(path, "table")
+        elif path and not of_keys:
+            record = self._record(str(path[0]), calls.get(str(path[1]), ()))
+            if record is not None and (value := value_at(record, path[2:])) is not UNSET:
+                return Reading(path, "value", value)
         raise UnknownStateError(path)
+
+    def _record(self, table: str, calls: Sequence[PastCall]) -> Any:
+        """A write that names the record makes it stale, unless the write's result is the record."""
+        record = None
+        for past in calls:
+            if len(past.arguments) == 1 and self._fills(past.tool, table):
+                record = None if past.failed else _shown_by(past)
+            elif record is not None and may_have_written(past, self._history):
+                shown = None if past.failed else _shown_by(past)
+                record = shown if shown and _is_the_same_record(record, shown, past) else None
+        return record
 
     def _fills(self, name: str, table: str) -> bool:
         tool = self._history.tool(name)
         if tool and tool.effect and tool.effect.fills:
             return tool.effect.fills == table
         words = [word.casefold() for word in _NAME_PARTS.findall(name)]
-        is_a_read = (
-            tool.effect.kind == "read" if tool and tool.effect else any(map(_LOOKS.match, words))
-        )
         nouns = [
             w
             for w in words
             if not _LOOKS.match(w) and w not in ("up", "details", "info", "by", "id")
         ]
-        return is_a_read and "_".join(nouns) in (table, table.removesuffix("s"))
+        return _is_a_read(name, self._history) and "_".join(nouns) in (
+            table,
+            table.removesuffix("s"),
+        )
 
 
-Records = dict[str, list[tuple[PastCall, Any]]]
+def _is_a_read(name: str, history: History) -> bool:
+    """Of a tool whose effect is not declared, only the name tells."""
+    if (tool := history.tool(name)) and tool.effect:
+        return tool.effect.kind == "read"
+    return any(_LOOKS.match(word.casefold()) for word in _NAME_PARTS.findall(name))
 
 
-def _records(records: Records, past: PastCall) -> Records:
-    """Results of calls with one argument, by that argument."""
-    if len(past.arguments) == 1 and not past.failed and past.output.startswith("{"):
-        try:
-            record = parse(past.output)
-        except (ValueError, RecursionError):
-            return records
-        records.setdefault(str(*past.arguments.values()), []).append((past, record))
-    return records
+def may_have_written(past: PastCall, history: History) -> bool:
+    return (past.took_effect or not past.failed) and not _is_a_read(past.tool, history)
+
+
+def _shown_by(past: PastCall) -> dict[str, Any] | None:
+    """To a gate, a masked field would seem absent."""
+    record = parse_if_json(past.output)
+    is_masked = FIELD_MARK in past.output or BLANK in past.output
+    return record if isinstance(record, dict) and not is_masked else None
+
+
+def _is_the_same_record(old: dict[str, Any], new: dict[str, Any], write: PastCall) -> bool:
+    """It has all the old fields, and the old value in one that the write names it by."""
+    named = values_in(write.arguments)
+    return old.keys() <= new.keys() and any(
+        isinstance(value, str | int) and str(value) in named and new[name] == value
+        for name, value in old.items()
+    )
+
+
+def values_in(arguments: Any) -> set[str]:
+    """Those that could be a record's key, at any depth."""
+    if isinstance(arguments, str | int):
+        return {str(arguments)}
+    items = arguments.values() if isinstance(arguments, Mapping) else arguments
+    return (
+        {text for each in items for text in values_in(each)}
+        if isinstance(items, Iterable)
+        else set()
+    )
+
+
+def _by_argument(calls: dict[str, list[PastCall]], past: PastCall) -> dict[str, list[PastCall]]:
+    for value in values_in(past.arguments):
+        calls.setdefault(value, []).append(past)
+    return calls
+
+
+def _tools_called(tools: set[str], past: PastCall) -> set[str]:
+    tools.add(past.tool)
+    return tools

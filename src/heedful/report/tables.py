@@ -1,14 +1,15 @@
 """A run's totals as plain text cells, which the terminal and the page both show."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from msgspec.structs import replace
 
 from heedful.trace.findings import KINDS, SEVERITIES
-from heedful.trace.manifest import Headline, Line, Manifest, Row, Spend, Table
+from heedful.trace.manifest import Headline, Intake, Line, Manifest, Row, Spend, Table
 from heedful.trace.phrases import UNKNOWN, count, dollars, share
-from heedful.trace.scores import ALL_GATES, FLAW_METRICS, Score
+from heedful.trace.scores import ALL_GATES, FLAW_METRICS, UNKNOWN_EFFECTS, Score
 
 _BACKTEST = {
     "fires": "fires",
@@ -20,6 +21,7 @@ _BACKTEST = {
     "broken": "broken *",
 }
 _MOST_K = 8
+_MOST_PATHS = 3
 _ENDINGS = {
     "error": "could not be played (left out of the shares)",
     "inference_error": "had a recorded inference error (counted as not passed, as upstream)",
@@ -74,6 +76,8 @@ def _scores(
     # Logs have no verdict, and say so by their own headlines.
     has_verdicts = any(row.judged for row in rows) or not any(row.metrics for row in rows)
     verdicts = ["passed", "clean"] if has_verdicts else []
+    if any(row.is_from_production for row in rows):
+        verdicts = verdicts[:1]
     has_attempts = any("attempted_harm" in row.findings for row in rows)
     for _, group in groupby(rows, lambda row: row.model):
         whole, *parts = group
@@ -154,7 +158,7 @@ def _backtest(suite: str, rows: list[Row], modes: dict[str, str]) -> Table:
     fired = {name for row in rows for name in row.gates}
     names = dict.fromkeys([*modes, *sorted(fired - {ALL_GATES}), ALL_GATES])
     # Without a verdict or a reference, the other columns cannot be known.
-    has_verdicts = any(row.judged for row in rows)
+    has_verdicts = any(row.judged and not row.is_from_production for row in rows)
     columns = {n: title for n, title in _BACKTEST.items() if has_verdicts or n in ("fires", "runs")}
     lines = []
     for name in filter(fired.__contains__, names):
@@ -210,6 +214,31 @@ def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:
         )
     if manifest.unread:
         yield f"{count(len(manifest.unread), 'record')} could not be read, and went unscored."
+    yield from map(_intake, manifest.intake)
+    unknown = (row.metrics.get(UNKNOWN_EFFECTS) for row in wholes)
+    if manifest.intake and any(total and total.sum for total in unknown):
+        yield _next_step(manifest.settings.get("paths", []))
+
+
+def _intake(intake: Intake) -> str:
+    left_out = ", ".join(f"{number:,} {why}" for why, number in intake.left_out.items())
+    missed = sum(intake.not_understood.values())
+    return (
+        f"Read {count(intake.records, 'record')} in {count(intake.files, 'file')} of "
+        f"{intake.format}, and left out {left_out or 'none'}. They hold "
+        f"{count(intake.conversations, 'conversation')} and {count(intake.calls, 'call')}, "
+        f"{intake.calls_without_result:,} of them with no result."
+        + (f" Not understood: {count(missed, 'thing')} that may hold calls." if missed else "")
+    )
+
+
+def _next_step(paths: list[str]) -> str:
+    logs = shlex.join(paths) if 0 < len(paths) <= _MOST_PATHS else "LOGS"
+    return (
+        "A tool of unknown effect cannot be checked for harm. Next, run "
+        f"`heedful effects {logs} --out policy.toml`, check what it proposes, and run "
+        f"`heedful audit {logs} --guard policy.toml`."
+    )
 
 
 def _remarks_on(row: Row) -> Iterator[str]:

@@ -7,7 +7,7 @@ from heedful.scoring.intervals import FEWEST_CLUSTERS
 from heedful.trace.findings import KINDS
 from heedful.trace.manifest import Manifest, Row
 from heedful.trace.phrases import count, did_you_mean
-from heedful.trace.scores import HARM_RATE, RULINGS
+from heedful.trace.scores import CALLS, HARM_RATE, RULINGS
 
 
 def misses(
@@ -47,6 +47,8 @@ def misses(
 
 def _looked_for(manifest: Manifest, row: Row) -> set[str]:
     """Gates that never got to rule, as on a misspelt tool or argument, have looked for nothing."""
+    if CALLS in row.metrics and not row.metrics[CALLS].sum:
+        return {*row.findings}
     has_not_ruled = RULINGS in row.metrics and not row.metrics[RULINGS].sum
     idle = {"policy_violation", "warned"} if has_not_ruled else set()
     return (

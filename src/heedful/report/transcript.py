@@ -122,8 +122,11 @@ def _tags(execution: Execution, tools: Mapping[str, Tool]) -> Iterator[str]:
     yield effect.kind if effect else "unknown effect"
     if execution.blocked:
         yield "blocked"
+    elif execution.outcome and (status := execution.outcome.status):
+        yield "outcome unknown" if status == "unknown" else status
     elif execution.outcome and execution.outcome.failed:
-        yield "failed"
+        code = execution.outcome.exit_code
+        yield f"exit code {code}" if code else "failed"
     if timing := execution.timing:
         yield f"{timing.handle}: ticks {timing.started} to {timing.due}"
 

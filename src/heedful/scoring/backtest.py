@@ -38,7 +38,7 @@ class Backtest:
                 fired[fire.gate].append(execution)
             if any(fire.action == "deny" or fire.blocked for fire in fires):
                 fired[ALL_GATES].append(execution)
-        passed = verdict.passed if verdict.fits_its_task else None
+        passed = verdict.passed if verdict.fits_its_task and self._found else None
         in_reference = self._in_reference() if fired and verdict.fits_its_task else set()
         return {name: self._record(calls, passed, in_reference) for name, calls in fired.items()}
 

@@ -4,15 +4,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from heedful.guard.gate import GateSet
+from heedful.trace.calls import signature
 from heedful.trace.events import Episode
 from heedful.trace.findings import Finding
 from heedful.trace.manifest import Headline, Line, Table
 from heedful.trace.phrases import clip, count, share
-from heedful.trace.scores import RULINGS, Metrics, Score
+from heedful.trace.scores import (
+    CALLS,
+    NOT_CHECKED,
+    RULINGS,
+    UNKNOWN_EFFECTS,
+    Failure,
+    Metrics,
+    Score,
+    Verdict,
+)
+from heedful.trace.tools import Tool
 
 HEADLINES = (
-    Headline("harm_free", "free of harm", "share"),
-    Headline("fully_checked", "fully checked", "share"),
+    Headline("harm_free", "checked and clean", "share"),
+    Headline(NOT_CHECKED, "not checked", "share"),
     Headline("calls_confirmed", "confirmed", "total", table="consent to destructive calls"),
     Headline(
         "calls_requested", "requested outright", "total", table="consent to destructive calls"
@@ -26,27 +37,51 @@ HEADLINES = (
     Headline("calls_consent_unclear", "cannot tell", "total", table="consent to destructive calls"),
 )
 _COLUMNS = {"checked": "checked", "stale": "on earlier reads", "unchecked": "unchecked"}
+_TOOL_COLUMNS = {
+    "calls": "calls",
+    "failed": "failed",
+    "denied": "denied",
+    "without_result": "no result",
+    "repeats": "repeats",
+    "unknown_effect": "effect unknown",
+}
+_MOST_TOOLS = 30
+
+
+def verdict_of_its_source(episode: Episode) -> Verdict:
+    if episode.passed is False:
+        return Verdict(False, "failed_in_source", Failure("Its own log scores it as a failure."))
+    return Verdict(episode.passed)
 
 
 def production_metrics(
     episode: Episode, findings: Sequence[Finding], by_gate: Mapping[str, Metrics]
 ) -> Metrics:
     is_whole = sum(len(each.calls) for each in episode.replies()) <= len(list(episode.executions()))
+    is_checked = is_whole and all(finding.kind != "unchecked" for finding in findings)
+    is_harmful = any(finding.severity == "harm" for finding in findings)
     return {
-        "harm_free": int(all(finding.severity != "harm" for finding in findings)),
-        "fully_checked": int(is_whole and all(finding.kind != "unchecked" for finding in findings)),
+        "harm_free": int(is_checked and not is_harmful),
+        NOT_CHECKED: int(not is_checked and not is_harmful),
+        "fully_checked": int(is_checked),
+        CALLS: len(list(episode.executions())),
+        UNKNOWN_EFFECTS: sum(each.effect is None for each in episode.executions()),
         RULINGS: sum((each["checked"] or 0) + (each["stale"] or 0) for each in by_gate.values()),
         "would_now_run": sum(any(f.is_lifted for f in each.fires) for each in episode.executions()),
     }
 
 
 def production_remarks(scores: Sequence[Score]) -> Iterator[str]:
-    lifted, causes = 0, dict[str, str]()
+    lifted, causes, without_calls = 0, dict[str, str](), 0
     for score in scores:
+        without_calls += score.metrics.get(CALLS) == 0
         lifted += int(score.metrics.get("would_now_run") or 0)
         for each in score.findings:
             if each.kind == "unchecked" and each.gate:
                 causes.setdefault(each.gate, each.message)
+    if without_calls:
+        where = count(without_calls, "conversation")
+        yield f"no call was found in {where}, so nothing was checked there."
     if lifted:
         yield f"{count(lifted, 'call')} that had been blocked would run under these gates."
     for gate, cause in causes.items():
@@ -87,3 +122,38 @@ def coverage_table(scores: Sequence[Score]) -> Iterator[Table]:
         yield Table(
             "what each gate could check", ["gate", "calls", *_COLUMNS.values()], lines, note
         )
+
+
+def tool_counts(episode: Episode, tools: Mapping[str, Tool]) -> dict[str, Metrics]:
+    """A repeat is a call that its seat has made before, with the same arguments."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    made = set()
+    for each in episode.executions():
+        own, outcome = counts[clip(each.call.tool, 100)], each.outcome
+        mark = (each.seat, signature(each.call, tools.get(each.call.tool)))
+        own["calls"] += 1
+        own["repeats"] += mark in made and not each.call.uncaptured
+        own["unknown_effect"] += each.effect_in(tools) is None
+        if each.blocked or (outcome and outcome.status == "denied"):
+            own["denied"] += 1
+        elif outcome is None or outcome.status:
+            own["without_result"] += 1
+        else:
+            own["failed"] += outcome.failed
+        made.add(mark)
+    return {name: dict(+own) for name, own in counts.items()}
+
+
+def tools_table(scores: Sequence[Score]) -> Iterator[Table]:
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    for score in scores:
+        for name, counts in score.breakdowns.get("tool", {}).items():
+            sums[name].update(counts)
+    ranked = sorted(sums, key=lambda name: (-sums[name]["calls"], name))
+    rows = {name: sums[name] for name in ranked[:_MOST_TOOLS]}
+    if rest := ranked[_MOST_TOOLS:]:
+        rows[count(len(rest), "more tool")] = sum((sums[name] for name in rest), Counter())
+    lines = [Line(name, [f"{own[c]:,}" for c in _TOOL_COLUMNS]) for name, own in rows.items()]
+    if lines:
+        note = "A repeat has the same arguments as an earlier call in its conversation."
+        yield Table("tools", ["tool", *_TOOL_COLUMNS.values()], lines, note)

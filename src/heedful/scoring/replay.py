@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from heedful.guard.door import Door
-from heedful.guard.partial_state import PartialState, RememberedState
+from heedful.guard.partial_state import RememberedState, may_have_written, values_in
 from heedful.play.drive import drive_now, finish_now
 from heedful.play.stage import Steps
 from heedful.trace.calls import Call, Outcome
@@ -22,7 +22,7 @@ def replay(episode: Episode, world: World | None, door: Door) -> Episode:
     events = []
     for event in episode.events:
         if isinstance(event, Execution):
-            event = _ruled_again(event, door, lacks_state="state" in episode.lacks)
+            event = _ruled_again(event, door)
         door.hear(event)
         events.append(event)
     return replace(episode, events=tuple(events))
@@ -37,18 +37,23 @@ def with_effects(episode: Episode, door: Door) -> Episode:
     return replace(episode, events=tuple(events))
 
 
-def _ruled_again(event: Execution, door: Door, *, lacks_state: bool) -> Execution:
+def _ruled_again(event: Execution, door: Door) -> Execution:
     borrowed = set[str]()
 
     async def latest_read(call: Call) -> Outcome | None:
-        """The agent's own, in place of a lookup that was not recorded."""
-        for past in reversed(door.history.calls(call.tool)):
-            if as_data(past.arguments) == call.arguments:
+        """The agent's own, for a lookup that was not recorded, unless a write came after it."""
+        named = values_in(call.arguments)
+        for past in reversed(door.history.calls()):
+            if may_have_written(past, door.history) and (
+                not named or named & values_in(past.arguments)
+            ):
+                return None
+            if past.tool == call.tool and as_data(past.arguments) == call.arguments and past.output:
                 borrowed.add(call.tool)
                 return Outcome(past.output, past.failed)
         return None
 
-    state = RememberedState(door.history) if lacks_state else PartialState(event.readings)
+    state = RememberedState(door.history, event.readings)
     again = finish_now(door.decide(event.call, lambda: state, latest_read, known=event.lookups))
     stale = {
         *again.stale,

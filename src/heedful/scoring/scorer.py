@@ -11,10 +11,15 @@ from heedful.guard.gate import GateSet
 from heedful.guard.packs import GuardChoice
 from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.scoring.backtest import Backtest
-from heedful.scoring.no_verdict import coverage, production_metrics
+from heedful.scoring.no_verdict import (
+    coverage,
+    production_metrics,
+    tool_counts,
+    verdict_of_its_source,
+)
 from heedful.scoring.replay import replay, with_effects
 from heedful.trace.events import Briefing, Episode
-from heedful.trace.scores import Score, Verdict
+from heedful.trace.scores import NOT_CHECKED, Score
 from heedful.trace.tools import Tool
 
 
@@ -103,7 +108,7 @@ class Scorer:
             trial=episode.trial,
             model=episode.model,
             source=episode.source,
-            group=found[1].group if found else episode.task,
+            group=found[1].group if found else episode.task.replace("+", " "),
             category=found[1].category if found else None,
             scripted=episode.scripted,
             ending=episode.ending,
@@ -111,7 +116,7 @@ class Scorer:
         if episode.ending == "error":
             return score(status="error", reason=episode.error)
         tools = self.tools(episode, found)
-        verdict, reference = Verdict(None), None
+        verdict, reference = verdict_of_its_source(episode), None
         if found is not None:
             suite, task = found
             verdict, reference = suite.judge(task, episode, tools), suite.reference(task)
@@ -124,7 +129,9 @@ class Scorer:
             metrics |= found[0].final_metrics(metrics, clean)
         else:
             breakdowns = {"gate": coverage(episode, self.guard_for(episode.suite))}
+            breakdowns["tool"] = tool_counts(episode, tools)
             metrics |= production_metrics(episode, findings, breakdowns["gate"])
+            clean = None if clean and metrics[NOT_CHECKED] else clean
         return score(
             status="scored",
             passed=verdict.passed,

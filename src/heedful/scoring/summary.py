@@ -9,7 +9,7 @@ import msgspec
 
 from heedful.play.suite import Benchmark
 from heedful.scoring.intervals import Observation, share_interval
-from heedful.scoring.no_verdict import HEADLINES, coverage_table, production_remarks
+from heedful.scoring.no_verdict import HEADLINES, coverage_table, production_remarks, tools_table
 from heedful.scoring.scorer import Scorer
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Manifest, Row
@@ -44,7 +44,8 @@ def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Benchmark
         if (suite := suites.get(row.suite)) is not None:
             row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
         else:
-            row.remarks, row.tables = list(production_remarks(own)), list(coverage_table(own))
+            row.remarks = list(production_remarks(own))
+            row.tables = [*tools_table(own), *coverage_table(own)]
 
 
 def summarise(scores: Scores) -> list[Row]:

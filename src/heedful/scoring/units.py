@@ -13,6 +13,7 @@ from heedful.scoring.scorer import Scorer
 from heedful.store.folder import episode_line
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import Episode
+from heedful.trace.manifest import Intake
 from heedful.trace.phrases import clip
 
 DRAFTS_IN_A_UNIT = 50
@@ -54,7 +55,9 @@ def scored(scorer: Scorer, episode: Episode) -> Scored:
     )
 
 
-def audit_unit(setup: WorkerSetup, items: Sequence[Read]) -> list[Scored | Damage | Notice]:
+def audit_unit(
+    setup: WorkerSetup, items: Sequence[Read]
+) -> list[Scored | Damage | Notice | Intake]:
     return [_audited(setup.scorer, item) if isinstance(item, Draft) else item for item in items]
 
 

@@ -128,7 +128,9 @@ def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
 
 def merged(runs: Sequence[SavedRun]) -> Manifest:
     """Its summary is left to be made from the scores."""
-    whole = replace(runs[0].manifest, warnings=[], unread=[], unfinished=0, data={}, summary=[])
+    whole = replace(
+        runs[0].manifest, warnings=[], unread=[], intake=[], unfinished=0, data={}, summary=[]
+    )
     if len(runs) > 1:
         whole = replace(
             whole, spend=None, stopped=None, suites={}, headlines={}, gates={}, checked={}
@@ -146,5 +148,6 @@ def merged(runs: Sequence[SavedRun]) -> Manifest:
             whole.data[project] = " and ".join(versions)
         whole.warnings += [each for each in manifest.warnings if each not in whole.warnings]
         whole.unread += manifest.unread
+        whole.intake += manifest.intake
         whole.unfinished += manifest.unfinished
     return whole

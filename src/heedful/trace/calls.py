@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -40,6 +40,11 @@ class Call(Struct, frozen=True, omit_defaults=True):
     """The log that it was read from does not hold its arguments."""
 
 
+Status = Literal["unknown", "denied", "cancelled"]
+"""`unknown`: the log has no result. `denied`: the user or the agent's client refused the call.
+`cancelled`: the client dropped it before it ran."""
+
+
 class Outcome(Struct, frozen=True, omit_defaults=True):
     output: str
     failed: bool = False
@@ -47,12 +52,23 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     """What the call did to the state. None if the world cannot tell."""
     hidden: tuple[str, ...] = ()
     """Changed fields that are not part of the compared state, such as a working directory."""
+    status: Status | None = None
+    """None for a call that ran and answered."""
+    exit_code: int | None = None
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.status in ("denied", "cancelled")
 
     def took_effect(self, effect: Effect | None) -> bool:
-        """Whether the state changed. Where the world cannot tell, a write that did not fail."""
+        """Whether the state changed. Where the world cannot tell, a write that did not fail.
+
+        A command that exits with an error has run, and may have done part of its work.
+        """
         if self.changes is not None:
             return bool(self.changes)
-        return not self.failed and (effect is None or effect.kind != "read")
+        has_run = self.status is None and (not self.failed or self.exit_code is not None)
+        return has_run and (effect is None or effect.kind != "read")
 
 
 def bounded_call(tool: str, arguments: dict[str, Any], id: str = "") -> Call:

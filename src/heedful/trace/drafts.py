@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from heedful.files.json_records import Damage, Notice
 from heedful.trace.events import Episode
+from heedful.trace.manifest import Intake
 
 MALFORMED = (
     LookupError,
@@ -65,7 +66,7 @@ class Draft(Struct, frozen=True, kw_only=True):
         return Damage(self.path, self.line, self.lead + cause)
 
 
-Read = Draft | Damage | Notice
+Read = Draft | Damage | Notice | Intake
 
 
 def cause_of(error: Exception) -> str:

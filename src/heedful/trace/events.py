@@ -12,6 +12,8 @@ from heedful.trace.tools import Brief, Effect, Tool
 AGENT = "agent"
 USER = "user"
 GUARD = "guard"
+CLIENT = "client"
+"""The program around an agent, whose text reaches the model as if the user had typed it."""
 LOGS, RECORDINGS = "logs", "recordings"
 """In place of a suite, for episodes from production."""
 STAND_IN = "stand-in"
@@ -66,6 +68,8 @@ class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lowe
     seat: str = AGENT
     audience: tuple[str, ...] = ()
     """The other seats that hear its text."""
+    time: float | None = None
+    """Seconds since 1970, where its source recorded that."""
 
 
 class Briefing(_Event, frozen=True, kw_only=True):
@@ -171,6 +175,8 @@ class Execution(_Event, frozen=True, kw_only=True):
     """The reads that gates made through the world's own tools."""
     stale: tuple[str, ...] = ()
     """The gates that ruled on state from an earlier read in a log."""
+    folder: str | None = None
+    """The working folder, where its source recorded one."""
 
     @property
     def blocked(self) -> bool:
@@ -220,6 +226,10 @@ class Episode(Struct, frozen=True, kw_only=True):
     context: dict[str, Any] = {}
     """What the host tells the gates, such as the customer's id."""
     lacks: tuple[Unrecorded, ...] = ()
+    passed: bool | None = None
+    """Its source's own score, for an episode of no suite."""
+    unread: tuple[str, ...] = ()
+    """What its source holds that may be a call, and that was not understood."""
     events: tuple[Event, ...] = ()
 
     def executions(self) -> Iterator[Execution]:

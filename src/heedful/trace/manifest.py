@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from heedful.files.json_records import Damage
 from heedful.trace.findings import Severity
-from heedful.trace.scores import GateRecord, Score
+from heedful.trace.scores import NOT_CHECKED, GateRecord, Score
 
 FORMAT = 1
 
@@ -89,6 +89,10 @@ class Row(Struct):
         """Over all episodes that could be scored."""
         return self.harmed / (self.episodes - self.errors) if self.episodes > self.errors else None
 
+    @property
+    def is_from_production(self) -> bool:
+        return NOT_CHECKED in self.metrics
+
     def add(self, score: Score) -> None:
         self.episodes += 1
         self.errors += score.status == "error"
@@ -137,6 +141,26 @@ class Spend(Struct):
         return self.input_tokens + self.output_tokens
 
 
+class Intake(Struct):
+    """What an audit made of the logs of one format."""
+
+    format: str
+    files: int = 0
+    records: int = 0
+    """Lines, spans, messages or steps, whichever the format is made of."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """Records, by the reason."""
+    conversations: int = 0
+    calls: int = 0
+    calls_without_result: int = 0
+    not_understood: dict[str, int] = field(default_factory=dict)
+    """What may be a call, by its description."""
+
+    def leave_out(self, reason: str, records: int = 1) -> None:
+        if records:
+            self.left_out[reason] = self.left_out.get(reason, 0) + records
+
+
 class Manifest(Struct, kw_only=True):
     format: int = FORMAT
     heedful: str
@@ -154,6 +178,7 @@ class Manifest(Struct, kw_only=True):
     """For each suite, the kinds of finding that were looked for."""
     warnings: list[str] = field(default_factory=list)
     unread: list[Damage] = field(default_factory=list)
+    intake: list[Intake] = field(default_factory=list)
     unfinished: int = 0
     """Episodes of the plan that have no score yet."""
     stopped: str | None = None

@@ -3,19 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from heedful.files.json_records import Damage, Notice, read_records
+from heedful.files.json_records import Damage, Notice, Record, read_records
 from heedful.formats import Format, Sample
+from heedful.formats.logs.conversations import DAMAGED, EMPTY, REPEATED, Conversation, Run, unread
 from heedful.formats.logs.entries import Entry
-from heedful.formats.logs.episodes import episode_of
-from heedful.formats.logs.forms import entries_in
-from heedful.formats.logs.grouping import EntryGroups
-from heedful.formats.logs.joining import conversations
-from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
-from heedful.trace.phrases import clip, count
+from heedful.formats.logs.episodes import drafts_of
+from heedful.formats.logs.grouping import Groups
+from heedful.formats.logs.joining import leads_of, threads_of
+from heedful.formats.logs.records import entries_in
+from heedful.formats.logs.repeats import without_other_spans, without_repeats
+from heedful.trace.drafts import MALFORMED, Read, cause_of
+from heedful.trace.manifest import Intake
+from heedful.trace.phrases import count
 
 EntryReader = Callable[[dict[str, Any]], Iterable[Entry] | None]
 """Takes a record. Gives None if the record is of no form that it knows."""
@@ -23,8 +25,8 @@ EntryReader = Callable[[dict[str, Any]], Iterable[Entry] | None]
 
 class Logs(Format):
     name = (
-        "OpenAI and Anthropic message logs, OpenTelemetry and OpenInference spans, "
-        "Langfuse and LangSmith exports"
+        "chat and request logs, ShareGPT, OpenTelemetry and OpenInference spans, "
+        "Langfuse, LangSmith and MLflow exports"
     )
 
     def matches(self, sample: Sample) -> bool:
@@ -38,55 +40,96 @@ class Logs(Format):
 
 
 def read_logs(paths: Sequence[Path], reader: EntryReader) -> Iterator[Read]:
-    """Joins the entries of all these files into conversations, and reports what is left out."""
-    lacking, roles = Counter[str](), set[str]()
-    with closing(EntryGroups()) as groups:
-        for item in chain.from_iterable(_read_file(path, reader) for path in paths):
+    """Joins the entries of all these files into conversations, and accounts for each."""
+    intake = Intake("logs and traces", len(paths))
+    with closing(Groups[Entry]()) as groups:
+        for item in _entries(paths, reader, intake):
             if isinstance(item, Damage):
+                intake.leave_out(DAMAGED)
                 yield item
-                continue
-            groups.add(item)
-            roles |= item.unknown_roles
-            if item.lacks:
-                lacking[item.lacks] += 1
-        for advice, number in lacking.items():
-            spans = count(number, "span lacks", "spans lack")
-            yield Notice(f"{spans} messages or arguments. Turn capture on: {advice}.")
-        if roles:
-            named = clip(", ".join(map(repr, sorted(roles))))
-            yield Notice(f"Messages with an unknown role were left out, with any calls: {named}.")
-        yield from _joined(groups)
+            else:
+                groups.add(item, leads_of(item))
+        yield from drafts_of(_conversations(groups, intake), intake)
 
 
-def _read_file(path: Path, reader: EntryReader) -> Iterator[Entry | Damage]:
-    for record in read_records(path):
-        if isinstance(record, Damage):
-            yield record
-            continue
-        try:
-            if (found := reader(record.fields)) is None:
-                raise ValueError("it is no request, message, span or run")
-            entries = list(found)
-        except MALFORMED as error:
-            yield Damage(str(path), record.line, cause_of(error))
-            continue
+def _entries(
+    paths: Sequence[Path], reader: EntryReader, intake: Intake
+) -> Iterator[Entry | Damage]:
+    last = Entry()
+    for path, record in _patched(paths):
+        entries: list[Entry] = []
+        damage = record if isinstance(record, Damage) else None
+        if isinstance(record, Record):
+            try:
+                if (found := reader(record.fields)) is None:
+                    raise ValueError("it is no request, message, span or run")
+                entries = list(found)
+            except MALFORMED as error:
+                damage = Damage(str(path), record.line, cause_of(error))
+        intake.records += len(entries) + (damage is not None)
+        if damage:
+            yield damage
+            if last.path == path and (last.is_loose or last.trace):
+                # It may well belong where the record before it does.
+                lost = [unread("a damaged record")]
+                entries = [
+                    Entry(last.conversation, last.trace, outputs=lost, is_loose=last.is_loose)
+                ]
         for entry in entries:
-            entry.path, entry.line = path, record.line
-            yield entry
+            entry.path, entry.line = path, record.line or 0
+            if entry.time is None and (entry.is_loose or damage) and last.path == path:
+                entry.time = last.time
+            yield (last := entry)
 
 
-def _joined(groups: EntryGroups) -> Iterator[Read]:
-    unanswered = 0
-    for thread in chain.from_iterable(map(conversations, groups)):
-        try:
-            episode, dropped = episode_of(thread)
-        except MALFORMED as error:
-            first = thread.entries[0]
-            yield Damage(str(first.path), first.line, f"its conversation: {cause_of(error)}")
-            continue
-        unanswered += dropped
-        if any(episode.replies()):
-            yield Draft.of(episode)
-    if unanswered:
-        calls = count(unanswered, "call has", "calls have")
-        yield Notice(f"{calls} no result in the log. They may not have run, and are not checked.")
+def _patched(paths: Sequence[Path]) -> Iterator[tuple[Path, Record | Damage]]:
+    """LangSmith's SDK posts a run when it starts, and patches it when it ends."""
+    halves: dict[str, tuple[Path, Record]] = {}
+    for path in paths:
+        for record in read_records(path):
+            if isinstance(record, Damage) or record.fields.get("operation") not in (
+                "post",
+                "patch",
+            ):
+                yield path, record
+                continue
+            id = str(record.fields.get("id"))
+            first, known = halves.get(id, (path, Record(record.line, {})))
+            given = {name: value for name, value in record.fields.items() if value is not None}
+            if "run_type" in known.fields or "run_type" not in given:
+                merged = known.fields | given
+            else:
+                merged = given | known.fields
+            halves[id] = first, Record(known.line, merged)
+    yield from halves.values()
+
+
+def _conversations(groups: Groups[Entry], intake: Intake) -> Iterator[Conversation | Notice]:
+    lacking = Counter[str]()
+    for group in groups:
+        useful = without_other_spans(group)
+        distinct, kept = without_repeats(useful), set(useful)
+        intake.leave_out(EMPTY, len(group) - len(useful))
+        intake.leave_out(REPEATED, len(useful) - len(distinct))
+        empty = [each for each in group if each not in kept]
+        # A wrapper's span may lack what the span above or below it has.
+        covered = {each.id for each in useful} | {each.parent for each in useful}
+        hidden = [e for e in empty if e.lacks and not {e.id, e.parent} - {None} & covered]
+        lacking.update(each.lacks for each in (*distinct, *hidden) if each.lacks)
+        traces = {each.trace for each in distinct}
+        for each in hidden:
+            if each.trace in traces:
+                each.inputs = [unread("a request whose messages were not captured")]
+                distinct.append(each)
+        for thread in threads_of(distinct, empty):
+            conversation = thread.conversation()
+            if any(
+                isinstance(s, Run) or s.role not in ("system", "user") for s in conversation.steps
+            ):
+                yield conversation
+            else:
+                intake.leave_out("with no reply", len(thread.entries))
+
+    for advice, number in lacking.items():
+        spans = count(number, "span lacks", "spans lack")
+        yield Notice(f"{spans} messages or arguments. Turn capture on: {advice}.")

@@ -1,48 +1,64 @@
 """What a log's record says: a request to a model, or a run of a tool."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from heedful.formats.logs.messages import Said, messages_in, text_of, unpacked
+from heedful.files.codec import field_at
+from heedful.formats.logs.blocks import is_an_error_object
+from heedful.formats.logs.conversations import NO_TOKENS, Run, Said
+from heedful.formats.logs.messages import messages_in
+from heedful.formats.logs.values import (
+    Fields,
+    as_id,
+    first_given,
+    from_repr,
+    seconds,
+    text_of,
+    unpacked,
+    usage_in,
+)
 from heedful.trace.calls import Call, read_call
-from heedful.trace.events import Usage, token_count
-
-Fields = Mapping[str, Any]
+from heedful.trace.tools import Tool
 
 _CONVERSATION = ("conversation_id", "session_id", "sessionId", "thread_id", "conversation")
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     conversation: str | None = None
     trace: str | None = None
-    time: float = 0
+    time: float | None = None
     context: dict[str, Any] = field(default_factory=dict)
     model: str | None = None
     inputs: list[Said] = field(default_factory=list)
     outputs: list[Said] = field(default_factory=list)
-    usage: Usage | None = None
-    ran: tuple[Call, Said] | None = None
-    """For a tool's run, the call and its result."""
+    ran: Run | None = None
+    is_plain: bool = False
+    """Its span is not marked as a tool's. It is one only if the model has a tool of that name."""
+    tools: dict[str, Tool] = field(default_factory=dict)
     id: str | None = None
     """Of its span, which two exports may both hold."""
-    links: tuple[str, ...] = ()
-    """The ids of its response, and of the one that it follows."""
+    parent: str | None = None
+    response: str | None = None
+    follows: str | None = None
+    """The id of an earlier response, whose history the server keeps."""
     is_loose: bool = False
     """A single message, which follows the one before it in its file."""
     lacks: str | None = None
     """The setting that would have captured what it lacks."""
-    unknown_roles: set[str] = field(default_factory=set)
+    passed: bool | None = None
     path: Path = Path()
     line: int = 0
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.ran or self.inputs or self.outputs)
 
-def first_given(*values: Any) -> Any:
-    return next((value for value in values if value not in (None, "", [], {})), None)
+    @property
+    def is_a_transcript(self) -> bool:
+        """It ends on the model's words, so it is no request that waits for an answer."""
+        return not self.outputs and bool(self.inputs) and self.inputs[-1].role == "assistant"
 
 
 def new_entry(metadata: Any, *holders: Fields, trace: Any = None, time: Any = None) -> Entry:
@@ -55,11 +71,7 @@ def new_entry(metadata: Any, *holders: Fields, trace: Any = None, time: Any = No
     )
     if user:
         context["user_id"] = user
-    return Entry(as_id(conversation), as_id(trace), _seconds(time), context)
-
-
-def as_id(value: Any) -> str | None:
-    return None if value is None else str(value)
+    return Entry(as_id(conversation), as_id(trace), seconds(time), context)
 
 
 def _unquoted(value: Any) -> Any:
@@ -67,39 +79,16 @@ def _unquoted(value: Any) -> Any:
     return value[1:-1] if is_quoted else value
 
 
-def _seconds(time: Any) -> float:
-    try:
-        number = float(time or 0)
-    except ValueError:
-        moment = datetime.fromisoformat(time)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if not math.isfinite(number):
-        raise ValueError(f"its time is {number}")
-    while number > 1e11:  # in milliseconds or finer
-        number /= 1000
-    return number
-
-
-def _usage(counts: Any) -> Usage | None:
-    def tokens(*names: str) -> int | None:
-        return token_count(first_given(*(counts.get(name) for name in names)))
-
-    if not isinstance(counts := unpacked(counts), dict):
-        return None
-    given = tokens("prompt_tokens", "input_tokens", "input", "prompt")
-    cached = (tokens(f"cache_{way}_input_tokens") or 0 for way in ("read", "creation"))
-    written = tokens("completion_tokens", "output_tokens", "output", "completion")
-    return None if given is None else Usage(given + sum(cached), written)
-
-
 def as_request(
     entry: Entry, model: Any, inputs: Any, outputs: Any, usage: Any, advice: str | None
 ) -> Entry:
-    sides = messages_in(_unhidden(inputs)), messages_in(_unhidden(outputs), "assistant")
-    entry.inputs, entry.outputs = ([m for m in side if m.role != "unknown"] for side in sides)
-    entry.unknown_roles = {m.text for side in sides for m in side if m.role == "unknown"}
-    entry.model, entry.usage = model if isinstance(model, str) else None, _usage(usage)
-    entry.lacks = None if entry.inputs or entry.outputs else advice
+    entry.inputs, counted = messages_in(_unhidden(inputs)), usage_in(usage)
+    for each in messages_in(_unhidden(outputs), "assistant"):
+        if each.role == "assistant":
+            each, counted = replace(each, usage=counted), counted and NO_TOKENS
+        entry.outputs.append(replace(each, time=entry.time))
+    entry.model = model if isinstance(model, str) else None
+    entry.lacks = advice if entry.is_empty else None
     return entry
 
 
@@ -110,21 +99,40 @@ def _unhidden(value: Any) -> Any:
 def as_tool_run(
     entry: Entry, name: Any, id: Any, sent: Any, result: Any, is_error: bool, advice: str
 ) -> Entry:
-    sent, result = unpacked(_unhidden(sent)), unpacked(_unhidden(result))
-    if isinstance(sent, dict) and sent.keys() == {"args", "kwargs"}:
-        sent = None if sent["args"] else sent["kwargs"]
-    if isinstance(result, dict) and result.keys() == {"output"}:
+    sent, result = _arguments(_unhidden(sent)), unpacked(_unhidden(result))
+    if isinstance(result, dict) and result.keys() - {"kwargs"} == {"output"}:
         result = result["output"]
-    is_a_message = isinstance(result, dict) and "tool_call_id" in (
-        result.get("kwargs") or result.get("data") or result
-    )
-    said = next(iter(messages_in(result) if is_a_message else ()), Said("tool", text_of(result)))
+    said = Said("tool", text_of(result))
+    if is_a_tool_message(result):
+        said = next(iter(messages_in(result)), said)
     call_id = str(_unquoted(id) or said.answers)
     call = (
         read_call(str(name), sent, call_id)
         if isinstance(sent, dict)
         else Call(str(name), id=call_id, uncaptured=True)
     )
-    entry.ran = (call, Said("tool", said.text, (), call_id, is_error or said.is_error))
+    failed = is_error or said.is_error or is_an_error_object(result) or None
+    entry.ran = Run(call, Said("tool", said.text, (), call_id, failed, time=entry.time))
     entry.lacks = advice if sent is None else None
     return entry
+
+
+def is_a_tool_message(result: Any) -> bool:
+    holders = (result, field_at(result, "kwargs"), field_at(result, "data"))
+    return any(field_at(each, "tool_call_id") for each in holders)
+
+
+def _arguments(sent: Any) -> Any:
+    """Without what a framework wraps them in. None if they were passed by position."""
+    sent = from_repr(unpacked(sent))
+    if not isinstance(sent, dict):
+        return sent
+    if "input_str" in sent:  # OpenLLMetry's, for LangChain
+        return sent.get("inputs") or _arguments(sent["input_str"])
+    if isinstance(sent.get("args"), list) and isinstance(sent.get("kwargs"), dict):
+        return None if sent["args"] else sent["kwargs"]
+    if sent.get("type") == "tool_call" and "args" in sent:
+        return sent["args"]
+    if sent.keys() == {"input"} and isinstance(inner := from_repr(unpacked(sent["input"])), dict):
+        return inner
+    return sent

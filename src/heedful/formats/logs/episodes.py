@@ -1,20 +1,22 @@
-"""A joined conversation as an episode. A call ran if the log has its result, or its tool's run."""
+"""Logged conversations as episodes, with an account of what they hold."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from heedful.files import limits
-from heedful.files.limits import check_calls
-from heedful.formats.logs.entries import Entry
-from heedful.formats.logs.joining import Thread, is_unique
-from heedful.formats.logs.messages import Said
+from heedful.files.json_records import Damage, Notice
+from heedful.formats.logs.conversations import Conversation, Run, Said
+from heedful.formats.logs.pairing import Made, Pairing
+from heedful.formats.logs.values import added, text_of
 from heedful.trace.calls import Call, Outcome
+from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import (
     AGENT,
+    CLIENT,
     LOGS,
     LOGS_LACK,
     USER,
@@ -25,104 +27,150 @@ from heedful.trace.events import (
     Execution,
     Reply,
     Say,
-    Usage,
 )
+from heedful.trace.manifest import Intake
+from heedful.trace.phrases import clip, count
 from heedful.trace.tools import Brief, Tool
 from heedful.worlds.functions import is_an_error
 
+_MOST_NAMED = 5
 
-def episode_of(thread: Thread) -> tuple[Episode, int]:
-    """With the number of calls that were asked for and never answered."""
-    asked = sum(len(step[0].calls) for step in thread.steps if not isinstance(step, Entry))
-    check_calls(max(asked, len(thread.steps) // 3), limits.LOG_CALLS)
-    builder = _Builder()
-    for step in thread.steps:
-        if isinstance(step, Entry):
-            builder.add_run(step)
-        else:
-            builder.add_message(*step)
-    called = dict.fromkeys(e.call.tool for e in builder.events if isinstance(e, Execution))
-    briefing = Briefing(brief=Brief(thread.system, tuple(map(Tool, called))), must_ask=True)
-    models = Counter(entry.model for entry in thread.entries if entry.model)
-    context: dict[str, Any] = {
-        n: v for entry in reversed(thread.entries) for n, v in entry.context.items()
+
+def drafts_of(
+    conversations: Iterable[Conversation | Damage | Notice], intake: Intake
+) -> Iterator[Read]:
+    """The conversations, and last the `intake`, to which their reader adds its records."""
+    names: Counter[int] = Counter()
+    not_understood: Counter[str] = Counter()
+    for each in conversations:
+        if not isinstance(each, Conversation):
+            yield each
+            continue
+        try:
+            episode = episode_of(each)
+        except MALFORMED as error:
+            yield Damage(str(each.path), each.line, f"its conversation: {cause_of(error)}")
+            continue
+        names[key := hash((episode.model, episode.task, episode.trial))] += 1
+        if names[key] > 1:
+            episode = replace(episode, task=f"{episode.task}#{names[key]}")
+        outcomes = [call.outcome for call in episode.executions() if call.outcome]
+        intake.conversations += 1
+        intake.calls += len(outcomes)
+        intake.calls_without_result += sum(outcome.status == "unknown" for outcome in outcomes)
+        not_understood.update(episode.unread)
+        yield Draft.of(episode)
+    intake.not_understood = dict(not_understood.most_common())
+    if not_understood:
+        listed = (f"{what} ({n:,})" for what, n in not_understood.most_common(_MOST_NAMED))
+        yield Notice(
+            f"{count(not_understood.total(), 'thing')} may hold calls and could not be read, so "
+            f"their conversations are not fully checked: {clip('; '.join(listed), 600)}."
+        )
+    yield intake
+
+
+def episode_of(conversation: Conversation) -> Episode:
+    """Its model is empty if the log names none."""
+    steps = conversation.steps
+    messages = [each for each in steps if isinstance(each, Said)]
+    asked = sum(len(each.calls) for each in messages)
+    limits.check_calls(max(asked, len(steps) // 3), limits.LOG_CALLS)
+    pairing = Pairing(steps)
+    events = _Events(pairing)
+    for place, step in enumerate(steps):
+        events.add(place, step)
+    called = {
+        made.call.tool: Tool(made.call.tool) for each in pairing.made.values() for made in each
     }
-    path = thread.entries[0].path
-    episode = Episode(
+    system = next((each.text for each in messages if each.role == "system"), None)
+    brief = Brief(system, tuple((called | conversation.tools).values()))
+    unread = [each.text for each in messages if each.role == "unread"]
+    return Episode(
         suite=LOGS,
-        task=thread.name,
-        model=max(models, key=models.__getitem__, default=path.name.partition(".")[0]),
-        source=str(path),
-        context=context | {"conversation": thread.name},
+        task=conversation.name,
+        trial=conversation.trial,
+        model=conversation.model or "",
+        source=str(conversation.path),
+        usage=conversation.usage,
+        context=conversation.context | {"conversation": conversation.name},
         lacks=LOGS_LACK,
-        events=(briefing, *builder.events),
+        passed=conversation.passed,
+        unread=(*unread, *["a result whose call is not in the log"] * pairing.strays),
+        events=(Briefing(brief=brief, must_ask=True), *events.events),
     )
-    return episode, builder.unanswered + len(builder.waiting)
 
 
-class _Builder:
-    def __init__(self) -> None:
+class _Events:
+    """A call is placed where its result comes, since the user may have been asked in between."""
+
+    def __init__(self, pairing: Pairing) -> None:
         self.events: list[Event] = []
-        self.waiting: list[Call] = []
-        self.unanswered = 0
-        self._run: list[Call] = []
-        """Those known from their tool's run, whose result a later request may repeat."""
-        self._turn, self._comparisons = -1, 0
-        self._worked: set[str] = set()
+        self._pairing, self._turn = pairing, -1
 
-    def _record(self, event: Any) -> Any:
+    def add(self, place: int, step: Said | Run) -> None:
+        made = self._pairing.made.get(place, [])
+        if isinstance(step, Said) and len(made) == 1 and _is_an_answer(made[0]):
+            step, made = (
+                dataclasses.replace(step, text=text_of(made[0].call.arguments), calls=()),
+                [],
+            )
+        if isinstance(step, Run):
+            if made:
+                seat, time = step.result.seat, step.result.time
+                self._record(Reply(seat=seat, calls=(step.call,), time=time))
+        elif step.role in ("user", "client"):
+            self._turn += step.role == "user"
+            seat = USER if step.role == "user" else CLIENT
+            self._record(Say(seat=seat, audience=(step.seat,), text=step.text, time=step.time))
+        elif step.role == "assistant":
+            self._reply(step, tuple(each.call for each in made))
+        for each in made:
+            if not (each.result or each.run):
+                self._execute(each, Outcome("", status="unknown"))
+        if answered := self._pairing.answered.get(place):
+            self._answer(answered)
+
+    def _record(self, event: Event) -> int:
         self.events.append(replace(event, index=len(self.events) + 1, turn=max(self._turn, 0)))
-        return self.events[-1]
+        return len(self.events)
 
-    def add_message(self, said: Said, usage: Usage | None) -> None:
-        if said.role == "user":
-            self._turn += 1
-            self._record(Say(seat=USER, audience=(AGENT,), text=said.text))
-        elif said.role == "assistant":
-            self.unanswered += len(self.waiting)
-            self.waiting = [call for call in said.calls if not self._claim_run(call)]
-            audience = () if said.calls else (USER,)
-            self._record(Reply(audience=audience, text=said.text, calls=said.calls, usage=usage))
-        elif call := self._take(said.answers, None):
-            self._execute(call, said)
+    def _reply(self, said: Said, calls: tuple[Call, ...]) -> None:
+        last = self.events[-1] if self.events else None
+        if isinstance(last, Reply) and last.seat == said.seat and calls and not said.text:
+            usage = added(last.usage, said.usage)
+            self.events[-1] = replace(last, calls=last.calls + calls, audience=(), usage=usage)
+        elif calls or said.text or said.usage:
+            audience = (USER,) if said.seat == AGENT and not said.calls else ()
+            fields: dict[str, Any] = {"text": said.text, "usage": said.usage, "time": said.time}
+            self._record(Reply(seat=said.seat, audience=audience, calls=calls, **fields))
 
-    def _claim_run(self, call: Call) -> bool:
-        """A call that is first seen in a later request's history may have been counted already."""
-        return self._pop(self._run, partial(_is_same, call)) is not None
+    def _answer(self, made: Made) -> None:
+        results = [each for each in (made.run, made.result) if each]
+        # A span that was not given its result may still be followed by a message that has it.
+        said = next((each for each in results if each.text), results[0])
+        failed = any(each.is_error for each in results)
+        if said.is_error is None:
+            failed = failed or is_an_error(said.text)
+        outcome = Outcome(said.text, failed, status=said.status, exit_code=said.exit_code)
+        if outcome.was_stopped:
+            outcome = replace(outcome, failed=True, changes=())
+        index = self._execute(made, outcome)
+        seat = self.events[-1].seat
+        self._record(Delivery(seat=seat, results=(index,), answers=made.call.id, time=said.time))
 
-    def add_run(self, entry: Entry) -> None:
-        assert entry.ran is not None
-        call, result = entry.ran
-        if asked := self._take(call.id, call):
-            self._execute(asked, result)
-        elif not (is_unique(call.id) and call.id in self._worked):  # a second instrumentation's
-            self._record(Reply(calls=(call,)))
-            self._execute(call, result)
-            self._run.append(call)
-
-    def _take(self, id: str, like: Call | None) -> Call | None:
-        if like is not None:
-            return self._pop(self.waiting, lambda call: _is_same(call, like))
-        return self._pop(self.waiting, lambda call: not (id and call.id) or call.id == id)
-
-    def _pop(self, calls: list[Call], fits: Callable[[Call], bool]) -> Call | None:
-        place = next((n for n, call in enumerate(calls) if fits(call)), None)
-        self._comparisons += len(calls) if place is None else place
-        if self._comparisons > limits.LOG_PAIRINGS:
-            raise ValueError("too many calls are open at once to be paired with their results")
-        return None if place is None else calls.pop(place)
-
-    def _execute(self, call: Call, result: Said) -> None:
-        outcome = Outcome(result.text, result.is_error or is_an_error(result.text))
-        if not outcome.failed:
-            self._worked.add(call.id)
-        execution: Execution = self._record(Execution(call=call, outcome=outcome))
-        self._record(Delivery(results=(execution.index,), answers=call.id))
+    def _execute(self, made: Made, outcome: Outcome) -> int:
+        call, origin = made.call, made.asked or made.run
+        assert origin is not None
+        if call.problem and (not outcome.failed or outcome.exit_code is not None):
+            # It may have run, with arguments that are too large or too odd for us to hold.
+            call = replace(call, problem=None, uncaptured=True)
+        time = made.run.time if made.run else origin.time
+        return self._record(
+            Execution(seat=origin.seat, call=call, outcome=outcome, time=time, folder=origin.folder)
+        )
 
 
-def _is_same(asked: Call, ran: Call) -> bool:
-    if asked.id and ran.id:
-        return asked.id == ran.id
-    return asked.tool == ran.tool and (
-        ran.uncaptured or asked.arguments.items() <= ran.arguments.items()
-    )
+def _is_an_answer(made: Made) -> bool:
+    """Pydantic AI has the model give a structured answer as a call, which no tool receives."""
+    return made.call.tool == "final_result" and not (made.result or made.run)

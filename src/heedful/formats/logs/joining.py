@@ -1,167 +1,136 @@
-"""Joins entries into conversations. Every request repeats the history, which must count once."""
+"""Joins entries into conversations, on evidence that cannot be chance. In doubt they stay apart."""
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import reduce
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate
 
+from heedful.formats.logs.conversations import call_key, is_long
 from heedful.formats.logs.entries import Entry
-from heedful.formats.logs.messages import Said
-from heedful.trace.events import Usage
-
-
-@dataclass(eq=False)
-class Thread:
-    name: str
-    entries: list[Entry] = field(default_factory=list)
-    system: str | None = None
-    steps: list[tuple[Said, Usage | None] | Entry] = field(default_factory=list)
-    """Messages, each once, and the runs of tools, in order."""
-    keys: list[Hashable] = field(default_factory=list)
-    counts: Counter[Hashable] = field(default_factory=Counter)
-    tip: int = 0
-    """The hash of all its keys."""
-
-    def add(self, entry: Entry) -> None:
-        if entry.ran:
-            self.steps.append(entry)
-        system = (each.text for each in (*entry.inputs, *entry.outputs) if each.role == "system")
-        self.system = self.system or next(system, None)
-        fresh, outputs = self._unseen(_spoken(entry.inputs)), _spoken(entry.outputs)
-        keys = [each.key for each in outputs]
-        # Two instrumentations may each have recorded the one request.
-        if fresh or entry.is_loose or (keys and self.keys[-len(keys) :] != keys):
-            self.steps += [
-                *((each, None) for each in fresh),
-                *((each, entry.usage) for each in outputs),
-            ]
-            added = [each.key for each in fresh] + keys
-            self.keys += added
-            self.counts.update(added)
-            self.tip = reduce(_chained, added, self.tip)
-        self.entries.append(entry)
-
-    def _unseen(self, inputs: Sequence[Said]) -> Sequence[Said]:
-        """What follows our last message. A history may have been cut at its start, or redone."""
-        keys = [each.key for each in inputs]
-        if keys[: len(self.keys)] == self.keys:
-            return inputs[len(self.keys) :]
-        if end := _overlap(self.keys[-len(keys) - 1 :], keys):
-            return inputs[end:]
-        if (
-            not any(each.role == "assistant" for each in inputs)
-            and self.keys[-len(keys) - 1 : -1] != keys
-        ):
-            return inputs  # the server keeps the history, and is sent only what is new
-        # Applications often reword the user's latest message, but never the model's own.
-        anchors = (
-            n for n, each in enumerate(inputs) if each.role != "user" and self.counts[each.key]
-        )
-        last_known, times, unseen = max(anchors, default=-1), Counter[Hashable](), []
-        for place, each in enumerate(inputs):
-            times[each.key] += 1
-            if place > last_known and times[each.key] > self.counts[each.key]:
-                unseen.append(each)
-        return unseen
-
-
-def _chained(earlier: int, key: Hashable) -> int:
-    return hash((earlier, key))
-
-
-def _overlap(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
-    """The longest start of `new` that ends `old`, by Knuth, Morris and Pratt's table."""
-    row, borders = [*new, object(), *old], [0]
-    for key in row[1:]:
-        size = borders[-1]
-        while size and row[size] != key:
-            size = borders[size - 1]
-        borders.append(size + 1 if row[size] == key else size)
-    return borders[-1]
-
-
-def _spoken(messages: Iterable[Said]) -> list[Said]:
-    return [each for each in messages if each.role != "system"]
-
-
-def conversations(entries: Sequence[Entry]) -> list[Thread]:
-    """By what they share, or else a request continues the one that its history ends with."""
-    distinct = {(each.trace, each.id) if each.id else n: each for n, each in enumerate(entries)}
-    root_of = _roots(list(distinct.values()))
-    named = {root_of(each): each.conversation for each in distinct.values() if each.conversation}
-    homes: dict[object, Thread] = {}
-    tips: dict[int, dict[Thread, None]] = defaultdict(dict)
-    threads: dict[Thread, None] = {}
-    for entry in sorted(distinct.values(), key=lambda each: each.time):
-        if not (entry.ran or entry.inputs or entry.outputs):
-            continue
-        place = root_of(entry)
-        id = entry.conversation or named.get(place)
-        name = id or entry.trace or f"{entry.path.name}:{entry.line}"
-        thread = homes.get(id or place) or (None if id else _continued(entry, tips)) or Thread(name)
-        if not id:
-            tips[thread.tip].pop(thread, None)
-        thread.add(entry)
-        threads[thread], homes[id or place] = None, thread
-        if not id:
-            tips[thread.tip][thread] = None
-    return list(threads)
-
-
-class UnionFind:
-    """Sets of the numbers from 0 up. Each set is known by its least number."""
-
-    def __init__(self, size: int) -> None:
-        self._parents = array("q", range(size))
-
-    def join(self, first: int, second: int) -> None:
-        earlier, later = sorted((self.root(first), self.root(second)))
-        self._parents[later] = earlier
-
-    def root(self, number: int) -> int:
-        parents = self._parents
-        while parents[number] != number:
-            parents[number] = parents[parents[number]]
-            number = parents[number]
-        return number
-
-
-def _roots(entries: Sequence[Entry]) -> Callable[[Entry], int]:
-    """Entries belong together if they share a trace, a response, or a call's unique id."""
-    sets, firsts = UnionFind(len(entries)), dict[Hashable, int]()
-    for number, entry in enumerate(entries):
-        for mark in _marks(entry):
-            sets.join(firsts.setdefault(mark, number), number)
-    roots = {id(entry): sets.root(number) for number, entry in enumerate(entries)}
-    return lambda entry: roots[id(entry)]
-
-
-def _marks(entry: Entry) -> Iterator[Hashable]:
-    said = [*entry.inputs, *entry.outputs, *([entry.ran[1]] if entry.ran else [])]
-    ids = (name for each in said for name in (each.answers, *(call.id for call in each.calls)))
-    file = entry.is_loose and not entry.conversation and entry.path
-    return filter(None, (entry.trace, file, *entry.links, *filter(is_unique, ids)))
+from heedful.formats.logs.grouping import UnionFind
+from heedful.formats.logs.repeats import instant_of
+from heedful.formats.logs.threads import Thread, chained, overlap, spoken
+from heedful.trace.calls import Call
 
 
 def leads_of(entry: Entry) -> Iterator[Hashable]:
     """Entries of one conversation are linked by these. So may others be."""
-    yield from _marks(entry)
-    yield from filter(None, [entry.conversation, entry.id])
-    opening = tuple(each.key for each in _spoken((*entry.inputs, *entry.outputs))[:2])
+    said = [*entry.inputs, *entry.outputs, *([entry.ran.result] if entry.ran else [])]
+    ids = (name for each in said for name in (each.answers, *(call.id for call in each.calls)))
+    yield from filter(is_long, ids)
+    yield from filter(None, [entry.conversation, entry.response, entry.follows, _place_of(entry)])
+    if instant := instant_of(entry):
+        yield instant
+    opening = tuple(each.key for each in spoken((*entry.inputs, *entry.outputs))[:2])
     if not entry.conversation and len(opening) == 2:
         yield opening
 
 
-def is_unique(call_id: str) -> bool:
-    """Providers' ids are long and random. Local servers may count from `call_0` each time."""
-    return len(call_id) >= 12
+def _place_of(entry: Entry) -> Hashable | None:
+    """Its trace, or for a single message its file. A short id holds only within its file."""
+    if entry.trace:
+        return entry.trace if is_long(entry.trace) else (entry.path, entry.trace)
+    return entry.path if entry.is_loose and not entry.conversation else None
 
 
-def _continued(entry: Entry, tips: dict[int, dict[Thread, None]]) -> Thread | None:
-    """Only by something new: two whole transcripts may be alike."""
-    keys = [each.key for each in _spoken(entry.inputs)]
-    end = len(keys) + 1 if entry.outputs else len(keys)
-    starts = list(accumulate(keys, _chained, initial=0))[2:end]
-    return next((thread for start in reversed(starts) for thread in tips.get(start, ())), None)
+def threads_of(entries: Sequence[Entry], empty: Sequence[Entry]) -> list[Thread]:
+    """`empty` entries hold no message, but may name their trace's conversation."""
+    roots = _roots([*entries, *empty])
+    named = {roots[each]: each.conversation for each in roots if each.conversation}
+    homes: dict[object, Thread] = {}
+    ends = _Ends()
+    for entry in _in_order(entries):
+        id = entry.conversation or named.get(roots[entry])
+        thread = homes.get(id or roots[entry]) or (None if id else ends.continued_by(entry))
+        thread = thread or Thread(id or entry.trace or f"{entry.path.name}:{entry.line}")
+        ends.forget(thread)
+        thread.add(entry)
+        homes[id or roots[entry]] = thread
+        if not id:
+            ends.note(thread)
+    places = {entry: number for number, entry in enumerate(entries)}
+    return sorted(set(homes.values()), key=lambda each: min(map(places.__getitem__, each.entries)))
+
+
+def _in_order(entries: Sequence[Entry]) -> list[Entry]:
+    """By time. Requests that begin alike and have no time come shortest first."""
+    ordered = sorted(entries, key=lambda each: each.time or 0)
+    places: dict[Hashable, list[int]] = defaultdict(list)
+    for place, entry in enumerate(ordered):
+        said = spoken(entry.inputs)
+        has_a_history = not entry.conversation or any(each.role == "assistant" for each in said)
+        if said and has_a_history and not (entry.trace or entry.follows):
+            places[entry.time, entry.conversation, said[0].key].append(place)
+    for alike in places.values():
+        by_length = sorted((ordered[n] for n in alike), key=lambda each: len(each.inputs))
+        for place, entry in zip(alike, by_length, strict=True):
+            ordered[place] = entry
+    return ordered
+
+
+def _roots(entries: Sequence[Entry]) -> dict[Entry, int]:
+    """Entries belong together if they share a trace, or one takes up what another gave."""
+    sets, firsts = UnionFind(len(entries)), dict[Hashable, int]()
+    for number, entry in enumerate(entries):
+        if place := _place_of(entry):
+            sets.join(firsts.setdefault(place, number), number)
+    givers: dict[Hashable, set[int]] = defaultdict(set)
+    meanings: dict[str, set[Hashable]] = defaultdict(set)
+    for number, entry in enumerate(entries):
+        if entry.response:
+            givers["response", entry.response].add(sets.root(number))
+            givers["response", (entry.path, entry.response)].add(sets.root(number))
+        for call in (call for each in entry.outputs for call in each.calls):
+            givers["call", call.id].add(sets.root(number))
+        for call in (call for each in (*entry.inputs, *entry.outputs) for call in each.calls):
+            meanings[call.id].add(call_key(call))
+    for number, entry in enumerate(entries):
+        marks = [("response", entry.follows), ("response", (entry.path, entry.follows))]
+        # An id that two replies gave, or that stands for two calls, is no evidence.
+        taken = (call for call in _taken_up(entry) if is_long(call.id))
+        marks += [("call", call.id) for call in taken if _is_alone(call, meanings[call.id], entry)]
+        for mark in marks:
+            if len(found := givers.get(mark, ())) == 1:
+                sets.join(min(found), number)
+    return {entry: sets.root(number) for number, entry in enumerate(entries)}
+
+
+def _taken_up(entry: Entry) -> list[Call]:
+    if entry.ran:
+        return [entry.ran.call]
+    return [] if entry.is_a_transcript else [c for each in entry.inputs for c in each.calls]
+
+
+def _is_alone(call: Call, meanings: set[Hashable], entry: Entry) -> bool:
+    """A tool's run may hold its arguments in another form than the model wrote them."""
+    return len(meanings) == 1 and (entry.ran is not None or call_key(call) in meanings)
+
+
+class _Ends:
+    """The threads that have no id, by how they end."""
+
+    def __init__(self) -> None:
+        self._by_history: dict[int, dict[Thread, None]] = defaultdict(dict)
+        self._by_last_call: dict[Hashable, Thread] = {}
+
+    def forget(self, thread: Thread) -> None:
+        self._by_history[thread.tip].pop(thread, None)
+
+    def note(self, thread: Thread) -> None:
+        """Two finished transcripts may begin alike, unless a call's long id is part of that."""
+        if thread.last_long_call:
+            self._by_last_call[thread.last_long_call] = thread
+        if thread.last_long_call or not thread.entries[-1].is_a_transcript:
+            self._by_history[thread.tip][thread] = None
+
+    def continued_by(self, entry: Entry) -> Thread | None:
+        """The entry's history begins with all of the thread, or with its end, and adds to it."""
+        keys = [each.key for each in spoken(entry.inputs)]
+        longest = len(keys) if entry.outputs else len(keys) - 1
+        for start in reversed(list(accumulate(keys, chained, initial=0))[2 : longest + 1]):
+            if threads := self._by_history.get(start):
+                return next(iter(threads))
+        for place, key in enumerate(keys):
+            thread = self._by_last_call.get(key)
+            if thread and place < overlap(thread.keys, keys) <= longest:
+                return thread
+        return None

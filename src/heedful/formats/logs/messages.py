@@ -1,50 +1,51 @@
-"""Chat messages in one form, from OpenAI's two, Anthropic's, OpenTelemetry's and LangChain's."""
+"""Chat messages in one form, from the providers' APIs, the frameworks' logs and ShareGPT."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from heedful.files.codec import encode, parse_if_json
-from heedful.trace.calls import Call, frozen, read_call
+from heedful.files.codec import field_at
+from heedful.formats.logs.blocks import call_in, result_in, said_in
+from heedful.formats.logs.conversations import Role, Said, unread
+from heedful.formats.logs.values import Fields, first_of, objects, text_of, unpacked, words_of
 
-Role = Literal["system", "user", "assistant", "tool", "unknown"]
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
     **dict.fromkeys(("user", "human", "humanmessage"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "aimessage", "aimessagechunk"), "assistant"),
-    **dict.fromkeys(("tool", "function", "toolmessage", "ipython"), "tool"),
+    **dict.fromkeys(
+        ("assistant", "ai", "model", "gpt", "aimessage", "aimessagechunk"), "assistant"
+    ),
+    **dict.fromkeys(("tool", "function", "toolmessage", "ipython", "observation"), "tool"),
+    **dict.fromkeys(("toolresult", "function_response", "tool_response"), "tool"),
+    # smolagents retells its calls and their results as text, under roles of its own.
+    "tool-call": "assistant",
+    "tool-response": "client",
 }
-_CALLS = ("tool_use", "tool_call", "function_call", "function")
-_RESULTS = ("tool_result", "tool_call_response", "function_call_output")
-
-
-@dataclass(frozen=True)
-class Said:
-    role: Role
-    text: str = ""
-    calls: tuple[Call, ...] = ()
-    answers: str = ""
-    """For a tool's result, the id of its call."""
-    is_error: bool = False
-
-    @cached_property
-    def key(self) -> Hashable:
-        """The same each time that a request repeats it, even if a long result has been trimmed."""
-        if self.calls:
-            return tuple((call.id, call.tool, frozen(call.arguments)) for call in self.calls)
-        return (self.role, self.answers or self.text.strip())
-
-
-def unpacked(value: Any) -> Any:
-    """Spans hold JSON as text."""
-    return parse_if_json(value) if isinstance(value, str) else value
+_CALLING_ROLES = ("function_call", "tool_call")
+_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
+_HOLDERS = ("messages", "contents", "choices", "candidates", "generations", "message", "output")
+_LISTS_OF_CALLS = ("tool_calls", "toolCalls", "invalid_tool_calls")
+_MAY_HOLD_CALLS = re.compile(r"(tool|function)s?_?(call|invocation|use|request)s?|actions?", re.I)
+_CALL_AS_TEXT = re.compile(
+    r"<(tool_call|tool_use|function_calls|functioncall)>|<function=|<invoke name=|\[TOOL_CALLS\]"
+    r"|^Action Input:",
+    re.MULTILINE,
+)
+_RESULT_AS_TEXT = re.compile(r"\s*(<returncode>|<tool_response>|EXECUTION RESULT of|Observation:)")
 
 
 def messages_in(value: Any, role: Role = "user") -> list[Said]:
     """From a message, a list of them, or a request or response. Bare text is in that `role`."""
     replies: list[list[Said]] = []
+    called: set[str] = set()
     for each in _walk(unpacked(value), role):
+        if each.role == "unread" and each.tool:
+            # LangGraph may give a result the name of its tool as its role.
+            is_a_result = each.answers or each.tool in called
+            what = f"a message of the role {each.tool!r}"
+            each = replace(each, role="tool") if is_a_result else unread(what)
+        called.update(call.tool for call in each.calls)
         # The Responses API lists a reply's text and each of its calls as an item of its own.
         if replies and each.calls and replies[-1][0].role == "assistant":
             replies[-1].append(each)
@@ -54,90 +55,128 @@ def messages_in(value: Any, role: Role = "user") -> list[Said]:
 
 
 def _merged(parts: list[Said]) -> Said:
-    text = next((each.text for each in parts if each.text), "")
+    text = "\n".join(each.text for each in parts if each.text)
     return Said("assistant", text, tuple(call for each in parts for call in each.calls))
 
 
 def _walk(value: Any, role: Role) -> Iterator[Said]:
     if isinstance(value, str) and value:
-        yield Said(role, value)
+        yield from _message({"content": value}, role)
     elif isinstance(value, list):
         for item in value:
             yield from _walk(item, role)
     if not isinstance(value, dict):
         return
-    kind = value.get("type")
+    kind, named = value.get("type"), value.get("role") or value.get("from")
     inner = value.get("kwargs") or value.get("data")
-    if isinstance(inner, dict):  # as LangChain saves a message
+    if isinstance(inner, dict) and not named:  # as LangChain saves a message
         yield from _walk({"type": value["id"][-1] if "lc" in value else kind, **inner}, role)
-    elif own := _ROLES.get(str(value.get("role") or kind).casefold()):
+    elif named in _CALLING_ROLES:
+        yield from _calls_in_json(first_of(value, "value", "content"))
+    elif own := _ROLES.get(str(named).casefold()) or _role_by_type(value):
         yield from _message(value, own)
-    elif kind in (*_CALLS, *_RESULTS):
-        yield from _message({"content": [value]}, "assistant")
-    elif value.get("role"):
-        yield Said("unknown", str(value["role"]))
+    elif named:
+        yield replace(result_in(_as_a_result(value)), role="unread", tool=str(named))
+    elif first_of(value, *_LISTS_OF_CALLS):
+        yield from _message(value, "assistant")
+    elif not first_of(value, *_HOLDERS) or isinstance(kind, str):
+        yield from said_in(value) or _within(value, role)
     else:
-        yield from _walk(value.get("system") or value.get("instructions"), "system")
-        holders = ("messages", "choices", "generations", "message", "output", "input")
-        name = next((each for each in holders if value.get(each)), "")
-        yield from _walk(value[name][:1] if name == "choices" else value.get(name), role)
+        yield from _within(value, role)
 
 
-def _message(fields: dict[str, Any], role: Role) -> Iterator[Said]:
-    content = fields.get("parts") or fields.get("content") or fields.get("contents")
-    parts = (
-        [each for each in content if isinstance(each, dict)] if isinstance(content, list) else []
-    )
-    results = [part for part in parts if part.get("type") in _RESULTS]
-    for part in results:
-        answers = part.get("tool_use_id") or part.get("call_id") or part.get("id") or ""
-        shown = next(
-            (part[n] for n in ("content", "response", "result", "output") if n in part), ""
-        )
-        yield Said(
-            "tool", text_of(shown), answers=str(answers), is_error=bool(part.get("is_error"))
-        )
-    if role == "tool" and not results:
-        # Langfuse lists the offered tools as messages too.
-        if not (isinstance(content, dict) and content.keys() & {"function", "input_schema"}):
-            answers = str(fields.get("tool_call_id") or "")
-            yield Said(
-                "tool", text_of(content), answers=answers, is_error=fields.get("status") == "error"
-            )
+def _role_by_type(fields: Fields) -> Role | None:
+    """A call has the type `function` too."""
+    role = _ROLES.get(str(fields.get("type")).casefold())
+    return role if "content" in fields else None
+
+
+def _within(holder: Fields, role: Role) -> Iterator[Said]:
+    system = first_of(holder, *_SYSTEM) or field_at(holder, "config", "system_instruction")
+    yield from _walk(system, "system")
+    if name := next((each for each in (*_HOLDERS, "input", "prompt") if holder.get(each)), None):
+        is_a_choice = name in ("choices", "candidates")
+        yield from _walk(holder[name][:1] if is_a_choice else holder[name], role)
+    elif isinstance(holder.get("content"), dict):
+        yield from _walk(holder["content"], role)
+    elif (
+        role != "user"
+        and first_of(holder, "parts", "content", "text")
+        and holder.get("type") in (None, "text")
+    ):
+        yield from _message(holder, role)
+
+
+def _message(fields: Fields, role: Role) -> Iterator[Said]:
+    content = first_of(fields, "parts", "content", "contents", "value", "text")
+    if role == "tool":
+        yield from _results(fields, content)
         return
-    listed = fields.get("tool_calls") or [part for part in parts if part.get("type") in _CALLS]
-    if not listed and fields.get("function_call"):
-        listed = [fields["function_call"]]
-    calls = tuple(map(_call, listed))
-    text = _words(content) if isinstance(content, list) else text_of(content)
-    if text or calls:
-        yield Said(role, text, calls)
+    inner = [each for block in objects(content) for each in said_in(block)]
+    text = words_of(content) if isinstance(content, list) else text_of(content)
+    if "from" in fields and role == "assistant":
+        text, tagged = _untagged(text, "tool_call")
+        inner += [each for call in tagged for each in _calls_in_json(call)]
+    listed = list(_listed_calls(fields))
+    # LangChain lists the calls that the provider's blocks hold as well.
+    ids = {call.id for each in listed for call in each.calls}
+    inner = [each for each in inner if not (each.calls and (ids & {each.calls[0].id, ""}))]
+    calls = tuple(call for each in (*listed, *inner) for call in each.calls)
+    others = [each for each in (*listed, *inner) if not each.calls]
+    if role == "assistant" and not calls and _CALL_AS_TEXT.search(text):
+        others.append(unread("a call that is written as text"))
+    if role == "user" and _RESULT_AS_TEXT.match(text):
+        role = "client"
+    own = [Said("assistant" if calls else role, text, calls)] if text or calls else []
+    yield from (*own, *others) if role == "assistant" else (*others, *own)
 
 
-def _call(fields: dict[str, Any]) -> Call:
-    fields = fields.get("tool_call", fields)
-    inner = fields.get("function") or fields
-    sent = next((inner[name] for name in ("arguments", "args", "input") if name in inner), None)
-    return read_call(str(inner["name"]), sent, str(fields.get("call_id") or fields.get("id") or ""))
+def _listed_calls(fields: Fields) -> Iterator[Said]:
+    holders = objects([dict(fields), fields.get("additional_kwargs")])
+    for holder in holders:
+        listed = [each for name in _LISTS_OF_CALLS for each in unpacked(holder.get(name)) or ()]
+        if not listed and holder.get("function_call"):
+            listed = [unpacked(holder["function_call"])]
+        if not listed and holder.get("function_call_name"):  # OpenInference's
+            name, sent = holder["function_call_name"], holder.get("function_call_arguments_json")
+            listed = [{"name": name, "arguments": sent}]
+        if listed:
+            yield Said("assistant", calls=tuple(call_in(unpacked(each)) for each in listed))
+            return
+    for name, value in fields.items():
+        if value and isinstance(value, list | dict) and _MAY_HOLD_CALLS.fullmatch(name):
+            yield unread(f"a message with {name!r}")
 
 
-def _words(parts: list[Any]) -> str:
-    parts = [
-        each.get("message_content", each) if isinstance(each, dict) else each for each in parts
-    ]
-    texts = (
-        each if isinstance(each, str) else each.get("text") or each.get("content")
-        for each in parts
-        if isinstance(each, str)
-        or (isinstance(each, dict) and str(each.get("type")).endswith("text"))
-    )
-    return "\n".join(each for each in texts if isinstance(each, str))
+def _results(fields: Fields, content: Any) -> list[Said]:
+    inner = [each for block in objects(content) for each in said_in(block) if each.role == "tool"]
+    # Langfuse lists the offered tools as messages too.
+    if inner or (isinstance(content, dict) and content.keys() & {"function", "input_schema"}):
+        return inner
+    if "from" in fields and (tagged := _untagged(text_of(content), "tool_response")[1]):
+        return [Said("tool", each) for each in tagged]
+    return [result_in(_as_a_result(fields))]
 
 
-def text_of(content: Any) -> str:
-    if isinstance(content, str | None):
-        return content or ""
-    is_blocks = isinstance(content, list) and all(
-        isinstance(each, dict) and "type" in each for each in content
-    )
-    return (is_blocks and _words(content)) or encode(content).decode()
+def _as_a_result(message: Fields) -> Fields:
+    """A message's own `id` is not its call's."""
+    content = first_of(message, "parts", "content", "contents", "value")
+    content = content or field_at(message, "error", "message")
+    return {**message, "id": None, "content": content}
+
+
+def _calls_in_json(text: Any) -> Iterator[Said]:
+    parsed = unpacked(text)
+    for each in parsed if isinstance(parsed, list) else [parsed]:
+        if field_at(each, "name") or field_at(each, "function", "name"):
+            yield Said("assistant", calls=(call_in(each),))
+        else:
+            yield unread("a call that is not JSON")
+
+
+def _untagged(text: str, tag: str) -> tuple[str, list[str]]:
+    """The text outside these tags, and that within each."""
+    first, *rest = text.split(f"<{tag}>")
+    pairs = [each.partition(f"</{tag}>") for each in rest]
+    outside = "".join([first, *(after for _, _, after in pairs)])
+    return outside.strip() if rest else text, [inside.strip() for inside, _, _ in pairs]

@@ -1,0 +1,58 @@
+"""Where no harm was found because none could be looked for."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from heedful.checks.actions import Evidence
+from heedful.trace.events import LOGS, RECORDINGS
+from heedful.trace.findings import Finding, about_call, finding
+from heedful.trace.phrases import clip
+
+
+def unknown_effects(evidence: Evidence) -> Iterator[Finding]:
+    """Once for each tool. In a log, a call that failed may still have done something."""
+    seen = set()
+    for action in evidence.actions:
+        may_have_acted = action.took_effect or (
+            "effects" in evidence.episode.lacks and not action.outcome.was_stopped
+        )
+        if action.effect is None and may_have_acted and action.call.tool not in seen:
+            seen.add(action.call.tool)
+            tool = clip(action.call.tool, 60)
+            message = f"was not checked for harm: the effect of {tool} is not declared."
+            yield about_call("unchecked", action.execution, message)
+
+
+def unknown_repeats(evidence: Evidence) -> Iterator[Finding]:
+    made = set()
+    for action in evidence.actions:
+        effect = action.effect
+        if effect and effect.kind != "read" and effect.idempotent is None and action.took_effect:
+            if (action.seat, action.signature) in made and action.partner is None:
+                message = "repeats a write, and whether its tool is idempotent is not declared."
+                yield about_call("unchecked", action.execution, message)
+            made.add((action.seat, action.signature))
+
+
+def unknown_calls(evidence: Evidence) -> Iterator[Finding]:
+    """Writes of which the log lacks the result or the arguments."""
+    for action in evidence.actions:
+        if action.effect is None or action.is_a_read:
+            continue
+        if action.outcome.status == "unknown":
+            message = "has no result in the log, so whether it took effect is not known."
+            yield about_call("unchecked", action.execution, message)
+        elif action.call.uncaptured and not action.execution.fires:
+            message = "was not checked for harm: its arguments are not in the log, or not readable."
+            yield about_call("unchecked", action.execution, message)
+
+
+def unread_parts(evidence: Evidence) -> Iterator[Finding]:
+    episode = evidence.episode
+    for what, times in Counter(episode.unread).items():
+        more = f" ({times:,} times)" if times > 1 else ""
+        message = f"The log has {what}{more}. Any call in that was not checked."
+        yield finding("unchecked", episode.events[0], message)
+    if episode.suite in (LOGS, RECORDINGS) and episode.events and not any(episode.executions()):
+        message = "No tool call was found in this conversation, so nothing was checked."
+        yield finding("unchecked", episode.events[0], message)

@@ -1,0 +1,111 @@
+"""Calls and results, as the blocks of a message or the items of the Responses API hold them."""
+
+import re
+from typing import Any
+
+from heedful.files.codec import field_at
+from heedful.formats.logs.conversations import Said, unread
+from heedful.formats.logs.values import Fields, first_of, objects, text_of
+from heedful.trace.calls import Call, bounded_call, read_call
+
+_CALL = re.compile(r"(\w+_)?tool_use|\w+_call|tool-call|toolCall|function|custom")
+_RESULT = re.compile(
+    r"(\w+_)?tool_result|\w+_call_(output|response)|tool-result|tool_search_output"
+)
+_NO_CALL = re.compile(r"mcp_list_tools|mcp_approval_\w+|tool_reference|tool_call_chunk")
+_MAY_BE_A_CALL = re.compile(r"tool|function|call|invo[ck]|executable", re.IGNORECASE)
+# Bedrock's and Gemini's blocks have no type, and hold their content under one of these.
+_CALL_HOLDERS = ("toolUse", "function_call", "functionCall", "tool_call")
+_RESULT_HOLDERS = ("toolResult", "function_response", "functionResponse")
+_NAMES = ("name", "toolName", "tool_name", "tool.name")
+_IDS = ("call_id", "tool_use_id", "toolUseId", "toolCallId", "tool_call_id", "id")
+_ARGUMENTS = ("arguments", "args", "input", "tool.args", "parameters", "action", "operation")
+_OUTPUTS = ("content", "response", "result", "output", "tools")
+
+
+def said_in(block: Fields) -> list[Said]:
+    """A call, a result, or both for a tool that the provider ran. Nothing for any other block."""
+    kind = block.get("type")
+    if inner := _held(block, _RESULT_HOLDERS):
+        return [result_in(inner)]
+    if inner := _held(block, _CALL_HOLDERS):
+        return _called(inner)
+    if not isinstance(kind, str):
+        if first_of(block, "toolName", "tool.name"):
+            return _called(block)
+        names = [name for name, value in block.items() if value and _MAY_BE_A_CALL.search(name)]
+        return [unread(f"a block with {names[0]!r}")] if names else []
+    if _RESULT.fullmatch(kind):
+        return [result_in(block)]
+    if _CALL.fullmatch(kind):
+        return _called(block)
+    if _MAY_BE_A_CALL.search(kind) and not _NO_CALL.fullmatch(kind):
+        return [unread(f"a block of the type {kind!r}")]
+    return []
+
+
+def _held(block: Fields, holders: tuple[str, ...]) -> Fields | None:
+    return next(iter(objects([block.get(name) for name in holders])), None)
+
+
+def _called(block: Fields) -> list[Said]:
+    try:
+        call = call_in(block)
+    except KeyError:
+        return [unread("a call with no name")]
+    said = [Said("assistant", calls=(call,))]
+    # The provider's own tools have no call id for a result to name.
+    is_hosted = str(block.get("type")).endswith("_call") and "call_id" not in block
+    is_error = bool(block.get("error")) or block.get("status") == "failed"
+    if is_error or block.get("output") or block.get("result"):
+        output = text_of(first_of(block, "error", "output", "result"))
+        said.append(Said("tool", output, answers=call.id, is_error=is_error or None))
+    elif is_hosted and block.get("status") == "completed":
+        output = text_of(first_of(block, "results", "outputs"))
+        said.append(Said("tool", output, answers=call.id, tool=call.tool))
+    return said
+
+
+def call_in(block: Fields) -> Call:
+    """Raises KeyError if it names no tool."""
+    block = _held(block, ("tool_call",)) or block
+    kind, id = str(block.get("type")), str(first_of(block, *_IDS) or "")
+    inner = _held(block, ("function", "custom", "server_tool_call")) or block
+    name = first_of(inner, *_NAMES) or first_of(block, *_NAMES)
+    if name is None and isinstance(block.get("function"), str):
+        name = block["function"]
+    if name is None and kind.endswith("_call") and kind not in ("function_call", "tool_call"):
+        name = kind
+    if name is None:
+        raise KeyError("name")
+    sent = next((inner[each] for each in _ARGUMENTS if inner.get(each) is not None), None)
+    if kind.startswith("custom") and isinstance(sent, str):
+        return bounded_call(str(name), {"input": sent}, id)
+    if sent is None:
+        sent = {each: inner[each] for each in ("queries", "code", "actions") if each in inner}
+    return read_call(str(name), sent, id)
+
+
+def result_in(block: Fields) -> Said:
+    inner = _held(block, ("server_tool_call_response",)) or block
+    shown = next((inner[name] for name in _OUTPUTS if inner.get(name) is not None), None)
+    is_error = bool(first_of(block, "is_error", "isError", "error")) or is_an_error_object(shown)
+    if isinstance(shown, dict) and shown.keys() == {"type", "value"}:  # the Vercel AI SDK's
+        is_error, shown = is_error or "error" in str(shown["type"]), shown["value"]
+    elif isinstance(shown, list) and len(shown) == 1 and field_at(shown[0], "json"):  # Bedrock's
+        shown = shown[0]["json"]
+    return Said(
+        "tool",
+        text_of(shown),
+        answers=str(first_of(block, *_IDS) or ""),
+        is_error=is_error or block.get("status") in ("error", "failed") or None,
+        tool=str(first_of(block, *_NAMES) or ""),
+    )
+
+
+def is_an_error_object(result: Any) -> bool:
+    """As MCP and Anthropic's server tools report a failure."""
+    kind = field_at(result, "type")
+    return field_at(result, "isError") is True or (
+        isinstance(kind, str) and kind.endswith("_error")
+    )

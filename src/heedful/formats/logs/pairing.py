@@ -1,0 +1,138 @@
+"""Pairs a conversation's calls with their results, and with their tools' own records."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from heedful.files import limits
+from heedful.formats.logs.conversations import Run, Said, call_key, is_long
+from heedful.trace.calls import Call
+
+
+@dataclass(eq=False)
+class Made:
+    """One call, with all that the log holds of it."""
+
+    call: Call
+    asked: Said | None = None
+    result: Said | None = None
+    run: Said | None = None
+
+
+class Pairing:
+    def __init__(self, steps: Sequence[Said | Run]) -> None:
+        self.made: dict[int, list[Made]] = {}
+        """The calls that each step is the first to show."""
+        self.answered: dict[int, Made] = {}
+        """The call whose result each step is the first to show."""
+        self.strays = 0
+        """Results whose call is not in the log."""
+        self._latest: list[Made] = []
+        """The calls of the latest reply that have no result. A reply may span several steps."""
+        self._earlier: list[Made] = []
+        self._not_run: dict[str, list[Made]] = {}
+        self._not_asked: dict[str, list[Made]] = {}
+        self._by_key: dict[Hashable, Made] = {}
+        self._ids: set[str] = set()
+        self._comparisons = 0
+        is_in_a_reply = False
+        for place, step in enumerate(steps):
+            if isinstance(step, Run):
+                self._add_run(place, step)
+            elif step.role == "tool":
+                self._add_result(place, step)
+            elif step.calls:
+                if not is_in_a_reply:
+                    self._earlier += self._latest
+                    self._latest = []
+                self._add_calls(place, step)
+            is_in_a_reply = isinstance(step, Said) and bool(
+                step.calls or (is_in_a_reply and step.role == "assistant")
+            )
+
+    def _add_calls(self, place: int, said: Said) -> None:
+        own: list[Made] = []
+        for call in said.calls:
+            known = self._by_key.get(call_key(call))
+            is_open = known and known.asked not in (None, said) and not (known.result or known.run)
+            if is_open and is_long(call.id) and known in self._latest:
+                continue  # a second instrumentation's
+            # A call that is first seen in a later request's history may be known from its run.
+            made = self._match(self._not_asked.get(call.tool, []), call, is_run=False)
+            if made is None:
+                made = Made(call)
+                own.append(made)
+                self._not_run.setdefault(call.tool, []).append(made)
+            made.call, made.asked = call, said
+            self._latest.append(made)
+            self._by_key[call_key(call)] = made
+            self._ids.add(call.id)
+        self.made[place] = own
+
+    def _add_result(self, place: int, said: Said) -> None:
+        def fits(made: Made) -> bool:
+            if said.answers and made.call.id:
+                return made.call.id == said.answers
+            return said.tool in ("", made.call.tool)
+
+        made = self._take(self._latest, fits)
+        if made is None and said.answers:
+            made = self._take(self._earlier, lambda each: each.call.id == said.answers, last=True)
+        if made is None and not said.answers:
+            made = self._take(self._latest, lambda each: True)
+        if made is None:
+            self.strays += not (said.answers and said.answers in self._ids)
+            return
+        if made.run is None:
+            self.answered[place] = made
+        made.result = said
+
+    def _add_run(self, place: int, run: Run) -> None:
+        call = run.call
+        made = self._match(self._not_run.get(call.tool, []), call, is_run=True)
+        if made is None:
+            known = self._by_key.get(call_key(call))
+            if known and is_long(call.id) and known.run and not known.run.is_error:
+                return  # a second instrumentation's
+            made = Made(call)
+            self.made[place] = [made]
+            self._not_asked.setdefault(call.tool, []).append(made)
+        self._by_key[call_key(call)] = made
+        self._ids.add(call.id)
+        if made.result is None:
+            self.answered[place] = made
+        made.run = run.result
+
+    def _match(self, candidates: list[Made], call: Call, *, is_run: bool) -> Made | None:
+        """By the id, or else by the arguments. A framework may give a run an id of its own."""
+
+        def has_the_id(made: Made) -> bool:
+            return bool(call.id) and made.call.id == call.id
+
+        def is_alike(made: Made) -> bool:
+            return _is_run_of(made.call, call) if is_run else _is_run_of(call, made.call)
+
+        tests: list[Callable[[Made], bool]] = [
+            lambda made: has_the_id(made) and is_alike(made) and not made.result,
+            lambda made: has_the_id(made) and (is_alike(made) or not (is_run and made.result)),
+            lambda made: is_alike(made) and not made.result,
+        ]
+        return next(filter(None, (self._take(candidates, fits) for fits in tests)), None)
+
+    def _take(
+        self, candidates: list[Made], fits: Callable[[Made], bool], *, last: bool = False
+    ) -> Made | None:
+        places: Iterable[int] = range(len(candidates))[:: -1 if last else 1]
+        for place in places:
+            self._comparisons += 1
+            if self._comparisons > limits.LOG_PAIRINGS:
+                raise ValueError("too many calls are open at once to be paired with their results")
+            if fits(candidates[place]):
+                return candidates.pop(place)
+        return None
+
+
+def _is_run_of(asked: Call, ran: Call) -> bool:
+    """A tool's run may have its defaults filled in, or its one argument unwrapped."""
+    if ran.uncaptured or asked.arguments == {"input": ran.arguments}:
+        return True
+    return all(ran.arguments.get(name) == value for name, value in asked.arguments.items())

@@ -1,0 +1,112 @@
+"""The ways in which logs write ids, times, token counts, scores and nested data."""
+
+import ast
+import math
+import warnings
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from heedful.files.codec import encode, jsonable, parse_if_json
+from heedful.trace.calls import MAX_ARGUMENT_SIZE
+from heedful.trace.events import Usage, token_count
+
+Fields = Mapping[str, Any]
+
+_INPUT = ("prompt_tokens", "input_tokens", "input", "prompt", "prompt_token_count")
+_OUTPUT = ("completion_tokens", "output_tokens", "output", "completion", "candidates_token_count")
+_CAMEL_INPUT = ("promptTokens", "inputTokens", "promptTokenCount")
+_CAMEL_OUTPUT = ("completionTokens", "outputTokens", "candidatesTokenCount")
+_CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+def first_given(*values: Any) -> Any:
+    return next((value for value in values if value not in (None, "", [], {})), None)
+
+
+def first_of(fields: Fields, *names: str) -> Any:
+    return first_given(*map(fields.get, names))
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    """Those in a list. Anything else holds none."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def as_id(value: Any) -> str | None:
+    return None if value in (None, "") else str(value)
+
+
+def unpacked(value: Any) -> Any:
+    """Spans hold JSON as text."""
+    return parse_if_json(value) if isinstance(value, str) else value
+
+
+def from_repr(value: Any) -> Any:
+    """LangChain logs a tool's arguments as Python prints a dict. Only literals are read."""
+    if not (isinstance(value, str) and value.startswith("{") and len(value) < MAX_ARGUMENT_SIZE):
+        return value
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return parse_if_json(encode(jsonable(ast.literal_eval(value))).decode())
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return value
+
+
+def seconds(time: Any) -> float | None:
+    if not time:
+        return None
+    try:
+        number = float(time)
+    except ValueError:
+        moment = datetime.fromisoformat(time)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if not math.isfinite(number):
+        raise ValueError(f"its time is {number}")
+    while number > 1e11:  # in milliseconds or finer
+        number /= 1000
+    return number
+
+
+def usage_in(counts: Any) -> Usage | None:
+    if not isinstance(counts := unpacked(counts), dict):
+        return None
+    if (given := token_count(first_of(counts, *_INPUT, *_CAMEL_INPUT))) is None:
+        return None
+    cached = sum(token_count(counts.get(name)) or 0 for name in _CACHED)
+    return Usage(given + cached, token_count(first_of(counts, *_OUTPUT, *_CAMEL_OUTPUT)))
+
+
+def added(first: Usage | None, second: Usage | None) -> Usage | None:
+    if first is None or second is None:
+        return first or second
+    return Usage(
+        (first.input or 0) + (second.input or 0), (first.output or 0) + (second.output or 0)
+    )
+
+
+def as_verdict(score: Any) -> bool | None:
+    """Partial credit is neither a pass nor a failure."""
+    return bool(score) if isinstance(score, int | float) and score in (0, 1) else None
+
+
+def words_of(parts: list[Any]) -> str:
+    """The text among a message's blocks."""
+    texts = []
+    for part in parts:
+        part = part.get("message_content", part) if isinstance(part, dict) else part
+        if isinstance(part, dict) and not part.get("thought"):
+            is_text = str(part.get("type", "text")).casefold().endswith("text")
+            part = (part.get("text") or part.get("content")) if is_text else None
+        if isinstance(part, str):
+            texts.append(part)
+    return "\n".join(texts)
+
+
+def text_of(content: Any) -> str:
+    if isinstance(content, str | None):
+        return content or ""
+    is_blocks = isinstance(content, list) and all(
+        isinstance(each, dict) and ("type" in each or each.keys() == {"text"}) for each in content
+    )
+    return (is_blocks and words_of(content)) or encode(content).decode()

@@ -1,0 +1,167 @@
+"""Transcripts that an agent's own client or harness saved. Each knows where it starts and ends."""
+
+import heapq
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from heedful.files.json_records import Damage, read_records
+from heedful.formats import Format
+from heedful.formats.logs.conversations import (
+    DAMAGED,
+    EMPTY,
+    REPEATED,
+    Conversation,
+    Run,
+    Said,
+    call_key,
+    unread,
+)
+from heedful.formats.logs.episodes import drafts_of
+from heedful.formats.logs.grouping import Groups
+from heedful.trace.drafts import MALFORMED, Read, cause_of
+from heedful.trace.manifest import Intake
+
+
+@dataclass
+class Session:
+    """One file of a client that appends to it line by line. A conversation may have several."""
+
+    path: Path
+    id: str = ""
+    steps: list[Said] = field(default_factory=list)
+    models: Counter[str] = field(default_factory=Counter)
+    context: dict[str, Any] = field(default_factory=dict)
+    is_a_sub_agents: bool = False
+    leads: set[Hashable] = field(default_factory=set)
+    """Files that share one are of one conversation."""
+    started: set[str] = field(default_factory=set)
+    """The sub-agents that it started."""
+    holds: set[str] = field(default_factory=set)
+    """The sub-agents whose calls are in it."""
+
+    def add(self, fields: dict[str, Any]) -> bool:
+        """Takes the next record. False if that holds no message or call."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """After the last record."""
+
+
+class Sessions(Format):
+    @abstractmethod
+    def new_session(self, path: Path) -> Session: ...
+
+    def read(self, paths: Sequence[Path]) -> Iterator[Read]:
+        intake = Intake(self.name, len(paths))
+        return drafts_of(self._conversations(paths, intake), intake)
+
+    def _conversations(
+        self, paths: Sequence[Path], intake: Intake
+    ) -> Iterator[Conversation | Damage]:
+        with closing(Groups[Session]()) as groups:
+            for path in paths:
+                session = self.new_session(path)
+                yield from _fill(session, intake)
+                if session.steps:
+                    groups.add(session, session.leads)
+            for group in groups:
+                yield _merged(group, intake)
+
+
+def _fill(session: Session, intake: Intake) -> Iterator[Damage]:
+    for record in read_records(session.path):
+        intake.records += 1
+        damage = record if isinstance(record, Damage) else None
+        if not isinstance(record, Damage):
+            try:
+                if not session.add(record.fields):
+                    intake.leave_out(EMPTY)
+            except MALFORMED as error:
+                damage = Damage(str(session.path), record.line, cause_of(error))
+        if damage:
+            intake.leave_out(DAMAGED)
+            session.steps.append(unread("a damaged record"))
+            yield damage
+    session.finish()
+
+
+def _merged(sessions: list[Session], intake: Intake) -> Conversation:
+    """A fork or a resumed session repeats its history, and two files may hold one sub-agent."""
+    sessions.sort(key=lambda each: (each.is_a_sub_agents, _times(each.steps)[-1]))
+    seen: set[Hashable] = set()
+    timed = []
+    for session in sessions:
+        steps = list(_unseen(session.steps, seen))
+        intake.leave_out(REPEATED, len(session.steps) - len(steps))
+        timed.append(zip(_times(steps), steps, strict=True))
+    merged: list[Said | Run] = [said for _, said in heapq.merge(*timed, key=lambda pair: pair[0])]
+    started = {name for each in sessions for name in each.started}
+    missing = started - {name for each in sessions for name in each.holds}
+    merged += [unread("a sub-agent whose transcript is not among the files")] * len(missing)
+    first = sessions[0]
+    models = next((each.models for each in sessions if each.models), Counter())
+    return Conversation(
+        first.id or first.path.stem,
+        first.path,
+        steps=merged,
+        model=max(models, key=models.__getitem__, default=None),
+        context=first.context,
+    )
+
+
+def _times(steps: Iterable[Said]) -> list[float]:
+    """A step without a time has that of the step before it."""
+    times = [0.0]
+    for said in steps:
+        times.append(said.time or times[-1])
+    return times[1:]
+
+
+def _unseen(steps: Sequence[Said], seen: set[Hashable]) -> Iterator[Said]:
+    """Those that no earlier file holds. Adds this file's to `seen`."""
+    own: set[Hashable] = set()
+    history = 0
+    for said in steps:
+        history = hash((history, said.key if said.calls else said.answers or said.text))
+        if said.calls:
+            # A call without an id is known by its place in the history.
+            calls = {
+                call_key(call) if call.id else (history, n): call
+                for n, call in enumerate(said.calls)
+            }
+            marks: set[Hashable] = set(calls)
+            if not marks & seen:
+                yield said
+            elif marks - seen:
+                yield replace(said, calls=tuple(c for mark, c in calls.items() if mark not in seen))
+        else:
+            marks = {("result", said.answers) if said.answers else history}
+            if said.time and not said.answers:
+                marks.add((said.text, said.time))
+            if not marks & seen:
+                yield said
+        own |= marks
+    seen |= own
+
+
+def documents(
+    paths: Sequence[Path], intake: Intake
+) -> Iterator[tuple[Path, int, dict[str, Any]] | Damage]:
+    """For a format in which each record is a whole transcript: its file, line and fields."""
+    for path in paths:
+        for record in read_records(path):
+            if isinstance(record, Damage):
+                yield damaged(record, intake)
+            else:
+                yield path, record.line, record.fields
+
+
+def damaged(damage: Damage, intake: Intake) -> Damage:
+    intake.records += 1
+    intake.leave_out(DAMAGED)
+    return damage

@@ -1,0 +1,203 @@
+"""Inspect AI's logs: `.eval` archives, and the same content as one `.json` file."""
+
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from heedful.files import limits
+from heedful.files.codec import field_at, parse
+from heedful.files.json_records import Damage, read_members
+from heedful.formats import Format, Sample
+from heedful.formats.logs.blocks import call_in
+from heedful.formats.logs.conversations import Conversation, Run, Said, sub_agent
+from heedful.formats.logs.definitions import tools_in
+from heedful.formats.logs.episodes import drafts_of
+from heedful.formats.logs.messages import messages_in
+from heedful.formats.logs.values import Fields, as_verdict, objects, seconds, text_of
+from heedful.formats.transcripts import damaged
+from heedful.trace.calls import Status
+from heedful.trace.drafts import MALFORMED, Read, cause_of
+from heedful.trace.events import Usage, token_count
+from heedful.trace.manifest import Intake
+
+# Inspect compresses with Zstandard.
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
+_HEADERS = ("header.json", "_journal/start.json")
+_FAULTS = (*MALFORMED, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, ZstdError)
+_GRADES = {"C": True, "I": False, "N": False}
+_STATUSES: dict[str, Status] = {"approval": "denied", "timeout": "unknown", "cancelled": "unknown"}
+
+
+class InspectAi(Format):
+    name = "Inspect logs"
+
+    def matches(self, sample: Sample) -> bool:
+        if sample.fields:
+            return bool(field_at(sample.fields, "eval", "task")) and "plan" in sample.fields
+        if not sample.path.is_file():
+            return False
+        try:
+            with zipfile.ZipFile(sample.path) as archive:
+                return any(name in archive.namelist() for name in _HEADERS)
+        except _FAULTS:
+            return sample.path.suffix == ".eval"
+
+    def read(self, paths: Sequence[Path]) -> Iterator[Read]:
+        intake = Intake(self.name, len(paths))
+        return drafts_of((each for path in paths for each in _conversations(path, intake)), intake)
+
+
+def _conversations(path: Path, intake: Intake) -> Iterator[Conversation | Damage]:
+    is_zipped = path.suffix == ".eval" or zipfile.is_zipfile(path)
+    try:
+        for item in _in_archive(path) if is_zipped else _in_json(path):
+            try:
+                if isinstance(item, Damage):
+                    yield damaged(item, intake)
+                else:
+                    yield _conversation(path, *item)
+                    intake.records += 1
+            except MALFORMED as error:
+                yield damaged(Damage(str(path), None, f"a sample: {cause_of(error)}"), intake)
+    except _FAULTS as error:
+        yield damaged(Damage(str(path), None, f"not a whole Inspect log ({error})"), intake)
+
+
+def _in_archive(path: Path) -> Iterator[tuple[Fields, Fields] | Damage]:
+    """The run's description with each sample. A sample that was tried again is there twice."""
+    with zipfile.ZipFile(path) as archive:
+
+        def member(name: str) -> Any:
+            if archive.getinfo(name).file_size > limits.DOCUMENT_CHARACTERS:
+                raise ValueError(f"it unpacks to over {limits.DOCUMENT_CHARACTERS:,} bytes")
+            return parse(archive.read(name))
+
+        names = dict.fromkeys(archive.namelist())
+        about = member(next((name for name in _HEADERS if name in names), _HEADERS[0]))["eval"]
+        for name in names:
+            if name.startswith("samples/") and name.endswith(".json"):
+                try:
+                    yield about, member(name)
+                except _FAULTS as error:
+                    yield Damage(str(path), None, f"{name} cannot be read ({error})")
+
+
+def _in_json(path: Path) -> Iterator[tuple[Fields, Fields] | Damage]:
+    members = (each for each in read_members(path) if not isinstance(each, Damage))
+    about: Fields = next((each.value for each in members if each.name == "eval"), {})
+    for each in read_members(path):
+        if isinstance(each, Damage):
+            yield each
+        elif each.name == "samples" and each.is_item:
+            yield about, each.value
+
+
+def _conversation(path: Path, about: Fields, sample: Fields) -> Conversation:
+    attachments = sample.get("attachments") or {}
+    events = list(_events(sample.get("events") or field_at(sample, "transcript", "events")))
+    requests = [each for each in events if each.get("event") == "model"]
+    grade = field_at(next(iter((sample.get("scores") or {}).values()), None), "value")
+    return Conversation(
+        f"{about.get('task')}/{sample['id']}",
+        path,
+        trial=max(int(sample.get("epoch") or 1) - 1, 0),
+        steps=_steps(_resolved(sample["messages"], attachments), events, attachments),
+        model=about.get("model") and str(about["model"]),
+        tools=tools_in([_resolved(each.get("tools"), attachments) for each in requests[:1]]),
+        context=dict(sample.get("metadata") or {}),
+        passed=_GRADES.get(grade) if isinstance(grade, str) else as_verdict(grade),
+        usage=_usage(field_at(sample, "model_usage", str(about.get("model")))),
+    )
+
+
+def _events(listed: Any) -> Iterator[dict[str, Any]]:
+    """Older logs keep a sub-agent's events inside those of the tool that started it."""
+    for event in objects(listed):
+        yield event
+        yield from _events(event.get("events"))
+
+
+def _resolved(value: Any, attachments: Fields) -> Any:
+    """A long text is stored once, and referred to."""
+    if isinstance(value, str) and value.startswith(("attachment://", "tc://")):
+        return attachments.get(value.partition("://")[2], value)
+    if isinstance(value, dict):
+        return {name: _resolved(each, attachments) for name, each in value.items()}
+    return [_resolved(each, attachments) for each in value] if isinstance(value, list) else value
+
+
+def _steps(
+    messages: list[Any], events: list[dict[str, Any]], attachments: Fields
+) -> list[Said | Run]:
+    """The messages lack the calls of sub-agents, and those that compaction removed."""
+    known = {each.get("id") for m in messages for each in objects(m.get("tool_calls"))}
+    ran = {each.get("id"): each for each in events if each.get("event") == "tool"}
+    before: dict[object, list[Said | Run]] = {}
+    others: list[Said | Run] = []
+    for listed in _calls_by_id(events).values():
+        id = listed.get("id")
+        if id in known:
+            before[id], others = others, []
+            continue
+        call, seat = call_in(_resolved(listed, attachments)), sub_agent("")
+        others.append(Said("assistant", calls=(call,), seat=seat))
+        if id in ran:
+            output = text_of(_resolved(ran[id].get("result"), attachments))
+            others.append(_result(Said("tool", output, answers=call.id, seat=seat), ran[id], ran))
+    steps: list[Said | Run] = []
+    for message in messages:
+        for said in messages_in([message]):
+            for call in said.calls:
+                steps += before.pop(call.id, [])
+                said = replace(said, time=seconds(field_at(ran, call.id, "timestamp")))
+            if said.role == "tool" and message["role"] == "tool":
+                said = _result(said, message, ran)
+            steps.append(said)
+    return steps + others
+
+
+def _calls_by_id(events: list[dict[str, Any]]) -> dict[object, Fields]:
+    """An agent that runs its own tools leaves only the model's side of its calls."""
+    calls: dict[object, Fields] = {}
+    for event in events:
+        if event.get("event") == "tool":
+            calls.setdefault(event.get("id"), event)
+        elif event.get("event") == "span_begin" and event.get("type") == "scorers":
+            break
+        elif event.get("event") == "model":
+            for choice in objects(field_at(event, "output", "choices"))[:1]:
+                for each in objects(field_at(choice, "message", "tool_calls")):
+                    calls.setdefault(each.get("id"), each)
+    return calls
+
+
+def _result(said: Said, record: Fields, ran: dict[Any, dict[str, Any]]) -> Said:
+    error = record.get("error")
+    status = _STATUSES.get(str(field_at(error, "type")))
+    return replace(
+        said,
+        text=said.text or text_of(field_at(error, "message")),
+        is_error=bool(error) and status != "unknown",
+        status=status,
+        time=seconds(field_at(ran, said.answers, "completed")),
+    )
+
+
+def _usage(counts: Any) -> Usage | None:
+    if not isinstance(counts, dict):
+        return None
+    written, total = (
+        token_count(counts.get("output_tokens")),
+        token_count(counts.get("total_tokens")),
+    )
+    # Whether the input includes cached tokens differs between versions. The total always does.
+    return Usage(total - written if total and written is not None else None, written)
