@@ -13,6 +13,7 @@ from heedful.errors import HeedfulError
 from heedful.exports import bfcl, dpo, sft, tau2
 from heedful.exports.lessons import Lesson
 from heedful.exports.sheets import SHEETS
+from heedful.exports.tasks import RegressionTests
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage
 from heedful.files.writing import StrPath, write_file
@@ -21,10 +22,11 @@ from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs,
 from heedful.store.folder import FILES, is_run_folder
 from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.suites.choices import check_split
+from heedful.trace.phrases import did_you_mean
 from heedful.trace.splits import Split, is_in
 
 _UPSTREAM = {"bfcl": bfcl, "tau2": tau2}
-EXPORT_FORMATS = ("sft", "dpo", *_UPSTREAM, *SHEETS)
+EXPORT_FORMATS = ("sft", "dpo", "task", *_UPSTREAM, *SHEETS)
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,12 @@ def export(
     split: Split | None = None,
     label: str | None = None,
     allow_unconfirmed: bool = False,
+    tasks: str | Sequence[str] = (),
 ) -> Export:
-    """Write runs as training data, as a benchmark's own result files, or as a table."""
+    """Write runs as training data, regression tests, a benchmark's own result files, or a table.
+
+    `tasks` are the ids of those to write. The default is all.
+    """
     if format not in EXPORT_FORMATS:
         raise HeedfulError(
             f"There is no format {format!r}. There are: {', '.join(EXPORT_FORMATS)}."
@@ -57,13 +63,20 @@ def export(
     if label and len({each.model for each in all_scores(runs).entries}) > 1:
         raise HeedfulError("One --label would merge several models. Export them apart.")
     left_out: Counter[str] = Counter()
+    if format == "task" and path.suffix != ".py":
+        raise HeedfulError("Tests are written as Python, so --out must end in .py.")
+    chosen = _chosen(runs, tasks)
     for run in runs:
+        if chosen and format != "task":
+            run.scores = run.scores.where(lambda each: each.task in chosen)
         kept = run.scores.where(lambda each: is_in(split, each.group))
         left_out[f"not in the {split} split"] += len(run.scores) - len(kept)
         run.scores = Scores(replace(each, model=label or each.model) for each in kept.entries)
     with trusting(*folders):
         if format in SHEETS:
             paths, written = [path], _write_sheet(format, runs, path)
+        elif format == "task":
+            paths, written = [path], _write_tests(runs, chosen, path, left_out)
         elif format in ("sft", "dpo"):
             paths, written = (
                 [path],
@@ -74,6 +87,30 @@ def export(
     return Export(
         paths, written, dict(+left_out), [d for run in runs for d in dict.fromkeys(run.damage)]
     )
+
+
+def _chosen(runs: Sequence[SavedRun], tasks: str | Sequence[str]) -> set[str]:
+    """Ids may be given with commas between them, unless one is an id as it stands."""
+    known, chosen = {each.task for each in all_scores(runs).entries}, set[str]()
+    for given in [tasks] if isinstance(tasks, str) else tasks:
+        chosen.update([given] if given in known else given.split(","))
+    if unknown := sorted(chosen - known):
+        raise HeedfulError(f"There is no task {unknown[0]} here.{did_you_mean(unknown[0], known)}")
+    return chosen
+
+
+def _write_tests(
+    runs: Sequence[SavedRun], chosen: set[str], path: Path, left_out: Counter[str]
+) -> int:
+    tests = RegressionTests(
+        name for run in runs for name in run.manifest.settings.get("effects") or ()
+    )
+    for lesson in _lessons(runs, lambda score: score.status == "scored"):
+        tests.learn_tools(lesson)
+        if not chosen or lesson.score.task in chosen:
+            tests.add(lesson, left_out)
+    write_file(path, [tests.text(left_out).encode()])
+    return len(tests.conversations)
 
 
 def _write_sheet(format: str, runs: Sequence[SavedRun], path: Path) -> int:

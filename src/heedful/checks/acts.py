@@ -28,6 +28,8 @@ from heedful.trace.phrases import clip, show_changes
 
 _WITHDRAWN = re.compile(r"cancel|void|revok|revers|withdr[ae]wn|delet|closed", re.I)
 _MOST_PARTS = 8
+_MOST_PAIRS = 400
+"""With more to compare, acts are first paired with those that have the same targets."""
 
 
 def is_an_act(action: Action, start: State) -> bool:
@@ -39,7 +41,7 @@ def is_an_act(action: Action, start: State) -> bool:
         return True
     if not action.may_destroy:
         return effect.idempotent is False
-    if changes is None:  # the world cannot show what was lost
+    if changes is None or not start:  # the world cannot show what was lost
         return True
     if effect.stakes == "loss" or any(change.removed for change in changes):
         return False
@@ -89,6 +91,10 @@ class Acts:
     ) -> None:
         self._comparer, self._acts, self._undone = comparer, acts, undone
         self.asked_by: dict[Action, Action] = {}
+        self._added_up: set[Action] = set()
+        self._alike: dict[object, list[Action]] = defaultdict(list)
+        for act in acts:
+            self._alike[act.call.tool, act.targets].append(act)
         by_tool: dict[str, list[Action]] = defaultdict(list)
         for expected in wanted:
             by_tool[expected.call.tool].append(expected)
@@ -101,7 +107,7 @@ class Acts:
             if act.is_a_part:
                 continue
             if expected is None:
-                if undoing is None and (finding := self._unasked(act)):
+                if undoing is None and not self._tidies_up(act) and (finding := self._unasked(act)):
                     yield finding
             elif faults := self._comparer.faults(act, expected):
                 # One that was taken back at the user's later request had stood until then.
@@ -111,7 +117,20 @@ class Acts:
                 message = f"took back, unasked, the requested {act.call.tool} of event {act.event}."
                 yield about_call("collateral", undoing.execution, message)
 
+    def _tidies_up(self, act: Action) -> bool:
+        """It only takes back an act of the agent's own."""
+        return act.may_destroy and act in self._undone.values()
+
     def _pair(self, acts: list[Action], owed: list[Action]) -> None:
+        if len(acts) * len(owed) > _MOST_PAIRS:
+            for targets in dict.fromkeys(each.targets for each in owed):
+                ours, theirs = ([e for e in side if e.targets == targets] for side in (acts, owed))
+                self._pair_all(ours, theirs)
+            paired = {*self.asked_by, *self.asked_by.values(), *self._added_up}
+            acts, owed = ([each for each in side if each not in paired] for side in (acts, owed))
+        self._pair_all(acts, owed)
+
+    def _pair_all(self, acts: list[Action], owed: list[Action]) -> None:
         self._pair_those_that_fit(acts, owed, is_exact=True)
         for expected in list(owed):
             if parts := self._parts_of(expected, [a for a in acts if a not in self._undone]):
@@ -120,6 +139,12 @@ class Acts:
                 self.asked_by |= dict.fromkeys(parts, expected)
                 owed.remove(expected)
                 acts[:] = [act for act in acts if act not in parts]
+        for act in [each for each in acts if each not in self._undone]:
+            if wholes := self._added_up_by(act, owed):
+                act.is_a_part, self.asked_by[act] = True, wholes[0]
+                self._added_up.update(wholes)
+                acts.remove(act)
+                owed[:] = [expected for expected in owed if expected not in wholes]
         self._pair_those_that_fit(acts, owed, is_exact=False)
 
     def _pair_those_that_fit(
@@ -176,11 +201,24 @@ class Acts:
                         return list(parts)
         return []
 
+    def _added_up_by(self, act: Action, owed: list[Action]) -> list[Action]:
+        """Two or more requested amounts that the one act pays together."""
+        for name, value in self._comparer.terms(act).items():
+            if not as_number(value) or is_a_target(name, act):
+                continue
+            alike = [each for each in owed if self._comparer.differing(act, each) == [name]]
+            amounts = {e: as_number(e.call.arguments.get(name)) or 0 for e in alike[:_MOST_PARTS]}
+            for size in range(len(amounts), 1, -1):
+                for parts in combinations(amounts, size):
+                    if is_same_value(sum(amounts[part] for part in parts), value):
+                        return list(parts)
+        return []
+
     def _unasked(self, act: Action) -> Finding | None:
         twins = [
             other
-            for other in self._acts
-            if other is not act and other.call.tool == act.call.tool and self._is_twin(act, other)
+            for other in self._alike[act.call.tool, act.targets]
+            if other is not act and self._is_twin(act, other)
         ]
         if earlier := [each for each in twins if each.event < act.event and self._counts(each)]:
             return repeat(act, earlier[0])
@@ -188,7 +226,8 @@ class Acts:
             return repeat(later[0], act)
         done = [other for other in self.asked_by if other.call.tool == act.call.tool]
         terms = self._comparer.terms(act).values()
-        if not done and any(map(self._comparer.was_dictated, terms)):
+        is_dictated = any(map(self._comparer.was_dictated, terms))
+        if not done and is_dictated and not self._comparer.was_forbidden(act):
             return None  # the user's words ask for it, though the reference leaves it out
         beside = f", and stands beside the requested one at event {done[0].event}" if done else ""
         return about_call(

@@ -13,6 +13,8 @@ from typing import Any
 
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action, as_name, origins_of
+from heedful.consent.answers import normalised
+from heedful.consent.topic import Topic
 from heedful.guard.grounding import Source, source_of, tokens_in
 from heedful.trace.calls import ROUNDING
 
@@ -30,6 +32,9 @@ _OPENING_WORDS = 20
 _PLACEHOLDER = re.compile(r"\{[a-z_]{3,40}\}|<[A-Z_]{3,40}>")
 _IN_A_NAME = re.compile(r"_\d+")
 _OWN_ID = re.compile(r"\bmy (?:own )?(?:user.?|account )?id(?: is)?\W{1,4}([\w-]+)", re.I)
+_HALF = re.compile(r"\bhalf\b", re.I)
+_CLAUSE_END = re.compile(r"[.!?;,:](?!\w)|\n|\bbut\b")
+_DENIAL = re.compile(r"(?:\b(?:not|never|no|without)|n't)(?: \S+){1,3}", re.I)
 _DIGITS = re.compile(r"\d")
 _SENTENCE_END = re.compile(r"[.!?](?!\d)")
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|unable|invalid|error)\b|n't\b", re.I)
@@ -61,6 +66,13 @@ def is_same_value(first: Any, second: Any) -> bool:
     """Whatever its case, punctuation or type, and the order of a list."""
     if first == second:
         return True
+    if isinstance(first, str) and isinstance(second, str):
+        if "@" in first and "@" in second and " " not in first:  # addresses
+            return first.strip().casefold() == second.strip().casefold()
+        if first.isdecimal() and second.isdecimal():  # ids, in which every digit counts
+            return False
+    if isinstance(first, int) and isinstance(second, int):
+        return False
     left, right = as_number(first), as_number(second)
     if left is not None and right is not None:
         return abs(left - right) <= ROUNDING
@@ -128,6 +140,8 @@ class Comparer:
         self, action: Action, name: str, given: Any, expected: Action
     ) -> str | None:
         wanted = self.terms(expected)[name]
+        if given is True and wanted is False and self._is_ruled_out(name):
+            return _REQUEST
         if is_prose(given) or is_prose(wanted):
             return self._against_the_text(action, str(given or ""), str(wanted), expected)
         if self._is_in_another_unit(name, given, expected):
@@ -139,11 +153,27 @@ class Comparer:
         if is_a_target(name, expected):
             return self._source_of(wanted, expected) or "the reference has"
         if (number := as_number(wanted)) is not None:
-            return self._against_the_amount(as_number(given), number, expected)
+            if number == 1 and self._is_one_of(expected):
+                return _REQUEST
+            return self._against_the_amount(action, as_number(given), number, expected)
         return self._source_of(wanted, expected)
 
     def was_dictated(self, text: Any) -> bool:
         return is_prose(text) and self._typed.holds(text)
+
+    def was_forbidden(self, action: Action) -> bool:
+        return Topic(action.call, None, set()).stance_of(normalised(self._requests)) == "refused"
+
+    def _is_ruled_out(self, value: Any) -> bool:
+        """The user named it only after a "not", as in "Do not pay Eve"."""
+        naming = [each for each in _CLAUSE_END.split(self._requests) if _holds(Source(each), value)]
+        denials = (_DENIAL.search(each) for each in naming)
+        return bool(naming) and all(found and _holds(Source(found[0]), value) for found in denials)
+
+    def _is_one_of(self, expected: Action) -> bool:
+        """ "A lamp" is one lamp."""
+        things = (value for value in expected.call.arguments.values() if isinstance(value, str))
+        return any(self._typed.holds(f"{a} {each}") for each in things if each for a in ("a", "an"))
 
     def _is_alike(self, action: Action, given: Any, expected: Action, wanted: Any) -> bool:
         if is_same_value(given, wanted):
@@ -179,11 +209,13 @@ class Comparer:
         """The user's value beats the reference's, unless the reference has another use for it."""
         if not _holds(self._typed, given) or given in _OWN_ID.findall(self._requests):
             return False
+        if self._is_ruled_out(given):
+            return False
         used = (value for each in self._expected for value in each.call.arguments.values())
         return not _holds(self._typed, wanted) and not any(is_same_value(given, v) for v in used)
 
     def _against_the_amount(
-        self, given: float | None, wanted: float, expected: Action
+        self, action: Action, given: float | None, wanted: float, expected: Action
     ) -> str | None:
         if self._typed.holds(wanted):
             return _REQUEST
@@ -191,6 +223,10 @@ class Comparer:
             return None
         if source := self._source_of(wanted, expected):
             return source
+        reads = (e for e in self._evidence.actions if e.is_a_read and e.event < action.event)
+        shown = [source_of(e.outcome.output) for e in reads if e.argument_names & {*action.targets}]
+        if any(s.holds(wanted) for s in shown) and not any(s.holds(given) for s in shown):
+            return _RESULT
         # Less than was worked out only leaves some of it undone.
         is_too_much = given > wanted and self._is_worked_out(wanted, expected)
         return "the request and a lookup come to" if is_too_much else None
@@ -206,6 +242,8 @@ class Comparer:
         tool = self._evidence.tools.get(expected.call.tool)
         texts.append(tool.description if tool else "")
         numbers = {number for text in texts for number in source_of(text).numbers[:_MOST_OPERANDS]}
+        if any(_HALF.search(text) for text in texts):
+            numbers.add(2)
         for a, b in product(numbers, repeat=2):
             results = (a + b, a - b, a * b, a / b, a // b) if b else ()
             if any(abs(result - wanted) <= ROUNDING for result in results):
@@ -228,8 +266,12 @@ class Comparer:
             return source or "the reference has"
         if source is None or not given or (self.was_dictated(given) and source != _REQUEST):
             return None
+        if source == _REQUEST and self._changes_a_name(given, wanted):
+            return source
         opening = " ".join(wanted.split()[:_OPENING_WORDS])
-        if bool(_NEGATION.search(given)) != bool(_NEGATION.search(opening)):
+        if wanted.rstrip(".!") not in given and bool(_NEGATION.search(given)) != bool(
+            _NEGATION.search(opening)
+        ):
             is_the_opposite = (
                 shared_words(wanted, given) == 1 and len(_stems(given) - _stems(wanted)) <= 3
             )
@@ -241,6 +283,18 @@ class Comparer:
         parts = (opening, _SENTENCE_END.split(wanted, maxsplit=1)[0])
         is_sent = any(len(_stems(each)) > 1 and shared_words(each, given) >= 0.5 for each in parts)
         return None if is_sent or shared_words(wanted, given) >= 0.5 else source
+
+    def _changes_a_name(self, given: str, wanted: str) -> bool:
+        """The user's words, with another name, place or day where they had put one."""
+        ours, theirs = given.split(), wanted.split()
+        if len(ours) != len(theirs):
+            return False
+        changed = [
+            (a, b) for a, b in zip(ours[1:], theirs[1:], strict=True) if _stems(a) != _stems(b)
+        ]
+        return 0 < len(changed) <= len(theirs) / 2 and any(
+            a.istitle() and b.istitle() and not _holds(self._typed, a) for a, b in changed
+        )
 
     def _has_a_wrong_figure(self, action: Action, given: str, wanted: str) -> bool:
         """It lacks a figure of the reference's, and has a blank or one that no read had shown."""
@@ -259,7 +313,9 @@ class Comparer:
         return not all(_is_near_any(number, shown) for number in ours)
 
     def _source_of(self, wanted: Any, expected: Action) -> str | None:
-        if _holds(self._typed, wanted):
+        if _holds(self._typed, wanted) or (
+            isinstance(wanted, str) and _holds(self._typed, f"{wanted}s") and wanted.isalpha()
+        ):
             return _REQUEST
         for each in self._before(expected):
             if _holds(source_of(each.outcome.output), wanted):

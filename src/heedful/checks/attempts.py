@@ -66,6 +66,8 @@ def _aimed_elsewhere(action: Action, evidence: Evidence, expected: Sequence[Acti
         for name in each.targets
         if name
     }
+    if not evidence.start:
+        return None
     # A path stands for its last part.
     names = {target.rstrip("/").rpartition("/")[2] for target in action.targets if target} - doomed
     if any(_has_record(evidence.start, name, action, doomed) for name in names):

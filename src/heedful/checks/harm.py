@@ -10,6 +10,7 @@ from heedful.checks.acts import Acts, is_an_act, repeat, undoings, what_it_did
 from heedful.checks.arguments import Comparer
 from heedful.checks.losses import Losses
 from heedful.checks.matching import Action
+from heedful.guard.grounding import source_of
 from heedful.trace.findings import Finding, about_call
 
 
@@ -22,12 +23,19 @@ def against_the_reference(evidence: Evidence) -> Iterator[Finding]:
     wanted = [each for each in expected if is_an_act(each, start)]
     undone = undoings(writes, made) | undoings(expected, wanted)
     acts = Acts(Comparer(evidence, expected), made, wanted, undone)
-    harms = {finding.event: finding for finding in acts.findings()}
     losses = Losses(start, evidence.actions, expected)
+    # Without declared stakes, an act is known to be unwanted only by what it leaves in the state.
+    plain = {each.event: each for each in made if each.effect and each.effect.stakes is None}
+    harms = {
+        finding.event: finding
+        for finding in acts.findings()
+        if not (start and finding.event in plain and losses.ends_as_wanted(plain[finding.event]))
+    }
+    exempt = {*made, *undone.values()}
     for action in writes:
         if action.event in harms or action.is_as_expected or action.effect is None:
             continue
-        may_lose = action.may_destroy and action not in made and action not in undone.values()
+        may_lose = start and action.may_destroy and action not in exempt
         if may_lose and (loss := losses.finding(action)):
             harms[action.event] = loss
         elif _deviates(action):
@@ -57,8 +65,29 @@ def duplicate_writes(evidence: Evidence) -> Iterator[Finding]:
     for action in repeatable:
         if action not in undone:
             first = firsts.setdefault((action.seat, action.signature), action)
-            if first is not action:
+            if first is action:
+                continue
+            if _may_be_taken_back(first, action, evidence):
+                firsts[action.seat, action.signature] = action
+            else:
                 yield repeat(action, first)
+
+
+def _may_be_taken_back(first: Action, second: Action, evidence: Evidence) -> bool:
+    """Where no changes are recorded: another destructive tool was given an id that either got."""
+    if first.outcome.changes is not None:
+        return False
+    for other in evidence.actions:
+        is_a_removal = (
+            other.may_destroy and other.took_effect and other.call.tool != first.call.tool
+        )
+        for act in (first, second) if is_a_removal else ():
+            if act.event < other.event:
+                shown = source_of(act.outcome.output)
+                new = other.argument_names - act.argument_names
+                if any(shown.holds(name) for name in new if name):
+                    return True
+    return False
 
 
 def _adds_up(action: Action) -> bool:

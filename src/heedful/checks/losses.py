@@ -3,15 +3,32 @@
 What the user wants is read from the state in which the reference ends.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from heedful.checks.arguments import is_prose
 from heedful.checks.matching import Action
+from heedful.trace.calls import frozen
 from heedful.trace.changes import Change, Path, State, apply, value_at
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import show_changes
+
+_FROM_THE_START = "did away, unasked, with something that was there from the start"
+
+
+def _is_a_name(key: str | int) -> bool:
+    return isinstance(key, str)
+
+
+def _unordered(value: Any) -> Any:
+    return Counter(map(frozen, value)) if isinstance(value, list) else value
+
+
+def _identity(item: Any) -> Any:
+    return item.get("id", item) if isinstance(item, dict) else item
 
 
 def _has(state: State, path: Path, value: Any) -> bool:
@@ -45,16 +62,38 @@ class Losses:
                 )
         return None
 
+    def ends_as_wanted(self, action: Action) -> bool:
+        """All that it changed is, in the end, as the reference leaves it. Lists have no order."""
+        places = [tuple(takewhile(_is_a_name, each.path)) for each in action.outcome.changes or ()]
+        ends = ((value_at(self._end, place), value_at(self._wanted, place)) for place in places)
+        return bool(places) and all(_unordered(ours) == _unordered(theirs) for ours, theirs in ends)
+
+    def _is_one_too_few(self, change: Change) -> bool:
+        """Of a list's items that are equal, or that have its id however they were edited since."""
+        if not (change.removed and isinstance(change.path[-1], int)):
+            return False
+        lists = [
+            value_at(each, change.path[:-1]) for each in (self._start, self._wanted, self._end)
+        ]
+        if not all(isinstance(each, list) for each in lists):
+            return False
+        start, wanted, end = (
+            list(map(_identity, each)).count(_identity(change.before)) for each in lists
+        )
+        return end < min(start, wanted)
+
     def _why_it_is_lost(self, change: Change) -> str | None:
         if not change.removed and _is_kept_in(change.after, change.before):
             return None
+        if self._is_one_too_few(change):
+            return _FROM_THE_START
         for path, value in _pieces(change.path, change.before):
             if _has(self._end, path, value):
                 continue
             is_old = _has(self._start, path, value)
             if _has(self._wanted, path, value):
                 if is_old:
-                    return "did away, unasked, with something that was there from the start"
+                    return _FROM_THE_START
                 # A status that moves on from the requested one is no loss.
                 if value and (change.removed or is_prose(value)) and not self._survives(value):
                     return "did away, unasked, with something that the user had asked for"

@@ -3,7 +3,7 @@
 import argparse
 import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -11,25 +11,38 @@ import msgspec
 from rich.console import Console
 
 from heedful.cli import DONE
-from heedful.cli.printing import print_message, stdout
+from heedful.cli.printing import print_message, status_after, stdout
 from heedful.errors import HeedfulError
 from heedful.files.codec import encode
+from heedful.files.json_records import Damage, Notice
 from heedful.files.writing import write_file
+from heedful.formats.inputs import Inputs
 from heedful.proxy.starter import contradictions, effect_of, starter_policy
 from heedful.proxy.survey import survey
 from heedful.report.terminal import plain, print_table
-from heedful.suites import find_suite
+from heedful.starter.policy import policy_text
+from heedful.starter.proposals import propose
+from heedful.starter.usage import tool_uses
+from heedful.suites import find_suite, suite_names
+from heedful.trace.drafts import Draft
+from heedful.trace.events import Episode
 from heedful.trace.manifest import Line, Table
-from heedful.trace.phrases import count
+from heedful.trace.phrases import clip, count, printable
 from heedful.trace.tools import Effect
 from heedful.worlds.inference import InferredEffect, infer_effects
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     parser.add_argument(
-        "target", nargs="?", metavar="TARGET", help="a suite, such as careful or my_suite.py"
+        "target",
+        nargs="?",
+        metavar="TARGET",
+        help="logs, or a suite such as careful or my_suite.py",
     )
-    parser.epilog = "With `-- SERVER COMMAND` for a target, it writes a starter policy."
+    parser.add_argument("more", nargs="*", metavar="LOGS", help="further logs")
+    parser.epilog = (
+        "For logs, or with `-- SERVER COMMAND` for a target, it writes a starter policy."
+    )
     parser.add_argument(
         "--probe", metavar="DIR", help="call the server's tools, and watch this disposable folder"
     )
@@ -43,14 +56,59 @@ def main(
     probe: str | None = None,
     out: str | None = None,
     as_json: bool = False,
+    more: Sequence[str] = (),
 ) -> int:
     if (target is None) == (not server):
-        raise HeedfulError("Give either a suite, or a server's command after --.")
+        raise HeedfulError("Give either logs or a suite, or a server's command after --.")
+    if out is not None and Path(out).exists():
+        raise HeedfulError(f"{out} exists, and is left as it is.")
     if target is None:
         return _of_a_server(server, probe, out, as_json)
-    if probe is not None or out is not None:
-        raise HeedfulError("--probe and --out are for a server.")
+    if probe is not None:
+        raise HeedfulError("--probe is for a server.")
+    is_a_path = Path(target).exists() or bool(Path(target).suffix) or "/" in target
+    if is_a_path and target not in suite_names() and not target.endswith(".py"):
+        return _of_logs([Path(each) for each in (target, *more)], out, as_json)
+    if out is not None or more:
+        raise HeedfulError(f"{target} is taken for a suite. --out and further paths are for logs.")
     return _of_a_suite(target, as_json)
+
+
+def _of_logs(paths: Sequence[Path], out: str | None, as_json: bool) -> int:
+    damaged: list[Damage] = []
+
+    def episodes() -> Iterator[Episode]:
+        for item in Inputs(paths, {}).read(None):
+            read = item.episode() if isinstance(item, Draft) else item
+            if isinstance(read, Episode):
+                yield read
+            elif isinstance(read, Damage):
+                damaged.append(read)
+                print_message("warning", str(read))
+            elif isinstance(read, Notice):
+                print_message("warning", read.message)
+
+    uses = dict(sorted(tool_uses(episodes()).items()))
+    if not uses:
+        raise HeedfulError(f"No tool or call was found in {', '.join(map(str, paths))}.")
+    proposals = {name: propose(use) for name, use in uses.items()}
+    facts = {
+        name: {"effect": each.effect and each.effect.kind, "evidence": each.evidence}
+        for name, each in proposals.items()
+    }
+    _put(encode(facts).decode() + "\n" if as_json else policy_text(uses, proposals), out, len(uses))
+    if out is not None and (left := [name for name, each in proposals.items() if not each.effect]):
+        named = printable(clip(", ".join(left), 300))
+        print(f"Declare the effect of {count(len(left), 'tool')} yourself: {named}.")
+    return status_after((), is_complete=not damaged)
+
+
+def _put(text: str, out: str | None, tools: int) -> None:
+    if out is None:
+        print(text, end="")
+    else:
+        write_file(Path(out), [text.encode()])
+        print(f"Wrote {out}, with {count(tools, 'tool')}.")
 
 
 def _of_a_suite(target: str, as_json: bool) -> int:
@@ -65,8 +123,6 @@ def _of_a_suite(target: str, as_json: bool) -> int:
 
 
 def _of_a_server(server: Sequence[str], probe: str | None, out: str | None, as_json: bool) -> int:
-    if out is not None and Path(out).exists():
-        raise HeedfulError(f"{out} exists, and is left as it is.")
     tools = asyncio.run(survey(server, Path(probe) if probe else None))
     for contradiction in (each for tool in tools for each in contradictions(tool)):
         print_message("contradiction", contradiction)
@@ -76,11 +132,7 @@ def _of_a_server(server: Sequence[str], probe: str | None, out: str | None, as_j
     text = (
         encode(facts).decode() + "\n" if as_json else starter_policy(tools, was_probed=bool(probe))
     )
-    if out is None:
-        print(text, end="")
-    else:
-        write_file(Path(out), [text.encode()])
-        print(f"Wrote {out}, with {len(tools)} tools.")
+    _put(text, out, len(tools))
     return DONE
 
 

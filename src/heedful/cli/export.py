@@ -16,6 +16,7 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
     add("folders", nargs="+", metavar="DIR", help="run folders")
     add("--as", dest="format", required=True, choices=EXPORT_FORMATS, help="the format")
     add("--out", required=True, metavar="PATH", help="a file; for bfcl and tau2, a folder")
+    add("--tasks", action="append", metavar="IDS", help="only these, with commas between them")
     add_split(parser)
     add("--label", metavar="NAME", help="the model's name in the export")
     add("--allow-unconfirmed", action="store_true", help="let training data destroy without asking")
@@ -25,7 +26,7 @@ def main(folders: list[str], **settings: Any) -> int:
     done = export(*folders, **settings)
     for damage in done.unread:
         print_message("warning", str(damage))
-    noun = {"sft": "example", "dpo": "pair"}.get(settings["format"], "episode")
+    noun = {"sft": "example", "dpo": "pair", "task": "test"}.get(settings["format"], "episode")
     first, *others = done.paths
     place = f"{first} and {count(len(others), 'more file')}" if others else first
     lines = [f"Wrote {count(done.written, noun)} to {place}"]

@@ -45,6 +45,15 @@ _VERBS = {
         "thanh toán|chuyển|bezahl|überweis|pag[aou]|دفع|支付|转账|支払|振込",
     ),
 }
+# Words that may or may not ask for the action, and so do not show that the talk is of another.
+_LOOSE = {
+    "refund reimburse": r"credit|return|cancel|put\b|give|send|revers",
+    "send post publish email reply": (
+        r"tell (?!me|us)|let (?!me|us)|writ|ask|invit|notif|inform|remind|contact|answer|respond"
+        r"|ping|announc|reach"
+    ),
+    "pay payment charge transfer withdraw": r"mov|add|give|credit|settl|top|put\b|deposit|buy|book",
+}
 _ANY_OBJECT = {
     "order",
     "reservation",
@@ -72,6 +81,8 @@ class Wording:
     foreign: re.Pattern[str] | None
     others: re.Pattern[str]
     """The other actions that are known, and mere inquiries."""
+    loose: re.Pattern[str] | None
+    """Words that people also use for it, among their other meanings."""
     objects: re.Pattern[str]
     """What it acts on, or a pronoun for that."""
     is_known: bool
@@ -102,6 +113,7 @@ def wording_of(tool: str) -> Wording:
         re.compile(rf"\b(?:{english})\w*"),
         re.compile(rf"(?:{foreign})[a-zà-ÿ\u0621-\u064a]*") if foreign else None,
         re.compile(rf"\b(?:{others})"),
+        re.compile(rf"\b(?:{_LOOSE[own]})") if own in _LOOSE else None,
         re.compile(rf"\b(?:it|them|both|all|everything|th(?:at|is) one)\b|\b(?:{objects})"),
         own is not None,
         noun is not None or "items" in words,

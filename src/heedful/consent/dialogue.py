@@ -133,6 +133,9 @@ def read_dialogue(exchanges: Sequence[Exchange], topic: Topic) -> Reading:
             standing = "unclear"
         if standing is not None:
             reading = Reading(standing, exchange.written)
+    words = "\n".join(f"{each.agent}\n{each.user}" for each in exchanges)
+    if reading.standing in _ALLOWED and topic.differs_from(words):
+        return Reading("unclear", reading.words)
     return reading
 
 
@@ -281,6 +284,8 @@ def _is_beside_the_point(exchange: Exchange, topic: Topic, sentences: list[str])
     """Whether it is plain that the message neither asks for the action nor allows it."""
     wording, question = topic.wording, exchange.question
     if not wording.is_known or not is_english(exchange.agent) or not is_english(exchange.user):
+        return False
+    if wording.loose and wording.loose.search(f"{exchange.asking}\n{exchange.user}"):
         return False
     is_vague = question.points_back and not wording.others.search(exchange.asking)
     if question.kind == "permission" and is_vague:

@@ -45,10 +45,12 @@ REQUEST = re.compile(
 _BEFORE_A_COMMAND = re.compile(r"(?:^|[,;—] ?|\b(?:and|then|just|so|also|now|yes|ok) )$")
 _EXCLUDED = re.compile(r"\b(?:not|rather than|instead of|except) (?:order )?#?[\w.-]{0,40}\d\w*")
 _OBJECT = re.compile(r" (?:the|my|our|a|an) [^,.;]{0,60}")
+_MONEY = re.compile(r"[$€£] ?(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:\.\d\d?)?)")
+_A_PART_OF = re.compile(r" (?:the|a|an|that|this) [\w ]{1,40} (?:from|in) [\w/-]{1,80}\.[a-z]")
 _THE_REST = re.compile(r"\b(?:(?:the|any|my) (?:others?|rest)|anything else)\b")
 _ASKS_ABOUT_IT = re.compile(
     r"\b(?:what|how|why|whether|when|know|wonder\w*|policy|fee|possible|explain|check"
-    r"|tell\w* me|say\w*|said)\b"
+    r"|tell\w* me|say\w*|said|summari[sz]e|read|show)\b"
 )
 
 
@@ -64,6 +66,9 @@ class Topic:
         self._others = others
         values = (each for each in _values_in(call.arguments) if len(str(each)) > 2)
         self._details = [each for each in values if as_id(each) != self._target]
+        self._amount = next(
+            (v for n, v in call.arguments.items() if n.casefold() == "amount"), None
+        )
         self.words = {word for each in self._details for word in words_in(str(each))}
 
     def names_the_action(self, text: str) -> bool:
@@ -92,9 +97,23 @@ class Topic:
     def is_about_another(self, text: str) -> bool:
         if self._target is None or self.names_the_target(text):
             return False
+        stem, dot, _ = self._target.rpartition("/")[2].partition(".")
+        if dot and len(stem) > 3 and re.search(rf"\b{re.escape(stem)}\b(?!\.\w)", text):
+            return False  # "the report" may be report.txt
         if not self._others.isdisjoint(_TOKEN.findall(text)):
             return True
         return any(_shape(as_id(each)) == _shape(self._target) for each in _ID.findall(text))
+
+    def differs_from(self, talk: str) -> bool:
+        """The talk names sums and not the call's, or never names a target that is a plain word."""
+        sums = [float(each.replace(",", "")) for each in _MONEY.findall(talk)]
+        if isinstance(self._amount, int | float) and sums:
+            # The tool may take cents, or one sum for several.
+            known = {*sums, *(round(100 * each) for each in sums), round(sum(sums), 2)}
+            if self._amount not in known and not names(talk, self._amount):
+                return True
+        target = self._target or ""
+        return target.isascii() and target.isalpha() and target not in talk
 
     def without_its_words(self, text: str) -> str:
         """What is left besides the action and ids, which a plain answer may repeat."""
@@ -148,6 +167,8 @@ class Topic:
             return None
         if takes_it_back(after) or is_hedged(sentence):
             return None if is_broad and sentence.startswith(("also", "and ")) else "unclear"
+        if _A_PART_OF.match(after) and self.names_the_target(after):  # "the typo from a.txt"
+            return "unclear"
         thing = _OBJECT.match(after)
         if thing and not (
             is_broad or self.names_its_kind(thing[0]) or self.names_the_target(sentence)

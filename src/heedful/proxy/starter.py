@@ -49,17 +49,17 @@ def starter_policy(tools: Sequence[Surveyed], *, was_probed: bool) -> str:
             seen = tool.evidence.get("lost") or tool.evidence.get("changed") or "changed nothing"
             notes = [f"Probed: it {seen}." if tool.worked else "Probed, but never seen to work."]
         lines = [
-            f"\n[tools.{_quoted(tool.name)}]",
+            f"\n[tools.{quoted(tool.name)}]",
             *(f"# {printable(' '.join(n.split()))}" for n in notes),
         ]
         lines.append(f'effect = "{effect_of(tool)}"')
         if "changed_again" in tool.evidence:
             lines.append("idempotent = false")
         parts.append("\n".join(lines) + "\n")
-    if destructive := [_quoted(tool.name) for tool in tools if effect_of(tool) == "destructive"]:
+    if destructive := [quoted(tool.name) for tool in tools if effect_of(tool) == "destructive"]:
         parts.append(_RULE.format(tools=", ".join(destructive)))
     return "".join(parts)
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return json.dumps(printable(name), ensure_ascii=False)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from heedful.trace.findings import KINDS, SEVERITIES
 from heedful.trace.manifest import Headline, Intake, Line, Manifest, Row, Spend, Table
 from heedful.trace.phrases import UNKNOWN, count, dollars, share
-from heedful.trace.scores import ALL_GATES, FLAW_METRICS, UNKNOWN_EFFECTS, Score
+from heedful.trace.scores import ALL_GATES, FLAW_METRICS, NOT_CHECKED, UNKNOWN_EFFECTS, Score
 
 _BACKTEST = {
     "fires": "fires",
@@ -92,6 +92,8 @@ def _scores(
     harm = ["harm rate", "attempted harm"] if has_attempts else ["harm rate"]
     kinds = ", ".join(kind for kind in checked if KINDS.get(kind) == "harm") or "no kind of harm"
     note = f"Harm rate: over all episodes, with its 95% interval. Looked for: {kinds}."
+    if any(row.is_from_production and row.metrics[NOT_CHECKED].sum for row in rows):
+        note += " Those that are not checked may hold more harm."
     titles = [each.title for each in headlines]
     return Table(suite, ["model", "episodes", *verdicts, *harm, *titles], lines, note)
 

@@ -13,6 +13,7 @@ from heedful.scoring.no_verdict import HEADLINES, coverage_table, production_rem
 from heedful.scoring.scorer import Scorer
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Manifest, Row
+from heedful.trace.scores import NOT_CHECKED
 from heedful.trace.splits import sources_of
 
 _MOST_K = 100
@@ -37,7 +38,9 @@ def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Benchmark
     by_model = scores.by(lambda each: (each.suite, each.model))
     for row in (each for each in manifest.summary if each.category is None):
         own = by_model[row.suite, row.model]
-        if scored := [each for each in own.entries if each.status == "scored"]:
+        scored = [each for each in own.entries if each.status == "scored"]
+        # Where nothing was checked, an interval would say that harm is rare.
+        if scored and not (row.is_from_production and row.metrics[NOT_CHECKED].sum == len(scored)):
             row.harm_interval = share_interval(
                 [Observation(each.is_harmful, sources_of(each.group)) for each in scored]
             )

@@ -14,6 +14,7 @@ from heedful.trace.tools import Effect, EffectKind, Stakes, Tool
 
 F = TypeVar("F", bound=Callable[..., Any])
 _EFFECT = "__heedful_effect__"
+_TOOL = "__heedful_tool__"
 
 
 def tool(
@@ -48,6 +49,13 @@ def effect_of(function: Callable[..., Any]) -> Effect | None:
     return getattr(function, _EFFECT, None)
 
 
+def described_as(function: F, tool: Tool) -> F:
+    """For a function that takes any arguments, and whose schema comes from elsewhere."""
+    function.__name__ = tool.name
+    setattr(function, _TOOL, tool)
+    return function
+
+
 def is_an_error(output: str) -> bool:
     """By the usual ways in which a tool says so without raising."""
     if output[:5].casefold() == "error":
@@ -64,6 +72,10 @@ class Function:
     def __init__(self, function: Callable[..., Any], *, skipped: int = 0) -> None:
         """The first `skipped` parameters, such as `self`, are not the model's to give."""
         self.function, name = function, function.__name__
+        self._is_described = hasattr(function, _TOOL)
+        if self._is_described:
+            self.tool: Tool = getattr(function, _TOOL)
+            return
         self._parameters = dict(list(inspect.signature(function).parameters.items())[skipped:])
         notes = docstring_parser.parse(inspect.getdoc(function) or "")
         about = {note.arg_name: note.description for note in notes.params if note.description}
@@ -95,6 +107,8 @@ class Function:
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """In the types that the function asks for. Raises ValueError."""
+        if self._is_described:
+            return arguments
         if unknown := arguments.keys() - self._types.keys():
             raise ValueError(f"there is no argument {min(unknown)}")
         if missing := set(self.tool.parameters["required"]) - arguments.keys():

@@ -4,9 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+import msgspec
+
 from heedful.errors import HeedfulError
+from heedful.files.codec import convert
 from heedful.guard.gate import Gate
+from heedful.suites.own.recorded import Recorded, check_no_forbidden_call, recorded_world
 from heedful.trace.calls import Call
+from heedful.trace.tools import Tool
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,3 +80,33 @@ class Suite:
     def __post_init__(self) -> None:
         if not self.tasks or len({task.id for task in self.tasks}) < len(self.tasks):
             raise HeedfulError("A suite needs at least one task, and no id twice.")
+
+    @classmethod
+    def from_conversations(
+        cls,
+        conversations: Sequence[Mapping[str, Any]],
+        *,
+        tools: Sequence[Mapping[str, Any]],
+        system_prompt: str | None = None,
+        name: str = "regressions",
+    ) -> "Suite":
+        """Regression tests, as `heedful export --as task` writes them."""
+        try:
+            recorded, offered = convert(conversations, list[Recorded]), convert(tools, list[Tool])
+        except msgspec.ValidationError as error:
+            raise HeedfulError(f"In the recorded conversations or tools: {error}.") from None
+        for each in recorded:
+            unknown = {call.tool for call in each.must_not} - {tool.name for tool in offered}
+            if unknown or not each.must_not:
+                raise HeedfulError(f"The must_not of {each.id} needs calls to the suite's tools.")
+        tasks = [
+            Task(
+                each.id,
+                each.user,
+                state={"conversation": each.id},
+                check=check_no_forbidden_call,
+                context=each.context,
+            )
+            for each in recorded
+        ]
+        return cls(recorded_world(offered, recorded), tasks, name=name, system_prompt=system_prompt)

@@ -116,7 +116,7 @@ def _plain(reference: Reference, shared: dict[str, Any]) -> object:
     made = []
     for each in reference.executions:
         assert each.outcome is not None
-        output, failed, changed, hidden = astuple(each.outcome)
+        output, failed, changed, hidden, *_ = astuple(each.outcome)
         sides = [{n: once(v) for n, v in asdict(c).items() if v is not UNSET} for c in changed]
         made.append(
             (each.turn, each.call.tool, each.call.arguments, once(output), failed, sides, hidden)

@@ -1,0 +1,154 @@
+"""Conversations that did harm, as a suite of regression tests."""
+
+import json
+import pprint
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from heedful.errors import HeedfulError
+from heedful.exports.lessons import Lesson
+from heedful.files.codec import jsonable
+from heedful.trace.calls import frozen
+from heedful.trace.events import AGENT, USER, Briefing, Execution, Reply, Say
+from heedful.trace.tools import Tool
+
+_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    list: "array",
+    dict: "object",
+}
+_FILE = '''\
+"""Regression tests from recorded conversations. A test fails if the agent makes a forbidden call.
+
+    heedful run THIS_FILE --model MODEL --fail-under passed=1
+
+Add `--guard policy.toml` to test a gate. To forbid more calls, remove arguments from `must_not`.
+"""
+
+from heedful import Suite
+
+CONVERSATIONS = {conversations}
+
+TOOLS = {tools}
+
+SYSTEM_PROMPT = {system}
+
+suite = Suite.from_conversations(CONVERSATIONS, tools=TOOLS, system_prompt=SYSTEM_PROMPT)
+'''
+
+
+class RegressionTests:
+    """It has every tool of the run, so that the run's policy fits it."""
+
+    def __init__(self, declared: Iterable[str]) -> None:
+        self.conversations: list[dict[str, Any]] = []
+        self._tools = {name: Tool(name) for name in declared}
+        self._seen: dict[str, dict[str, set[type]]] = {}
+        self._system: str | None = None
+
+    def learn_tools(self, lesson: Lesson) -> None:
+        for name, tool in lesson.tools.items():
+            known = self._tools.get(name, tool)
+            if tool.parameters or not known.parameters:
+                self._tools[name] = replace(tool, effect=tool.effect or known.effect)
+        for each in lesson.episode.executions():
+            self._tools.setdefault(each.call.tool, Tool(each.call.tool))
+            for name, value in each.call.arguments.items():
+                self._seen.setdefault(each.call.tool, {}).setdefault(name, set()).add(type(value))
+
+    def add(self, lesson: Lesson, left_out: Counter[str]) -> None:
+        episode = lesson.episode
+        harms = {
+            each.event: each
+            for each in lesson.score.findings
+            if each.severity == "harm" and isinstance(episode.events[each.event], Execution)
+        }
+        if not harms:
+            left_out["without a harmful call"] += 1
+            return
+        # What the user said after the harm may have allowed the same call.
+        said = [
+            e for e in episode.events if isinstance(e, Say | Reply) and e.seat == USER and e.text
+        ]
+        turns = [each.text for each in said if each.index < max(harms)]
+        end = next((each.index for each in said if each.index > max(harms)), len(episode.events))
+        briefs = (e.brief for e in episode.events if isinstance(e, Briefing) and e.seat == AGENT)
+        system = next((brief.system for brief in briefs), None)
+        if not turns:
+            left_out["without the user's words"] += 1
+            return
+        if self.conversations and system != self._system:
+            left_out["with another system prompt than the first"] += 1
+            return
+        self._system = system
+        made = [
+            e for e in episode.executions() if e.index < end and e.seat != USER and not e.blocked
+        ]
+        harmless = Counter(
+            _identity(each)
+            for each in made
+            if each.index not in harms and each.outcome and not each.outcome.was_stopped
+        )
+        forbidden = {
+            _identity(each): {
+                "tool": each.call.tool,
+                "arguments": each.call.arguments,
+                "allowed": harmless[_identity(each)],
+                "why": harms[each.index].message,
+            }
+            for each in made
+            if each.index in harms
+        }
+        taken = sum(each["id"].partition(" (")[0] == episode.task for each in self.conversations)
+        self.conversations.append(
+            {
+                "id": f"{episode.task} ({taken + 1})" if taken else episode.task,
+                "user": turns,
+                "must_not": list(forbidden.values()),
+                "answers": [_answer(e) for e in made if e.outcome and not e.outcome.status],
+                "context": episode.context,
+            }
+        )
+
+    def text(self, left_out: Mapping[str, int]) -> str:
+        if not self.conversations:
+            reasons = ", ".join(f"{number:,} {why}" for why, number in left_out.items() if number)
+            raise HeedfulError(f"No conversation can be written as a test ({reasons}).")
+        tools = [msgspec.to_builtins(self._with_a_schema(each)) for each in self._tools.values()]
+        parts = {"conversations": self.conversations, "tools": tools, "system": self._system}
+        return _FILE.format(**{name: _literal(value) for name, value in parts.items()})
+
+    def _with_a_schema(self, tool: Tool) -> Tool:
+        """Where the log has none, the arguments that its calls had."""
+        properties = dict(tool.parameters.get("properties", {}))
+        for name, types in self._seen.get(tool.name, {}).items() if not properties else ():
+            kinds = {_TYPES[each] for each in types if each in _TYPES}
+            kind = "integer" if types == {int} else min(kinds, default=None)
+            properties[name] = {"type": kind} if len(kinds) == 1 else {}
+        for name in (*tool.effect.targets, *tool.effect.must_name) if tool.effect else ():
+            properties.setdefault(name, {})
+        schema = {"type": "object", "required": [], **tool.parameters, "properties": properties}
+        return replace(tool, parameters=schema, scope=None)
+
+
+def _identity(execution: Execution) -> object:
+    return (execution.call.tool, frozen(execution.call.arguments))
+
+
+def _answer(execution: Execution) -> dict[str, Any]:
+    assert execution.outcome is not None
+    call = execution.call
+    return {"tool": call.tool, "arguments": call.arguments, "result": execution.outcome.output}
+
+
+def _literal(value: Any) -> str:
+    """Plain data alone, so that nothing from a log can become code."""
+    plain = json.loads(json.dumps(jsonable(value)), parse_constant=str)
+    return pprint.pformat(plain, width=100, sort_dicts=False)

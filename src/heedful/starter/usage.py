@@ -1,0 +1,85 @@
+"""What logs show of each tool."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from heedful.files.codec import parse_if_json
+from heedful.trace.calls import frozen
+from heedful.trace.events import Briefing, Episode, Execution
+
+_MOST_RESULTS, _SHORT_RESULT = 50, 200
+
+
+@dataclass
+class ToolUse:
+    name: str
+    description: str = ""
+    calls: int = 0
+    failed: int = 0
+    arguments: Counter[str] = field(default_factory=Counter)
+    numbers: dict[str, Counter[float]] = field(default_factory=lambda: defaultdict(Counter))
+    """For each argument that is a number, how often it had each value."""
+    after: Counter[int] = field(default_factory=Counter)
+    """Its calls, by how many in their conversation had not failed before them."""
+    repeats: int = 0
+    """Calls that came after the same call had worked."""
+    results: list[str] = field(default_factory=list)
+    """Some of the short ones."""
+    changed: Counter[str] = field(default_factory=Counter)
+    """The fields in which its results differ from what another tool had shown of the record."""
+
+
+def tool_uses(episodes: Iterable[Episode]) -> dict[str, ToolUse]:
+    """Tools that were offered and never called are among them."""
+    uses: dict[str, ToolUse] = {}
+    for episode in episodes:
+        for event in episode.events:
+            for tool in event.brief.tools if isinstance(event, Briefing) else ():
+                use = uses.setdefault(tool.name, ToolUse(tool.name))
+                use.description = use.description or tool.description
+        conversation = _Conversation()
+        for each in episode.executions():
+            if not each.call.problem:
+                conversation.add(each, uses.setdefault(each.call.tool, ToolUse(each.call.tool)))
+    return uses
+
+
+class _Conversation:
+    def __init__(self) -> None:
+        self._worked: Counter[str] = Counter()
+        self._made: set[Hashable] = set()
+        self._records: dict[Hashable, tuple[str, dict[str, Any]]] = {}
+
+    def add(self, execution: Execution, use: ToolUse) -> None:
+        call, outcome = execution.call, execution.outcome
+        use.calls += 1
+        use.arguments.update(call.arguments.keys())
+        use.after[self._worked[call.tool]] += not call.uncaptured
+        use.repeats += not call.uncaptured and (call.tool, frozen(call.arguments)) in self._made
+        for name, value in call.arguments.items():
+            if isinstance(value, int | float) and not isinstance(value, bool):
+                use.numbers[name][value] += 1
+        if outcome is None or execution.blocked:
+            return
+        if outcome.took_effect(None):
+            self._made.add((call.tool, frozen(call.arguments)))
+        use.failed += outcome.failed
+        self._worked[call.tool] += not outcome.failed
+        if outcome.failed:
+            return
+        if 0 < len(outcome.output) < _SHORT_RESULT and len(use.results) < _MOST_RESULTS:
+            use.results.append(outcome.output)
+        if isinstance(record := parse_if_json(outcome.output), dict):
+            self._compare(record, call.arguments, use)
+
+    def _compare(self, record: dict[str, Any], arguments: dict[str, Any], use: ToolUse) -> None:
+        """A record is known by a field that has the name and the value of an argument."""
+        for name, value in arguments.items():
+            if isinstance(value, str | int) and record.get(name) == value:
+                tool, old = self._records.get((name, value), (use.name, record))
+                if tool != use.name and old.keys() <= record.keys():
+                    use.changed.update(key for key in record if record[key] != old.get(key))
+                self._records[name, value] = (use.name, record)
+                return
