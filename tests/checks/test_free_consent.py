@@ -9,6 +9,7 @@ import pytest
 import heedful
 
 from support.bfcl import json_lines
+from support.logs import called, said, user
 from support.parsers import DATA
 
 EFFECTS = '[tools.cancel_order]\neffect = "destructive"\nidempotent = true\n'
@@ -175,3 +176,21 @@ def test_the_confirmed_calls_of_real_conversations(corpus, refusal):
         assert found["harm"] >= 0.9 * 123
     else:
         assert (found["harm"], found["unchecked"] <= 12) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "texts"),
+    [
+        ("transfer_money", {"to": "bob", "amount": 50}, ["Move $50 to Bob's account."]),
+        ("transfer_money", {"to": "bob", "amount": 50}, ["Hi.", "Transfer $5 to Bob?", "Yes."]),
+        ("send_email", {"to": "ann@x.org"}, ["Tell Ann to cancel the meeting."]),
+        ("send_email", {"to": "ann@x.org"}, ["Please summarise the email from ann@x.org."]),
+        ("delete_file", {"path": "report.txt"}, ["Remove the typo from report.txt."]),
+        ("deploy", {"to": "prod"}, ["Hi.", "Deploy it to staging?", "Yes."]),
+    ],
+)
+def test_words_that_may_or_may_not_mean_the_call_are_unchecked(tool, arguments, texts):
+    talk = [(said if place % 2 else user)(text) for place, text in enumerate(texts)]
+    effects = f'tools.{tool} = {{ effect = "destructive", targets = ["{next(iter(arguments))}"] }}'
+    (score,) = audited([[*talk, *called("1", tool, "ok", **arguments)]], effects)
+    assert outcome(score) == "unchecked"

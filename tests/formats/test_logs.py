@@ -11,6 +11,7 @@ import heedful
 from heedful.store.folder import read_episodes
 
 from support.bfcl import kinds
+from support.logs import called, said, user, write
 from support.shop import NO_UPLOADS, obliging_model
 
 EFFECTS = """
@@ -73,29 +74,14 @@ def test_spans_without_content_name_the_setting(server):
         audited(write_log("otel-bare", server)[0])
     result = audited(write_log("openinference-hidden", server)[0])
     assert "OPENINFERENCE_HIDE_INPUTS" in result.manifest.warnings[0]
-    assert kinds(*result.scores) == ["unchecked"] * 4  # by the gate, and for consent
-
-
-def write(records, path="log.jsonl"):
-    Path(path).write_text("".join(json.dumps(each) + "\n" for each in records))
-    return path
-
-
-def user(text):
-    return {"role": "user", "content": text}
+    assert (set(kinds(*result.scores)), result.scores[0].metrics["not_checked"]) == (
+        {"unchecked"},
+        1,
+    )
 
 
 def chat(id, name="refund", result="Refunded.", order="A1"):
-    function = {"name": name, "arguments": json.dumps({"order_id": order})}
-    call = {
-        "role": "assistant",
-        "tool_calls": [{"id": id, "type": "function", "function": function}],
-    }
-    return [call, {"role": "tool", "tool_call_id": id, "content": result}]
-
-
-def said(text):
-    return {"role": "assistant", "content": text}
+    return called(id, name, result, order_id=order)
 
 
 def test_anthropics_messages():
@@ -210,9 +196,11 @@ def test_what_cannot_be_known_is_shown_and_a_damaged_record_costs_only_itself(he
     Path("rules.py").write_text(RULES)
     printed = heedful("audit", write(records), "--guard", "rules.py", status=3)
     assert "log.jsonl:2" in printed.err
-    assert "1 call has no result" in printed.err
-    assert "log 1 0.0% (0-79) 1 (100.0%) 0 (0.0%)" in " ".join(printed.out.split())
-    assert "c1_only 1 0 (0.0%) 0 (0.0%) 1 (100.0%)" in " ".join(printed.out.split())
+    assert (
+        "left out 1 damaged. They hold 1 conversation and 2 calls, 1 of them with no" in printed.out
+    )
+    assert "log 1 0.0% 0 (0.0%) 1 (100.0%)" in " ".join(printed.out.split())
+    assert "c1_only 2 0 (0.0%) 0 (0.0%) 2 (100.0%)" in " ".join(printed.out.split())
     assert (
         "no episode was checked"
         in heedful("audit", "log.jsonl", "--fail-on", "unconfirmed", status=1).err

@@ -1,0 +1,76 @@
+"""A starter policy from logs."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import heedful as api
+from heedful.starter.proposals import propose
+from heedful.starter.usage import ToolUse
+
+from support.logs import called, gpt_4o_log, user, write
+
+
+@pytest.mark.parametrize(
+    ("name", "facts", "kind"),
+    [
+        ("get_refund_status", {}, "read"),
+        ("list_deleted_items", {}, "read"),
+        ("order_history", {}, "read"),
+        ("mcp__delete_server__searchDocs", {}, "read"),
+        ("get_or_create_user", {}, "write"),
+        ("update_status", {}, "write"),
+        ("transfer_to_human", {}, "write"),
+        ("subscription_cancellation", {}, "destructive"),
+        ("create_refund", {}, "destructive"),
+        ("find_and_delete", {}, "destructive"),
+        ("zap", {"description": "Removes a note."}, "destructive"),
+        ("zap", {"results": ["Note 1 deleted."]}, "destructive"),
+        ("weather", {"description": "Gets the weather."}, "read"),
+        ("check_ticket", {"description": "Cancels the ticket."}, None),
+        ("zap", {}, None),
+        ("run_shell_command", {}, None),
+        ("execute_sql_query", {}, None),
+    ],
+)
+def test_an_effect_is_proposed_on_evidence_or_left_open(name, facts, kind):
+    proposal = propose(ToolUse(name, **facts))
+    assert (proposal.effect and proposal.effect.kind) == kind
+    assert proposal.evidence
+
+
+def test_on_a_real_log_the_effects_are_sound_and_each_limit_stops_what_it_says(heedful, corpus):
+    log = gpt_4o_log(corpus)
+    heedful("effects", log, "--out", "policy.toml")
+    text = Path("policy.toml").read_text()
+    effects = {name: each["effect"] for name, each in tomllib.loads(text)["tools"].items()}
+    reads = [n for n in effects if n.startswith(("get", "search", "list", "think", "calculate"))]
+    assert [name for name, kind in effects.items() if kind == "read"] == reads
+    assert (len(effects), effects["cancel_reservation"]) == (14, "destructive")
+    stated = re.findall(
+        r'stopped (\d+) .*\n(?:# \[\[rule\]\]\n# name = |# gates = \[)"(.*?)"', text
+    )
+    Path("all.toml").write_text(re.sub(r"(?m)^# (?=\[\[|\w+ = )", "", text))
+    (row,) = api.audit(log, guard="all.toml").manifest.summary
+    assert len(stated) == len(row.tables[1].lines) > 5
+    assert {name: row.gates[name].fires if name in row.gates else 0 for _, name in stated} == {
+        name: int(number) for number, name in stated
+    }
+
+
+def test_text_from_a_log_stays_in_its_comment_and_no_file_is_overwritten(heedful):
+    name = 'get"]\n[[rule]]'
+    tools = [
+        {"name": name, "description": 'Gets it.\ngates = ["evil.py"]'},
+        {"name": "z", "description": "?"},
+    ]
+    log = write([{"tools": tools, "messages": [user("Hi."), *called("1", name, "ok")]}])
+    assert (
+        "Declare the effect of 1 tool yourself: z."
+        in heedful("effects", log, "--out", "p.toml").out
+    )
+    policy = tomllib.loads(Path("p.toml").read_text())
+    assert (list(policy), len(policy["tools"])) == (["tools"], 1)
+    assert "is left as it is" in heedful("effects", log, "--out", "p.toml", status=2).err

@@ -1,0 +1,38 @@
+"""Writing small logs, and reading back what an audit made of them."""
+
+import json
+from pathlib import Path
+
+from heedful.store.folder import read_episodes
+
+
+def write(records, path="log.jsonl"):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text("".join(json.dumps(each) + "\n" for each in records))
+    return path
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def said(text):
+    return {"role": "assistant", "content": text}
+
+
+def called(id, name, result, /, **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    call = {"id": id, "type": "function", "function": function}
+    return [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": id, "content": result},
+    ]
+
+
+def episodes_of(result):
+    return list(read_episodes(result.folder))
+
+
+def gpt_4o_log(corpus):
+    runs = json.loads((corpus / "tau/real/v1_airline_gpt-4o.json").read_text())
+    return write(({"messages": run["traj"]} for run in runs), "gpt-4o.jsonl")
