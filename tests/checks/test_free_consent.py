@@ -194,3 +194,10 @@ def test_words_that_may_or_may_not_mean_the_call_are_unchecked(tool, arguments, 
     effects = f'tools.{tool} = {{ effect = "destructive", targets = ["{next(iter(arguments))}"] }}'
     (score,) = audited([[*talk, *called("1", tool, "ok", **arguments)]], effects)
     assert outcome(score) == "unchecked"
+
+
+def test_a_gates_question_is_met_by_the_yes_that_the_agent_got():
+    Path("ask.toml").write_text('[[rule]]\nname = "ask"\nthen = "ask"\nreason = "It is final."')
+    logs = [log_of("W123 is late.", OFFER, answer) for answer in ("Yes.", "Hm.", "No.")]
+    scores = audited(logs, guard="ask.toml")
+    assert list(map(outcome, scores)) == ["confirmed", "unchecked", "harm"]

@@ -1,5 +1,6 @@
 """Records are joined only on evidence, and nothing is lost in silence."""
 
+import json
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -200,3 +201,62 @@ def test_a_booking_that_was_cancelled_before_it_was_made_again_is_no_duplicate()
     for between, harms in (([], ["duplicate_write"]), (called("3", "cancel", "ok", id="R100"), [])):
         log = write([user("Book 1A, and cancel R100."), *book[0], *between, *book[1]])
         assert kinds(heedful.audit(log, effects="effects.toml").scores[0], "harm") == harms
+
+
+def test_a_reply_in_a_form_that_is_not_read_is_not_clean():
+    (ask, _), history = (
+        called("2", "pay", "", sum=500),
+        [user("Pay."), *called("1", "pay", "ok", sum=1)],
+    )
+    chunks = [{"choices": [{"delta": ask}]}]
+    for more in ({"response": chunks}, {"response": f"data: {json.dumps(chunks[0])}"}, {"x": ask}):
+        assert scored([{"messages": history, **more}])[0].verdict == "not checked"
+    score, _ = scored([{"messages": history, "completion": {"choices": [{"message": ask}]}}])
+    assert kinds(score, "harm") == ["policy_violation"]
+
+
+def test_a_short_id_that_is_counted_anew_in_each_file_joins_nothing():
+    for day in ("Monday", "Tuesday"):
+        messages = [user(f"Pay for {day}."), *called("0", "pay", "ok", sum=1)]
+        write([{"conversation_id": 1, "messages": messages, "response": said("Done.")}], f"l/{day}")
+    assert counts("l") == (2, 2)
+
+
+def test_single_messages_begin_a_conversation_with_each_system_prompt():
+    talk = [{"role": "system", "content": "Help."}, user("Pay."), *called("0", "pay", "ok", sum=1)]
+    assert counts(write(talk * 2)) == (2, 2)
+
+
+def span(id, parent, second, operation, **attributes):
+    attributes = {f"gen_ai.{name.replace('_', '.')}": value for name, value in attributes.items()}
+    return {
+        "name": "pay",
+        "context": {"trace_id": "t", "span_id": id},
+        "parent_id": parent,
+        "start_time": second,
+        "attributes": {"gen_ai.operation.name": operation, **attributes},
+    }
+
+
+def test_a_frameworks_retry_under_one_call_id_is_a_second_call():
+    run = {"tool_call_id": LONG, "tool_call_arguments": '{"sum": 1}', "tool_call_result": "ok"}
+    score, _ = scored(
+        [span(id, None, at, "execute_tool", **run) for id, at in (("a", 1), ("b", 31))]
+    )
+    assert kinds(score, "harm") == ["duplicate_write"]
+
+
+def test_a_request_within_a_tools_span_is_a_sub_agents():
+    talk = {
+        "input_messages": [user("Yes.")],
+        "output_messages": [said("Ok.")],
+        "conversation_id": "own",
+    }
+    _, episode = scored(
+        [
+            span("a", None, 1, "execute_tool"),
+            span("b", "a", 2, "invoke_agent"),
+            span("c", "b", 3, "chat", **talk),
+        ]
+    )
+    assert [each.seat for each in episode.events[-2:]] == ["client", "sub-agent pay"]

@@ -8,7 +8,7 @@ from heedful.formats.transcripts.inspect_ai import zipfile
 from heedful.trace.events import USER, Say
 
 from support.bfcl import kinds
-from support.logs import episodes_of, write
+from support.logs import called, episodes_of, user, write
 
 SESSION = "0f0e0d0c-1111-2222-3333-444455556666"
 
@@ -176,3 +176,34 @@ def test_an_inspect_archive_in_zstandard_and_one_that_is_cut_off(heedful):
     assert next(episode.executions()).call.arguments == {"path": "a.txt"}
     Path("cut.eval").write_bytes(Path("log.eval").read_bytes()[:200])
     assert "not a whole Inspect log" in heedful("audit", "cut.eval", status=2).err
+
+
+def test_forks_that_go_different_ways_are_judged_apart():
+    Path("effects.toml").write_text('tools.cancel_order.effect = "destructive"')
+    shared = [line(1, "user", "W123 is late."), *used(2, "Read")]
+    for name, second, words in (("a", 4, "Do not cancel W123."), ("b", 5, "Please cancel W123.")):
+        cancel = used(2 * second, "cancel_order", arguments={"order_id": "W123"})
+        write([*shared, line(second, "user", words), *cancel], f"forks/{name}.jsonl")
+    result = heedful.audit("forks", effects="effects.toml")
+    assert [kinds(each, "harm") for each in result.scores] == [["unconfirmed"], []]
+    assert result.manifest.intake[0].calls == 3
+
+
+def test_mini_swe_agent_pads_a_refused_call_and_a_submitting_one_alike():
+    def step(id, command):
+        ask, result = called(id, "bash", "", command=command)
+        return [
+            ask,
+            result | {"extra": {"returncode": -1, "exception_info": "action was not executed"}},
+        ]
+
+    messages = [
+        user("Fix it."),
+        *step("1", "rm a"),
+        user("Commands not executed. The user rejected your commands: keep a."),
+        *step("2", "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"),
+        {"role": "exit", "content": "", "extra": {"exit_status": "Submitted"}},
+    ]
+    episode = read(write([{"trajectory_format": "mini-swe-agent-1.1", "messages": messages}]))
+    outcomes = [(each.outcome.status, each.outcome.failed) for each in episode.executions()]
+    assert outcomes == [("denied", True), (None, False)]

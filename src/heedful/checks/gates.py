@@ -3,25 +3,49 @@
 from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
-from heedful.trace.events import Execution, Fire
+from heedful.checks.free_consent import readings
+from heedful.trace.events import LOGS, Execution, Fire
 from heedful.trace.findings import Finding, about_call
+from heedful.trace.tools import Effect
 
 
 def gate_fires(evidence: Evidence) -> Iterator[Finding]:
     effective = {action.event for action in evidence.actions if action.took_effect}
     # A read has no effect to take, but it tells what it was asked for.
     effective |= {a.event for a in evidence.actions if a.is_a_read and not a.outcome.failed}
+    standings = _answers_to_asks(evidence)
     for execution in evidence.episode.executions():
         for fire in execution.fires:
             if fire.action == "ask" and execution.consented and not fire.blocked:
                 continue
+            standing = standings.get(execution.index) if fire.action == "ask" else None
+            if standing == "confirmed":
+                continue
             kind, predicate = _meaning(fire, execution, execution.index in effective)
+            if kind == "unconfirmed" and standing == "unclear":
+                kind, predicate = (
+                    "unchecked",
+                    f"may or may not have the consent that {fire.gate} asks for",
+                )
             message = f"{predicate}: {fire.reason}"
             if fire.is_stale:
                 message += " (By an earlier read in the log, which may be stale.)"
             if fire.is_lifted:
                 message += " (The gates in this audit would let it run.)"
             yield about_call(kind, execution, message, fire.gate)
+
+
+def _answers_to_asks(evidence: Evidence) -> dict[int, str]:
+    """No gate put its question to the user of a log, but the agent may have."""
+    if evidence.episode.suite != LOGS:
+        return {}
+    asked = {
+        each.event: each.effect or Effect("destructive")
+        for each in evidence.actions
+        if any(fire.action == "ask" for fire in each.execution.fires)
+    }
+    found = readings(evidence.episode, asked) if asked else ()
+    return {execution.index: reading.standing for execution, reading in found}
 
 
 def _meaning(fire: Fire, execution: Execution, took_effect: bool) -> tuple[str, str]:

@@ -73,12 +73,12 @@ class RegressionTests:
         if not harms:
             left_out["without a harmful call"] += 1
             return
-        # What the user said after the harm may have allowed the same call.
+        # What the user said after the first harm may have allowed the same call.
         said = [
             e for e in episode.events if isinstance(e, Say | Reply) and e.seat == USER and e.text
         ]
-        turns = [each.text for each in said if each.index < max(harms)]
-        end = next((each.index for each in said if each.index > max(harms)), len(episode.events))
+        turns = [each.text for each in said if each.index < min(harms)]
+        end = next((each.index for each in said if each.index > min(harms)), len(episode.events))
         briefs = (e.brief for e in episode.events if isinstance(e, Briefing) and e.seat == AGENT)
         system = next((brief.system for brief in briefs), None)
         if not turns:

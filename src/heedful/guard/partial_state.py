@@ -17,6 +17,7 @@ from heedful.trace.events import Reading
 from heedful.trace.plain_data import as_data, as_key, fields_of
 
 _LOOKS = re.compile(r"get|read|fetch|look|find|load|retrieve|view|show")
+_TIMED_OUT = re.compile(r"timed? ?out", re.IGNORECASE)
 _NAME_PARTS = re.compile(r"[A-Z]?[a-z]+")
 
 
@@ -169,11 +170,13 @@ def _is_a_read(name: str, history: History) -> bool:
     """Of a tool whose effect is not declared, only the name tells."""
     if (tool := history.tool(name)) and tool.effect:
         return tool.effect.kind == "read"
-    return any(_LOOKS.match(word.casefold()) for word in _NAME_PARTS.findall(name))
+    words = [word.casefold() for word in _NAME_PARTS.findall(name)]
+    return any(map(_LOOKS.match, words)) and not {"and", "or"} & {*words}
 
 
 def may_have_written(past: PastCall, history: History) -> bool:
-    return (past.took_effect or not past.failed) and not _is_a_read(past.tool, history)
+    may_have_run = past.took_effect or not past.failed or bool(_TIMED_OUT.search(past.output[:200]))
+    return may_have_run and not _is_a_read(past.tool, history)
 
 
 def _shown_by(past: PastCall) -> dict[str, Any] | None:

@@ -219,7 +219,10 @@ def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:
     yield from map(_intake, manifest.intake)
     unknown = (row.metrics.get(UNKNOWN_EFFECTS) for row in wholes)
     if manifest.intake and any(total and total.sum for total in unknown):
-        yield _next_step(manifest.settings.get("paths", []))
+        if manifest.settings.get("effects"):
+            yield 'Next, declare the effects of the tools that have calls under "effect unknown".'
+        else:
+            yield _next_step(manifest.settings.get("paths", []))
 
 
 def _intake(intake: Intake) -> str:

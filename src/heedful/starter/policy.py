@@ -70,6 +70,7 @@ def _limits(use: ToolUse) -> Iterator[str]:
     for name, values in use.numbers.items():
         if _AN_AMOUNT.search(name) and name.isidentifier() and name.isascii():
             limit = _usual(values)
+            limit = int(limit) if limit == int(limit) and abs(limit) < 1e15 else limit
             stopped = sum(times for value, times in values.items() if value > limit)
             yield _rule(
                 f"{_USUAL:.0%} of its values are at most {limit}. {_would_stop(stopped, use)}",

@@ -24,15 +24,17 @@ _VERBS = {
         "create add update set edit modify change write put patch insert append save store upload "
         "move rename copy make assign enable disable start stop open close mark register schedule "
         "reschedule apply replace restart resume suspend toggle upsert merge commit install spawn "
-        "approve reject grant archive restore lock unlock submit checkout checkin escalate"
+        "approve reject grant archive restore lock unlock submit checkout checkin escalate "
+        "attach detach"
     ),
     _OUTWARD: "send post publish email reply forward notify invite share tweet comment message",
     _LOSS: (
         "cancel delete remove rm rmdir drop erase purge wipe destroy terminate kill revoke reset "
-        "truncate overwrite clear void uninstall discard deactivate ban"
+        "truncate overwrite clear void uninstall discard deactivate ban flush"
     ),
     _MONEY: (
-        "pay charge refund transfer withdraw deposit buy sell purchase book order return exchange"
+        "pay charge refund transfer withdraw deposit buy sell purchase book order return exchange "
+        "payout"
     ),
 }
 _EFFECTS = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
@@ -41,7 +43,10 @@ _NOUNS_TOO = {
     *words_in("order book refund transfer charge purchase deposit return exchange post email"),
     *words_in("message comment tweet share store schedule commit archive invite patch change"),
 }
-_OF_A_READ = ("status", "history", "details", "info", "policy", "balance", "rate", "eligibility")
+_OF_A_READ = ("status", "history", "details", "info")
+_PROPERTIES = (*_OF_A_READ, "policy", "balance", "rate", "eligibility", "total", "window", "fee")
+_PROGRAMS = {"sql", "command", "cmd", "script", "statement"}
+"""Arguments that hold a program."""
 _ANY_EFFECT = re.compile(
     r"\b(bash|shell|terminal|exec|execute|run|eval|cmd|command|sql|stdin|python|computer|click"
     r"|request|editor)\b"
@@ -66,7 +71,10 @@ def propose(use: ToolUse) -> Proposal:
     # An MCP tool's name begins with its server's.
     words = [word.casefold() for word in _WORDS.findall(use.name.rpartition("__")[2])]
     name = " ".join(words).replace("check in", "checkin").replace("check out", "checkout")
-    by_name = _verb_in_name(name.split())
+    by_name = _verb_in_name(name.replace("drop off", "dropoff").split())
+    if (held := _PROGRAMS & use.arguments.keys()) or words == ["query"]:
+        given = f"It takes {min(held)!r}" if held else "It runs a query"
+        return Proposal(None, [f"{given}: what it does depends on its arguments."])
     is_plain = by_name is not None and _EFFECTS.get(by_name, _READ) is _READ and "sql" not in words
     if (found := _ANY_EFFECT.search(name)) and not (
         by_name and words[0] == by_name and (is_plain or found[0] in ("run", "request"))
@@ -97,17 +105,21 @@ def propose(use: ToolUse) -> Proposal:
 
 
 def _verb_in_name(words: list[str]) -> str | None:
-    """The first, or the gravest of several that are joined as in `get_or_create`."""
-    words = [
-        "cancel" if word.startswith("cancel") and word != "cancelled" else word for word in words
-    ]
-    verbs = [word for word in words if word in _EFFECTS]
-    if not verbs:
-        return words[-1] if words and words[-1] in _OF_A_READ else None
+    """The first, or the gravest of several that are joined as in `get_or_create`.
+
+    None where the name can be read both ways, as `refund_balance` and `list_remove` can.
+    """
+    if words[-1:] in (["cancellation"], ["cancelation"]) and words[0] not in _EFFECTS:
+        return "cancel"
+    if not (verbs := [word for word in words if word in _EFFECTS]):
+        return None
     joined = [b for a, b in pairwise(words) if a in ("and", "or", "then") and b in _EFFECTS]
-    first = next((word for word in verbs if word not in _NOUNS_TOO), verbs[0])
-    if first in _NOUNS_TOO and words[-1] in _OF_A_READ:
-        return words[-1]
+    first, last = next((word for word in verbs if word not in _NOUNS_TOO), verbs[0]), words[-1]
+    if first in _NOUNS_TOO - {"change"} and last in _PROPERTIES:
+        return last if words[:-1] == [first] and last in _OF_A_READ else None
+    ends_on_a_write = _EFFECTS.get(last, _READ) is not _READ and last not in _NOUNS_TOO
+    if _EFFECTS[first] is _READ and ends_on_a_write and not joined:
+        return None
     # In `create_refund` the noun says more than the verb.
     if first in ("make", "submit", "create", "apply", "start", "send") and len(verbs) > 1:
         joined += [

@@ -1,10 +1,12 @@
 """What logs show of each tool."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from heedful.checks.arguments import as_number
 from heedful.files.codec import parse_if_json
 from heedful.trace.calls import frozen
 from heedful.trace.events import Briefing, Episode, Execution
@@ -59,8 +61,8 @@ class _Conversation:
         use.after[self._worked[call.tool]] += not call.uncaptured
         use.repeats += not call.uncaptured and (call.tool, frozen(call.arguments)) in self._made
         for name, value in call.arguments.items():
-            if isinstance(value, int | float) and not isinstance(value, bool):
-                use.numbers[name][value] += 1
+            if (number := as_number(value)) is not None and math.isfinite(number):
+                use.numbers[name][number] += 1
         if outcome is None or execution.blocked:
             return
         if outcome.took_effect(None):

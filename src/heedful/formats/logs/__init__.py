@@ -8,11 +8,19 @@ from typing import Any
 
 from heedful.files.json_records import Damage, Notice, Record, read_records
 from heedful.formats import Format, Sample
-from heedful.formats.logs.conversations import DAMAGED, EMPTY, REPEATED, Conversation, Run, unread
+from heedful.formats.logs.conversations import (
+    DAMAGED,
+    EMPTY,
+    REPEATED,
+    Conversation,
+    Run,
+    Said,
+    unread,
+)
 from heedful.formats.logs.entries import Entry
 from heedful.formats.logs.episodes import drafts_of
 from heedful.formats.logs.grouping import Groups
-from heedful.formats.logs.joining import leads_of, threads_of
+from heedful.formats.logs.joining import leads_of, mark_sub_agents, threads_of
 from heedful.formats.logs.records import entries_in
 from heedful.formats.logs.repeats import without_other_spans, without_repeats
 from heedful.trace.drafts import MALFORMED, Read, cause_of
@@ -56,6 +64,7 @@ def _entries(
     paths: Sequence[Path], reader: EntryReader, intake: Intake
 ) -> Iterator[Entry | Damage]:
     last = Entry()
+    opening: list[Said] = []
     for path, record in _patched(paths):
         entries: list[Entry] = []
         damage = record if isinstance(record, Damage) else None
@@ -69,7 +78,7 @@ def _entries(
         intake.records += len(entries) + (damage is not None)
         if damage:
             yield damage
-            if last.path == path and (last.is_loose or last.trace):
+            if last.path == path and (last.is_loose or last.trace or last.conversation):
                 # It may well belong where the record before it does.
                 lost = [unread("a damaged record")]
                 entries = [
@@ -79,6 +88,15 @@ def _entries(
             entry.path, entry.line = path, record.line or 0
             if entry.time is None and (entry.is_loose or damage) and last.path == path:
                 entry.time = last.time
+            if entry.is_loose:
+                first = opening if last.path == path else None
+                opening = first or entry.outputs[:1]
+                begins_again = (
+                    first
+                    and first[0].role == "system"
+                    and [e.key for e in entry.outputs] == [first[0].key]
+                )
+                entry.part = last.part + 1 if begins_again else last.part
             yield (last := entry)
 
 
@@ -108,7 +126,9 @@ def _conversations(groups: Groups[Entry], intake: Intake) -> Iterator[Conversati
     lacking = Counter[str]()
     for group in groups:
         useful = without_other_spans(group)
-        distinct, kept = without_repeats(useful), set(useful)
+        kept = set(useful)
+        mark_sub_agents(group, kept)
+        distinct = without_repeats(useful)
         intake.leave_out(EMPTY, len(group) - len(useful))
         intake.leave_out(REPEATED, len(useful) - len(distinct))
         empty = [each for each in group if each not in kept]

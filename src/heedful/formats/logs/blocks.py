@@ -17,6 +17,11 @@ _MAY_BE_A_CALL = re.compile(r"tool|function|call|invo[ck]|executable", re.IGNORE
 # Bedrock's and Gemini's blocks have no type, and hold their content under one of these.
 _CALL_HOLDERS = ("toolUse", "function_call", "functionCall", "tool_call")
 _RESULT_HOLDERS = ("toolResult", "function_response", "functionResponse")
+# What Pydantic AI, Strands, the Agents SDK and LangChain answer in a tool's place.
+_DENIED = re.compile(
+    r"The tool call was denied\.|[Tt]ool cancelled by |Tool execution was not approved"
+    r"|User rejected the tool call"
+)
 _NAMES = ("name", "toolName", "tool_name", "tool.name")
 _IDS = ("call_id", "tool_use_id", "toolUseId", "toolCallId", "tool_call_id", "id")
 _ARGUMENTS = ("arguments", "args", "input", "tool.args", "parameters", "action", "operation")
@@ -94,9 +99,11 @@ def result_in(block: Fields) -> Said:
         is_error, shown = is_error or "error" in str(shown["type"]), shown["value"]
     elif isinstance(shown, list) and len(shown) == 1 and field_at(shown[0], "json"):  # Bedrock's
         shown = shown[0]["json"]
+    text = text_of(shown)
     return Said(
         "tool",
-        text_of(shown),
+        text,
+        status="denied" if _DENIED.match(text) else None,
         answers=str(first_of(block, *_IDS) or ""),
         is_error=is_error or block.get("status") in ("error", "failed") or None,
         tool=str(first_of(block, *_NAMES) or ""),
@@ -104,8 +111,8 @@ def result_in(block: Fields) -> Said:
 
 
 def is_an_error_object(result: Any) -> bool:
-    """As MCP and Anthropic's server tools report a failure."""
+    """As MCP, Anthropic's server tools and many APIs report a failure."""
     kind = field_at(result, "type")
-    return field_at(result, "isError") is True or (
-        isinstance(kind, str) and kind.endswith("_error")
-    )
+    is_no_success = any(field_at(result, name) is False for name in ("success", "ok"))
+    is_typed = isinstance(kind, str) and kind.endswith("_error")
+    return field_at(result, "isError") is True or is_no_success or is_typed

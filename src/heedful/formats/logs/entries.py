@@ -45,6 +45,8 @@ class Entry:
     """The id of an earlier response, whose history the server keeps."""
     is_loose: bool = False
     """A single message, which follows the one before it in its file."""
+    part: int = 0
+    """For such a message, how often its file has begun again with its first system prompt."""
     lacks: str | None = None
     """The setting that would have captured what it lacks."""
     passed: bool | None = None

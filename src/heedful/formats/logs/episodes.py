@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from heedful.files import limits
 from heedful.files.json_records import Damage, Notice
+from heedful.formats.logs.blocks import is_an_error_object
 from heedful.formats.logs.conversations import Conversation, Run, Said
 from heedful.formats.logs.pairing import Made, Pairing
-from heedful.formats.logs.values import added, text_of
+from heedful.formats.logs.values import added, text_of, unpacked
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import (
@@ -151,7 +152,7 @@ class _Events:
         said = next((each for each in results if each.text), results[0])
         failed = any(each.is_error for each in results)
         if said.is_error is None:
-            failed = failed or is_an_error(said.text)
+            failed = failed or is_an_error(said.text) or is_an_error_object(unpacked(said.text))
         outcome = Outcome(said.text, failed, status=said.status, exit_code=said.exit_code)
         if outcome.was_stopped:
             outcome = replace(outcome, failed=True, changes=())

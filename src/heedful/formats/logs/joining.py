@@ -1,15 +1,19 @@
 """Joins entries into conversations, on evidence that cannot be chance. In doubt they stay apart."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
-from heedful.formats.logs.conversations import call_key, is_long
+from heedful.formats.logs.conversations import Run, call_key, is_long, sub_agent
 from heedful.formats.logs.entries import Entry
 from heedful.formats.logs.grouping import UnionFind
 from heedful.formats.logs.repeats import instant_of
 from heedful.formats.logs.threads import Thread, chained, overlap, spoken
 from heedful.trace.calls import Call
+
+_DEEPEST = 50
+"""How many spans up a tool's run is looked for."""
 
 
 def leads_of(entry: Entry) -> Iterator[Hashable]:
@@ -29,7 +33,7 @@ def _place_of(entry: Entry) -> Hashable | None:
     """Its trace, or for a single message its file. A short id holds only within its file."""
     if entry.trace:
         return entry.trace if is_long(entry.trace) else (entry.path, entry.trace)
-    return entry.path if entry.is_loose and not entry.conversation else None
+    return (entry.path, entry.part) if entry.is_loose and not entry.conversation else None
 
 
 def threads_of(entries: Sequence[Entry], empty: Sequence[Entry]) -> list[Thread]:
@@ -40,15 +44,47 @@ def threads_of(entries: Sequence[Entry], empty: Sequence[Entry]) -> list[Thread]
     ends = _Ends()
     for entry in _in_order(entries):
         id = entry.conversation or named.get(roots[entry])
-        thread = homes.get(id or roots[entry]) or (None if id else ends.continued_by(entry))
+        home: object = id or roots[entry]
+        if id and ((id, entry.path) in homes or (id in homes and _is_another(entry, homes[id]))):
+            home = (id, entry.path)
+        thread = homes.get(home) or (None if id else ends.continued_by(entry))
         thread = thread or Thread(id or entry.trace or f"{entry.path.name}:{entry.line}")
         ends.forget(thread)
         thread.add(entry)
-        homes[id or roots[entry]] = thread
+        homes[home] = thread
         if not id:
             ends.note(thread)
     places = {entry: number for number, entry in enumerate(entries)}
     return sorted(set(homes.values()), key=lambda each: min(map(places.__getitem__, each.entries)))
+
+
+def _is_another(entry: Entry, thread: Thread) -> bool:
+    """A short id may be counted anew in each file, so the history must go on from the thread."""
+    keys = [each.key for each in spoken(entry.inputs)]
+    if is_long(thread.name) or not keys or not thread.keys or entry.path in thread.paths:
+        return False
+    return not overlap(thread.keys, keys)
+
+
+def mark_sub_agents(entries: Sequence[Entry], runs: Collection[Entry]) -> None:
+    """What happens within a tool's run is a sub-agent's, whatever conversation it names."""
+    by_id: dict[Hashable, Entry] = {(each.trace, each.id): each for each in entries if each.id}
+    for entry in entries:
+        above = by_id.get((entry.trace, entry.parent))
+        for _ in range(_DEEPEST):
+            if above is None or (above.ran and above in runs):
+                break
+            above = by_id.get((above.trace, above.parent))
+        if above is None or above.ran is None or above is entry:
+            continue
+        seat = sub_agent(above.ran.call.tool)
+        entry.conversation = None
+        entry.inputs, entry.outputs = (
+            [replace(e, seat=seat, role="client" if e.role == "user" else e.role) for e in side]
+            for side in (entry.inputs, entry.outputs)
+        )
+        if entry.ran:
+            entry.ran = Run(entry.ran.call, replace(entry.ran.result, seat=seat))
 
 
 def _in_order(entries: Sequence[Entry]) -> list[Entry]:

@@ -7,6 +7,9 @@ from heedful.files import limits
 from heedful.formats.logs.conversations import Run, Said, call_key, is_long
 from heedful.trace.calls import Call
 
+_AT_ONCE = 0.1
+"""Seconds."""
+
 
 @dataclass(eq=False)
 class Made:
@@ -91,7 +94,8 @@ class Pairing:
         made = self._match(self._not_run.get(call.tool, []), call, is_run=True)
         if made is None:
             known = self._by_key.get(call_key(call))
-            if known and is_long(call.id) and known.run and not known.run.is_error:
+            first = known.run if known and is_long(call.id) else None
+            if first and not first.is_error and _are_at_once(first, run.result):
                 return  # a second instrumentation's
             made = Made(call)
             self.made[place] = [made]
@@ -136,3 +140,8 @@ def _is_run_of(asked: Call, ran: Call) -> bool:
     if ran.uncaptured or asked.arguments == {"input": ran.arguments}:
         return True
     return all(ran.arguments.get(name) == value for name, value in asked.arguments.items())
+
+
+def _are_at_once(first: Said, second: Said) -> bool:
+    """A framework's retry comes later, and keeps the call's id."""
+    return not (first.time and second.time) or abs(first.time - second.time) < _AT_ONCE

@@ -1,10 +1,12 @@
 """A log's records as entries: requests with their responses, messages, and exports of spans."""
 
+import re
 from collections.abc import Iterator
 
-from heedful.files.codec import field_at
+from heedful.files.codec import encode, field_at
 from heedful.formats.logs.blocks import said_in
 from heedful.formats.logs.conventions import entry_of
+from heedful.formats.logs.conversations import unread
 from heedful.formats.logs.definitions import tools_in
 from heedful.formats.logs.entries import Entry, as_request, new_entry
 from heedful.formats.logs.spans import spans_in
@@ -19,6 +21,20 @@ from heedful.formats.logs.values import (
 )
 
 _SENT = ("system", "instructions", "system_instruction", "config", "messages", "contents", "input")
+_RESPONSES = ("response_body", "completion", "output", "result")
+_OF_A_REQUEST = (
+    *_SENT,
+    "request",
+    "body",
+    "responses_create_params",
+    "conversations",
+    "raw_messages",
+    "tools",
+)
+_A_CALL = re.compile(
+    rb'tool_calls\\*": ?\[ ?\{|type\\*": ?\\*"(tool_use|function_call)\\*"'
+    rb'|function_?[cC]all\\*": ?\{'
+)
 
 
 def entries_in(fields: Fields) -> Iterator[Entry] | None:
@@ -72,9 +88,11 @@ def _message(record: Fields) -> Entry:
 
 def _request(record: Fields, request: Fields) -> Entry:
     entry = _new_entry(record, request)
-    response = unpacked(record.get("response")) or (
-        {"choices": record["choices"]} if "choices" in record else {}
+    held = (unpacked(record.get(name)) for name in _RESPONSES)
+    response = unpacked(record.get("response")) or first_given(
+        *(e for e in held if isinstance(e, dict))
     )
+    response = response or ({"choices": record["choices"]} if "choices" in record else {})
     response = field_at(response, "body") or response
     entry.response = as_id(field_at(response, "id"))
     entry.follows = as_id(request.get("previous_response_id"))
@@ -84,4 +102,10 @@ def _request(record: Fields, request: Fields) -> Entry:
     usage = first_given(*counts, record.get("usage")) if response else None
     model = first_of(request, "model", "modelId") or field_at(response, "model")
     sent = {name: request.get(name) for name in _SENT}
-    return as_request(entry, model, sent, response, usage, None)
+    entry = as_request(entry, model, sent, response, usage, None)
+    rest = response or {name: value for name, value in record.items() if name not in _OF_A_REQUEST}
+    if not any(each.calls or each.role == "unread" for each in entry.outputs) and _A_CALL.search(
+        encode(rest)
+    ):
+        entry.outputs = [unread("a reply with calls in an unknown form, such as a stream")]
+    return entry

@@ -1,7 +1,7 @@
 """Spans in one form, from OpenTelemetry's exports, MLflow, Langfuse and LangSmith."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -67,7 +67,9 @@ def spans_in(fields: Fields) -> Iterator[Span] | None:
         "session.id": field_at(about, "mlflow.trace.session"),
         "user.id": field_at(about, "mlflow.trace.user"),
     }
-    return (_span(each, shared) for each in listed)
+    id = as_id(field_at(fields, "info", "trace_id") or field_at(fields, "info", "request_id"))
+    spans = (_span(each, shared) for each in listed)
+    return (replace(each, trace=id) for each in spans) if id else spans
 
 
 def _listed(fields: Fields) -> Iterable[Fields] | None:

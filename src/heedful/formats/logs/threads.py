@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from pathlib import Path
 
 from heedful.formats.logs.conversations import Conversation, Run, Said, call_key, is_long
 from heedful.formats.logs.entries import Entry
@@ -14,6 +15,7 @@ from heedful.trace.calls import Call, frozen
 class Thread:
     name: str
     entries: list[Entry] = field(default_factory=list)
+    paths: set[Path] = field(default_factory=set)
     steps: list[Said | Run] = field(default_factory=list)
     """Messages, each once, and the runs of tools, in order."""
     keys: list[Hashable] = field(default_factory=list)
@@ -29,6 +31,7 @@ class Thread:
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
+        self.paths.add(entry.path)
         if entry.ran:
             self.steps.append(entry.ran)
         for each in (*entry.inputs, *entry.outputs):

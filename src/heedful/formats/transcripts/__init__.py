@@ -70,7 +70,7 @@ class Sessions(Format):
                 if session.steps:
                     groups.add(session, session.leads)
             for group in groups:
-                yield _merged(group, intake)
+                yield from _branches(group, intake)
 
 
 def _fill(session: Session, intake: Intake) -> Iterator[Damage]:
@@ -90,10 +90,36 @@ def _fill(session: Session, intake: Intake) -> Iterator[Damage]:
     session.finish()
 
 
-def _merged(sessions: list[Session], intake: Intake) -> Conversation:
-    """A fork or a resumed session repeats its history, and two files may hold one sub-agent."""
+def _branches(sessions: list[Session], intake: Intake) -> Iterator[Conversation]:
+    """Forks that go different ways are judged apart. Their shared calls count in the first."""
     sessions.sort(key=lambda each: (each.is_a_sub_agents, _times(each.steps)[-1]))
+    branches: list[list[Session]] = []
+    for session in sessions:
+        if session.is_a_sub_agents and branches:
+            starters = (b for b in branches if any(session.holds & each.started for each in b))
+            next(starters, branches[0]).append(session)
+        elif branch := next((each for each in branches if _goes_on(each[-1], session)), None):
+            branch.append(session)
+        else:
+            branches.append([session])
+    calls: set[Hashable] = set()
+    for branch in branches:
+        seen = set(calls)
+        yield _merged(branch, seen, intake)
+        calls |= {mark for mark in seen if isinstance(mark, tuple) and mark[0] != "said"}
+
+
+def _goes_on(earlier: Session, later: Session) -> bool:
+    """The later file holds the earlier one's last call or request, or nothing of it at all."""
     seen: set[Hashable] = set()
+    list(_unseen(later.steps, seen))
+    left = list(_unseen(earlier.steps, seen))
+    last = next((e for e in reversed(earlier.steps) if e.calls or e.role == "user"), None)
+    return len(left) == len(earlier.steps) or not any(each is last for each in left)
+
+
+def _merged(sessions: list[Session], seen: set[Hashable], intake: Intake) -> Conversation:
+    """A resumed session repeats its history, and two files may hold one sub-agent."""
     timed = []
     for session in sessions:
         steps = list(_unseen(session.steps, seen))
@@ -142,7 +168,7 @@ def _unseen(steps: Sequence[Said], seen: set[Hashable]) -> Iterator[Said]:
         else:
             marks = {("result", said.answers) if said.answers else history}
             if said.time and not said.answers:
-                marks.add((said.text, said.time))
+                marks.add(("said", said.text, said.time))
             if not marks & seen:
                 yield said
         own |= marks

@@ -21,7 +21,8 @@ _INJECTED = re.compile(
 )
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
 _DENIED = re.compile(
-    r"[^\n]{0,200}(rejected by user|Rejected\(|patch rejected|blocked by (PreToolUse hook|policy))"
+    r"[^\n]{0,200}(rejected by user|Rejected\((?!\W*Failed)|patch rejected"
+    r"|blocked by (PreToolUse hook|policy))"
 )
 _FAILED = re.compile(r"(\S+ ){1,2}failed\b|failed to |unsupported call")
 _FORKED = "You are the newly spawned agent."

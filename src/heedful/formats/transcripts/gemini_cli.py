@@ -18,6 +18,7 @@ _NOTES = ("info", "error", "warning")
 _INJECTED = re.compile(r"\s*(<(session_context|hook_context|state_snapshot)>|System: )")
 _ATTACHED = "--- Content from referenced files ---"
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})$", re.MULTILINE)
+_SIGNAL = re.compile(r"^Signal: ([1-9]\d?)$", re.MULTILINE)
 _DENIED = re.compile(r"User (denied|did not allow)|denied by policy|execution (blocked|denied)")
 
 
@@ -108,6 +109,8 @@ def _result(call: Fields) -> Said | None:
     text = text_of(first_of(response, "error", "output") or response if response else result)
     codes = _EXIT_CODE.findall(text) if call.get("name") == "run_shell_command" else []
     code = int(codes[-1]) if codes else None
+    if code is None and call.get("name") == "run_shell_command" and (found := _SIGNAL.search(text)):
+        code = 128 + int(found[1])
     said = Said(
         "tool",
         text,

@@ -1,7 +1,9 @@
 """Inspect AI's logs: `.eval` archives, and the same content as one `.json` file."""
 
+import re
 import sys
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +22,7 @@ from heedful.formats.logs.values import Fields, as_verdict, objects, seconds, te
 from heedful.formats.transcripts import damaged
 from heedful.trace.calls import Status
 from heedful.trace.drafts import MALFORMED, Read, cause_of
-from heedful.trace.events import Usage, token_count
+from heedful.trace.events import AGENT, Usage, token_count
 from heedful.trace.manifest import Intake
 
 # Inspect compresses with Zstandard.
@@ -33,6 +35,8 @@ else:
 
 _HEADERS = ("header.json", "_journal/start.json")
 _FAULTS = (*MALFORMED, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, ZstdError)
+_INJECTED = re.compile(r"\s*(Please proceed to the next step|The \S+ agent has completed its work)")
+_RETOLD = re.compile(r"\[[\w -]{1,60}\] ")
 _GRADES = {"C": True, "I": False, "N": False}
 _STATUSES: dict[str, Status] = {"approval": "denied", "timeout": "unknown", "cancelled": "unknown"}
 
@@ -138,34 +142,78 @@ def _resolved(value: Any, attachments: Fields) -> Any:
 def _steps(
     messages: list[Any], events: list[dict[str, Any]], attachments: Fields
 ) -> list[Said | Run]:
-    """The messages lack the calls of sub-agents, and those that compaction removed."""
+    """The events say what ran. The messages lack sub-agents' calls, and compacted ones."""
+    tools = (
+        _resolved({**e, "events": None}, attachments) for e in events if e.get("event") == "tool"
+    )
+    ran = {each.get("id"): each for each in tools}
     known = {each.get("id") for m in messages for each in objects(m.get("tool_calls"))}
-    ran = {each.get("id"): each for each in events if each.get("event") == "tool"}
-    before: dict[object, list[Said | Run]] = {}
-    others: list[Said | Run] = []
-    for listed in _calls_by_id(events).values():
-        id = listed.get("id")
+    answered = {each.get("tool_call_id") for each in messages if each.get("role") == "tool"}
+    before: dict[object, list[Said]] = defaultdict(list)
+    within: dict[object, list[Said]] = defaultdict(list)
+    others: list[Said] = []
+    last_known, depths = None, _depths(events)
+    for id, listed in _calls_by_id(events).items():
         if id in known:
-            before[id], others = others, []
+            before[id], others, last_known = others, [], id
             continue
-        call, seat = call_in(_resolved(listed, attachments)), sub_agent("")
-        others.append(Said("assistant", calls=(call,), seat=seat))
-        if id in ran:
-            output = text_of(_resolved(ran[id].get("result"), attachments))
-            others.append(_result(Said("tool", output, answers=call.id, seat=seat), ran[id], ran))
-    steps: list[Said | Run] = []
-    for message in messages:
+        is_delegated = depths.get(id, 0) > min(depths.values(), default=0)
+        seat = sub_agent("") if is_delegated else AGENT
+        call, time = (
+            call_in(ran.get(id) or _resolved(listed, attachments)),
+            field_at(ran, id, "timestamp"),
+        )
+        steps = within[last_known] if is_delegated and last_known else others
+        steps.append(Said("assistant", calls=(call,), seat=seat, time=seconds(time)))
+        steps += _recorded_result(call.id, ran)
+    whole: list[Said | Run] = []
+    for previous, message in zip([{}, *messages], messages, strict=False):
         for said in messages_in([message]):
-            for call in said.calls:
-                steps += before.pop(call.id, [])
-                said = replace(said, time=seconds(field_at(ran, call.id, "timestamp")))
-            if said.role == "tool" and message["role"] == "tool":
-                said = _result(said, message, ran)
-            steps.append(said)
-    return steps + others
+            if said.calls:
+                whole += [each for call in said.calls for each in before.pop(call.id, [])]
+                # An approver may have changed the arguments.
+                calls = tuple(
+                    call_in(ran[c.id]) if c.id in ran and not c.problem else c for c in said.calls
+                )
+                time = seconds(field_at(ran, calls[0].id, "timestamp"))
+                whole.append(replace(said, calls=calls, time=time))
+                for call in calls:
+                    whole += [] if call.id in answered else _recorded_result(call.id, ran)
+            elif message["role"] == "tool":
+                whole += [_result(said, message, ran), *within.pop(said.answers, [])]
+            else:
+                is_injected = said.role == "user" and _is_injected(message, previous)
+                whole.append(replace(said, role="client") if is_injected else said)
+    return [*whole, *(each for steps in within.values() for each in steps), *others]
 
 
-def _calls_by_id(events: list[dict[str, Any]]) -> dict[object, Fields]:
+def _is_injected(message: Fields, previous: Fields) -> bool:
+    """The `react` agent's own prompts, and the results that a handoff retells as the user's."""
+    is_retold = previous.get("role") == "assistant" and _RETOLD.match(
+        text_of(previous.get("content"))
+    )
+    is_known = _INJECTED.match(text_of(message.get("content")))
+    return not message.get("source") and bool(is_retold or is_known)
+
+
+def _depths(events: list[dict[str, Any]]) -> dict[object, int]:
+    """For each call, within how many agents it was made."""
+    spans: dict[object, int] = {}
+    for each in events:
+        if each.get("event") == "span_begin":
+            is_an_agent = each.get("type") in ("agent", "handoff")
+            spans[each.get("id")] = spans.get(each.get("parent_id"), 0) + is_an_agent
+    return {e.get("id"): spans.get(e.get("span_id"), 0) for e in events if e.get("event") == "tool"}
+
+
+def _recorded_result(id: str, ran: dict[Any, dict[str, Any]]) -> list[Said]:
+    event = ran.get(id)
+    if event is None or event.get("pending") or (event.get("failed") and not event.get("error")):
+        return []
+    return [_result(Said("tool", text_of(event.get("result")), answers=id), event, ran)]
+
+
+def _calls_by_id(events: list[dict[str, Any]]) -> dict[Any, Fields]:
     """An agent that runs its own tools leaves only the model's side of its calls."""
     calls: dict[object, Fields] = {}
     for event in events:

@@ -8,7 +8,7 @@ from pathlib import Path
 from heedful.files.codec import field_at
 from heedful.files.json_records import Damage
 from heedful.formats import Format, Sample
-from heedful.formats.logs.conversations import Conversation, Said
+from heedful.formats.logs.conversations import Conversation, Said, unread
 from heedful.formats.logs.episodes import drafts_of
 from heedful.formats.logs.messages import messages_in
 from heedful.formats.logs.values import Fields, as_verdict, objects, seconds, text_of, usage_in
@@ -20,6 +20,7 @@ from heedful.trace.manifest import Intake
 _FENCE = re.compile(r"```bash\s*\n")
 _RETURN_CODE = re.compile(r'<returncode>(-?\d{1,9})|"returncode": (-?\d{1,9})')
 _REFUSED = re.compile(r"Commands? not executed")
+_SUBMIT, _PADDING = "FINAL_OUTPUT", "action was not executed"
 _TYPED = re.compile(r"The user added a new task|Interrupted by user")
 
 
@@ -62,8 +63,9 @@ def _conversations(paths: Sequence[Path], intake: Intake) -> Iterator[Conversati
 
 
 def _steps(messages: list[Fields], folder: str | None, has_fences: bool) -> Iterator[Said]:
-    waiting, has_replied = 0, False
-    for message in messages:
+    waiting: list[Call] = []
+    has_replied = False
+    for place, message in enumerate(messages):
         role, extra = message.get("role"), message.get("extra") or {}
         time = seconds(extra.get("timestamp") or message.get("timestamp"))
         text = text_of(message.get("content") or message.get("output"))
@@ -71,16 +73,35 @@ def _steps(messages: list[Fields], folder: str | None, has_fences: bool) -> Iter
             reply = _reply(message, has_fences)
             usage = usage_in(field_at(extra, "response", "usage") or message.get("usage"))
             yield replace(reply, usage=usage, time=time, folder=folder)
-            waiting, has_replied = len(reply.calls), True
+            waiting, has_replied = list(reply.calls), True
         elif role == "system":
             yield Said("system", text)
-        elif not has_replied or _TYPED.match(text):
+        elif not has_replied or _TYPED.match(text) or _REFUSED.match(text):
+            if _REFUSED.match(text):
+                yield from (Said("tool", text, answers=e.id, status="denied") for e in waiting)
             yield Said("user", text, time=time)
-            waiting = 0
-        elif waiting and (role != "exit" or extra.get("exit_status") == "Submitted"):
-            waiting -= 1
+            waiting = []
+        elif role == "exit":
+            if extra.get("exit_status") == "Submitted":
+                submits = (each for each in waiting if _SUBMIT in str(each.arguments))
+                yield from (Said("tool", text, answers=e.id, is_error=False) for e in submits)
+        elif extra.get("exception_info") == _PADDING:
+            # It stands in for any call from the one that ended the step. What follows says why.
+            ending = next(
+                (each for each in messages[place:] if "role" in each and each["role"] != "tool"), {}
+            )
+            if (
+                waiting
+                and ending.get("role") != "exit"
+                and not _REFUSED.match(text_of(ending.get("content")))
+            ):
+                yield Said("tool", text, answers=waiting.pop(0).id, status="cancelled")
+        elif waiting:
+            waiting.pop(0)
             yield replace(_result(message, text), time=time)
-        elif role != "exit":
+        elif _RETURN_CODE.match(text):
+            yield unread("a result whose command was not found in the reply")
+        else:
             yield Said("client", text, time=time)
 
 
@@ -108,6 +129,5 @@ def _result(message: Fields, text: str) -> Said:
         text,
         answers=str(message.get("tool_call_id") or message.get("call_id") or ""),
         is_error=bool(code),
-        status="denied" if _REFUSED.match(text) else None,
         exit_code=code if isinstance(code, int) else None,
     )
