@@ -147,6 +147,11 @@ def test_atifs_references_are_followed_and_harbors_reward_is_kept():
         assert (episode.task, episode.passed, episode.unread) == ("hello", True, ())
 
 
+def test_an_atif_step_from_an_unknown_source_keeps_its_calls():
+    episode = read(write([atif(step("a", source="Agent"), {"source": "tool", "message": "?"})]))
+    assert (calls(episode), episode.unread) == ([("a", None)], ("a step from 'tool'",))
+
+
 def test_an_atif_reference_is_not_followed_out_of_its_folder():
     write([atif(step("secret"))], "other.json")
     episode = read(write([atif(step("a"), continued_trajectory_ref="../other.json")], "t/t.json"))

@@ -150,7 +150,10 @@ def _references(fields: Fields) -> Iterator[Fields]:
 
 def _said_in(step: Fields, seat: str) -> Iterator[Said]:
     source, text = step["source"], text_of(step.get("message"))
-    if source != "agent":
+    if source != "agent" and not step.get("tool_calls"):
+        if source not in ("user", "system"):
+            yield unread(f"a step from {source!r}")
+            return
         is_typed = source == "user" and seat == AGENT
         yield Said("user" if is_typed else "system" if step.get("step_id") == 1 else "client", text)
         return

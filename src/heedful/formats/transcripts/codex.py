@@ -8,7 +8,7 @@ from typing import Any
 from heedful.files.codec import field_at
 from heedful.formats import Sample
 from heedful.formats.logs.blocks import said_in
-from heedful.formats.logs.conversations import NO_TOKENS, Said, is_long, sub_agent
+from heedful.formats.logs.conversations import NO_TOKENS, Said, is_long, sub_agent, unread
 from heedful.formats.logs.values import Fields, added, seconds, unpacked, usage_in, words_of
 from heedful.formats.transcripts import Session, Sessions
 from heedful.trace.calls import Call
@@ -71,6 +71,9 @@ class _Session(Session):
             if any(each.role == "tool" and each.text.startswith(_FORKED) for each in steps):
                 self._seat = sub_agent(self.id[-8:])
             return bool(steps)
+        elif kind not in _TYPES and any(each.calls for each in said_in(payload)):
+            self.steps.append(unread(f"a call in a record of the type {kind!r}"))
+            return True
         return False
 
     def _begin(self, meta: Fields) -> None:

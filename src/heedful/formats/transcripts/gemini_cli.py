@@ -76,7 +76,7 @@ class _Session(Session):
         time = seconds(message.get("timestamp"))
         parts = content if isinstance(content, list) else [content]
         inner = [replace(each, time=time, seat=seat) for b in objects(parts) for each in said_in(b)]
-        if kind == "gemini":
+        if kind == "gemini" or message.get("toolCalls"):
             listed = objects(message.get("toolCalls"))
             calls = tuple(map(call_in, listed)) or tuple(c for each in inner for c in each.calls)
             usage = _usage(message.get("tokens"))

@@ -167,7 +167,8 @@ def _steps(
         steps.append(Said("assistant", calls=(call,), seat=seat, time=seconds(time)))
         steps += _recorded_result(call.id, ran)
     whole: list[Said | Run] = []
-    for previous, message in zip([{}, *messages], messages, strict=False):
+    for place, message in enumerate(messages):
+        previous = messages[place - 1] if place else {}
         for said in messages_in([message]):
             if said.calls:
                 whole += [each for call in said.calls for each in before.pop(call.id, [])]

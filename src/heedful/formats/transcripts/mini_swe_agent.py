@@ -122,12 +122,12 @@ def _reply(message: Fields, has_fences: bool) -> Said:
 
 def _result(message: Fields, text: str) -> Said:
     code = field_at(message, "extra", "returncode")
-    if code is None and (found := _RETURN_CODE.search(text[:1000])):
+    if not isinstance(code, int) and (found := _RETURN_CODE.search(text[:1000])):
         code = int(found[1] or found[2])
     return Said(
         "tool",
         text,
         answers=str(message.get("tool_call_id") or message.get("call_id") or ""),
-        is_error=bool(code),
+        is_error=code not in (None, 0, "0"),
         exit_code=code if isinstance(code, int) else None,
     )
