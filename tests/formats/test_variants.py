@@ -134,7 +134,7 @@ def test_a_foreign_first_record_does_not_hide_the_rest(answer, reader):
 def test_a_message_of_an_unknown_role_is_not_dropped_in_silence(answer, text, status):
     content = text.replace('"role": "user"', '"role": "client"', 1).encode()
     _, warnings = answer(AUDIT, "roles.json", content, status)
-    assert "a message of the role" in warnings
+    assert "role 'client'" in warnings
     assert "'client'" in warnings
 
 
