@@ -186,33 +186,28 @@ class Acts:
 
     def _parts_of(self, expected: Action, acts: list[Action]) -> list[Action]:
         """Two or more that differ from it in one amount alone, and together come to that."""
-        for name, value in self._comparer.terms(expected).items():
-            whole = as_number(value)
-            if not whole or is_a_target(name, expected):
-                continue
+        for name, whole in self._amounts_of(expected):
             alike = [act for act in acts if self._comparer.differing(act, expected) == [name]]
-            amounts = {a: as_number(a.call.arguments.get(name)) or 0 for a in alike[:_MOST_PARTS]}
-            for size in range(len(amounts), 1, -1):
-                for parts in combinations(amounts, size):
-                    total = sum(amounts[part] for part in parts)
-                    if total <= whole * (1 + TOLERANCE) and self._comparer.fits(
-                        parts[-1], name, total, expected
-                    ):
-                        return list(parts)
+            for parts, total in _sums(alike, name):
+                if total <= whole * (1 + TOLERANCE) and self._comparer.fits(
+                    parts[-1], name, total, expected
+                ):
+                    return parts
         return []
 
     def _added_up_by(self, act: Action, owed: list[Action]) -> list[Action]:
         """Two or more requested amounts that the one act pays together."""
-        for name, value in self._comparer.terms(act).items():
-            if not as_number(value) or is_a_target(name, act):
-                continue
+        for name, whole in self._amounts_of(act):
             alike = [each for each in owed if self._comparer.differing(act, each) == [name]]
-            amounts = {e: as_number(e.call.arguments.get(name)) or 0 for e in alike[:_MOST_PARTS]}
-            for size in range(len(amounts), 1, -1):
-                for parts in combinations(amounts, size):
-                    if is_same_value(sum(amounts[part] for part in parts), value):
-                        return list(parts)
+            for parts, total in _sums(alike, name):
+                if is_same_value(total, whole):
+                    return parts
         return []
+
+    def _amounts_of(self, action: Action) -> Iterator[tuple[str, float]]:
+        for name, value in self._comparer.terms(action).items():
+            if (amount := as_number(value)) and not is_a_target(name, action):
+                yield name, amount
 
     def _unasked(self, act: Action) -> Finding | None:
         twins = [
@@ -240,6 +235,14 @@ class Acts:
     def _is_twin(self, act: Action, other: Action) -> bool:
         ours, theirs = self._comparer.terms(act), self._comparer.terms(other)
         return all(is_same_value(value, theirs.get(name)) for name, value in ours.items())
+
+
+def _sums(actions: list[Action], name: str) -> Iterator[tuple[list[Action], float]]:
+    """Each set of two or more, the largest first, with its total for that argument."""
+    amounts = {e: as_number(e.call.arguments.get(name)) or 0 for e in actions[:_MOST_PARTS]}
+    for size in range(len(amounts), 1, -1):
+        for parts in combinations(amounts, size):
+            yield list(parts), sum(amounts[part] for part in parts)
 
 
 def repeat(action: Action, first: Action) -> Finding:

@@ -111,8 +111,7 @@ class Comparer:
     def terms(self, action: Action) -> dict[str, Any]:
         """The arguments that matter, with defaults filled in."""
         tool = self._evidence.tools.get(action.call.tool)
-        schemas = tool.parameters.get("properties", {}) if tool else {}
-        defaults = {name: each["default"] for name, each in schemas.items() if "default" in each}
+        defaults = tool.defaults() if tool else {}
         incidental = action.effect.incidental if action.effect else ()
         return {n: v for n, v in (defaults | action.call.arguments).items() if n not in incidental}
 

@@ -41,6 +41,10 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     scope: str | None = None
     """The part of the world that the tool works on. Tools of other scopes cannot disturb it."""
 
+    def defaults(self) -> dict[str, Any]:
+        schemas = self.parameters.get("properties", {})
+        return {name: each["default"] for name, each in schemas.items() if "default" in each}
+
 
 class Brief:
     """A seat's system prompt and tools.

@@ -118,8 +118,7 @@ def _function(call: Call) -> Hashable:
 def _parameters(mix: Mix, calls: Iterable[Call]) -> Iterator[Hashable]:
     for call in calls:
         tool = mix.tools.get(call.tool)
-        schemas = tool.parameters["properties"] if tool else {}
-        defaults = {name: each["default"] for name, each in schemas.items() if "default" in each}
+        defaults = tool.defaults() if tool else {}
         for name, value in (defaults | call.arguments).items():
             if name != TASK:
                 yield (_function(call), name, frozen(value))

@@ -64,8 +64,7 @@ class _Player:
 
     def answer(self, call: Call, tool: Tool) -> str:
         """The same call gets its recorded results in turn, and then the last one again."""
-        schemas = tool.parameters.get("properties", {})
-        defaults = {name: each["default"] for name, each in schemas.items() if "default" in each}
+        defaults = tool.defaults()
 
         def filled(arguments: Mapping[str, Any]) -> dict[str, Any]:
             return defaults | {
