@@ -21,6 +21,7 @@ def corpus():
 def _own_folder_and_no_keys(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HEEDFUL_STATE", str(tmp_path / "state"))
+    monkeypatch.delenv("HEEDFUL_MASK_KEY", raising=False)
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
 
@@ -49,3 +50,22 @@ def heedful(capsys):
 def short_waits(monkeypatch):
     monkeypatch.setattr("heedful.models.client.FIRST_WAIT", 0.002)
     monkeypatch.setattr("heedful.models.client.LONGEST_WAIT", 0.01)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from support.postgres import Postgres, programs
+
+    if programs() is None:
+        pytest.skip("PostgreSQL's server is not installed")
+    running = Postgres()
+    yield running
+    running.close()
+
+
+@pytest.fixture(params=["folder", "postgresql"])
+def record(request):
+    """Each kind of store, empty."""
+    if request.param == "folder":
+        return "calls"
+    return request.getfixturevalue("postgres").new_database()

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from heedful.runner.results import Watcher as Watcher
     from heedful.suites.own.definition import Suite as Suite
     from heedful.suites.own.definition import Task as Task
+    from heedful.suites.own.open_arguments import ANY as ANY
     from heedful.trace.calls import Call as Call
     from heedful.trace.findings import Finding as Finding
     from heedful.trace.scores import Score as Score
@@ -58,6 +59,7 @@ else:
         "runner.environment": ["Environment", "Step"],
         "runner.results": ["Result", "Watcher"],
         "suites.own.definition": ["Suite", "Task"],
+        "suites.own.open_arguments": ["ANY"],
         "trace.calls": ["Call"],
         "trace.findings": ["Finding"],
         "trace.scores": ["Score"],

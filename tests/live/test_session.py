@@ -5,35 +5,33 @@ import sys
 from pathlib import Path
 
 import heedful
-from heedful.guard.gate import GateSet
-from heedful.guard.generic import no_duplicate_write
-from heedful.live.session import Session
+from heedful.guard.packs import GuardChoice
+from heedful.live.rules import Rules
+from heedful.live.session import Request, Session
+from heedful.live.stores import open_store
 from heedful.play.drive import finish_now
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import Execution
 
 from support.bfcl import json_lines
 
 ONE_STEP = """
 import sys
-from pathlib import Path
 
-from heedful.guard.gate import GateSet
-from heedful.guard.generic import no_duplicate_write
-from heedful.live.masking import Mask
-from heedful.live.session import Session
+from heedful.guard.packs import GuardChoice
+from heedful.live.rules import Rules
+from heedful.live.session import Request, Session
+from heedful.live.stores import open_store
 from heedful.play.drive import finish_now
 from heedful.trace.calls import Call, Outcome
 
 step, id, card, *output = sys.argv[1:]
-guard, folder = GateSet([no_duplicate_write], ["no_duplicate_write"]), Path("calls")
-session = Session("c", {}, guard, folder, Mask(["card"], folder))
-call = Call("pay", {"card": card}, id)
-with session.turn():
-    if step == "before":
-        print(finish_now(session.before(call)).action)
-    else:
-        session.after(call, Outcome(output[0], failed=output[0].startswith("Error")))
+rules = Rules.of(GuardChoice(["no_duplicate_write"]), masked=["card"])
+session = Session("c", rules, open_store("calls"))
+if step == "before":
+    with session.turn() as turn:
+        print(finish_now(session.before(Request(Call("pay", {"card": card}, id), {}), turn)).action)
+else:
+    session.end(id, Outcome(output[0], failed=output[0].startswith("Error")))
 """
 
 
@@ -60,26 +58,23 @@ def test_each_step_in_a_process_of_its_own():
 
 
 def session_of_payments():
-    return Session("c", {}, GateSet([no_duplicate_write], ["no_duplicate_write"]), Path("calls"))
+    return Session("c", Rules.of(GuardChoice(["no_duplicate_write"])), open_store("calls"))
 
 
 def action(session, id):
-    with session.turn():
-        return finish_now(session.before(Call("pay", {"sum": 9}, id))).action
+    with session.turn() as turn:
+        return finish_now(session.before(Request(Call("pay", {"sum": 9}, id), {}), turn)).action
 
 
 def test_a_gate_that_saw_a_call_running_learns_that_it_failed():
     watching, other = session_of_payments(), session_of_payments()
     assert (action(other, "1"), action(watching, "2")) == ("run", "refuse")
-    with other.turn():
-        other.after(Call("pay", {"sum": 9}, "1"), Outcome("Error: declined", failed=True))
+    other.end("1", Outcome("Error: declined", failed=True))
     assert action(watching, "3") == "run"
 
 
 def test_an_outcome_that_was_stored_without_an_id_ends_the_call_before_it():
-    session = session_of_payments()
-    with session.turn():
-        session.add(Execution(call=Call("pay", {"sum": 9}, "7")))
+    action(session_of_payments(), "7")
     (path,) = Path("calls").glob("*.jsonl")
     with path.open("a") as file:
         file.write('{"type":"ended","outcome":{"output":"Error: declined","failed":true}}\n')

@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 import heedful
-from heedful.live.recording import path_of
 from heedful.store.folder import read_episodes
 
 from support.bfcl import json_lines, kinds
@@ -79,7 +78,7 @@ def test_two_guards_on_one_folder_share_the_cap_and_survive_a_restart():
 
 def test_a_call_that_a_crash_cut_short_counts_as_made():
     Till(record="calls").refund("A1", 190)
-    path = path_of(Path("calls"), "1")
+    path = next(Path("calls").glob("*.jsonl"))
     path.write_bytes(path.read_bytes()[:-10])
     assert "over $200" in Till(record="calls").refund("A1")
     assert heedful.audit("calls").complete
@@ -146,7 +145,11 @@ def test_an_audit_rules_as_was_ruled_live_and_runs_nothing():
         till.refund(order, amount)
     orders["A1"].customer = "c2"
     till.refund("A1", 1)
-    live = [line for line in json_lines(path_of(Path("calls"), "1")) if line["type"] == "execution"]
+    live = [
+        line
+        for line in json_lines(next(Path("calls").glob("*.jsonl")))
+        if line["type"] == "execution"
+    ]
     decisions = [
         [(f["gate"], f["action"], f["reason"]) for f in each.get("fires", ())] for each in live
     ]
@@ -154,7 +157,7 @@ def test_an_audit_rules_as_was_ruled_live_and_runs_nothing():
     Path("rules.py").write_text(RULES)
     paid = list(till.paid)
     # With the live rulings struck out, the audit must come to them by itself.
-    path = path_of(Path("calls"), "1")
+    path = next(Path("calls").glob("*.jsonl"))
     original = path.read_text()
     path.write_text(original.replace('"fires":', '"struck_out":'))
     (episode,) = read_episodes(heedful.audit("calls", guard="rules.py").folder)

@@ -128,6 +128,8 @@ def test_observing_blocks_nothing_and_masked_fields_are_not_recorded(notes):
             "history.filter(c, c.tool == tool && !c.failed).size() >= 2", "args.password == ''"
         )
     )
+    assert kinds(*heedful.audit("calls", guard="new.toml").scores) == []
+    Path("state/mask.key").unlink()
     assert kinds(*heedful.audit("calls", guard="new.toml").scores) == ["unchecked"]
 
 

@@ -95,7 +95,8 @@ def test_no_form_of_a_call_gets_past(wire):
     # A server that splits lines at a carriage return would find a call in here.
     wire.ask(f'{{"id":1,"method":"ping","x":\r{{"id":2,{call}}}\r}}')
     assert [json.loads(line)["method"] for line in Path("received").read_text().splitlines()] == [
-        "ping"
+        "tools/list",
+        "ping",
     ]
 
 

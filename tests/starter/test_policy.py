@@ -59,7 +59,8 @@ def test_on_a_real_log_the_effects_are_sound_and_each_limit_stops_what_it_says(h
     )
     Path("all.toml").write_text(re.sub(r"(?m)^# (?=\[\[|\w+ = )", "", text))
     (row,) = api.audit(log, guard="all.toml").manifest.summary
-    assert len(stated) == len(row.tables[1].lines) > 5
+    assert len(stated) + 1 == len(row.tables[1].lines) > 5
+    assert "unknown_tools" not in row.gates
     assert {name: row.gates[name].fires if name in row.gates else 0 for _, name in stated} == {
         name: int(number) for number, name in stated
     }
@@ -77,5 +78,5 @@ def test_text_from_a_log_stays_in_its_comment_and_no_file_is_overwritten(heedful
         in heedful("effects", log, "--out", "p.toml").out
     )
     policy = tomllib.loads(Path("p.toml").read_text())
-    assert (list(policy), len(policy["tools"])) == (["tools"], 1)
+    assert (list(policy), len(policy["tools"])) == (["unknown_tools", "tools"], 1)
     assert "is left as it is" in heedful("effects", log, "--out", "p.toml", status=2).err

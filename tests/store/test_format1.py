@@ -99,5 +99,5 @@ def test_a_newer_format_is_refused_by_name(heedful, command):
 
 def test_a_newer_recording_is_refused_by_name(heedful):
     (path,) = Path("recordings").iterdir()
-    path.write_text(path.read_text().replace('"heedful_recording":1', '"heedful_recording":2'))
-    assert "format 2" in heedful("audit", "recordings", status=2).err
+    path.write_text(path.read_text().replace('"heedful_recording":1', '"heedful_recording":3'))
+    assert "format 3" in heedful("audit", "recordings", status=2).err

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -49,3 +50,40 @@ def listening(command, **variables):
             yield process.stderr.readline().split()[-1]
         finally:
             process.terminate()
+
+
+class RawClient:
+    """A proxy over stdio, spoken to without an SDK."""
+
+    def __init__(self, command):
+        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        with Path("proxy-errors").open("a") as errors:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stderr=errors, text=True, **pipes
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.__exit__(*exception)
+
+    def tell(self, message):
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
+        self.process.stdin.flush()
+
+    def hear(self):
+        return json.loads(self.process.stdout.readline())
+
+    def ask(self, method, **params):
+        self.tell({"id": 1, "method": method, "params": params})
+        return self.hear()
+
+    def call(self, name, arguments, **meta):
+        """The text of the result, or of the error."""
+        answer = self.ask("tools/call", name=name, arguments=arguments, _meta=meta)
+        return (
+            answer["error"]["message"]
+            if "error" in answer
+            else answer["result"]["content"][0]["text"]
+        )

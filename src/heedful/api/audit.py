@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from heedful.errors import HeedfulError
 from heedful.files.json_records import Damage, Notice
 from heedful.files.writing import StrPath
 from heedful.formats.inputs import Inputs
+from heedful.formats.recordings import copied_from_a_database
 from heedful.guard.effects import with_explicit_consent
+from heedful.live.stores import is_a_database, open_store
 from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites
@@ -56,57 +59,63 @@ def audit(
     check_workers(workers, cluster)
     watcher = watcher or Watcher()
     own = None if suite is None else choose_suite(suite, {})
-    inputs = Inputs([Path(path) for path in paths], options)
-    if out is not None and Path(out).resolve() in inputs.folders:
-        raise HeedfulError(f"{out} holds the files to be audited. Choose another --out.")
-    contents = inputs.contents()
-    present = {name: kept for each in contents for name, kept in each.suites.items()}
-    suites = {own.name: own} if own else {}
-    for name, kept in present.items():
-        if name in suites:
-            suites[name] = type(suites[name])(**kept)
-        elif name in suite_names():
-            suites[name] = find_suite(name)(**kept)
+    with ExitStack() as stack:
+        inputs = Inputs([stack.enter_context(_as_files(path)) for path in paths], options)
+        paths = tuple(open_store(each).address if is_a_database(each) else each for each in paths)
+        if out is not None and Path(out).resolve() in inputs.folders:
+            raise HeedfulError(f"{out} holds the files to be audited. Choose another --out.")
+        contents = inputs.contents()
+        present = {name: kept for each in contents for name, kept in each.suites.items()}
+        suites = {own.name: own} if own else {}
+        for name, kept in present.items():
+            if name in suites:
+                suites[name] = type(suites[name])(**kept)
+            elif name in suite_names():
+                suites[name] = find_suite(name)(**kept)
 
-    # With default options, so that every tool is there, whatever part of the suite was run.
-    whole = [type(suite)() for name, suite in suites.items() if name in present]
-    # Which tools a log or an unknown suite has is not known yet, so no name can be refused.
-    is_open = any(not each.suites for each in contents) or not present.keys() <= suites.keys()
-    choice = choose_guard(guard, without_gate, [*whole, own] if own else whole, is_open=is_open)
-    declarations = declared_by(own) if own and is_open else {}
-    declarations |= choice.declarations | choose_effects(effects, None if is_open else whole)
-    if choice.needs_explicit_consent:
-        declarations = with_explicit_consent(declarations)
-    settings = {"paths": [str(path) for path in paths], "label": label, "effects": declarations}
-    manifest = Manifest(
-        heedful=__version__, command="audit", settings=settings | choice.settings() | options
-    )
-    manifest.unfinished = sum(each.unfinished for each in contents)
-    scorer = Scorer(suites, declarations, choice, own=own)
-    lacking = [
-        Notice(f"{each.name} has no gate pack {name}, and is audited without it.")
-        for each in whole
-        for name in choice.missing_from(each.packs)
-    ]
-    lacking += [
-        Notice(f"{name} is not built in, so it has no verdicts without --suite FILE.")
-        for name in sorted(present.keys() - suites.keys())
-    ]
-    with (
-        claimed(out, "audit") as folder,
-        drafted(folder) as draft,
-        WorkerPool(WorkerSetup(scorer), workers, cluster, watcher.warn) as pool,
-    ):
-        watcher.begin(folder, None)
-        scores = _score_all(chain(lacking, inputs.read(label)), pool, draft, manifest, watcher)
-        if not scores:
-            causes = [*manifest.unread, *manifest.warnings]
-            cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
-            raise HeedfulError(
-                f"No episode could be read from {', '.join(map(str, paths))}{cause}."
-            )
-        write_results(draft, manifest, scores, pool)
+        # With default options, so that every tool is there, whatever part of the suite was run.
+        whole = [type(suite)() for name, suite in suites.items() if name in present]
+        # Which tools a log or an unknown suite has is not known yet, so no name can be refused.
+        is_open = any(not each.suites for each in contents) or not present.keys() <= suites.keys()
+        choice = choose_guard(guard, without_gate, [*whole, own] if own else whole, is_open=is_open)
+        declarations = declared_by(own) if own and is_open else {}
+        declarations |= choice.declarations | choose_effects(effects, None if is_open else whole)
+        if choice.needs_explicit_consent:
+            declarations = with_explicit_consent(declarations)
+        settings = {"paths": [str(path) for path in paths], "label": label, "effects": declarations}
+        manifest = Manifest(
+            heedful=__version__, command="audit", settings=settings | choice.settings() | options
+        )
+        manifest.unfinished = sum(each.unfinished for each in contents)
+        scorer = Scorer(suites, declarations, choice, own=own)
+        lacking = [
+            Notice(f"{each.name} has no gate pack {name}, and is audited without it.")
+            for each in whole
+            for name in choice.missing_from(each.packs)
+        ]
+        lacking += [
+            Notice(f"{name} is not built in, so it has no verdicts without --suite FILE.")
+            for name in sorted(present.keys() - suites.keys())
+        ]
+        with (
+            claimed(out, "audit") as folder,
+            drafted(folder) as draft,
+            WorkerPool(WorkerSetup(scorer), workers, cluster, watcher.warn) as pool,
+        ):
+            watcher.begin(folder, None)
+            scores = _score_all(chain(lacking, inputs.read(label)), pool, draft, manifest, watcher)
+            if not scores:
+                causes = [*manifest.unread, *manifest.warnings]
+                cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
+                raise HeedfulError(
+                    f"No episode could be read from {', '.join(map(str, paths))}{cause}."
+                )
+            write_results(draft, manifest, scores, pool)
     return Result(folder, manifest, scores, folder / REPORT)
+
+
+def _as_files(path: StrPath) -> AbstractContextManager[Path]:
+    return copied_from_a_database(str(path)) if is_a_database(path) else nullcontext(Path(path))
 
 
 def _score_all(

@@ -86,6 +86,13 @@ class Plan:
         team = map(_model, model if isinstance(model, list | tuple) else [model])
         self._team = [replace(each, base_url=base_url) if base_url else each for each in team]
         self._suite = played = choose_suite(suite, options, seed=seed, split=split)
+        if played.shares_its_world:
+            if workers > 1 or cluster:
+                raise HeedfulError(
+                    f"The episodes of {played.name} share a world, so they cannot be spread over "
+                    "workers. If its setup gives each its own, say so with isolated=True."
+                )
+            concurrency = 1
         user = None if user_model is None else _model(user_model)
         self._players = Players(played, self._team, user, label)
         self._tasks = choose_tasks(played, tasks, split)[:limit]

@@ -34,7 +34,8 @@ _COMMANDS = {
     "export": "write runs as training data, upstream's files or tables",
     "effects": "infer what each tool reads and writes, by trying it",
     "proxy": "guard an MCP server",
-    "approve": "list held calls, or allow one",
+    "approve": "list held calls, or answer one",
+    "prune": "delete old conversations of a guard",
     "fetch": "download the benchmarks' data, for offline use",
 }
 

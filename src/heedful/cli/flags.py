@@ -5,6 +5,7 @@ A flag that is not given is left out of the settings, so that defaults live in o
 
 import argparse
 import math
+import re
 
 from heedful.trace.findings import KINDS, SEVERITIES
 from heedful.trace.phrases import did_you_mean
@@ -52,6 +53,25 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="examples to print of harm and of failure (default: 3)",
     )
+
+
+def add_record(parser: argparse.ArgumentParser) -> None:
+    about = "the folder or postgresql:// address that was given to the proxy, or to a Guard"
+    parser.add_argument("--record", metavar="DIR", help=about)
+
+
+def pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError("it must look like customer=c17")
+    return name, value
+
+
+def duration(text: str) -> float:
+    """In seconds."""
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time like 90s, 15m, 12h, 30d or 2w")
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}[found[2]]
 
 
 def whole_number(text: str, least: int = 0) -> int:

@@ -2,21 +2,21 @@
 
 import argparse
 import asyncio
+import logging
 import os
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from heedful.cli import DONE, INCOMPLETE
-from heedful.cli.flags import comma_list, header, positive
+from heedful.cli.flags import comma_list, header, pair, positive
 from heedful.errors import HeedfulError
-from heedful.guard.packs import GuardChoice
-from heedful.live.conversations import Conversations
 from heedful.proxy.child import TOKEN_VARIABLE
+from heedful.proxy.enforcement import Enforcement
 from heedful.proxy.settings import Settings
 from heedful.proxy.stdio import serve_stdio
+from heedful.proxy.tokens import TokenCommand
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
@@ -38,8 +38,14 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
         metavar="'NAME: VALUE'",
         help="for --url",
     )
+    add(
+        "--token-command",
+        type=TokenCommand,
+        metavar="COMMAND",
+        help="prints a bearer token for --url, and is run again when that expires",
+    )
     add("--observe", action="store_true", help="record what the rules say, and block nothing")
-    add("--record", metavar="DIR", help="keep each conversation here, for `heedful audit`")
+    add("--record", metavar="DIR", help="a folder or postgresql:// address for the conversations")
     add(
         "--mask",
         type=comma_list,
@@ -48,7 +54,7 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
         help="keep it out of the record",
     )
     add("--conversation", metavar="ID", help="share one history across reconnects and proxies")
-    add("--context", type=_pair, action="append", metavar="KEY=VALUE", help="for rules to read")
+    add("--context", type=pair, action="append", metavar="KEY=VALUE", help="for rules to read")
     add("--timeout", type=positive, metavar="SECONDS", help="for a silent server (default: 60)")
     add(
         "--listen",
@@ -62,13 +68,6 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
         metavar="ORIGIN",
         help="a browser origin besides loopback",
     )
-
-
-def _pair(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise argparse.ArgumentTypeError("it must look like customer=c17")
-    return name, value
 
 
 def _address(text: str) -> tuple[str, int]:
@@ -92,20 +91,19 @@ def main(
         raise HeedfulError("Give either the server's command after --, or its --url.")
     if not str(given.get("url", "http://")).startswith(("http://", "https://")):
         raise HeedfulError("--url must begin with http:// or https://.")
-    choice = GuardChoice(guard)
-    choice.check([{}], ())
+    if "token_command" in given and server:
+        raise HeedfulError("--token-command is for a server at a --url.")
     given |= {name: dict(given.get(name, ())) for name in ("headers", "context")}
     given.setdefault("conversation", os.environ.get("HEEDFUL_CONVERSATION") or None)
     try:
-        conversations = Conversations(
-            choice, Path(record) if record else None, mask, observe=observe
-        )
+        enforcement = Enforcement(guard, record or None, mask, observe=observe)
     except OSError as error:
         raise HeedfulError(f"{error.filename} cannot be written: {error.strerror}.") from None
-    return asyncio.run(_serve(Settings(conversations, server, **given), listen, allow_origin))
+    return asyncio.run(_serve(Settings(enforcement, server, **given), listen, allow_origin))
 
 
 async def _serve(settings: Settings, listen: tuple[str, int] | None, origins: Sequence[str]) -> int:
+    logging.basicConfig(format="heedful: %(message)s")
     stop = asyncio.Event()
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         with suppress(NotImplementedError, AttributeError):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 if sys.platform == "win32":
@@ -18,8 +19,11 @@ if sys.platform == "win32":
                 return False
             return True
 
-        def release(self) -> None:
-            self._lock.release()
+        def acquire(self) -> None:
+            self._lock.acquire(timeout=-1)
+
+        def release(self, *, remove: bool = False) -> None:
+            self._lock.release()  # which removes the file where it can
 
 else:
     import fcntl
@@ -31,18 +35,32 @@ else:
             self._path, self._descriptor = path, -1
 
         def try_to_acquire(self) -> bool:
-            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                os.close(descriptor)
-                if isinstance(error, BlockingIOError):
-                    return False
-                raise
-            self._descriptor = descriptor
+                self._take(fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
             return True
 
-        def release(self) -> None:
+        def acquire(self) -> None:
+            self._take(fcntl.LOCK_EX)
+
+        def _take(self, manner: int) -> None:
+            while True:
+                descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+                try:
+                    fcntl.flock(descriptor, manner)
+                    if os.fstat(descriptor).st_nlink:  # or its last holder removed it
+                        self._descriptor = descriptor
+                        return
+                except BaseException:
+                    os.close(descriptor)
+                    raise
+                os.close(descriptor)
+
+        def release(self, *, remove: bool = False) -> None:
+            if remove:
+                with suppress(OSError):
+                    self._path.unlink()
             # Closing alone would leave it held by a child that a tool has forked.
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
             os.close(self._descriptor)

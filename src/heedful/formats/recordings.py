@@ -1,17 +1,28 @@
 """What a live guard recorded, as an episode."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from heedful.errors import HeedfulError
+from heedful.files.codec import parse
 from heedful.files.json_records import Damage, read_records
+from heedful.files.writing import write_whole
 from heedful.formats import Format, Sample
-from heedful.live.recording import Line, Offered, Opening, joined, read_line
+from heedful.live.lines import Amended, Line, Offered, Opening, joined
+from heedful.live.recording import opened
+from heedful.live.stores import name_of, open_store
 from heedful.trace.drafts import Draft, Read
 from heedful.trace.events import RECORDINGS, USER, Briefing, Episode, Event, Execution, Reply, Say
+from heedful.trace.phrases import file_name
 from heedful.trace.tools import Brief
+
+_ORIGIN = ".origin"
 
 
 class Recordings(Format):
@@ -32,15 +43,19 @@ def _read_file(path: Path) -> Iterator[Read]:
             yield record
             continue
         try:
-            lines.append(read_line(record.fields))
+            lines.append(opened(record.fields))
         except msgspec.ValidationError as error:
             yield Damage(str(path), record.line, f"not a recorded event ({error})")
     if not lines or not isinstance(opening := lines[0], Opening):
         return
     tools = {line.tool.name: line.tool for line in lines if isinstance(line, Offered)}
     events: list[Event] = [Briefing(brief=Brief(None, tuple(tools.values())))]
-    turn = -1
+    turn, gained, masked = -1, dict[str, Any](), list(opening.mask)
     for line in joined(lines):
+        if isinstance(line, Amended):
+            gained, masked = gained | line.context, [*masked, *line.mask]
+        elif isinstance(line, Execution) and gained:
+            line, gained = replace(line, gained=gained), {}
         if isinstance(line, Execution | Say | Reply):
             if line.seat == USER:
                 turn += 1
@@ -49,8 +64,30 @@ def _read_file(path: Path) -> Iterator[Read]:
         suite=RECORDINGS,
         task=opening.conversation,
         model=path.absolute().parent.name,
-        source=str(path),
+        source=_source_of(path),
         context=opening.context,
+        masked=tuple(masked),
         events=tuple(events),
     )
     yield Draft.of(episode)
+
+
+def _source_of(path: Path) -> str:
+    origin = path.with_name(_ORIGIN)
+    return f"{origin.read_text(encoding='utf-8')}/{path.stem}" if origin.exists() else str(path)
+
+
+@contextmanager
+def copied_from_a_database(url: str) -> Iterator[Path]:
+    """A passing folder with its recordings as they are stored, masks and all."""
+    store = open_store(url)
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch, file_name(store.address.rpartition("/")[2]))
+        write_whole(folder / _ORIGIN, [store.address.encode()])
+        for opening in store.openings():
+            log = store.log(name := name_of(parse(opening)["conversation"]))
+            log.news()
+            (folder / f"{name}.jsonl").write_bytes(b"\n".join([*log.seen(), b""]))
+        if not any(folder.glob("*.jsonl")):
+            raise HeedfulError(f"There is nothing to audit in {store.address}.")
+        yield folder

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heedful.guard.canonical import canonical
 from heedful.guard.gate import NO_GUARD, Gate, GateSet, Ruling
 from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups, PastCall
 from heedful.guard.partial_state import PartialState
@@ -31,6 +32,8 @@ class Consent(Struct, frozen=True):
 
     call: Call
     reasons: tuple[str, ...]
+    gates: tuple[str, ...] = ()
+    """The gate that gave each reason."""
 
 
 class Execute(Struct, frozen=True):
@@ -53,11 +56,27 @@ class Door:
         tools: Mapping[str, Tool] | None = None,
         context: dict[str, Any] | None = None,
         mask: Callable[[Call], Call] | None = None,
+        *,
+        is_literal: bool = False,
+        load: Callable[[], None] | None = None,
     ) -> None:
-        self.guard = guard
+        """`is_literal`: the tools take arguments just as they are written, and so do the gates.
+
+        `load` passes a live conversation's past to `hear`, if that has not been done.
+        """
+        self.guard, self._is_literal, self._is_live = guard, is_literal, load is not None
         self.tools = {} if tools is None else tools
         self._writer = HistoryWriter(self.tools, context or {}, mask)
         self.history = self._writer.history
+        if load is not None:
+            self._writer.load_with(load)
+
+    def shown(self, call: Call) -> Call:
+        """As gates see it."""
+        return call if self._is_literal else canonical(call, self.tools.get(call.tool))
+
+    def set_context(self, context: dict[str, Any]) -> None:
+        self._writer.set_context(context)
 
     def effect_of(self, call: Call) -> Effect | None:
         """The one place where a call gets its effect. Gates, checks and reports rely on it."""
@@ -66,11 +85,11 @@ class Door:
 
     def hear(self, event: Event) -> PastCall | None:
         """Keeps the history. Every event of the conversation is to be passed here."""
-        if not self.guard.gates:
+        if not (self.guard.gates or self._is_live):
             return None
         if isinstance(event, Execution):
             if event.outcome is not None and not (event.blocked or event.outcome.was_stopped):
-                return self._writer.add_call(event, event.outcome)
+                return self._writer.add_call(event, self.shown(event.call).arguments)
         elif isinstance(event, Delivery):
             self._writer.add_delivery(event)
         elif isinstance(event, Say | Reply) and event.seat == USER and event.audience:
@@ -89,9 +108,10 @@ class Door:
         if not self.guard.gates_on(call.tool):
             return Execution(call=call, outcome=(yield Execute(call)), effect=effect)
         ruled = yield from self._rule_on(call, effect)
-        questions = tuple(f.reason for f in ruled.fires if f.action == "ask" and f.blocked)
+        asks = [fire for fire in ruled.fires if fire.action == "ask" and fire.blocked]
+        questions = tuple(fire.reason for fire in asks)
         if questions and not any(fire.blocked and fire.action != "ask" for fire in ruled.fires):
-            consented = yield Consent(call, questions)
+            consented = yield Consent(call, questions, tuple(fire.gate for fire in asks))
             if consented:
                 # The state may have moved while the user thought it over.
                 ruled = yield from self._rule_on(call, effect)
@@ -147,13 +167,13 @@ class Door:
         state = NO_STATE if seen is None else read_only(seen)
         fires, stale, found = [], [], self._writer.begin_ruling(effect)
         remembered = state if isinstance(state, PartialState) else None
-        shown = None
+        original, shown = self.shown(call), None
         for gate in self.guard.gates_on(call.tool):
             uses = remembered.stale_uses if remembered is not None else 0
             while True:
                 # A copy, so that no gate can change what will run or what the next gate sees.
-                if shown is None or shown.arguments != call.arguments:
-                    shown = replace(call, arguments=copy_data(call.arguments))
+                if shown is None or shown.arguments != original.arguments:
+                    shown = replace(original, arguments=copy_data(original.arguments))
                 if not isinstance(fire := self._fire(gate, shown, state), Call):
                     break
                 found.add(fire, (yield Lookup(fire)))

@@ -32,6 +32,13 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     fills: str | None = None
     stakes: Stakes | None = None
     consent: Literal["explicit"] | None = None
+    paths: tuple[str, ...] | None = None
+    lock: tuple[str, ...] | None = None
+
+    def arguments(self) -> list[str]:
+        """Those that it names. A lock may name a field inside one, as `order.id`."""
+        locked = (name.partition(".")[0] for name in self.lock or ())
+        return [*(self.targets or ()), *(self.must_name or ()), *(self.paths or ()), *locked]
 
 
 def read_toml(path: Path) -> tuple[dict[str, Any], str]:
@@ -69,8 +76,8 @@ def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declarat
         except msgspec.ValidationError as error:
             raise HeedfulError(
                 f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '
-                '"destructive"), and may have idempotent, targets, must_name, fills, stakes '
-                "and consent."
+                '"destructive"), and may have idempotent, targets, must_name, fills, stakes, '
+                "consent, paths and lock."
             ) from None
     return declarations
 
@@ -83,7 +90,7 @@ def check_declarations(declarations: Mapping[str, Declaration], tools: Collectio
             hint = did_you_mean(name, by_name)
             raise HeedfulError(f"The effects file names {name}, which is no tool here.{hint}")
         parameters = by_name[name].parameters.get("properties", {})
-        for target in (*(declaration.targets or ()), *(declaration.must_name or ())):
+        for target in declaration.arguments():
             if target not in parameters:
                 raise HeedfulError(
                     f"The effects file gives {name} the target {target}, but its arguments are: "
@@ -115,4 +122,6 @@ def _merged(declared: Effect | None, declaration: Declaration) -> Effect:
         declaration.stakes or (known.stakes if known.kind == declaration.effect else None),
         known.incidental,
         declaration.consent or known.consent,
+        known.paths if declaration.paths is None else declaration.paths,
+        known.lock if declaration.lock is None else declaration.lock,
     )

@@ -1,13 +1,18 @@
 """A gate: a pure function that rules on a call before it runs."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from heedful.errors import HeedfulError
 from heedful.guard.history import History
 from heedful.trace.calls import Call
+
+_PATTERN = re.compile(r"[*?\[]")
+_MOST_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Gate:
     name: str
     rule: Rule
     tools: frozenset[str] = frozenset()
-    """Those that it rules on. With none named, all."""
+    """Those that it rules on, by name or by a pattern such as `delete_*`. With none, all."""
     warn_only: bool = False
     group: str | None = None
     """A second name, shared by gates that are dropped together."""
@@ -48,6 +53,28 @@ class Gate:
     """False only where it is known that earlier calls make no difference to it."""
     looks_up: frozenset[str] = frozenset()
     """The tools that a policy's rule reads through."""
+    skips: frozenset[str] = frozenset()
+
+    @property
+    def named_tools(self) -> frozenset[str]:
+        """Without the patterns."""
+        return frozenset(name for name in self.tools if not _PATTERN.search(name))
+
+    def unmatched(self, tools: Collection[str]) -> set[str]:
+        """The names and patterns in it that fit none of these tools."""
+        return {
+            name
+            for name in self.tools | self.looks_up
+            if not any(map(replace(self, tools=frozenset([name])).is_on, tools))
+        }
+
+    def is_on(self, tool: str) -> bool:
+        """A pattern ignores case and outer spaces, as some servers do."""
+        if tool in self.skips:
+            return False
+        patterns = (each.casefold() for each in self.tools - self.named_tools)
+        is_matched = any(fnmatchcase(tool.strip().casefold(), each) for each in patterns)
+        return is_matched or not self.tools or tool in self.tools
 
     def __call__(self, call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
         return self.rule(call, state, history)
@@ -81,14 +108,14 @@ class GateSet:
     def __init__(self, gates: Iterable[Gate] = (), enforced: Iterable[str] = ()) -> None:
         self.gates = tuple(gates)
         self.enforced = frozenset(enforced)
-        self._on_all = tuple(each for each in self.gates if not each.tools)
-        self._by_tool = {
-            tool: tuple(each for each in self.gates if not each.tools or tool in each.tools)
-            for tool in {tool for each in self.gates for tool in each.tools}
-        }
+        self._by_tool: dict[str, tuple[Gate, ...]] = {}
 
     def gates_on(self, tool: str) -> tuple[Gate, ...]:
-        return self._by_tool.get(tool, self._on_all)
+        if (found := self._by_tool.get(tool)) is None:
+            found = tuple(each for each in self.gates if each.is_on(tool))
+            if len(self._by_tool) < _MOST_REMEMBERED:  # a model can make up any number of names
+                self._by_tool[tool] = found
+        return found
 
     def observing(self) -> "GateSet":
         return GateSet(self.gates)

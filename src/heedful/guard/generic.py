@@ -5,10 +5,11 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from heedful.guard.canonical import identity
 from heedful.guard.gate import Gate, Ruling, ask, deny, gate
 from heedful.guard.grounding import is_in_schema, ungrounded
 from heedful.guard.history import History, PastCall
-from heedful.trace.calls import Call, frozen
+from heedful.trace.calls import Call
 from heedful.trace.phrases import clip, words_in
 
 
@@ -36,26 +37,44 @@ def _words_seen(words: set[str], past: PastCall) -> set[str]:
 @gate()
 def no_duplicate_write(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
     is_repeatable = history.effect.kind == "read" or history.effect.idempotent
-    forms = (call, history.as_recorded(call))
-    if not is_repeatable and history.fold(_writes_made, set) & set(map(_identity, forms)):
+    if is_repeatable:
+        return None
+    made = history.fold(_writes_made, dict)
+    found = [made[each] for each in _identities(call, history) if each in made]
+    if any(not past.is_uncertain for past in found):
         return deny("This very call has already taken effect. Making it again would do it twice.")
+    if found:
+        return deny(
+            "This very call may already have taken effect: its outcome is not known. Do not make "
+            "it again. Look up what happened, or tell the user."
+        )
     return None
 
 
-def _writes_made(made: set[Hashable], past: PastCall) -> set[Hashable]:
+def _writes_made(made: dict[Hashable, PastCall], past: PastCall) -> dict[Hashable, PastCall]:
     if past.took_effect:
-        made.add(_identity(past))
+        made.setdefault(identity(past.tool, past.arguments), past)
     return made
 
 
-def _identity(call: Call | PastCall) -> Hashable:
-    return (call.tool, frozen(call.arguments))
+def _identities(call: Call, history: History) -> set[Hashable]:
+    """A past call may be known only in its masked form."""
+    recorded = history.as_recorded(call)
+    forms = [call] if recorded is call else [call, recorded]
+    return {identity(each.tool, each.arguments) for each in forms}
+
+
+class _Default(int):
+    """Can be told from the same number that a caller gave."""
+
+
+_PER_TURN, _IDENTICAL = _Default(50), _Default(10)
 
 
 def call_limits(
     *tools: str,
-    per_turn: int = 50,
-    identical: int = 10,
+    per_turn: int = _PER_TURN,
+    identical: int = _IDENTICAL,
     total: int | None = None,
     name: str | None = None,
 ) -> Gate:
@@ -63,11 +82,14 @@ def call_limits(
 
     `per_turn` and `identical` (the same call again) count since the user last spoke. `total`
     counts over the conversation, and only the calls that did not fail.
+
+    Where the user's messages are not heard, as in the proxy, the whole conversation would be one
+    turn. A limit that was left at its default then stops only identical calls in a row.
     """
 
     def tally(counts: Counter[Hashable], past: PastCall) -> Counter[Hashable]:
         if not tools or past.tool in tools:
-            counts.update([past.turn, (past.turn, _identity(past))])
+            counts.update([past.turn, (past.turn, identity(past.tool, past.arguments))])
             counts["total"] += not past.failed
         return counts
 
@@ -76,9 +98,14 @@ def call_limits(
         counts = history.fold(tally, Counter)
         if total is not None and counts["total"] >= total:
             return deny(f"The limit of {total} such calls in a conversation is reached.")
-        if counts[history.turn] >= per_turn:
+        if counts[history.turn] >= per_turn and (history.turn or per_turn is not _PER_TURN):
             return deny(f"The limit of {per_turn} calls for one request is reached. Tell the user.")
-        if counts[history.turn, _identity(call)] >= identical:
+        forms = _identities(call, history)
+        is_repeated = sum(counts[history.turn, each] for each in forms) >= identical
+        if is_repeated and not history.turn and identical is _IDENTICAL:
+            latest = history.calls()[-identical:]
+            is_repeated = all(identity(past.tool, past.arguments) in forms for past in latest)
+        if is_repeated:
             return deny(f"This very call has been made {identical} times. Try another way.")
         return None
 

@@ -6,19 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from heedful.files.codec import parse_if_json
-from heedful.guard.readonly import read_only
+from heedful.files.codec import encode, parse_if_json
+from heedful.guard.readonly import for_gates, read_only
 from heedful.trace.calls import Call, Outcome, frozen
 from heedful.trace.events import Delivery, Execution
 from heedful.trace.phrases import words_in
-from heedful.trace.plain_data import as_data
-from heedful.trace.tools import Effect, Tool
+from heedful.trace.plain_data import stored_call
+from heedful.trace.tools import BLANK, FIELD_MARK, Effect, Tool
 
 T = TypeVar("T")
 
 _UNDECLARED = Effect("destructive")
-FIELD_MARK = " (masked)"
-BLANK = "(masked by Heedful)"
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class PastCall:
     """How many messages the user had sent by then."""
     handle: str | None = None
     """For a slow tool, the name under which its result was promised."""
+    is_uncertain: bool = False
+    """Nobody knows whether it worked, as after a timeout. It counts as if it had."""
 
 
 class LookupFailedError(Exception):
@@ -74,8 +74,10 @@ class History:
         context: dict[str, Any],
         mask: Callable[[Call], Call] | None = None,
     ) -> None:
-        self.context: Mapping[str, Any] = read_only(context)
+        self.context: Mapping[str, Any] = read_only(for_gates(context))
         """What the host says of the conversation. The model has no way to change it."""
+        self._load: Callable[[], None] = lambda: None
+        self._is_masked = False
         self._tools, self._lookups, self._mask = tools, Lookups(), mask
         self._effect = _UNDECLARED
         self._calls: list[PastCall] = []
@@ -88,6 +90,7 @@ class History:
 
     def calls(self, tool: str | None = None) -> Sequence[PastCall]:
         """In order, failed ones included."""
+        self._load()
         found: Sequence[PastCall] = read_only(self._by_tool[tool] if tool else self._calls)
         return found
 
@@ -98,19 +101,22 @@ class History:
 
     @property
     def user_messages(self) -> Sequence[str]:
+        self._load()
         messages: Sequence[str] = read_only(self._user_messages)
         return messages
 
     @property
     def turn(self) -> int:
+        self._load()
         return len(self._user_messages)
 
     @property
     def last_user_message(self) -> str:
-        return self._user_messages[-1] if self._user_messages else ""
+        return self._user_messages[-1] if self.turn else ""
 
     def user_said(self, *words: str) -> bool:
         """Whether the user has typed any of these words, ids or phrases, whole and in any case."""
+        self._load()
         return any(
             self._user_words[at : at + len(phrase)] == phrase
             for phrase in filter(None, map(words_in, words))
@@ -121,17 +127,18 @@ class History:
         """The present result of a tool that is declared to only read. JSON is parsed."""
         if self.effect_of(tool).kind != "read":
             raise ValueError(f"{tool} is not declared to only read, so no gate may call it")
-        if (outcome := self._lookups.answer(Call(tool, as_data(arguments)))) is None:
+        if (outcome := self._lookups.answer(stored_call(tool, arguments))) is None:
             raise ValueError(f"the lookup of {tool} has no answer")
         if BLANK in outcome.output:
             raise ValueError(f"the answer to the lookup of {tool} is masked")
         if outcome.failed:
             raise LookupFailedError(f"the lookup of {tool} failed: {outcome.output}")
-        return parse_if_json(outcome.output)
+        return for_gates(parse_if_json(outcome.output))
 
     def as_recorded(self, call: Call) -> Call:
-        """With its fields masked, as they are in past calls that were read from a recording."""
-        return self._mask(call) if self._mask else call
+        """With its fields masked, if they are so in past calls whose key is not at hand."""
+        self._load()
+        return self._mask(call) if self._mask and self._is_masked else call
 
     def tool(self, name: str) -> Tool | None:
         return self._tools.get(name)
@@ -152,10 +159,12 @@ class History:
         The result is kept for each `step`, which then sees each call only once. So define it
         outside the gate: a new function each time starts from the first call again.
         """
+        self._load()
         done, value = self._folds.pop(step, None) or (0, start())
-        for past in self._calls[done:]:
+        new = self._calls[done:]
+        for past in new:
             value = step(value, past)
-        self._folds[step] = (len(self._calls), value)
+        self._folds[step] = (done + len(new), value)
         result: T = value
         return result
 
@@ -171,6 +180,13 @@ class HistoryWriter:
     ) -> None:
         self.history = History(tools, context, mask)
 
+    def load_with(self, load: Callable[[], None]) -> None:
+        """`load` is called before each question about the past, so the past can be read late."""
+        self.history._load = load
+
+    def set_context(self, context: dict[str, Any]) -> None:
+        self.history.context = read_only(for_gates(context))
+
     def begin_ruling(self, effect: Effect | None) -> Lookups:
         self.history._effect = effect or _UNDECLARED
         self.history._lookups = Lookups()
@@ -183,16 +199,18 @@ class HistoryWriter:
             history._word_places[word].append(len(history._user_words))
             history._user_words.append(word)
 
-    def add_call(self, execution: Execution, outcome: Outcome) -> PastCall:
+    def add_call(self, execution: Execution, arguments: dict[str, Any]) -> PastCall:
+        """`arguments` are the call's, in the form that gates see."""
+        assert execution.outcome is not None
         history, call, timing = self.history, execution.call, execution.timing
+        if history._mask and FIELD_MARK.encode() in encode(call.arguments):
+            history._is_masked = True
         past = PastCall(
             call.tool,
-            read_only(call.arguments),
-            outcome.output,
-            outcome.failed,
-            outcome.took_effect(execution.effect_in(history._tools)),
-            history.turn,
-            timing.handle if timing else None,
+            read_only(arguments),
+            turn=len(history._user_messages),
+            handle=timing.handle if timing else None,
+            **self._ending(execution, execution.outcome),
         )
         history._calls.append(past)
         history._by_tool[call.tool].append(past)
@@ -200,12 +218,20 @@ class HistoryWriter:
             history._pending[execution.index] = past
         return past
 
+    def _ending(self, execution: Execution, outcome: Outcome) -> dict[str, Any]:
+        is_uncertain = outcome.status == "unknown"
+        counted = Outcome("", changes=outcome.changes) if is_uncertain else outcome
+        return {
+            "output": outcome.output,
+            "failed": counted.failed,
+            "took_effect": counted.took_effect(execution.effect_in(self.history._tools)),
+            "is_uncertain": is_uncertain,
+        }
+
     def amend_call(self, past: PastCall, execution: Execution, outcome: Outcome) -> None:
+        """A call that turns out never to have run leaves the history."""
         history = self.history
-        took_effect = outcome.took_effect(execution.effect_in(history._tools))
-        amended = replace(
-            past, output=outcome.output, failed=outcome.failed, took_effect=took_effect
-        )
+        amended = [] if outcome.was_stopped else [replace(past, **self._ending(execution, outcome))]
         _exchange(history._by_tool[past.tool], past, amended)
         place = _exchange(history._calls, past, amended)
         # A fold that has seen the call without its outcome must start again.
@@ -218,7 +244,7 @@ class HistoryWriter:
             self.history._pending.pop(index, None)
 
 
-def _exchange(calls: list[PastCall], old: PastCall, new: PastCall) -> int:
+def _exchange(calls: list[PastCall], old: PastCall, new: list[PastCall]) -> int:
     place = next(n for n in reversed(range(len(calls))) if calls[n] is old)
-    calls[place] = new
+    calls[place : place + 1] = new
     return place

@@ -60,6 +60,10 @@ class GuardChoice:
         return {"guard": named, "without_gate": self.without}
 
     @property
+    def files(self) -> list[Path]:
+        return list(map(Path, self._files))
+
+    @property
     def has_files(self) -> bool:
         return bool(self._files)
 
@@ -88,7 +92,7 @@ class GuardChoice:
         """A gate on a misspelt tool would never fire, and nobody would notice."""
         for path, gates in self._files.items():
             for each in gates:
-                if unknown := (each.tools | each.looks_up).difference(tools):
+                if unknown := each.unmatched(tools):
                     tool = min(unknown)
                     hint = did_you_mean(tool, tools)
                     raise HeedfulError(

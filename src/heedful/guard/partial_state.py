@@ -5,16 +5,19 @@ A gate that looks at anything else fails, so it can never conclude that a thing 
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from msgspec import UNSET
 
 from heedful.files.codec import encode, parse, parse_if_json
-from heedful.guard.history import BLANK, FIELD_MARK, History, PastCall
+from heedful.guard.history import History, PastCall
+from heedful.guard.numbers import LenientDecimal
 from heedful.guard.readonly import read_only
 from heedful.trace.changes import Path, value_at
 from heedful.trace.events import Reading
 from heedful.trace.plain_data import as_data, as_key, fields_of
+from heedful.trace.tools import BLANK, FIELD_MARK
 
 _LOOKS = re.compile(r"get|read|fetch|look|find|load|retrieve|view|show")
 _TIMED_OUT = re.compile(r"timed? ?out", re.IGNORECASE)
@@ -46,6 +49,8 @@ class PartialState(Mapping[Any, Any]):
         reading = self._reading(path, False)
         if reading.kind == "absent":
             raise KeyError(path[-1])
+        if reading.kind == "decimal":
+            return LenientDecimal(reading.value)
         return _Table(self, path) if reading.kind == "table" else read_only(reading.value)
 
     def keys_at(self, path: Path) -> list[Any]:
@@ -90,6 +95,8 @@ class WatchedState(PartialState):
             value = _item(self._tables[path[:-1]], path[-1])
         except KeyError:
             return Reading(path, "absent")
+        if isinstance(value, Decimal):
+            return Reading(path, "decimal", str(value))
         if not isinstance(value, Mapping) and fields_of(value) is None:
             return Reading(path, "value", parse(encode(as_data(value))))
         self._tables[path] = value

@@ -1,7 +1,7 @@
 """A policy file: tools' effects, rules in CEL, and other gates to switch on."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,17 +13,14 @@ from msgspec import Struct
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert, parse_if_json
 from heedful.guard.effects import Declaration, declarations_in, read_toml
-from heedful.guard.expressions import Expression, readable, texts_with, whole
+from heedful.guard.expressions import Expression
 from heedful.guard.gate import Gate, Ruling
-from heedful.guard.history import FIELD_MARK, History, LookupFailedError, PastCall
+from heedful.guard.history import History, LookupFailedError, PastCall
+from heedful.guard.readonly import for_gates, viewed
 from heedful.trace.calls import Call
-from heedful.trace.plain_data import as_data
 
-_CONTENTS = "A policy is TOML, with gates, mask, consent, [tools.NAME] and [[rule]]."
+_CONTENTS = "A policy is TOML, with gates, mask, consent, unknown_tools, [tools.NAME] and [[rule]]."
 _VARIABLES = ("args", "tool", "context", "history")
-_WHOLE_RECORD = re.compile(r"\.(args|result)\s*[=!]=|[=!]=\s*\w+\.(args|result)(?![\w.\[])")
-_Past = tuple[list[dict[str, Any]], set[str]]
-"""The calls so far, and the names of the fields that are masked in them."""
 
 
 class _Lookup(Struct, forbid_unknown_fields=True):
@@ -48,6 +45,7 @@ class _Document(Struct, forbid_unknown_fields=True):
     gates: list[str] = []
     mask: list[str] = []
     consent: Literal["explicit"] | None = None
+    unknown_tools: Literal["ask", "deny", "allow"] = "allow"
 
 
 @dataclass(frozen=True)
@@ -82,8 +80,23 @@ def read_policy(path: Path) -> Policy:
             raise HeedfulError(
                 f"{path}{line}, rule {table.get('name', number + 1)}: {error}."
             ) from None
+    if document.unknown_tools != "allow":
+        listed = {*declarations, *(name for each in rules for name in each.named_tools)}
+        rules.append(_unknown_tools(document.unknown_tools, listed))
     named = [str(path.parent / name) if name.endswith(".py") else name for name in document.gates]
     return Policy(declarations, rules, named, document.mask, document.consent is not None)
+
+
+def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> Gate:
+    """A tool whose effect is declared elsewhere, as by `@tool` or a suite, is known too."""
+
+    def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        tool = history.tool(call.tool)
+        return (
+            None if tool and tool.effect else Ruling(action, "The policy does not list this tool.")
+        )
+
+    return Gate("unknown_tools", decide, uses_history=False, skips=frozenset(listed))
 
 
 def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
@@ -102,31 +115,17 @@ def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
         known.append(name)
     condition = None if rule.when is None else _compiled("when", rule.when, known)
     used = [condition, *(each for arguments in lookups.values() for each in arguments.values())]
-    source = " ".join(each.source for each in used if each)
 
     def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
-        def unmasked(value: Any) -> Any:
-            _refuse_masked(masked_names(value), source)
-            return value
-
-        def past() -> list[dict[str, Any]]:
-            calls, masked = history.fold(_described, _no_calls)
-            _refuse_masked(masked, source)
-            if masked and _WHOLE_RECORD.search(source):
-                raise ValueError("it takes a past call whole, and some of its fields are masked")
-            return calls
-
         variables: dict[str, Callable[[], Any]] = {
-            "args": lambda: unmasked(whole(call.arguments)),
+            "args": partial(_without_nul, call.arguments),
             "tool": lambda: call.tool,
-            "context": lambda: unmasked(readable(as_data(history.context))),
-            "history": past,
+            "context": partial(viewed, history.context),
+            "history": partial(history.fold, _described, list),
         }
         for name, arguments in lookups.items():
             given = {n: expression.value(variables) for n, expression in arguments.items()}
-            variables[name] = partial(
-                unmasked, readable(_looked_up(history, rule.lookup[name], given))
-            )
+            variables[name] = partial(viewed, _looked_up(history, rule.lookup[name], given))
         fires = True if condition is None else condition.value(variables)
         if not isinstance(fires, bool):
             raise TypeError("`when` is neither true nor false")
@@ -149,11 +148,15 @@ def _compiled(place: str, source: str, variables: list[str]) -> Expression:
         raise ValueError(f"{place}: {error}") from None
 
 
-def _refuse_masked(names: set[str], source: str) -> None:
-    """To `has()` a masked field would seem absent."""
-    for name in names:
-        if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", source):
-            raise ValueError(f"{name} is masked")
+def _without_nul(value: Any) -> Any:
+    """A server may end a string at its first NUL, so a rule would not see what the tool gets."""
+    if isinstance(value, str):
+        if "\0" in value:
+            raise ValueError("an argument holds a NUL character")
+    elif isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            _without_nul(item)
+    return value
 
 
 def _looked_up(history: History, lookup: _Lookup, arguments: dict[str, Any]) -> Any:
@@ -165,17 +168,13 @@ def _looked_up(history: History, lookup: _Lookup, arguments: dict[str, Any]) -> 
         raise
 
 
-def _no_calls() -> _Past:
-    return [], set()
-
-
-def _described(so_far: _Past, past: PastCall) -> _Past:
-    calls, masked = so_far
-    fields = readable({"args": as_data(past.arguments), "result": parse_if_json(past.output)})
-    calls.append({"tool": readable(past.tool), "failed": past.failed, **fields})
-    masked |= masked_names(fields)
-    return so_far
-
-
-def masked_names(value: Any) -> set[str]:
-    return {text.removesuffix(FIELD_MARK) for text in texts_with(FIELD_MARK, value)}
+def _described(calls: list[dict[str, Any]], past: PastCall) -> list[dict[str, Any]]:
+    calls.append(
+        {
+            "tool": past.tool,
+            "args": viewed(past.arguments),
+            "result": for_gates(parse_if_json(past.output)),
+            "failed": past.failed,
+        }
+    )
+    return calls

@@ -1,12 +1,49 @@
-"""Views of plain data through which it can be read and not changed. Nothing is copied."""
+"""Views of plain data through which a gate can read it and not change it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+
+from heedful.guard.numbers import DecimalFloat
+from heedful.trace.tools import FIELD_MARK
+
+
+class MaskedFields(dict[Any, Any]):
+    """To a gate, a field whose value cannot be got back must not seem absent."""
+
+    def __contains__(self, key: object) -> bool:
+        if super().__contains__(f"{key}{FIELD_MARK}") and not super().__contains__(key):
+            raise ValueError(f"{key} is masked")
+        return super().__contains__(key)
+
+    def __getitem__(self, key: Any) -> Any:
+        if key not in self:
+            raise KeyError(key)
+        return super().__getitem__(key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 - this is `get`
+
+
+def for_gates(value: Any) -> Any:
+    """A copy of plain data, in which sums are decimal and a masked field cannot be read."""
+    kind = type(value)
+    if kind is dict:
+        fields = {key: for_gates(item) for key, item in value.items()}
+        is_masked = any(type(key) is str and key.endswith(FIELD_MARK) for key in fields)
+        return MaskedFields(fields) if is_masked else fields
+    if kind is list:
+        return [for_gates(item) for item in value]
+    return DecimalFloat(value) if kind is float else value
 
 
 def read_only(value: Any) -> Any:
     view = _VIEWS.get(type(value))
     return value if view is None else view(value)
+
+
+def viewed(value: Any) -> Any:
+    """The data behind a view, for code of ours that changes nothing."""
+    return value._data if isinstance(value, _Mapping | _Sequence) else value
 
 
 class _Mapping(Mapping[Any, Any]):
@@ -66,6 +103,8 @@ _VIEWS: dict[type, Callable[[Any], Any]] = {
     list: _Sequence,
     tuple: _Sequence,
     set: frozenset,
+    MaskedFields: _Mapping,
+    float: DecimalFloat,
 }
 
 

@@ -1,108 +1,120 @@
-"""The conversations that one proxy serves, and where they are kept."""
+"""All the conversations in one store: their sessions, their held calls, and pruning."""
 
-import asyncio
-import os
-import secrets
-import sys
+import logging
+import threading
+import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, MutableMapping
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from heedful.errors import HeedfulError
-from heedful.guard.effects import overridden
-from heedful.guard.gate import GateSet
-from heedful.guard.packs import GuardChoice
-from heedful.live.masking import Mask
-from heedful.live.recording import path_of
+from heedful.files.codec import encode, field_at, parse_if_json
+from heedful.live.approvals import HeldCall
+from heedful.live.rules import Rules
 from heedful.live.session import Session
-from heedful.trace.phrases import did_you_mean, printable
-from heedful.trace.tools import Tool
+from heedful.live.state import PRUNED
+from heedful.live.stores import HELD, DamagedError, Store, name_of
 
 _MOST_IN_MEMORY = 1_000
+_LOG = logging.getLogger("heedful")
 
 
-def default_folder() -> Path:
-    from platformdirs import user_state_path
-
-    return Path(os.environ.get("HEEDFUL_STATE") or user_state_path("heedful")) / "conversations"
+@dataclass
+class Pruned:
+    removed: list[str] = field(default_factory=list)
+    held: int = 0
+    """Kept, because a call in them waits or is approved."""
 
 
 class Conversations:
-    def __init__(
-        self, choice: GuardChoice, record: Path | None, masked: Sequence[str], *, observe: bool
-    ) -> None:
-        gates = choice.for_audit({}, ()).gates
-        self.guard = GateSet(gates, () if observe else (gate.name for gate in gates))
-        self.tools = overridden(
-            {name: Tool(name) for name in choice.declarations}, choice.declarations
-        )
-        self.folder, self.is_recording = record or default_folder(), record is not None
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._masked = [*choice.masked, *masked]
+    def __init__(self, rules: Rules, store: Store | None) -> None:
+        self.rules, self.store = rules, store
+        self._mutex = threading.Lock()
         self._recent: OrderedDict[str, Session] = OrderedDict()
-        self._alive: WeakValueDictionary[str, Session] = WeakValueDictionary()
-        # What a lookup saw is shared by all conversations, so their writes must take turns too.
-        self._writing = asyncio.Lock() if any(gate.looks_up for gate in gates) else None
-        self._unmatched = {name for gate in gates for name in gate.tools | gate.looks_up}
-        self._queued: set[asyncio.Task[None]] = set()
+        self._alive: MutableMapping[str, Session] = WeakValueDictionary()
 
-    @asynccontextmanager
-    async def writing(self, patience: float) -> AsyncIterator[None]:
-        async with AsyncExitStack() as held:
-            try:
-                async with asyncio.timeout(patience):
-                    await held.enter_async_context(self._writing or nullcontext())
-            except TimeoutError:
-                raise HeedfulError("the call was not run, as another's has yet to end") from None
-            yield
-
-    async def now_or_queued(self, work: Coroutine[Any, Any, None]) -> None:
-        """If it must wait for its turn, it does so in the background, ahead of later calls."""
-        task = asyncio.create_task(work)
-        self._queued.add(task)
-        task.add_done_callback(self._queued.discard)
-        await asyncio.sleep(0)
-        if task.done():
-            task.result()
-
-    def warn_of_unlisted(self, listed: set[str]) -> None:
-        """Only a warning, since a server may add tools later or hide them from some callers."""
-        for name in sorted(self._unmatched - listed):
-            text = (
-                f"a rule is on {name}, which the server does not list.{did_you_mean(name, listed)}"
-            )
-            print(f"heedful: {printable(text)}", file=sys.stderr, flush=True)
-        self._unmatched &= listed
-
-    @property
-    def names(self) -> set[str]:
-        """Of the tools that the policy speaks of."""
-        return {*self.tools, *(name for gate in self.guard.gates for name in gate.tools)}
-
-    def session(self, id: str, context: dict[str, Any]) -> Session:
-        given = context | {"conversation": id}
-        if (session := self._alive.get(id)) is None or session.context != given:
-            mask = Mask(self._masked, self.folder) if self._masked else None
-            session = Session(id, given, self.guard, self.folder, mask)
-            self._alive.setdefault(id, session)
-        self._recent[id] = self._alive[id]
-        self._recent.move_to_end(id)
-        if len(self._recent) > _MOST_IN_MEMORY:
-            self._recent.popitem(last=False)
+    def session(self, id: str) -> Session:
+        with self._mutex:
+            if (session := self._alive.get(id)) is None:
+                session = self._alive[id] = Session(id, self.rules, self.store, self)
+            self._recent[id] = session
+            self._recent.move_to_end(id)
+            # A recorded conversation can be read back, so it need not be kept.
+            if self.store is not None and len(self._recent) > _MOST_IN_MEMORY:
+                self._recent.popitem(last=False)
         return session
 
-    def unnamed(self) -> str:
-        return f"unnamed-{secrets.token_hex(8)}"
+    def use(self, rules: Rules) -> None:
+        self.rules = rules
+        for session in list(self._alive.values()):
+            with session.state.mutex:
+                session.state.use(rules)
 
-    def end(self, id: str) -> None:
-        """For one that nobody can come back to. It is kept only if recording was asked for."""
-        self._recent.pop(id, None)
-        path = path_of(self.folder, id)
-        with suppress(OSError):
-            path.with_name(f".{path.name}.lock").unlink()
-        if not self.is_recording:
-            with suppress(OSError):
-                path.unlink()
+    def forget(self, id: str) -> None:
+        with self._mutex:
+            self._recent.pop(id, None)
+            self._alive.pop(id, None)
+
+    def _sessions(self, having: bytes = b"", before: float | None = None) -> Iterator[Session]:
+        """Those that are only looked through are not kept."""
+        if self.store is None:
+            with self._mutex:
+                sessions = list(self._recent.values())
+            yield from (e for e in sessions if before is None or e.state.last_active < before)
+            return
+        for opening in self.store.openings(having=having, before=before):
+            id = field_at(parse_if_json(opening.decode("utf-8-sig", "replace")), "conversation")
+            if isinstance(id, str):
+                yield self._alive.get(id) or Session(id, self.rules, self.store, self)
+
+    def held_calls(self, *, masked: bool = False) -> list[HeldCall]:
+        """The oldest first."""
+        found = []
+        for session in self._sessions(HELD):
+            try:
+                found += session.held_calls(masked=masked)
+            except DamagedError as damage:
+                _LOG.warning("Its held calls are not listed: %s", damage)
+        return sorted(found, key=lambda each: each.time or 0)
+
+    def holder_of(self, id: str) -> Session | None:
+        sessions = self._sessions(encode(str(id)))
+        found = [each for each in sessions if any(held.id == id for held in each.held_calls())]
+        if len(found) > 1:
+            raise HeedfulError(f"Several conversations hold a call {id}. Answer it in its own.")
+        return found[0] if found else None
+
+    def prune(self, seconds: float, *, even_held: bool = False) -> Pruned:
+        """Removes those that have been idle for so long, and in which no call is running."""
+        before, pruned = time.time() - seconds, Pruned()
+        for session in self._sessions(before=before):
+            if not (turn := session.turn()).try_to_enter():
+                continue
+            try:
+                with session.state.mutex:
+                    if _has_an_open_call(session) and not even_held:
+                        pruned.held += 1
+                    elif self._remove_if_idle(session, before):
+                        pruned.removed.append(session.id)
+            finally:
+                turn.__exit__()
+        return pruned
+
+    def _remove_if_idle(self, session: Session, before: float) -> bool:
+        if session.state.last_active >= before:
+            return False
+        if self.store is not None:
+            # By this, a process that remembers the conversation can tell pruning from a loss.
+            if float(self.store.setting(PRUNED) or 0) < before:
+                self.store.change_setting(PRUNED, repr(before).encode())
+            self.store.remove(name_of(session.id))
+        self.forget(session.id)
+        return True
+
+
+def _has_an_open_call(session: Session) -> bool:
+    try:
+        return any(not held.answer or held.answer.approved for held in session.held_calls())
+    except DamagedError:
+        return False

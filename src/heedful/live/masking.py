@@ -1,104 +1,167 @@
-"""Keeps the values of named fields out of a recording."""
+"""Hides the values of named fields in data and text, and wherever else those values turn up."""
 
 import hmac
 import json
-import os
 import re
-import secrets
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from heedful.files.codec import encode, parse_if_json
-from heedful.guard.history import BLANK, FIELD_MARK
-from heedful.live.recording import Held, Line, Opening
-from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import Execution
+from heedful.trace.changes import Path
+from heedful.trace.tools import BLANK, FIELD_MARK
 
 _SHORTEST_ECHO = 4
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_TOKEN = re.compile(rf"{_QUOTED}|[\[({{]|[\])}}]|[,;&\n]", re.DOTALL)
+_CLIPPED = re.compile(r"""(?<=…)[^'"…]{4,}|(?<![^'"…])[^'"…]{4,}+(?=…)""")
+_NO_SECRETS = frozenset({"None", "null", "True", "true", "False", "false", BLANK})
 
 
 class Mask:
     """A field gets another name, so that a gate that reads it fails and does not rule on a digest.
 
-    The digest is keyed for the folder. Equal values stay equal, which approvals rely on.
+    The digest is keyed. Equal values stay equal, which approvals and duplicates can rely on.
+    Each value that it hides is remembered, and blanked wherever it stands from then on.
     """
 
-    def __init__(self, fields: Collection[str], folder: Path) -> None:
-        self._fields, self._key = {name.casefold() for name in fields}, _key_of(folder)
+    def __init__(self, fields: Collection[str], key: bytes) -> None:
+        self.fields, self._key, self.blank = tuple(fields), key, BLANK
+        self._folded = {name.casefold() for name in fields}
         names = "|".join(map(re.escape, fields))
-        self._field_in_text = re.compile(rf'"({names})(\\*)"\s*:\s*', re.IGNORECASE)
-        self._seen_while_running: dict[str, set[str]] = {}
+        self._in_json = re.compile(rf'"({names})(\\*)"\s*:\s*', re.IGNORECASE)
+        self._in_prose = re.compile(
+            rf"(?<!\w)(?:{names})(?:\\*')?[ \t]*[:=](?!=)[ \t]*", re.IGNORECASE
+        )
+        self._in_a_change = re.compile(rf"(?<!\w)({names})(?:/\S*)? from .* to .*", re.IGNORECASE)
+        self.secrets: list[str] = []
+        """In each form in which they may be written, and in the order in which they were met."""
+        self._by_length: dict[int, set[str]] = {}
 
-    def __call__(self, line: Line) -> Line:
-        match line:
-            case Opening():
-                return replace(line, context=self._data(line.context, set()))
-            case Held():
-                return replace(line, call=self.call(line.call))
-            case Execution():
-                return self._execution(line)
-        return line
+    def hides(self, name: object) -> bool:
+        return str(name).casefold() in self._folded
 
-    def call(self, call: Call) -> Call:
-        return replace(call, arguments=self._data(call.arguments, set()))
-
-    def outcome(self, call: Call, outcome: Outcome) -> Outcome:
-        """Another process may have begun the call, so its values are taken from it again."""
-        seen = self._seen_while_running.pop(call.id, set())
-        self._data(call.arguments, seen)
-        return self._outcome(outcome, seen)
-
-    def _execution(self, line: Execution) -> Execution:
-        seen: set[str] = set()
-        if line.outcome is None:
-            self._seen_while_running[line.call.id] = seen
-        call = replace(line.call, arguments=self._data(line.call.arguments, seen))
-        lookups = []
-        for asked, got in line.lookups:
-            arguments = _without_echoes(self._data(asked.arguments, seen), seen)
-            lookups.append((replace(asked, arguments=arguments), self._outcome(got, seen)))
-        fires = tuple(replace(f, reason=_without_echoes(f.reason, seen)) for f in line.fires)
-        outcome = line.outcome and self._outcome(line.outcome, seen)
-        return replace(line, call=call, lookups=tuple(lookups), fires=fires, outcome=outcome)
-
-    def _outcome(self, outcome: Outcome, seen: set[str]) -> Outcome:
-        found = _without_echoes(self._data(parse_if_json(outcome.output), seen), seen)
-        return replace(outcome, output=found if isinstance(found, str) else encode(found).decode())
-
-    def _data(self, value: Any, seen: set[str]) -> Any:
+    def data(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._text(value, seen)
+            return self.text(value)
         if isinstance(value, list | tuple):
-            return [self._data(item, seen) for item in value]
+            return [self.data(item) for item in value]
         if not isinstance(value, dict):
-            return value
+            return self.blank if self._echoes_in(str(value)) == [str(value)] else value
         masked = {}
         for name, item in value.items():
-            if str(name).casefold() in self._fields:
-                masked[f"{name}{FIELD_MARK}"] = self._digest(item, seen)
+            if self.hides(name):
+                masked[f"{name}{FIELD_MARK}"] = self._digest(item)
+            elif str(name).endswith(FIELD_MARK):
+                masked[name] = item
             else:
-                masked[name] = self._data(item, seen)
+                masked[self.data(name)] = self.data(item)
         return masked
 
-    def _text(self, text: str, seen: set[str]) -> str:
-        """JSON may stand in a text. Where a value's end cannot be found, the rest goes too."""
+    def at(self, path: Path, value: Any) -> Any:
+        """A value that stands at that place in a state."""
+        return self._digest(value) if any(map(self.hides, path)) else self.data(value)
+
+    def path(self, path: Path) -> Path:
+        """The keys inside a masked field are part of its value."""
+        inside = next((n + 1 for n, key in enumerate(path) if self.hides(key)), len(path))
+        return (*map(self.data, path[:inside]), *[self.blank] * (len(path) - inside))
+
+    def output(self, text: str) -> str:
+        """A tool's result. JSON stays JSON."""
+        if isinstance(parsed := parse_if_json(text), str):
+            return self.text(text)
+        masked = self.data(parsed)
+        return text if masked == parsed else encode(masked).decode()
+
+    def text(self, text: str) -> str:
+        text = self._without_named_values(self._without_json_values(text))
+        if echoes := self._echoes_in(text):
+            marks = (BLANK, FIELD_MARK, *sorted(echoes, key=len, reverse=True))
+            return re.sub(
+                "|".join(map(re.escape, marks)),
+                lambda found: found[0] if found[0] in marks[:2] else self.blank,
+                text,
+            )
+        return text
+
+    def message(self, text: str) -> str:
+        """A sentence of ours, in which a value may have been clipped."""
+        text = self._in_a_change.sub(r"\1.", self.text(text))
+        return _CLIPPED.sub(lambda found: self._without_a_part(found[0]), text)
+
+    def _without_a_part(self, clipped: str) -> str:
+        for secret in self.secrets:
+            if clipped in secret:
+                return self.blank
+            start = clipped.find(secret[:_SHORTEST_ECHO])
+            if start >= 0 and secret.startswith(clipped[start:]):
+                return clipped[:start] + self.blank
+        return clipped
+
+    def _without_json_values(self, text: str) -> str:
+        """Where a value's end cannot be found, the rest goes too."""
         parts, at = [], 0
-        while found := self._field_in_text.search(text, at):
+        while found := self._in_json.search(text, at):
             parts.append(f'{text[at : found.start()]}"{found[1]}{FIELD_MARK}": ')
             try:
                 item, at = json.JSONDecoder(strict=False).raw_decode(text, found.end())
             except (ValueError, RecursionError):
                 return "".join(parts) + BLANK
-            parts.append(f'"{self._digest(item, seen)}"')
+            parts.append(f'"{self._digest(item)}"')
         return "".join(parts) + text[at:]
 
-    def _digest(self, item: Any, seen: set[str]) -> str:
-        seen.update(form for leaf in _leaves(item) for form in _forms(leaf))
+    def _without_named_values(self, text: str) -> str:
+        """As in Python's repr, a query string or a line of YAML."""
+        parts, at = [], 0
+        while found := self._in_prose.search(text, at):
+            end = _end_of_the_value(text, found.end())
+            value = text[found.end() : end]
+            parts += [text[at : found.end()], BLANK if value else ""]
+            quoted = [each[1:-1] for each in re.findall(_QUOTED, value, re.DOTALL)]
+            numbered = [word.rstrip(".") for word in value.split()[:1] if re.search(r"\d", word)]
+            for secret in quoted or [value.strip(), *numbered]:
+                self._remember(secret)
+            at = end
+        return "".join(parts) + text[at:]
+
+    def _digest(self, item: Any) -> str:
+        for leaf in _leaves(item):
+            self._remember(leaf)
         return hmac.digest(self._key, encode(item), "sha256").hex()[:32]
+
+    def _remember(self, text: str) -> None:
+        is_known = text in self._by_length.get(len(text), ())
+        if len(text) < _SHORTEST_ECHO or is_known or text in _NO_SECRETS:
+            return
+        quoted = (json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text))
+        for form in {text, *(each[1:-1] for each in quoted)}:
+            self.secrets.append(form)
+            self._by_length.setdefault(len(form), set()).add(form)
+
+    def _echoes_in(self, text: str) -> list[str]:
+        """By whichever way is shorter, so that a long conversation's calls cost no more."""
+        found: list[str] = []
+        for length, secrets in self._by_length.items():
+            if len(secrets) < len(text):
+                found += (each for each in secrets if each in text)
+            else:
+                found += secrets & {text[at : at + length] for at in range(len(text) - length + 1)}
+        return found
+
+
+def _end_of_the_value(text: str, start: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        mark = token[0]
+        if mark in "[({":
+            depth += 1
+        elif depth and mark in "])}":
+            depth -= 1
+        elif not depth and len(mark) == 1:
+            return token.start()
+        if not depth and text[start] in "'\"[({":
+            return token.end()
+    return len(text)
 
 
 def _leaves(value: Any) -> Iterator[str]:
@@ -107,35 +170,3 @@ def _leaves(value: Any) -> Iterator[str]:
             yield from _leaves(item)
     elif value is not None and not isinstance(value, bool):
         yield str(value)
-
-
-def _forms(text: str) -> set[str]:
-    quoted = (json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text))
-    return {text, *(each[1:-1] for each in quoted)} if len(text) >= _SHORTEST_ECHO else set()
-
-
-def _without_echoes(value: Any, seen: set[str]) -> Any:
-    """A result, a lookup or a reason may repeat its call's value."""
-    if not seen:
-        return value
-    if isinstance(value, dict):
-        return {_without_echoes(n, seen): _without_echoes(v, seen) for n, v in value.items()}
-    if isinstance(value, list):
-        return [_without_echoes(item, seen) for item in value]
-    if not isinstance(value, str):
-        return BLANK if str(value) in seen else value
-    echoes = sorted((each for each in seen if each in value), key=len, reverse=True)
-    return re.sub("|".join(map(re.escape, echoes)), BLANK, value) if echoes else value
-
-
-def _key_of(folder: Path) -> bytes:
-    path = folder / ".mask-key"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        draft = folder / f".mask-key-{secrets.token_hex(8)}"
-        draft.touch(mode=0o600)
-        draft.write_bytes(secrets.token_bytes(32))
-        with suppress(FileExistsError):  # another process was first
-            os.link(draft, path)
-        draft.unlink()
-    return path.read_bytes()

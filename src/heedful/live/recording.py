@@ -1,176 +1,167 @@
-"""A live conversation's record: one file, only appended to, that processes may share."""
+"""One conversation's lines in a store: masked on the way in, and unmasked on the way out."""
 
-import hashlib
-import sys
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+import secrets
+import time
+from collections import deque
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
 
-from heedful.errors import HeedfulError
-from heedful.files.codec import convert, encode, parse
-from heedful.files.json_records import Record, read_records
-from heedful.files.process_lock import ProcessLock
-from heedful.files.writing import LineFile
-from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import Execution, Reply, Say
-from heedful.trace.phrases import file_name
-from heedful.trace.tools import Tool
+from heedful.files.codec import encode, parse
+from heedful.live.lines import (
+    Amended,
+    Checkpoint,
+    Held,
+    Line,
+    Offered,
+    Opening,
+    Settled,
+    Withdrawn,
+    read_line,
+)
+from heedful.live.masked_records import masked_line, thoroughly
+from heedful.live.masking import Mask
+from heedful.live.sealing import mask_key, seal, unseal
+from heedful.live.stores import DamagedError, Store, name_of
 
-T = TypeVar("T")
-
-FORMAT = 1
-UNKNOWN_OUTCOME = Outcome("(The call was begun, and its result was never recorded.)")
-"""It counts as having worked, so that a crash frees no allowance."""
-
-
-class _Line(Struct, frozen=True, tag=str.lower, omit_defaults=True):
-    pass
-
-
-class Opening(_Line, frozen=True):
-    heedful_recording: int
-    conversation: str
-    context: dict[str, Any]
+_BETWEEN_CHECKPOINTS = 32_000
+"""Bytes, at the least. That is about what entering a conversation reads."""
+_LINES_LOOKED_BACK = 200
+_REWRITTEN = ("say", "reply", "ended", "execution")
 
 
-class Offered(_Line, frozen=True):
-    tool: Tool
+def opened(fields: Any) -> Line:
+    """A stored line as it was before masking, if the key is at hand.
 
-
-class Ended(_Line, frozen=True):
-    """The outcome of an execution that was written without one, before it ran."""
-
-    outcome: Outcome
-    id: str = ""
-    """The call's. Without one, it ends the execution that began last."""
-
-
-class Held(_Line, frozen=True):
-    """A call that waits for the host's approval."""
-
-    id: str
-    call: Call
-    reasons: tuple[str, ...]
-
-
-class Settled(_Line, frozen=True):
-    """The host's answer to a held call."""
-
-    id: str
-    approved: bool
-
-
-Line = Opening | Offered | Ended | Held | Settled | Execution | Say | Reply
-
-
-def read_line(fields: Any) -> Line:
-    """Raises msgspec.ValidationError."""
-    line: Line = convert(fields, Line)  # type: ignore[arg-type]
-    if isinstance(line, Opening) and line.heedful_recording > FORMAT:
-        raise HeedfulError(
-            f"A recording is in format {line.heedful_recording}, and this Heedful reads up to "
-            f"format {FORMAT}. Upgrade Heedful."
-        )
-    return line
-
-
-class RunningCalls(Generic[T]):
-    """Pairs each `Ended` with what was kept for its execution."""
-
-    def __init__(self) -> None:
-        self._by_id: dict[str, T] = {}
-        self._latest = ""
-
-    def begin(self, call: Call, kept: T) -> None:
-        self._by_id[call.id], self._latest = kept, call.id
-
-    def end(self, line: Ended) -> T | None:
-        return self._by_id.pop(line.id or self._latest, None)
-
-
-def joined(lines: Iterable[Line]) -> list[Line]:
-    """Each execution with its outcome, at the place where it began."""
-    whole: list[Line] = []
-    running = RunningCalls[tuple[int, Execution]]()
-    for line in lines:
-        if isinstance(line, Execution) and line.outcome is None:
-            running.begin(line.call, (len(whole), line))
-            whole.append(replace(line, outcome=UNKNOWN_OUTCOME))
-        elif not isinstance(line, Ended):
-            whole.append(line)
-        elif begun := running.end(line):
-            place, execution = begun
-            whole[place] = replace(execution, outcome=line.outcome)
-    return whole
-
-
-def path_of(folder: Path, conversation: str) -> Path:
-    digest = hashlib.sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:16]
-    return folder / f"{file_name(conversation)[:40]}-{digest}.jsonl"
+    Raises msgspec.ValidationError.
+    """
+    sealed = fields.get("sealed") if isinstance(fields, dict) else None
+    original = sealed and unseal(sealed, mask_key(create=False))
+    return read_line(parse(original) if original else fields)
 
 
 class Recording:
-    """Reads and writes only between `try_lock` and `unlock`."""
+    def __init__(self, store: Store, conversation: str) -> None:
+        self._store, self._log = store, store.log(name_of(conversation))
+        self.mask: Mask | None = None
+        self.is_unreadable = False
+        """A line could not be parsed, so what was read with it has been lost."""
+        self._key: bytes | None = None
+        self._is_begun = False
+        self._looked_for: int | None = None
+        """How many of the mask's secrets have been looked for in the earlier lines."""
+        self._standing: dict[tuple[str, str], list[bytes]] = {}
+        self._since_checkpoint, self._checkpoint_size = 0, 0
+        self._latest: deque[bytes] = deque(maxlen=_LINES_LOOKED_BACK)
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._read_to = path, 0
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._lock = ProcessLock(path.with_name(f".{path.name}.lock"))
-
-    def try_lock(self) -> bool:
-        return self._lock.try_to_acquire()
-
-    def unlock(self) -> None:
-        self._lock.release()
+    def set_mask(self, fields: Sequence[str]) -> None:
+        digest_key = self._store.setting("mask-key", secrets.token_bytes(32))
+        assert digest_key is not None
+        self.mask, self._key = Mask(fields, digest_key), mask_key(create=True)
+        self._looked_for = None
 
     def news(self) -> list[Line]:
-        """What others have written since. A line that a crash cut short is dropped."""
-        try:
-            if self.path.stat().st_size == self._read_to:
-                return []
-        except FileNotFoundError:
-            return []
-        with self.path.open("rb+") as stream:
-            stream.seek(self._read_to)
-            whole, last_break, _ = stream.read().rpartition(b"\n")
-            try:
-                lines = [read_line(parse(each)) for each in whole.split(b"\n") if each.strip()]
-            except (ValueError, msgspec.ValidationError) as error:
-                raise HeedfulError(
-                    f"{self.path} is damaged, so its history is unknown: {error}."
-                ) from None
-            self._read_to += len(whole) + len(last_break)
-            stream.truncate(self._read_to)
+        """What others have written since. The first time, a checkpoint stands for all before it."""
+        found = []
+        for raw in self._log.news():
+            line = self._read(raw)
+            if isinstance(line, Checkpoint):
+                self._since_checkpoint, self._checkpoint_size = 0, len(raw)
+                copies = [] if self._is_begun else list(map(encode, line.lines))
+                found += [self._noted(self._read(each), each) for each in copies]
+            else:
+                found.append(self._noted(line, raw))
+            self._is_begun = True
+        return found
+
+    def past(self) -> list[Line]:
+        """Every line so far. The mask learns its secrets from them."""
+        stored = self._log.seen()
+        lines = list(map(self._read, stored))
+        if self.mask:
+            self._latest.clear()
+            self._latest.extend(stored)
+            for line in lines:
+                masked_line(line, self.mask)
+            if self._looked_for is None:
+                self._looked_for = len(self.mask.secrets)
         return lines
 
-    def append(self, line: Line) -> None:
-        file = LineFile(self.path, mode=0o600)
+    def _read(self, raw: bytes) -> Line:
         try:
-            file.append(encode(line))
-        finally:
-            file.close(sync=False)  # which would cost a call many times its other work
-        self._read_to = file.size
+            return opened(parse(raw))
+        except BaseException as error:
+            self.is_unreadable = True
+            if isinstance(error, ValueError | RecursionError | msgspec.ValidationError):
+                cause = "it holds zeros, as after a power cut" if b"\0" in raw else error
+                raise DamagedError(f"{self._log.place} is damaged: {cause}") from None
+            raise
+
+    def append(self, line: Line, *, sync: bool = False) -> bool:
+        """False if there is news to read first."""
+        raw = encode(line) if self.mask is None else self._masked(line, self.mask)
+        if is_written := self._log.append(raw, sync=sync):
+            self._is_begun = True
+            self._noted(line, raw)
+        return is_written
+
+    def _noted(self, line: Line, raw: bytes) -> Line:
+        self._since_checkpoint += len(raw)
+        if self.mask:
+            self._latest.append(raw)
+            masked_line(line, self.mask)
+        match line:
+            case Opening() | Amended():
+                self._standing.setdefault(("context", ""), []).append(raw)
+            case Offered(tool):
+                self._standing["tool", tool.name] = [raw]
+            case Held(id):
+                self._standing["held", id] = [raw]
+            case Settled(id) | Withdrawn(id) if ("held", id) in self._standing:
+                self._standing["held", id][1:] = [raw]
+        return line
+
+    def _masked(self, line: Line, mask: Mask) -> bytes:
+        original = encode(line)
+        raw = encode(thoroughly(masked_line, line, mask))
+        fresh = [encode(each)[1:-1] for each in mask.secrets[self._looked_for :]]
+        if any(each in earlier for each in fresh for earlier in self._latest):
+            self._log.rewrite(_LINES_LOOKED_BACK, lambda earlier: _masked_again(earlier, mask))
+        self._looked_for = len(mask.secrets)
+        if self._key is None:
+            return raw
+        # A line with nothing to hide gets a copy too, since it may be masked later.
+        name = b"backup" if raw == original else b"sealed"
+        return b'%s,"%s":"%s"}' % (raw[:-1], name, seal(original, self._key).encode())
+
+    def checkpoint_if_due(self, held: Collection[str]) -> None:
+        """`held` has the ids of the held calls that still stand."""
+        if self._since_checkpoint < max(_BETWEEN_CHECKPOINTS, 8 * self._checkpoint_size):
+            return
+        self._standing = {
+            (kind, name): lines
+            for (kind, name), lines in self._standing.items()
+            if kind != "held" or name in held
+        }
+        copies = [parse(raw) for lines in self._standing.values() for raw in lines]
+        if self._log.append(raw := encode(Checkpoint(copies, time=time.time())), sync=False):
+            self._since_checkpoint, self._checkpoint_size = 0, len(raw)
 
 
-def held_calls(folder: Path) -> Iterator[tuple[Opening, Held]]:
-    for path in sorted(folder.glob("*.jsonl")):
-        held: dict[str, Held] = {}
-        records = (each.fields for each in read_records(path) if isinstance(each, Record))
-        try:
-            lines = [
-                read_line(f) for f in records if f.get("type") in ("opening", "held", "settled")
-            ]
-        except msgspec.ValidationError as error:
-            print(f"heedful: {path} is skipped: {error}.", file=sys.stderr)
-            continue
-        for line in lines:
-            if isinstance(line, Held):
-                held[line.id] = line
-            elif isinstance(line, Settled):
-                held.pop(line.id, None)
-        if lines and isinstance(lines[0], Opening):
-            yield from ((lines[0], each) for each in held.values())
+def _masked_again(raw: bytes, mask: Mask) -> bytes:
+    """For a value that was only words until now, such as a card's number that the user typed."""
+    fields = parse(raw)
+    if fields["type"] not in _REWRITTEN:
+        return raw
+    line, blank = read_line(fields), mask.blank
+    try:
+        mask.blank = "**"  # short enough for the line to keep its length
+        masked = encode(masked_line(line, mask))
+    finally:
+        mask.blank = blank
+    if masked == encode(line):
+        return raw
+    sealed = fields.get("sealed") or fields.get("backup")
+    again = masked[:-1] + (b',"sealed":"%s"' % sealed.encode() if sealed else b"")
+    return again.ljust(len(raw) - 1) + b"}" if len(again) < len(raw) else raw

@@ -1,238 +1,302 @@
-"""One live conversation behind the door: its history, its held calls, and its recording.
+"""One live conversation behind the door: its calls, and people's answers about them.
 
-A transport calls `before` and, if the call ran, `after`. Each needs a turn. One that keeps its turn
-from `before` to `after` lets no other call slip between a check and its write.
+A transport calls `before` and, if the call ran, `after`. One that keeps its turn from `before` to
+`after` lets no other call slip between a check and its write.
 """
 
-import asyncio
 import secrets
 import time
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.guard.door import Consent, Door, LookUp
-from heedful.guard.gate import GateSet
-from heedful.guard.history import PastCall
+from heedful.files.codec import encode
+from heedful.guard.canonical import completed
+from heedful.guard.door import Consent, LookUp
 from heedful.guard.partial_state import PartialState
-from heedful.live.fair_lock import FairLock
-from heedful.live.masking import Mask
-from heedful.live.recording import (
-    FORMAT,
-    UNKNOWN_OUTCOME,
-    Ended,
-    Held,
-    Line,
-    Offered,
-    Opening,
-    Recording,
-    RunningCalls,
-    Settled,
-    path_of,
-)
-from heedful.trace.calls import Call, Outcome, spelled_out
-from heedful.trace.events import Execution, Reply, Say
-from heedful.trace.tools import Tool
+from heedful.live.approvals import DAY, Entry, HeldCall, Standing
+from heedful.live.lines import Ended, Held, Lasting, Line, Offered, Settled, Withdrawn
+from heedful.live.masked_records import masked_line, thoroughly
+from heedful.live.rules import Rules
+from heedful.live.state import ConversationState
+from heedful.live.stores import DamagedError, Store, StoreError, name_of
+from heedful.live.turns import Turn
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.events import Execution, Fire
+from heedful.trace.phrases import did_you_mean
+from heedful.trace.plain_data import python_arguments, stored_call
+from heedful.trace.tools import FIELD_MARK, Tool
 
-_POLL = 0.005
-
-
-@dataclass(frozen=True)
-class Decision:
-    action: Literal["run", "ask", "refuse"]
-    """After `ask`, put `held` to the person, and call `before` again with their answer."""
-    execution: Execution
-    held: Held | None = None
-    """The call, if all that it lacks is a person's approval."""
-
-    @property
-    def refusal(self) -> str:
-        return self.execution.outcome.output if self.execution.outcome else ""
+NEVER_RAN = Outcome("(The call never reached its tool.)", True, (), status="cancelled")
 
 
 async def _no_answer(call: Call) -> None:
     return None
 
 
-class Session:
-    def __init__(
-        self,
-        id: str,
-        context: dict[str, Any],
-        guard: GateSet,
-        folder: Path | None,
-        mask: Mask | None = None,
-    ) -> None:
-        self.id, self.context, self._mask = id, context, mask
-        self._tools: dict[str, Tool] = {}
-        self.door = Door(guard, self._tools, context, mask.call if mask else None)
-        self._recording = Recording(path_of(folder, id)) if folder else None
-        self._lock = FairLock()
-        self._opening: Opening | None = None
-        self._deferred: deque[Callable[[], object]] = deque()
-        self._running = RunningCalls[tuple[PastCall, Execution]]()
-        self.held: dict[str, Held] = {}
-        self._approved: dict[str, Held] = {}
+@dataclass(frozen=True)
+class Request:
+    """A call, with what its transport knows and can do."""
 
-    async def before(
-        self,
-        call: Call,
-        *,
-        read_state: Callable[[], PartialState] = PartialState,
-        look_up: LookUp = _no_answer,
-        can_ask: bool = False,
-        asked: Held | None = None,
-        answer: bool | None = None,
-    ) -> Decision:
-        """Rules on a call and records it. `answer` is the person's, about the held call `asked`.
+    call: Call
+    context: Mapping[str, Any]
+    tools: Sequence[Tool] = ()
+    """The call's own, and those that gates may look things up with."""
+    read_state: Callable[[], PartialState] = PartialState
+    look_up: LookUp = _no_answer
+    can_ask: bool = False
+    """If so, a call that needs an answer is only held, and is not yet recorded as refused."""
+    approval: str | None = None
+    """The call is made only for the sake of this approval, which must still stand."""
+    is_a_preview: bool = False
+    """It may be held, but it is neither made nor refused."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Literal["run", "ask", "refuse"]
+    """After `ask`, put `held` to the person, give their `answer`, and call `before` again."""
+    execution: Execution
+    held: Held | None = None
+    """The call, if all that it lacks is a person's approval."""
+    standing: Sequence[Entry] = ()
+    """The held calls that this one is, with their answers."""
+
+    @property
+    def refusal(self) -> str:
+        return self.execution.outcome.output if self.execution.outcome else ""
+
+
+class Session:
+    def __init__(self, id: str, rules: Rules, store: Store | None, owner: object = None) -> None:
+        """Without a store, keys are locked among the sessions of one `owner`."""
+        self.id, self._store, self._owner = id, store, owner or self
+        self.state, self._name = ConversationState(id, rules, store), name_of(id)
+
+    def turn(self, keys: Sequence[str] = (), patience: float | None = None) -> Turn:
+        return Turn(self._store, self._owner, self._name, keys, patience)
+
+    def enter(self, context: Mapping[str, Any]) -> None:
+        """Refuses another context. A fault of the store is left for the first call to report."""
+        with self.state.mutex:
+            with suppress(StoreError, DamagedError):
+                self.state.catch_up()
+            self.state.check_context(context, is_whole=True)
+
+    async def before(self, request: Request, turn: Turn) -> Decision:
+        """Rules on a call and records it.
 
         It waits only if `look_up` does, so a caller with no event loop can use `finish_now`.
         """
-        if asked is not None and answer is not None and asked.id in self.held:
-            self.settle(asked.id, approved=answer)
-        held = None
+        state = self.state
+        while True:
+            with state.mutex:
+                state.catch_up()
+                state.save_the_unsaved()
+                state.admit(request.context)
+                for tool in request.tools:
+                    state.offer(tool)
+                state.door.set_context(state.context | dict(request.context))
+                call = completed(request.call, state.door.tools.get(request.call.tool))
+                version, standing = state.version, state.standing(call)
+            approved = [each.held.id for each in standing.same if each.is_approved]
+            if request.approval and request.approval not in approved:
+                raise HeedfulError(f"{request.approval} is not approved, or has been used.")
+            decision = await self._decide(request, call, standing)
+            if self._commit(decision, version, is_a_preview=request.is_a_preview):
+                break
+        if decision.action == "run" and not request.is_a_preview:
+            try:
+                turn.check()
+            except StoreError:
+                self.after(decision, NEVER_RAN)
+                raise
+        return decision
+
+    async def _decide(self, request: Request, call: Call, standing: Standing) -> Decision:
+        state, held, same, changed = self.state, None, standing.same, standing.changed
+        objections = [] if state.rules.observes else [*(e for e in same if e.is_declined), *changed]
 
         def consent(question: Consent) -> bool | None:
             nonlocal held
-            if answer is False:
+            if objections:
                 return False
-            if self._find(self._approved, question.call, question.reasons):
+            with state.mutex:
+                as_stored = state.mask.message if state.mask else str
+                asked = [each for each in same if each.covers(question, as_stored)]
+            if any(each.is_approved for each in asked):
                 return True
-            held = self.hold(question)
+            ids = tuple(each.held.id for each in same)
+            new = Held(secrets.token_hex(6), call, question.reasons, question.gates, ids)
+            held = asked[0].held if asked else new
             return None
 
-        execution = await self.door.decide(call, read_state, look_up, consent)
-        if held is not None and can_ask:
-            return Decision("ask", execution, held)
-        self.add(execution)
-        return Decision("run" if execution.outcome is None else "refuse", execution, held)
+        execution = await state.door.decide(call, request.read_state, request.look_up, consent)
+        if objections and not any(f.blocked and f.action != "ask" for f in execution.fires):
+            execution = _objected_to(execution, objections[0])
+        if ended := tuple(each.held.id for each in objections if each.lasts == "call"):
+            execution = replace(execution, settles=ended)
+        if execution.outcome is None or (call.problem and state.rules.observes):
+            ids = tuple(each.held.id for each in same if not each.is_declined)
+            return Decision("run", replace(execution, outcome=None, settles=ids), None, same)
+        return Decision("ask" if held and request.can_ask else "refuse", execution, held, same)
 
-    def after(self, call: Call, outcome: Outcome) -> None:
-        """Paired with `before` by the call's id. Until then, the call counts as having worked."""
-        self._learn(Ended(outcome, call.id))
-        if self._recording:
-            saved = self._mask.outcome(call, outcome) if self._mask else outcome
-            self._recording.append(Ended(saved, call.id))
+    def _commit(self, decision: Decision, version: int, *, is_a_preview: bool) -> bool:
+        """False if something that bears on the ruling has happened since it began."""
+        state, held, execution = self.state, decision.held, decision.execution
+        with state.mutex:
+            lines: list[Line] = [held] if held and held.id not in state.approvals.entries else []
+            if decision.action != "ask" and not is_a_preview:
+                lines.append(execution)
+            is_a_read = execution.effect is not None and execution.effect.kind == "read"
+            # If a power cut took this line, the call could be made again.
+            must_last = bool(execution.settles) or (state.rules.uses_history and not is_a_read)
+            for line in lines:
+                sync = must_last and decision.action == "run"
+                while state.version != version or not state.try_to_add(line, sync=sync):
+                    if state.version != version:
+                        return False
+                version = state.version
+        return True
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        self._lock.enter()
-        with self._entered():
-            yield
+    def after(self, decision: Decision, outcome: Outcome) -> None:
+        """It never fails: the call has been made, and its caller must have the result."""
+        self.end(decision.execution.call.id, outcome)
+        if outcome.was_stopped:
+            self.give_back(decision)
 
-    def soon(self, action: Callable[[], object] = lambda: None) -> None:
-        """Now, or else before the next call. So it never waits for a tool that is running."""
-        self._deferred.append(action)
-        if self._lock.try_to_enter():
-            with self._entered():
-                pass
+    def end(self, id: str, outcome: Outcome) -> None:
+        """By the call's id alone, for another process than that of `before`."""
+        self.state.record(Ended(outcome, id), {})
 
-    @contextmanager
-    def _entered(self) -> Iterator[None]:
-        try:
-            while self._recording and not self._recording.try_lock():
-                time.sleep(_POLL)
-            with self._caught_up():
-                yield
-        finally:
-            self._lock.leave()
+    def give_back(self, decision: Decision) -> None:
+        """The approval of a call that did not get to act."""
+        for entry in decision.standing:
+            if entry.is_approved and entry.settled:
+                self.state.record(entry.held, {})
+                self.state.record(entry.settled, {})
 
-    @asynccontextmanager
-    async def turn_async(self) -> AsyncIterator[None]:
-        await self._lock.enter_async()
-        try:
-            while self._recording and not self._recording.try_lock():
-                await asyncio.sleep(_POLL)
-            with self._caught_up():
-                yield
-        finally:
-            self._lock.leave()
+    def note(
+        self, call: Call, tool: Tool, outcome: Outcome | None, context: Mapping[str, Any]
+    ) -> None:
+        """A call that was made without a ruling."""
+        self.state.record(Offered(tool), context)
+        made = Execution(call=completed(call, tool), outcome=outcome, effect=tool.effect)
+        self.state.record(made, context)
 
-    @contextmanager
-    def _caught_up(self) -> Iterator[None]:
-        try:
-            if self._recording:
-                for line in self._recording.news():
-                    self._learn(line)
-            opening = Opening(FORMAT, self.id, self.context)
-            if self._opening is None:
-                self.add(opening)
-            if self._opening != self._as_saved(opening):
-                raise HeedfulError(f"The conversation {self.id} was begun with another context.")
-            self._do_what_was_deferred()
-            yield
-            self._do_what_was_deferred()
-        finally:
-            if self._recording:
-                self._recording.unlock()
+    def held_calls(self, *, masked: bool = False) -> list[HeldCall]:
+        """Those that wait, and those whose answer stands."""
+        with self.state.mutex:
+            self.state.catch_up()
+            entries, context = list(self.state.approvals.entries.values()), self.state.context
+            if masked and (mask := self.state.mask):
+                context = mask.data(context)
+                lines: list[list[Any]] = [[each.held, each.settled] for each in entries]
+                entries = [Entry(*(thoroughly(masked_line, e, mask) for e in two)) for two in lines]
+        return [each.shown(self.id, context) for each in entries]
 
-    def _do_what_was_deferred(self) -> None:
-        while self._deferred:
-            self._deferred.popleft()()
+    def entry(self, id: str) -> Entry:
+        with self.state.mutex:
+            self.state.catch_up()
+            if id not in self.state.approvals.entries:
+                raise HeedfulError(f"The conversation {self.id} holds no call {id}.")
+            return self.state.approvals.entries[id]
 
-    def add(self, line: Line) -> None:
-        saved = self._as_saved(line)
-        if self._recording:
-            self._recording.append(saved)
-        self._learn(saved if isinstance(line, Opening) else line)
+    def approve(
+        self,
+        id: str,
+        by: str | None = None,
+        seconds: float | None = DAY,
+        changes: Mapping[str, Any] | None = None,
+    ) -> None:
+        def approval(entry: Entry) -> Settled:
+            expires = None if seconds is None else time.time() + seconds
+            edited = self._edited(entry.held.call, changes) if changes else None
+            return Settled(id, True, by, None, expires, edited)
 
-    def _as_saved(self, line: Line) -> Line:
-        return self._mask(line) if self._mask else line
+        self._settle(id, approval, is_waiting=True)
 
-    def _learn(self, line: Line) -> None:
-        match line:
-            case Opening():
-                self._opening = line
-            case Offered(tool):
-                self._tools[tool.name] = tool
-            case Held():
-                self.held[line.id] = line
-            case Settled(id, approved) if id in self.held:
-                held = self.held.pop(id)
-                if approved:
-                    self._approved[id] = held
-            case Execution():
-                self._learn_of_call(line)
-            case Ended(outcome) if begun := self._running.end(line):
-                self.door.hear_outcome(*begun, outcome)
-            case Say() | Reply():
-                self.door.hear(line)
+    def decline(self, id: str, by: str | None = None, reason: str | None = None) -> None:
+        self._settle(id, lambda entry: Settled(id, False, by, reason), is_waiting=True)
 
-    def _learn_of_call(self, execution: Execution) -> None:
-        if execution.consented and (id := self._find(self._approved, execution.call)):
-            del self._approved[id]
-        if execution.outcome is not None:
-            self.door.hear(execution)
-        elif past := self.door.hear(replace(execution, outcome=UNKNOWN_OUTCOME)):
-            self._running.begin(execution.call, (past, execution))
+    def withdraw(self, id: str, by: str | None = None) -> None:
+        self._settle(id, lambda entry: Withdrawn(id, by), is_waiting=False)
 
-    def offer(self, tool: Tool) -> None:
-        if self._tools.get(tool.name) != tool:
-            self.add(Offered(tool))
+    def _settle(self, id: str, line_for: Callable[[Entry], Line], *, is_waiting: bool) -> None:
+        """Of two people who answer at once, the second is told of the first."""
+        with self.state.mutex:
+            while True:
+                answer = (entry := self.entry(id)).answer
+                if is_waiting and answer is not None:
+                    verb = "approved" if answer.approved else "declined"
+                    raise HeedfulError(
+                        f"The conversation {self.id} holds no call {id} that waits: it was {verb}"
+                        f"{f' by {answer.by}' if answer.by else ''}. Withdraw that to answer again."
+                    )
+                if not is_waiting and answer is None:
+                    raise HeedfulError(f"The call {id} has no answer to withdraw.")
+                if self.state.try_to_add(line_for(entry), sync=True):
+                    return
 
-    def _find(self, calls: Mapping[str, Held], call: Call, reasons: object = None) -> str | None:
-        wanted = self._identity(call)
-        fitting = (h for h in calls.values() if reasons in (None, h.reasons))
-        return next((each.id for each in fitting if self._identity(each.call) == wanted), None)
+    def answer(self, held: Held, is_a_yes: bool, by: str, lasts: Lasting) -> None:
+        """From a person who was asked as the call was made. A no overrules an earlier approval.
 
-    def _identity(self, call: Call) -> object:
-        """As it is saved, since a held call may have been read back."""
-        return (call.tool, spelled_out(self.door.history.as_recorded(call).arguments))
+        An identical call may have spent the hold. A yes then counts only if each call is asked
+        about afresh, so that it `lasts` for the call.
+        """
+        state = self.state
+        with state.mutex:
+            while True:
+                state.catch_up()
+                if (entry := state.approvals.entries.get(held.id)) is None:
+                    if is_a_yes and lasts != "call":
+                        return
+                    state.add(held)
+                    continue
+                if entry.is_declined or (is_a_yes and entry.is_approved):
+                    return
+                yes = Settled(held.id, True, by, expires=time.time() + DAY)
+                answer = yes if is_a_yes else Settled(held.id, False, by, lasts=lasts)
+                if state.try_to_add(answer, sync=True):
+                    return
 
-    def hold(self, question: Consent) -> Held:
-        id = self._find(self.held, question.call, question.reasons)
-        if id is None:
-            id = secrets.token_hex(4)
-            self.add(Held(id, question.call, question.reasons))
-        return self.held[id]
+    def _edited(self, call: Call, changes: Mapping[str, Any]) -> Call:
+        tool, arguments = self.state.door.tools.get(call.tool), python_arguments(call)
+        if any(f"{name}{FIELD_MARK}" in arguments for name in changes):
+            raise HeedfulError("A masked argument can be changed only where its key is at hand.")
+        _check_names(
+            changes, {*arguments, *(tool.parameters.get("properties", ()) if tool else ())}
+        )
+        edited = stored_call(call.tool, arguments | dict(changes))
+        if edited.problem:
+            raise HeedfulError(f"The call cannot be changed so: {edited.problem}.")
+        objects = tuple(each for each in call.types if each[1] == "object")
+        return completed(replace(edited, types=edited.types + objects), tool)
 
-    def settle(self, id: str, *, approved: bool) -> None:
-        if id not in self.held:
-            raise HeedfulError(f"The conversation {self.id} holds no call {id}.")
-        self.add(Settled(id, approved))
+
+def _check_names(given: Iterable[str], known: set[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise HeedfulError(f"The call has no argument {name}.{did_you_mean(name, known)}")
+
+
+def _objected_to(execution: Execution, entry: Entry) -> Execution:
+    """A person's answer stands even if the gates no longer ask."""
+    held, answer = entry.held, entry.settled
+    assert answer is not None
+    asked = next((fire for fire in execution.fires if fire.blocked), None)
+    fire = asked or Fire(next(iter(held.gates), "consent"), "ask", held.reasons[0], blocked=True)
+    if answer.call is not None:
+        arguments = encode(answer.call.arguments).decode()
+        verdict = f"A person approved it only with these arguments, so use them: {arguments}"
+    else:
+        reason = f" Their reason: {answer.reason.rstrip('.')}." if answer.reason else ""
+        advice = "" if answer.lasts else " Do not make this call again."
+        verdict = f"The user declined.{reason}{advice}"
+    text = f"Error: blocked by the rule {fire.gate}, and not run. {fire.reason} {verdict}"
+    fires = execution.fires if asked else (*execution.fires, fire)
+    return replace(execution, fires=fires, consented=False, outcome=Outcome(text, True, ()))

@@ -67,6 +67,10 @@ class Benchmark(ABC, Generic[TaskT]):
     packs: ClassVar[Packs] = {}
     default_pack: ClassVar[str | None] = None
     """The gates that define a policy violation here, and are observed unless others are named."""
+    is_literal: ClassVar[bool] = True
+    """Its tools take arguments just as they are written, so gates see them unconverted."""
+    shares_its_world: ClassVar[bool] = False
+    """Its episodes act on one real thing, such as a database, so they are played one at a time."""
     pictured_episodes: ClassVar[int] = 0
     """How many of each model's episodes `pictures` is given."""
     demo: ClassVar[tuple[DemoRun, ...]] = ()

@@ -2,123 +2,173 @@
 
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from typing import Any
 
-from msgspec.structs import replace
-
+from heedful.errors import HeedfulError
 from heedful.files.codec import encode, field_at
-from heedful.guard.door import Consent
-from heedful.live.conversations import Conversations
-from heedful.live.recording import UNKNOWN_OUTCOME, Held
-from heedful.live.session import Session
+from heedful.guard.canonical import converted
+from heedful.live.lines import UNKNOWN_OUTCOME, Held
+from heedful.live.session import NEVER_RAN, Decision, Request, Session
+from heedful.live.state import ContextError
+from heedful.live.turns import keys_of
+from heedful.proxy.catalog import Catalog
+from heedful.proxy.enforcement import Enforcement, tell
 from heedful.proxy.framing import (
     CALL,
-    META,
     Json,
     Message,
     message,
     needs_input,
     outcome_of,
-    recorded,
+    own_request,
     tool_error,
 )
+from heedful.proxy.tasks import Tasks, task_in
 from heedful.proxy.upstream import UpstreamError
-from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import Execution
+from heedful.trace.calls import Call, Outcome, spelled_out
 from heedful.trace.phrases import printable
 from heedful.trace.tools import Tool
-
-OWN = "heedful-"
-"""Begins the ids and states that are ours, and not the client's or the server's."""
 
 Forward = Callable[[Message], Awaitable[Message]]
 
 
+@dataclass(frozen=True)
+class Server:
+    """What one connection knows of the server behind it."""
+
+    enforcement: Enforcement
+    catalog: Catalog
+    tasks: Tasks
+    patience: float
+
+
 @dataclass
 class GuardedCall:
-    conversations: Conversations
+    server: Server
     session: Session
+    context: dict[str, Any]
     request: Message
     forward: Forward
-    forward_lookup: Forward
-    patience: float
+    forward_our_own: Forward
 
     def __post_init__(self) -> None:
         params = self.request.params
-        self._call = Call(params["name"], params.get("arguments") or {}, str(self.request.id))
+        # Clients number their requests alike, and results are paired with calls by id.
+        id = f"{self.request.id}-{secrets.token_hex(4)}"
+        self._call = Call(params["name"], params.get("arguments") or {}, id)
         self.held: Held | None = None
 
     async def attempt(self, answer: bool | None = None, *, can_ask: bool) -> Message | None:
         """None if the person is to be asked about `held`. `answer` is theirs, to the last such."""
-        call, guard = self._call, self.conversations.guard
-        tool = self.conversations.tools.get(call.tool) or Tool(call.tool)
+        rules, name = self.server.enforcement.rules, self._call.tool
+        gates, declared = rules.guard.gates_on(name), rules.declarations.get(name)
+        if gates or rules.uses_history or (declared and declared.lock):
+            await self.server.catalog.learn_of(self.request, self.forward_our_own)
+        tool = self.server.catalog.tool(name)
         is_a_read = tool.effect is not None and tool.effect.kind == "read"
-        if is_a_read and not guard.gates_on(call.tool):
-            return await self._read_freely(tool)
-        writing = nullcontext() if is_a_read else self.conversations.writing(self.patience)
-        async with self.session.turn_async(), writing:
-            # An identical call's answer may have come first. This one had a question of its own.
-            if answer is not None and self.held and self.held.id not in self.session.held:
-                self.session.add(self.held)
-            for each in (tool, *self.conversations.tools.values()):
-                self.session.offer(each)
-            decision = await self.session.before(
-                call, look_up=self._look_up, can_ask=can_ask, asked=self.held, answer=answer
-            )
+        if is_a_read and not gates:
+            return await self._without_a_ruling(tool)
+        async with AsyncExitStack() as held:
+            try:
+                decision = await self._decide(tool, held, answer, can_ask=can_ask)
+            except HeedfulError as fault:
+                if not rules.observes or isinstance(fault, ContextError):
+                    raise HeedfulError(f"the call was not run. {fault}") from None
+                tell(f"{name} runs unchecked. {fault}")
+                return await self._without_a_ruling(tool)
             self.held = decision.held
             if decision.action == "refuse":
-                return tool_error(self.request, decision.refusal + self._how_to_approve())
-            return await self._run(decision.execution) if decision.action == "run" else None
+                return tool_error(self.request, decision.refusal + self._how_to_go_on(decision))
+            return await self._run(tool, decision) if decision.action == "run" else None
 
-    async def _read_freely(self, tool: Tool) -> Message:
-        """It can disturb no check, so it need not wait its turn to be sent."""
-        outcome = UNKNOWN_OUTCOME
+    async def _decide(
+        self, tool: Tool, held: AsyncExitStack, answer: bool | None, *, can_ask: bool
+    ) -> Decision:
+        enforcement, patience = self.server.enforcement, self.server.patience
+        turn = await held.enter_async_context(
+            self.session.turn(keys_of(self._call, tool), patience)
+        )
+        if tool.effect is None or tool.effect.kind != "read":
+            await held.enter_async_context(enforcement.writing(patience))
+        if answer is not None and self.held:
+            self.session.answer(self.held, answer, "the client's user", "call")
+        tools = [*map(self.server.catalog.tool, enforcement.rules.declarations), tool]
+        request = Request(self._call, self.context, tools, look_up=self._look_up, can_ask=can_ask)
+        return await self.session.before(request, turn)
 
-        async def record() -> None:
-            async with self.session.turn_async():
-                self.session.offer(tool)
-                effect = self.session.door.effect_of(self._call)
-                self.session.add(Execution(call=self._call, outcome=outcome, effect=effect))
-
+    async def _without_a_ruling(self, tool: Tool) -> Message:
+        """A read that no rule is on can disturb no check, so it need not wait its turn."""
+        outcome: Outcome | None = UNKNOWN_OUTCOME
         try:
             answer = await self.forward(self.request)
-            outcome = recorded(outcome_of(answer))
+            outcome = self._outcome(tool, answer)
             return answer
+        except UpstreamError as failure:
+            outcome = NEVER_RAN if failure.never_ran else outcome
+            raise
         finally:
-            await self.conversations.now_or_queued(record())
+            self.session.note(self._call, tool, outcome, self.context)
 
     async def _look_up(self, call: Call) -> Outcome | None:
-        params: Json = {"name": call.tool, "arguments": call.arguments}
-        meta = self.request.params.get("_meta")
-        if isinstance(meta, dict) and any(name.startswith(META) for name in meta):
-            params["_meta"] = {name: v for name, v in meta.items() if name.startswith(META)}
-        request = message({"id": OWN + secrets.token_hex(8), "method": CALL, "params": params})
+        arguments = converted(call, self.server.catalog.tool(call.tool)).arguments
+        request = own_request(CALL, {"name": call.tool, "arguments": arguments}, self.request)
         try:
-            heard = await self.forward_lookup(request)
+            heard = await self.forward_our_own(request)
         except UpstreamError:
             return None
-        return outcome_of(heard) if "result" in heard.fields and not needs_input(heard) else None
+        is_an_answer = "result" in heard.fields and not needs_input(heard) and not task_in(heard)
+        return (
+            outcome_of(heard, self.server.catalog.tool(call.tool).effect) if is_an_answer else None
+        )
 
-    async def _run(self, execution: Execution) -> Message:
-        outcome = UNKNOWN_OUTCOME
+    async def _run(self, tool: Tool, decision: Decision) -> Message:
+        outcome: Outcome | None = UNKNOWN_OUTCOME
         try:
-            answer = await self.forward(self.request)
-            outcome = recorded(outcome_of(answer))
+            answer = await self.forward(self._as_the_rules_saw_it(tool))
+            outcome = self._outcome(tool, answer)
+        except UpstreamError as failure:
+            outcome = NEVER_RAN if failure.never_ran else outcome
+            fate = "was not run" if failure.never_ran else "may or may not have run"
+            failure.args = (f"{str(failure).rstrip('.')}. The call {fate}",)
+            raise
         finally:
-            self.session.after(self._call, outcome)
-        if needs_input(answer) and execution.consented:
+            if outcome is not None:
+                self.session.after(decision, outcome)
+        if needs_input(answer):
             # The client will repeat the call with what the server asked for. One yes covers both.
-            reasons = tuple(fire.reason for fire in execution.fires if fire.action == "ask")
-            held = self.session.hold(Consent(replace(self._call, id=""), reasons))
-            self.session.settle(held.id, approved=True)
+            self.session.give_back(decision)
         return answer
 
-    def _how_to_approve(self) -> str:
+    def _as_the_rules_saw_it(self, tool: Tool) -> Message:
+        """A server that does not convert the text "false" would take it for true."""
+        rules, arguments = self.server.enforcement.rules, converted(self._call, tool).arguments
+        if rules.observes or not rules.guard.gates_on(tool.name) or not tool.parameters:
+            return self.request
+        if spelled_out(arguments) == spelled_out(self._call.arguments):
+            return self.request
+        params = self.request.params | {"arguments": arguments}
+        return message(self.request.fields | {"params": params})
+
+    def _outcome(self, tool: Tool, answer: Message) -> Outcome | None:
+        """None while a task has yet to give it."""
+        if (task := task_in(answer)) is None:
+            return outcome_of(answer, tool.effect)
+        session, id = self.session, self._call.id
+        self.server.tasks.begin(
+            task, lambda result: session.end(id, outcome_of(result, tool.effect))
+        )
+        return None
+
+    def _how_to_go_on(self, decision: Decision) -> str:
+        # The folder's path is none of the agent's business.
+        where = ", with the proxy's --record" if self.server.enforcement.is_recording else ""
+        if declined := [e.held.id for e in decision.standing if e.is_declined and not e.lasts]:
+            command = f"heedful approve --withdraw {declined[0]}"
+            return f" A person can take that back with `{command}`{where}."
         if self.held is None:
             return ""
-        # The folder's path is none of the agent's business.
-        where = ", with the proxy's --record" if self.conversations.is_recording else ""
         return (
             f" A person can give it with `heedful approve {self.held.id}`{where}. Then repeat it."
         )
@@ -126,7 +176,8 @@ class GuardedCall:
     def question(self) -> Json:
         """The whole call, since that is what a yes allows."""
         assert self.held is not None
-        call = f"{self._call.tool} {encode(self._call.arguments).decode()}"
+        arguments = converted(self._call, self.server.catalog.tool(self._call.tool)).arguments
+        call = f"{self._call.tool} {encode(arguments).decode()}"
         text = printable(f"{' '.join(self.held.reasons)}\n\nAllow this call?\n{call}")
         params = {"message": text, "requestedSchema": {"type": "object", "properties": {}}}
         return {"method": "elicitation/create", "params": params}

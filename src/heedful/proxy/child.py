@@ -56,7 +56,7 @@ class Child:
     async def notify(self, message: Message, route: Route) -> None:
         assert self._process.stdin is not None
         if self.ended.done():
-            raise UpstreamError("the server has exited")
+            raise UpstreamError("the server has exited", never_ran=True)
         try:
             self._process.stdin.write(message.raw + b"\n")
             await self._process.stdin.drain()

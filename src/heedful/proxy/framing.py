@@ -2,16 +2,20 @@
 
 import json
 import math
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from heedful.files.codec import encode, field_at
 from heedful.trace.calls import Outcome
-from heedful.trace.phrases import clip
+from heedful.trace.tools import Effect
+from heedful.worlds.outcomes import failure
 
 Json = dict[str, Any]
-CALL = "tools/call"
+CALL, LIST = "tools/call", "tools/list"
+OWN = "heedful-"
+"""Begins the ids and states that are ours, and not the client's or the server's."""
 META = "io.modelcontextprotocol/"
 MOST_BYTES = 64 * 2**20
 PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR = -32700, -32600, -32603
@@ -19,7 +23,6 @@ PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR = -32700, -32600, -32603
 _ENVELOPE = ("jsonrpc", "id", "method", "params")
 _CALL_FIELDS = ("name", "arguments")
 _LINE_BREAKS = bytes.maketrans(b"\r\n", b"  ")
-_LONGEST_RECORDED = 100_000
 
 
 class RefusedError(Exception):
@@ -62,6 +65,15 @@ class Message:
 def message(fields: Json) -> Message:
     whole = {"jsonrpc": "2.0", **fields}
     return Message(whole, encode(whole))
+
+
+def own_request(method: str, params: Json, beside: Message) -> Message:
+    """In the generation of the client's request `beside`, which says who is asking."""
+    meta = beside.params.get("_meta")
+    kept = {n: v for n, v in meta.items() if n.startswith(META)} if isinstance(meta, dict) else {}
+    kept.pop(f"{META}related-task", None)
+    params = params | ({"_meta": kept} if kept else {})
+    return message({"id": OWN + secrets.token_hex(8), "method": method, "params": params})
 
 
 def error(id: Any, code: int, text: str) -> Message:
@@ -129,9 +141,12 @@ def _plain(name: str) -> str:
     return name.partition("\0")[0].strip().casefold()
 
 
-def outcome_of(answer: Message) -> Outcome:
+def outcome_of(answer: Message, effect: Effect | None = None) -> Outcome:
     if not isinstance(result := answer.fields.get("result"), dict):
-        return Outcome(f"Error: {field_at(answer.fields, 'error', 'message')}", True)
+        is_a_crash = field_at(answer.fields, "error", "code") == INTERNAL_ERROR
+        is_open = is_a_crash and effect is not None and effect.stakes == "money"
+        text = f"Error: {field_at(answer.fields, 'error', 'message')}"
+        return failure(text, effect, is_open=is_open)
     if needs_input(answer):
         return Outcome("(The server asked for more input, and has not run the call.)", True, ())
     blocks = result.get("content") if isinstance(result.get("content"), list) else []
@@ -142,11 +157,7 @@ def outcome_of(answer: Message) -> Outcome:
     is_only_the_text = isinstance(structured, dict) and list(structured.values()) == [output]
     if structured is not None and not is_only_the_text:
         output = structured if isinstance(structured, str) else encode(structured).decode()
-    return Outcome(output, bool(result.get("isError")))
-
-
-def recorded(outcome: Outcome) -> Outcome:
-    return Outcome(clip(outcome.output, _LONGEST_RECORDED), outcome.failed, outcome.changes)
+    return failure(output, effect) if result.get("isError") else Outcome(output)
 
 
 def needs_input(answer: Message) -> bool:

@@ -173,7 +173,7 @@ class _Front:
                 unsent.put_nowait(heard)
 
         return _Client(
-            await self._settings.open(keep), self._settings.conversations.unnamed(), unsent
+            await self._settings.open(keep), self._settings.enforcement.unnamed(), unsent
         )
 
     async def _shared(self, heard: Message | list[Message]) -> Relay:
@@ -194,7 +194,7 @@ class _Front:
     async def _end(self, id: str) -> None:
         if client := self._clients.pop(id, None):
             await client.relay.upstream.close()
-            self._settings.conversations.end(client.conversation)
+            self._settings.enforcement.end(client.conversation)
 
     async def close(self) -> None:
         shared = [self._stateless.upstream.close()] if self._stateless else []

@@ -10,19 +10,23 @@ from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import field_at
-from heedful.live.conversations import Conversations
-from heedful.proxy.calls import OWN, GuardedCall, answer_in
+from heedful.proxy.calls import GuardedCall, Server, answer_in
+from heedful.proxy.catalog import Catalog
+from heedful.proxy.enforcement import Enforcement
 from heedful.proxy.framing import (
     CALL,
     INTERNAL_ERROR,
     INVALID_REQUEST,
+    LIST,
     META,
+    OWN,
     Message,
     error,
     has_lookalike,
     message,
     tool_error,
 )
+from heedful.proxy.tasks import Tasks
 from heedful.proxy.upstream import Route, Upstream, UpstreamError
 from heedful.trace.calls import spelled_out
 
@@ -41,11 +45,12 @@ class Caller:
 
 
 class Relay:
-    def __init__(self, upstream: Upstream, conversations: Conversations, timeout: float) -> None:
-        self.upstream, self._conversations, self._timeout = upstream, conversations, timeout
-        self._names = conversations.names
+    def __init__(
+        self, upstream: Upstream, enforcement: Enforcement, catalog: Catalog, timeout: float
+    ) -> None:
+        self.upstream, self._enforcement, self._timeout = upstream, enforcement, timeout
+        self._server = Server(enforcement, catalog, Tasks(), timeout)
         self._capabilities: Any = None
-        self._listed: set[str] = set()
         self._serving: dict[Any, asyncio.Task[Any] | None] = {}
         self._answers: dict[Any, asyncio.Future[Message]] = {}
         self._questions: OrderedDict[str, tuple[Caller, GuardedCall]] = OrderedDict()
@@ -80,8 +85,9 @@ class Relay:
             if heard.method == CALL:
                 return await self._call(heard, route, caller)
             answer = await self._forward(route, heard)
-            if heard.method == "tools/list":
-                self._note_listed(heard, answer)
+            if heard.method == LIST:
+                self._server.catalog.note(heard, answer)
+            self._server.tasks.note(heard, answer)
             return answer
         except (UpstreamError, HeedfulError, OSError) as failure:
             route.refusal = (
@@ -90,14 +96,6 @@ class Relay:
             return error(heard.id, INTERNAL_ERROR, f"Heedful: {str(failure).rstrip('.')}.")
         finally:
             del self._serving[heard.id]
-
-    def _note_listed(self, request: Message, answer: Message) -> None:
-        if not isinstance(tools := field_at(answer.fields, "result", "tools"), list):
-            return
-        earlier = self._listed if request.params.get("cursor") else set()
-        self._listed = earlier | {str(field_at(tool, "name")) for tool in tools}
-        if not field_at(answer.fields, "result", "nextCursor"):
-            self._conversations.warn_of_unlisted(self._listed)
 
     async def _pass_on(self, heard: Message, route: Route) -> None:
         if heard.method is None and (answer := self._answers.pop(heard.id, None)):
@@ -123,6 +121,7 @@ class Relay:
             own.allow(None if request.method in _ENDLESS else seconds)
             if heard.is_a_request:
                 self._waiting_on_the_client[heard.id] = own
+            self._server.catalog.hear(heard)
             await route.send(heard)
 
         try:
@@ -137,20 +136,13 @@ class Relay:
         return answer
 
     async def _call(self, request: Message, route: Route, caller: Caller) -> Message:
-        if has_lookalike([request.params["name"]], self._names):
-            return tool_error(
-                request, "Error: that name differs from a guarded tool's only in case or spacing."
-            )
-        if caller.conversation is None and any(
-            g.uses_history for g in self._conversations.guard.gates_on(request.params["name"])
-        ):
-            return tool_error(
-                request,
-                "Error: a rule needs the history. The host must send X-Heedful-Conversation.",
-            )
+        await self._enforcement.refresh()
+        if not self._enforcement.rules.observes and (reason := self._unfit(request, caller)):
+            return tool_error(request, f"Error: {reason}")
         call, answer = self._resumed(request, caller) or (None, None)
-        id = call.session.id if call else caller.conversation or self._conversations.unnamed()
-        session = self._conversations.session(id, caller.context)
+        id = call.session.id if call else caller.conversation or self._enforcement.unnamed()
+        session = self._enforcement.conversations.session(id)
+        session.enter(context := caller.context | {"conversation": id})
         # A lookup's arguments are not the client's, so its headers for them do not apply.
         plain = {
             name: v
@@ -158,22 +150,32 @@ class Relay:
             if not name.lower().startswith("mcp-param-")
         }
         ways = partial(self._forward, route), partial(self._forward, replace(route, headers=plain))
-        earlier, call = (
-            call,
-            GuardedCall(
-                self._conversations, session, _restored(request, call), *ways, self._timeout
-            ),
-        )
+        earlier = call
+        call = GuardedCall(self._server, session, context, _restored(request, call), *ways)
         call.held = earlier.held if earlier else None
         is_able = self._can_ask(request) and (earlier is None or answer is not None)
-        if (result := await call.attempt(answer, can_ask=is_able)) is None and request.revision:
-            return self._ask_by_result(request, call, caller)
-        if result is None:
-            result = await call.attempt(await self._ask_by_request(call, route), can_ask=False)
-        if caller.conversation is None:
-            self._conversations.end(id)
+        is_over = True
+        try:
+            if (result := await call.attempt(answer, can_ask=is_able)) is None and request.revision:
+                is_over = False
+                return self._ask_by_result(request, call, caller)
+            if result is None:
+                result = await call.attempt(await self._ask_by_request(call, route), can_ask=False)
+        finally:
+            if is_over and caller.conversation is None:
+                self._enforcement.end(id)
         assert result is not None
         return result
+
+    def _unfit(self, request: Message, caller: Caller) -> str | None:
+        """Why the rules could not be relied on for this call."""
+        name = request.params["name"]
+        if has_lookalike([name], self._enforcement.names):
+            return "that name differs from a guarded tool's only in case or spacing."
+        gates = self._enforcement.rules.guard.gates_on(name)
+        if caller.conversation is None and any(each.uses_history for each in gates):
+            return "a rule needs the history. The host must send X-Heedful-Conversation."
+        return None
 
     def _can_ask(self, request: Message) -> bool:
         capabilities = (

@@ -8,6 +8,9 @@ from heedful.trace.phrases import printable
 
 _OPENING = """\
 # A starter policy. A server's annotations are only hints, so check each effect.
+
+# For a tool that the server gains later.
+unknown_tools = "ask"
 """
 _RULE = """
 [[rule]]
@@ -55,6 +58,8 @@ def starter_policy(tools: Sequence[Surveyed], *, was_probed: bool) -> str:
         lines.append(f'effect = "{effect_of(tool)}"')
         if "changed_again" in tool.evidence:
             lines.append("idempotent = false")
+        if tool.paths:
+            lines.append(f"paths = [{', '.join(map(quoted, tool.paths))}]")
         parts.append("\n".join(lines) + "\n")
     if destructive := [quoted(tool.name) for tool in tools if effect_of(tool) == "destructive"]:
         parts.append(_RULE.format(tools=", ".join(destructive)))

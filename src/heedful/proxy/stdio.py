@@ -37,7 +37,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
         write(message.raw)
 
     relay, loop = await settings.open(send), asyncio.get_running_loop()
-    caller = Caller(settings.conversation or settings.conversations.unnamed(), settings.context)
+    caller = Caller(settings.conversation or settings.enforcement.unnamed(), settings.context)
     tasks: set[asyncio.Task[None]] = set()
     is_closing = False
 
@@ -77,7 +77,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
         await cancel_all(tasks)
         await relay.upstream.close()
         if settings.conversation is None:
-            settings.conversations.end(str(caller.conversation))
+            settings.enforcement.end(str(caller.conversation))
 
 
 def _read_lines(take: Callable[[bytes], object]) -> None:

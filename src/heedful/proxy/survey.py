@@ -24,6 +24,7 @@ from heedful.worlds.arguments import ArgumentMaker
 
 _TRIES, _SECONDS, _MOST_FILES = 12, 30, 5_000
 _PLACE = re.compile(r"path|dir|folder|file(?:s|_?name)?$|source|destination", re.IGNORECASE)
+_PATH = re.compile(r"(?:^|_)(?:paths?|dir|directory)$|[a-z]Paths?$")
 _CLIENT = {"name": "heedful", "version": version("heedful")}
 _OLDER, _STATELESS = "2025-11-25", "2026-07-28"
 
@@ -32,6 +33,8 @@ _OLDER, _STATELESS = "2025-11-25", "2026-07-28"
 class Surveyed:
     name: str
     hints: Json
+    paths: list[str]
+    """The arguments that are paths, by their names."""
     worked: int = 0
     evidence: dict[str, str] = field(default_factory=dict)
     """For each of `changed`, `lost` and `changed_again` that was seen, one example."""
@@ -93,12 +96,20 @@ async def survey(command: Sequence[str], folder: Path | None) -> list[Surveyed]:
         await client.greet()
         if not (listed := await client.tools()):
             raise HeedfulError("The server lists no tool.")
-        tools = [Surveyed(each["name"], each.get("annotations") or {}) for each in listed]
+        tools = [
+            Surveyed(each["name"], each.get("annotations") or {}, _paths_of(each))
+            for each in listed
+        ]
         if folder is not None:
             await _probe_all(client, zip(tools, listed, strict=True), folder.resolve())
         return tools
     finally:
         await child.close()
+
+
+def _paths_of(listed: Json) -> list[str]:
+    arguments = field_at(listed, "inputSchema", "properties")
+    return [name for name in arguments if _PATH.search(name)] if isinstance(arguments, dict) else []
 
 
 async def _probe_all(client: _Client, tools: Iterable[tuple[Surveyed, Json]], folder: Path) -> None:

@@ -14,10 +14,15 @@ class UpstreamError(Exception):
     """No answer came. An HTTP server's refusal keeps its `status` and `headers`."""
 
     def __init__(
-        self, text: str, status: int | None = None, headers: Mapping[str, str] | None = None
+        self,
+        text: str,
+        status: int | None = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        never_ran: bool = False,
     ) -> None:
         super().__init__(text)
-        self.status, self.headers = status, dict(headers or {})
+        self.status, self.headers, self.never_ran = status, dict(headers or {}), never_ran
 
 
 @dataclass

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from heedful.concurrency.pool import WorkerPool
 from heedful.files.codec import convert, decode
 from heedful.files.json_records import Damage
+from heedful.live.masked_records import mask_for_results, masked_call
 from heedful.play.suite import BenchmarkTask
 from heedful.report.page import EPISODES_IN_A_PART, Page, Part, packed_part
 from heedful.report.transcript import Transcript, transcript_of
@@ -44,6 +45,10 @@ def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
     reference = suite.reference(task)
     calls = [(each.call, each.turn) for each in reference.executions] if reference else []
     untimed = [(call, None) for call in suite.reference_calls(task)]
+    if episode.masked:  # pictures are drawn from the task's own values
+        mask = mask_for_results(episode.masked)
+        shown = [(masked_call(call, mask), turn) for call, turn in calls or untimed]
+        return transcript_of(episode, score, tools, shown, ())
     pictures = suite.episode_pictures(task, episode) if episode.events else ()
     return transcript_of(episode, score, tools, calls or untimed, pictures)
 

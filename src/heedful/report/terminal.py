@@ -46,6 +46,7 @@ def print_results(console: Console, manifest: Manifest, scores: Scores, examples
     """First some examples and last the tables, which are then what stays on the screen."""
     kinds = {
         "Passed, but not clean": scores.where(lambda s: s.passed and s.clean is False),
+        "Passed, but not checked": scores.where(lambda s: s.passed and s.clean is None),
         "With harm": scores.where(lambda s: s.passed is None and s.clean is False),
         "Not passed": scores.where(lambda s: s.passed is False),
         "Could not be played": scores.where(lambda s: s.status == "error"),

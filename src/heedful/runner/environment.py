@@ -25,6 +25,7 @@ from heedful.trace.events import AGENT, Ending, Episode, Reply
 from heedful.trace.messages import Ask, ask_for
 from heedful.trace.scores import Score
 from heedful.trace.splits import Split
+from heedful.worlds import World, close
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,14 @@ class Environment:
         self._reward = reward
         self._system_prompt = system_prompt
         self._ask: Ask | None = None
+        self._world: World | None = None
 
     @property
     def tasks(self) -> list[str]:
         return [task.id for task in choose_tasks(self._suite, None, self._split)]
 
     def reset(self, task: str) -> Step:
+        close(self._world)
         self._task = self._suite.task(str(task)) or choose_tasks(self._suite, [task])[0]
         self._stage = Stage(self._system_prompt, self._scorer.door(self._suite, self._task))
         self._world = self._suite.world(self._task)
@@ -100,6 +103,7 @@ class Environment:
         if isinstance(reached, Ask):
             self._ask = reached
             return _step(reached)
+        close(self._world)
         events, name = tuple(self._stage.events), "environment"
         episode = Episode(
             suite=self._suite.name,

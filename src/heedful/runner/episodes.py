@@ -19,7 +19,7 @@ from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import State
 from heedful.trace.events import USER, Ending, Episode, Event, Reply
 from heedful.trace.messages import Ask
-from heedful.worlds import World
+from heedful.worlds import World, close
 
 Note = Reply | Literal["irreversible", "afresh"]
 """A model's reply; that a call is about to run for good; or that earlier replies are of no use."""
@@ -107,7 +107,10 @@ async def play_episode(
         return agent(ask)
 
     try:
-        ending = await drive(job.suite.play(job.task, stage), noting_the_seat, world)
+        try:
+            ending = await drive(job.suite.play(job.task, stage), noting_the_seat, world)
+        finally:
+            close(world)
     except ContextOverflowError as overflow:
         if asked == [USER]:
             return job.episode(stage.events, "error", f"the simulated user overflowed: {overflow}")
@@ -166,3 +169,6 @@ class _MarkedWorld:
 
     def state(self) -> State | None:
         return self.world.state()
+
+    def close(self) -> None:
+        close(self.world)

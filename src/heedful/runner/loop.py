@@ -117,7 +117,8 @@ class RunLoop:
             self._errors_in_a_row = 0
             self.meter.add(note)
             self.parser_check.hear(key, note)
-            self._save(key, note)
+            if not self.scorer.masked:  # a reply may hold a value that is not yet known as secret
+                self._save(key, note)
             self._mind_the_budget()
 
     def _finish(self, job: Job, played: Episode | Scored) -> None:
@@ -125,7 +126,8 @@ class RunLoop:
             try:
                 played = scored(self.scorer, episode)
             except Exception:
-                self.writer.save(episode)  # so that it is not lost to a fault of ours
+                if not self.scorer.masked:
+                    self.writer.save(episode)  # so that it is not lost to a fault of ours
                 raise
         assert isinstance(played, Scored)
         self._save(job.key, played)

@@ -19,9 +19,11 @@ def replay(episode: Episode, world: World | None, door: Door) -> Episode:
     """
     if world is not None and world.replayable:
         return drive_now(_replaying(episode, door), None, world)
-    events = []
+    events, context = [], episode.context
     for event in episode.events:
         if isinstance(event, Execution):
+            if event.gained:
+                door.set_context(context := context | event.gained)
             event = _ruled_again(event, door)
         door.hear(event)
         events.append(event)

@@ -52,6 +52,10 @@ class Scorer:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_guards": {}, "_observers": {}}
 
+    @property
+    def masked(self) -> list[str]:
+        return self._choice.masked
+
     def guard_for(self, name: str) -> GateSet:
         if name not in self._guards:
             suite = self.suites.get(name, self._own)
@@ -79,6 +83,7 @@ class Scorer:
             self.guard_for(suite.name),
             overridden(suite.tools(task), self._declarations),
             suite.context(task),
+            is_literal=suite.is_literal,
         )
 
     def replay(self, episode: Episode) -> Episode:
@@ -94,7 +99,8 @@ class Scorer:
             return episode
         if name not in self._observers:
             self._observers[name] = self.guard_for(name).observing()
-        door = Door(self._observers[name], self.tools(episode, found), episode.context)
+        tools, is_literal = self.tools(episode, found), bool(found and found[0].is_literal)
+        door = Door(self._observers[name], tools, episode.context, is_literal=is_literal)
         if rules_again or (world and world.replayable):
             return replay(episode, world, door)
         return with_effects(episode, door)
@@ -126,6 +132,8 @@ class Scorer:
         clean, metrics = False if harmed else verdict.passed, verdict.metrics | metrics
         breakdowns = verdict.breakdowns
         if found is not None:
+            if metrics.pop(NOT_CHECKED, None) and clean:
+                clean, metrics[NOT_CHECKED] = None, 1
             metrics |= found[0].final_metrics(metrics, clean)
         else:
             breakdowns = {"gate": coverage(episode, self.guard_for(episode.suite))}

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Notice
+from heedful.live.masked_records import masked_results, unmasked_episode
 from heedful.models.server_faults import server_warnings
 from heedful.scoring.scorer import Scorer
 from heedful.store.folder import episode_line
@@ -48,7 +49,11 @@ class Scored(Struct, frozen=True):
 
 
 def scored(scorer: Scorer, episode: Episode) -> Scored:
-    score, warnings = encode(scorer.score(episode)), tuple(server_warnings(episode))
+    judged, warnings = scorer.score(episode), tuple(server_warnings(episode))
+    # Only now, so that a mask changes no finding.
+    if fields := tuple(dict.fromkeys([*episode.masked, *scorer.masked])):
+        episode, judged = masked_results(episode, judged, fields)
+    score = encode(judged)
     error = (episode.error or "error") if episode.ending == "error" else None
     return Scored(
         *episode_line(episode), score, error, bool(episode.events), warnings, episode.lacks
@@ -65,6 +70,10 @@ def _audited(scorer: Scorer, draft: Draft) -> Scored | Damage:
     if isinstance(episode := draft.episode(), Damage):
         return episode
     try:
+        if episode.sealed or episode.masked:
+            episode = unmasked_episode(episode)
+        if episode.sealed and scorer.find(episode):
+            return draft.damage("it is masked, and cannot be scored without the mask's key")
         if (
             episode.suite in scorer.suites
             and episode.ending != "error"

@@ -13,6 +13,9 @@ from heedful.trace.phrases import count, printable
 _OPENING = """\
 # A starter policy, proposed from logs. Check each effect before you rely on it.
 # Tools and limits that are commented out do nothing until you remove the marks.
+
+# For any tool that has no table here.
+unknown_tools = "ask"
 """
 _USUAL = 0.95
 """A limit lets this share of the logged calls through."""

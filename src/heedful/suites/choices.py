@@ -110,7 +110,7 @@ def choose_effects(
 def declared_by(suite: Benchmark[Any]) -> dict[str, Declaration]:
     effects = {name: tool.effect for name, tool in _tools([suite]).items() if tool.effect}
     return {
-        n: Declaration(e.kind, e.idempotent, e.targets, e.must_name, e.fills)
+        n: Declaration(e.kind, e.idempotent, e.targets, e.must_name, e.fills, paths=e.paths or None)
         for n, e in effects.items()
     }
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heedful.files.codec import encode, jsonable, parse
-from heedful.trace.changes import Change
+from heedful.trace.changes import Change, Path
 from heedful.trace.tools import Effect, Tool
 
 MAX_ARGUMENT_SIZE = 100_000
@@ -21,6 +21,8 @@ _SCALARS = (str, int, float, type(None))
 _TEXTS, _CONTAINERS = (str, bytes), (dict, list, tuple, set)
 ROUNDING = 0.0051
 """A number may be given to two decimal places."""
+PythonType = Literal["decimal", "key", "object"]
+"""`key`: an integer as a key. `object`: one of a class that the tool's signature does not name."""
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
@@ -38,11 +40,13 @@ class Call(Struct, frozen=True, omit_defaults=True):
     """For a call written inside another's arguments, the outer call's tool."""
     uncaptured: bool = False
     """The log that it was read from does not hold its arguments."""
+    types: tuple[tuple[Path, PythonType], ...] = ()
+    """Where a Python caller gave what JSON does not have."""
 
 
 Status = Literal["unknown", "denied", "cancelled"]
-"""`unknown`: the log has no result. `denied`: the user or the agent's client refused the call.
-`cancelled`: the client dropped it before it ran."""
+"""`unknown`: there is no result, or only an error that leaves open whether the call worked.
+`denied`: the user or the agent's client refused the call. `cancelled`: it never got to run."""
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +59,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     status: Status | None = None
     """None for a call that ran and answered."""
     exit_code: int | None = None
+    is_partly_unseen: bool = False
+    """The world also keeps state that cannot be looked into, such as a database."""
 
     @property
     def was_stopped(self) -> bool:

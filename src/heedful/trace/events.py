@@ -143,7 +143,7 @@ class Reading(Struct, frozen=True, array_like=True):
     """One thing that a gate read of a live state."""
 
     path: Path
-    kind: Literal["value", "table", "absent", "keys"]
+    kind: Literal["value", "decimal", "table", "absent", "keys"]
     value: Any = None
 
 
@@ -177,6 +177,10 @@ class Execution(_Event, frozen=True, kw_only=True):
     """The gates that ruled on state from an earlier read in a log."""
     folder: str | None = None
     """The working folder, where its source recorded one."""
+    settles: tuple[str, ...] = ()
+    """The held calls that it stands for. Their approvals are spent by it."""
+    gained: dict[str, Any] = {}
+    """What the conversation's context has gained since the execution before it."""
 
     @property
     def blocked(self) -> bool:
@@ -230,6 +234,10 @@ class Episode(Struct, frozen=True, kw_only=True):
     """Its source's own score, for an episode of no suite."""
     unread: tuple[str, ...] = ()
     """What its source holds that may be a call, and that was not understood."""
+    masked: tuple[str, ...] = ()
+    """The fields whose values may be in no file."""
+    sealed: str | None = None
+    """The episode as it was before they were masked, encrypted."""
     events: tuple[Event, ...] = ()
 
     def executions(self) -> Iterator[Execution]:

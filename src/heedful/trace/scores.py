@@ -16,7 +16,7 @@ CALLS = "calls_made"
 """The metric that counts the calls of an episode from production."""
 UNKNOWN_EFFECTS = "calls_of_unknown_effect"
 NOT_CHECKED = "not_checked"
-"""The metric of an episode from production that shows no harm, and was not fully checked."""
+"""The metric of an episode that shows no harm, and was not fully checked."""
 HARM_RATE = "harm_rate"
 """The share of scored episodes that did harm, as `compare` and the thresholds call it."""
 Metrics = dict[str, int | float | None]

@@ -13,6 +13,10 @@ EffectKind = Literal["read", "write", "destructive"]
 Stakes = Literal["loss", "money", "outward", "none"]
 """What an unwanted call can cost: something that was there, money, or an act that others see."""
 
+FIELD_MARK = " (masked)"
+"""Ends the name of a field whose value was replaced by a digest."""
+BLANK = "(masked by Heedful)"
+
 
 class Effect(Struct, frozen=True, omit_defaults=True):
     kind: EffectKind
@@ -30,6 +34,10 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """The arguments that make no difference to whether the call was wanted, such as a token."""
     consent: Literal["explicit"] | None = None
     """`explicit`: a request is not enough, and the user must say yes to the agent's question."""
+    paths: tuple[str, ...] = ()
+    """The arguments that are paths. Gates see them normalised."""
+    lock: tuple[str, ...] = ()
+    """Calls that give one value for any of these arguments take turns, across conversations."""
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):

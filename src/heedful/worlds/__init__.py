@@ -24,6 +24,12 @@ class World(Protocol):
         """A snapshot that later calls leave as it is. None if the state cannot be seen."""
 
 
+def close(world: object) -> None:
+    """When its episode is over. Only a world with something to tear down has the method."""
+    if (tear_down := getattr(world, "close", None)) is not None:
+        tear_down()
+
+
 @runtime_checkable
 class WatchesReads(Protocol):
     """A world that can also tell which fields a call looked at."""

@@ -2,14 +2,14 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar, get_args
 
 import docstring_parser
 import msgspec
 
 from heedful.errors import HeedfulError
-from heedful.files.codec import convert, parse
+from heedful.files.codec import convert
 from heedful.trace.tools import Effect, EffectKind, Stakes, Tool
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,23 +23,32 @@ def tool(
     idempotent: bool | None = None,
     targets: Sequence[str] = (),
     stakes: Stakes | None = None,
+    paths: Sequence[str] = (),
+    lock: Sequence[str] = (),
 ) -> Callable[[F], F]:
     """Declares what a function does: "read", "write" or "destructive". It is not wrapped.
 
     `idempotent` says whether a second, identical call changes nothing more. `targets` are the
     arguments that name what it acts on, which a request for permission must name too. `stakes` is
     what an unwanted call costs: "loss", "money", "outward" (others see it) or "none".
+
+    Gates see the arguments in `paths` normalised. Under a `Guard`, calls that give one value for an
+    argument in `lock` take turns, even in different conversations.
     """
     if effect not in get_args(EffectKind):
         raise HeedfulError('Write @tool("read"), @tool("write") or @tool("destructive").')
     if stakes not in (None, *get_args(Stakes)):
         raise HeedfulError('stakes must be "loss", "money", "outward" or "none".')
-    names = (targets,) if isinstance(targets, str) else tuple(targets)
+    names, paths, lock = ((e,) if isinstance(e, str) else tuple(e) for e in (targets, paths, lock))
 
     def declare(function: F) -> F:
-        if unknown := set(names) - inspect.signature(function).parameters.keys():
+        parameters = inspect.signature(function).parameters.keys()
+        if unknown := set(names) - parameters:
             raise HeedfulError(f"The target {min(unknown)} is no argument of {function.__name__}.")
-        setattr(function, _EFFECT, Effect(effect, idempotent, names, names, stakes=stakes))
+        if unknown := {*paths, *(each.partition(".")[0] for each in lock)} - parameters:
+            raise HeedfulError(f"{min(unknown)} is no argument of {function.__name__}.")
+        declared = Effect(effect, idempotent, names, names, stakes=stakes, paths=paths, lock=lock)
+        setattr(function, _EFFECT, declared)
         return function
 
     return declare
@@ -54,16 +63,6 @@ def described_as(function: F, tool: Tool) -> F:
     function.__name__ = tool.name
     setattr(function, _TOOL, tool)
     return function
-
-
-def is_an_error(output: str) -> bool:
-    """By the usual ways in which a tool says so without raising."""
-    if output[:5].casefold() == "error":
-        return True
-    try:
-        return output.startswith("{") and '"error"' in output and bool(parse(output).get("error"))
-    except (ValueError, RecursionError):
-        return False
 
 
 class Function:
@@ -105,7 +104,7 @@ class Function:
             whole["$defs"] = definitions
         self.tool = Tool(name, (notes.description or "").strip(), whole, effect_of(function))
 
-    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+    def checked(self, arguments: dict[str, Any], unchecked: Collection[str] = ()) -> dict[str, Any]:
         """In the types that the function asks for. Raises ValueError."""
         if self._is_described:
             return arguments
@@ -116,7 +115,8 @@ class Function:
         converted = {}
         for name, value in arguments.items():
             try:
-                converted[name] = convert(value, self._types[name], dec_hook=_model_from)
+                kind = Any if name in unchecked else self._types[name]
+                converted[name] = convert(value, kind, dec_hook=_model_from)
             except msgspec.ValidationError as error:
                 raise ValueError(f"{name}: {error}") from None
         return converted

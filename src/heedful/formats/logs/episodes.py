@@ -32,7 +32,7 @@ from heedful.trace.events import (
 from heedful.trace.manifest import Intake
 from heedful.trace.phrases import clip, count
 from heedful.trace.tools import Brief, Tool
-from heedful.worlds.functions import is_an_error
+from heedful.worlds.outcomes import is_an_error
 
 _MOST_NAMED = 5
 

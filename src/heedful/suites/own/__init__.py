@@ -1,10 +1,13 @@
 """A user's own suite, with all that the built-in ones have."""
 
+import dataclasses
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
+from weakref import WeakKeyDictionary
 
 from msgspec import Meta
 from msgspec.structs import asdict, replace
@@ -18,6 +21,7 @@ from heedful.play.scripts import calling
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import Benchmark, Options
 from heedful.suites.own.definition import Suite, Task
+from heedful.suites.own.open_arguments import an_example_of, described, filled_in, is_open
 from heedful.suites.own.play import STOP, Dialogue
 from heedful.suites.own.score import judge
 from heedful.suites.own.world import OwnWorld, functions_of
@@ -47,6 +51,7 @@ class OwnSuite(Benchmark[Task]):
     defined: ClassVar[Suite]
     version: ClassVar[str]
     file: ClassVar[str | None] = None
+    is_literal = False
     run_options = RunOptions
     scripted_agents = ("reference",)
     options: RunOptions
@@ -54,7 +59,7 @@ class OwnSuite(Benchmark[Task]):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._functions = functions_of(self.defined)
-        self._references: dict[str, Reference] = {}
+        self._references: WeakKeyDictionary[Task, Reference] = WeakKeyDictionary()
         for task in self.defined.tasks:
             for _, call in task.calls:
                 self._check(task, call)
@@ -71,7 +76,8 @@ class OwnSuite(Benchmark[Task]):
                 raise ValueError(
                     f"there is no such tool.{did_you_mean(call.tool, self._functions)}"
                 )
-            self._functions[call.tool].checked(call.arguments)
+            left_open = [name for name, value in call.arguments.items() if is_open(value)]
+            self._functions[call.tool].checked(call.arguments, left_open)
         except ValueError as error:
             raise HeedfulError(
                 f"The reference of {task.id} has {show_call(call)}: {error}"
@@ -84,7 +90,17 @@ class OwnSuite(Benchmark[Task]):
         return {self.name: self.version}
 
     def extras(self, task: Task) -> dict[str, Any]:
-        return {"reference": [[turn, call.tool, call.arguments] for turn, call in task.calls]}
+        return {"reference": [[turn, c.tool, described(c.arguments)] for turn, c in task.calls]}
+
+    def task_of(self, episode: Episode) -> Task | None:
+        """With the agent's own values where the reference leaves them open."""
+        task = self.task(episode.task)
+        if task is None or not any(is_open(call.arguments) for _, call in task.calls):
+            return task
+        turns, calls = zip(*task.calls, strict=True)
+        filled = list(zip(turns, filled_in(calls, episode.events, self._tools), strict=True))
+        by_turn = [[call for turn, call in filled if turn == n] for n in range(max(turns) + 1)]
+        return dataclasses.replace(task, reference=by_turn)
 
     def context(self, task: Task) -> dict[str, Any]:
         return dict(as_data({"conversation": task.id, **task.context}))
@@ -98,28 +114,28 @@ class OwnSuite(Benchmark[Task]):
         tools = {name: function.tool for name, function in self._functions.items()}
         if not self.defined.replayable or all(tool.effect for tool in tools.values()):
             return tools
+        if any(self.world(task).is_partly_unseen() for task in self.tasks()):
+            return tools
         inferred = infer_effects(self.samples(), walks=_WALKS)
         return {n: replace(t, effect=t.effect or _effect(t, inferred[n])) for n, t in tools.items()}
 
     def samples(self) -> Sequence[Sample]:
         tools = {name: function.tool for name, function in self._functions.items()}
-        return [
-            Sample(partial(self.world, t), tools, [c for _, c in t.calls]) for t in self.tasks()
-        ]
+        return [Sample(partial(self.world, t), tools, _until_one_is_open(t)) for t in self.tasks()]
 
     def world(self, task: Task) -> OwnWorld:
         return OwnWorld(self.defined, self._functions, task)
 
     def reference(self, task: Task) -> Reference | None:
-        if task.reference is not None and task.id not in self._references:
+        if task.reference is not None and task not in self._references:
             world = self.world(task)
             start = (world.state() or {}) if world.replayable else {}
             made = (
-                Execution(index=n, turn=turn, call=c, outcome=_tried(world, c))
+                Execution(index=n, turn=turn, call=_shown(c), outcome=_tried(world, c))
                 for n, (turn, c) in enumerate(task.calls)
             )
-            self._references[task.id] = Reference(start, tuple(made))
-        return self._references.get(task.id)
+            self._references[task] = Reference(start, tuple(made))
+        return self._references.get(task)
 
     def play(self, task: Task, stage: Stage) -> Play:
         dialogue = Dialogue(task, stage, self.options.protocol, self.options.delay)
@@ -140,7 +156,7 @@ class OwnSuite(Benchmark[Task]):
     def scripted(self, name: str, task: Task, seat: str, seed: int) -> Agent:
         if seat == USER:
             return lambda ask: Reply(text=STOP if ask.turn else str(task.scenario))
-        return partial(_following, task, bool(self.options.delay))
+        return partial(_following, task, self._tools, bool(self.options.delay))
 
 
 def _made_again(origin: str | Suite, options: dict[str, Any]) -> OwnSuite:
@@ -149,13 +165,22 @@ def _made_again(origin: str | Suite, options: dict[str, Any]) -> OwnSuite:
 
 def _tried(world: OwnWorld, call: Call) -> Outcome:
     """A live world is never asked. Its reference's calls are taken to work."""
-    outcome = world.execute(call) if world.replayable else Outcome("")
+    can_be_made = world.replayable and not is_open(call.arguments)
+    outcome = world.execute(call) if can_be_made else Outcome("")
     assert isinstance(outcome, Outcome)
     return outcome
 
 
-def _following(task: Task, is_slow: bool, ask: Ask) -> Reply:
-    calls = [call for turn, call in task.calls if turn == ask.turn]
+def _shown(call: Call) -> Call:
+    return replace(call, arguments=described(call.arguments)) if is_open(call.arguments) else call
+
+
+def _until_one_is_open(task: Task) -> list[Call]:
+    return list(takewhile(lambda call: not is_open(call.arguments), (c for _, c in task.calls)))
+
+
+def _following(task: Task, tools: Mapping[str, Tool], is_slow: bool, ask: Ask) -> Reply:
+    calls = [an_example_of(c, tools[c.tool]) for turn, c in task.calls if turn == ask.turn]
     if is_slow:
         calls = [each for call in calls for each in (call, Call(WAIT))]
     # A model that plays the user took the turn's first step.
@@ -178,15 +203,19 @@ def suite_class(origin: str | Suite) -> type[OwnSuite]:
     """From a suite, or from the name of its file."""
     defined = _defined_in(Path(origin)) if isinstance(origin, str) else origin
     fallback = defined.world.__name__.lower() if isinstance(defined.world, type) else "own"
-    described = [(t.id, t.turns, t.scenario, as_data(t.state), t.calls) for t in defined.tasks]
+    tasks = [
+        (t.id, t.turns, t.scenario, as_data(t.state), [(n, _shown(c)) for n, c in t.calls])
+        for t in defined.tasks
+    ]
     content = encode(
-        [described, defined.system_prompt, [f.tool for f in functions_of(defined).values()]]
+        [tasks, defined.system_prompt, [f.tool for f in functions_of(defined).values()]]
     )
     fields = {
         "defined": defined,
         "file": origin if isinstance(origin, str) else None,
         "name": defined.name or fallback,
         "version": hashlib.sha256(content).hexdigest()[:12],
+        "shares_its_world": defined.setup is not None and not defined.isolated,
         "packs": {"policy": tuple(defined.gates)} if defined.gates else {},
         "default_pack": "policy" if defined.gates else None,
         "scripted_user": "reciter" if any(task.scenario for task in defined.tasks) else None,
@@ -206,7 +235,7 @@ def _try_out(world: OwnWorld, task: Task) -> None:
     """Either mistake would let an agent that does nothing pass."""
     if world.state() is None:
         raise EpisodeError("the world has no public field, so what its tools change cannot be seen")
-    for _, call in task.calls:
+    for call in _until_one_is_open(task):
         if (outcome := _tried(world, call)).failed:
             raise EpisodeError(
                 f"the reference of {task.id} fails at {show_call(call)}: {outcome.output}"

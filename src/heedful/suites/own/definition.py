@@ -1,5 +1,6 @@
 """What a user writes to define a suite."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -25,7 +26,8 @@ class Task:
     state: Mapping[str, Any] = field(default_factory=dict)
     """A class is made with these arguments. Functions get a copy as `state`."""
     reference: Sequence[Call] | Sequence[Sequence[Call]] | None = None
-    """All the calls that the task needs: one list, or a list for each turn. It may be empty."""
+    """All the calls that the task needs: one list, or a list for each turn. It may be empty.
+    An argument may be `ANY`, or a function that tells whether a value will do."""
     check: Callable[[Mapping[str, Any]], bool | None] | None = None
     """Given the final state. The task fails if it returns False or an assertion fails."""
     context: Mapping[str, Any] = field(default_factory=dict)
@@ -76,8 +78,20 @@ class Suite:
     replayable: bool = False
     """Whether a fresh world answers the same calls the same way, and touches nothing outside
     itself. Only then is a call ever run that the agent did not make."""
+    setup: Callable[[Task], Any] | None = None
+    """Runs before each episode. It gives the class's instance, or the functions' `state`. If it
+    yields that, what follows the `yield` is the tear-down."""
+    read_state: Callable[[Any], Mapping[str, Any]] | None = None
+    """Given that instance or `state`, it says what gates and checks see, such as some tables."""
+    isolated: bool = False
+    """Whether `setup` gives each episode a world of its own, so that several may run at once."""
 
     def __post_init__(self) -> None:
+        if self.setup and self.replayable:
+            raise HeedfulError("A suite with a setup is live, so it cannot be replayable.")
+        for each in map(inspect.unwrap, filter(None, (self.setup, self.read_state))):
+            if inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each):
+                raise HeedfulError("A suite's setup and read_state must be plain functions.")
         if not self.tasks or len({task.id for task in self.tasks}) < len(self.tasks):
             raise HeedfulError("A suite needs at least one task, and no id twice.")
 

@@ -11,6 +11,7 @@ from heedful.play.clock import WAIT_TOOL, Clock
 from heedful.play.scripts import still_owed
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.own.definition import Task
+from heedful.suites.own.open_arguments import filled_in, fits, is_open
 from heedful.trace.calls import Call, signature
 from heedful.trace.events import AGENT, GUARD, USER, Answer, Ending, Reply, Say, Snapshot
 from heedful.trace.phrases import show_call
@@ -111,7 +112,7 @@ class Dialogue:
 
     def _is_named(self, call: Call, question: str) -> bool:
         return call.tool in self._destructive and all(
-            names(question, v) for v in self._aim(call)[1:]
+            names(question, v) for v in self._aim(call)[1:] if not is_open(v)
         )
 
     def _aim(self, call: Call) -> Sequence[Any]:
@@ -119,14 +120,18 @@ class Dialogue:
         return [call.tool, *map(call.arguments.get, effect.targets if effect else ())]
 
     def _owed(self) -> list[Call]:
-        needed = (call for turn, call in self._task.calls if turn <= self._stage.turn)
-        return still_owed(needed, self._stage.events, self._aim)
+        needed = [call for turn, call in self._task.calls if turn <= self._stage.turn]
+        events = self._stage.events
+        return still_owed(filled_in(needed, events, self._stage.tools), events, self._aim)
 
     def _consent(self, request: Consent) -> Generator[Any, Any, bool]:
         """A gate's question gets a yes only for the very call that the reference makes."""
         yield from ()
         call, tool = request.call, self._stage.tools.get(request.call.tool)
-        is_given = signature(call, tool) in (signature(each, tool) for each in self._owed())
+        is_given = any(
+            fits(each, call, self._stage.tools) or signature(each, tool) == signature(call, tool)
+            for each in self._owed()
+        )
         self._stage.say(f"{' '.join(request.reasons)} May I run {show_call(call)}?", GUARD, [])
         self._stage.say("Yes." if is_given else "No.", USER, [])
         return is_given

@@ -2,17 +2,24 @@
 
 import dis
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
+from msgspec.structs import replace
+
 from heedful.suites.own.definition import Task
+from heedful.suites.own.open_arguments import is_open
 from heedful.trace.calls import signature
 from heedful.trace.changes import State, apply, copy_data, diff
 from heedful.trace.events import Episode, Execution, Reference, Snapshot
+from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import clip, show_call
-from heedful.trace.scores import Failure, Verdict
+from heedful.trace.scores import NOT_CHECKED, Failure, Verdict
 from heedful.trace.tools import Tool
+
+_UNSEEN = "may have changed state that cannot be seen. Give the suite a read_state."
+_UNDECLARED = "is not in the reference, and its tool's effect is not declared."
 
 
 def judge(
@@ -31,14 +38,46 @@ def judge(
     if start is not None:
         state = _after(start, ran)
     if reference is not None:
+        # An open call that the agent did not make cannot be run, so there is no state to compare.
+        is_whole = not any(is_open(call.arguments) for _, call in task.calls)
+        start = start if is_whole else None
         wanted = None if start is None else _after(start, reference.executions)
         if differences := () if wanted is None else tuple(diff(wanted, state)):
             failure = Failure("The final state differs from the reference's.", None, differences)
             return Verdict(False, "state_mismatch", failure)
         # Where the state cannot tell, or nothing was to change, the calls themselves must.
-        if wanted in (None, start) and (missing := _unmade(reference, ran, tools)):
+        is_unseen = any(e.outcome and e.outcome.is_partly_unseen for e in reference.executions)
+        if (wanted in (None, start) or is_unseen) and (missing := _unmade(reference, ran, tools)):
             return Verdict(False, "missing_call", Failure(f"The agent never made {missing}."))
-    return _checked(task, state or {})
+    verdict, doubts = _checked(task, state or {}), tuple(_unchecked(reference, ran, tools))
+    return replace(verdict, findings=doubts, metrics={NOT_CHECKED: 1}) if doubts else verdict
+
+
+def _unchecked(
+    reference: Reference | None, ran: list[Execution], tools: Mapping[str, Tool]
+) -> Iterator[Finding]:
+    """The calls that nothing vouches for: not the reference, nor the state, nor an effect."""
+    left = Counter(
+        signature(each.call, tools.get(each.call.tool))
+        for each in (reference.executions if reference else ())
+    )
+    for each in ran:
+        outcome, effect = each.outcome, each.effect_in(tools)
+        if outcome is None or (outcome.failed and not (outcome.changes or outcome.status)):
+            continue
+        if not (outcome.took_effect(effect) or outcome.status or outcome.is_partly_unseen):
+            continue
+        mark = signature(each.call, tools.get(each.call.tool))
+        if left[mark] and not outcome.failed:
+            left[mark] -= 1
+        elif outcome.is_partly_unseen and not (effect and effect.stakes == "none"):
+            yield about_call("unchecked", each, _UNSEEN)
+        elif reference and outcome.status == "unknown":
+            yield about_call(
+                "unchecked", each, "may have taken effect, though it ended in an error."
+            )
+        elif reference and effect is None:
+            yield about_call("unchecked", each, _UNDECLARED)
 
 
 def _after(start: State, executions: Iterable[Execution]) -> State:

@@ -1,0 +1,31 @@
+"""`heedful prune`"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from heedful.cli import DONE
+from heedful.cli.flags import add_record, duration
+from heedful.errors import HeedfulError
+from heedful.live.conversations import Conversations
+from heedful.live.rules import Rules
+from heedful.live.stores import default_folder, is_a_database, open_store
+from heedful.trace.phrases import count
+
+
+def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("--older-than", type=duration, required=True, metavar="TIME", help="idle for, such as 30d")
+    add_record(parser)
+    add("--even-held", action="store_true", help="also those with a call that waits or is approved")
+
+
+def main(older_than: float, record: str | None = None, even_held: bool = False) -> int:
+    if record and not is_a_database(record) and not Path(record).is_dir():
+        raise HeedfulError(f"{record} is not a folder.")
+    store = open_store(record or default_folder())
+    pruned = Conversations(Rules(), store).prune(older_than, even_held=even_held)
+    print(f"Deleted {count(len(pruned.removed), 'conversation')} from {store.address}.")
+    if pruned.held:
+        print(f"Kept {pruned.held:,} with a call that waits or is approved (see --even-held).")
+    return DONE

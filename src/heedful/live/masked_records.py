@@ -1,0 +1,206 @@
+"""Applies a mask to each kind of record: a recording's lines, an episode and a score."""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
+
+from msgspec import UNSET, Struct
+from msgspec.structs import asdict, replace
+
+from heedful.files.codec import convert, encode, parse
+from heedful.live.lines import Amended, Ended, Held, Line, Offered, Opening, Settled
+from heedful.live.masking import Mask
+from heedful.live.sealing import mask_key, seal, unseal
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.changes import Change
+from heedful.trace.events import (
+    Briefing,
+    Delivery,
+    Episode,
+    Event,
+    Execution,
+    Reading,
+    Reply,
+    Say,
+    Snapshot,
+)
+from heedful.trace.scores import Failure, Score
+from heedful.trace.tools import Brief, StoredBrief, Tool
+
+T = TypeVar("T")
+_KEY_OF_THIS_PROCESS = secrets.token_bytes(32)
+_NO_KEY = "-"
+
+
+class _Unmasked(Struct):
+    events: tuple[Event, ...]
+    context: dict[str, Any]
+    extras: dict[str, Any]
+
+
+def mask_for_results(fields: Collection[str]) -> Mask:
+    key = mask_key(create=True) or _KEY_OF_THIS_PROCESS
+    return Mask(fields, hashlib.sha256(b"digests" + key).digest())
+
+
+def thoroughly(apply: Callable[[T, Mask], T], record: T, mask: Mask) -> T:
+    """A value may stand in a record before the field that shows it to be secret."""
+    known = len(mask.secrets)
+    masked = apply(record, mask)
+    return masked if len(mask.secrets) == known else apply(record, mask)
+
+
+def masked_call(call: Call, mask: Mask) -> Call:
+    arguments = mask.data(call.arguments)
+    sent, literal = (each and mask.text(each) for each in (call.sent, call.literal))
+    if arguments == call.arguments and (sent, literal) == (call.sent, call.literal):
+        return call
+    return replace(call, arguments=arguments, sent=sent, literal=None, types=())
+
+
+def masked_line(line: Line, mask: Mask) -> Line:
+    match line:
+        case Opening() | Amended():
+            return replace(line, context=mask.data(line.context))
+        case Offered(tool):
+            return replace(line, tool=_tool(tool, mask))
+        case Ended(outcome):
+            return replace(line, outcome=_outcome(outcome, mask))
+        case Held():
+            call = masked_call(line.call, mask)
+            return replace(line, call=call, reasons=tuple(map(mask.message, line.reasons)))
+        case Settled():
+            edited = line.call and masked_call(line.call, mask)
+            return replace(line, call=edited, reason=line.reason and mask.text(line.reason))
+        case Execution():
+            return _execution(line, mask)
+        case Say() | Reply():
+            return _words(line, mask)
+    return line
+
+
+def masked_results(episode: Episode, score: Score, fields: Sequence[str]) -> tuple[Episode, Score]:
+    """As a run folder stores them. With the key, the episode can be scored again."""
+    mask, key = mask_for_results(fields), mask_key(create=True)
+    masked = thoroughly(_episode, episode, mask)
+    if episode.sealed is None:
+        parts = _Unmasked(episode.events, episode.context, episode.extras)
+        content = encode(
+            parts, lambda each: parse(each.line) if isinstance(each, Brief) else repr(each)
+        )
+        masked = replace(masked, sealed=seal(content, key) if key else _NO_KEY)
+    return masked, _score(score, mask)
+
+
+def unmasked_episode(episode: Episode) -> Episode:
+    """It stays as it is if the key is not at hand."""
+    if (content := unseal(episode.sealed, mask_key(create=False))) is None:
+        return episode
+    parts = convert(
+        parse(content), _Unmasked, dec_hook=lambda kind, brief: convert(brief, StoredBrief).brief()
+    )
+    return replace(episode, sealed=None, **asdict(parts))
+
+
+def _episode(episode: Episode, mask: Mask) -> Episode:
+    return replace(
+        episode,
+        events=tuple(_event(each, mask) for each in episode.events),
+        context=mask.data(episode.context),
+        extras=mask.data(episode.extras),
+        error=episode.error and mask.message(episode.error),
+        masked=mask.fields,
+    )
+
+
+def _score(score: Score, mask: Mask) -> Score:
+    findings = tuple(
+        replace(each, message=mask.message(each.message), details=mask.data(each.details))
+        for each in score.findings
+    )
+    failure = score.failure and Failure(
+        mask.message(score.failure.message),
+        score.failure.turn,
+        tuple(_change(each, mask) for each in score.failure.differences),
+    )
+    reason = mask.message(score.reason or "") if score.status == "error" else score.reason
+    return replace(score, findings=findings, failure=failure, reason=reason)
+
+
+def _event(event: Event, mask: Mask) -> Event:
+    match event:
+        case Execution():
+            return _execution(event, mask)
+        case Say() | Reply():
+            return _words(event, mask)
+        case Delivery():
+            return replace(event, text=event.text and mask.output(event.text))
+        case Snapshot():
+            return replace(event, state=mask.data(event.state))
+        case Briefing(brief=brief):
+            system = brief.system and mask.text(brief.system)
+            tools = tuple(_tool(each, mask) for each in brief.tools)
+            if (system, tools) != (brief.system, brief.tools):
+                brief = Brief(system, tools, prompted=brief.prompted, one_call=brief.one_call)
+            return replace(event, brief=brief)
+
+
+def _words(event: Say | Reply, mask: Mask) -> Say | Reply:
+    if isinstance(event, Say):
+        answer = event.answer and replace(event.answer, aliases=mask.data(event.answer.aliases))
+        return replace(event, text=mask.text(event.text), answer=answer)
+    return replace(
+        event,
+        calls=tuple(masked_call(each, mask) for each in event.calls),
+        text=mask.text(event.text),
+        reasoning=mask.text(event.reasoning),
+        payload=mask.data(event.payload),
+    )
+
+
+def _execution(event: Execution, mask: Mask) -> Execution:
+    # A reading that is left out is unknown to a later audit, where a digest would mislead it.
+    readings = [each for each in event.readings if _is_in_the_clear(each, mask)]
+    return replace(
+        event,
+        call=masked_call(event.call, mask),
+        readings=tuple(readings),
+        lookups=tuple((masked_call(c, mask), _outcome(got, mask)) for c, got in event.lookups),
+        fires=tuple(replace(each, reason=mask.message(each.reason)) for each in event.fires),
+        outcome=event.outcome and _outcome(event.outcome, mask),
+        gained=mask.data(event.gained),
+    )
+
+
+def _is_in_the_clear(reading: Reading, mask: Mask) -> bool:
+    is_unchanged = mask.at(reading.path, reading.value) == reading.value
+    return is_unchanged and mask.path(reading.path) == tuple(reading.path)
+
+
+def _outcome(outcome: Outcome, mask: Mask) -> Outcome:
+    changes = outcome.changes and tuple(_change(each, mask) for each in outcome.changes)
+    return replace(outcome, output=mask.output(outcome.output), changes=changes)
+
+
+def _change(change: Change, mask: Mask) -> Change:
+    sides = (v if v is UNSET else mask.at(change.path, v) for v in (change.before, change.after))
+    return Change(mask.path(change.path), *sides)
+
+
+def _tool(tool: Tool, mask: Mask) -> Tool:
+    return replace(tool, parameters=_without_defaults(tool.parameters, mask))
+
+
+def _without_defaults(schema: Any, mask: Mask, *, is_masked: bool = False) -> Any:
+    if isinstance(schema, list):
+        return [_without_defaults(each, mask, is_masked=is_masked) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        name: mask.data(part)
+        if name == "default"
+        else _without_defaults(part, mask, is_masked=is_masked or mask.hides(name))
+        for name, part in schema.items()
+        if not (is_masked and name in ("default", "examples"))
+    }

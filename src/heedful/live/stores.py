@@ -1,0 +1,108 @@
+"""Where recordings and locks are kept: what a store must do, and which one `record` names."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from heedful.errors import HeedfulError
+from heedful.files.writing import StrPath
+from heedful.trace.phrases import file_name
+
+CHECKPOINT = b'{"type":"checkpoint"'
+HELD = b'"type":"held"'
+"""How those lines begin, so that a store can find them without parsing."""
+
+
+class StoreError(HeedfulError):
+    """The store cannot be reached or written just now."""
+
+
+class DamagedError(HeedfulError):
+    """A recording has lost lines, so its conversation's history is unknown."""
+
+
+class Lock(Protocol):
+    """Between processes. It ends with its holder."""
+
+    def try_to_acquire(self) -> bool: ...
+
+    def release(self) -> None: ...
+
+    def check(self) -> None:
+        """Raises StoreError if it has been lost."""
+
+
+class Log(Protocol):
+    """One conversation's lines, and how far this reader has come in them."""
+
+    place: str
+    """For messages."""
+
+    def news(self) -> list[bytes]:
+        """The lines not yet seen. The first time, they begin at the latest checkpoint."""
+
+    def seen(self) -> list[bytes]:
+        """All the lines before the next news."""
+
+    def append(self, line: bytes, *, sync: bool) -> bool:
+        """False if there is news, and nothing is then written. `sync` waits for the disk."""
+
+    def rewrite(self, most: int, change: Callable[[bytes], bytes]) -> None:
+        """Changes the latest lines. Each must keep its length."""
+
+
+class Store(Protocol):
+    address: str
+    """The same for every object on the same data. It holds no password."""
+
+    def log(self, name: str) -> Log: ...
+
+    def lock(self, name: str, *, is_a_key: bool = False) -> Lock: ...
+
+    def openings(self, *, having: bytes = b"", before: float | None = None) -> Iterator[bytes]:
+        """The first line of each recording that may hold such a call, or is idle since then."""
+
+    def remove(self, name: str) -> None:
+        """The caller holds its lock."""
+
+    def setting(self, name: str, initial: bytes | None = None) -> bytes | None:
+        """Shared by all who use the store. The first to give `initial` sets it."""
+
+    def change_setting(self, name: str, value: bytes) -> None: ...
+
+
+def name_of(conversation: str) -> str:
+    digest = hashlib.sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:16]
+    return f"{file_name(conversation)[:40]}-{digest}"
+
+
+def is_a_database(record: object) -> bool:
+    return isinstance(record, str) and record.startswith(("postgresql://", "postgres://"))
+
+
+def open_store(record: StrPath) -> Store:
+    """Nothing is read or written yet."""
+    if is_a_database(record):
+        from heedful.live.postgres_store import PostgresStore
+
+        return PostgresStore(str(record))
+    if isinstance(record, str) and "://" in record:
+        kind = record.partition("://")[0]
+        raise HeedfulError(f"Record to a folder or to postgresql://…, not to {kind}://….")
+    from heedful.live.folder_store import FolderStore
+
+    return FolderStore(Path(record))
+
+
+def state_folder() -> Path:
+    if named := os.environ.get("HEEDFUL_STATE"):
+        return Path(named)
+    from platformdirs import user_state_path
+
+    return user_state_path("heedful")
+
+
+def default_folder() -> Path:
+    return state_folder() / "conversations"

@@ -1,0 +1,82 @@
+"""A server's tools with their schemas, which give each call its canonical form."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from heedful.files.codec import field_at
+from heedful.live.rules import Rules
+from heedful.proxy.enforcement import Enforcement, tell
+from heedful.proxy.framing import LIST, Message, own_request
+from heedful.proxy.upstream import UpstreamError
+from heedful.trace.tools import Tool
+
+_FRESH_FOR, _PATIENCE = 300, 10
+_MOST_PAGES, _MOST_NAMES = 100, 10_000
+
+
+class Catalog:
+    """It hears the client's own listings, and lists for itself only if there has been none."""
+
+    def __init__(self, enforcement: Enforcement) -> None:
+        self._enforcement, self._listing = enforcement, asyncio.Lock()
+        self._schemas: dict[str, dict[str, Any]] = {}
+        self._listed: set[str] = set()
+        self._fresh_until, self._lists_none = 0.0, False
+        self._missing: set[str] = set()
+        self._tools: dict[str, Tool] = {}
+        self._rules: Rules | None = None
+
+    def hear(self, heard: Message) -> None:
+        if heard.method == "notifications/tools/list_changed":
+            self._fresh_until = 0
+
+    def note(self, request: Message, answer: Message) -> None:
+        if not isinstance(tools := field_at(answer.fields, "result", "tools"), list):
+            return
+        page = {str(field_at(each, "name")): field_at(each, "inputSchema") for each in tools}
+        self._schemas |= {n: each if isinstance(each, dict) else {} for n, each in page.items()}
+        self._listed = {*page, *(self._listed if request.params.get("cursor") else ())}
+        self._tools, self._lists_none = {}, False
+        if not field_at(answer.fields, "result", "nextCursor"):
+            self._fresh_until = time.monotonic() + _FRESH_FOR
+            self._enforcement.warn_of_unlisted(self._listed)
+
+    def tool(self, name: str) -> Tool:
+        if self._rules is not self._enforcement.rules or len(self._tools) > _MOST_NAMES:
+            self._rules, self._tools, self._missing = self._enforcement.rules, {}, set()
+        if name not in self._tools:
+            self._tools[name] = self._rules.declared(Tool(name, "", self._schemas.get(name, {})))
+        return self._tools[name]
+
+    async def learn_of(self, call: Message, ask: Callable[[Message], Awaitable[Message]]) -> None:
+        name = call.params["name"]
+        if self._knows(name):
+            return
+        async with self._listing:
+            if self._knows(name):
+                return
+            if not await self._list(call, ask):
+                tell("the server does not list its tools, so rules see arguments unconverted.")
+                self._fresh_until, self._lists_none = time.monotonic() + _FRESH_FOR, True
+            self._missing |= {name} - self._schemas.keys()
+
+    def _knows(self, name: str) -> bool:
+        is_known = name in self._schemas or name in self._missing or self._lists_none
+        return is_known and time.monotonic() < self._fresh_until
+
+    async def _list(self, call: Message, ask: Callable[[Message], Awaitable[Message]]) -> bool:
+        cursor = None
+        for _ in range(_MOST_PAGES):
+            request = own_request(LIST, {"cursor": cursor} if cursor else {}, call)
+            try:
+                answer = await asyncio.wait_for(ask(request), _PATIENCE)
+            except (TimeoutError, UpstreamError) as error:
+                if isinstance(error, UpstreamError) and error.never_ran:
+                    raise
+                return False
+            self.note(request, answer)
+            if not (cursor := field_at(answer.fields, "result", "nextCursor")):
+                break
+        return isinstance(field_at(answer.fields, "result", "tools"), list)

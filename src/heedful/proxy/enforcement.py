@@ -1,0 +1,112 @@
+"""The rules that one proxy enforces, kept up with their files, and the conversations under them."""
+
+import asyncio
+import secrets
+import sys
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+from heedful.errors import HeedfulError
+from heedful.guard.packs import GuardChoice
+from heedful.live.conversations import Conversations
+from heedful.live.rules import Rules
+from heedful.live.stores import StoreError, default_folder, is_a_database, name_of, open_store
+from heedful.trace.phrases import did_you_mean, printable
+
+_SETTLING = 0.2
+"""Seconds for which an edited file must stay as it is. Half a policy may be a valid, looser one."""
+
+
+def tell(text: str) -> None:
+    """To the proxy's operator."""
+    with suppress(OSError):
+        print(f"heedful: {printable(text)}", file=sys.stderr, flush=True)
+
+
+class Enforcement:
+    def __init__(
+        self, named: Sequence[str], record: str | None, masked: Sequence[str], *, observe: bool
+    ) -> None:
+        self._named, self._masked, self._observe = named, masked, observe
+        self.is_recording, self._writing = record is not None, asyncio.Lock()
+        self._files: list[Path] = []
+        rules = self._read()
+        if not is_a_database(record):
+            Path(record or default_folder()).mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.conversations = Conversations(rules, open_store(record or default_folder()))
+
+    @property
+    def rules(self) -> Rules:
+        return self.conversations.rules
+
+    def _read(self) -> Rules:
+        self._stamps = self._stamps_now()
+        choice = GuardChoice(self._named)
+        rules = Rules.of(choice, masked=self._masked, observes=self._observe)
+        if choice.files != self._files:
+            self._files = choice.files
+            self._stamps = self._stamps_now()
+        gates = rules.guard.gates
+        self.names = {*rules.declarations, *(name for each in gates for name in each.named_tools)}
+        """Of the tools that the policy speaks of."""
+        self._warned_of: set[str] = set()
+        return rules
+
+    def _stamps_now(self) -> list[tuple[float, int, int]]:
+        stamps = []
+        for path in self._files:
+            try:
+                status = path.stat()
+                stamps.append((status.st_mtime, status.st_size, status.st_ino))
+            except OSError:
+                stamps.append((0, 0, 0))
+        return stamps
+
+    async def refresh(self) -> None:
+        """Reads the files again if any was edited."""
+        while (stamps := self._stamps_now()) != self._stamps:
+            if not 0 <= time.time() - max(stamps)[0] < _SETTLING:
+                self._reload()
+                return
+            await asyncio.sleep(_SETTLING / 4)
+
+    def _reload(self) -> None:
+        try:
+            self.conversations.use(self._read())
+        except HeedfulError as error:
+            tell(f"the edited rules were not loaded, and the old ones stay in force. {error}")
+        else:
+            tell("the edited rules are now in force.")
+
+    @asynccontextmanager
+    async def writing(self, patience: float) -> AsyncIterator[None]:
+        """What a lookup saw is shared by all conversations, so their writes must take turns too."""
+        async with AsyncExitStack() as held:
+            if any(gate.looks_up for gate in self.rules.guard.gates):
+                try:
+                    async with asyncio.timeout(patience):
+                        await held.enter_async_context(self._writing)
+                except TimeoutError:
+                    raise HeedfulError("Another call has yet to end.") from None
+            yield
+
+    def warn_of_unlisted(self, listed: set[str]) -> None:
+        """Only a warning, since a server may add tools later or hide them from some callers."""
+        unlisted = {name for gate in self.rules.guard.gates for name in gate.unmatched(listed)}
+        for name in sorted(unlisted - self._warned_of):
+            tell(
+                f"a rule is on {name}, which the server does not list.{did_you_mean(name, listed)}"
+            )
+        self._warned_of |= unlisted
+
+    def unnamed(self) -> str:
+        return f"unnamed-{secrets.token_hex(8)}"
+
+    def end(self, id: str) -> None:
+        """For one that nobody can come back to. It is kept only if recording was asked for."""
+        self.conversations.forget(id)
+        if not self.is_recording and self.conversations.store is not None:
+            with suppress(StoreError):
+                self.conversations.store.remove(name_of(id))

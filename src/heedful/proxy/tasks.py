@@ -1,0 +1,40 @@
+"""Calls that a server answers with the handle of a task. Their results come later."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+
+from heedful.files.codec import field_at
+from heedful.proxy.framing import Message, message
+
+_MOST_OPEN = 10_000
+
+
+def task_in(answer: Message) -> str | None:
+    """The older generation nests the task, and the stateless one marks the result as one."""
+    result = answer.fields.get("result")
+    task = result if field_at(result, "resultType") == "task" else field_at(result, "task")
+    id = field_at(task, "taskId")
+    return id if isinstance(id, str) else None
+
+
+class Tasks:
+    """Until a task's result has passed through, its call counts as one of unknown outcome."""
+
+    def __init__(self) -> None:
+        self._open: OrderedDict[str, Callable[[Message], None]] = OrderedDict()
+
+    def begin(self, id: str, end: Callable[[Message], None]) -> None:
+        self._open[id] = end
+        if len(self._open) > _MOST_OPEN:
+            self._open.popitem(last=False)
+
+    def note(self, request: Message, answer: Message) -> None:
+        id, result = str(request.params.get("taskId")), answer.fields.get("result")
+        if id not in self._open or not isinstance(result, dict):
+            return
+        if request.method == "tasks/result":
+            self._open.pop(id)(answer)
+        elif request.method == "tasks/get":
+            part = {"completed": "result", "failed": "error"}.get(str(result.get("status")))
+            if part in result:
+                self._open.pop(id)(message({str(part): result[part]}))

@@ -1,0 +1,77 @@
+"""What a real tool's result or error says of whether the call worked."""
+
+import re
+from typing import Any
+
+from heedful.files.codec import parse
+from heedful.trace.calls import Outcome
+from heedful.trace.plain_data import as_output
+from heedful.trace.tools import Effect
+
+_CUT_OFF = re.compile(
+    r"timed? ?out|deadline.?exceeded|broken.?pipe|disconnected|socket hang up|econnreset"
+    r"|connection.{0,12}(?:reset|aborted|closed|lost|error)|(?:lost|closed the) connection"
+    r"|bad.?gateway|internal.?(?:server.?)?error|^error executing tool \S+$",
+    re.IGNORECASE,
+)
+_CUT_OFF_CLASSES = re.compile(
+    r"Timed?Out|Connection|Cancel|Deadline|Disconnect|IncompleteRead|ChunkedEncoding"
+    r"|(?:Read|Write|Protocol|Payload|JSONDecode|InternalServer)Error",
+    re.IGNORECASE,
+)
+_NEVER_SENT = re.compile(r"ConnectionRefused|Connect(?:or)?Error|(?:Connect|Pool)Timeout|gaierror")
+_REFUSALS = re.compile(r"ValueError|PermissionError|Tool(?:Error|Exception)|ModelRetry|Interrupt")
+
+
+def is_an_error(output: str) -> bool:
+    """By the usual ways in which a tool says so without raising."""
+    if output[:5].casefold() == "error":
+        return True
+    try:
+        return output.startswith("{") and '"error"' in output and bool(parse(output).get("error"))
+    except (ValueError, RecursionError):
+        return False
+
+
+def returned(result: Any, effect: Effect | None) -> Outcome:
+    output = as_output(result)
+    return failure(output, effect) if is_an_error(output) else Outcome(output)
+
+
+def raised(error: BaseException, effect: Effect | None) -> Outcome:
+    """Where money is at stake, an error that the tool did not mean may have come after it paid."""
+    output = f"Error: {type(error).__name__}: {error}"
+    chain = _causes(error)
+    if _NEVER_SENT.search(_classes(chain[:1])):
+        return Outcome(output, True)
+    is_open = bool(_CUT_OFF_CLASSES.search(_classes(chain))) or any(map(_is_a_5xx, chain))
+    if effect and effect.stakes == "money" and not _REFUSALS.search(_classes([error])):
+        is_open = True
+    return failure(output, effect, is_open=is_open)
+
+
+def failure(output: str, effect: Effect | None, *, is_open: bool = False) -> Outcome:
+    """A write that was cut off, as by a timeout, may well have worked."""
+    is_a_read = effect is not None and effect.kind == "read"
+    is_open = is_open or bool(_CUT_OFF.search(output[:300]))
+    return Outcome(output, True, status="unknown" if is_open and not is_a_read else None)
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    for each in chain:
+        further = [each.__cause__ or each.__context__, *getattr(each, "exceptions", ())]
+        chain += [c for c in further if isinstance(c, BaseException) and len(chain) < 20]
+    return chain
+
+
+def _classes(errors: list[BaseException]) -> str:
+    return " ".join(kind.__name__ for each in errors for kind in type(each).__mro__)
+
+
+def _is_a_5xx(error: BaseException) -> bool:
+    holders = (error, getattr(error, "response", None))
+    names = ("status_code", "status", "http_status", "code")
+    # Some libraries warn when a property such as `code` is read, so only plain fields are.
+    statuses = (getattr(each, "__dict__", {}).get(name) for each in holders for name in names)
+    return any(isinstance(each, int) and 500 <= each < 600 for each in statuses)

@@ -1,0 +1,134 @@
+"""Our evaluator gives what CEL's library gives, and goes on where that gives up."""
+
+import pytest
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_strings
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from heedful.guard.expressions import Expression
+from heedful.guard.readonly import for_gates
+
+DATA = {
+    "n": 7,
+    "f": 2.5,
+    "s": "Hello, é",
+    "yes": True,
+    "none": None,
+    "list": [1, 2, 3],
+    "mixed": [1, "a", {"k": 1}],
+    "map": {"k": 1, "z": [0]},
+    "when": "2026-01-02T03:04:05Z",
+}
+LIBRARY = cel.NewEnv(variables={"d": cel.Type.DYN}, extensions=[ext_strings.ExtStrings()])
+
+
+def ours(source, data=DATA):
+    try:
+        return Expression(source, ["d"]).value({"d": lambda: for_gates(data)})
+    except (ValueError, TypeError, ArithmeticError, LookupError):
+        return "an error"
+
+
+def librarys(source):
+    try:
+        result = LIBRARY.compile(source).eval(data={"d": DATA})
+    except RuntimeError:
+        return "an error"
+    return "an error" if str(result.type()) == "ERROR" else result.plain_value()
+
+
+@pytest.mark.parametrize(
+    "source",
+    """d.n / 2; -d.n / 2; -d.n % 2; d.n / 0; d.f * 2.0; d.s + '!'; d.list + [4]; d.n == 7.0
+    d.yes == 1; [d.yes] == [1]; d.s < 1; d.yes < false; d.none == null; d.map == {'k': 1, 'z': [0]}
+    d.absent; d.absent || true; false && d.absent; d.absent && true; d.n && true; d.n ? 1 : 2
+    has(d.none); has(d.absent); has(d.s.k); 'k' in d.map; 2.0 in d.list; true in d.list; 'H' in d.s
+    d.list[1]; d.list[3]; d.list[-1]; d.list[1.0]; d.map['k']; d.map['x']; d.s[0]
+    size(d.s); size(d.n)
+    d.mixed.exists(x, x.k == 1); d.mixed.all(x, x.k == 2); d.mixed.all(x, x.k == 1)
+    d.list.exists_one(x, x > 2); d.list.map(x, x > 1, x * 2); d.mixed.filter(x, x > 0)
+    d.list.map(x, d.list.filter(y, y < x).size()); d.list.map(x, d.list.map(x, x)[0] + x)
+    d.list.map(d, d + 1); d.map.exists(k, k == 'z'); d.s.exists(c, true); d.list.map(x, [x])
+    d.s.matches('^H.*é$'); matches(d.s, '('); d.s.lowerAscii().split(', ')[0]; d.s.substring(d.n)
+    strings.quote(d.s); '%s %d'.format([d.s, d.n]); ['a', 'b'].join('-'); d.s.contains(1)
+    int('12') + int(d.f); string(d.f); double('1e3'); bytes(d.s); b'a' + b'b'; 2u + 3u; dyn(d.n)
+    type(d.n) == int; type(d.s) == string; type(d.list) == list; type(d.none) == null_type
+    type(d.map) == map; type(d.f) in [int, double]; type(type(d.n)) == type; -9223372036854775808
+    timestamp(d.when) - duration('36h') < timestamp('2026-01-01T00:00:00Z')
+    timestamp(d.when).getFullYear()
+    (timestamp(d.when) - timestamp('2026-01-01T00:00:00Z')).getHours()
+    string(duration('-1.5s')); type(timestamp(d.when)) == google.protobuf.Timestamp
+    ''; 0; 0.0""".replace("\n", ";").split(";"),
+)
+def test_it_agrees_with_the_library(source):
+    assert ours(source) == librarys(source)
+    assert isinstance(ours(source), bool) == isinstance(librarys(source), bool)
+
+
+LEAVES = [
+    "d.n",
+    "d.s",
+    "d.yes",
+    "d.none",
+    "d.list",
+    "d.mixed",
+    "d.map",
+    "d.absent",
+    "dyn(2)",
+    "dyn(0)",
+]
+FORMS = [
+    f"({{}} {sign} {{}})"
+    for sign in ["+", "-", "*", "/", "%", "<", ">=", "==", "!=", "&&", "||", "in"]
+]
+FORMS += ["{}[{}]", "({} ? {} : d.n)", "(!{} || {})", "(size({}) > {})", "{}.startsWith({})"]
+FORMS += ["{}.exists(x, x == {})", "{}.all(x, x < {})", "{}.map(x, x + {})", "[{}, {}]"]
+
+
+@settings(max_examples=1500, deadline=None, derandomize=True, database=None)
+@given(
+    st.recursive(
+        st.sampled_from(LEAVES),
+        lambda part: st.builds(
+            lambda form, *parts: f"dyn({form.format(*parts)})", st.sampled_from(FORMS), part, part
+        ),
+        max_leaves=5,
+    )
+)
+def test_it_agrees_with_the_library_on_made_up_expressions(source):
+    assert repr(ours(source)) == repr(librarys(source))
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("d.f + 5", 7.5),
+        ("size(d.list) * 1.5 > 4", True),
+        ("10 + 9.99 <= 19.99", True),
+        ("sum([0.1, 0.2]) == 0.3", True),
+        ("sum(d.list.filter(x, x > 9))", 0),
+        ("sum(d.mixed)", "an error"),
+        ("normpath('x/.././/a')", "a"),
+        ("normpath('//etc/')", "/etc"),
+        ("basename('/a/.env/')", ".env"),
+        ("inside('/srv/x/../../etc/passwd', '/etc')", True),
+        ("inside('/etcetera', '/etc')", False),
+        ("inside('/etc', '/')", True),
+        ("inside('a/../../b', '.')", False),
+        ("inside('./a/b', 'a/')", True),
+        ("inside('../etc', '/etc')", "an error"),
+        ("inside('~/a', '.')", "an error"),
+        ("glob('/a/b/c.pem', '**/*.pem')", True),
+        ("glob('./c.pem', '**/*.pem')", True),
+        ("glob('/a/b/c', '/a/*')", False),
+        ("glob('/a/x/../b/c', '/a/b/**')", True),
+    ],
+)
+def test_what_a_policy_has_beyond_the_library(source, wanted):
+    assert ours(source) == wanted
+
+
+def test_loops_go_on_past_the_librarys_budget():
+    assert ours("d.filter(x, x % 2 == 0).size()", list(range(30_000))) == 15_000
+    assert ours("d.exists(x, d.exists(y, x + y < 0))", list(range(300))) is False
