@@ -11,6 +11,10 @@ SERVER = """
 import json, sys
 for line in sys.stdin:
     result = {"content": [{"type": "text", "text": '{"pinned": false}'}]}
+    if "tools/list" in line:
+        arguments = {"path": {"type": "string"}, "amount": {"type": "number"}}
+        schema = {"type": "object", "properties": arguments}
+        result = {"tools": [{"name": name, "inputSchema": schema} for name in ("edit", "get")]}
     print(json.dumps({"id": json.loads(line)["id"], "result": result}), flush=True)
 """
 RULE = """

@@ -25,7 +25,7 @@ from heedful.live.masking import Mask
 from heedful.live.sealing import mask_key, seal, unseal
 from heedful.live.stores import DamagedError, Store, name_of
 
-_BETWEEN_CHECKPOINTS = 32_000
+_BETWEEN_CHECKPOINTS = 8_000
 """Bytes, at the least. That is about what entering a conversation reads."""
 _LINES_LOOKED_BACK = 200
 _REWRITTEN = ("say", "reply", "ended", "execution")

@@ -108,8 +108,6 @@ class ConversationState:
         if fields and not (self.mask and set(fields) <= set(self.mask.fields)):
             self._recording.set_mask(fields)
             self._forget_the_history()
-        if self.mask:
-            self._load_the_history()  # for the secrets in it
 
     def _was_pruned(self) -> bool:
         pruned_before = self._store and self._store.setting(PRUNED)
@@ -134,6 +132,7 @@ class ConversationState:
     def admit(self, context: Mapping[str, Any]) -> None:
         """Opens the conversation if need be, and records what its context or mask has gained."""
         while True:
+            self._learn_the_secrets()
             gained = self.check_context(context, is_whole=False)
             masked = tuple(name for name in self.rules.masked if name not in self._recorded_mask)
             if self.is_open and not gained and not masked:
@@ -195,6 +194,7 @@ class ConversationState:
     def try_to_add(self, line: Line, *, sync: bool = False) -> bool:
         """False if others had written first. Their lines have then been learnt."""
         line, recording = _timed(line), self._recording
+        self._learn_the_secrets()
         if recording is not None and not recording.append(line, sync=sync):
             self.catch_up()
             return False
@@ -219,6 +219,11 @@ class ConversationState:
                 self._tools[line.tool.name] = line.tool
         elif self._has_history:
             self._hear(line)
+
+    def _learn_the_secrets(self) -> None:
+        """A line may repeat any value that was ever masked in the conversation."""
+        if self.mask:
+            self._load_the_history()
 
     def _load_the_history(self) -> None:
         """Only once something asks for it, so that entering a conversation reads little."""

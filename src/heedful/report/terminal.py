@@ -94,8 +94,9 @@ def _print_episode(console: Console, score: Score) -> None:
     elif score.reason:
         print_indented(console, 4, plain(score.reason))
     harms = [finding for finding in score.findings if finding.severity == "harm"]
-    for finding in harms[:_LINES_EACH]:
-        lead = plain(f"turn {finding.turn}, ") + plain(finding.kind, "red")
+    doubts = [each for each in score.findings if each.kind == "unchecked" and score.clean is None]
+    for finding in (harms or doubts)[:_LINES_EACH]:
+        lead = plain(f"turn {finding.turn}, ") + plain(finding.kind, "red" if harms else "yellow")
         print_indented(console, 4, lead + plain(f": {finding.message}"))
 
 

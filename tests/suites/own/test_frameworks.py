@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import runpy
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
@@ -112,3 +114,50 @@ def test_structured_arguments_keep_their_fields(agent, server):
     )
     assert heedful.run(heedful.Suite([ship], [task]), agent).scores[0].passed
     assert "city" in str(server.requests[0]["tools"])
+
+
+@pytest.mark.parametrize("is_a_yes", [True, False])
+@pytest.mark.parametrize("heading", ["LangGraph", "The OpenAI Agents SDK"])
+def test_the_manuals_recipes_for_approvals(heading, is_a_yes, server):
+    from agents import OpenAIChatCompletionsModel
+    from langchain_openai import ChatOpenAI
+    from openai import AsyncOpenAI
+
+    refunds, questions = [], []
+
+    def refund(order_id: str, amount: float) -> str:
+        """Pay back."""
+        refunds.append(order_id)
+        return "Refunded."
+
+    @heedful.gate("refund")
+    def large(call, state, history):
+        amount = call.arguments["amount"]
+        return heedful.ask(f"That is ${amount}.") if amount > 100 else None
+
+    def answer(body):
+        looked_up = {"role": "tool", "content": ""}  # so that it goes straight to the refund
+        messages = body["messages"]
+        return obliging_model({"messages": [messages[0], looked_up, *messages[1:]]})
+
+    server.answer, settings = answer, {"base_url": server.url, "api_key": "none"}
+    model = ChatOpenAI(model="m", **settings)
+    if heading != "LangGraph":
+        model = OpenAIChatCompletionsModel("m", AsyncOpenAI(**settings))
+    page = (Path(__file__).parents[3] / "docs/approvals.md").read_text(encoding="utf-8")
+    Path("recipe.py").write_text(
+        page.split(f"### {heading}")[1].split("```")[1].removeprefix("python")
+    )
+    given = {"model": model, "refund": refund, "large": large}
+    recipe = runpy.run_path(
+        "recipe.py", given | {"decide": lambda q: questions.append(q) or is_a_yes}
+    )
+
+    async def both():
+        return [await recipe["respond"](order, f"Refund {order}.") for order in ("A1", "B2")]
+
+    small, asked = asyncio.run(both())
+    assert (small, refunds) == ("Refunded.", ["A1", "B2"][: 1 + is_a_yes])
+    assert ("Refunded." if is_a_yes else "The user declined") in asked
+    assert [each["arguments"] for each in questions] == [{"order_id": "B2", "amount": 150}]
+    assert recipe["guard"].held == []
