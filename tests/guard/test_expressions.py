@@ -115,7 +115,7 @@ def test_it_agrees_with_the_library_on_made_up_expressions(source):
         ("inside('/srv/x/../../etc/passwd', '/etc')", True),
         ("inside('/etcetera', '/etc')", False),
         ("inside('/etc', '/')", True),
-        ("inside('a/../../b', '.')", False),
+        ("inside('a/../../b', '.')", "an error"),
         ("inside('./a/b', 'a/')", True),
         ("inside('../etc', '/etc')", "an error"),
         ("inside('~/a', '.')", "an error"),

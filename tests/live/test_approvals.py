@@ -97,12 +97,62 @@ def test_a_decline_is_told_to_the_agent_and_stays(desks):
     assert agent.refund(500) == "Refunded."
 
 
-def test_a_callbacks_no_stands_until_the_user_speaks_again():
-    answers = [False, True]
-    desk = Desk("calls", approve=lambda held, context: answers.pop(0))
-    assert ["declined" in desk.refund(500) for _ in "12"] == [True, True]
-    desk.guard.conversation("one", customer="c1").user_said("Do it after all.")
-    assert desk.refund(500) == "Refunded."
+def test_a_callbacks_no_is_for_that_call_unless_it_declines():
+    answers = [False, True, None]
+
+    def approve(held, context):
+        answer = answers.pop(0)
+        return desk.guard.decline(held.id) if answer is None else answer
+
+    desk = Desk("calls", approve=approve)
+    assert ["declined" in desk.refund(500) for _ in "1234"] == [True, False, True, True]
+
+
+def test_an_edit_answers_no_new_question():
+    reasons = ["Refund {amount} of {order}?"]
+
+    @gate()
+    def changing(call, state, history):
+        return ask(reasons[-1].format(**call.arguments))
+
+    conversation = Guard(changing).conversation("c")
+    refund = conversation.wrap(lambda order, amount: "Paid.")
+    for reason, words in [(reasons[0], "Paid."), ("The customer is flagged.", "held")]:
+        refund("A-one", 500)
+        with pytest.raises(HeedfulError, match="must be a number"):
+            conversation.approve(conversation.held[0].id, arguments={"amount": "abc"})
+        conversation.approve(conversation.held[0].id, arguments={"amount": 20.5, "order": "B-two"})
+        reasons.append(reason)
+        assert words in refund("B-two", 20.5)
+
+
+@dataclass
+class Card:
+    code: str
+
+
+@dataclass
+class Voucher:
+    code: str
+
+
+def test_an_approval_tells_classes_and_secrets_apart():
+    from pydantic import SecretStr
+
+    def pay(means: Card | Voucher, pin: SecretStr):
+        return means, pin.get_secret_value()[:5]
+
+    conversation = Guard(gate()(lambda *seen: ask("Sure?")), record="calls").conversation("c")
+    guarded = conversation.wrap(pay)
+    guarded(Voucher("x"), SecretStr("first-pin"))
+    conversation.approve(id := conversation.held[0].id)
+    assert "held" in guarded(Card("x"), SecretStr("first-pin"))
+    assert "held" in guarded(Voucher("x"), SecretStr("other-pin"))
+    with pytest.raises(HeedfulError, match="pin of pay cannot be made again"):
+        conversation.run(id)
+    assert conversation.run(id, pin=SecretStr("first-pin")) == (Voucher("x"), "first")
+    assert "first-pin" not in stored("calls")
+    assert asyncio.run(conversation.hold("pay", {"means": 5})) is None
 
 
 def test_an_edit_approves_the_changed_call_alone(desks):
@@ -191,7 +241,7 @@ def test_the_command_line(record, heedful):
         return heedful("approve", "--record", record, *flags, status=status)
 
     assert f'{first} refund {{"order":"A1","amount":500}}\n  in one, held 20' in approve().out
-    assert "not a value like" in approve(first, "--set", "amount=lots", status=2).err
+    assert "must be a number" in approve(first, "--set", "amount=lots", status=2).err
     said = approve(first, "--set", "amount=250", "--by", "ann", "--expires", "15m").out
     assert ("Approved, once: refund" in said, "with changes by ann" in said) == (True, True)
     assert "Declined" in approve(second, "--decline", "--reason", "Ask a manager.").out

@@ -100,7 +100,7 @@ def test_gates_see_the_same_arguments_live_and_read_back(record):
     wanted = {"items": {101: 2}, "price": given[1], "day": "2026-01-02", "long": given[3]}
     assert seen == [wanted] * 3
     assert all(isinstance(each["price"], Decimal) for each in seen)
-    assert "Ordered" in guarded(act, "no_duplicate_write", record=record)(*given[:3], Decimal(1))
+    assert "Ordered" in guarded(act, "no_duplicate_write", record=record)(*given[:3], Decimal(2))
 
 
 def act(
@@ -123,7 +123,6 @@ def act(
         ("7 in args.tags", {"id": 5, "tags": "[7]"}),
         ("args.amount + 5 > 55", {"id": 5, "amount": 50.5}),
         ("args.amount / 100 > 4", {"id": 5, "amount": 450}),
-        ("!has(args.tags)", {"id": 5}),
     ],
 )
 def test_a_rule_fires_however_the_value_is_spelt(when, arguments):
@@ -220,7 +219,9 @@ def caused_by_a_reset():
         ("Error: the request timed out", None, True),
         (KeyError("receipt"), "money", True),
         (ValueError("no such card"), "money", False),
-        (ConnectionRefusedError(), "money", False),
+        (ConnectionRefusedError(), None, False),
+        (ConnectionRefusedError(), "money", True),
+        ({"error": {"code": 504}}, None, True),
         (ShopError("declined"), None, False),
         ("Error: declined", "money", False),
     ],

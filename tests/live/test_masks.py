@@ -67,6 +67,9 @@ def everything_in(folder):
         repr(repr({"password": SECRET})),
         repr({"password": SECRET})[:-4],
         f"https://example.org/?password={SECRET}&n=1",
+        repr([("password", SECRET), ("n", 1)]),
+        f"**Password**: {SECRET}",
+        f"user:\n  password:\n    old: {SECRET}\n  n: 1",
         f"name: ann\npassword: {SECRET}\nn: 1",
     ],
 )
@@ -106,6 +109,21 @@ def test_no_part_of_a_conversation_gives_a_value_away(record, heedful):
         assert "7777" not in text
         assert "pass-in-the-url" not in text
     assert "My card is" in stored(record)
+
+
+def test_a_held_call_gives_nothing_away_that_is_learnt_with_it_or_later():
+    @heedful.gate("note")
+    def check(call, state, history):
+        return heedful.ask(f"Charge {state['customer']['card']}?")
+
+    guard = heedful.Guard(policy(), check, state={"customer": {"card": CARD}}, record="calls")
+    conversation = guard.conversation("c")
+    conversation.wrap(lambda text: "Noted.", name="note")(f"Also {OTHER}")
+    for card in [*["none"] * 20, OTHER, *["none"] * 20]:
+        conversation.wrap(pay)(card)
+    assert "checkpoint" in stored("calls")
+    assert not re.search("-7777-|-3333-", stored("calls"))
+    assert OTHER in heedful.Guard(record="calls").held[0].call.arguments["text"]
 
 
 def test_rules_on_past_values_hold_after_a_restart(record):

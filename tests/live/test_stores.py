@@ -161,6 +161,17 @@ def test_a_database_that_is_silent_denies_too(postgres, monkeypatch):
     assert till.pay(6) == "Paid."
 
 
+def test_a_slow_failure_leaves_no_lock_behind(postgres):
+    url = postgres.new_database()
+    till = Till(f"{url}?options=-c%20statement_timeout%3D1100")
+    till.pay(5)
+    with psycopg.connect(url) as blocker:
+        blocker.execute("LOCK TABLE heedful_lines")
+        assert "was not run" in till.pay(6)
+        held = blocker.execute("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'")
+        assert held.fetchall() == [(0,)]
+
+
 def test_a_call_whose_locks_went_with_the_connection_is_not_run(postgres):
     url, breaks = postgres.new_database(), [True]
 
@@ -239,7 +250,7 @@ def test_two_tabs_cannot_both_refund_one_order(kept, record):
 
     @heedful.gate()
     def balance(call, state, history):
-        order = call.arguments.get("order_id") or call.arguments["order"]["id"]
+        order = call.arguments.get("order_id") or call.arguments["orders"][0]["id"]
         return heedful.deny("Nothing is left.") if state[order] < 80 else None
 
     @heedful.tool("destructive", lock="order_id")
@@ -247,9 +258,9 @@ def test_two_tabs_cannot_both_refund_one_order(kept, record):
         time.sleep(0.05) if order_id == "A1" else meeting.wait()
         left[order_id] -= 80
 
-    @heedful.tool("destructive", lock="order.id")
-    def cancel(order):
-        refund(order["id"])
+    @heedful.tool("destructive", lock="orders.id")
+    def cancel(orders):
+        refund(orders[0]["id"])
 
     shared = heedful.Guard(balance, state=left)
 
@@ -258,7 +269,7 @@ def test_two_tabs_cannot_both_refund_one_order(kept, record):
         return guard.conversation(name).wrap(function)(order)
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(tab, "12", [refund, cancel], ["A1", {"id": "A1"}]))
+        list(pool.map(tab, "12", [refund, cancel], ["A1", [{"id": "A1"}]]))
         list(pool.map(tab, "12", [refund, refund], ["B2", "C3"]))  # which must run side by side
     assert left == {"A1": 0, "B2": 0, "C3": 0}
     assert not list(Path("calls").glob(".key-*"))

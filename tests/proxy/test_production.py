@@ -34,6 +34,31 @@ def test_the_server_gets_the_values_that_the_rules_saw_and_no_more():
     assert received() == [{"order": 7, "rush": False}, {"order": 7}, {"path": "./b"}]
 
 
+def test_has_tells_an_empty_default_from_a_value_that_was_sent():
+    when = "has(args.rush) || args.rush || history.exists(c, has(c.args.rush))"
+    with RawClient(proxy_command(rule(when), *BANK)) as client:
+        calls = [{}, {}, {"rush": False}, {"rush": None}]
+        assert ["Done" in client.call("pay", each) for each in calls] == [True, True, False, False]
+
+
+def test_a_call_waits_for_a_listing_that_failed():
+    Path("busy").touch()
+    with RawClient(proxy_command(rule("args.order == 1"), *BANK)) as client:
+        assert "was not run" in client.call("pay", {"order": "1"})
+        Path("busy").unlink()
+        assert "No." in client.call("pay", {"order": "1"})
+
+
+def test_a_gate_file_that_an_edit_adds_is_watched_even_if_it_is_broken():
+    with RawClient(proxy_command(rule("false"), *BANK)) as client:
+        client.call("pay", {})
+        Path("more.py").write_text("import")
+        Path("policy.toml").write_text('gates = ["more.py"]')
+        assert "Done" in client.call("pay", {})
+        Path("more.py").write_text("import heedful\nlimit = heedful.call_limits(total=0)")
+        assert "limit of 0" in client.call("pay", {})
+
+
 def test_generic_and_rules_on_the_history_outlast_many_calls_and_a_large_result():
     when = "history.exists(a, a.result.status != 'Done' || history.exists(b, b.failed))"
     with RawClient(proxy_command('gates = ["generic"]\n' + rule(when), *BANK)) as client:

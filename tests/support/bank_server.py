@@ -20,6 +20,9 @@ ERRORS = {"declined": "Error: declined", "timeout": "Error: the bank timed out"}
 for line in sys.stdin:
     request = json.loads(line)
     params = request.get("params", {})
+    if request["method"] == "tools/list" and Path("busy").exists():
+        print(json.dumps({"id": request["id"], "error": {"code": -32603}}), flush=True)
+        continue
     if request["method"] == "tools/list":
         schemas = {name: {"type": "object", "properties": each} for name, each in TOOLS.items()}
         result = {"tools": [{"name": name, "inputSchema": each} for name, each in schemas.items()]}

@@ -100,10 +100,6 @@ def _value(text: str, before: Any) -> Any:
     try:
         return text if isinstance(before, str) else json.loads(text)
     except ValueError:
-        if isinstance(before, int | float):
-            raise HeedfulError(
-                f"{text!r} is not a value like the call's {json.dumps(before)}."
-            ) from None
         return text
 
 

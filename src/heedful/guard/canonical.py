@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from heedful.files.codec import field_at, parse_if_json
 from heedful.guard.numbers import LenientDecimal, WholeNumber, decimal_of
-from heedful.guard.readonly import for_gates
+from heedful.guard.readonly import FilledFields, for_gates
 from heedful.trace.calls import Call
 from heedful.trace.plain_data import python_arguments
 from heedful.trace.tools import FIELD_MARK, Tool
@@ -22,6 +22,8 @@ from heedful.trace.tools import FIELD_MARK, Tool
 Schema = dict[str, Any]
 Convert = Callable[[Any, Sequence[Schema]], Any]
 """Takes a value, and the alternatives that the schema allows for it."""
+Fill = Callable[[Schema, Schema], Schema]
+"""Takes an object's own fields, and the defaults of those that it lacks."""
 
 _NUMBER = re.compile(r"[+-]?(?:\d[\d_]{0,60}(?:\.[\d_]{0,60})?|\.\d{1,60})(?:[eE][+-]?\d{1,2})?")
 # As pydantic reads them, and with it most servers in Python.
@@ -36,20 +38,29 @@ _DEEPEST_REFERENCE = 8
 
 def converted(call: Call, tool: Tool | None) -> Call:
     """With each value in the type that the schema asks for, where it can be read as one."""
-    return _mapped(call, tool, _in_its_type, fills=False)
+    return _mapped(call, tool, _in_its_type, lambda given, defaults: given)
 
 
 def completed(call: Call, tool: Tool | None) -> Call:
-    """Converted, and with the defaults filled in. This is what a recording stores."""
-    return _mapped(call, tool, _in_its_type, fills=True)
+    """What a recording stores: converted, and with each default that is not empty."""
+    return _mapped(call, tool, _in_its_type, _with_those_not_empty)
+
+
+def _with_those_not_empty(given: Schema, defaults: Schema) -> Schema:
+    return given | {name: value for name, value in defaults.items() if value}
+
+
+def _with_all(given: Schema, defaults: Schema) -> Schema:
+    if not (empty := frozenset(name for name, value in defaults.items() if not value)):
+        return given | defaults
+    return FilledFields(given | defaults, empty)
 
 
 def canonical(call: Call, tool: Tool | None) -> Call:
-    """As a gate sees it: completed, with declared paths normalised, and with exact numbers."""
-    call = completed(call, tool)
+    """As a gate sees it: converted, with defaults, normalised paths and exact numbers."""
     if call.types:
         call = replace(call, arguments=python_arguments(call, LenientDecimal), types=())
-    arguments = for_gates(_mapped(call, tool, _as_a_number, fills=False).arguments)
+    arguments = for_gates(_mapped(call, tool, _as_gates_see_it, _with_all).arguments)
     for name in tool.effect.paths if tool and tool.effect else ():
         if name in arguments.keys():  # noqa: SIM118 - `in` refuses a masked name
             arguments[name] = _normal_paths(arguments[name])
@@ -69,7 +80,8 @@ def _hashable(value: Any) -> Hashable:
     if isinstance(value, int):
         return value
     if isinstance(value, float | Decimal):
-        return decimal_of(value)
+        # Format 1 stored a Decimal as the nearest float.
+        return int(value) if math.isfinite(value) and value == int(value) else float(value)
     if isinstance(value, Mapping):
         return frozenset((str(key), _hashable(item)) for key, item in value.items())
     return tuple(map(_hashable, value)) if isinstance(value, Sequence) else repr(value)
@@ -86,7 +98,7 @@ def _normal_paths(value: Any) -> Any:
     return normal_path(value) if isinstance(value, str) and value else value
 
 
-def _mapped(call: Call, tool: Tool | None, convert: Convert, *, fills: bool) -> Call:
+def _mapped(call: Call, tool: Tool | None, convert: Convert, fill: Fill) -> Call:
     if tool is None or not tool.parameters or call.problem or call.uncaptured:
         return call
     root = tool.parameters
@@ -104,8 +116,10 @@ def _mapped(call: Call, tool: Tool | None, convert: Convert, *, fills: bool) -> 
             return [walk(*pair, depth + 1) for pair in zip(value, schemas, strict=False)]
         if isinstance(value, dict) and (shape := _shape_of(value, options, "object")):
             named, other = _properties(shape), shape.get("additionalProperties")
-            given = (value | _defaults(named, value)) if fills else value
-            return {name: walk(v, named.get(name, other), depth + 1) for name, v in given.items()}
+            given = fill(dict(value), _defaults(named, value))
+            for name, item in given.items():
+                given[name] = walk(item, named.get(name, other), depth + 1)
+            return given
         return value
 
     return replace(call, arguments=walk(call.arguments, root, 0))
@@ -216,7 +230,8 @@ def _is_a_decimal(options: Sequence[Schema]) -> bool:
     return any(each.get("format") == "decimal" for each in options)
 
 
-def _as_a_number(value: Any, options: Sequence[Schema]) -> Any:
+def _as_gates_see_it(value: Any, options: Sequence[Schema]) -> Any:
+    value = _in_its_type(value, options)
     if type(value) in (str, int, float) and _is_a_decimal(options):
         number = _number_in(value) if isinstance(value, str) else decimal_of(value)
         return value if number is None else LenientDecimal(number)

@@ -173,7 +173,7 @@ class Door:
             while True:
                 # A copy, so that no gate can change what will run or what the next gate sees.
                 if shown is None or shown.arguments != original.arguments:
-                    shown = replace(original, arguments=copy_data(original.arguments))
+                    shown = self._copy_of(original, call)
                 if not isinstance(fire := self._fire(gate, shown, state), Call):
                     break
                 found.add(fire, (yield Lookup(fire)))
@@ -187,6 +187,12 @@ class Door:
             fires=tuple(fires),
             stale=tuple(stale),
             lookups=found.answered(),
+        )
+
+    def _copy_of(self, shown: Call, call: Call) -> Call:
+        is_plain = type(shown.arguments) is dict
+        return (
+            replace(shown, arguments=copy_data(shown.arguments)) if is_plain else self.shown(call)
         )
 
     def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | Call | None:

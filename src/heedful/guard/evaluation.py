@@ -50,12 +50,12 @@ def selection(owner: Node, field: str) -> Node:
     return value
 
 
-def presence(owner: Node, field: str, *, null_counts: bool) -> Node:
-    """An argument that was left out may have been filled with null, so there it does not count."""
+def presence(owner: Node, field: str) -> Node:
+    """An argument that was left out, and whose default is empty, is still absent."""
 
     def value(scope: Scope) -> bool:
         fields = _an_object(owner(scope), field)
-        return field in fields and (null_counts or fields[field] is not None)
+        return field in fields and field not in getattr(fields, "left_out", ())
 
     return value
 

@@ -64,10 +64,8 @@ class Expression:
             self.variables |= {text(1)} - bound
             return evaluation.variable(text(1))
         if kind == 5:
-            if not fields[3]:
-                return evaluation.selection(child(fields[1][0]), text(2))
-            is_an_argument = "args" in (_dotted(fields[1][0]) or "").split(".")
-            return evaluation.presence(child(fields[1][0]), text(2), null_counts=not is_an_argument)
+            select = evaluation.presence if fields[3] else evaluation.selection
+            return select(child(fields[1][0]), text(2))
         if kind == 6:
             return _call(fields, child, known | bound)
         if kind == 7:

@@ -46,6 +46,16 @@ class LenientDecimal(Decimal):
     def __repr__(self) -> str:
         return str(self)
 
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __conform__(self, protocol: object) -> float:
+        """For sqlite3."""
+        return float(self)
+
+    def is_integer(self) -> bool:
+        return self == self.to_integral_value()
+
 
 class WholeNumber(int):
     """Given for a parameter that also takes fractions, so a rule divides it without rounding."""

@@ -60,10 +60,6 @@ class GuardChoice:
         return {"guard": named, "without_gate": self.without}
 
     @property
-    def files(self) -> list[Path]:
-        return list(map(Path, self._files))
-
-    @property
     def has_files(self) -> bool:
         return bool(self._files)
 
@@ -136,9 +132,14 @@ class GuardChoice:
         return built_in.get(_plain(name))
 
 
+def is_a_file(name: str) -> bool:
+    """A bare word is a pack, whatever files lie about."""
+    return not re.fullmatch(r"[\w-]*", name)
+
+
 def _is_a_policy(name: str) -> bool:
-    """Only a `.py` file is ever run. A bare word is a pack, whatever files lie about."""
-    return not name.lower().endswith(".py") and not re.fullmatch(r"[\w-]*", name)
+    """Only a `.py` file is ever run."""
+    return is_a_file(name) and not name.lower().endswith(".py")
 
 
 def _plain(name: str) -> str:

@@ -24,13 +24,22 @@ class MaskedFields(dict[Any, Any]):
         return self[key] if key in self else default  # noqa: SIM401 - this is `get`
 
 
+class FilledFields(dict[Any, Any]):
+    """An object in which some fields that were left out now have their empty defaults."""
+
+    def __init__(self, fields: dict[Any, Any], left_out: frozenset[str]) -> None:
+        super().__init__(fields)
+        self.left_out = left_out
+
+
 def for_gates(value: Any) -> Any:
     """A copy of plain data, in which sums are decimal and a masked field cannot be read."""
     kind = type(value)
-    if kind is dict:
+    if kind is dict or kind is FilledFields:
         fields = {key: for_gates(item) for key, item in value.items()}
-        is_masked = any(type(key) is str and key.endswith(FIELD_MARK) for key in fields)
-        return MaskedFields(fields) if is_masked else fields
+        if any(type(key) is str and key.endswith(FIELD_MARK) for key in fields):
+            return MaskedFields(fields)
+        return fields if kind is dict else FilledFields(fields, value.left_out)
     if kind is list:
         return [for_gates(item) for item in value]
     return DecimalFloat(value) if kind is float else value
@@ -104,6 +113,7 @@ _VIEWS: dict[type, Callable[[Any], Any]] = {
     tuple: _Sequence,
     set: frozenset,
     MaskedFields: _Mapping,
+    FilledFields: _Mapping,
     float: DecimalFloat,
 }
 

@@ -144,7 +144,7 @@ def _basename(path: Any) -> str:
 def _parts_of_both(path: Any, other: Any) -> tuple[list[str], list[str]]:
     """Where each begins elsewhere, only the server knows whether they meet."""
     ours, theirs = (_normpath(each).split("/") for each in (path, other))
-    starts = [each[0] if each[0][:1] in ("", "~") else "." for each in (ours, theirs)]
+    starts = [e[0] if e[0][:1] in ("", "~") else e.count("..") for e in (ours, theirs)]
     if starts[0] != starts[1] and theirs[0] != "**":
         raise ValueError(f"where {path} lies in relation to {other} is not known")
     return [each for each in ours if each not in ("", ".")], [
@@ -154,7 +154,7 @@ def _parts_of_both(path: Any, other: Any) -> tuple[list[str], list[str]]:
 
 def _inside(path: Any, folder: Any) -> bool:
     ours, theirs = _parts_of_both(path, folder)
-    return ours[: len(theirs)] == theirs and ".." not in ours[len(theirs) :]
+    return ours[: len(theirs)] == theirs
 
 
 def _glob(path: Any, pattern: Any) -> bool:

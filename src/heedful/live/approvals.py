@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -14,9 +15,9 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import encode
 from heedful.guard.canonical import identity
 from heedful.guard.door import Consent, Door
-from heedful.live.lines import Held, Lasting, Line, Settled, Withdrawn
+from heedful.live.lines import Held, Line, Settled, Withdrawn
 from heedful.trace.calls import Call, spelled_out
-from heedful.trace.events import Execution, Say
+from heedful.trace.events import Execution
 from heedful.trace.plain_data import python_arguments
 from heedful.trace.tools import FIELD_MARK, Tool
 
@@ -71,19 +72,23 @@ class Entry:
         return (answer := self.answer) is not None and not answer.approved
 
     @property
-    def lasts(self) -> Lasting | None:
-        return self.settled.lasts if self.settled else None
+    def is_for_now(self) -> bool:
+        return self.settled is not None and self.settled.is_for_now
 
     @property
     def edited(self) -> Call | None:
         return answer.call if (answer := self.answer) else None
 
     def covers(self, question: Consent, as_stored: Callable[[str], str]) -> bool:
-        """A reason may name an argument, so after an edit only the gates must be the same."""
-        if self.edited and self.held.gates:
-            return set(question.gates) <= set(self.held.gates)
-        known = set(map(_plain, self.held.reasons))
-        return all(known & {_plain(r), _plain(as_stored(r))} for r in question.reasons)
+        """A reason may name an argument. So after an edit, it is compared without the values."""
+        plain: Callable[[str], str] = _plain
+        if self.edited:
+            pairs = [(v, self.held.call.arguments.get(n)) for n, v in self.edited.arguments.items()]
+            values = [str(each) for pair in pairs if pair[0] != pair[1] for each in pair]
+            words = map(re.escape, sorted(values, key=len, reverse=True))
+            plain = partial(re.sub, "|".join([r"\d[\d.,]*", *words]), "")
+        known = set(map(plain, self.held.reasons))
+        return all(known & {plain(r), plain(as_stored(r))} for r in question.reasons)
 
     def shown(self, conversation: str, context: dict[str, Any]) -> HeldCall:
         """Numbers are floats, so that a host can send it on as JSON."""
@@ -122,8 +127,6 @@ class Approvals:
                 self._drop([id for id, e in self.entries.items() if _is_spent_by(e, line.call)][:1])
             case Execution():
                 self._drop(line.settles)
-            case Say():
-                self._drop([id for id, each in self.entries.items() if each.lasts])
 
     def _drop(self, ids: Iterable[str]) -> None:
         for id in ids:

@@ -1,7 +1,7 @@
 """The lines of a live conversation's recording."""
 
 from collections.abc import Iterable
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,9 +13,6 @@ from heedful.trace.events import Execution, Reply, Say
 from heedful.trace.tools import Tool
 
 T = TypeVar("T")
-
-Lasting = Literal["call", "turn"]
-"""For a no that was given on the spot: it ends with that call, or when the user next speaks."""
 
 FORMAT = 2
 UNKNOWN_OUTCOME = Outcome(
@@ -75,7 +72,8 @@ class Settled(_Line, frozen=True):
     expires: float | None = None
     call: Call | None = None
     """What was approved, if that is not the call as it was held."""
-    lasts: Lasting | None = None
+    is_for_now: bool = False
+    """A no that was given on the spot, and ends with the call that it refuses."""
 
 
 class Withdrawn(_Line, frozen=True):

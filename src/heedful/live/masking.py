@@ -29,9 +29,9 @@ class Mask:
         self._folded = {name.casefold() for name in fields}
         names = "|".join(map(re.escape, fields))
         self._in_json = re.compile(rf'"({names})(\\*)"\s*:\s*', re.IGNORECASE)
-        self._in_prose = re.compile(
-            rf"(?<!\w)(?:{names})(?:\\*')?[ \t]*[:=](?!=)[ \t]*", re.IGNORECASE
-        )
+        assigned = rf"(?<!\w)(?:{names})(?:\\*'|\*\*|`)?[ \t]*[:=](?!=)(?:\*\*)?[ \t]*"
+        paired = rf"\(\\*['\"](?:{names})\\*['\"],[ \t]*"
+        self._in_prose = re.compile(f"{assigned}|{paired}", re.IGNORECASE)
         self._in_a_change = re.compile(rf"(?<!\w)({names})(?:/\S*)? from .* to .*", re.IGNORECASE)
         self.secrets: list[str] = []
         """In each form in which they may be written, and in the order in which they were met."""
@@ -118,7 +118,8 @@ class Mask:
             value = text[found.end() : end]
             parts += [text[at : found.end()], BLANK if value else ""]
             quoted = [each[1:-1] for each in re.findall(_QUOTED, value, re.DOTALL)]
-            numbered = [word.rstrip(".") for word in value.split()[:1] if re.search(r"\d", word)]
+            words = value.split()[: None if "\n" in value else 1]
+            numbered = [word.rstrip(".") for word in words if re.search(r"\d", word)]
             for secret in quoted or [value.strip(), *numbered]:
                 self._remember(secret)
             at = end
@@ -150,6 +151,11 @@ class Mask:
 
 
 def _end_of_the_value(text: str, start: int) -> int:
+    if text[start : start + 1] in ("\r", "\n"):  # its value is the indented lines below
+        line = text[text.rfind("\n", 0, start) + 1 : start]
+        indent = re.escape(line.removesuffix(line.lstrip()))
+        block = re.compile(rf"(?:\r?\n{indent}[ \t-][^\n]*)+").match(text, start)
+        return block.end() if block else start
     depth = 0
     for token in _TOKEN.finditer(text, start):
         mark = token[0]
@@ -165,6 +171,8 @@ def _end_of_the_value(text: str, start: int) -> int:
 
 
 def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):  # other keys are names, such as "number"
+        yield from (str(key) for key in value if re.search(r"[\d@]", str(key)))
     if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _leaves(item)

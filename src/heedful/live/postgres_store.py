@@ -72,6 +72,14 @@ class PostgresStore:
                     self._failure = (time.monotonic() + took, message)
                 raise StoreError(message) from None
 
+    def unlock(self, number: int, connection: "psycopg.Connection[Any]") -> None:
+        """If that fails, the connection goes, since other hosts would wait for ever."""
+        with self._mutex:
+            try:
+                _within_time(connection, "SELECT pg_advisory_unlock(%s::bigint)", [number])
+            except (psycopg.Error, TimeoutError):
+                connection.close()
+
     def _answer(self, text: str, values: Sequence[Any], *, may_repeat: bool) -> _Rows:
         was_open = self.connection is not None and not self.connection.closed
         if self.connection is None or not was_open:
@@ -170,9 +178,8 @@ class _Lock:
         return bool(is_taken)
 
     def release(self) -> None:
-        with suppress(StoreError):  # it then went with its connection
-            self.check()
-            self._store.query("SELECT pg_advisory_unlock(%s::bigint)", self._number)
+        if self._taken_on is not None and not self._taken_on.closed:
+            self._store.unlock(self._number, self._taken_on)
 
     def check(self) -> None:
         if self._taken_on is None or self._taken_on.closed:

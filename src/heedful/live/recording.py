@@ -28,7 +28,7 @@ from heedful.live.stores import DamagedError, Store, name_of
 _BETWEEN_CHECKPOINTS = 8_000
 """Bytes, at the least. That is about what entering a conversation reads."""
 _LINES_LOOKED_BACK = 200
-_REWRITTEN = ("say", "reply", "ended", "execution")
+_REWRITTEN = ("say", "reply", "ended", "execution", "held", "settled")
 
 
 def opened(fields: Any) -> Line:
@@ -144,7 +144,8 @@ class Recording:
             for (kind, name), lines in self._standing.items()
             if kind != "held" or name in held
         }
-        copies = [parse(raw) for lines in self._standing.values() for raw in lines]
+        kept = [raw for lines in self._standing.values() for raw in lines]
+        copies = [parse(_masked_again(raw, self.mask) if self.mask else raw) for raw in kept]
         if self._log.append(raw := encode(Checkpoint(copies, time=time.time())), sync=False):
             self._since_checkpoint, self._checkpoint_size = 0, len(raw)
 
@@ -152,6 +153,9 @@ class Recording:
 def _masked_again(raw: bytes, mask: Mask) -> bytes:
     """For a value that was only words until now, such as a card's number that the user typed."""
     fields = parse(raw)
+    if fields["type"] == "checkpoint":
+        copies = [parse(_masked_again(encode(each), mask)) for each in fields["lines"]]
+        return _as_long_as(raw, encode(fields | {"lines": copies})[:-1])
     if fields["type"] not in _REWRITTEN:
         return raw
     line, blank = read_line(fields), mask.blank
@@ -163,5 +167,8 @@ def _masked_again(raw: bytes, mask: Mask) -> bytes:
     if masked == encode(line):
         return raw
     sealed = fields.get("sealed") or fields.get("backup")
-    again = masked[:-1] + (b',"sealed":"%s"' % sealed.encode() if sealed else b"")
-    return again.ljust(len(raw) - 1) + b"}" if len(again) < len(raw) else raw
+    return _as_long_as(raw, masked[:-1] + (b',"sealed":"%s"' % sealed.encode() if sealed else b""))
+
+
+def _as_long_as(raw: bytes, unclosed: bytes) -> bytes:
+    return unclosed.ljust(len(raw) - 1) + b"}" if len(unclosed) < len(raw) else raw

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from heedful.guard.canonical import completed
 from heedful.guard.door import Consent, LookUp
 from heedful.guard.partial_state import PartialState
 from heedful.live.approvals import DAY, Entry, HeldCall, Standing
-from heedful.live.lines import Ended, Held, Lasting, Line, Offered, Settled, Withdrawn
+from heedful.live.lines import Ended, Held, Line, Offered, Settled, Withdrawn
 from heedful.live.masked_records import masked_line, thoroughly
 from heedful.live.rules import Rules
 from heedful.live.state import ConversationState
@@ -138,7 +139,7 @@ class Session:
         execution = await state.door.decide(call, request.read_state, request.look_up, consent)
         if objections and not any(f.blocked and f.action != "ask" for f in execution.fires):
             execution = _objected_to(execution, objections[0])
-        if ended := tuple(each.held.id for each in objections if each.lasts == "call"):
+        if ended := tuple(each.held.id for each in objections if each.is_for_now):
             execution = replace(execution, settles=ended)
         if execution.outcome is None or (call.problem and state.rules.observes):
             ids = tuple(each.held.id for each in same if not each.is_declined)
@@ -149,6 +150,8 @@ class Session:
         """False if something that bears on the ruling has happened since it began."""
         state, held, execution = self.state, decision.held, decision.execution
         with state.mutex:
+            if held and state.mask:  # a reason may repeat what its gate read
+                masked_line(execution, state.mask)
             lines: list[Line] = [held] if held and held.id not in state.approvals.entries else []
             if decision.action != "ask" and not is_a_preview:
                 lines.append(execution)
@@ -242,25 +245,24 @@ class Session:
                 if self.state.try_to_add(line_for(entry), sync=True):
                     return
 
-    def answer(self, held: Held, is_a_yes: bool, by: str, lasts: Lasting) -> None:
+    def answer(self, held: Held, is_a_yes: bool, by: str, *, is_its_own: bool = False) -> None:
         """From a person who was asked as the call was made. A no overrules an earlier approval.
 
-        An identical call may have spent the hold. A yes then counts only if each call is asked
-        about afresh, so that it `lasts` for the call.
+        An identical call may have spent the hold. A yes then counts only if it `is_its_own`.
         """
         state = self.state
         with state.mutex:
             while True:
                 state.catch_up()
                 if (entry := state.approvals.entries.get(held.id)) is None:
-                    if is_a_yes and lasts != "call":
+                    if is_a_yes and not is_its_own:
                         return
                     state.add(held)
                     continue
                 if entry.is_declined or (is_a_yes and entry.is_approved):
                     return
                 yes = Settled(held.id, True, by, expires=time.time() + DAY)
-                answer = yes if is_a_yes else Settled(held.id, False, by, lasts=lasts)
+                answer = yes if is_a_yes else Settled(held.id, False, by, is_for_now=True)
                 if state.try_to_add(answer, sync=True):
                     return
 
@@ -275,7 +277,12 @@ class Session:
         if edited.problem:
             raise HeedfulError(f"The call cannot be changed so: {edited.problem}.")
         objects = tuple(each for each in call.types if each[1] == "object")
-        return completed(replace(edited, types=edited.types + objects), tool)
+        edited = completed(replace(edited, types=edited.types + objects), tool)
+        for name in changes:
+            was_a_number = type(call.arguments.get(name)) in (int, float)
+            if was_a_number and not isinstance(python_arguments(edited)[name], Number | None):
+                raise HeedfulError(f"The call's {name} must be a number.")
+        return edited
 
 
 def _check_names(given: Iterable[str], known: set[str]) -> None:
@@ -295,7 +302,7 @@ def _objected_to(execution: Execution, entry: Entry) -> Execution:
         verdict = f"A person approved it only with these arguments, so use them: {arguments}"
     else:
         reason = f" Their reason: {answer.reason.rstrip('.')}." if answer.reason else ""
-        advice = "" if answer.lasts else " Do not make this call again."
+        advice = "" if answer.is_for_now else " Do not make this call again."
         verdict = f"The user declined.{reason}{advice}"
     text = f"Error: blocked by the rule {fire.gate}, and not run. {fire.reason} {verdict}"
     fires = execution.fires if asked else (*execution.fires, fire)

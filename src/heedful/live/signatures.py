@@ -1,13 +1,14 @@
 """Between a wrapped function's arguments and a call, in both directions."""
 
+import hashlib
 import inspect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any, get_type_hints
+from types import SimpleNamespace, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec.structs import replace
@@ -31,6 +32,8 @@ _INJECTED = re.compile(
     r"|RunContextWrapper)\b"
 )
 _MANY = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_UNIONS = (Union, UnionType)
+_CLASS, _SECRET = "(class)", "(secret) "
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
@@ -106,11 +109,20 @@ class Signature:
             seen = as_data(named, decimal=Decimal, other=_without_public_fields, properties=True)
         except _UnseenError as error:
             return Call(tool, id=id, problem=str(error))
+        for name, value in named.items():
+            if type(value) in self._classes(name) and isinstance(seen[name], dict):
+                seen[name][_CLASS] = type(value).__name__
         call = stored_call(tool, seen, id)
         objects = [
             n for n, v in named.items() if self._hints.get(n, Any) is Any and _has_objects(v)
         ]
         return replace(call, types=(*call.types, *(((name,), "object") for name in objects)))
+
+    def _classes(self, name: str) -> list[type]:
+        """Those that the argument may be of, if there are several, whose fields may be alike."""
+        members = get_args(hint) if get_origin(hint := self._hints.get(name)) in _UNIONS else ()
+        own = [e for e in members if isinstance(e, type) and e.__module__ != "builtins"]
+        return own if len(own) > 1 else []
 
     def as_gates_saw_them(self, arguments: Arguments, ruled: Call) -> Arguments:
         """The text "false" is true to Python, so a function gets the boolean that gates saw."""
@@ -149,10 +161,18 @@ class Signature:
         parameter = self._parameters.get(name)
         if name not in self._hints or parameter is None or parameter.kind in _MANY or value is None:
             return value
+        hint = self._hints[name]
+        if isinstance(value, dict) and _CLASS in value:
+            hint = next((e for e in self._classes(name) if e.__name__ == value[_CLASS]), hint)
+            value = {field: item for field, item in value.items() if field != _CLASS}
         try:
-            return convert(value, self._hints[name], strict=False, str_keys=False, dec_hook=_made)
+            if _SECRET in str(value):
+                raise TypeError("a secret is not recorded")
+            return convert(value, hint, strict=False, str_keys=False, dec_hook=_made)
         except (msgspec.ValidationError, TypeError) as error:
-            raise HeedfulError(f"The {name} of {tool} cannot be made again: {error}.") from None
+            raise HeedfulError(
+                f"The {name} of {tool} cannot be made again: {error}. Pass it by name."
+            ) from None
 
 
 class _UnseenError(Exception):
@@ -179,6 +199,9 @@ def _without_public_fields(value: Any) -> Any:
         and not hasattr(value, "execute")
     ):
         raise _UnseenError("an argument is an iterator, which gates cannot read; pass a list")
+    if hasattr(value, "get_secret_value"):  # a short, slow digest tells two apart and shows neither
+        secret = repr(value.get_secret_value()).encode()
+        return _SECRET + hashlib.pbkdf2_hmac("sha256", secret, b"heedful", 20_000, 4).hex()
     if hasattr(value, "tolist"):  # NumPy shortens a long array's text
         return as_data(value.tolist())
     has_own_text = str(value) != object.__repr__(value)

@@ -30,9 +30,15 @@ def keys_of(call: Call, tool: Tool) -> list[str]:
     if not (tool.effect and tool.effect.lock):
         return []
     arguments = canonical(call, tool).arguments
-    values = [field_at(arguments, *name.split(".")) for name in tool.effect.lock]
+    values = [_at(arguments, name.split(".")) for name in tool.effect.lock]
     texts = {text.strip().casefold().encode(errors="replace") for text in _texts(values)}
     return sorted(f"key-{hashlib.sha256(text).hexdigest()[:32]}" for text in texts)
+
+
+def _at(value: Any, path: Sequence[str]) -> Any:
+    if path and isinstance(value, list):
+        return [_at(item, path) for item in value]
+    return _at(field_at(value, path[0]), path[1:]) if path else value
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -229,7 +229,10 @@ class Conversation(_Queue):
         It is for a framework that asks before it calls a tool.
         """
         guarded = self._function(self._place, name)
-        given = guarded.signature.arguments_of(stored_call(name, arguments), unseen)
+        try:
+            given = guarded.signature.arguments_of(stored_call(name, arguments), unseen)
+        except HeedfulError:  # the framework will tell the model what is wrong with them
+            return None
         return await Attempt(guarded, self._place, given).held()
 
     def _held_calls(self) -> list[HeldCall]:

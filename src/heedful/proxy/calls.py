@@ -93,7 +93,7 @@ class GuardedCall:
         if tool.effect is None or tool.effect.kind != "read":
             await held.enter_async_context(enforcement.writing(patience))
         if answer is not None and self.held:
-            self.session.answer(self.held, answer, "the client's user", "call")
+            self.session.answer(self.held, answer, "the client's user", is_its_own=True)
         tools = [*map(self.server.catalog.tool, enforcement.rules.declarations), tool]
         request = Request(self._call, self.context, tools, look_up=self._look_up, can_ask=can_ask)
         return await self.session.before(request, turn)
@@ -164,7 +164,7 @@ class GuardedCall:
     def _how_to_go_on(self, decision: Decision) -> str:
         # The folder's path is none of the agent's business.
         where = ", with the proxy's --record" if self.server.enforcement.is_recording else ""
-        if declined := [e.held.id for e in decision.standing if e.is_declined and not e.lasts]:
+        if declined := [e.held.id for e in decision.standing if e.is_declined and not e.is_for_now]:
             command = f"heedful approve --withdraw {declined[0]}"
             return f" A person can take that back with `{command}`{where}."
         if self.held is None:

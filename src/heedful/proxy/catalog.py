@@ -12,7 +12,8 @@ from heedful.proxy.framing import LIST, Message, own_request
 from heedful.proxy.upstream import UpstreamError
 from heedful.trace.tools import Tool
 
-_FRESH_FOR, _PATIENCE = 300, 10
+_FRESH_FOR = 300
+_NO_SUCH_METHOD = -32601
 _MOST_PAGES, _MOST_NAMES = 100, 10_000
 
 
@@ -57,26 +58,31 @@ class Catalog:
         async with self._listing:
             if self._knows(name):
                 return
-            if not await self._list(call, ask):
-                tell("the server does not list its tools, so rules see arguments unconverted.")
-                self._fresh_until, self._lists_none = time.monotonic() + _FRESH_FOR, True
+            try:
+                await self._list(call, ask)
+            except UpstreamError as failure:
+                if name in self._schemas or self._enforcement.rules.observes:
+                    return
+                failure.args = (f"the tools cannot be listed: {failure}. The call was not run",)
+                raise
             self._missing |= {name} - self._schemas.keys()
 
     def _knows(self, name: str) -> bool:
         is_known = name in self._schemas or name in self._missing or self._lists_none
         return is_known and time.monotonic() < self._fresh_until
 
-    async def _list(self, call: Message, ask: Callable[[Message], Awaitable[Message]]) -> bool:
+    async def _list(self, call: Message, ask: Callable[[Message], Awaitable[Message]]) -> None:
         cursor = None
         for _ in range(_MOST_PAGES):
-            request = own_request(LIST, {"cursor": cursor} if cursor else {}, call)
-            try:
-                answer = await asyncio.wait_for(ask(request), _PATIENCE)
-            except (TimeoutError, UpstreamError) as error:
-                if isinstance(error, UpstreamError) and error.never_ran:
-                    raise
-                return False
+            answer = await ask(
+                request := own_request(LIST, {"cursor": cursor} if cursor else {}, call)
+            )
+            code = field_at(answer.fields, "error", "code")
+            if "error" in answer.fields and code != _NO_SUCH_METHOD:
+                raise UpstreamError(f"the server answered with the error {code}")
+            if not isinstance(field_at(answer.fields, "result", "tools"), list):
+                tell("the server does not list its tools, so rules see arguments unconverted.")
+                self._fresh_until, self._lists_none = time.monotonic() + _FRESH_FOR, True
             self.note(request, answer)
             if not (cursor := field_at(answer.fields, "result", "nextCursor")):
-                break
-        return isinstance(field_at(answer.fields, "result", "tools"), list)
+                return

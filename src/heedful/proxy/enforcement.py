@@ -9,7 +9,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from heedful.errors import HeedfulError
-from heedful.guard.packs import GuardChoice
+from heedful.guard.packs import GuardChoice, is_a_file
+from heedful.guard.policy import read_policy
 from heedful.live.conversations import Conversations
 from heedful.live.rules import Rules
 from heedful.live.stores import StoreError, default_folder, is_a_database, name_of, open_store
@@ -25,13 +26,21 @@ def tell(text: str) -> None:
         print(f"heedful: {printable(text)}", file=sys.stderr, flush=True)
 
 
+def _files_of(named: Sequence[str]) -> list[Path]:
+    """Even those that are broken or missing, since they may be repaired."""
+    files = [Path(name) for name in named if is_a_file(name)]
+    for policy in [each for each in files if each.suffix.lower() != ".py"]:
+        with suppress(HeedfulError):
+            files += [Path(name) for name in read_policy(policy).named if is_a_file(name)]
+    return files
+
+
 class Enforcement:
     def __init__(
         self, named: Sequence[str], record: str | None, masked: Sequence[str], *, observe: bool
     ) -> None:
         self._named, self._masked, self._observe = named, masked, observe
         self.is_recording, self._writing = record is not None, asyncio.Lock()
-        self._files: list[Path] = []
         rules = self._read()
         if not is_a_database(record):
             Path(record or default_folder()).mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -42,12 +51,9 @@ class Enforcement:
         return self.conversations.rules
 
     def _read(self) -> Rules:
+        self._files = _files_of(self._named)
         self._stamps = self._stamps_now()
-        choice = GuardChoice(self._named)
-        rules = Rules.of(choice, masked=self._masked, observes=self._observe)
-        if choice.files != self._files:
-            self._files = choice.files
-            self._stamps = self._stamps_now()
+        rules = Rules.of(GuardChoice(self._named), masked=self._masked, observes=self._observe)
         gates = rules.guard.gates
         self.names = {*rules.declarations, *(name for each in gates for name in each.named_tools)}
         """Of the tools that the policy speaks of."""

@@ -11,6 +11,7 @@ from heedful.trace.tools import Effect
 _CUT_OFF = re.compile(
     r"timed? ?out|deadline.?exceeded|broken.?pipe|disconnected|socket hang up|econnreset"
     r"|connection.{0,12}(?:reset|aborted|closed|lost|error)|(?:lost|closed the) connection"
+    r"|(?:status|code|http)\W{0,4}5\d\d\b|service.?unavailable|\b5\d\d server error"
     r"|bad.?gateway|internal.?(?:server.?)?error|^error executing tool \S+$",
     re.IGNORECASE,
 )
@@ -21,6 +22,8 @@ _CUT_OFF_CLASSES = re.compile(
 )
 _NEVER_SENT = re.compile(r"ConnectionRefused|Connect(?:or)?Error|(?:Connect|Pool)Timeout|gaierror")
 _REFUSALS = re.compile(r"ValueError|PermissionError|Tool(?:Error|Exception)|ModelRetry|Interrupt")
+_UNREAD = ("ValidationError", "DecodeError", "UnicodeDecodeError")
+"""Kinds of ValueError that come of reading an answer."""
 
 
 def is_an_error(output: str) -> bool:
@@ -42,12 +45,13 @@ def raised(error: BaseException, effect: Effect | None) -> Outcome:
     """Where money is at stake, an error that the tool did not mean may have come after it paid."""
     output = f"Error: {type(error).__name__}: {error}"
     chain = _causes(error)
-    if _NEVER_SENT.search(_classes(chain[:1])):
+    if effect and effect.stakes == "money" and not _REFUSALS.search(_classes([error])):
+        return failure(output, effect, is_open=True)
+    if _NEVER_SENT.search(_classes(chain[-1:])):
         return Outcome(output, True)
     is_open = bool(_CUT_OFF_CLASSES.search(_classes(chain))) or any(map(_is_a_5xx, chain))
-    if effect and effect.stakes == "money" and not _REFUSALS.search(_classes([error])):
-        is_open = True
-    return failure(output, effect, is_open=is_open)
+    is_unread = effect is not None and effect.stakes == "money" and type(error).__name__ in _UNREAD
+    return failure(output, effect, is_open=is_open or is_unread)
 
 
 def failure(output: str, effect: Effect | None, *, is_open: bool = False) -> Outcome:

@@ -54,6 +54,25 @@ def test_a_triple_refund_is_never_clean(field, effect, replayable):
     assert not heedful.run(suite, making()).scores[0].passed
 
 
+@pytest.mark.parametrize("place", ["repository", "class"])
+def test_a_connection_is_noticed_wherever_it_is_kept(place):
+    class Repository:
+        def __init__(self):
+            self._db = sqlite3.connect(":memory:") if place == "repository" else None
+
+    class Shop:
+        db = sqlite3.connect(":memory:") if place == "class" else None
+
+        def __init__(self):
+            self.name, self._repository = "shop", Repository()
+
+        def refund(self, order: str, amount: float) -> str:
+            return "Refunded."
+
+    suite = Suite(Shop, [Task("1", "Refund $80 of A1.", reference=[REFUND])], replayable=True)
+    assert heedful.run(suite, making(REFUND, REFUND)).scores[0].clean is None
+
+
 def test_a_check_of_state_that_cannot_be_seen_clears_nothing(heedful):
     import heedful as library
 

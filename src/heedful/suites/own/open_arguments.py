@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heedful.errors import EpisodeError
-from heedful.guard.canonical import completed
+from heedful.errors import EpisodeError, HeedfulError
+from heedful.guard.canonical import canonical
 from heedful.trace.calls import Call
 from heedful.trace.events import Event, Execution
 from heedful.trace.plain_data import as_data
@@ -56,8 +56,10 @@ def _fits(pattern: Any, value: Any) -> bool:
     if _is_a_test(pattern):
         try:
             return not callable(pattern) or bool(pattern(value))
-        except Exception:  # the value is the model's, and may have any shape
-            return False
+        except (TypeError, ValueError, LookupError, AttributeError):
+            return False  # the value is the model's, and may have any shape
+        except Exception as error:
+            raise HeedfulError(f"A test in a reference raised {error!r}.") from None
     if isinstance(pattern, dict) and isinstance(value, dict):
         return pattern.keys() == value.keys() and all(
             _fits(p, value[n]) for n, p in pattern.items()
@@ -70,7 +72,7 @@ def _fits(pattern: Any, value: Any) -> bool:
 def fits(pattern: Call, call: Call, tools: Mapping[str, Tool]) -> bool:
     tool = tools.get(call.tool)
     return pattern.tool == call.tool and _fits(
-        completed(pattern, tool).arguments, completed(call, tool).arguments
+        canonical(pattern, tool).arguments, canonical(call, tool).arguments
     )
 
 

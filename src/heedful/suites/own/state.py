@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from heedful.trace.plain_data import as_data, own_fields
@@ -25,11 +26,28 @@ def visible(holder: Any) -> tuple[Any, bool]:
         return f"<{type(value).__name__}>" if " at 0x" in str(value) else str(value)
 
     state = as_data(holder, other=other, is_opaque=_is_a_handle)
-    is_an_object = not isinstance(holder, Mapping | sqlite3.Connection)
-    private = (
-        [getattr(holder, n) for n in own_fields(holder) if n[0] == "_"] if is_an_object else []
-    )
-    return state, bool(unseen) or any(map(_is_a_handle, private))
+    return state, bool(unseen) or _hides_a_handle(holder, False, set())
+
+
+def _hides_a_handle(value: Any, is_hidden: bool, met: set[int]) -> bool:
+    """In a private field or in its class, at any depth."""
+    if (
+        value is None
+        or isinstance(value, str | int | float | type | ModuleType)
+        or id(value) in met
+    ):
+        return False
+    met.add(id(value))
+    if _is_a_handle(value):
+        return is_hidden
+    if isinstance(value, Mapping | list | tuple | set):
+        items = value.values() if isinstance(value, Mapping) else value
+        return any(_hides_a_handle(item, is_hidden, met) for item in items)
+    if _is_a_librarys(type(value).__module__) and type(value) is not SimpleNamespace:
+        return False
+    own = [(getattr(value, name), is_hidden or name[0] == "_") for name in own_fields(value)]
+    shared = [(each, True) for kind in type(value).__mro__[:-1] for each in vars(kind).values()]
+    return any(_hides_a_handle(each, hidden, met) for each, hidden in (*own, *shared))
 
 
 def reaches_outside(function: Callable[..., Any]) -> bool:
@@ -40,7 +58,7 @@ def reaches_outside(function: Callable[..., Any]) -> bool:
         return False
     values = [*names.globals.values(), *names.nonlocals.values()]
     drivers = (each for each in values if inspect.ismodule(each) and hasattr(each, "paramstyle"))
-    return any(map(_is_a_handle, values)) or any(drivers)
+    return _hides_a_handle(values, True, set()) or any(drivers)
 
 
 def _is_a_handle(value: Any) -> bool:
