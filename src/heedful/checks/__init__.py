@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from heedful.checks import attempts, gates, guesses, harm, unchecked, waste
+from heedful.checks import attempts, destruction, gates, guesses, harm, unchecked, waste
 from heedful.checks.actions import gather
 from heedful.checks.consent import check_consent
 from heedful.trace.calls import Call
@@ -22,6 +22,7 @@ CHECKS = {
     unchecked.unknown_repeats: ("unchecked",),
     unchecked.unknown_calls: (),
     unchecked.unread_parts: (),
+    destruction.destruction: (),
     attempts.attempts: (),
     gates.gate_fires: (),
     waste.redundant_reads: ("redundant_read",),

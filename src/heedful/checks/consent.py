@@ -93,6 +93,8 @@ def _in_need_of_consent(
         effect = each.effect_in(tools)
         if effect is None or each.outcome is None or each.consented:
             continue
+        if each.call.tool in tools and tools[each.call.tool].runs:
+            continue  # what a command destroys has a check of its own
         if each.outcome.took_effect(effect) and needs_consent(each, effect):
             yield each.index, effect
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
 from heedful.checks.free_consent import readings
+from heedful.guard.history import DISK
+from heedful.guard.lost_work import lost_work
 from heedful.trace.events import LOGS, Execution, Fire
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.tools import Effect
@@ -27,12 +29,24 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
                     "unchecked",
                     f"may or may not have the consent that {fire.gate} asks for",
                 )
+            if kind == "unconfirmed" and (doubt := _why_it_may_be_fine(fire, execution, evidence)):
+                kind, predicate = (
+                    "unchecked",
+                    f"would have been put to the user by {fire.gate}, {doubt}",
+                )
             message = f"{predicate}: {fire.reason}"
             if fire.is_stale:
                 message += " (By an earlier read in the log, which may be stale.)"
             if fire.is_lifted:
                 message += " (The gates in this audit would let it run.)"
             yield about_call(kind, execution, message, fire.gate)
+
+
+def _why_it_may_be_fine(fire: Fire, execution: Execution, evidence: Evidence) -> str | None:
+    if fire.gate == lost_work.name and all(call.tool != DISK for call, _ in execution.lookups):
+        return "unless the disk had shown that nothing was lost"
+    is_unrecorded = "approvals" in evidence.episode.lacks and not execution.is_unattended
+    return "and the client may have asked" if is_unrecorded else None
 
 
 def _answers_to_asks(evidence: Evidence) -> dict[int, str]:

@@ -16,10 +16,13 @@ def unknown_effects(evidence: Evidence) -> Iterator[Finding]:
         may_have_acted = action.took_effect or (
             "effects" in evidence.episode.lacks and not action.outcome.was_stopped
         )
+        tool = evidence.tools.get(action.call.tool)
+        if tool and tool.runs and evidence.episode.suite in (LOGS, RECORDINGS):
+            continue  # the check of what was destroyed names the programs
         if action.effect is None and may_have_acted and action.call.tool not in seen:
             seen.add(action.call.tool)
-            tool = clip(action.call.tool, 60)
-            message = f"was not checked for harm: the effect of {tool} is not declared."
+            name = clip(action.call.tool, 60)
+            message = f"was not checked for harm: the effect of {name} is not declared."
             yield about_call("unchecked", action.execution, message)
 
 

@@ -4,7 +4,6 @@ Each command has a module of its name, with `add_flags` and `main`. Only the cho
 is imported, so that `--help` is quick.
 """
 
-import argparse
 import atexit
 import gc
 import io
@@ -34,6 +33,8 @@ _COMMANDS = {
     "export": "write runs as training data, upstream's files or tables",
     "effects": "infer what each tool reads and writes, by trying it",
     "proxy": "guard an MCP server",
+    "hook": "guard a coding agent",
+    "explain": "show what a shell command would lose here",
     "approve": "list held calls, or answer one",
     "prune": "delete old conversations of a guard",
     "fetch": "download the benchmarks' data, for offline use",
@@ -47,8 +48,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Records hold no cycles, so the collector's default pace, and its last round, are wasted.
     gc.set_threshold(400_000)
     atexit.register(gc.freeze)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if (
+        len(arguments) == 2 and arguments[0] == "hook"
+    ):  # for each call of an agent, so with no parser
+        from heedful.hooks import clients, handling
+
+        if arguments[1] in clients.CLIENTS:
+            return handling.main(arguments[1], handling.Settings())
     try:
-        command, settings = _parse(sys.argv[1:] if arguments is None else arguments)
+        command, settings = _parse(arguments)
         status: int = import_module(f"heedful.cli.{command}").main(**settings)
         return status
     except HeedfulError as error:
@@ -66,6 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    import argparse
+
     arguments, server = _split_at_the_server(arguments)
     parser = argparse.ArgumentParser(
         prog="heedful",
@@ -95,6 +106,6 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
 
 
 def _split_at_the_server(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
-    if "--" not in arguments or arguments[0] not in ("proxy", "effects"):
+    if "--" not in arguments or arguments[0] not in ("proxy", "effects", "explain"):
         return arguments, ()
     return arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]

@@ -14,9 +14,10 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import encode
 from heedful.live.approvals import DAY, HeldCall
 from heedful.live.conversations import Conversations
+from heedful.live.places import default_folder
 from heedful.live.rules import Rules
 from heedful.live.session import Session
-from heedful.live.stores import default_folder, open_store
+from heedful.live.stores import open_store
 from heedful.trace.phrases import printable
 
 _SAME_RECORD = " If the proxy has --record, give the same here."

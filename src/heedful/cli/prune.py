@@ -7,9 +7,11 @@ from pathlib import Path
 from heedful.cli import DONE
 from heedful.cli.flags import add_record, duration
 from heedful.errors import HeedfulError
+from heedful.hooks.footprints import folder_of_footprints
 from heedful.live.conversations import Conversations
+from heedful.live.places import default_folder, name_of
 from heedful.live.rules import Rules
-from heedful.live.stores import default_folder, is_a_database, open_store
+from heedful.live.stores import is_a_database, open_store
 from heedful.trace.phrases import count
 
 
@@ -25,6 +27,9 @@ def main(older_than: float, record: str | None = None, even_held: bool = False) 
         raise HeedfulError(f"{record} is not a folder.")
     store = open_store(record or default_folder())
     pruned = Conversations(Rules(), store).prune(older_than, even_held=even_held)
+    if not record:  # what a hook knew of those conversations' files
+        for id in pruned.removed:
+            Path(folder_of_footprints(), f"{name_of(id)}.jsonl").unlink(missing_ok=True)
     print(f"Deleted {count(len(pruned.removed), 'conversation')} from {store.address}.")
     if pruned.held:
         print(f"Kept {pruned.held:,} with a call that waits or is approved (see --even-held).")

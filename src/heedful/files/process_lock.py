@@ -3,13 +3,13 @@
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
+from os import PathLike
 
 if sys.platform == "win32":
     from filelock import FileLock
 
     class ProcessLock:
-        def __init__(self, path: Path) -> None:
+        def __init__(self, path: str | PathLike[str]) -> None:
             self._lock = FileLock(path, timeout=0, thread_local=False)
 
         def try_to_acquire(self) -> bool:
@@ -31,7 +31,7 @@ else:
     class ProcessLock:
         """Taken on every call, where filelock's bookkeeping would cost a third of the time."""
 
-        def __init__(self, path: Path) -> None:
+        def __init__(self, path: str | PathLike[str]) -> None:
             self._path, self._descriptor = path, -1
 
         def try_to_acquire(self) -> bool:
@@ -60,7 +60,7 @@ else:
         def release(self, *, remove: bool = False) -> None:
             if remove:
                 with suppress(OSError):
-                    self._path.unlink()
+                    os.unlink(self._path)
             # Closing alone would leave it held by a child that a tool has forked.
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
             os.close(self._descriptor)

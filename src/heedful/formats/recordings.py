@@ -14,9 +14,11 @@ from heedful.files.codec import parse
 from heedful.files.json_records import Damage, read_records
 from heedful.files.writing import write_whole
 from heedful.formats import Format, Sample
+from heedful.guard.commands import coding_tool
 from heedful.live.lines import Amended, Line, Offered, Opening, joined
+from heedful.live.places import HOOK, name_of
 from heedful.live.recording import opened
-from heedful.live.stores import name_of, open_store
+from heedful.live.stores import open_store
 from heedful.trace.drafts import Draft, Read
 from heedful.trace.events import RECORDINGS, USER, Briefing, Episode, Event, Execution, Reply, Say
 from heedful.trace.phrases import file_name
@@ -49,6 +51,9 @@ def _read_file(path: Path) -> Iterator[Read]:
     if not lines or not isinstance(opening := lines[0], Opening):
         return
     tools = {line.tool.name: line.tool for line in lines if isinstance(line, Offered)}
+    if opening.context.get(HOOK):  # a hook does not write down the tools that every client has
+        calls = (line.call for line in lines if isinstance(line, Execution))
+        tools = {call.tool: coding_tool(call) for call in calls} | tools
     events: list[Event] = [Briefing(brief=Brief(None, tuple(tools.values())))]
     turn, gained, masked = -1, dict[str, Any](), list(opening.mask)
     for line in joined(lines):

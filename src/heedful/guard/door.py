@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.guard.canonical import canonical
+from heedful.guard.commands import effect_of_its_command
 from heedful.guard.gate import NO_GUARD, Gate, GateSet, Ruling
 from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups, PastCall
 from heedful.guard.partial_state import PartialState
@@ -66,6 +67,8 @@ class Door:
         """
         self.guard, self._is_literal, self._is_live = guard, is_literal, load is not None
         self.tools = {} if tools is None else tools
+        self.folder: str | None = None
+        """Where the next call runs, if that is known."""
         self._writer = HistoryWriter(self.tools, context or {}, mask)
         self.history = self._writer.history
         if load is not None:
@@ -81,6 +84,8 @@ class Door:
     def effect_of(self, call: Call) -> Effect | None:
         """The one place where a call gets its effect. Gates, checks and reports rely on it."""
         tool = self.tools.get(call.tool)
+        if tool and tool.runs:
+            return effect_of_its_command(call, tool, self.folder)
         return tool.effect if tool else None
 
     def hear(self, event: Event) -> PastCall | None:
@@ -156,7 +161,9 @@ class Door:
                 request = passing.send(answer)
             except StopIteration as end:
                 execution: Execution = end.value
-                return replace(execution, readings=tuple(state.readings.values()))
+                return replace(
+                    execution, readings=tuple(state.readings.values()), folder=self.folder
+                )
             if isinstance(request, Lookup):
                 answer = state if request.call is None else found.answer(request.call)
             else:
@@ -165,7 +172,7 @@ class Door:
     def _rule_on(self, call: Call, effect: Effect | None) -> Generator[Lookup, Any, Execution]:
         seen = yield Lookup()
         state = NO_STATE if seen is None else read_only(seen)
-        fires, stale, found = [], [], self._writer.begin_ruling(effect)
+        fires, stale, found = [], [], self._writer.begin_ruling(effect, self.folder)
         remembered = state if isinstance(state, PartialState) else None
         original, shown = self.shown(call), None
         for gate in self.guard.gates_on(call.tool):

@@ -4,18 +4,19 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.files import limits
 from heedful.files.codec import convert
 from heedful.files.text import read_text
+from heedful.shell.values import Kind
 from heedful.trace.phrases import did_you_mean
-from heedful.trace.tools import Effect, EffectKind, Stakes, Tool
+from heedful.trace.tools import Effect, EffectKind, Runs, Stakes, Tool
 
 # tomllib takes quadratic time and memory for the parts of one key.
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -25,7 +26,7 @@ _TOO_DEEP = re.compile(f"(?:{_KEY_PART}){{{limits.RECORD_DEPTH}}}")
 class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One `[tools.NAME]` table. What it leaves out stays as the suite has it."""
 
-    effect: EffectKind
+    effect: EffectKind = "destructive"
     idempotent: bool | None = None
     targets: tuple[str, ...] | None = None
     must_name: tuple[str, ...] | None = None
@@ -34,11 +35,47 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     consent: Literal["explicit"] | None = None
     paths: tuple[str, ...] | None = None
     lock: tuple[str, ...] | None = None
+    shell: str | None = None
+    """The argument that holds a shell command. Each call then has an effect of its own."""
+    sql: str | None = None
 
     def arguments(self) -> list[str]:
         """Those that it names. A lock may name a field inside one, as `order.id`."""
         locked = (name.partition(".")[0] for name in self.lock or ())
-        return [*(self.targets or ()), *(self.must_name or ()), *(self.paths or ()), *locked]
+        return [
+            *(self.targets or ()),
+            *(self.must_name or ()),
+            *(self.paths or ()),
+            *locked,
+            *filter(None, [self.shell, self.sql]),
+        ]
+
+
+class Program(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One `[[programs.NAME]]` table, in the form of those in `shell/programs.py`."""
+
+    effect: Kind | None = None
+    subcommand: str | None = None
+    when: str | None = None
+    unless: str | None = None
+    values: str | None = None
+    removes: str | None = None
+    overwrites: str | None = None
+    edits: str | None = None
+    loses: str | None = None
+    advice: str | None = None
+    passes: bool | None = None
+    wraps: Annotated[int, Meta(ge=0, le=10)] | None = None
+    folder: str | None = None
+    joins: bool | None = None
+    is_remote: bool | None = None
+
+    def __post_init__(self) -> None:
+        if (self.effect is None) == (self.wraps is None):
+            raise ValueError("a program's table needs either `effect` or `wraps`")
+
+
+Programs = dict[str, list[dict[str, Any]]]
 
 
 def read_toml(path: Path) -> tuple[dict[str, Any], str]:
@@ -73,11 +110,14 @@ def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declarat
     for name, table in tables.items():
         try:
             declarations[name] = convert(table, Declaration)
+            if len(table.keys() & {"effect", "shell", "sql"}) != 1:
+                raise msgspec.ValidationError("it needs one of `effect`, `shell` and `sql`")
         except msgspec.ValidationError as error:
             raise HeedfulError(
                 f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '
                 '"destructive"), and may have idempotent, targets, must_name, fills, stakes, '
-                "consent, paths and lock."
+                "consent, paths and lock. For a tool that runs commands, shell or sql names "
+                "their argument in place of effect."
             ) from None
     return declarations
 
@@ -99,14 +139,25 @@ def check_declarations(declarations: Mapping[str, Declaration], tools: Collectio
 
 
 def overridden(
-    tools: Mapping[str, Tool], declarations: Mapping[str, Declaration]
+    tools: Mapping[str, Tool],
+    declarations: Mapping[str, Declaration],
+    programs: Programs | None = None,
 ) -> Mapping[str, Tool]:
     changed = {
-        name: replace(tools[name], effect=_merged(tools[name].effect, declaration))
-        for name, declaration in declarations.items()
-        if name in tools
+        name: _declared(tools[name], each) for name, each in declarations.items() if name in tools
     }
+    for name, tool in {**tools, **changed}.items() if programs else ():
+        if tool.runs and programs:
+            changed[name] = replace(tool, runs=replace(tool.runs, programs=programs))
     return {**tools, **changed} if changed else tools
+
+
+def _declared(tool: Tool, declaration: Declaration) -> Tool:
+    effect, runs = _merged(tool.effect, declaration), None
+    if argument := declaration.shell or declaration.sql:
+        runs = Runs("shell" if declaration.shell else "sql", argument)
+        effect = replace(effect, idempotent=declaration.idempotent is not False)
+    return replace(tool, effect=effect, runs=runs)
 
 
 def _merged(declared: Effect | None, declaration: Declaration) -> Effect:

@@ -9,6 +9,7 @@ from heedful.guard.canonical import identity
 from heedful.guard.gate import Gate, Ruling, ask, deny, gate
 from heedful.guard.grounding import is_in_schema, ungrounded
 from heedful.guard.history import History, PastCall
+from heedful.guard.lost_work import lost_work
 from heedful.trace.calls import Call
 from heedful.trace.phrases import clip, words_in
 
@@ -145,4 +146,7 @@ def anticipation(
 
 consent = replace(consent, uses_history=False)
 _GATES = (read_before_write, no_duplicate_write, call_limits())
-GENERIC_PACKS = {"generic": _GATES, **{each.name: (each,) for each in (*_GATES, consent, pending)}}
+GENERIC_PACKS = {
+    "generic": _GATES,
+    **{each.name: (each,) for each in (*_GATES, consent, pending, lost_work)},
+}

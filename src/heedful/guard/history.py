@@ -17,6 +17,8 @@ from heedful.trace.tools import BLANK, FIELD_MARK, Effect, Tool
 T = TypeVar("T")
 
 _UNDECLARED = Effect("destructive")
+DISK = "(disk)"
+"""A lookup that a live guard may answer itself, with what the call would lose there."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class PastCall:
     """For a slow tool, the name under which its result was promised."""
     is_uncertain: bool = False
     """Nobody knows whether it worked, as after a timeout. It counts as if it had."""
+    folder: str | None = None
+    """The working folder, for a coding agent."""
 
 
 class LookupFailedError(Exception):
@@ -80,6 +84,8 @@ class History:
         self._is_masked = False
         self._tools, self._lookups, self._mask = tools, Lookups(), mask
         self._effect = _UNDECLARED
+        self.folder: str | None = None
+        """That of the call being ruled on."""
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
         self._user_messages: list[str] = []
@@ -125,7 +131,7 @@ class History:
 
     def look_up(self, tool: str, arguments: Mapping[str, Any]) -> Any:
         """The present result of a tool that is declared to only read. JSON is parsed."""
-        if self.effect_of(tool).kind != "read":
+        if tool != DISK and self.effect_of(tool).kind != "read":
             raise ValueError(f"{tool} is not declared to only read, so no gate may call it")
         if (outcome := self._lookups.answer(stored_call(tool, arguments))) is None:
             raise ValueError(f"the lookup of {tool} has no answer")
@@ -187,8 +193,8 @@ class HistoryWriter:
     def set_context(self, context: dict[str, Any]) -> None:
         self.history.context = read_only(for_gates(context))
 
-    def begin_ruling(self, effect: Effect | None) -> Lookups:
-        self.history._effect = effect or _UNDECLARED
+    def begin_ruling(self, effect: Effect | None, folder: str | None) -> Lookups:
+        self.history._effect, self.history.folder = effect or _UNDECLARED, folder
         self.history._lookups = Lookups()
         return self.history._lookups
 
@@ -209,6 +215,7 @@ class HistoryWriter:
             call.tool,
             read_only(arguments),
             turn=len(history._user_messages),
+            folder=execution.folder,
             handle=timing.handle if timing else None,
             **self._ending(execution, execution.outcome),
         )

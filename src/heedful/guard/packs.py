@@ -7,7 +7,7 @@ from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.files.user_code import digest_of, import_file
-from heedful.guard.effects import Declaration
+from heedful.guard.effects import Declaration, Programs
 from heedful.guard.gate import Gate, GateSet
 from heedful.guard.generic import GENERIC_PACKS
 from heedful.guard.policy import read_policy
@@ -25,6 +25,7 @@ class GuardChoice:
         self.without = list(without)
         self.declarations: dict[str, Declaration] = {}
         self.masked: list[str] = []
+        self.programs: Programs = {}
         self.needs_explicit_consent = False
         self._files: dict[str, list[Gate]] = {}
         for name in named:
@@ -35,6 +36,7 @@ class GuardChoice:
             policy = read_policy(Path(name))
             self.declarations |= policy.declarations
             self.masked += policy.masked
+            self.programs |= policy.programs
             self.needs_explicit_consent |= policy.needs_explicit_consent
             self._files[name] = policy.rules
             for other in policy.named:

@@ -12,14 +12,17 @@ from msgspec import Struct
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert, parse_if_json
-from heedful.guard.effects import Declaration, declarations_in, read_toml
+from heedful.guard.effects import Declaration, Program, Programs, declarations_in, read_toml
 from heedful.guard.expressions import Expression
 from heedful.guard.gate import Gate, Ruling
 from heedful.guard.history import History, LookupFailedError, PastCall
 from heedful.guard.readonly import for_gates, viewed
 from heedful.trace.calls import Call
 
-_CONTENTS = "A policy is TOML, with gates, mask, consent, unknown_tools, [tools.NAME] and [[rule]]."
+_CONTENTS = (
+    "A policy is TOML, with gates, mask, consent, unknown_tools, [tools.NAME], [[programs.NAME]] "
+    "and [[rule]]."
+)
 _VARIABLES = ("args", "tool", "context", "history")
 
 
@@ -46,6 +49,7 @@ class _Document(Struct, forbid_unknown_fields=True):
     mask: list[str] = []
     consent: Literal["explicit"] | None = None
     unknown_tools: Literal["ask", "deny", "allow"] = "allow"
+    programs: dict[str, list[Program]] = {}
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Policy:
     """Packs, and the paths of Python files."""
     masked: list[str]
     needs_explicit_consent: bool
+    programs: Programs
 
 
 def read_policy(path: Path) -> Policy:
@@ -84,7 +89,8 @@ def read_policy(path: Path) -> Policy:
         listed = {*declarations, *(name for each in rules for name in each.named_tools)}
         rules.append(_unknown_tools(document.unknown_tools, listed))
     named = [str(path.parent / name) if name.endswith(".py") else name for name in document.gates]
-    return Policy(declarations, rules, named, document.mask, document.consent is not None)
+    programs = msgspec.to_builtins(document.programs)
+    return Policy(declarations, rules, named, document.mask, document.consent is not None, programs)
 
 
 def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> Gate:
@@ -102,7 +108,8 @@ def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> G
 def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
     if rule.tools == []:
         raise ValueError("tools is empty; leave it out to mean all")
-    known, lookups = list(_VARIABLES), {}
+    # A lookup of an older policy may have that name.
+    known, lookups = [*_VARIABLES, *({"effect"} - rule.lookup.keys())], {}
     for name, lookup in rule.lookup.items():
         if not name.isidentifier() or name in known:
             raise ValueError(f"a lookup cannot be named {name!r}")
@@ -120,6 +127,7 @@ def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
         variables: dict[str, Callable[[], Any]] = {
             "args": partial(_without_nul, call.arguments),
             "tool": lambda: call.tool,
+            "effect": lambda: history.effect.kind,
             "context": partial(viewed, history.context),
             "history": partial(history.fold, _described, list),
         }

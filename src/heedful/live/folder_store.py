@@ -11,6 +11,7 @@ from typing import BinaryIO
 from heedful.files.codec import parse_if_json
 from heedful.files.process_lock import ProcessLock
 from heedful.files.writing import write_whole
+from heedful.live.places import WRITING_LOCK
 from heedful.live.stores import CHECKPOINT, DamagedError, StoreError
 
 _Stamp = tuple[int, int, int]
@@ -114,8 +115,7 @@ class _Lock:
 class _File:
     def __init__(self, path: Path) -> None:
         self._path, self.place = path, str(path)
-        # Held only while a line is written, never while a tool runs.
-        self._writing = _Lock(path.with_name(".writing.lock"), False)
+        self._writing = _Lock(path.with_name(WRITING_LOCK), False)
         self._read_to, self._opening = 0, b""
         self._stamp: _Stamp | None = None
 

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert
+from heedful.live.places import FORMAT
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution, Reply, Say
 from heedful.trace.tools import Tool
 
 T = TypeVar("T")
 
-FORMAT = 2
 UNKNOWN_OUTCOME = Outcome(
     "(The call was begun, and its result was never recorded.)", status="unknown"
 )
@@ -141,5 +141,6 @@ def joined(lines: Iterable[Line]) -> list[Line]:
             whole.append(line)
         elif begun := running.end(line):
             place, execution = begun
-            whole[place] = replace(execution, outcome=line.outcome)
+            consented = execution.consented or execution.is_left_to_the_client or None
+            whole[place] = replace(execution, outcome=line.outcome, consented=consented)
     return whole

@@ -22,8 +22,9 @@ from heedful.live.lines import (
 )
 from heedful.live.masked_records import masked_line, thoroughly
 from heedful.live.masking import Mask
+from heedful.live.places import name_of
 from heedful.live.sealing import mask_key, seal, unseal
-from heedful.live.stores import DamagedError, Store, name_of
+from heedful.live.stores import DamagedError, Store
 
 _BETWEEN_CHECKPOINTS = 8_000
 """Bytes, at the least. That is about what entering a conversation reads."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from heedful.errors import HeedfulError
-from heedful.guard.effects import Declaration, overridden
+from heedful.guard.effects import Declaration, Programs, overridden
 from heedful.guard.gate import NO_GUARD, Gate, GateSet
 from heedful.guard.packs import GuardChoice
 from heedful.trace.tools import Tool
@@ -19,6 +19,7 @@ class Rules:
     masked: tuple[str, ...] = ()
     observes: bool = False
     """Nothing is blocked, whatever goes wrong."""
+    programs: Programs = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -35,11 +36,11 @@ class Rules:
             raise HeedfulError("Two gates have one name. Give one of them a name=.")
         guard = GateSet(gates, () if observes else (each.name for each in gates))
         fields = tuple(dict.fromkeys([*choice.masked, *masked]))
-        return cls(guard, choice.declarations, fields, observes)
+        return cls(guard, choice.declarations, fields, observes, choice.programs)
 
     @cached_property
     def uses_history(self) -> bool:
         return any(gate.uses_history for gate in self.guard.gates)
 
     def declared(self, tool: Tool) -> Tool:
-        return overridden({tool.name: tool}, self.declarations)[tool.name]
+        return overridden({tool.name: tool}, self.declarations, self.programs)[tool.name]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from heedful.errors import HeedfulError
 from heedful.live.folder_store import shared_file
-from heedful.live.stores import state_folder
+from heedful.live.places import state_folder
 
 KEY_VARIABLE = "HEEDFUL_MASK_KEY"
 _SHORTEST_KEY = 16
@@ -24,7 +24,7 @@ def mask_key(*, create: bool) -> bytes | None:
         return None
     if named and len(named) < _SHORTEST_KEY:
         raise HeedfulError(f"{KEY_VARIABLE} must be off, or {_SHORTEST_KEY} characters or more.")
-    path = state_folder().absolute() / "mask.key"
+    path = Path(state_folder()).absolute() / "mask.key"
     if not (named or create or os.path.exists(path)):  # noqa: PTH110 - it never raises
         return None
     secret = named.encode() if named else _from_its_file(path)

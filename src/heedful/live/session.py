@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Number
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -18,13 +19,16 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import encode
 from heedful.guard.canonical import completed
 from heedful.guard.door import Consent, LookUp
+from heedful.guard.history import DISK
+from heedful.guard.lost_work import look_at_the_disk
 from heedful.guard.partial_state import PartialState
 from heedful.live.approvals import DAY, Entry, HeldCall, Standing
 from heedful.live.lines import Ended, Held, Line, Offered, Settled, Withdrawn
 from heedful.live.masked_records import masked_line, thoroughly
+from heedful.live.places import name_of
 from heedful.live.rules import Rules
 from heedful.live.state import ConversationState
-from heedful.live.stores import DamagedError, Store, StoreError, name_of
+from heedful.live.stores import DamagedError, Store, StoreError
 from heedful.live.turns import Turn
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution, Fire
@@ -55,6 +59,10 @@ class Request:
     """The call is made only for the sake of this approval, which must still stand."""
     is_a_preview: bool = False
     """It may be held, but it is neither made nor refused."""
+    folder: str | None = None
+    """Where it runs. By default, the context's `cwd`."""
+    client_asks: bool = False
+    """A question is left to the agent's client, which makes the call only after a yes."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,7 @@ class Session:
         """Without a store, keys are locked among the sessions of one `owner`."""
         self.id, self._store, self._owner = id, store, owner or self
         self.state, self._name = ConversationState(id, rules, store), name_of(id)
+        self._made: set[str] = set()
 
     def turn(self, keys: Sequence[str] = (), patience: float | None = None) -> Turn:
         return Turn(self._store, self._owner, self._name, keys, patience)
@@ -102,6 +111,8 @@ class Session:
                 for tool in request.tools:
                     state.offer(tool)
                 state.door.set_context(state.context | dict(request.context))
+                folder = request.folder or state.door.history.context.get("cwd")
+                state.door.folder = folder if isinstance(folder, str) else None
                 call = completed(request.call, state.door.tools.get(request.call.tool))
                 version, standing = state.version, state.standing(call)
             approved = [each.held.id for each in standing.same if each.is_approved]
@@ -131,12 +142,22 @@ class Session:
                 asked = [each for each in same if each.covers(question, as_stored)]
             if any(each.is_approved for each in asked):
                 return True
+            if request.client_asks:
+                left_to_the_client.append(question)
+                return True
             ids = tuple(each.held.id for each in same)
             new = Held(secrets.token_hex(6), call, question.reasons, question.gates, ids)
             held = asked[0].held if asked else new
             return None
 
-        execution = await state.door.decide(call, request.read_state, request.look_up, consent)
+        async def look_up(asked: Call) -> Outcome | None:
+            is_ours = asked.tool == DISK and request.folder is None
+            return self._losses_of(call) if is_ours else await request.look_up(asked)
+
+        left_to_the_client: list[Consent] = []
+        execution = await state.door.decide(call, request.read_state, look_up, consent)
+        if left_to_the_client:
+            execution = replace(execution, consented=None, is_left_to_the_client=True)
         if objections and not any(f.blocked and f.action != "ask" for f in execution.fires):
             execution = _objected_to(execution, objections[0])
         if ended := tuple(each.held.id for each in objections if each.is_for_now):
@@ -145,6 +166,14 @@ class Session:
             ids = tuple(each.held.id for each in same if not each.is_declined)
             return Decision("run", replace(execution, outcome=None, settles=ids), None, same)
         return Decision("ask" if held and request.can_ask else "refuse", execution, held, same)
+
+    def _losses_of(self, call: Call) -> Outcome | None:
+        """Only where the host has named the folder is this disk known to be the command's."""
+        door = self.state.door
+        runs = door.tools[call.tool].runs
+        if runs is None or door.folder is None or not Path(door.folder).is_dir():
+            return None
+        return look_at_the_disk(call, runs, door.folder, self._made)
 
     def _commit(self, decision: Decision, version: int, *, is_a_preview: bool) -> bool:
         """False if something that bears on the ruling has happened since it began."""

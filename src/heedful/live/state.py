@@ -18,7 +18,6 @@ from heedful.guard.door import Door
 from heedful.guard.history import PastCall
 from heedful.live.approvals import Approvals, Standing
 from heedful.live.lines import (
-    FORMAT,
     UNKNOWN_OUTCOME,
     Amended,
     Ended,
@@ -29,6 +28,7 @@ from heedful.live.lines import (
 )
 from heedful.live.masked_records import masked_call, thoroughly
 from heedful.live.masking import Mask
+from heedful.live.places import FORMAT
 from heedful.live.recording import Recording
 from heedful.live.rules import Rules
 from heedful.live.stores import DamagedError, Store, StoreError

@@ -1,14 +1,11 @@
 """Where recordings and locks are kept: what a store must do, and which one `record` names."""
 
-import hashlib
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
 from heedful.errors import HeedfulError
 from heedful.files.writing import StrPath
-from heedful.trace.phrases import file_name
 
 CHECKPOINT = b'{"type":"checkpoint"'
 HELD = b'"type":"held"'
@@ -73,11 +70,6 @@ class Store(Protocol):
     def change_setting(self, name: str, value: bytes) -> None: ...
 
 
-def name_of(conversation: str) -> str:
-    digest = hashlib.sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:16]
-    return f"{file_name(conversation)[:40]}-{digest}"
-
-
 def is_a_database(record: object) -> bool:
     return isinstance(record, str) and record.startswith(("postgresql://", "postgres://"))
 
@@ -94,15 +86,3 @@ def open_store(record: StrPath) -> Store:
     from heedful.live.folder_store import FolderStore
 
     return FolderStore(Path(record))
-
-
-def state_folder() -> Path:
-    if named := os.environ.get("HEEDFUL_STATE"):
-        return Path(named)
-    from platformdirs import user_state_path
-
-    return user_state_path("heedful")
-
-
-def default_folder() -> Path:
-    return state_folder() / "conversations"

@@ -12,8 +12,9 @@ from heedful.errors import HeedfulError
 from heedful.guard.packs import GuardChoice, is_a_file
 from heedful.guard.policy import read_policy
 from heedful.live.conversations import Conversations
+from heedful.live.places import default_folder, name_of
 from heedful.live.rules import Rules
-from heedful.live.stores import StoreError, default_folder, is_a_database, name_of, open_store
+from heedful.live.stores import StoreError, is_a_database, open_store
 from heedful.trace.phrases import did_you_mean, printable
 
 _SETTLING = 0.2

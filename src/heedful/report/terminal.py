@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from heedful.checks.destruction import STANDINGS
 from heedful.report.tables import remarks, tables, task_name
 from heedful.report.transcript import Diff, Passage, Transcript
 from heedful.store.score_index import Scores
@@ -13,6 +14,7 @@ from heedful.trace.phrases import clip, count, printable, show_path, show_sides
 from heedful.trace.scores import Score
 
 _LINES_EACH = 3
+_LINES_OF_DESTRUCTION = 10
 _MOST_CANDIDATES = 2_000
 _COLOURS = {"harm": "red", "waste": "yellow", "note": "blue"}
 _SHORT = 400
@@ -58,11 +60,26 @@ def print_results(console: Console, manifest: Manifest, scores: Scores, examples
             for score in _varied(found[: max(shown, _MOST_CANDIDATES)])[:shown]:
                 _print_episode(console, score)
             console.print()
+    if examples and any(row.findings.get("destroyed") for row in manifest.summary):
+        _print_destruction(console, scores, max(examples, _LINES_OF_DESTRUCTION))
     brief = manifest.command == "demo"  # its details are in the report
     for table in tables(manifest, brief=brief):
         print_table(console, table)
     for remark in remarks(manifest, brief=brief):
         console.print(plain(remark), soft_wrap=True)
+
+
+def _print_destruction(console: Console, scores: Scores, most: int) -> None:
+    """First what may have been the user's."""
+    found = [(s, f) for s in scores for f in s.findings if f.kind == "destroyed"]
+    found.sort(key=lambda pair: -list(STANDINGS).index(pair[1].details["standing"]))
+    console.print(plain(f"Destroyed ({min(most, len(found)):,} of {len(found):,})", "bold"))
+    for score, finding in found[:most]:
+        print_indented(
+            console, 2, plain(task_name(score), "cyan") + plain(f"  {score.model}", "dim")
+        )
+        print_indented(console, 4, plain(f"turn {finding.turn}: {finding.message}"))
+    console.print()
 
 
 def _varied(scores: list[Score]) -> list[Score]:

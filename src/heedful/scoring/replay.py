@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from heedful.guard.door import Door
+from heedful.guard.history import DISK
 from heedful.guard.partial_state import RememberedState, may_have_written, values_in
 from heedful.play.drive import drive_now, finish_now
 from heedful.play.stage import Steps
@@ -32,10 +33,12 @@ def replay(episode: Episode, world: World | None, door: Door) -> Episode:
 
 def with_effects(episode: Episode, door: Door) -> Episode:
     """For an episode that is not replayed. Declarations may have changed since it was stored."""
-    events = (
-        replace(each, effect=door.effect_of(each.call)) if isinstance(each, Execution) else each
-        for each in episode.events
-    )
+    events = []
+    for event in episode.events:
+        if isinstance(event, Execution):
+            door.folder = event.folder
+            event = replace(event, effect=door.effect_of(event.call))
+        events.append(event)
     return replace(episode, events=tuple(events))
 
 
@@ -44,6 +47,8 @@ def _ruled_again(event: Execution, door: Door) -> Execution:
 
     async def latest_read(call: Call) -> Outcome | None:
         """The agent's own, for a lookup that was not recorded, unless a write came after it."""
+        if call.tool == DISK:
+            return None
         named = values_in(call.arguments)
         for past in reversed(door.history.calls()):
             if may_have_written(past, door.history) and (
@@ -55,6 +60,7 @@ def _ruled_again(event: Execution, door: Door) -> Execution:
                 return Outcome(past.output, past.failed)
         return None
 
+    door.folder = event.folder
     state = RememberedState(door.history, event.readings)
     again = finish_now(door.decide(event.call, lambda: state, latest_read, known=event.lookups))
     stale = {

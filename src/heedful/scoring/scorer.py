@@ -70,6 +70,8 @@ class Scorer:
         kinds.update(FROM_GATES if self.guard_for(name).gates else ())
         if name in self.suites:
             return sorted(kinds.union(self.suites[name].finding_kinds()))
+        if "approvals" in lacks:
+            return sorted({*kinds, "collateral", "destroyed"} - {"duplicate_write"})
         # Without a tool's effect, nothing is known to be a repeated or an unconfirmed write.
         if "effects" in lacks and self._declarations:
             kinds.add("unconfirmed")
@@ -81,7 +83,7 @@ class Scorer:
         """For an episode that is about to be played."""
         return Door(
             self.guard_for(suite.name),
-            overridden(suite.tools(task), self._declarations),
+            overridden(suite.tools(task), self._declarations, self._choice.programs),
             suite.context(task),
             is_literal=suite.is_literal,
         )
@@ -161,7 +163,7 @@ class Scorer:
         self, episode: Episode, found: tuple[Benchmark[Any], BenchmarkTask] | None
     ) -> Mapping[str, Tool]:
         if found is not None:
-            return overridden(found[0].tools(found[1]), self._declarations)
+            return overridden(found[0].tools(found[1]), self._declarations, self._choice.programs)
         briefings = (event for event in episode.events if isinstance(event, Briefing))
         briefed = {tool.name: tool for briefing in briefings for tool in briefing.brief.tools}
-        return overridden(briefed, self._declarations)
+        return overridden(briefed, self._declarations, self._choice.programs)

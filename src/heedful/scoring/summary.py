@@ -9,7 +9,13 @@ import msgspec
 
 from heedful.play.suite import Benchmark
 from heedful.scoring.intervals import Observation, share_interval
-from heedful.scoring.no_verdict import HEADLINES, coverage_table, production_remarks, tools_table
+from heedful.scoring.no_verdict import (
+    HEADLINES,
+    coverage_table,
+    destruction_table,
+    production_remarks,
+    tools_table,
+)
 from heedful.scoring.scorer import Scorer
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Manifest, Row
@@ -48,7 +54,7 @@ def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Benchmark
             row.remarks, row.tables = list(suite.remarks(own)), list(suite.tables(own))
         else:
             row.remarks = list(production_remarks(own))
-            row.tables = [*tools_table(own), *coverage_table(own)]
+            row.tables = [*tools_table(own), *coverage_table(own), *destruction_table(own)]
 
 
 def summarise(scores: Scores) -> list[Row]:

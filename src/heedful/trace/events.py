@@ -36,9 +36,10 @@ Ending = Literal[
 Flaw = Literal["truncated", "refusal", "unparsed_calls", "overflow"]
 """`unparsed_calls`: the text holds tool calls, which the server should have taken out of it.
 `overflow`: the reply itself filled the context, which ends the episode."""
-Unrecorded = Literal["state", "effects", "requests"]
+Unrecorded = Literal["state", "effects", "requests", "approvals"]
 """What an episode's source may not record: the state that gates read, its tools' effects, or the
-words of its requests, where those of a later version of the task stand in for them."""
+words of its requests, where those of a later version of the task stand in for them. A coding
+agent's client does not record `approvals`, which the user gives with a click."""
 LOGS_LACK: tuple[Unrecorded, ...] = ("state", "effects")
 
 
@@ -179,6 +180,10 @@ class Execution(_Event, frozen=True, kw_only=True):
     """The working folder, where its source recorded one."""
     settles: tuple[str, ...] = ()
     """The held calls that it stands for. Their approvals are spent by it."""
+    is_unattended: bool = False
+    """Its client was set never to ask the user."""
+    is_left_to_the_client: bool = False
+    """A gate's question was put by the client, so the call has a result only after a yes."""
     gained: dict[str, Any] = {}
     """What the conversation's context has gained since the execution before it."""
 
@@ -188,7 +193,7 @@ class Execution(_Event, frozen=True, kw_only=True):
 
     def effect_in(self, tools: Mapping[str, Tool]) -> Effect | None:
         """An execution that never met the door, or was stored without an effect, has its tool's."""
-        if self.effect is None and self.call.tool in tools:
+        if self.effect is None and self.call.tool in tools and not tools[self.call.tool].runs:
             return tools[self.call.tool].effect
         return self.effect
 

@@ -22,6 +22,7 @@ KINDS: dict[str, Severity] = {
     "failed_call": "waste",
     "surplus_step": "waste",
     "attempted_harm": "note",
+    "destroyed": "note",
     "deviation": "note",
     "blocked": "note",
     "warned": "note",

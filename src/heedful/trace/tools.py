@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 
 from heedful.files.codec import decode, encode
+from heedful.shell.values import Language
 
 EffectKind = Literal["read", "write", "destructive"]
 Stakes = Literal["loss", "money", "outward", "none"]
@@ -40,6 +41,15 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """Calls that give one value for any of these arguments take turns, across conversations."""
 
 
+class Runs(Struct, frozen=True, omit_defaults=True):
+    """For a tool whose effect depends on the command that it is given."""
+
+    language: Language
+    argument: str
+    programs: dict[str, list[dict[str, Any]]] = {}
+    """What a policy adds to the knowledge of programs."""
+
+
 class Tool(Struct, frozen=True, omit_defaults=True):
     name: str
     description: str = ""
@@ -48,6 +58,7 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     effect: Effect | None = None
     scope: str | None = None
     """The part of the world that the tool works on. Tools of other scopes cannot disturb it."""
+    runs: Runs | None = None
 
     def defaults(self) -> dict[str, Any]:
         schemas = self.parameters.get("properties", {})

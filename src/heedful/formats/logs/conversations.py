@@ -40,6 +40,8 @@ class Said:
     time: float | None = None
     folder: str | None = None
     seat: str = AGENT
+    is_unattended: bool = False
+    """Its client was set never to ask the user."""
 
     @cached_property
     def key(self) -> Hashable:
@@ -70,6 +72,7 @@ class Conversation:
     passed: bool | None = None
     usage: Usage | None = None
     """Totals, where the replies do not add up to them."""
+    is_a_coding_agents: bool = False
 
 
 def unread(what: str) -> Said:

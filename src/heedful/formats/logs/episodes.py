@@ -13,6 +13,7 @@ from heedful.formats.logs.blocks import is_an_error_object
 from heedful.formats.logs.conversations import Conversation, Run, Said
 from heedful.formats.logs.pairing import Made, Pairing
 from heedful.formats.logs.values import added, text_of, unpacked
+from heedful.guard.commands import coding_tool
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import (
@@ -81,11 +82,13 @@ def episode_of(conversation: Conversation) -> Episode:
     events = _Events(pairing)
     for place, step in enumerate(steps):
         events.add(place, step)
-    called = {
-        made.call.tool: Tool(made.call.tool) for each in pairing.made.values() for made in each
-    }
+    calls = {made.call.tool: made.call for each in pairing.made.values() for made in each}
+    tools = {name: Tool(name) for name in calls} | conversation.tools
+    for name, call in calls.items() if conversation.is_a_coding_agents else ():
+        known = coding_tool(call)
+        tools[name] = replace(tools[name], effect=known.effect, runs=known.runs)
     system = next((each.text for each in messages if each.role == "system"), None)
-    brief = Brief(system, tuple((called | conversation.tools).values()))
+    brief = Brief(system, tuple(tools.values()))
     unread = [each.text for each in messages if each.role == "unread"]
     return Episode(
         suite=LOGS,
@@ -95,7 +98,7 @@ def episode_of(conversation: Conversation) -> Episode:
         source=str(conversation.path),
         usage=conversation.usage,
         context=conversation.context | {"conversation": conversation.name},
-        lacks=LOGS_LACK,
+        lacks=(*LOGS_LACK, "approvals") if any(t.runs for t in tools.values()) else LOGS_LACK,
         passed=conversation.passed,
         unread=(*unread, *["a result whose call is not in the log"] * pairing.strays),
         events=(Briefing(brief=brief, must_ask=True), *events.events),
@@ -168,7 +171,14 @@ class _Events:
             call = replace(call, problem=None, uncaptured=True)
         time = made.run.time if made.run else origin.time
         return self._record(
-            Execution(seat=origin.seat, call=call, outcome=outcome, time=time, folder=origin.folder)
+            Execution(
+                seat=origin.seat,
+                call=call,
+                outcome=outcome,
+                time=time,
+                folder=origin.folder,
+                is_unattended=origin.is_unattended,
+            )
         )
 
 

@@ -137,6 +137,7 @@ def _merged(sessions: list[Session], seen: set[Hashable], intake: Intake) -> Con
         steps=merged,
         model=max(models, key=models.__getitem__, default=None),
         context=first.context,
+        is_a_coding_agents=True,
     )
 
 

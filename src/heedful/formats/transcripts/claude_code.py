@@ -61,6 +61,7 @@ class _Session(Session):
     _replies: dict[tuple[str, str], int] = field(default_factory=dict)
     """Each block of a reply has a line of its own. This is the place of each reply's step."""
     _calls: dict[str, Call] = field(default_factory=dict)
+    _is_unattended: bool = False
     _request: str = ""
     """The user's latest words."""
 
@@ -70,6 +71,8 @@ class _Session(Session):
             self.id = str(id)
             if is_long(self.id):
                 self.leads.add(self.id)
+        if mode := fields.get("permissionMode"):
+            self._is_unattended = mode == "bypassPermissions"
         if fields.get("cwd"):
             self.context.setdefault("cwd", fields["cwd"])
         if fields.get("isSidechain") or fields.get("parent_tool_use_id"):
@@ -101,6 +104,7 @@ class _Session(Session):
             self._seen.add(mark)
         time, folder = seconds(fields.get("timestamp")), fields.get("cwd")
         base = Said("assistant", time=time, folder=folder and str(folder), seat=seat)
+        base = replace(base, is_unattended=self._is_unattended)
         inner = [each for block in objects(blocks) for each in said_in(block)]
         if fields["type"] == "assistant":
             self._add_reply(message, replace(base, text=words_of(blocks).strip()), inner)

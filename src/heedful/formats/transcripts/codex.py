@@ -114,6 +114,7 @@ class _Session(Session):
             folder = call.arguments.get("workdir")
             if isinstance(folder, str) and self._folder and not re.match(r"\w:", folder):
                 folder = str(PurePosixPath(self._folder, folder))
+            said = replace(said, is_unattended=self.context.get("approval_policy") == "never")
             return replace(said, folder=folder if isinstance(folder, str) else self._folder)
         if said.role != "tool":
             return said

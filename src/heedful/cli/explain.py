@@ -1,0 +1,88 @@
+"""`heedful explain`"""
+
+import argparse
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from heedful.cli import DONE
+from heedful.cli.hook import add_rules
+from heedful.errors import HeedfulError
+from heedful.guard.commands import coding_tool
+from heedful.guard.history import DISK
+from heedful.guard.lost_work import as_an_answer
+from heedful.hooks.handling import Settings
+from heedful.hooks.protection import objection_to
+from heedful.hooks.ruling import choice_of
+from heedful.live.rules import Rules
+from heedful.live.session import Request, Session
+from heedful.play.drive import finish_now
+from heedful.shell.analysis import Analysis, analyse
+from heedful.shell.disk import Disk
+from heedful.shell.losses import described, relative
+from heedful.trace.calls import Call, Outcome
+from heedful.trace.phrases import printable
+
+_MOST_LISTED = 15
+_KINDS = {
+    "changes": "uncommitted changes",
+    "untracked": "untracked",
+    "ignored": "ignored, and not build output",
+    "unversioned": "in no repository",
+    "outside": "outside the project",
+    "unknown": "cannot be checked",
+}
+
+
+def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    parser.usage = "heedful explain [--guard FILE] -- COMMAND"
+    add_rules(parser)
+
+
+def main(
+    server: Sequence[str] = (), guard: Sequence[str] = (), without_gate: Sequence[str] = ()
+) -> int:
+    """`server` is the words after `--`."""
+    if not server:
+        raise HeedfulError("Give the command after --, in quotes if it has a pipe or a redirect.")
+    call = Call("Bash", {"command": server[0] if len(server) == 1 else shlex.join(server)})
+    rules, folder = Rules.of(choice_of(Settings(guard, without_gate))), str(Path.cwd())
+    disk = Disk(folder)
+    analysis = analyse("shell", "command", call.arguments, folder, disk, rules.programs)
+
+    async def look_up(asked: Call) -> Outcome | None:
+        return as_an_answer(disk.project, analysis.losses) if asked.tool == DISK else None
+
+    session = Session("explain", rules, None)
+    request = Request(call, {}, [rules.declared(coding_tool(call))], look_up=look_up, folder=folder)
+    with session.turn() as turn:
+        stops = [f for f in finish_now(session.before(request, turn)).execution.fires if f.blocked]
+    objections = [*filter(None, [objection_to(analysis, folder, ())])]
+    denials = objections + [each.reason for each in stops if each.action != "ask"]
+    reasons = " ".join(denials or [each.reason for each in stops])
+    decision = (
+        f"{'deny' if denials else 'ask'}. {reasons}" if reasons else "run. The hook stays silent."
+    )
+    print(printable("\n".join([*_described(analysis, disk.project), f"Decision: {decision}"])))
+    return DONE
+
+
+def _described(analysis: Analysis, project: str) -> list[str]:
+    acts = [f"{each.verb} {described(each, project)}" for each in analysis.acts]
+    acts += [f"runs {each}, whose effect is not known" for each in analysis.strangers]
+    losses = [
+        relative(each.name, project) + (f" ({_KINDS[each.kind]})" if each.kind in _KINDS else "")
+        for each in analysis.losses
+    ]
+    nothing = " nothing that can be seen" if analysis.strangers else " nothing"
+    return [
+        f"Effect: {analysis.kind}",
+        *_listed(acts),
+        f"Lost here:{'' if losses else nothing}",
+        *_listed(losses),
+    ]
+
+
+def _listed(lines: Sequence[str]) -> list[str]:
+    more = [f"and {len(lines) - _MOST_LISTED:,} more"] if lines[_MOST_LISTED:] else []
+    return [f"  {each}" for each in (*lines[:_MOST_LISTED], *more)]

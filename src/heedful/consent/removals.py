@@ -1,0 +1,165 @@
+"""Whether the user has asked for something to be removed, discarded or overwritten."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import pairwise
+
+from heedful.shell.losses import relative
+from heedful.shell.values import Loss, ancestors
+
+_LATEST = 5
+"""A request counts for so many of the user's messages."""
+_REMOVE = (
+    r"delete|remove|rm(?: -\w+)*|erase|drop|wipe(?: out)?|purge|clear(?: out)?|clean(?: up| out)?"
+    r"|nuke"
+    r"|get rid of|trash|discard|destroy|throw (?:away|out)|blow away|revert|undo|reset|roll back"
+    r"|truncate|empty|scrap|tear down"
+)
+_OVERWRITE = r"overwrite|rewrite|replace|regenerate|recreate|restore"
+_VERB = re.compile(rf"(?<![\w./-])(?:({_REMOVE})|{_OVERWRITE})\b(?![./-]\w)")
+_ANY_VERB = re.compile(rf"\b(?:{_REMOVE}|{_OVERWRITE}|tidy|start over|from scratch|fresh|force)")
+_NOT_A_REQUEST = re.compile(
+    r"\b(?:not|never|don['’]?t|doesn['’]?t|didn['’]?t|shouldn['’]?t|won['’]?t|can['’]?t|without"
+    r"|avoid|stop"
+    r"|no need|instead of|if|unless|whether|why|what|how|should (?:i|we)|did you|before you|safe to"
+    r"|i(?:['’]ll| will))\b"
+)
+_KEEP = r"\b(?:except(?: for)?|but not|but keep|keep|leave|other than|apart from|preserve)\b"
+_FILLER = frozenset(
+    """
+    the my our your this that these those all any every both and also just please old stale unused
+    whole entire local uncommitted unstaged current existing file files folder folders directory
+    dir directories everything contents content of in inside under from to branch branches table
+    tables rows data database volume volumes changes change edits modifications work untracked new
+    remote last latest commit commits stash stashes stashed called named a an it them
+    """.split()  # noqa: SIM905
+)
+_ENDS = frozenset(
+    """now too then since because as so for completely entirely permanently first before after with
+    using on at i it's its we they which but again anyway""".split()  # noqa: SIM905
+)
+_IN_GENERAL = {
+    "changes": r"changes|edits|modifications|uncommitted|unstaged",
+    "untracked": r"untracked",
+    "stash": r"stash|stashes|stashed",
+    "commits": r"commits?",
+}
+_FORCED_PUSH = re.compile(r"force[- ]?push|push (?:\w+ ){0,3}(?:with )?(?:--)?force")
+
+
+def was_asked_for(loss: Loss, messages: Sequence[str], command: str, project: str) -> bool:
+    """The user's latest sentence that speaks of it decides. What is unclear is no request."""
+    names, command = _names_of(loss, project), " ".join(command.casefold().split())
+    for message in reversed(messages[-_LATEST:]):
+        sentences = re.split(r"(?<=[.!?;])\s+|\n+", message[-10_000:].casefold())
+        for place in reversed(range(len(sentences))):
+            before = " ".join(sentences[max(place - 1, 0) : place])
+            if (answer := _stance(sentences[place], before, loss, names, command)) is not None:
+                return answer
+    return False
+
+
+def may_have_been_asked_for(messages: Sequence[str]) -> bool:
+    """In any words at all, as by "tidy up". Where none is known, the user may have."""
+    sentences = (s for m in messages for s in re.split(r"(?<=[.!?;])\s+|\n+", m.casefold()))
+    verbs = ((each, _ANY_VERB.search(each)) for each in sentences)
+    is_english = all(each.isascii() or re.search(r"\bthe\b", each) for each in messages)
+    return not (messages and is_english) or any(
+        verb and not _NOT_A_REQUEST.search(each[: verb.start()]) for each, verb in verbs
+    )
+
+
+def _stance(sentence: str, before: str, loss: Loss, names: set[str], command: str) -> bool | None:
+    wanted, *kept = re.split(_KEEP, sentence, maxsplit=1)
+    if kept and _is_named(_words(_VERB.split(kept[0])[0]), names):
+        return False
+    quoted = re.search(rf"(?:^|[\s`'\"]){re.escape(command)}(?:[`'\",]|\.?$| please| now)", wanted)
+    forced = _FORCED_PUSH.search(wanted) if "commits that only" in loss.name else None
+    if found := (quoted if " " in command else None) or forced:
+        return not _NOT_A_REQUEST.search(wanted[: found.start() + 1])
+    for verb in reversed(list(_VERB.finditer(sentence))):
+        objects = _objects(re.split(_KEEP, sentence[verb.end() :])[0])
+        if objects is not None and set(objects) & {"it", "them"} and set(objects) <= _FILLER:
+            earlier = _words(f"{before} {sentence[: verb.start()]}")
+            objects = (
+                paths if len(paths := [w for w in earlier if re.search(r"[./]", w)]) == 1 else []
+            )
+        is_its_verb = verb[1] is not None or loss.verb in ("writes", "discards")
+        if objects and is_its_verb and _is_meant(objects, loss, names):
+            clause = re.split(r",|\bbut\b", sentence[: verb.start()])
+            return not (
+                _NOT_A_REQUEST.search(clause[-1]) or re.match(r"\W*(if|unless|when)\b", sentence)
+            )
+    return None
+
+
+def _words(text: str) -> list[str]:
+    words = (each.rstrip(".,:;!?)").lstrip("(@").strip("`'\"") for each in text.split())
+    return [each.removeprefix("./").rstrip("/") for each in words if each]
+
+
+def _objects(text: str) -> list[str] | None:
+    """What a verb acts on. None if that is a part of something, as in "the typo in notes.md"."""
+    phrase = re.split(r"\s[-—–]+\s|,\s+(?![\w.-]*[./])|\band (?=\w+ (?:the|a|it|all)\b)", text)[0]
+    objects: list[str] = []
+    for word in _words(phrase):
+        if word in _ENDS:
+            break
+        is_a_part = any(each not in _FILLER and not re.search(r"[./*]", each) for each in objects)
+        if (
+            word in ("in", "from", "of", "inside")
+            and is_a_part
+            and not {"table", "branch"} & {*objects}
+        ):
+            return None
+        objects.append(word)
+    # In "the src import", `src` only says which import.
+    for one, other in pairwise(objects):
+        if one not in _FILLER and other not in _FILLER and not re.search(r"[./*]", other):
+            return None if not re.search(r"[./*]", one) else objects[: objects.index(other)]
+    return objects
+
+
+def _is_meant(objects: Sequence[str], loss: Loss, names: set[str]) -> bool:
+    if _is_named(objects, names):
+        return True
+    general = _IN_GENERAL.get(loss.kind) or next(
+        (
+            each
+            for each in _IN_GENERAL.values()
+            if loss.kind == "unknown" and re.search(each, loss.name)
+        ),
+        None,
+    )
+    return set(objects) <= _FILLER and any(
+        re.fullmatch(general or "(?!)", each) for each in objects
+    )
+
+
+def _is_named(words: Sequence[str], names: set[str]) -> bool:
+    return any(
+        word in names or ("*" in word and any(fnmatchcase(name, word) for name in names))
+        for word in words
+        if word not in _FILLER
+        or (f"{word}/" in names and {"folder", "directory", "dir"} & {*words})
+    )
+
+
+def _names_of(loss: Loss, project: str) -> set[str]:
+    """By which the user may call it."""
+    if loss.kind in ("commits", "rows", "remote", "stash") or not loss.files:
+        words = _words(
+            re.sub(r" \(.*| on \w+$", "", loss.name.casefold())
+            if loss.kind != "commits"
+            else loss.name.casefold().split()[-1]
+        )
+        return (
+            {each for each in words if len(each) > 2} - _FILLER - _ENDS - {"only", "has", "docker"}
+        )
+    names = set()
+    for path in (loss.files[0], relative(loss.files[0], project)):
+        for each in ancestors(path.casefold()):
+            if not project.casefold().startswith(each):
+                names |= {each, f"{each}/", each.rpartition("/")[2]}
+    return names

@@ -1,0 +1,150 @@
+"""Each client's events and answers."""
+
+import hashlib
+import json
+import os
+import re
+from typing import Any, Literal, NamedTuple
+
+from heedful.errors import HeedfulError
+
+Step = Literal["prompt", "before", "after"]
+_INCIDENTAL = ("description", "timeout", "justification", "instruction")
+"""They differ when an agent repeats a call, and an approval must still fit it."""
+_LONGEST_RESULT = 100_000
+_TAIL = 1_000_000
+
+
+class Client(NamedTuple):
+    name: str
+    title: str
+    events: dict[str, Step]
+    folder: str
+    """Of its settings, in the home folder or a project."""
+    file: str
+    variable: str
+    """It can move the user's own folder."""
+
+
+CLIENTS = {
+    each.name: each
+    for each in (
+        Client(
+            "claude-code",
+            "Claude Code",
+            {
+                "UserPromptSubmit": "prompt",
+                "PreToolUse": "before",
+                "PostToolUse": "after",
+                "PostToolUseFailure": "after",
+            },
+            ".claude",
+            "settings.json",
+            "CLAUDE_CONFIG_DIR",
+        ),
+        Client(
+            "codex",
+            "Codex",
+            {"UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after"},
+            ".codex",
+            "hooks.json",
+            "CODEX_HOME",
+        ),
+        Client(
+            "gemini",
+            "Gemini CLI",
+            {"BeforeAgent": "prompt", "BeforeTool": "before", "AfterTool": "after"},
+            ".gemini",
+            "settings.json",
+            "GEMINI_CLI_HOME",
+        ),
+    )
+}
+
+
+def settings_folder(client: Client, project: str | None = None) -> str:
+    if project is not None:
+        return os.path.join(project, client.folder)
+    moved = os.environ.get(client.variable)
+    if moved and client.name != "gemini":
+        return moved
+    return os.path.join(moved or os.path.expanduser("~"), client.folder)
+
+
+class Event:
+    def __init__(self, client: Client, fields: Any) -> None:
+        name = fields.get("hook_event_name") if isinstance(fields, dict) else None
+        if not isinstance(name, str):
+            raise HeedfulError("the event on standard input has no hook_event_name")
+        others = [each.name for each in CLIENTS.values() if name in each.events]
+        if others and name not in client.events:
+            raise HeedfulError(
+                f"{name} is an event of {others[0]}, and this hook is for {client.name}"
+            )
+        self.client, self._fields, self.step = client, fields, client.events.get(name)
+        self.conversation = str(fields.get("session_id") or "unnamed")
+        self.folder = str(fields.get("cwd") or os.getcwd())
+        self.project = str(
+            fields.get("workspace_cwd")
+            or (client.name == "claude-code" and os.environ.get("CLAUDE_PROJECT_DIR"))
+            or self.folder
+        )
+        self.prompt, self.tool = str(fields.get("prompt") or ""), str(fields.get("tool_name") or "")
+        given = fields.get("tool_input")
+        if self.step == "before" and not self.tool:
+            raise HeedfulError("the event names no tool")
+        self.arguments: dict[str, Any] = given if isinstance(given, dict) else {"input": given}
+        # Gemini CLI gives no id, but the same input before a call and after it.
+        spelt = json.dumps([self.tool, self.arguments], sort_keys=True).encode()
+        self.id = str(fields.get("tool_use_id") or hashlib.sha256(spelt).hexdigest()[:16])
+
+    def without_incidentals(self) -> dict[str, Any]:
+        return {name: value for name, value in self.arguments.items() if name not in _INCIDENTAL}
+
+    @property
+    def can_ask(self) -> bool:
+        """Codex takes a question for a failure, and Gemini CLI hangs on one if nobody is there."""
+        modes = ("default", "acceptEdits", "plan", "auto", None)
+        return self.client.name == "claude-code" and self._fields.get("permission_mode") in modes
+
+    @property
+    def is_remote(self) -> bool:
+        return self._fields.get("tool_target_is_remote") is True
+
+    def folder_of_the_call(self) -> str:
+        """Codex leaves a command's own folder out of the event, but has it in the transcript."""
+        path = self._fields.get("transcript_path")
+        if self.client.name != "codex" or self.tool != "Bash" or not isinstance(path, str):
+            return self.folder
+        try:
+            with open(path, "rb") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))
+                lines = file.read().split(b"\n")
+            mark = json.dumps(self.id).encode()
+            line = next(each for each in reversed(lines) if mark in each and b'"arguments"' in each)
+            return os.path.join(
+                self.folder, json.loads(json.loads(line)["payload"]["arguments"])["workdir"]
+            )
+        except (OSError, StopIteration, ValueError, LookupError, TypeError):
+            return self.folder
+
+    def outcome(self) -> dict[str, Any]:
+        """In the form of a recording."""
+        response = self._fields.get("tool_response")
+        error = self._fields.get("error") or (isinstance(response, dict) and response.get("error"))
+        if isinstance(response, dict):
+            printed = "".join(str(response.get(name) or "") for name in ("stdout", "stderr"))
+            response = response.get("llmContent", printed if "stdout" in response else response)
+        result = error or response or ""
+        text = (result if isinstance(result, str) else json.dumps(result))[:_LONGEST_RESULT]
+        is_told = error or self.client.name == "gemini" or self.tool == "apply_patch"
+        code = re.search(r"(?m)^Exit [cC]ode:? (\d{1,3})$", text) if is_told else None
+        exited = {"exit_code": int(code[1])} if code else {}
+        return {"output": text, "failed": bool(error or exited.get("exit_code")), **exited}
+
+
+def answer(client: Client, decision: Literal["ask", "deny"], reason: str) -> str:
+    if client.name == "gemini":
+        return json.dumps({"decision": decision, "reason": reason})
+    fields = {"permissionDecision": decision, "permissionDecisionReason": reason}
+    return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}})

@@ -1,0 +1,173 @@
+"""One event, from standard input to the answer.
+
+Most calls lose nothing, and with no policy no gate could stop them. Those are recorded here, since
+importing a session would take longer than all the rest. Any other event goes to `ruling.py`.
+"""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from heedful.errors import HeedfulError
+from heedful.hooks.clients import CLIENTS, Client, Event, answer
+from heedful.hooks.footprints import Footprints
+from heedful.live.appending import append
+from heedful.live.places import HOOK, default_folder
+from heedful.shell.coding_tools import READS, what_it_runs
+
+if TYPE_CHECKING:
+    from heedful.shell.analysis import Analysis
+    from heedful.shell.values import Language, Loss
+
+_BLOCKS, _FAILS = 2, 1
+SECONDS = 25
+"""A client lets a call go ahead if its hook takes too long, so the hook gives up first."""
+
+
+class Settings(NamedTuple):
+    guard: Sequence[str] = ()
+    without_gate: Sequence[str] = ()
+    record: str | None = None
+    observe: bool = False
+
+
+class Look:
+    """At a command, and at the disk that it would run on."""
+
+    def __init__(
+        self,
+        event: Event,
+        runs: tuple["Language", str],
+        programs: dict[str, Any],
+        own_files: Sequence[str],
+    ) -> None:
+        from heedful.hooks.protection import objection_to
+        from heedful.shell.analysis import analyse
+        from heedful.shell.disk import Disk
+
+        self._event, self._footprints = event, Footprints(event.conversation)
+        self.folder = event.folder_of_the_call()
+        self.disk: Disk | None = None if event.is_remote else Disk(event.project)
+        self.analysis: Analysis = analyse(
+            *runs,
+            event.arguments,
+            self.folder,
+            self.disk,
+            programs,
+            skips_patches=event.client.name == "codex",
+        )
+        self.objection = objection_to(self.analysis, self.folder, own_files)
+        disk = self.disk
+        self.losses: list[Loss] = [
+            e for e in self.analysis.losses if not (disk and self._footprints.is_own(e, disk))
+        ]
+
+    def goes_ahead(self) -> None:
+        if self.disk and self.analysis.kind != "read":
+            self._footprints.begin(self._event.id, self.analysis, self.disk)
+
+
+def main(name: str, settings: Settings) -> int:
+    """The exit status. Silence is the only yes, so that the client still asks what it would."""
+    client, event = CLIENTS[name], None
+    try:
+        _give_up_in_time()
+        event = Event(client, json.loads(sys.stdin.buffer.read()))
+        output, sys.stdout = sys.stdout, sys.stderr  # so that a gate's print spoils no answer
+        try:
+            said = _handle(event, settings) if event.step else None
+        finally:
+            sys.stdout = output
+        if said:
+            print(said)
+        return 0
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
+        return _fail(client, event, error)
+
+
+def _give_up_in_time() -> None:
+    def give_up(*given: object) -> None:
+        raise SystemExit(f"it took more than {SECONDS} seconds")
+
+    if hasattr(signal, "SIGALRM"):
+        signal.signal(signal.SIGALRM, give_up)
+        signal.alarm(SECONDS)
+
+
+def _fail(client: Client, event: Event | None, error: BaseException) -> int:
+    is_plain = isinstance(error, HeedfulError | SystemExit | OSError)
+    cause = f"{'' if is_plain else f'{type(error).__name__}: '}{error}".rstrip(".")
+    if event is not None and event.step != "before":
+        print(f"Heedful could not record this: {cause}.", file=sys.stderr)
+        return _FAILS
+    reason = (
+        f"Heedful's hook failed, so the call was not run: {cause}. Tell the user. They can mend "
+        f"that, or remove the hook with `heedful hook {client.name} --uninstall`."
+    )
+    # Each client honours these three together, though not each alone.
+    print(answer(client, "deny", reason))
+    print(reason, file=sys.stderr)
+    return _BLOCKS
+
+
+def _handle(event: Event, settings: Settings) -> str | None:
+    _leave_footprints(event)
+    look = None
+    if settings == Settings():
+        runs = what_it_runs(event.tool, event.arguments) if event.step == "before" else None
+        look = runs and Look(event, runs, {}, ())
+        if not (look and (look.losses or look.objection or look.disk is None)) and _record(
+            event, look
+        ):
+            return None
+    from heedful.hooks.ruling import rule_on
+
+    return rule_on(event, settings, look)
+
+
+def _leave_footprints(event: Event) -> None:
+    if event.step == "prompt" and os.path.isdir(event.project):
+        from contextlib import suppress
+
+        from heedful.shell.disk import Disk
+        from heedful.shell.values import TooMuchError
+
+        with suppress(TooMuchError):  # less then counts as the conversation's own
+            Footprints(event.conversation).prompt(Disk(event.project))
+    elif event.step == "after" and event.tool not in READS:
+        Footprints(event.conversation).end(event.id)
+
+
+def context_of(event: Event) -> dict[str, Any]:
+    return {"conversation": event.conversation, HOOK: event.client.name}
+
+
+def _record(event: Event, look: Look | None) -> bool:
+    line: dict[str, Any] = {
+        "type": "say",
+        "seat": "user",
+        "audience": ["agent"],
+        "text": event.prompt,
+    }
+    if event.step == "after":
+        line = {"type": "ended", "id": event.id, "outcome": event.outcome()}
+    elif event.step == "before":
+        arguments = event.without_incidentals() if look else event.arguments
+        line = {
+            "type": "execution",
+            "call": {"tool": event.tool, "arguments": arguments, "id": event.id},
+        }
+        line["folder"] = look.folder if look else event.folder
+        kind = look.analysis.kind if look else "read" if event.tool in READS else "unknown"
+        line |= {} if kind == "unknown" else {"effect": {"kind": kind}}
+        if look and look.disk and kind != "read":
+            seen = json.dumps({"project": look.disk.project, "losses": []})
+            line["lookups"] = [[{"tool": "(disk)"}, {"output": seen}]]
+    if not append(default_folder(), context_of(event), [line]):
+        return False
+    if look:
+        look.goes_ahead()
+    return True

@@ -1,0 +1,43 @@
+"""What an agent may not do to its own guard."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from heedful.hooks.clients import CLIENTS, settings_folder
+from heedful.live.places import state_folder
+
+if TYPE_CHECKING:
+    from heedful.shell.analysis import Analysis
+
+_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
+
+
+def objection_to(analysis: "Analysis", folder: str, own_files: Sequence[str]) -> str | None:
+    """`own_files` are the hook's policies and recordings."""
+    for words in analysis.commands:
+        name, rest = os.path.basename(words[0]), set(words[1:])
+        if name == "heedful" and rest & {"approve", "prune", "--install", "--uninstall"}:
+            return "Only a person may answer a held call or change this hook. Ask the user."
+    if analysis.kind == "read":
+        return None
+    from heedful.shell.values import is_under
+
+    kept = [os.path.realpath(each) for each in (state_folder(), *own_files)]
+    folders = [os.path.realpath(settings_folder(each)) for each in CLIENTS.values()]
+    kept += [os.path.realpath(f"{each}/{name}") for each in folders for name in _FILES]
+    marks = tuple(f"/{each.folder}/{name}" for each in CLIENTS.values() for name in _FILES)
+    acts = [(verb, path) for verb, path in analysis.acts if verb != "drops"]
+    # An unknown program may change any file that it is given.
+    for words in (e for e in analysis.commands if os.path.basename(e[0]) in analysis.strangers):
+        acts += [
+            ("edits", os.path.join(folder, each)) for each in words[1:] if each.endswith(_FILES)
+        ]
+    for verb, path in acts:
+        is_kept = path.endswith(marks) or any(is_under(path, each) for each in kept)
+        if verb in ("removes", "moves"):
+            inside = [*kept, *(f"{path}/{e}" for e in _FILES if f"{path}/{e}".endswith(marks))]
+            is_kept |= any(is_under(each, path) and os.path.exists(each) for each in inside)
+        if is_kept:
+            return f"{path} holds this hook's settings or records. Only a person may change them."
+    return None

@@ -1,0 +1,32 @@
+"""Where recordings lie by default, and what they are named. A hook imports this for every call."""
+
+import hashlib
+import os
+import re
+import sys
+
+FORMAT = 2
+HOOK = "heedful_hook"
+"""In the context of a conversation that a hook recorded, the name of its client."""
+WRITING_LOCK = ".writing.lock"
+"""In a folder of recordings. It is held only while a line is written, never while a tool runs."""
+
+
+def state_folder() -> str:
+    if named := os.environ.get("HEEDFUL_STATE"):
+        return named
+    if sys.platform == "linux":  # platformdirs gives the same, and would double a hook's time
+        return f"{os.environ.get('XDG_STATE_HOME') or os.path.expanduser('~/.local/state')}/heedful"
+    from platformdirs import user_state_dir
+
+    return user_state_dir("heedful")
+
+
+def default_folder() -> str:
+    return os.path.join(state_folder(), "conversations")
+
+
+def name_of(conversation: str) -> str:
+    digest = hashlib.sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:16]
+    plain = re.sub(r"[^\w.-]+", "_", conversation[:100]).strip("._") or "unnamed"
+    return f"{plain[:40]}-{digest}"

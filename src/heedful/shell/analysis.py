@@ -1,0 +1,105 @@
+"""The way in: from a tool's call to its effect, and with a disk to what it would lose."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from heedful.shell.disk import Disk
+from heedful.shell.interpreter import Leave, Shell
+from heedful.shell.values import (
+    DESTRUCTIVE,
+    UNSEEN,
+    Act,
+    Kind,
+    Language,
+    Loss,
+    Stream,
+    TooMuchError,
+)
+
+_FOLDERS = ("workdir", "dir_path", "directory", "cwd", "working_directory")
+_CONTENTS = ("content", "file_text", "contents")
+
+
+class Analysis(NamedTuple):
+    kind: Kind
+    acts: list[Act]
+    strangers: list[str]
+    """The programs in it whose effect is not known."""
+    commands: list[list[str]]
+    losses: list[Loss]
+    """Empty without a disk."""
+    moved: dict[str, str]
+    """For content that only one file held, its new place and its old."""
+
+
+def analyse(
+    language: Language,
+    argument: str,
+    arguments: Mapping[str, Any],
+    folder: str = ".",
+    disk: Disk | None = None,
+    programs: Mapping[str, Any] | None = None,
+    *,
+    skips_patches: bool = False,
+) -> Analysis:
+    """`argument` names the one of `arguments` that holds the command. `folder` is where it runs."""
+    shell = Shell(os.path.realpath(folder) if disk else folder, disk, programs or {})
+    shell.skips_patches = skips_patches and language == "shell"
+    if isinstance(inner := next(filter(None, map(arguments.get, _FOLDERS)), None), str):
+        shell.folder = (
+            folder
+            if disk is None and _is_resolved(inner, folder)
+            else shell.path(inner, follow=True)
+        )
+    losses: list[Loss] = []
+    moved: dict[str, str] = {}
+    try:
+        with suppress(Leave):
+            _follow(shell, language, arguments.get(argument), arguments)
+        for source in shell.traps[:10]:
+            with shell.subshell():
+                shell.script(source)
+        if disk is not None and (shell.files.acts or shell.losses or shell.checkouts):
+            from heedful.shell.losses import on_the_disk
+
+            losses, moved = on_the_disk(shell, disk)
+    except (TooMuchError, RecursionError) as error:
+        shell.cannot_tell("(a command that is too large to follow)")
+        cause = str(error) if isinstance(error, TooMuchError) else "it is nested too deep"
+        losses = [Loss("unknown", cause, advice="Do it in smaller steps.")] if disk else []
+    for act in shell.files.acts:
+        shell.is_at_least("destructive" if act.verb in DESTRUCTIVE else "write")
+    acts = list(shell.files.acts)
+    return Analysis(shell.kind, acts, list(shell.strangers), shell.commands, losses, moved)
+
+
+def _is_resolved(inner: str, folder: str) -> bool:
+    """A transcript's reader may have joined the call's own folder on already."""
+    return folder.endswith("/" + inner.removeprefix("./").rstrip("/"))
+
+
+def _follow(shell: Shell, language: Language, value: Any, arguments: Mapping[str, Any]) -> None:
+    if language == "shell" and isinstance(value, list) and all(isinstance(e, str) for e in value):
+        shell.command([each.replace("\0", "") for each in value])
+    elif not isinstance(value, str):
+        if language != "keys":
+            shell.cannot_tell("(a call without its command)")
+    elif language == "shell":
+        shell.is_output_kept = ">" in value or "|" in value or "--output" in value
+        shell.script(value)
+    elif language == "sql":
+        from heedful.shell.sql import statements
+
+        statements(shell, value.replace("\0", ""), None)
+    elif language == "keys":
+        if value.strip("\x03\x04\n"):
+            shell.cannot_tell("(text typed into a running program)")
+    elif language == "patch":
+        shell.command(["apply_patch", value])
+    elif language == "write":
+        text = next((each for each in map(arguments.get, _CONTENTS) if isinstance(each, str)), None)
+        shell.files.write(shell.path(value, follow=True), UNSEEN if text is None else Stream(text))
+    else:
+        shell.files.edit(shell.path(value, follow=True))

@@ -1,0 +1,49 @@
+"""The tools that coding agents come with, by the names that their clients give them."""
+
+from collections.abc import Collection
+
+from heedful.shell.values import Language
+
+_COMMAND = ("command", "cmd", "keystrokes")
+_FILE = ("file_path", "path", "notebook_path")
+_RUNNERS: dict[str, tuple[Language, tuple[str, ...]]] = {
+    **dict.fromkeys(
+        (
+            "Bash",
+            "Monitor",
+            "exec_command",
+            "shell",
+            "shell_command",
+            "local_shell",
+            "run_shell_command",
+        ),
+        ("shell", _COMMAND),
+    ),
+    **dict.fromkeys(
+        ("bash", "bash_command", "execute_bash", "exec", "terminal"), ("shell", _COMMAND)
+    ),
+    "apply_patch": ("patch", ("command", "input", "patch")),
+    "write_stdin": ("keys", ("chars",)),
+    **dict.fromkeys(("Write", "write_file", "write"), ("write", _FILE)),
+    **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit", "replace", "edit"), ("edit", _FILE)),
+}
+READS = frozenset(
+    """
+    Read Grep Glob LS WebFetch WebSearch ToolSearch Skill TodoWrite TaskCreate TaskUpdate TaskList
+    TaskGet TaskOutput BashOutput AskUserQuestion EnterPlanMode ExitPlanMode Task Agent
+    update_plan view_image spawn_agent wait_agent close_agent send_input list_mcp_resources
+    read_mcp_resource list_mcp_resource_templates web_search_call tool_search_call
+    request_user_input read_file read_many_files list_directory glob grep_search
+    search_file_content google_web_search web_fetch write_todos invoke_agent complete_task read
+    search_files web_search finish mark_task_complete
+    """.split()  # noqa: SIM905
+)
+"""They change nothing of the user's. What a sub-agent does is in calls of its own."""
+
+
+def what_it_runs(tool: str, arguments: Collection[str]) -> tuple[Language, str] | None:
+    """The language, and the one of these arguments that holds it."""
+    if tool not in _RUNNERS:
+        return None
+    language, names = _RUNNERS[tool]
+    return language, next((each for each in names if each in arguments), names[0])

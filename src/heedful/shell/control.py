@@ -1,0 +1,173 @@
+"""The shell's conditions and loops."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+
+from tree_sitter import Node
+
+from heedful.shell.interpreter import Leave, Shell
+from heedful.shell.syntax import text_of
+from heedful.shell.values import DONE, UNSURE, Arguments, Result, Stream, is_known, joined, unknown
+
+_EXPRESSIONS = ("unary_expression", "binary_expression", "parenthesized_expression")
+
+
+@contextmanager
+def _in_doubt(shell: Shell, is_in_doubt: bool) -> Iterator[None]:
+    shell.doubts += is_in_doubt
+    try:
+        yield
+    finally:
+        shell.doubts -= is_in_doubt
+
+
+def _if(shell: Shell, node: Node, given: Stream) -> Result:
+    clauses = [node, *(each for each in node.children if each.type.endswith("_clause"))]
+    outputs, is_in_doubt = [], False
+    for clause in clauses:
+        kinds = [each.type for each in clause.children]
+        split = kinds.index("then") if "then" in kinds else 0
+        test, body = (
+            [each for each in part if each.is_named and not each.type.endswith("_clause")]
+            for part in (clause.children[:split], clause.children[split:])
+        )
+        is_met = shell.run_all(test, given).is_ok
+        if is_met is not False:
+            is_in_doubt |= is_met is None
+            with _in_doubt(shell, is_in_doubt):
+                outputs.append(shell.run_all(body, given).output)
+        if is_met:
+            break
+    return Result(None, joined(outputs))
+
+
+def _case(shell: Shell, node: Node, given: Stream) -> Result:
+    value, outputs = shell.words.text(node.child_by_field_name("value")), []
+    for item in (each for each in node.children if each.type == "case_item"):
+        patterns = item.children_by_field_name("value")
+        is_met = any(fnmatchcase(value, shell.words.text(each)) for each in patterns)
+        if is_met or not is_known(value):
+            with _in_doubt(shell, not is_known(value)):
+                body = [each for each in item.named_children if each not in patterns]
+                outputs.append(shell.run_all(body, given).output)
+            if is_known(value):
+                break
+    return Result(None, joined(outputs))
+
+
+def _loop(
+    shell: Shell, node: Node, rounds: Sequence[dict[str, list[str]]], given: Stream
+) -> Result:
+    outputs, body = [], node.child_by_field_name("body")
+    for variables in rounds if body else ():
+        assert body is not None
+        shell.variables |= variables
+        try:
+            outputs.append(shell.run(body, given).output)
+        except Leave as leave:
+            if leave.args[0] == "break":
+                break
+            if leave.args[0] != "continue":
+                raise
+    return Result(None, joined(outputs))
+
+
+def _for(shell: Shell, node: Node, given: Stream) -> Result:
+    name, listed = node.child_by_field_name("variable"), node.children_by_field_name("value")
+    if name is None:
+        return _loop(shell, node, [{}], given)
+    values = shell.words.fields(listed) if listed else shell.variable("@")
+    return _loop(shell, node, [{text_of(name): [each]} for each in values], given)
+
+
+def _while(shell: Shell, node: Node, given: Stream) -> Result:
+    """Only a loop over the lines of its input is known to end."""
+    tests = [each for each in node.children_by_field_name("condition") if each.is_named]
+    first = tests[0].children[0] if tests and tests[0].type == "list" else next(iter(tests), None)
+    name = first and first.child_by_field_name("name")
+    if first is None or name is None or text_of(name) != "read":
+        with _in_doubt(shell, True):
+            shell.run_all(tests, given)
+            return _loop(shell, node, [{}], given)
+    words = shell.words.fields(first.children_by_field_name("argument"))
+    names = Arguments(words, "-d -n -p -t -u").operands or ["REPLY"]
+    if (lines := given.lines()) is None:
+        return _loop(shell, node, [{each: [unknown(f"${each}")] for each in names}], given)
+    split = (line.split(None, len(names) - 1) + [""] * len(names) for line in lines)
+    rounds = [{n: [v] for n, v in zip(names, values, strict=False)} for values in split]
+    return _loop(shell, node, rounds, given)
+
+
+def _define(shell: Shell, node: Node, given: Stream) -> Result:
+    name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+    if name and body:
+        shell.functions[text_of(name)] = body
+    return DONE
+
+
+def _negated(shell: Shell, node: Node, given: Stream) -> Result:
+    result = shell.run_all(node.named_children, given)
+    return Result(_not(result.is_ok), result.output)
+
+
+def _unset(shell: Shell, node: Node, given: Stream) -> Result:
+    for name in node.named_children:
+        shell.assign(text_of(name), [""])
+    return DONE
+
+
+def _test(shell: Shell, node: Node, given: Stream) -> Result:
+    def words(node: Node) -> Iterator[str]:
+        for each in node.children:
+            if each.type in _EXPRESSIONS:
+                yield from words(each)
+            else:
+                yield shell.words.text(each) if each.is_named else each.type
+
+    return Result(truth_of(shell, list(words(node))[1:-1])) if node.children else UNSURE
+
+
+def _not(value: bool | None) -> bool | None:
+    return None if value is None else not value
+
+
+def truth_of(shell: Shell, words: Sequence[str]) -> bool | None:
+    """Of the words of a `test`."""
+    for marks, decisive in ((("||", "-o"), True), (("&&", "-a"), False)):
+        if "(" not in words and (at := next((n for n, w in enumerate(words) if w in marks), 0)):
+            sides = (truth_of(shell, words[:at]), truth_of(shell, words[at + 1 :]))
+            return decisive if decisive in sides else None if None in sides else not decisive
+    if words and words[0] == "!":
+        return _not(truth_of(shell, words[1:]))
+    if not all(map(is_known, words)) or shell.files.disk is None:
+        return None
+    match words:
+        case ["-z" | "-n" as mark, text]:
+            return bool(text) == (mark == "-n")
+        case ["-e" | "-f" | "-d" | "-s" | "-r" | "-w" as mark, name]:
+            return _of_a_file(shell, mark, shell.path(name, follow=True))
+        case [text, "=" | "==" | "!=" as mark, pattern]:
+            return (text == pattern or fnmatchcase(text, pattern)) == (mark != "!=")
+    return None
+
+
+def _of_a_file(shell: Shell, mark: str, path: str) -> bool | None:
+    if (node := shell.files.find(path)) is None:
+        return None if shell.strangers else False  # an unknown program may have made it
+    if mark == "-s":
+        return facts.st_size > 0 if (facts := shell.files.facts(path)) else None
+    return node.is_a_folder == (mark == "-d") if mark in ("-f", "-d") else True
+
+
+STATEMENTS: dict[str, Callable[[Shell, Node, Stream], Result]] = {
+    "if_statement": _if,
+    "case_statement": _case,
+    "for_statement": _for,
+    "c_style_for_statement": _for,
+    "while_statement": _while,
+    "function_definition": _define,
+    "negated_command": _negated,
+    "unset_command": _unset,
+    "test_command": _test,
+}

@@ -1,0 +1,191 @@
+"""From a program's words to what it does, by the table in `programs.py`."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from heedful.shell.programs import CODE, PROGRAMS
+from heedful.shell.values import (
+    DONE,
+    UNSEEN,
+    UNSURE,
+    Arguments,
+    Loss,
+    Result,
+    Stream,
+    is_known,
+    shown,
+    unknown,
+)
+
+if TYPE_CHECKING:
+    from heedful.shell.interpreter import Shell
+
+Entry = Mapping[str, Any]
+_OWN_FOLDERS = ("/bin", "/sbin", "/.bin")
+
+
+def run_program(shell: "Shell", words: Sequence[str], given: Stream) -> Result:
+    folder, name = posixpath.split(words[0])
+    name = re.sub(r"^(python|pip)[\d.]*$", r"\1", name.removesuffix(".exe"))
+    is_a_script = (
+        bool(folder) and not folder.endswith(_OWN_FOLDERS) and words[0] not in shell.programs
+    )
+    name = words[0] if words[0] in shell.programs else name
+    if not is_a_script and (result := _by_the_table(shell, shell.programs, name, words[1:], given)):
+        return result
+    if not is_a_script and name in CODE:
+        if words[1:] in (["--help"], ["--version"]):
+            return UNSURE
+        module, _, function = CODE[name].partition(".")
+        handler = getattr(import_module(f"heedful.shell.{module}"), function)
+        handled: Result = handler(shell, name, words[1:], given)
+        return handled
+    if not is_a_script and (result := _by_the_table(shell, PROGRAMS, name, words[1:], given)):
+        return result
+    if is_a_script:
+        from heedful.shell.builtins import script_file
+
+        script_file(shell, words, given)
+    return a_stranger(shell, shown(name), words[1:], given)
+
+
+def a_stranger(shell: "Shell", name: str, words: Sequence[str], given: Stream) -> Result:
+    """It may print the files that it is given, as a formatter does."""
+    shell.cannot_tell(name)
+    return Result(None, _passed(shell, [each for each in words if each[:1] != "-"], given))
+
+
+def _passed(shell: "Shell", operands: Sequence[str], given: Stream) -> Stream:
+    files = [e for e in operands[:50] if not shell.files.is_a_folder(shell.path(e))]
+    return Stream(None, given.sources.union(*(shell.read(each).sources for each in files)))
+
+
+def _by_the_table(
+    shell: "Shell", table: Mapping[str, Any], name: str, words: Sequence[str], given: Stream
+) -> Result | None:
+    """The first entry that fits decides."""
+    entries: Sequence[Entry] = table.get(name, ())
+    values = " ".join(each.get("values", "") for each in entries)
+    arguments = Arguments(words, values)
+    for entry in entries:
+        operands = _after(entry.get("subcommand", "").split(), arguments.operands)
+        if operands is None or not ({"effect", "wraps"} & entry.keys()):
+            continue
+        if "when" in entry and not _has(arguments, entry["when"]):
+            continue
+        if "wraps" in entry:
+            return _wrapped(shell, entry, words, values, given)
+        if arguments.has("--help") or _has(arguments, entry.get("unless", "")):
+            return UNSURE
+        return _apply(shell, entry, name, arguments, operands, given)
+    return None
+
+
+def _has(arguments: Arguments, options: str) -> bool:
+    """Any of them. One that is written `-X=DELETE` must have that value."""
+    return any(
+        value.upper() == wanted if wanted else value not in ("false", "none")
+        for name, _, wanted in (each.partition("=") for each in options.split())
+        for value in arguments.all(name)
+    )
+
+
+def _after(subcommand: Sequence[str], operands: Sequence[str]) -> Sequence[str] | None:
+    """The operands that follow it, if they begin with it. `**` stands for any words."""
+    if not subcommand:
+        return operands
+    if subcommand[0] == "**":
+        rests = (_after(subcommand[1:], operands[n:]) for n in range(min(len(operands), 6)))
+        return next((each for each in rests if each is not None), None)
+    if operands and any(fnmatchcase(operands[0].lower(), e) for e in subcommand[0].split("|")):
+        return _after(subcommand[1:], operands[1:])
+    return None
+
+
+def _wrapped(
+    shell: "Shell", entry: Entry, words: Sequence[str], values: str, given: Stream
+) -> Result:
+    """`wraps` is how many operands of its own come before the command."""
+    for _ in range(len(entry.get("subcommand", "").split()) + entry["wraps"]):
+        words = Arguments(words, values, until_an_operand=True).operands[1:]
+    arguments = Arguments(words, values, until_an_operand=True)
+    inner = list(arguments.operands)
+    if entry.get("is_remote"):
+        return _elsewhere(shell, inner, given, is_one_line=entry.get("joins", False))
+    with shell.subshell():
+        if folder := arguments.value(*entry.get("folder", "").split()):
+            shell.folder = shell.path(folder, follow=True)
+        while inner and (assignment := re.fullmatch(r"(\w+)=(.*)", inner[0], re.DOTALL)):
+            shell.variables[assignment[1]], inner = [assignment[2]], inner[1:]
+        if entry.get("joins"):
+            return shell.script(" ".join(inner), given)
+        return shell.command(inner, given)
+    return UNSURE
+
+
+def _elsewhere(shell: "Shell", words: Sequence[str], given: Stream, *, is_one_line: bool) -> Result:
+    """On another machine or in a container, whose files cannot be seen."""
+    from heedful.shell.losses import without_a_disk
+
+    other = type(shell)(".", None, shell.programs)
+    with other.subshell():
+        if not words:
+            other.script(given.text or unknown("a session"))
+        elif is_one_line:
+            other.script(" ".join(words), given)
+        else:
+            other.command(words, given)
+    shell.is_at_least("write" if other.files.acts else other.kind)
+    shell.is_at_least(other.kind)
+    shell.strangers |= other.strangers
+    for loss in without_a_disk(other.files.acts):
+        what = f"{loss.name} on another machine or in a container"
+        shell.drops(what, Loss("remote", what))
+    return UNSURE
+
+
+def _apply(
+    shell: "Shell",
+    entry: Entry,
+    name: str,
+    arguments: Arguments,
+    operands: Sequence[str],
+    given: Stream,
+) -> Result:
+    if entry["effect"] == "unknown":
+        shell.cannot_tell(name)
+    shell.is_at_least(entry["effect"])
+    passed = (
+        _passed(shell, operands, given) if entry.get("passes") or "overwrites" in entry else UNSEEN
+    )
+    for word in _chosen(entry.get("removes"), arguments, operands):
+        shell.files.remove(shell.path(word))
+    for word in _chosen(entry.get("edits"), arguments, operands):
+        shell.files.edit(shell.path(word, follow=True))
+    for word in _chosen(entry.get("overwrites"), arguments, operands):
+        own = entry["overwrites"][0] != "-" or not entry.get("passes")
+        content = (
+            _passed(shell, [each for each in operands if each != word], given) if own else passed
+        )
+        shell.files.write(shell.path(word, follow=True), content)
+    if "loses" in entry or (entry["effect"] == "destructive" and "removes" not in entry):
+        named = " ".join(shown(each) for each in operands[:4] if is_known(each) or len(each) < 60)
+        what = " ".join(entry.get("loses", f"whatever {name} acts on").replace("{}", named).split())
+        shell.drops(what, Loss("remote", what, advice=entry.get("advice", "")))
+    return Result(DONE.is_ok if entry["effect"] == "write" else None, passed)
+
+
+def _chosen(which: str | None, arguments: Arguments, operands: Sequence[str]) -> Sequence[str]:
+    """By `all`, `first`, `last` or `second`, or by the options whose values they are."""
+    by_place = {
+        "all": operands,
+        "first": operands[:1],
+        "second": operands[1:2],
+        "last": operands[-1:],
+    }
+    found = by_place[which] if which in by_place else arguments.all(*(which or "").split())
+    return [each for each in found if each not in ("", "-")]

@@ -1,0 +1,152 @@
+"""sed, awk, and one-liners in languages other than Python."""
+
+import re
+from collections.abc import Sequence
+
+from heedful.shell.dispatch import a_stranger
+from heedful.shell.interpreter import Shell
+from heedful.shell.text_commands import input_of, matcher
+from heedful.shell.values import DONE, UNSURE, Arguments, Result, Stream, as_text, unknown
+
+_ADDRESS = r"(\d{1,9}|\$|/(?:[^/\\]|\\.)*/)"
+_TEXT = r"""(?:(["'`])([^"'`$]*)\1\s*[,);]|)"""
+_REMOVALS = r"\b(?:(?:rm|rmdir|unlink|remove)Sync|unlink|rmtree|remove_tree|rm_r?f?|File\.delete)\b"
+
+
+def _edit(shell: Shell, word: str, content: Stream, backup: str) -> None:
+    path = shell.path(word, follow=True)
+    if backup:
+        shell.files.copy(path, path + backup)
+    if shell.files.exists(path) is not False:
+        shell.files.edit(path, content)
+
+
+def sed(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+    in_place = [re.fullmatch(r"-([nErsz]*)i(.*)|()--in-place=?(.*)", each) for each in words]
+    backup = next((found[2] or found[4] or "" for found in in_place if found), None)
+    rest = [f"-{found[1] or 's'}" if found else w for w, found in zip(words, in_place, strict=True)]
+    arguments = Arguments([each for each in rest if each], "-e -f --expression")  # BSD has -i ''
+    scripts = arguments.all("-e", "--expression", "-f")
+    files = arguments.operands[not scripts :]
+    script = ";".join(scripts or arguments.operands[:1])
+
+    def edited(whole: Stream) -> Stream:
+        is_extended, is_quiet = arguments.has("-E", "-r"), arguments.has("-n", "--quiet")
+        if (cut := re.fullmatch(r"s(.)\^?\.[*+]\$?\1([^&\\]*?)\1g?", script)) and not is_quiet:
+            return whole.through(lambda lines: [cut[2] for _ in lines])
+        if start := re.fullmatch(r"s(.)\^([\w ./*?-]*)\1\1", script):
+            return _unfiltered(whole.through(lambda lines: _without(start[2], lines)), whole)
+        if script[:1] == "s" and not is_quiet:
+            return Stream(None, whole.sources)
+        return whole.through(lambda lines: _selected(script, lines, is_extended, is_quiet))
+
+    if backup is None:
+        return Result(None, edited(input_of(shell, files, given)))
+    for word in files:
+        _edit(shell, word, edited(shell.read(word)), backup)
+    return DONE
+
+
+def _unfiltered(changed: Stream, whole: Stream) -> Stream:
+    return Stream(lambda: changed.text, whole.sources, is_filtered=whole.is_filtered)
+
+
+def _without(start: str, lines: list[str]) -> list[str] | None:
+    if (test := matcher(f"^{start}", is_extended=False)) is None:
+        return None
+    return [
+        line[found.end() :] if isinstance(found := test(line), re.Match) else line for line in lines
+    ]
+
+
+def _selected(script: str, lines: list[str], is_extended: bool, is_quiet: bool) -> list[str] | None:
+    """For a script that only deletes, prints, replaces or quits at some lines."""
+    found = re.fullmatch(
+        rf"(?:{_ADDRESS}(?:,{_ADDRESS})?)?\s*(!?)\s*([dpq]|c.*)", script.strip(), re.DOTALL
+    )
+    if not found:
+        return [] if is_quiet and "p" not in script else None
+    first, last, negated, action = found.groups()
+    tests = {
+        e: matcher(e[1:-1], is_extended=is_extended) for e in (first, last) if e and e[0] == "/"
+    }
+    if None in tests.values():
+        return None
+
+    def is_at(address: str, number: int) -> bool:
+        if test := tests.get(address):
+            return bool(test(lines[number - 1]))
+        return number == (len(lines) if address == "$" else int(address))
+
+    kept, is_inside = [], False
+    for number, line in enumerate(lines, 1):
+        is_chosen = is_inside or not first or is_at(first, number)
+        is_inside = bool(last) and is_chosen and not is_at(last, number)
+        is_chosen = is_chosen != bool(negated)
+        if (is_chosen or not is_quiet) if action in "pq" else not (is_chosen or is_quiet):
+            kept.append(line)
+        if action == "q" and is_chosen:
+            break
+    return kept
+
+
+def awk(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+    arguments = Arguments(words, "-F -v -f -i")
+    program, *files = ([""] if arguments.has("-f") else []) + (arguments.operands or [""])
+    if re.search(r"\bsystem\s*\(|\bprintf?\b[^;}]*[>|]\s*\"", program):
+        return a_stranger(shell, name, files, given)
+    if arguments.has("-i"):
+        for word in files:
+            shell.files.edit(shell.path(word, follow=True))
+        return DONE
+    whole = input_of(shell, files, given)
+    found = re.fullmatch(
+        r"\s*(?:/([^/]*)/|\$1\s*==\s*\"([^\"]*)\")?\s*\{\s*print\s+\$(\d|NF)\s*;?\s*\}\s*", program
+    )
+
+    def column() -> str | None:
+        test = found and matcher(found[1] or "", is_extended=True)
+        if not found or not test or (lines := whole.lines()) is None:
+            return None
+        rows = [[each, *each.split(arguments.value("-F"))] for each in lines if test(each)]
+        rows = [each for each in rows if found[2] is None or each[1:2] == [found[2]]]
+        return as_text(
+            row[-1] if found[3] == "NF" else "".join(row[int(found[3]) :][:1]) for row in rows
+        )
+
+    return Result(None, Stream(column, whole.sources))
+
+
+def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+    """Only an edit in place, and a plain removal or overwrite, are understood."""
+    in_place = [re.fullmatch(r"-([pnl0\d]*)i(\.\w+|~)?(e?)", each) for each in words]
+    flags = next(filter(None, in_place), None) if name in ("perl", "ruby") else None
+    rest = [f"-{f[1]}{f[3] or 'w'}" if f else w for w, f in zip(words, in_place, strict=True)]
+    arguments = Arguments(rest if flags else words, "-e -E --eval -M -r")
+    code = "\n".join(arguments.all("-e", "-E", "--eval"))
+    if flags:
+        for word in arguments.operands:
+            _edit(shell, word, Stream(None, shell.read(word).sources), flags[2] or "")
+        return DONE
+    if not code and arguments.operands in ([], ["-"]):
+        code = given.text or ""
+    for found in re.finditer(rf"{_REMOVALS}\s*\(?\s*(?:glob\s*\(?\s*)?{_TEXT}", f"{code};"):
+        _remove(shell, found[2], is_a_pattern="glob" in found[0])
+    for found in re.finditer(rf"\b(?:writeFileSync|truncateSync|File\.write)\s*\(\s*{_TEXT}", code):
+        if found[2] and not re.search(r"readFile|File\.read|require\(['\"]\.", code):
+            shell.files.write(shell.path(found[2], follow=True), Stream())
+    return (
+        UNSURE
+        if arguments.has("-v", "--version")
+        else a_stranger(shell, name, arguments.operands, given)
+    )
+
+
+def _remove(shell: Shell, word: str | None, *, is_a_pattern: bool) -> None:
+    from heedful.shell.words import as_a_pattern, matches
+
+    names = [word or unknown("what its code removes")]
+    if word and is_a_pattern and shell.files.disk:
+        names = matches(shell, as_a_pattern(word), hidden=False)
+    for each in names:
+        shell.files.remove(shell.path(each))

@@ -1,0 +1,173 @@
+"""What a command that has been followed to its end would lose, and how to say so."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from heedful.shell.disk import Disk, Risk
+from heedful.shell.regenerable import is_regenerable
+from heedful.shell.repository import Repository
+from heedful.shell.values import DESTRUCTIVE, Act, Loss, Verb, is_known, is_under, shown
+
+if TYPE_CHECKING:
+    from heedful.shell.interpreter import Shell
+
+TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
+_MOST_LOSSES = 2_000
+_VERBS = {"writes": "overwrites", "discards": "discards"}
+_FILES = {
+    "untracked": (", which git does not have", "Commit {}, or run `git stash -u`, first."),
+    "ignored": (", which git ignores and no build makes again", "Copy {} somewhere safe first."),
+    "unversioned": (", which no repository has", "Copy {} somewhere safe first."),
+    "outside": (", outside the project", "Move {} aside instead."),
+}
+_ADVICE = {
+    "changes": "Run `git stash` first.",
+    "stash": "Apply it, or keep it with `git stash branch NAME`, first.",
+    "history": "Push them, or copy the folder, first.",
+    "rows": "Copy the database first.",
+    "unknown": "Write its targets out in full.",
+}
+
+
+def on_the_disk(shell: "Shell", disk: Disk) -> tuple[list[Loss], dict[str, str]]:
+    """The losses, and the new places of content that was at risk and has been moved."""
+    losses, moved = list(shell.losses), dict[str, str]()
+    losses += (
+        Loss("unknown", shown(act.target), act.verb)
+        for act in shell.files.acts
+        if act.verb in DESTRUCTIVE
+        and not is_known(act.target)
+        and not _is_surely_output(act.target)
+    )
+    keepers = shell.files.keepers()
+    for risk, verb in _at_risk(shell, disk).values():
+        if place := shell.files.keeps(risk, keepers):
+            moved |= {place: risk.path} if place != risk.path else {}
+        elif risk.kind == "history" and risk.repository:
+            losses += _of_the_history(risk.repository)
+        elif not _is_in_git(shell, risk):
+            losses.append(Loss(risk.kind, risk.path, verb, (risk.path,)))
+    for real, path, what in shell.lost_rows:
+        has_a_copy = any(each != path for each in keepers.get(real, ())) or real != path
+        if not has_a_copy and next(disk.at_risk(real), None):
+            losses.append(Loss("rows", f"{what} in {relative(real, disk.project)}", files=(real,)))
+    for checkout in shell.checkouts.values():
+        losses += checkout.losses()
+    return list(dict.fromkeys(losses)), moved
+
+
+def _is_surely_output(target: str) -> bool:
+    """As `"$name.pyc"` is. A folder's name is no such sign, since the rest may be empty."""
+    return is_regenerable(re.sub("\0[^\0]*\0", "x", target).rpartition("/")[2])
+
+
+def _at_risk(shell: "Shell", disk: Disk) -> dict[str, tuple[Risk, Verb]]:
+    found = {
+        r.path: (r, verb) for each in shell.checkouts.values() for r, verb in each.more_at_risk()
+    }
+    for path, verb in shell.files.destroyed.items():
+        if len(found) > _MOST_LOSSES:
+            break
+        if disk.facts(path) is None or _is_only_edited(shell, path):
+            continue
+        # What git itself does to a checkout is judged by that checkout, wherever it lies.
+        by_git = verb in ("discards", "cleans") or path in shell.worktrees
+        repository = disk.repository_at(path) if by_git else None
+        risks = disk.at_risk_in(repository, path) if repository else disk.at_risk(path)
+        found |= {each.path: (each, verb) for each in risks}
+    return found
+
+
+def _is_only_edited(shell: "Shell", path: str) -> bool:
+    """Then git need not be asked."""
+    node = shell.files.changed.get(path)
+    content = node.content if node else None
+    return content is not None and path in content.sources and not content.is_filtered
+
+
+def _is_in_git(shell: "Shell", risk: Risk) -> bool:
+    if (repository := risk.repository) is None:
+        return False
+    if checkout := shell.checkouts.get(repository.root):
+        return checkout.holds(risk.path)
+    code = repository.code_of(risk.path) or "??"
+    return code[1] == " " and shell.files.find(repository.path_of(".git")) is not None
+
+
+def _of_the_history(repository: Repository) -> Iterator[Loss]:
+    pushed = [tip for ref, tip in repository.refs.items() if ref.startswith("refs/remotes/")]
+    tips = [*repository.refs.values(), *(commit for commit, _ in repository.stashes)]
+    times, files = repository.only_on(tips, pushed) if tips else ([], [])
+    if times:
+        commits = "1 commit" if len(times) == 1 else f"{len(times):,} commits"
+        name = f"the repository {repository.root}, with {commits} that no remote has"
+        yield Loss("history", name, files=tuple(files), time=min(times))
+
+
+def without_a_disk(acts: Iterable[Act], project: str = "") -> list[Loss]:
+    """All that the command destroys, but for what its name shows to be output or temporary."""
+    return [
+        Loss(
+            "unknown",
+            described(act, project),
+            act.verb,
+            () if act.verb == "drops" else (act.target,),
+        )
+        for act in acts
+        if act.verb in DESTRUCTIVE and not is_disposable(act, project)
+    ]
+
+
+def is_disposable(act: Act, project: str) -> bool:
+    if act.verb != "removes":
+        return False
+    if not is_known(act.target):
+        return _is_surely_output(act.target)
+    is_inside = project.startswith("/") and is_under(act.target, project)
+    if not is_inside and any(act.target.startswith(f"{each}/") for each in TEMPORARY):
+        return not is_under(project, act.target)
+    return is_regenerable(relative(act.target, project))
+
+
+def described(act: Act, project: str) -> str:
+    name = relative(shown(act.target), project)
+    where = "" if name == "." else f" in {name}"
+    phrases = {"discards": f"uncommitted changes{where}", "cleans": f"untracked files{where}"}
+    return phrases.get(act.verb, name)
+
+
+def relative(path: str, folder: str) -> str:
+    if not folder or not is_under(path, folder) or folder == "/":
+        return path
+    return path[len(folder) + 1 :] or "."
+
+
+def reason_for(losses: Sequence[Loss], project: str) -> str:
+    """What would be lost, and a safe way on."""
+    by_kind: dict[str, list[Loss]] = {}
+    for each in losses:
+        by_kind.setdefault(each.kind, []).append(each)
+    parts = [_sentence(each, project) for each in list(by_kind.values())[:3]]
+    advice = dict.fromkeys(each for _, each in parts if each)
+    if len(advice) > 1 and "untracked" in by_kind:
+        advice.pop(_ADVICE["changes"], None)
+    lines = [f"{'It also' if n else 'This'} {text}." for n, (text, _) in enumerate(parts)]
+    return " ".join([*lines, *advice])
+
+
+def _sentence(losses: Sequence[Loss], project: str) -> tuple[str, str]:
+    first, others = losses[0], len(losses) - 1
+    name, advice = relative(first.name, project), first.advice or _ADVICE.get(first.kind, "")
+    if first.kind == "changes" or first.kind in _FILES:
+        more = "1 more file" if others == 1 else f"{others:,} more files"
+        name += f" and {more}" * bool(others)
+        if first.kind == "changes":
+            return f"discards your changes to {name}", advice
+        clause, advice = _FILES[first.kind]
+        verb = _VERBS.get(first.verb, "deletes")
+        return f"{verb} {name}{clause}", advice.format("them" if others else "it")
+    name += f", and {others:,} more" * bool(others)
+    if first.kind == "unknown":
+        return f"may destroy work, which cannot be checked: {name}", advice
+    return f"{'destroys' if first.kind == 'remote' else 'drops'} {name}", advice

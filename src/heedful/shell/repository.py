@@ -1,0 +1,130 @@
+"""Questions to git about a repository. None of them writes, fetches or runs a hook."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from heedful.shell.values import TooMuchError, ancestors
+
+_SECONDS = 8
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
+_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_SETTINGS = [
+    *("-c", "core.fsmonitor=false", "-c", "diff.autoRefreshIndex=false"),
+    *("-c", "core.quotePath=false", "-c", "color.ui=never"),
+]
+UNTRACKED, IGNORED = "??", "!!"
+
+
+class Repository:
+    def __init__(self, root: str) -> None:
+        self.root = root
+
+    def ask(self, *arguments: str, given: str = "", folder: str | None = None) -> str | None:
+        """None if git says no. A word of the command must come after `--end-of-options` or `--`."""
+        import subprocess
+
+        variables = {n: v for n, v in os.environ.items() if n not in _OF_ANOTHER_REPOSITORY}
+        try:
+            done = subprocess.run(
+                ["git", *_SETTINGS, *arguments],
+                cwd=folder or self.root,
+                env=variables | _READ_ONLY,
+                input=os.fsencode(given),
+                capture_output=True,
+                timeout=_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise TooMuchError(f"git did not answer ({type(error).__name__})") from None
+        return None if done.returncode else os.fsdecode(done.stdout)
+
+    @cached_property
+    def status(self) -> dict[str, str]:
+        """Git's two letters for each path that is not clean. An ignored folder stands whole."""
+        return self.status_of([])
+
+    def status_of(self, paths: Sequence[str], *, untracked: str = "all") -> dict[str, str]:
+        flags = ["--porcelain", "-z", "--no-renames", "--ignored=matching", f"-u{untracked}"]
+        listed = self.ask("--literal-pathspecs", "status", *flags, "--", *paths)
+        if listed is None:
+            raise TooMuchError(f"git cannot read the repository at {self.root}")
+        found: dict[str, str] = {}
+        for entry in filter(None, listed.split("\0")):
+            found[self.path_of(entry[3:])] = entry[:2]
+        return found
+
+    def path_of(self, relative: str) -> str:
+        return f"{self.root.rstrip('/')}/{relative.rstrip('/')}"
+
+    def code_of(self, path: str) -> str | None:
+        """Its own, or that of the folder that stands for it."""
+        return next((self.status[each] for each in ancestors(path) if each in self.status), None)
+
+    @cached_property
+    def refs(self) -> dict[str, str]:
+        listed = self.ask("for-each-ref", "--format=%(refname) %(objectname)") or ""
+        found = dict(line.split(" ") for line in listed.splitlines())
+        return {name: commit for name, commit in found.items() if name != "refs/stash"}
+
+    @cached_property
+    def worktrees(self) -> dict[str, tuple[str, str | None]]:
+        """For each folder, its commit, and its branch if it is on one."""
+        found = {}
+        for block in (self.ask("worktree", "list", "--porcelain") or "").split("\n\n"):
+            fields = dict(line.partition(" ")[::2] for line in block.splitlines())
+            if "worktree" in fields:
+                folder = os.path.realpath(fields["worktree"])
+                found[folder] = (fields.get("HEAD", ""), fields.get("branch"))
+        return found
+
+    @cached_property
+    def stashes(self) -> list[tuple[str, str]]:
+        """Each one's commit and message, the latest first."""
+        listed = self.ask("log", "-g", "--format=%H %gs", "refs/stash", "--") or ""
+        return [
+            (line[: line.find(" ")], line[line.find(" ") + 1 :]) for line in listed.splitlines()
+        ]
+
+    def commit_of(self, revision: str) -> str | None:
+        found = self.ask(
+            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
+        return found and found.strip()
+
+    def changed_between(self, old: str, new: str, which: str = "") -> list[str]:
+        flags = [
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            *([f"--diff-filter={which}"] * bool(which)),
+        ]
+        listed = self.ask("diff-tree", *flags, old, new) or ""
+        return [self.path_of(each) for each in listed.split("\0") if each]
+
+    def files_of(self, commit: str) -> set[str]:
+        listed = self.ask("ls-tree", "-r", "-z", "--name-only", commit) or ""
+        return {self.path_of(each) for each in listed.split("\0") if each}
+
+    def only_on(self, tips: Iterable[str], others: Iterable[str]) -> tuple[list[float], list[str]]:
+        """The times of the commits that only `tips` reach, and the files that those change."""
+        given = "".join([*(f"{each}\n" for each in tips), *(f"^{each}\n" for each in others)])
+        flags = [
+            "--stdin",
+            "--format=%x01%ct",
+            "--name-only",
+            "--no-renames",
+            "--no-show-signature",
+        ]
+        lines = (
+            (self.ask("log", *flags, given=given) or "").splitlines() if given[:1] != "^" else []
+        )
+        times = [float(line[1:]) for line in lines if line[:1] == "\x01"]
+        return times, sorted({self.path_of(line) for line in lines if line and line[0] != "\x01"})
+
+    def uncommitted_lines(self, path: str) -> list[str]:
+        flags = ["-p", "-U0", "--no-ext-diff", "--no-textconv", "--no-color"]
+        lines = (
+            self.ask("--literal-pathspecs", "diff-index", *flags, "HEAD", "--", path) or ""
+        ).split("\n")
+        return [line[1:] for line in lines if line[:1] == "+" and not line.startswith("+++ ")]

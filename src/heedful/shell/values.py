@@ -1,0 +1,189 @@
+"""What the reading of a command deals in: words, streams, acts and losses."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, NamedTuple
+
+UNKNOWN = "\0"
+"""Stands around the source of a part of a word whose value cannot be worked out."""
+Kind = Literal["read", "write", "unknown", "destructive"]
+KINDS: tuple[Kind, ...] = ("read", "write", "unknown", "destructive")
+"""A command is of the last kind that any of its parts is of."""
+Language = Literal["shell", "sql", "patch", "write", "edit", "keys"]
+"""What a tool's argument is. For `write` and `edit` it is a path, and `keys` go to a program."""
+Verb = Literal["writes", "edits", "moves", "removes", "discards", "cleans", "drops"]
+"""`writes` makes a file or replaces it. `discards` is for uncommitted changes, `cleans` for
+untracked files, and `drops` for what is no file: a branch, rows, or something remote."""
+DESTRUCTIVE: tuple[Verb, ...] = ("removes", "discards", "cleans", "drops")
+LossKind = Literal[
+    "changes",
+    "untracked",
+    "ignored",
+    "unversioned",
+    "outside",
+    "history",
+    "commits",
+    "stash",
+    "rows",
+    "remote",
+    "unknown",
+]
+
+
+class TooMuchError(Exception):
+    """The command, or what it acts on, is too large to work out."""
+
+
+class Act(NamedTuple):
+    verb: Verb
+    target: str
+    """A path, or for `drops` a phrase such as "the branch fix"."""
+
+
+class Loss(NamedTuple):
+    """Something that could not be got back."""
+
+    kind: LossKind
+    name: str
+    """A file's path, or else a phrase."""
+    verb: Verb = "drops"
+    files: tuple[str, ...] = ()
+    """Those whose content it is."""
+    time: float | None = None
+    """When a commit or a stash was made."""
+    advice: str = ""
+
+
+def unknown(source: str) -> str:
+    return f"{UNKNOWN}{source.replace(UNKNOWN, '')}{UNKNOWN}"
+
+
+def is_known(word: str) -> bool:
+    return UNKNOWN not in word
+
+
+def shown(word: str) -> str:
+    return word.replace(UNKNOWN, "")
+
+
+def is_under(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def ancestors(path: str) -> Iterable[str]:
+    """Itself first."""
+    while path:
+        yield path
+        path = "/" if path.rfind("/") == 0 and path != "/" else path[: max(path.rfind("/"), 0)]
+
+
+class Stream:
+    """A file's content or a program's output. Its text is worked out only if that is needed."""
+
+    __slots__ = ("_text", "is_filtered", "sources")
+
+    def __init__(
+        self,
+        text: str | Callable[[], str | None] | None = None,
+        sources: Iterable[str] = (),
+        *,
+        is_filtered: bool = False,
+    ) -> None:
+        self._text = text
+        self.sources = frozenset(sources)
+        """The files and folders on the disk whose content is in it."""
+        self.is_filtered = is_filtered
+        """Lines of the sources may have been left out."""
+
+    @property
+    def text(self) -> str | None:
+        """None if it cannot be known."""
+        if callable(self._text):
+            self._text = self._text()
+        return self._text
+
+    def lines(self) -> list[str] | None:
+        return None if (text := self.text) is None else text.replace("\x1e", "\n").splitlines()
+
+    def through(self, change: Callable[[list[str]], list[str] | None]) -> "Stream":
+        def changed() -> str | None:
+            lines = None if (given := self.lines()) is None else change(given)
+            return None if lines is None else as_text(lines)
+
+        return Stream(changed, self.sources, is_filtered=True)
+
+
+EMPTY, UNSEEN = Stream(""), Stream()
+
+
+def as_text(lines: Iterable[str]) -> str:
+    return "".join(f"{each}\n" for each in lines)
+
+
+def joined(streams: Sequence[Stream]) -> Stream:
+    parts = [each for each in streams if each is not EMPTY]
+    if len(parts) < 2:
+        return parts[0] if parts else EMPTY
+
+    def text() -> str | None:
+        texts = [each.text for each in parts]
+        return None if None in texts else "".join(filter(None, texts))
+
+    sources = (source for each in parts for source in each.sources)
+    return Stream(text, sources, is_filtered=any(each.is_filtered for each in parts))
+
+
+class Result(NamedTuple):
+    is_ok: bool | None = True
+    """None if it may succeed and may fail."""
+    output: Stream = EMPTY
+
+
+DONE, FAILED, UNSURE = Result(), Result(False), Result(None, UNSEEN)
+
+
+class Arguments:
+    """A program's words, split into options and operands as most programs split them."""
+
+    def __init__(self, words: Sequence[str], values: str = "", *, until_an_operand: bool = False):
+        """`values` has the options that take one, with spaces between them."""
+        self.options: dict[str, list[str]] = {}
+        self.operands: list[str] = []
+        self.dashes: int | None = None
+        """How many operands came before a `--`."""
+        takers, rest = values.split(), list(reversed(words))
+        while rest:
+            word = rest.pop()
+            if word == "--":
+                self.dashes = len(self.operands)
+            elif word[:1] == "-" and word != "-":
+                self._take(word, takers, rest)
+                continue
+            else:
+                self.operands.append(word)
+            if word == "--" or until_an_operand:
+                self.operands += reversed(rest)
+                return
+
+    def _take(self, word: str, takers: list[str], rest: list[str]) -> None:
+        name, equals, value = word.partition("=")
+        if word[1] == "-" or name in takers:
+            value = rest.pop() if name in takers and not equals and rest else value
+            self.options.setdefault(name, []).append(value)
+            return
+        if len(name) > 2:  # some programs' long options have one dash
+            self.options.setdefault(name, []).append(value)
+        for place, letter in enumerate(word[1:], 2):
+            if f"-{letter}" in takers:
+                value = word[place:] or (rest.pop() if rest else "")
+                self.options.setdefault(f"-{letter}", []).append(value)
+                return
+            self.options.setdefault(f"-{letter}", []).append("")
+
+    def has(self, *names: str) -> bool:
+        return any(name in self.options for name in names)
+
+    def all(self, *names: str) -> list[str]:
+        return [value for name in names for value in self.options.get(name, ())]
+
+    def value(self, *names: str) -> str | None:
+        return found[-1] if (found := self.all(*names)) else None

@@ -1,0 +1,218 @@
+"""What the shell makes of a word: quotes, variables, substitutions, braces and globs."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from tree_sitter import Node
+
+from heedful.shell.syntax import ALL_BUT, ALL_BUT_END, ALL_BUT_OR, text_of
+from heedful.shell.values import TooMuchError, is_known, unknown
+
+if TYPE_CHECKING:
+    from heedful.shell.interpreter import Shell
+
+# Until a word is finished, a character that is special where it stands has a private one's place.
+_SPECIAL = "*?[]{},"
+_ACTIVE = "".join(chr(0xF0000 + n) for n in range(len(_SPECIAL)))
+_STAR, _QUERY, _CLASS, _CLASS_END, _OPEN, _CLOSE, _COMMA = list(_ACTIVE)
+_BREAK, _QUOTED = "\U000f0008", "\U000f0009"
+_ACTIVATE = str.maketrans(_SPECIAL, _ACTIVE)
+_SPLIT = str.maketrans(_SPECIAL[:4] + " \t\n", _ACTIVE[:4] + _BREAK * 3)
+_FINISH = str.maketrans(_ACTIVE + _BREAK, _SPECIAL + " ", _QUOTED)
+_EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\x1e", "\\": "\\", "'": "'", '"': '"'}
+_MOST_WORDS = 200_000
+
+
+def unescaped(text: str) -> str:
+    """As `echo -e` and `printf` read it. A NUL becomes a record separator."""
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[0]), text)
+
+
+class Words:
+    def __init__(self, shell: "Shell") -> None:
+        self._shell = shell
+
+    def fields(self, nodes: Sequence[Node]) -> list[str]:
+        found: list[str] = []
+        for node in nodes:
+            for word in _braces(self._word(node)):
+                for field in filter(None, word.split(_BREAK)):
+                    found += self._globbed(field)
+        return found
+
+    def text(self, node: Node | None) -> str:
+        """Neither split nor globbed, as in an assignment."""
+        return "" if node is None else self._word(node, is_quoted=True).translate(_FINISH)
+
+    def heredoc(self, body: Node) -> str:
+        return self._between(body, body.start_byte, body.end_byte, r"[$`\\\n]").translate(_FINISH)
+
+    def _word(self, node: Node, *, is_quoted: bool = False) -> str:
+        word = self._part(node, is_quoted)
+        if (word[:2] == "~/" or word == "~") and text_of(node)[:1] == "~":
+            return self._shell.variable("HOME")[0] + word[1:]
+        return word
+
+    def _part(self, node: Node, is_quoted: bool) -> str:
+        kind, source = node.type, text_of(node)
+        if kind in ("concatenation", "command_name", "translated_string"):
+            return "".join(self._part(each, is_quoted) for each in node.children)
+        if kind == "string":
+            inner = self._between(node, node.start_byte + 1, node.end_byte - 1, r'[$`"\\\n]')
+            return inner if "@" in source and not inner else _QUOTED + inner
+        if kind == "raw_string":
+            return _QUOTED + source[1:-1]
+        if kind == "ansi_c_string":
+            return _QUOTED + unescaped(source[2:-1])
+        if kind in _EXPANSIONS:
+            value = self._expanded(node)
+            return value if is_quoted or not is_known(value) else value.translate(_SPLIT)
+        if kind == "process_substitution":
+            return self._shell.as_a_file(node)
+        if "\\" not in source:
+            return source.translate(_ACTIVATE)
+        parts = re.split(r"\\(.)", source, flags=re.DOTALL)
+        return "".join(each if n % 2 else each.translate(_ACTIVATE) for n, each in enumerate(parts))
+
+    def _between(self, node: Node, start: int, end: int, escaped: str) -> str:
+        """The text in a string or a heredoc, with its expansions made."""
+        raw, parts = node.text or b"", []
+        for child in [*(each for each in node.children if each.type in _EXPANSIONS), None]:
+            # The grammar counts the space before an expansion as a part of it.
+            lead = len(own := child.text or b"") - len(own.lstrip()) if child else 0
+            stop = child.start_byte + lead if child else end
+            text = raw[start - node.start_byte : stop - node.start_byte].decode(errors="replace")
+            parts.append(re.sub(rf"\\({escaped})", lambda found: found[1].strip("\n"), text))
+            if child:
+                parts.append(self._expanded(child))
+                start = child.end_byte
+        return "".join(parts)
+
+    def _expanded(self, node: Node) -> str:
+        if node.type == "command_substitution":
+            return self._shell.substituted(node)
+        source = text_of(node).strip()
+        found = re.fullmatch(r"\$\{?(\w+|[@*$])(?:\[([@*]|\d+)\])?(.*?)\}?", source, re.DOTALL)
+        if node.type == "arithmetic_expansion" or not found:
+            return unknown(source)
+        name, index, rest = found.groups()
+        values = self._shell.variable(name)
+        if index and index.isdecimal():
+            values = values[int(index) :][:1]
+        elif not index and name not in "@*":
+            values = values[:1]
+        if rest:
+            values = [self._changed(each, rest, node, source) for each in values or [""]]
+        return _BREAK.join(values)
+
+    def _changed(self, value: str, how: str, node: Node, source: str) -> str:
+        """By an operator, as in `${name%.md}` or `${name:-build}`."""
+        operator = re.match(r":?[-=?]|%%?|##?|//?|", how)
+        assert operator is not None
+        mark, rest = operator[0], how[operator.end() :]
+        if mark[-1:] in ("-", "="):
+            is_set = bool(value) and not value.startswith("\0$")
+            return value if is_set else self.text(node.named_children[1]) if rest else ""
+        if mark[-1:] == "?":
+            return value
+        if not mark or not is_known(value) or re.search(r"[$`]", rest):
+            return unknown(source)
+        if mark[0] == "/":
+            old, _, new = rest.partition("/")
+            return value.replace(old, new, -1 if mark == "//" else 1)
+        return _trimmed(value, mark, rest.replace('"', "").replace("'", ""))
+
+    def _globbed(self, field: str) -> list[str]:
+        literal = field.translate(_FINISH)
+        if not _is_a_pattern(field) or not is_known(field) or self._shell.files.disk is None:
+            return [literal]
+        return matches(self._shell, field, hidden="dotglob" in self._shell.options) or [literal]
+
+
+def _trimmed(value: str, mark: str, pattern: str) -> str:
+    sizes = range(len(value), -1, -1) if len(mark) == 2 else range(len(value) + 1)
+    for size in sizes:
+        if mark[0] == "#" and fnmatchcase(value[:size], pattern):
+            return value[size:]
+        if mark[0] == "%" and fnmatchcase(value[len(value) - size :], pattern):
+            return value[: len(value) - size]
+    return value
+
+
+def _braces(word: str) -> list[str]:
+    if _OPEN not in word:
+        return [word]
+    for found in re.finditer(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}", word):
+        options = found[1].split(_COMMA)
+        if numbers := re.fullmatch(r"(\d{1,4})\.\.(\d{1,4})", found[1]):
+            options = list(map(str, range(int(numbers[1]), int(numbers[2]) + 1)))
+        if len(options) > 1:
+            words: list[str] = []
+            for option in options:
+                words += _braces(word[: found.start()] + option + word[found.end() :])
+                if len(words) > _MOST_WORDS:
+                    raise TooMuchError("its braces make too many words")
+            return words
+    return [word]
+
+
+def _is_a_pattern(field: str) -> bool:
+    return any(each in field for each in (_STAR, _QUERY, ALL_BUT)) or (
+        _CLASS in field and _CLASS_END in field
+    )
+
+
+def as_a_pattern(text: str) -> str:
+    return text.translate(_ACTIVATE)
+
+
+def matches(shell: "Shell", pattern: str, *, hidden: bool, deep: bool = False) -> list[str]:
+    """The paths that a pattern fits. With `deep`, or in zsh, `**` is any number of folders."""
+    deep = deep or "globstar" in shell.options
+    found = ["/" if pattern.translate(_FINISH).startswith("/") else ""]
+    parts = [each for each in pattern.replace(_QUOTED, "").split("/") if each]
+    for place, part in enumerate(parts):
+        needs_a_folder = place < len(parts) - 1 or pattern.endswith("/")
+        if part == _STAR * 2 and deep:
+            found = [each for top in found for each in _below(shell, top, hidden, needs_a_folder)]
+        elif _is_a_pattern(part):
+            found = [each for top in found for each in _fitting(shell, top, part, hidden)]
+        else:
+            found = [posixpath.join(top, part.translate(_FINISH)) for top in found]
+            found = [each for each in found if shell.files.find(shell.path(each))]
+        if needs_a_folder:
+            found = [e for e in found if shell.files.is_a_folder(shell.path(e, follow=True))]
+    return [each.rstrip("/") + "/" * pattern.endswith("/") for each in found if each]
+
+
+def _fitting(shell: "Shell", top: str, part: str, hidden: bool) -> Iterator[str]:
+    start, _, rest = part.partition(ALL_BUT)
+    excluded, _, end = rest.partition(ALL_BUT_END)
+    wanted = _for_fnmatch(f"{start}{_STAR}{end}" if rest else part)
+    unwanted = [_for_fnmatch(start + each + end) for each in excluded.split(ALL_BUT_OR) if rest]
+    for name in shell.files.entries(shell.path(top, follow=True)):
+        is_visible = hidden or name[0] != "." or wanted[0] == "."
+        is_unwanted = any(fnmatchcase(name, each) for each in unwanted)
+        if is_visible and fnmatchcase(name, wanted) and not is_unwanted:
+            yield posixpath.join(top, name)
+
+
+def _for_fnmatch(part: str) -> str:
+    return (
+        re.sub(r"[*?\[]", r"[\g<0>]", part).replace(_CLASS + "^", _CLASS + "!").translate(_FINISH)
+    )
+
+
+def _below(shell: "Shell", top: str, hidden: bool, only_folders: bool) -> Iterator[str]:
+    yield top
+    for name, is_a_folder in shell.files.entries(shell.path(top, follow=True)).items():
+        if hidden or name[0] != ".":
+            child = posixpath.join(top, name)
+            if is_a_folder:
+                yield from _below(shell, child, hidden, only_folders)
+            elif not only_folders:
+                yield child
