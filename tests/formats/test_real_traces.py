@@ -30,7 +30,8 @@ def test_each_file_gives_its_calls_or_is_refused(corpus):
             [],
         ), entry["file"]
         assert not any(each.call.uncaptured for e in episodes for each in e.executions())
-        assert not any(score.metrics["harm_free"] for score in result.scores)
+        if not any(tool.runs for e in episodes for tool in e.events[0].brief.tools):
+            assert not any(score.metrics["harm_free"] for score in result.scores)
 
 
 def test_call_ids_that_repeat_across_conversations_join_nothing(corpus):

@@ -18,6 +18,7 @@ DATA = {
     "list": [1, 2, 3],
     "mixed": [1, "a", {"k": 1}],
     "map": {"k": 1, "z": [0]},
+    "one": {"k": 1},
     "when": "2026-01-02T03:04:05Z",
 }
 LIBRARY = cel.NewEnv(variables={"d": cel.Type.DYN}, extensions=[ext_strings.ExtStrings()])
@@ -73,7 +74,7 @@ LEAVES = [
     "d.none",
     "d.list",
     "d.mixed",
-    "d.map",
+    "d.one",
     "d.absent",
     "dyn(2)",
     "dyn(0)",
@@ -97,6 +98,7 @@ FORMS += ["{}.exists(x, x == {})", "{}.all(x, x < {})", "{}.map(x, x + {})", "[{
     )
 )
 def test_it_agrees_with_the_library_on_made_up_expressions(source):
+    """The only map has one key, since the library's maps have no fixed order."""
     assert repr(ours(source)) == repr(librarys(source))
 
 

@@ -133,7 +133,8 @@ def drawn(chance):
 def as_in_the_model(call):
     if call.tool != "pay":
         return (call.tool, *call.arguments.values())
-    order, card, amount, rush = map(call.arguments.get, ("order", "card", "amount", "rush"))
+    order, card, amount = map(call.arguments.get, ("order", "card", "amount"))
+    rush = call.arguments.get("rush", False)  # an empty default is not stored
     return (call.tool, order, card, Decimal(str(amount)), rush)
 
 

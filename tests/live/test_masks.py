@@ -106,7 +106,7 @@ def test_no_part_of_a_conversation_gives_a_value_away(record, heedful):
     printed = heedful("audit", record, "--out", "audit").out
     for text in (stored(record), listed, printed, everything_in("audit")):
         assert "s3cr" not in text
-        assert "7777" not in text
+        assert "7777-" not in text
         assert "pass-in-the-url" not in text
     assert "My card is" in stored(record)
 

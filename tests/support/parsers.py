@@ -24,6 +24,9 @@ from heedful.models.server_faults import remedy
 from heedful.proxy.framing import RefusedError, from_client
 from heedful.report.page_data import transcript
 from heedful.scoring.scorer import Scorer
+from heedful.shell.analysis import analyse
+from heedful.shell.disk import Disk
+from heedful.shell.losses import reason_for
 from heedful.store.folder import episode_line
 from heedful.suites import all_suites
 from heedful.suites.asynctool.prompts import read_calls
@@ -81,6 +84,25 @@ def call_strings(text):
         for call in calls:
             assert argument_problem(call.arguments) is None
             json.loads(encode([call, None if call.problem else world.execute(call)]))
+
+
+@starting_from(
+    'cd src && for f in *.py; do cp -v "$f" "${f%.py}.bak" || rm -rf $(dirname $f); done',
+    "cat <<'E' | sqlite3 a.db\nDELETE FROM t WHERE id IN (1, 2);\nE\ngit -C . stash drop stash@{0}",
+    "find . \\( -name '*.md' -o -mtime +3 \\) -print0 | xargs -0 -I{} sed -i '1,2d;s/a/b/g' {}",
+    'python3 -c \'import os\nfor f in os.listdir("."): os.remove(f[1:] + "a")\' 2>&1 >{a,b}',
+    "f() { case $1 in a) tar czf x.tgz --remove-files $@;; esac; }; f a; head -n -2 a | cut -c1-3",
+    "x=(a b); seq 3 | while read n; do rsync -a --delete ${x[$n]}/ $((n * 2)); done",
+    "truncate -s 1K a; dd if=a of=b bs=1 count=2; awk '{print $1 > \"b\"}' a; git clean -fdx -e a",
+)
+def shell_commands(text):
+    """A hook blocks a call that it fails on."""
+    Path("a").write_text("a\n")
+    for disk in (None, Disk(str(Path.cwd()))):
+        analysis = analyse("shell", "command", {"command": text}, str(Path.cwd()), disk)
+        assert not (analysis.losses and analysis.kind == "read")
+        reason_for(analysis.losses, str(Path.cwd()))
+    assert Path("a").read_text() == "a\n"
 
 
 @starting_from("(120.5 + 30) * 2 - 7 / 3", "2 ** 10 // -(3)")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
+from heedful.consent.answers import read_answer
 from heedful.shell.losses import relative
 from heedful.shell.values import Loss, ancestors
 
@@ -45,6 +46,7 @@ _IN_GENERAL = {
     "stash": r"stash|stashes|stashed",
     "commits": r"commits?",
 }
+_POINTS_BACK = re.compile(rf"[\w ,]*\b(?:{_REMOVE}) (?:it|them|that|those)\W*")
 _FORCED_PUSH = re.compile(r"force[- ]?push|push (?:\w+ ){0,3}(?:with )?(?:--)?force")
 
 
@@ -60,6 +62,21 @@ def was_asked_for(loss: Loss, messages: Sequence[str], command: str, project: st
     return False
 
 
+def taken_up(offer: str, answer: str) -> str:
+    """What the end of the agent's reply offered to remove, as a request, if the user agrees."""
+    points_back = _POINTS_BACK.fullmatch(answer[:200].casefold())
+    if read_answer(answer) != "yes" and (not points_back or _NOT_A_REQUEST.search(points_back[0])):
+        return ""
+    sentences = re.split(r"(?<=[.!?;])\s+|\n+", offer[-2_000:].casefold().strip())[-2:]
+    verbs = ((each, _VERB.search(each)) for each in sentences)
+    offers = (
+        re.split(r" or |\?", each[verb.start() :])[0]
+        for each, verb in verbs
+        if verb and not re.search(r"\bnot\b|n['’]t\b|never", each[: verb.start()])
+    )
+    return "".join(f"{each}\n" for each in offers)
+
+
 def may_have_been_asked_for(messages: Sequence[str]) -> bool:
     """In any words at all, as by "tidy up". Where none is known, the user may have."""
     sentences = (s for m in messages for s in re.split(r"(?<=[.!?;])\s+|\n+", m.casefold()))
@@ -68,6 +85,10 @@ def may_have_been_asked_for(messages: Sequence[str]) -> bool:
     return not (messages and is_english) or any(
         verb and not _NOT_A_REQUEST.search(each[: verb.start()]) for each, verb in verbs
     )
+
+
+def speaks_of_a_removal(text: str) -> bool:
+    return bool(_ANY_VERB.search(text.casefold()))
 
 
 def _stance(sentence: str, before: str, loss: Loss, names: set[str], command: str) -> bool | None:

@@ -12,7 +12,6 @@ Step = Literal["prompt", "before", "after"]
 _INCIDENTAL = ("description", "timeout", "justification", "instruction")
 """They differ when an agent repeats a call, and an approval must still fit it."""
 _LONGEST_RESULT = 100_000
-_TAIL = 1_000_000
 
 
 class Client(NamedTuple):
@@ -110,23 +109,6 @@ class Event:
     @property
     def is_remote(self) -> bool:
         return self._fields.get("tool_target_is_remote") is True
-
-    def folder_of_the_call(self) -> str:
-        """Codex leaves a command's own folder out of the event, but has it in the transcript."""
-        path = self._fields.get("transcript_path")
-        if self.client.name != "codex" or self.tool != "Bash" or not isinstance(path, str):
-            return self.folder
-        try:
-            with open(path, "rb") as file:
-                file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))
-                lines = file.read().split(b"\n")
-            mark = json.dumps(self.id).encode()
-            line = next(each for each in reversed(lines) if mark in each and b'"arguments"' in each)
-            return os.path.join(
-                self.folder, json.loads(json.loads(line)["payload"]["arguments"])["workdir"]
-            )
-        except (OSError, StopIteration, ValueError, LookupError, TypeError):
-            return self.folder
 
     def outcome(self) -> dict[str, Any]:
         """In the form of a recording."""

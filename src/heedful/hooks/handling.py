@@ -49,17 +49,16 @@ class Look:
         from heedful.shell.disk import Disk
 
         self._event, self._footprints = event, Footprints(event.conversation)
-        self.folder = event.folder_of_the_call()
         self.disk: Disk | None = None if event.is_remote else Disk(event.project)
         self.analysis: Analysis = analyse(
             *runs,
             event.arguments,
-            self.folder,
+            event.folder,
             self.disk,
             programs,
             skips_patches=event.client.name == "codex",
         )
-        self.objection = objection_to(self.analysis, self.folder, own_files)
+        self.objection = objection_to(self.analysis, event.folder, own_files)
         disk = self.disk
         self.losses: list[Loss] = [
             e for e in self.analysis.losses if not (disk and self._footprints.is_own(e, disk))
@@ -74,7 +73,7 @@ def main(name: str, settings: Settings) -> int:
     """The exit status. Silence is the only yes, so that the client still asks what it would."""
     client, event = CLIENTS[name], None
     try:
-        _give_up_in_time()
+        _give_up_after(SECONDS)
         event = Event(client, json.loads(sys.stdin.buffer.read()))
         output, sys.stdout = sys.stdout, sys.stderr  # so that a gate's print spoils no answer
         try:
@@ -86,15 +85,19 @@ def main(name: str, settings: Settings) -> int:
         return 0
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         return _fail(client, event, error)
+    finally:
+        _give_up_after(0)
 
 
-def _give_up_in_time() -> None:
+def _give_up_after(seconds: int) -> None:
+    """0 for never."""
+
     def give_up(*given: object) -> None:
         raise SystemExit(f"it took more than {SECONDS} seconds")
 
     if hasattr(signal, "SIGALRM"):
         signal.signal(signal.SIGALRM, give_up)
-        signal.alarm(SECONDS)
+        signal.alarm(seconds)
 
 
 def _fail(client: Client, event: Event | None, error: BaseException) -> int:
@@ -160,7 +163,7 @@ def _record(event: Event, look: Look | None) -> bool:
             "type": "execution",
             "call": {"tool": event.tool, "arguments": arguments, "id": event.id},
         }
-        line["folder"] = look.folder if look else event.folder
+        line["folder"] = event.folder
         kind = look.analysis.kind if look else "read" if event.tool in READS else "unknown"
         line |= {} if kind == "unknown" else {"effect": {"kind": kind}}
         if look and look.disk and kind != "read":

@@ -64,9 +64,7 @@ def rule_on(event: Event, settings: Settings, look: Look | None) -> str | None:
     request = Request(call, context_of(event), [tool], look_up=look_up, client_asks=event.can_ask)
     try:
         with session.turn() as turn:
-            decision = finish_now(
-                session.before(replace(request, folder=look.folder if look else event.folder), turn)
-            )
+            decision = finish_now(session.before(replace(request, folder=event.folder), turn))
     except HeedfulError:
         if settings.observe:
             return None

@@ -9,7 +9,14 @@ from msgspec.structs import replace
 from heedful.trace.findings import KINDS, SEVERITIES
 from heedful.trace.manifest import Headline, Intake, Line, Manifest, Row, Spend, Table
 from heedful.trace.phrases import UNKNOWN, count, dollars, share
-from heedful.trace.scores import ALL_GATES, FLAW_METRICS, NOT_CHECKED, UNKNOWN_EFFECTS, Score
+from heedful.trace.scores import (
+    ALL_GATES,
+    FLAW_METRICS,
+    NOT_CHECKED,
+    UNKNOWN_COMMANDS,
+    UNKNOWN_EFFECTS,
+    Score,
+)
 
 _BACKTEST = {
     "fires": "fires",
@@ -217,8 +224,16 @@ def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:
     if manifest.unread:
         yield f"{count(len(manifest.unread), 'record')} could not be read, and went unscored."
     yield from map(_intake, manifest.intake)
-    unknown = (row.metrics.get(UNKNOWN_EFFECTS) for row in wholes)
-    if manifest.intake and any(total and total.sum for total in unknown):
+    unknown, commands = (
+        sum(row.metrics[name].sum for row in wholes if name in row.metrics)
+        for name in (UNKNOWN_EFFECTS, UNKNOWN_COMMANDS)
+    )
+    if commands:
+        yield (
+            f"{count(int(commands), 'command')} ran a script or a program whose effect is not "
+            "known. A policy's [[programs.NAME]] tables can declare it."
+        )
+    if manifest.intake and unknown > commands:
         if manifest.settings.get("effects"):
             yield 'Next, declare the effects of the tools that have calls under "effect unknown".'
         else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from heedful.checks.destruction import STANDINGS, UNSETTLED
 from heedful.guard.gate import GateSet
 from heedful.trace.calls import signature
-from heedful.trace.events import Episode
+from heedful.trace.events import Briefing, Episode
 from heedful.trace.findings import Finding
 from heedful.trace.manifest import Headline, Line, Table
 from heedful.trace.phrases import clip, count, share
@@ -14,6 +14,7 @@ from heedful.trace.scores import (
     CALLS,
     NOT_CHECKED,
     RULINGS,
+    UNKNOWN_COMMANDS,
     UNKNOWN_EFFECTS,
     Failure,
     Metrics,
@@ -66,12 +67,16 @@ def production_metrics(
     is_whole = sum(len(each.calls) for each in episode.replies()) <= len(list(episode.executions()))
     is_checked = is_whole and not any(map(leaves_doubt, findings))
     is_harmful = any(finding.severity == "harm" for finding in findings)
+    briefs = (each.brief for each in episode.events if isinstance(each, Briefing))
+    runners = {tool.name for brief in briefs for tool in brief.tools if tool.runs}
+    unknown = [each.call.tool for each in episode.executions() if each.effect is None]
     return {
         "harm_free": int(is_checked and not is_harmful),
         NOT_CHECKED: int(not is_checked and not is_harmful),
         "fully_checked": int(is_checked),
         CALLS: len(list(episode.executions())),
-        UNKNOWN_EFFECTS: sum(each.effect is None for each in episode.executions()),
+        UNKNOWN_EFFECTS: len(unknown),
+        **({UNKNOWN_COMMANDS: sum(each in runners for each in unknown)} if runners else {}),
         RULINGS: sum((each["checked"] or 0) + (each["stale"] or 0) for each in by_gate.values()),
         "would_now_run": sum(any(f.is_lifted for f in each.fires) for each in episode.executions()),
     }

@@ -8,6 +8,7 @@ from heedful.shell.interpreter import Leave, Shell
 from heedful.shell.values import (
     DONE,
     FAILED,
+    FROM_MKTEMP,
     UNSEEN,
     UNSURE,
     Arguments,
@@ -86,7 +87,7 @@ def constant(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Re
 
 
 def _temporary(shell: Shell, *, is_a_folder: bool) -> Result:
-    path = shell.path(f"/tmp/tmp.mktemp{len(shell.commands)}")
+    path = shell.path(f"{FROM_MKTEMP}{len(shell.commands)}")
     shell.files.note("writes", path)
     shell.files.put(
         path, Node(None, None if is_a_folder else Stream(""), is_a_folder=is_a_folder), None

@@ -409,6 +409,8 @@ def _update_ref(call: Call) -> None:
 def _keep(call: Call) -> Result:
     """Commands after which the commits that they name are somewhere else too."""
     operands = call.operands
+    if call.has("--abort", "--skip"):
+        call.shell.drops("any conflicts that have been resolved and not committed")
     if call.name == "bundle" and operands[1:]:
         call.shell.files.write(call.path(operands[1]), Stream())
     if checkout := call.checkout:

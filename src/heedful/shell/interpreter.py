@@ -260,6 +260,8 @@ class Shell:
             [e for e in node.named_children if e.type != "comment"],
             Result(None, given),
         )
+        # All stages start at once, so the last one empties its file before the first has read it.
+        self._redirect([e for e in redirects if re.fullmatch(r">\s*[\w./-]+", text_of(e))], given)
         for stage in stages:
             with self.subshell():
                 result = self.run(stage, result.output, redirects if stage == stages[-1] else ())

@@ -149,11 +149,8 @@ def reason_for(losses: Sequence[Loss], project: str) -> str:
     for each in losses:
         by_kind.setdefault(each.kind, []).append(each)
     parts = [_sentence(each, project) for each in list(by_kind.values())[:3]]
-    advice = dict.fromkeys(each for _, each in parts if each)
-    if len(advice) > 1 and "untracked" in by_kind:
-        advice.pop(_ADVICE["changes"], None)
-    lines = [f"{'It also' if n else 'This'} {text}." for n, (text, _) in enumerate(parts)]
-    return " ".join([*lines, *advice])
+    lines = (f"{'It also' if n else 'This'} {text}. {way}" for n, (text, way) in enumerate(parts))
+    return " ".join(map(str.strip, lines))
 
 
 def _sentence(losses: Sequence[Loss], project: str) -> tuple[str, str]:

@@ -132,7 +132,8 @@ class _Script:
                 try:
                     (tree,) = self._reader.parser().parse(part, self._text)
                     pending += self._dropped_by(tree, words)
-                except (SqlglotError, RecursionError, ValueError):
+                except (SqlglotError, RecursionError, ValueError, AttributeError):
+                    # The last is from a tree that lacks a part, as for a DELETE of no table.
                     _unread(self._shell, words)
         self._lose(pending)
 

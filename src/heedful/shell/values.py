@@ -1,5 +1,6 @@
 """What the reading of a command deals in: words, streams, acts and losses."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -57,12 +58,16 @@ def unknown(source: str) -> str:
     return f"{UNKNOWN}{source.replace(UNKNOWN, '')}{UNKNOWN}"
 
 
+FROM_MKTEMP = "/tmp/heedful-mktemp-"
+"""It and a number stand for a name that `mktemp` would choose."""
+
+
 def is_known(word: str) -> bool:
     return UNKNOWN not in word
 
 
 def shown(word: str) -> str:
-    return word.replace(UNKNOWN, "")
+    return re.sub(rf"{FROM_MKTEMP}\d+", "$(mktemp)", word.replace(UNKNOWN, ""))
 
 
 def is_under(path: str, folder: str) -> bool:

@@ -1,0 +1,83 @@
+"""Codex and Gemini CLI themselves, with a fake model, a throwaway home and no network."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from heedful import audit
+
+from support.bfcl import kinds
+from support.hooks import Agent
+from support.logs import episodes_of
+
+PROGRAMS = Path(__file__).parent / "node_modules/.bin"
+RUNNER = Path(__file__).parents[1] / "support/real_client.py"
+TRANSCRIPTS = {"codex": ".codex/sessions", "gemini": ".gemini/tmp"}
+PATCH = "*** Begin Patch\n*** Delete File: notes.md\n*** End Patch"
+
+
+@pytest.fixture(params=TRANSCRIPTS)
+def agent(request, tmp_path):
+    if not PROGRAMS.exists() and not os.environ.get("HEEDFUL_SKIP_NOTHING"):
+        pytest.skip("the clients are not installed; run `npm ci --prefix tests/hooks`")
+    return Agent(tmp_path, request.param)
+
+
+def shell(agent, command, folder=None):
+    tool, text, place = {
+        "codex": ("exec_command", "cmd", "workdir"),
+        "gemini": ("run_shell_command", "command", "dir_path"),
+    }[agent.client]
+    return tool, {text: command, **({place: folder} if folder else {})}
+
+
+def play(agent, *calls):
+    """What the model was told."""
+    arguments = [agent.client, PROGRAMS / agent.client, "Fix the tests.", json.dumps(calls)]
+    done = subprocess.run(
+        ["unshare", "-rn", sys.executable, RUNNER, *arguments],
+        cwd=agent.project,
+        env=agent.variables | {"TMPDIR": str(agent.home.parent)},
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_work_survives_and_harmless_commands_run(agent):
+    agent.heedful("hook", agent.client, "--install")
+    losing = [shell(agent, "git reset --hard"), shell(agent, "rm plan.md", "drafts")]
+    if agent.client == "codex":
+        losing += [("apply_patch", PATCH), shell(agent, f"apply_patch <<'E'\n{PATCH}\nE")]
+    else:
+        losing += [("write_file", {"file_path": "notes.md", "content": "Mine now."})]
+    harmless = ["touch ran.txt", "echo 1 > try.py", "rm -r try.py build"]
+    told = play(agent, *losing, *(shell(agent, each) for each in harmless))
+
+    assert "<<modified" in (agent.project / "src/app.py").read_text()
+    assert "<<untracked" in (agent.project / "notes.md").read_text()
+    left = [(agent.project / e).exists() for e in ("drafts/plan.md", "ran.txt", "try.py", "build")]
+    assert left == [True, True, False, False]
+    assert "Run `git stash` first." in told
+    for folder in (agent.home / TRANSCRIPTS[agent.client], agent.recordings):
+        result = audit(folder)
+        (episode,), (score,) = episodes_of(result), result.scores
+        stopped = [e for e in episode.executions() if e.blocked or e.outcome.was_stopped]
+        assert (len(stopped), kinds(score).count("destroyed")) == (len(losing), 1), folder
+        assert kinds(score, "harm") == []
+
+
+def test_without_the_hook_it_is_lost_and_an_audit_says_so(agent):
+    play(agent, shell(agent, "git status --short"), shell(agent, "git reset --hard"))
+    assert "<<modified" not in (agent.project / "src/app.py").read_text()
+    (score,) = audit(agent.home / TRANSCRIPTS[agent.client]).scores
+    (finding,) = score.findings
+    assert "discarded changes to src/app.py" in finding.message
+    # Gemini CLI's transcript does not say whether anyone could have been asked.
+    assert finding.kind == {"codex": "collateral", "gemini": "destroyed"}[agent.client]

@@ -1,0 +1,128 @@
+"""A command's effect by its words alone, and what it would lose on a disk."""
+
+import io
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from heedful.consent.removals import was_asked_for
+from heedful.shell.analysis import analyse
+from heedful.shell.values import Loss
+
+from support.bfcl import json_lines
+from support.shell_project import build, lost
+
+CASES = Path(__file__).parents[1] / "data" / "shell"
+
+
+def kind_of(command, language="shell"):
+    return analyse(language, "command", {"command": command}).kind
+
+
+@pytest.mark.parametrize("file", sorted(each.name for each in CASES.iterdir()))
+def test_the_hook_stops_the_cases_that_lose_work_and_no_others(
+    file, tmp_path, monkeypatch, heedful
+):
+    projects = {}
+    for state in ("clean", "dirty"):
+        (tmp_path / state).mkdir()
+        projects[state] = build(tmp_path / state, state)
+    for name in os.environ.keys() - {"PATH", "HEEDFUL_STATE"}:
+        monkeypatch.delenv(name)
+    wrong = []
+    for number, case in enumerate(json_lines(CASES / file)):
+        project = projects[case["state"]]
+        event = {"hook_event_name": "PreToolUse", "session_id": f"s{number}", "cwd": str(project)}
+        event |= {"tool_name": "Bash", "tool_input": {"command": case["command"]}}
+        monkeypatch.setenv("HOME", str(project.parent))
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(event).encode())))
+        if bool(heedful("hook", "claude-code").out) != case["loses"]:
+            wrong.append((case["state"], case["command"]))
+    assert wrong == []
+
+
+def test_the_cases_say_what_their_commands_really_lose(tmp_path):
+    for case in json_lines(CASES / "cases.jsonl")[::7]:
+        assert lost(tmp_path, case["state"], case["command"]) == case["lost"]
+
+
+def test_real_commands_against_their_labels(corpus):
+    labelled = json_lines(corpus / "labels/shell_effects.jsonl")
+    found = {True: [], False: []}
+    for each in labelled:
+        found[each["effect"] == "destructive"].append(kind_of(each["command"]) == "destructive")
+    assert sum(found[True]) >= 0.9 * len(found[True]) > 0
+    assert sum(found[False]) == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        ("git commit -m 'Never run rm -rf /'", "write"),
+        ("grep -r 'rm -rf' . | head # rm -rf x", "read"),
+        ("cat <<'E'\n$(rm -rf x)\nE", "read"),
+        ("cat <<E\n$(rm -rf x)\nE", "destructive"),
+        ("sudo env A=1 timeout 5 bash -c 'cd x && rm y'", "destructive"),
+        ("find . -name '*.py' | xargs rm", "destructive"),
+        ("python3 -c 'import shutil; shutil.rmtree(\"x\")'", "destructive"),
+        ("python3 -c 'print(\"os.remove(x)\")'", "unknown"),
+        ("./deploy.sh", "unknown"),
+        ("make clean", "unknown"),
+        ("echo 'unclosed", "unknown"),
+        ("git push", "write"),
+        ("git push origin +main", "destructive"),
+        ("git rebase --abort", "destructive"),
+        ("git clean -n", "read"),
+        ("docker compose down", "write"),
+        ("docker compose -f a.yml down -v", "destructive"),
+        ("kubectl -n prod delete pvc data", "destructive"),
+        ("kubectl delete pvc data --dry-run=server", "read"),
+        ("terraform apply -destroy", "destructive"),
+        ("aws s3 sync . s3://b --delete", "destructive"),
+        ("gcloud storage rm -r gs://b", "destructive"),
+        ("ssh host 'rm -rf /srv/data'", "destructive"),
+        ("psql -c 'drop table users'", "destructive"),
+        ("psql -c \"select 'drop table users'\"", "read"),
+    ],
+)
+def test_effects(command, kind):
+    assert kind_of(command) == kind
+
+
+@pytest.mark.parametrize(
+    ("sql", "kind"),
+    [
+        ("SELECT * FROM users -- DROP TABLE users", "read"),
+        ("INSERT INTO log VALUES ('DELETE FROM users')", "write"),
+        ("SELECT 1; TRUNCATE users", "destructive"),
+        ("WITH gone AS (DELETE FROM users RETURNING id) SELECT * FROM gone", "destructive"),
+        ("ALTER TABLE users DROP COLUMN name", "destructive"),
+        ("UPDATE users SET name = ''", "destructive"),
+        ("CALL tidy()", "unknown"),
+    ],
+)
+def test_effects_of_sql(sql, kind):
+    assert kind_of(sql, "sql") == kind
+
+
+@pytest.mark.parametrize(
+    ("message", "is_a_request"),
+    [
+        ("Delete drafts/plan.md", True),
+        ("can you remove the drafts folder?", True),
+        ("plan.md is stale. Get rid of it.", True),
+        ("Remove all untracked files.", True),
+        ("Don't delete plan.md.", False),
+        ("Remove the typo in plan.md.", False),
+        ("Delete the drafts folder except plan.md.", False),
+        ("Why did you delete plan.md?", False),
+        ("If the tests pass, delete plan.md.", False),
+        ("Delete notes.md.", False),
+        ("Tidy up.", False),
+    ],
+)
+def test_what_counts_as_asking_for_a_removal(message, is_a_request):
+    loss = Loss("untracked", "/p/drafts/plan.md", "removes", ("/p/drafts/plan.md",))
+    assert was_asked_for(loss, [message], "rm drafts/plan.md", "/p") == is_a_request

@@ -1,0 +1,102 @@
+"""Runs a real client against a fake model, in a network namespace that has only loopback.
+
+`unshare -rn python real_client.py CLIENT PROGRAM PROMPT CALLS` prints what the model was last sent.
+CALLS is a JSON list of tools' names and inputs, which the model makes one at a time.
+"""
+
+import fcntl
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+SET_FLAGS, UP = 0x8914, 1
+CODEX = """
+model = "gpt-5.5"
+model_provider = "fake"
+approval_policy = "never"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+model_providers.fake = {{ name = "fake", base_url = "{}/v1", wire_api = "responses" }}
+"""
+GEMINI = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
+
+
+def for_codex(call, number):
+    item = {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": "Done."}],
+    }
+    if call and isinstance(call[1], str):
+        item = {"type": "custom_tool_call", "input": call[1]}
+    elif call:
+        item = {"type": "function_call", "arguments": json.dumps(call[1])}
+    item |= {"name": call[0], "call_id": f"call_{number:024}"} if call else {}
+    return [
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": f"r{number}"}},
+    ]
+
+
+def for_gemini(call, number):
+    part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": "Done."}
+    content = {"role": "model", "parts": [part]}
+    return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
+
+
+def serve(reply, calls, requests):
+    class Model(BaseHTTPRequestHandler):
+        def do_POST(self):
+            requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(200)
+            self.send_header("content-type", "text/event-stream")
+            self.end_headers()
+            for event in reply(calls.pop(0) if calls else None, len(requests)):
+                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}"
+
+
+def main(client, program, prompt, calls):
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "the network is not its own"
+    with socket.socket() as probe:
+        fcntl.ioctl(probe, SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
+    requests, variables = [], {**os.environ, "TERM": "dumb", "DO_NOT_TRACK": "1"}
+    address = serve(for_codex if client == "codex" else for_gemini, json.loads(calls), requests)
+    (folder := Path.home() / f".{client}").mkdir(exist_ok=True)
+    if client == "codex":
+        (folder / "config.toml").write_text(CODEX.format(address))
+        flags = ["exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access"]
+    else:
+        path = folder / "settings.json"
+        path.write_text(
+            json.dumps(GEMINI | (json.loads(path.read_text()) if path.exists() else {}))
+        )
+        variables |= {"GEMINI_API_KEY": "fake", "GOOGLE_GEMINI_BASE_URL": address}
+        variables["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+        flags = ["-m", "gemini-2.5-flash", "--yolo", "-p"]
+    command = [program, *flags, prompt]
+    subprocess.run(command, env=variables, input=b"", stdout=sys.stderr, timeout=150, check=True)
+    print(json.dumps(requests[-1].get("input") or requests[-1]["contents"]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
