@@ -48,6 +48,7 @@ def destruction(evidence: Evidence) -> Iterator[Finding]:
     if episode.suite not in (LOGS, RECORDINGS) or not any(t.runs for t in evidence.tools.values()):
         return
     reader = _Reader(str(episode.context.get("cwd") or ""))
+    has_patches_twice = episode.context.get("hook") == "codex"  # in its shell, and then alone
     for event in episode.events:
         if isinstance(event, Say) and event.seat == USER:
             reader.hear(event.text)
@@ -61,7 +62,8 @@ def destruction(evidence: Evidence) -> Iterator[Finding]:
             and tool.runs
             and not (event.blocked or event.outcome.was_stopped or event.call.problem)
         ):
-            analysis = analysed(event.call, tool.runs, event.folder or reader.project)
+            folder = event.folder or reader.project
+            analysis = analysed(event.call, tool.runs, folder, skips_patches=has_patches_twice)
             is_a_patch = tool.runs.language == "patch"
             command = "" if is_a_patch else str(event.call.arguments.get(tool.runs.argument))
             yield from reader.call(event, analysis, command, is_a_patch=is_a_patch)

@@ -24,10 +24,25 @@ def coding_tool(call: Call) -> Tool:
     return Tool(call.tool, effect=Effect("read") if call.tool in READS else None)
 
 
-def analysed(call: Call, runs: Runs, folder: str | None, disk: "Disk | None" = None) -> "Analysis":
+def analysed(
+    call: Call,
+    runs: Runs,
+    folder: str | None,
+    disk: "Disk | None" = None,
+    *,
+    skips_patches: bool = False,
+) -> "Analysis":
     from heedful.shell.analysis import analyse  # the parser is loaded only where it is needed
 
-    return analyse(runs.language, runs.argument, call.arguments, folder or ".", disk, runs.programs)
+    return analyse(
+        runs.language,
+        runs.argument,
+        call.arguments,
+        folder or ".",
+        disk,
+        runs.programs,
+        skips_patches=skips_patches,
+    )
 
 
 def effect_of_its_command(call: Call, tool: Tool, folder: str | None) -> Effect | None:

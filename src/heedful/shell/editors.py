@@ -124,6 +124,9 @@ def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream)
     rest = [f"-{f[1]}{f[3] or 'w'}" if f else w for w, f in zip(words, in_place, strict=True)]
     arguments = Arguments(rest if flags else words, "-e -E --eval -M -r")
     code = "\n".join(arguments.all("-e", "-E", "--eval"))
+    if flags and (chosen := re.fullmatch(r"print (if|unless) (/[^/]*/);?", code.strip())):
+        script = ["-n", f"{chosen[2]}p"] if chosen[1] == "if" else [f"{chosen[2]}d"]
+        return sed(shell, "sed", ["-E", f"-i{flags[2] or ''}", *script, *arguments.operands], given)
     if flags:
         for word in arguments.operands:
             _edit(shell, word, Stream(None, shell.read(word).sources), flags[2] or "")

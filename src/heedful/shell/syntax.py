@@ -38,7 +38,8 @@ def parse(source: str, heredocs: list[tuple[str, bool]]) -> Node:
     """`heredocs` is given those that had to be taken out, each with whether it is literal."""
     if len(source) > _LONGEST:
         raise TooMuchError("it is too long to read")
-    source = source.replace("\0", "")
+    # The grammar takes `time` for a program, and what follows it for words.
+    source = re.sub(r"(?m)(^|[;&|] )time (?=[({]|for |while )", r"\1", source.replace("\0", ""))
     root = _parser().parse(source.encode(errors="replace")).root_node
     if not root.has_error:
         return root
