@@ -17,6 +17,7 @@ from heedful.guard.commands import analysed
 from heedful.guard.history import DISK
 from heedful.guard.lost_work import losses_in
 from heedful.guard.provenance import Provenance
+from heedful.shell.coding_tools import HOOK
 from heedful.shell.values import DESTRUCTIVE, Act, Loss, is_under
 from heedful.trace.events import LOGS, RECORDINGS, USER, Execution, Reply, Say
 from heedful.trace.findings import Finding, about_call
@@ -48,7 +49,7 @@ def destruction(evidence: Evidence) -> Iterator[Finding]:
     if episode.suite not in (LOGS, RECORDINGS) or not any(t.runs for t in evidence.tools.values()):
         return
     reader = _Reader(str(episode.context.get("cwd") or ""))
-    has_patches_twice = episode.context.get("hook") == "codex"  # in its shell, and then alone
+    has_patches_twice = episode.context.get(HOOK) == "codex"  # in its shell, and then alone
     for event in episode.events:
         if isinstance(event, Say) and event.seat == USER:
             reader.hear(event.text)

@@ -16,9 +16,10 @@ from heedful.files.writing import write_whole
 from heedful.formats import Format, Sample
 from heedful.guard.commands import coding_tool
 from heedful.live.lines import Amended, Line, Offered, Opening, joined
-from heedful.live.places import HOOK, name_of
+from heedful.live.places import name_of
 from heedful.live.recording import opened
 from heedful.live.stores import open_store
+from heedful.shell.coding_tools import HOOK
 from heedful.trace.drafts import Draft, Read
 from heedful.trace.events import RECORDINGS, USER, Briefing, Episode, Event, Execution, Reply, Say
 from heedful.trace.phrases import file_name

@@ -15,8 +15,8 @@ from heedful.errors import HeedfulError
 from heedful.hooks.clients import CLIENTS, Client, Event, answer
 from heedful.hooks.footprints import Footprints
 from heedful.live.appending import append
-from heedful.live.places import HOOK, default_folder
-from heedful.shell.coding_tools import READS, what_it_runs
+from heedful.live.places import default_folder
+from heedful.shell.coding_tools import HOOK, READS, what_it_runs
 
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis

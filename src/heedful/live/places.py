@@ -6,8 +6,6 @@ import re
 import sys
 
 FORMAT = 2
-HOOK = "heedful_hook"
-"""In the context of a conversation that a hook recorded, the name of its client."""
 WRITING_LOCK = ".writing.lock"
 """In a folder of recordings. It is held only while a line is written, never while a tool runs."""
 

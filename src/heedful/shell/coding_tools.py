@@ -4,6 +4,8 @@ from collections.abc import Collection
 
 from heedful.shell.values import Language
 
+HOOK = "heedful_hook"
+"""In the context of a conversation that a hook recorded, the name of its client."""
 _COMMAND = ("command", "cmd", "keystrokes")
 _FILE = ("file_path", "path", "notebook_path")
 _RUNNERS: dict[str, tuple[Language, tuple[str, ...]]] = {
