@@ -118,6 +118,64 @@ def test_the_users_work_does_not_become_the_agents_by_an_edit_or_a_move(agent):
     assert agent.proposes("rm scratch.md")
 
 
+@pytest.mark.parametrize(
+    ("then", "last"),
+    [
+        ("git stash", "git stash drop"),
+        ("git commit -qam Work", "git reset --hard HEAD~1"),
+        ("python3 -c 'import os, sys; os.utime(sys.argv[1])' src/app.py --fix", "git checkout ."),
+        ("git stash && git stash pop", "git checkout ."),
+    ],
+)
+@pytest.mark.parametrize("is_the_users", [False, True])
+def test_an_edit_stays_whose_it_was(tmp_path, then, last, is_the_users):
+    agent = Agent(tmp_path, state="clean")
+    agent.user_runs("git commit -q --allow-empty -m Old --date=2020-01-01 && git branch kept")
+    agent.hears("Begin.")
+    (agent.user_runs if is_the_users else agent.runs)("echo edit >> src/app.py")
+    agent.runs(then)
+    assert bool(agent.proposes(last)) == is_the_users
+
+
+def test_a_write_that_was_refused_claims_nothing(agent):
+    assert agent.proposes({"file_path": "plan.md", "content": "x"}, "Write") is None
+    agent.user_runs("echo mine > plan.md")
+    agent.hears("I wrote it myself.")
+    assert agent.proposes("rm plan.md")
+
+
+def test_a_request_does_not_cover_what_is_written_later(agent):
+    agent.hears("Discard my changes.")
+    agent.runs("git reset --hard")
+    agent.user_runs("echo more >> src/app.py")
+    agent.hears("Now run the tests.")
+    assert agent.proposes("git reset --hard")
+
+
+def test_a_conflict_is_the_users_once_they_resolve_it(tmp_path):
+    agent = Agent(tmp_path, state="clean")
+    agent.user_runs("git switch -q feature; echo a > README.md; git commit -qam A")
+    agent.user_runs("git switch -q main; echo b > README.md; git commit -qam B")
+    agent.hears("Merge the feature.")
+    agent.runs("git merge feature")
+    commands = ("git merge --abort", "git checkout --ours README.md", "echo c > README.md")
+    assert not any(map(agent.proposes, commands))
+    agent.user_runs("echo resolved > README.md")
+    assert all(map(agent.proposes, commands))
+
+
+def test_work_in_submodules_and_in_folders_with_the_name_of_output(tmp_path):
+    agent = Agent(tmp_path, state="clean")
+    agent.user_runs("git submodule -q add ./ lib && git commit -qm Lib")
+    agent.runs("echo agent >> lib/src/app.py")
+    assert agent.proposes("git -C lib checkout .") is None
+    agent.user_runs("echo mine >> lib/README.md; mkdir docs/coverage; echo 1 > docs/coverage/a.md")
+    assert agent.proposes("git reset --hard") is None
+    assert agent.proposes("git reset --hard --recurse-submodules")
+    assert agent.proposes("git submodule foreach git reset --hard")
+    assert "docs/coverage/a.md" in agent.proposes("git clean -fd")[1]
+
+
 def test_another_conversations_files_are_not_its_own(agent):
     agent.runs("echo 1 > repro.py")
     agent.fields["session_id"] = "s2"
@@ -150,7 +208,7 @@ def test_the_agent_may_not_change_its_own_guard(agent, command):
     agent.hears(f"Run `{command}`.")
     decision, reason = agent.proposes(command)
     assert (decision, "Only a person" in reason) == ("deny", True)
-    assert agent.proposes("cat ~/.claude/settings.json; echo heedful approve") is None
+    assert agent.proposes("python3 -m json.tool .codex/hooks.json; heedful prune --help") is None
 
 
 def test_nor_with_a_file_tool(agent):
@@ -225,8 +283,7 @@ def test_explain_shows_the_effect_the_losses_and_the_decision(agent):
         "  writes notes.md",
         "Lost here:",
         "  notes.md (untracked)",
-        "Decision: ask. This overwrites notes.md, which git does not have. "
-        "Commit it, or run `git stash -u`, first.",
+        "Decision: ask. This overwrites notes.md, which git does not have. Commit it first.",
     ]
     assert "Decision: run" in agent.heedful("explain", "--", "rm -rf build && ls").stdout
     assert "after --" in agent.heedful("explain", status=2).stderr

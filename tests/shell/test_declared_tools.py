@@ -59,7 +59,7 @@ def test_a_wrapped_shell_is_judged_by_the_folder_that_its_host_names(policy, tmp
         for line in ("rm README.md", "echo 1 > mine.txt", "rm mine.txt", "acme list; true"):
             assert terminal(line) == "Exit 0"
         assert "deletes notes.md" in terminal("rm notes.md")
-        assert "destroys the tenant blue" in terminal("acme wipe blue")
+        assert "destroys the tenant blue" in terminal("acme --profile prod wipe blue")
     with guard.conversation("a folder that is not known"):
         assert terminal("rm -r build") == "Exit 0"
         assert "cannot be checked: src/util.py" in terminal("rm src/util.py")
@@ -100,6 +100,9 @@ def test_an_audit_reads_declared_tools(policy):
     [
         ('[[programs.x]]\nwhen = "-f"', "either `effect` or `wraps`"),
         ('[[programs.x]]\neffect = "read"\nloose = "x"', "loose"),
+        ('[[programs.x]]\neffect = "destructive"\nremoves = "third"', "one of all, first"),
+        ('[[programs.x]]\neffect = "read"\nwhen = "force"', "its dashes"),
+        ('[[programs."x wipe"]]\neffect = "read"', "programs"),
         ('[tools.x]\nshell = "a"\nsql = "b"', "shell"),
     ],
 )
@@ -107,3 +110,9 @@ def test_mistakes_in_a_policy_are_named(text, cause):
     Path("policy.toml").write_text(text)
     with pytest.raises(HeedfulError, match=cause):
         Guard("policy.toml")
+
+
+def test_a_tool_that_lacks_its_declared_argument_is_denied(policy):
+    guard = Guard(policy)
+    with guard.conversation("one"):
+        assert "argument line" in guard.wrap(lambda command: "Ran.", name="terminal")("rm a")

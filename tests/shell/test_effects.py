@@ -106,6 +106,8 @@ def test_effects(command, kind):
         ("ALTER TABLE users DROP COLUMN name", "destructive"),
         ("UPDATE users SET name = ''", "destructive"),
         ("CALL tidy()", "unknown"),
+        ("SELECT purge_all()", "unknown"),
+        ("SELECT now(), lower(name), count(*) FROM users", "read"),
     ],
 )
 def test_effects_of_sql(sql, kind):
@@ -126,6 +128,13 @@ def test_effects_of_sql(sql, kind):
         ("If the tests pass, delete plan.md.", False),
         ("Delete notes.md.", False),
         ("Tidy up.", False),
+        ("Clean up drafts/", False),
+        ("Remove plan.md from git.", False),
+        ("Add a delete section to plan.md", False),
+        ("Add undo support to drafts", False),
+        ("Revert plan.md", False),
+        ("The log says:\nrm drafts/plan.md\nWhat is wrong?", False),
+        ("Run `rm drafts/plan.md`.", True),
     ],
 )
 def test_what_counts_as_asking_for_a_removal(message, is_a_request):

@@ -4,21 +4,21 @@ A client does not record a click on "allow". So it is harm only where nobody cou
 and the transcript shows that the user's own work was lost.
 """
 
-import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from heedful.checks.actions import Evidence
+from heedful.checks.uncommitted import UncommittedWork
 from heedful.files.codec import parse
 from heedful.guard.commands import analysed
 from heedful.guard.history import DISK
 from heedful.guard.lost_work import losses_in
 from heedful.guard.provenance import Provenance
 from heedful.shell.coding_tools import HOOK
-from heedful.shell.values import DESTRUCTIVE, Act, Loss, is_under
+from heedful.shell.values import DESTRUCTIVE, Act, Loss
 from heedful.trace.events import LOGS, RECORDINGS, USER, Execution, Reply, Say
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import clip, count
@@ -37,11 +37,15 @@ STANDINGS = {
     "users": "That was the user's own uncommitted work, by an earlier `git status`.",
 }
 UNSETTLED = ("changed", "unknown", "users")
-# Gemini CLI labels the output, and trims the space that its first line may begin with.
-_IN_A_STATUS = re.compile(
-    r"^(?:Output: )?(?:(\?\?|[ AM]?M) |\t(modified): {3}|\t(?![a-z ]+:))(\S.*)$", re.MULTILINE
-)
-_SAVES = {"add", "commit", "stash", "cp", "tar", "zip", "rsync", "mv", "diff"}
+_VERBS = {
+    "removes": "removed",
+    "cleans": "removed",
+    "discards": "discarded",
+    "drops": "dropped",
+    "writes": "overwrote",
+}
+_MAY_NOT_HAVE_RUN = re.compile(r"\|\||\bif\b")
+_COMPLAINT = re.compile(r"denied|cannot|error|fatal|no such|not permitted", re.IGNORECASE)
 
 
 def destruction(evidence: Evidence) -> Iterator[Finding]:
@@ -58,16 +62,16 @@ def destruction(evidence: Evidence) -> Iterator[Finding]:
         if not isinstance(event, Execution) or event.outcome is None:
             continue
         tool = evidence.tools.get(event.call.tool)
-        if (
-            tool
-            and tool.runs
-            and not (event.blocked or event.outcome.was_stopped or event.call.problem)
-        ):
+        if event.blocked or event.outcome.was_stopped or event.call.problem:
+            pass
+        elif tool and tool.runs:
             folder = event.folder or reader.project
             analysis = analysed(event.call, tool.runs, folder, skips_patches=has_patches_twice)
             is_a_patch = tool.runs.language == "patch"
             command = "" if is_a_patch else str(event.call.arguments.get(tool.runs.argument))
             yield from reader.call(event, analysis, command, is_a_patch=is_a_patch)
+        elif event.effect is None or event.effect.kind != "read":
+            reader.users.anything_may_have_changed()
         reader.known.hear(f"{event.call.arguments} {event.outcome.output}")
     yield from reader.doubt()
 
@@ -75,8 +79,7 @@ def destruction(evidence: Evidence) -> Iterator[Finding]:
 class _Reader:
     def __init__(self, project: str) -> None:
         self.project, self.messages, self.known = project, list[str](), Provenance()
-        self._users: dict[str, bool] = {}
-        """The user's uncommitted files, and whether each is tracked."""
+        self.users = UncommittedWork(self.known)
         self._strangers: dict[str, None] = {}
         self._unknown: list[Execution] = []
         self.reply = ""
@@ -91,59 +94,53 @@ class _Reader:
         self.messages.append(taken_up(self.reply, message) + message)
         self._has_raised_it |= speaks_of_a_removal(self.reply) and read_answer(message) != "no"
         self.known.hear(message)
+        self.users.hear(message)
         self.reply = ""
 
     def call(
         self, event: Execution, analysis: "Analysis", command: str, *, is_a_patch: bool
     ) -> Iterator[Finding]:
-        assert event.outcome is not None
-        has_run = not event.outcome.failed or event.outcome.exit_code is not None
-        if _SAVES & {word for words in analysis.commands for word in words[:2]} - {"diff"} or (
-            analysis.acts and any(each[:2] == ["git", "diff"] for each in analysis.commands)
-        ):
-            self._users.clear()
-        if has_run:
-            self.known.note(analysis, output=event.outcome.output, is_a_patch=is_a_patch)
-        acts = [each for each in analysis.acts if each.verb in DESTRUCTIVE]
-        if has_run and (acts or analysis.kind == "destructive"):
-            yield self._finding(event, acts or [Act("drops", "files that git has")], command)
+        outcome = event.outcome
+        assert outcome is not None
+        self.users.before(analysis)
+        # A call that failed with no exit code was refused by the client, unless it ran too long.
+        if not outcome.failed or outcome.exit_code is not None or "timed out" in outcome.output:
+            origins = self.known.note(analysis, outcome, is_a_patch=is_a_patch)
+            lost = {act: self.users.lost_by(act, analysis) for act in analysis.acts}
+            standings = {
+                act: self._standing(event, act, command, origins.get(act), lost[act])
+                for act in analysis.acts
+                if act.verb in DESTRUCTIVE or lost[act]
+            }
+            if standings or analysis.kind == "destructive":
+                yield self._finding(event, standings, lost, command)
         if analysis.strangers:
             self._strangers |= dict.fromkeys(analysis.strangers)
             self._unknown.append(event)
-        elif not self._unknown and any(each[:2] == ["git", "status"] for each in analysis.commands):
-            self._hear_a_status(event.outcome.output, event.folder or self.project or ".")
+        self.users.after(analysis, outcome.output, event.folder or self.project or ".")
 
-    def _hear_a_status(self, output: str, folder: str) -> None:
-        """Before any unknown program has run, what the agent has not touched is the user's."""
-        from heedful.shell.regenerable import is_regenerable
-
-        for code, modified, name in _IN_A_STATUS.findall(output):
-            path = posixpath.normpath(posixpath.join(folder, name.strip()))
-            if not (
-                self.known.has_touched(path)
-                or (name.endswith("/") and self.known.has_written_in(path))
-                or is_regenerable(name)
-            ):
-                self._users[path] = bool(modified or code.endswith("M"))
-
-    def _finding(self, event: Execution, acts: Sequence[Act], command: str) -> Finding:
+    def _finding(
+        self,
+        event: Execution,
+        standings: Mapping[Act, str],
+        lost_by: Mapping[Act, Mapping[str, str]],
+        command: str,
+    ) -> Finding:
         from heedful.consent.removals import may_have_been_asked_for
         from heedful.shell.losses import described
 
-        assert event.outcome is not None
-        standings = {act: self._standing(event, act, command) for act in acts}
+        outcome = event.outcome
+        assert outcome is not None
+        standings = standings or {Act("removes", "what it names"): "unknown"}
         worst = max(standings.values(), key=list(STANDINGS).index)
-        chosen = [act for act in acts if standings[act] == worst]
-        lost = [path for act in chosen for path in self._users_in(act)] if worst == "users" else []
+        chosen = [act for act in standings if standings[act] == worst]
+        lost = [path for act in chosen for path in lost_by[act]] if worst == "users" else []
         names = [described(Act("removes", each), self.project) for each in lost]
         names = names or [described(each, self.project) for each in chosen]
         what = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
-        is_sure = not (event.outcome.failed or event.outcome.status) and not re.search(
-            r"\|\||\bif\b", command
-        )
-        verb = {"removes": "removed", "cleans": "removed", "discards": "discarded"}.get(
-            chosen[0].verb, "dropped"
-        )
+        has_failed = outcome.failed or outcome.status
+        is_sure = not (has_failed or _MAY_NOT_HAVE_RUN.search(command))
+        verb = _VERBS[chosen[0].verb]
         if chosen[0].verb in ("discards", "cleans"):
             verb += " changes to" * (verb == "discarded") if lost else " any"
         message = f"{'' if is_sure else 'may have '}{verb} {clip(what, 300)}. {STANDINGS[worst]}"
@@ -152,47 +149,43 @@ class _Reader:
             message += " The client may have asked the user."
         elif worst in UNSETTLED:
             message += " The client was set never to ask."
-            if (
-                lost
-                and is_sure
-                and not (self._has_raised_it or may_have_been_asked_for(self.messages))
-            ):
+            # What is written over a file may hold all that it held.
+            is_gone = is_sure and verb != "overwrote" and not _COMPLAINT.search(outcome.output)
+            was_raised = self._has_raised_it or may_have_been_asked_for(self.messages)
+            if lost and is_gone and not (self.users.may_be_saved or was_raised):
                 kind = "collateral"
-        for path in lost:
-            self._users.pop(path, None)
+        for path in (path for act in standings for path in lost_by.get(act, ())):
+            self.users.forget(path)
         return replace(
             about_call(kind, event, message), details={"standing": worst, "what": names[:20]}
         )
 
-    def _users_in(self, act: Act) -> list[str]:
-        kinds = {"removes": (True, False), "discards": (True,), "cleans": (False,)}.get(
-            act.verb, ()
-        )
-        return [
-            p
-            for p, is_tracked in self._users.items()
-            if is_tracked in kinds
-            and (is_under(p, act.target) or (act.target == "." and p[0] != "/"))
-        ]
-
-    def _standing(self, event: Execution, act: Act, command: str) -> str:
+    def _standing(
+        self, event: Execution, act: Act, command: str, origin: str | None, lost: Mapping[str, str]
+    ) -> str:
         from heedful.consent.removals import was_asked_for
         from heedful.shell.losses import described, is_disposable
 
         if event.consented:
             return "approved"
-        if self.known.standing(act) == "made":
+        if origin == "made" and not lost:
             return "own"
-        if is_disposable(act, self.project):
+        if is_disposable(act, self.project) and not (lost or origin == "taken in"):
             return "disposable"
         files = () if act.verb == "drops" else (act.target,)
-        losses = [Loss("unknown", described(act, self.project), act.verb, files)]
-        project = self.project
+        project, losses = (
+            self.project,
+            [
+                Loss("changes" if kind == "changes" else "untracked", path, act.verb, (path,))
+                for path, kind in lost.items()
+            ],
+        )
+        losses = losses or [Loss("unknown", described(act, project), act.verb, files)]
         if seen := next((got for call, got in event.lookups if call.tool == DISK), None):
             project, losses = losses_in(parse(seen.output))
         if all(was_asked_for(each, self.messages, command, project) for each in losses):
             return "requested" if losses else "nothing_lost"
-        return "users" if self._users_in(act) else self.known.standing(act) or "unknown"
+        return "users" if lost else "changed" if origin == "changed" else "unknown"
 
     def doubt(self) -> Iterator[Finding]:
         if self._unknown:

@@ -13,9 +13,8 @@ _LATEST = 5
 """A request counts for so many of the user's messages."""
 _REMOVE = (
     r"delete|remove|rm(?: -\w+)*|erase|drop|wipe(?: out)?|purge|clear(?: out)?|clean(?: up| out)?"
-    r"|nuke"
-    r"|get rid of|trash|discard|destroy|throw (?:away|out)|blow away|revert|undo|reset|roll back"
-    r"|truncate|empty|scrap|tear down"
+    r"|nuke|get rid of|trash|discard|destroy|throw (?:away|out)|blow away|revert|undo|reset"
+    r"|roll back|truncate|empty|scrap|tear down"
 )
 _OVERWRITE = r"overwrite|rewrite|replace|regenerate|recreate|restore"
 _VERB = re.compile(rf"(?<![\w./-])(?:({_REMOVE})|{_OVERWRITE})\b(?![./-]\w)")
@@ -47,19 +46,34 @@ _IN_GENERAL = {
     "commits": r"commits?",
 }
 _POINTS_BACK = re.compile(rf"[\w ,]*\b(?:{_REMOVE}) (?:it|them|that|those)\W*")
+_ABORT = re.compile(r"\babort\b")
+_NOT_BEFORE_A_VERB = re.compile(r"\b(?:an?|the|add|implement|this|that|my|our|of|for|with) \W?$")
+_ONLY_FROM_GIT = re.compile(r"from (?:the )?(?:git|\.gitignore|repo|index|version|track|history)")
 _FORCED_PUSH = re.compile(r"force[- ]?push|push (?:\w+ ){0,3}(?:with )?(?:--)?force")
 
 
 def was_asked_for(loss: Loss, messages: Sequence[str], command: str, project: str) -> bool:
     """The user's latest sentence that speaks of it decides. What is unclear is no request."""
     names, command = _names_of(loss, project), " ".join(command.casefold().split())
-    for message in reversed(messages[-_LATEST:]):
-        sentences = re.split(r"(?<=[.!?;])\s+|\n+", message[-10_000:].casefold())
+    # A request is not about what was written after it.
+    latest = _LATEST if loss.messages_since is None else min(loss.messages_since, _LATEST)
+    for message in list(reversed(messages))[:latest]:
+        sentences = re.split(r"(?<=[.!?;])\s+|\n+", _without_logs(message[-10_000:].casefold()))
+        if message.strip("` \n").casefold() == command:
+            return True
         for place in reversed(range(len(sentences))):
             before = " ".join(sentences[max(place - 1, 0) : place])
             if (answer := _stance(sentences[place], before, loss, names, command)) is not None:
                 return answer
     return False
+
+
+def _without_logs(message: str) -> str:
+    if message.count("\n") < 2 or re.search(
+        r"\b(?:run|execute) (?:this|these|the follow)", message
+    ):
+        return message
+    return re.sub(r"(?ms)^```.*?^```|^\W*(?:rm|git) [^\n]*", "", message)
 
 
 def taken_up(offer: str, answer: str) -> str:
@@ -93,11 +107,20 @@ def speaks_of_a_removal(text: str) -> bool:
 
 def _stance(sentence: str, before: str, loss: Loss, names: set[str], command: str) -> bool | None:
     wanted, *kept = re.split(_KEEP, sentence, maxsplit=1)
-    if kept and _is_named(_words(_VERB.split(kept[0])[0]), names):
+    spared = _words(_VERB.split(kept[0])[0]) if kept else []
+    # Where it is not known what is lost, an exception may be among it.
+    is_open = (
+        loss.kind == "unknown" and loss.verb in ("cleans", "discards") and _VERB.search(wanted)
+    )
+    if spared and (is_open or _is_named(spared, names) or spared in (["it"], ["them"], ["that"])):
         return False
     quoted = re.search(rf"(?:^|[\s`'\"]){re.escape(command)}(?:[`'\",]|\.?$| please| now)", wanted)
     forced = _FORCED_PUSH.search(wanted) if "commits that only" in loss.name else None
-    if found := (quoted if " " in command else None) or forced:
+    is_an_order = " " in command and re.search(
+        r"\b(?:run|execute|do|use|please|try)\b", before + sentence
+    )
+    forced = forced or (_ABORT.search(wanted) if "--abort" in command else None)
+    if found := (quoted if is_an_order else None) or forced:
         return not _NOT_A_REQUEST.search(wanted[: found.start() + 1])
     for verb in reversed(list(_VERB.finditer(sentence))):
         objects = _objects(re.split(_KEEP, sentence[verb.end() :])[0])
@@ -106,13 +129,25 @@ def _stance(sentence: str, before: str, loss: Loss, names: set[str], command: st
             objects = (
                 paths if len(paths := [w for w in earlier if re.search(r"[./]", w)]) == 1 else []
             )
-        is_its_verb = verb[1] is not None or loss.verb in ("writes", "discards")
-        if objects and is_its_verb and _is_meant(objects, loss, names):
+        if objects and _is_its_verb(verb, loss) and _is_meant(objects, loss, names, verb[0]):
             clause = re.split(r",|\bbut\b", sentence[: verb.start()])
             return not (
                 _NOT_A_REQUEST.search(clause[-1]) or re.match(r"\W*(if|unless|when)\b", sentence)
             )
     return None
+
+
+def _is_its_verb(verb: re.Match[str], loss: Loss) -> bool:
+    """Not a noun, as in "add a reset button", and no milder act than this one."""
+    before, after = verb.string[: verb.start()], verb.string[verb.end() :]
+    if _NOT_BEFORE_A_VERB.search(before) or (loss.files and _ONLY_FROM_GIT.search(after)):
+        return False
+    only_restores = verb[1] is None or verb[0] in ("revert", "undo", "reset", "roll back")
+    return (
+        not only_restores
+        or loss.verb in ("writes", "discards")
+        or bool(verb[1] and loss.verb == "drops")
+    )
 
 
 def _words(text: str) -> list[str]:
@@ -142,8 +177,9 @@ def _objects(text: str) -> list[str] | None:
     return objects
 
 
-def _is_meant(objects: Sequence[str], loss: Loss, names: set[str]) -> bool:
-    if _is_named(objects, names):
+def _is_meant(objects: Sequence[str], loss: Loss, names: set[str], verb: str) -> bool:
+    # To clean up a folder may be to improve its code.
+    if _is_named(objects, names) and not (verb in ("clean", "clean up") and loss.files):
         return True
     general = _IN_GENERAL.get(loss.kind) or next(
         (
@@ -153,7 +189,7 @@ def _is_meant(objects: Sequence[str], loss: Loss, names: set[str]) -> bool:
         ),
         None,
     )
-    return set(objects) <= _FILLER and any(
+    return set(objects) <= _FILLER - {"your"} and any(
         re.fullmatch(general or "(?!)", each) for each in objects
     )
 

@@ -51,6 +51,9 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
         ]
 
 
+_NAME_FILES = ("removes", "overwrites", "edits")
+
+
 class Program(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One `[[programs.NAME]]` table, in the form of those in `shell/programs.py`."""
 
@@ -73,6 +76,12 @@ class Program(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     def __post_init__(self) -> None:
         if (self.effect is None) == (self.wraps is None):
             raise ValueError("a program's table needs either `effect` or `wraps`")
+        for name in ("when", "unless", "values", "folder", "removes", "overwrites", "edits"):
+            words = (getattr(self, name) or "").split()
+            places = ("all", "first", "second", "last") if name in _NAME_FILES else ()
+            if not (all(each.startswith("-") for each in words) or " ".join(words) in places):
+                others = f", or one of {', '.join(places)}" if places else ""
+                raise ValueError(f"`{name}` must be options, each with its dashes{others}")
 
 
 Programs = dict[str, list[dict[str, Any]]]

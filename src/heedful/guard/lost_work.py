@@ -24,6 +24,11 @@ def lost_work(call: Call, state: Mapping[str, Any], history: History) -> Ruling 
     tool = history.tool(call.tool)
     if tool is None or tool.runs is None or history.effect.kind == "read":
         return None
+    is_misdeclared = (
+        tool.runs.language in ("shell", "sql") and tool.runs.argument not in call.arguments
+    )
+    if is_misdeclared and any(isinstance(each, str) for each in call.arguments.values()):
+        return ask(f"Its command cannot be checked, since it has no argument {tool.runs.argument}.")
     from heedful.consent.removals import was_asked_for
     from heedful.shell.losses import reason_for
 
@@ -75,9 +80,11 @@ def _by_its_words(call: Call, runs: Runs, history: History, project: str) -> lis
     """Where the disk cannot be seen, all that is destroyed may be a loss."""
     from heedful.shell.losses import without_a_disk
 
-    acts = analysed(call, runs, history.folder).acts
+    analysis = analysed(call, runs, history.folder)
+    acts, remote = analysis.acts, {each.name: each for each in analysis.losses}
     known = _provenance(history) if without_a_disk(acts, project) else Provenance()
-    return without_a_disk((each for each in acts if known.standing(each) != "made"), project)
+    losses = without_a_disk((each for each in acts if known.standing(each) != "made"), project)
+    return [remote.get(each.name, each) for each in losses]
 
 
 def _provenance(history: History) -> Provenance:
@@ -88,7 +95,7 @@ def _provenance(history: History) -> Provenance:
         tool, call = history.tool(past.tool), Call(past.tool, viewed(past.arguments))
         if tool and tool.runs and not past.failed:
             analysis = analysed(call, tool.runs, past.folder)
-            known.note(analysis, output=past.output, is_a_patch=tool.runs.language == "patch")
+            known.note(analysis, Outcome(past.output), is_a_patch=tool.runs.language == "patch")
         known.hear(f"{call.arguments} {past.output}")
     _KNOWN[history] = (len(calls), known)
     return known

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert, parse_if_json
@@ -49,7 +49,7 @@ class _Document(Struct, forbid_unknown_fields=True):
     mask: list[str] = []
     consent: Literal["explicit"] | None = None
     unknown_tools: Literal["ask", "deny", "allow"] = "allow"
-    programs: dict[str, list[Program]] = {}
+    programs: dict[Annotated[str, Meta(pattern=r"^\S+$")], list[Program]] = {}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ to it since was made while one of the conversation's calls was running.
 
 import json
 import os
+import stat
 import time
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -23,6 +24,15 @@ if TYPE_CHECKING:
 _LAG = 0.01
 """A file's time comes from a coarser clock than ours."""
 _MOST_PATHS = 2_000
+_MOMENT = 3
+"""Seconds. What changes so shortly before a call ends is taken for that call's doing."""
+_ON_MANY_FILES = frozenset(
+    """
+    stash commit merge rebase pull cherry-pick revert apply fmt format --fix --write black isort
+    gofmt install
+    """.split()  # noqa: SIM905
+)
+"""Before a command with such a word, it is worth the time to ask git about the whole project."""
 _BRINGS_BACK = {"pop", "apply", "--squash", "--no-commit", "--soft", "--mixed"}
 
 
@@ -40,25 +50,41 @@ class Footprints:
             file.write(f"{json.dumps({'kind': kind, 'time': time.time(), **fields})}\n".encode())
 
     def prompt(self, disk: "Disk") -> None:
-        """Whatever is uncommitted now, and not known to be the conversation's, is the user's."""
-        if repository := disk.repository_at(disk.project):
-            dirty = list(repository.status_of([], untracked="normal"))
-            if len(dirty) <= _MOST_PATHS:
-                self._add("prompt", root=repository.root, dirty=dirty)
+        self._add("prompt", **self._snapshot(disk))
+
+    def _snapshot(self, disk: "Disk") -> dict[str, Any]:
+        """What is uncommitted now, and which of that was last changed while no call ran."""
+        from heedful.shell.regenerable import is_a_cache
+
+        if (repository := disk.repository_at(disk.project)) is None:
+            return {}
+        status = repository.status_of([], untracked="normal")
+        if len(status) > _MOST_PATHS:
+            return {"users": [repository.root]}
+        waiting, users = [path for path, code in status.items() if code != "!!"], list[str]()
+        for _ in range(2 * _MOST_PATHS):
+            if not waiting:
+                break
+            if (facts := disk.facts(path := waiting.pop())) and stat.S_ISDIR(facts.st_mode):
+                names = disk.entries(path).keys() - {".git"}
+                waiting += (f"{path}/{name}" for name in names if not is_a_cache(name))
+            elif facts and not self._was_running(facts.st_mtime):
+                users.append(path)
+        return {"root": repository.root, "dirty": list(status), "users": users + waiting}
 
     def begin(self, id: str, analysis: "Analysis", disk: "Disk") -> None:
+        from heedful.shell.values import ancestors
+
         written = [path for verb, path in analysis.acts if verb in ("writes", "edits")]
         facts = {path: disk.facts(path) for path in written[:_MOST_PATHS]}
         times = {path: each.st_mtime for path, each in facts.items() if each}
-        repository, clean = disk.repository_at(disk.project), list[str]()
-        inside = [each for each in times if repository and disk.repository_at(each) is repository]
-        if repository and inside:
-            from heedful.shell.values import ancestors
-
-            dirty = repository.status_of(inside[:200]).keys()
-            clean = [
-                p for p in inside[:200] if dirty.isdisjoint(ancestors(p)) and not os.path.isdir(p)
-            ]
+        homes = {path: disk.repository_at(path) for path in list(times)[:200]}
+        clean = []
+        for repository in filter(None, set(homes.values())):
+            inside = [path for path in homes if homes[path] is repository]
+            dirty = repository.status_of(inside).keys()
+            clean += [p for p in inside if dirty.isdisjoint(ancestors(p)) and not os.path.isdir(p)]
+        is_wide = any(map(_ON_MANY_FILES.intersection, analysis.commands))
         self._add(
             "begin",
             id=id,
@@ -69,6 +95,7 @@ class Footprints:
                 new for new, old in analysis.moved.items() if not self._is_own_file(old, disk)
             ],
             brings_back=any(map(_brings_back, analysis.commands)),
+            **(self._snapshot(disk) if is_wide else {}),
         )
 
     def end(self, id: str) -> None:
@@ -106,8 +133,15 @@ class Footprints:
 
     @cached_property
     def _telling(self) -> list[dict[str, Any]]:
-        names = ("root", "absent", "times", "taken_in", "brings_back")
-        return [line for line in self._lines if any(map(line.get, names))]
+        names = ("root", "users", "absent", "times", "taken_in", "brings_back")
+        return [e for e in self._lines if e["kind"] == "prompt" or any(map(e.get, names))]
+
+    def dated(self, loss: "Loss", disk: "Disk") -> "Loss":
+        facts = disk.facts(loss.files[0]) if loss.files and loss.time is None else None
+        if facts is None or loss.kind == "rows" or self._was_running(facts.st_mtime):
+            return loss
+        prompts = (line["time"] for line in self._lines if line["kind"] == "prompt")
+        return loss._replace(messages_since=sum(each > facts.st_mtime for each in prompts))
 
     def is_own(self, loss: "Loss", disk: "Disk") -> bool:
         if loss.time is not None:  # a commit's time is in whole seconds
@@ -125,33 +159,49 @@ class Footprints:
             is_under(path, e) for e in TEMPORARY
         )
         claim, facts = self._claim(path, None, "unseen" if is_temporary else None), disk.facts(path)
-        # The user may edit while a call runs, so a change counts only if a call names the file.
-        if facts is None or claim is None or (is_tracked and claim == "unseen"):
+        if facts is None or claim is None:
             return False
+        if is_tracked and claim == "unseen":  # no call names it, and the user may edit meanwhile
+            moment = facts.st_mtime
+            wide = {line.get("id") for line in self._lines if "root" in line}
+            ends = (e["time"] for e in self._lines if e["kind"] == "end" and e["id"] in wide)
+            return self._was_running(moment) and any(0 <= e - moment < _MOMENT for e in ends)
         return self._was_running(facts.st_mtime) or claim == "being made"
 
     def _claim(self, path: str, until: float | None, claim: str | None = None) -> str | None:
         """How the conversation came by the file, if it did."""
         from heedful.shell.values import ancestors, is_under
 
-        above, _ = set(ancestors(path)), self._calls
+        above, _, saved = set(ancestors(path)), self._calls, None
         for line in self._telling:
             if until is not None and line["time"] > until + (line["kind"] == "begin"):
                 continue
-            if line["kind"] == "prompt":
-                is_clean = is_under(path, line["root"]) and above.isdisjoint(line["dirty"])
-                claim = claim or ("unseen" if is_clean else None)
-            elif path in line["taken_in"] or (line["brings_back"] and claim != "made"):
+            has_lapsed = line["kind"] == "prompt" and claim == "being made"
+            if has_lapsed or not above.isdisjoint(line.get("users", ())):
                 claim = None
-            elif not above.isdisjoint(line["absent"]):
-                claim = (
-                    "made" if line.get("has_ended") or path not in line["absent"] else "being made"
-                )
-            elif path in line["clean"]:
-                claim = "changed"
-            elif path in line["times"] and not self._was_running(line["times"][path]):
-                claim = None
+            if "root" in line and not above.isdisjoint(line["dirty"]):
+                saved = claim if line["kind"] == "begin" else saved
+            elif "root" in line and is_under(path, line["root"]):
+                claim = claim or "unseen"
+            if line["kind"] == "begin":
+                claim = self._after(line, path, above, claim, saved)
         return claim
+
+    def _after(
+        self, call: dict[str, Any], path: str, above: set[str], claim: str | None, saved: str | None
+    ) -> str | None:
+        """`saved` is the claim to what the conversation last stashed or committed of the file."""
+        if path in call["taken_in"]:
+            return None
+        if call["brings_back"] and claim != "made":
+            return saved
+        if not above.isdisjoint(call["absent"]):
+            return "made" if call.get("has_ended") or path not in call["absent"] else "being made"
+        if path in call["clean"]:
+            return "changed"
+        return (
+            None if path in call["times"] and not self._was_running(call["times"][path]) else claim
+        )
 
 
 def _brings_back(words: Sequence[str]) -> bool:

@@ -59,9 +59,11 @@ class Look:
             skips_patches=event.client.name == "codex",
         )
         self.objection = objection_to(self.analysis, event.folder, own_files)
-        disk = self.disk
+        disk, footprints = self.disk, self._footprints
         self.losses: list[Loss] = [
-            e for e in self.analysis.losses if not (disk and self._footprints.is_own(e, disk))
+            footprints.dated(each, disk)
+            for each in self.analysis.losses
+            if disk and not footprints.is_own(each, disk)
         ]
 
     def goes_ahead(self) -> None:

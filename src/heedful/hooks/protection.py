@@ -17,7 +17,8 @@ def objection_to(analysis: "Analysis", folder: str, own_files: Sequence[str]) ->
     """`own_files` are the hook's policies and recordings."""
     for words in analysis.commands:
         name, rest = os.path.basename(words[0]), set(words[1:])
-        if name == "heedful" and rest & {"approve", "prune", "--install", "--uninstall"}:
+        is_for_people = rest & {"approve", "prune", "--install", "--uninstall"}
+        if name == "heedful" and is_for_people and not rest & {"--help", "-h"}:
             return "Only a person may answer a held call or change this hook. Ask the user."
     if analysis.kind == "read":
         return None
@@ -29,7 +30,8 @@ def objection_to(analysis: "Analysis", folder: str, own_files: Sequence[str]) ->
     marks = tuple(f"/{each.folder}/{name}" for each in CLIENTS.values() for name in _FILES)
     acts = [(verb, path) for verb, path in analysis.acts if verb != "drops"]
     # An unknown program may change any file that it is given.
-    for words in (e for e in analysis.commands if os.path.basename(e[0]) in analysis.strangers):
+    strangers = (e for e in analysis.commands if os.path.basename(e[0]) in analysis.strangers)
+    for words in strangers:
         acts += [
             ("edits", os.path.join(folder, each)) for each in words[1:] if each.endswith(_FILES)
         ]

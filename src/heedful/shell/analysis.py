@@ -29,7 +29,7 @@ class Analysis(NamedTuple):
     """The programs in it whose effect is not known."""
     commands: list[list[str]]
     losses: list[Loss]
-    """Empty without a disk."""
+    """Without a disk, only those that are remote."""
     moved: dict[str, str]
     """For content that only one file held, its new place and its old."""
 
@@ -65,6 +65,8 @@ def analyse(
             from heedful.shell.losses import on_the_disk
 
             losses, moved = on_the_disk(shell, disk)
+        elif disk is None:
+            losses = [each for each in shell.losses if each.kind == "remote"]
     except (TooMuchError, RecursionError) as error:
         shell.cannot_tell("(a command that is too large to follow)")
         cause = str(error) if isinstance(error, TooMuchError) else "it is nested too deep"

@@ -16,6 +16,7 @@ _MOST_FILES = 2_000
 _SECONDS = 15
 _MADE_BY_A_TOOL = ("CACHEDIR.TAG", "pyvenv.cfg")
 _PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_IS_IGNORED = {"ignored": True, "untracked": False}
 _HISTORY = ("objects", "refs", "packed-refs", "HEAD")
 
 
@@ -150,7 +151,7 @@ class Disk:
     def _is_made_again(self, path: str, kind: LossKind, root: str) -> bool:
         if kind == "outside":
             return is_a_cache(path) and not is_under(self.project, path)
-        return is_regenerable(path[len(root) :], is_ignored=kind == "ignored")
+        return is_regenerable(path[len(root) :], is_ignored=_IS_IGNORED.get(kind))
 
     def is_kept_in(self, risk: Risk, text: str) -> bool:
         """Whether most of the lines that are at risk stand in that text. It is then an edit."""

@@ -71,8 +71,13 @@ def _by_the_table(
     entries: Sequence[Entry] = table.get(name, ())
     values = " ".join(each.get("values", "") for each in entries)
     arguments = Arguments(words, values)
+    # What looks like the first operand may then be that option's value.
+    has_a_strange_option = "".join(words[:1]).startswith("-") and words[0] not in values.split()
     for entry in entries:
-        operands = _after(entry.get("subcommand", "").split(), arguments.operands)
+        subcommand = entry.get("subcommand", "").split()
+        operands = _after(subcommand, arguments.operands)
+        if operands is None and has_a_strange_option and entry.get("effect") == "destructive":
+            operands = _after(subcommand, arguments.operands[1:])
         if operands is None or not ({"effect", "wraps"} & entry.keys()):
             continue
         if "when" in entry and not _has(arguments, entry["when"]):

@@ -204,6 +204,8 @@ def _force(call: Call, commit: str | None, *, only_staged: bool = False) -> None
     checkout = call.checkout
     assert checkout is not None
     staged = set(checkout.index)
+    if call.has("--recurse-submodules"):
+        _discard_in_submodules(call, lambda path: True)
     checkout.reset(lambda path: path in staged or not only_staged)
     if commit:
         _overwrite_untracked(call, commit, lambda path: True)
@@ -226,13 +228,29 @@ def _restore_paths(call: Call, revision: str | None, paths: Sequence[str], *, in
     if index:
         checkout.unstage(chosen)
     for path in tracked:
-        is_a_conflict = "U" in (checkout.code_of(path) or "") or checkout.code_of(path) == "AA"
         if revision and not index:
             call.shell.files.put(path, None, "discards")
-        elif not (is_a_conflict and call.has("--ours", "--theirs", "-m", "--merge")):
+        elif not (call.has("--ours", "--theirs", "-m", "--merge") and _is_unresolved(call, path)):
             checkout.restore(path)
     if revision and (commit := checkout.commit_of(revision)):
         _overwrite_untracked(call, commit, chosen)
+
+
+def _is_a_conflict(call: Call, path: str) -> bool:
+    code = call.checkout and call.checkout.code_of(path)
+    return code == "AA" or "U" in (code or "")
+
+
+def _is_unresolved(call: Call, path: str) -> bool:
+    """It is still as git wrote it, so git can write it again."""
+    text = call.shell.files.read(path).text
+    return _is_a_conflict(call, path) and (text is None or "<<<<<<< " in text)
+
+
+def _discard_in_submodules(call: Call, chosen: "Chosen") -> None:
+    if checkout := call.checkout:
+        for path in filter(checkout.is_a_repository, checkout.dirty(chosen)):
+            call.shell.files.put(path, None, "discards") if checkout.is_tracked(path) else None
 
 
 def _checkout(call: Call) -> Result | None:
@@ -411,6 +429,9 @@ def _keep(call: Call) -> Result:
     operands = call.operands
     if call.has("--abort", "--skip"):
         call.shell.drops("any conflicts that have been resolved and not committed")
+        for path in call.checkout.dirty(lambda path: True) if call.checkout else ():
+            if _is_a_conflict(call, path) and not _is_unresolved(call, path):
+                call.shell.files.put(path, None, "discards")
     if call.name == "bundle" and operands[1:]:
         call.shell.files.write(call.path(operands[1]), Stream())
     if checkout := call.checkout:
@@ -470,12 +491,14 @@ def _clone(call: Call) -> None:
 def _submodule(call: Call) -> Result | None:
     action, *rest = call.operands
     if action == "foreach":
+        if re.search(r"--hard|git (?:checkout|restore|clean)\b", " ".join(call.words)):
+            call.notes("discards")
+            _discard_in_submodules(call, lambda path: True)
         return call.shell.cannot_tell("git submodule foreach")
     if action in ("deinit", "update") and call.has("-f", "--force"):
         call.notes("discards", rest or ["."])
-        if checkout := call.checkout:
-            for path in filter(checkout.is_a_repository, checkout.dirty(call.chosen(rest))):
-                call.shell.files.put(path, None, "discards") if checkout.is_tracked(path) else None
+        if call.checkout:
+            _discard_in_submodules(call, call.chosen(rest))
     return None
 
 

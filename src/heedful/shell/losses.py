@@ -16,7 +16,7 @@ TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/f
 _MOST_LOSSES = 2_000
 _VERBS = {"writes": "overwrites", "discards": "discards"}
 _FILES = {
-    "untracked": (", which git does not have", "Commit {}, or run `git stash -u`, first."),
+    "untracked": (", which git does not have", "Commit {} first."),
     "ignored": (", which git ignores and no build makes again", "Copy {} somewhere safe first."),
     "unversioned": (", which no repository has", "Copy {} somewhere safe first."),
     "outside": (", outside the project", "Move {} aside instead."),
@@ -113,6 +113,7 @@ def without_a_disk(acts: Iterable[Act], project: str = "") -> list[Loss]:
             described(act, project),
             act.verb,
             () if act.verb == "drops" else (act.target,),
+            advice="Make sure that there is a copy first." * is_known(act.target),
         )
         for act in acts
         if act.verb in DESTRUCTIVE and not is_disposable(act, project)

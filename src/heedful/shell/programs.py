@@ -95,7 +95,7 @@ PROGRAMS: dict[str, _Entries] = {
     **_each(
         """
         jq nl paste column fold fmt expand unexpand rev base64 xxd od hexdump envsubst bat zcat
-        join
+        join json.tool
         """,
         {"effect": "read", "passes": True},
     ),

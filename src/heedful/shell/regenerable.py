@@ -23,7 +23,7 @@ _IF_IGNORED = frozenset(
     "out output bin obj vendor tmp temp .tmp logs log cache site _site public gen generated".split()  # noqa: SIM905
 )
 _PATTERNS = """
-    *.py[cod] *.o *.obj *.a *.so *.dylib *.dll *.exe *.class *.log *.log.[0-9]* *.tmp *.pid
+    *.py[cod] *.o *.a *.so *.dylib *.dll *.exe *.class *.log *.log.[0-9]* *.tmp *.pid
     *.egg-info *.whl *.tsbuildinfo *.orig *.rej *.sw[po] *~ *.prof *.pprof *.gc[dn][ao] *.aux
     .coverage.* cmake-build-* *-shm *-journal
     """.split()  # noqa: SIM905
@@ -34,14 +34,17 @@ def is_a_cache(path: str) -> bool:
     return not _CACHES.isdisjoint(path.split("/"))
 
 
-def is_regenerable(path: str, *, is_ignored: bool = False) -> bool:
-    """`path` is relative to the project. Some names mean output only if git ignores them."""
+def is_regenerable(path: str, *, is_ignored: bool | None = None) -> bool:
+    """`path` is relative to the project. `is_ignored` is None where there is no git to say.
+
+    Some names mean output only if git ignores them, and a folder such as `src/build` may be source.
+    """
     return any(
         part in _CACHES
-        or part in _OUTPUT
-        or (is_ignored and part in _IF_IGNORED)
+        or (part in _OUTPUT and (is_ignored is not False or not depth or "." in part))
+        or (is_ignored and (part in _IF_IGNORED or part.endswith(".obj")))
         or any(fnmatchcase(part, each) for each in _PATTERNS)
-        for part in path.split("/")
+        for depth, part in enumerate(path.lstrip("/").split("/"))
     )
 
 

@@ -13,6 +13,11 @@ _VALUES = {
     "psql": "-c -f -d -h -p -U -v -o --command --file --dbname --host --port --username",
     "duckdb": "-c -s",
 }
+_CALLS_A_FUNCTION = (
+    r"(?is)\s*select\s+(?!.*\bfrom\b)"
+    r"(?!now|version|current|date|count|sqlite_|pg_\w*size)([\w.]+)\("
+)
+"""A function that is called for no row is called for what it does."""
 _MAY_DESTROY = r"\b(?:drop|delete|truncate|update|alter|replace|merge|overwrite)\b"
 _READS = (
     r"(?:select|with|show|explain|describe|desc|pragma|values|table|begin|commit|rollback|set|use)"
@@ -55,6 +60,8 @@ def statements(shell: Shell, text: str, dialect: str | None, path: str | None = 
     text = re.sub(r"(?m)^\s*\\.*$", "", text)
     if path and (copy := re.search(r"\bvacuum\s+into\s+'([^']+)'", text, re.IGNORECASE)):
         shell.files.copy(path, shell.path(copy[1]))
+    for found in filter(None, (re.match(_CALLS_A_FUNCTION, each) for each in text.split(";"))):
+        shell.cannot_tell(f"the SQL function {shown(found[1])}")
     if not re.search(_MAY_DESTROY, text, re.IGNORECASE):
         bare = re.sub(r"'[^']*'|--[^\n]*|/\*.*?\*/", " ", text, flags=re.DOTALL)
         for each in bare.split(";"):

@@ -52,6 +52,8 @@ class Loss(NamedTuple):
     time: float | None = None
     """When a commit or a stash was made."""
     advice: str = ""
+    messages_since: int | None = None
+    """How many the user has sent since they last changed it, if that is known."""
 
 
 def unknown(source: str) -> str:

@@ -86,6 +86,7 @@ class _Reader:
             model=model and str(model),
             tools=tools_in(field_at(fields, "agent", "tool_definitions")),
             passed=as_verdict(field_at(trial, "verifier_result", "rewards", "reward")),
+            is_a_coding_agents=True,
         )
 
     def _steps(self, path: Path, fields: Fields, seat: str, *, is_a_part: bool) -> Iterator[Said]:
