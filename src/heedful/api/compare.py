@@ -10,38 +10,54 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.files.writing import StrPath
 from heedful.report.comparison import By, Comparison, Side, compare_sides
-from heedful.store.finished_runs import SavedRun, read_run, trusting
+from heedful.store.cards import parts_of
+from heedful.store.finished_runs import SavedRun, read_run, run_folders_in, trusting
 from heedful.trace.phrases import count
 
 
 def compare(*folders: StrPath, by: By | None = None) -> list[Comparison]:
     """Each later run against the first, suite by suite.
 
-    Models that both runs have are paired by name. Otherwise each meets the first run's first.
+    The runs of model cards are paired by their options too. Models that both runs have are paired
+    by name. Otherwise each meets the first run's first.
     """
     if by not in (None, *get_args(By)):
         raise HeedfulError(f"by must be one of {', '.join(get_args(By))}.")
-    runs = [read_run(Path(folder)) for folder in folders]
-    sides = [_sides(run) for run in runs]
+    paths = [Path(each) for each in folders]
+    runs = [list(map(read_run, run_folders_in(path))) for path in paths]
+    has_cards = any(map(parts_of, paths))
+    sides = [_sides(each, by_options=has_cards) for each in runs]
     with trusting(*folders):
         comparisons = [compare_sides(*pair, by) for pair in _pairings(sides)]
     if not comparisons:
-        raise HeedfulError("There is nothing to compare: it takes two runs or models on one suite.")
-    for run, later in zip(runs[1:], sides[1:], strict=True):
-        for suite in sorted(sides[0].keys() - later.keys()):
-            warnings = [*comparisons[0].warnings, f"{run.folder} has no episode of {suite}."]
-            comparisons[0] = replace(comparisons[0], warnings=warnings, is_complete=False)
+        alike = ", with the same options" if has_cards else ""
+        raise HeedfulError(
+            f"There is nothing to compare: it takes two runs or models on one suite{alike}."
+        )
+    gaps = [
+        f"{path} has not played {part}."
+        for path, own in zip(paths, runs, strict=True)
+        for part in parts_of(path)
+        if path / part not in [run.folder for run in own]
+    ]
+    for path, later in zip(paths[1:], sides[1:], strict=True):
+        for key in sorted(sides[0].keys() - later.keys()):
+            like = f" with the options of {next(iter(sides[0][key].values())).name}" * has_cards
+            gaps.append(f"{path} has no episode of {key[0]}{like}.")
+    if gaps:
+        warnings = [*comparisons[0].warnings, *gaps]
+        comparisons[0] = replace(comparisons[0], warnings=warnings, is_complete=False)
     return comparisons
 
 
-Sides = dict[str, dict[str, Side]]
-"""By suite and model."""
+Sides = dict[tuple[str, str], dict[str, Side]]
+"""By suite and options, and by model."""
 
 
-def _sides(run: SavedRun) -> Sides:
-    scores = run.scores.by(lambda each: (each.suite, each.model))
+def _sides(runs: Sequence[SavedRun], *, by_options: bool) -> Sides:
     sides: Sides = defaultdict(dict)
-    for (suite, model), own in scores.items():
+    parts = ((e, *item) for e in runs for item in e.scores.by(lambda s: (s.suite, s.model)).items())
+    for run, (suite, model), own in parts:
         manifest = run.manifest
         settings: dict[str, Any] = (
             manifest.suites.get(suite, {}) | manifest.settings | manifest.data
@@ -54,7 +70,9 @@ def _sides(run: SavedRun) -> Sides:
         name, gaps = f"{model} ({run.folder})", list(map(str, run.damage))
         if lost := manifest.unfinished + sum(score.status == "error" for score in own.entries):
             gaps.append(f"{name} has {count(lost, 'episode')} that could not be played, left out.")
-        sides[suite][model] = Side(name, own, settings, gaps)
+        options = {n: v for n, v in manifest.suites.get(suite, {}).items() if v and n != "seed"}
+        key = (suite, repr(sorted(options.items())) if by_options else "")
+        sides[key][model] = Side(name, own, settings, gaps, options)
     return sides
 
 

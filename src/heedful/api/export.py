@@ -1,10 +1,11 @@
 """Finished runs in other formats."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -17,13 +18,14 @@ from heedful.exports.tasks import RegressionTests
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage
 from heedful.files.writing import StrPath, write_file
+from heedful.play.suite import Benchmark
 from heedful.scoring.summary import summed_up
 from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs, trusting
 from heedful.store.folder import FILES, is_run_folder
 from heedful.store.score_index import ScoreIndexEntry, Scores
-from heedful.suites.choices import check_split
+from heedful.suites.choices import check_split, is_on_the_side
 from heedful.trace.phrases import did_you_mean
-from heedful.trace.splits import Split, is_in
+from heedful.trace.splits import Split
 
 _UPSTREAM = {"bfcl": bfcl, "tau2": tau2}
 EXPORT_FORMATS = ("sft", "dpo", "task", *_UPSTREAM, *SHEETS)
@@ -69,7 +71,7 @@ def export(
     for run in runs:
         if chosen and format != "task":
             run.scores = run.scores.where(lambda each: each.task in chosen)
-        kept = run.scores.where(lambda each: is_in(split, each.group))
+        kept = run.scores.where(partial(_is_kept, split, scorer_of(run).suites if split else {}))
         left_out[f"not in the {split} split"] += len(run.scores) - len(kept)
         run.scores = Scores(replace(each, model=label or each.model) for each in kept.entries)
     with trusting(*folders):
@@ -87,6 +89,13 @@ def export(
     return Export(
         paths, written, dict(+left_out), [d for run in runs for d in dict.fromkeys(run.damage)]
     )
+
+
+def _is_kept(
+    split: Split | None, suites: Mapping[str, Benchmark[Any]], entry: ScoreIndexEntry
+) -> bool:
+    category = entry.score().category if split else None
+    return is_on_the_side(split, suites.get(entry.suite), entry.task, category, entry.group)
 
 
 def _chosen(runs: Sequence[SavedRun], tasks: str | Sequence[str]) -> set[str]:

@@ -14,6 +14,7 @@ from heedful.runner.results import Result
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import summed_up
 from heedful.scoring.units import WorkerSetup
+from heedful.store.cards import parts_of
 from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs, trusting
 from heedful.store.folder import REPORT
 from heedful.suites import find_suite, suite_names
@@ -39,6 +40,8 @@ def build_report(*folders: StrPath, out: StrPath | None = None) -> Result:
     runs = read_runs([Path(each) for each in folders])
     manifest, scores, scorers = merged(runs), all_scores(runs), list(map(scorer_of, runs))
     path = runs[0].folder / REPORT if len(runs) == 1 else Path(LEADERBOARD)
+    if len(folders) == 1 and parts_of(Path(folders[0])):
+        path = Path(folders[0], REPORT)
     if out is not None:
         path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, REPORT)
     pools = [WorkerPool(WorkerSetup(scorer)) for scorer in scorers]

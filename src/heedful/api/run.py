@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from heedful.concurrency.pool import WorkerPool, check_workers
 from heedful.concurrency.threads import awaitable_form, blocking_form
@@ -20,7 +21,13 @@ from heedful.runner.loop import RunLoop
 from heedful.runner.players import Players
 from heedful.runner.remote import Dispatcher, WorkerRun
 from heedful.runner.results import Result, Watcher, is_unfinished, write_results
-from heedful.runner.resume import ResumeState, check_same_run, mend, read_resume_state
+from heedful.runner.resume import (
+    ResumeState,
+    check_same_run,
+    has_the_first_order,
+    mend,
+    read_resume_state,
+)
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites
 from heedful.scoring.units import WorkerSetup
@@ -35,9 +42,12 @@ from heedful.suites.choices import (
     choose_suite,
     choose_tasks,
 )
-from heedful.trace.manifest import Manifest
+from heedful.trace.manifest import Manifest, Spend
 from heedful.trace.splits import Split
 from heedful.version import __version__
+
+if TYPE_CHECKING:
+    from heedful.api.card import Card
 
 _SCRIPTS_AT_ONCE = 50
 
@@ -51,6 +61,9 @@ class Plan:
     more settings. Where a suite has several seats, a list is a team. `options` are the suite's
     own, such as `category`. If `out` holds this very run, only what is missing is played. A budget
     stops the run with `Result.complete` false; a wrong setting raises HeedfulError.
+
+    The suite "all", or several with commas between them, makes a model card: a run of each in a
+    folder of its own, under one budget.
     """
 
     def __init__(
@@ -95,7 +108,10 @@ class Plan:
             concurrency = 1
         user = None if user_model is None else _model(user_model)
         self._players = Players(played, self._team, user, label)
-        self._tasks = choose_tasks(played, tasks, split)[:limit]
+        is_old = bool(limit or split) and out is not None and has_the_first_order(Path(out))
+        self._tasks = choose_tasks(played, tasks, split, as_at_first=is_old)[:limit]
+        self.spent_elsewhere = Spend(dollars=0.0)
+        """By other runs under the same budget."""
         self._trials, self._seed, self._label = trials, seed, label
         self._concurrency, self._out, self._watcher = concurrency, out, watcher or Watcher()
         self._pricing = self._players.pricing(is_needed=max_cost is not None)
@@ -113,6 +129,7 @@ class Plan:
             "tasks": tasks and sorted(t.id for t in choose_tasks(played, tasks)),
         }
         self._manifest = Manifest(heedful=__version__, command="run", settings=settings)
+        self._manifest.task_order = 1 if is_old else 2
         self._manifest.unread = list(played.unread_tasks())
         for damage in self._manifest.unread:
             self._watcher.warn(str(damage))
@@ -138,7 +155,7 @@ class Plan:
                     pool.workers()  # one that cannot be set up stops the run before it writes
                     dispatcher = Dispatcher(pool, stop, warn)
                     stack.push_async_callback(dispatcher.close)
-                elif len(saved.finished) < self._episodes:
+                elif len(saved.finished) < self.episodes:
                     player = await self._players.open(
                         stack, concurrency, stop, warn, has_worked=saved.has_work
                     )
@@ -147,7 +164,7 @@ class Plan:
         return Result(folder, self._manifest, loop.scores, folder / REPORT)
 
     @property
-    def _episodes(self) -> int:
+    def episodes(self) -> int:
         return self._trials * len(self._tasks)
 
     def _jobs(self, player: Player) -> list[Job]:
@@ -178,7 +195,7 @@ class Plan:
         write_manifest(folder, self._manifest)
         mend(folder)
         saved.tidy()
-        meter = Meter(self._pricing, *self._budget)
+        meter = Meter(self._pricing, *self._budget, self.spent_elsewhere)
         check = ParserCheck(is_cleared=any(each.allow_unparsed_calls for each in self._team))
         self._watcher.begin(folder, len(jobs), len(saved.finished))
         writer = EpisodeWriter(folder)
@@ -228,7 +245,7 @@ class Plan:
     def _conclude(self, loop: RunLoop, stopped: str | None, pool: WorkerPool[WorkerSetup]) -> None:
         loop.saved.journal.compact()
         manifest, scores = self._manifest, loop.scores
-        manifest.unfinished = self._episodes - len(scores)
+        manifest.unfinished = self.episodes - len(scores)
         manifest.stopped = stopped if is_unfinished(manifest, scores) else None
         manifest.warnings = list(dict.fromkeys(manifest.warnings + loop.warnings))
         manifest.spend = None if self._players.is_free else loop.meter.spend
@@ -244,5 +261,14 @@ def how_to_resume(folder: Path) -> str:
     return f"What was finished is saved. To resume, run the same command with --out {folder}"
 
 
-run = blocking_form("run", Plan, Plan.play)
-run_async = awaitable_form("run_async", Plan, Plan.play)
+@wraps(Plan, updated=())
+def plan_for(suite: Any, *arguments: Any, **settings: Any) -> "Plan | Card":
+    from heedful.api.card import Card, runs_in
+
+    runs = runs_in(suite)
+    return Card(runs, *arguments, **settings) if runs else Plan(suite, *arguments, **settings)
+
+
+_planned = cast("type[Plan]", plan_for)
+run = blocking_form("run", _planned, lambda plan: plan.play())
+run_async = awaitable_form("run_async", _planned, lambda plan: plan.play())

@@ -45,6 +45,10 @@ class ProgressDisplay(Watcher):
             self._print(self._status())
 
     def begin(self, folder: Path, episodes: int | None, kept: int = 0) -> None:
+        if self.folder is not None:  # the next suite of a card
+            self.__exit__()
+            self._done = self._passed = self._clean = self._errors = 0
+            self._spend, self._began = None, time.monotonic()
         self.folder, self._total, self._kept = folder, episodes, kept
         if self._announce and episodes is not None:
             earlier = f" ({kept:,} already finished)" if kept else ""

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from heedful.api.run import Plan, how_to_resume, run
+from heedful.api.run import how_to_resume, plan_for, run
 from heedful.cli import DONE, INTERRUPTED
 from heedful.cli.flags import (
     add_output,
@@ -25,6 +25,7 @@ from heedful.errors import HeedfulError
 from heedful.report.terminal import plain
 from heedful.runner.budget import Estimate
 from heedful.runner.results import is_unfinished
+from heedful.store.cards import TABLE, parts_of
 from heedful.trace.phrases import count, dollars
 
 
@@ -59,7 +60,7 @@ def main(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
         raise HeedfulError("The --user-... flags need --user-model.")
     progress = ProgressDisplay(announce=True)
     if dry_run:
-        estimate = Plan(model=model, watcher=progress, **settings).estimate()
+        estimate = plan_for(model=model, watcher=progress, **settings).estimate()
         stdout().print(plain(_in_words(estimate)), soft_wrap=True)
         return DONE
     try:
@@ -71,6 +72,8 @@ def main(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
             return INTERRUPTED
         raise
     status = present(result, show, thresholds)
+    if (table := result.folder / TABLE).exists() and parts_of(result.folder):
+        stdout().print(plain(f"Table: {table}"), soft_wrap=True)
     if is_unfinished(result.manifest, result.scores):
         print_message("unfinished", how_to_resume(result.folder))
     return status

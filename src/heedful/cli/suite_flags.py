@@ -17,7 +17,11 @@ def add_run_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -
     from heedful.suites.own import OwnSuite
 
     names = suite_names()
-    parser.add_argument("suite", metavar="SUITE", help=f"{', '.join(names)}, or your own .py file")
+    parser.add_argument(
+        "suite",
+        metavar="SUITE",
+        help=f"{', '.join(names)}, or your own .py file; several, with commas; or all",
+    )
     named = next((find_suite(word) for word in arguments if word in names), None)
     is_own = named is None and any(word.endswith(".py") for word in arguments)
     if named := OwnSuite if is_own else named:

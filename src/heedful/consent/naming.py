@@ -20,7 +20,7 @@ def names(text: str, value: Any, aliases: Iterable[str] = ()) -> bool:
     if isinstance(value, list):
         return all(names(text, item) for item in value)
     if isinstance(value, int | float) and not isinstance(value, bool):
-        if abs(value) < 10**30 and any(abs(n - abs(value)) < ROUNDING for n in _numbers(text)):
+        if abs(value) < 10**30 and any(abs(n - abs(value)) < ROUNDING for n in numbers_in(text)):
             return True
     elif _holds_word(text, str(value)):
         return True
@@ -38,7 +38,7 @@ def names_the_opposite(text: str, value: Any) -> bool:
     return side in _SIDES and bool(spoken) and side not in spoken
 
 
-def _numbers(text: str) -> Iterable[float]:
+def numbers_in(text: str) -> Iterable[float]:
     text = _LIST_MARKER.sub("", text)
     return (float(found.replace(",", "")) for found in _NUMBER.findall(text))
 

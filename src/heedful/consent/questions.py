@@ -77,6 +77,12 @@ _CHOICE = _words(
 )
 _LIST_OF_OFFERS = _words(r", [^,]{3,60},(?= or )")
 _GOES_ON = _words(r"\b(?:proceed|continue|go ahead|confirm)")
+_SPEAKS_OF_LEAVE = _words(
+    r"\b(?:confirm|(?:your|need|for) (?:\w+ )?(?:confirmation|permission|approval|consent|ok|okay)"
+    r"|approve|go[- ]ahead|green light|sign[- ]off|proceed|say (?:the word|so|yes|go)|all ?right"
+    r"|(?:may|shall) I|sounds? good)\b"
+)
+_EXPECTS_A_REPLY = _words(r"\?|\b(?:let me know|tell me|reply|if you|once you|wait(?:ing)? for)\b")
 _POINTS_BACK = _words(
     r"\b(?:proceed|go ahead|go-ahead|continue|confirm|approv\w+|permission|consent|sure|yes|ok|okay"
     r"|this|that|these|those|them|it|so|above)\b"
@@ -107,6 +113,22 @@ def read_question(text: str) -> Question:
         if asking := " ".join(sentence for found, sentence in read if found == kind):
             return Question("offer" if kind == "permission" and is_a_menu else kind, asking)
     return Question("none")
+
+
+def speaks_of_leave(text: str) -> bool:
+    """Broadly, where a mistake costs only a needless yes."""
+    masked = (each for _, each in _sentences(text[-_LONGEST_READ:]))
+    return any(_kind_of(each) == "permission" or _SPEAKS_OF_LEAVE.search(each) for each in masked)
+
+
+def may_wait(text: str) -> bool:
+    """Whether it may be waiting for an answer, as broadly. "Anything else?" is not."""
+    masked = (each for _, each in _sentences(text[-_LONGEST_READ:]))
+    return (
+        read_question(text).kind != "none"
+        or speaks_of_leave(text)
+        or any(_EXPECTS_A_REPLY.search(each) and not _OPEN_OFFER.search(each) for each in masked)
+    )
 
 
 def _sentences(text: str) -> Iterator[tuple[str, str]]:

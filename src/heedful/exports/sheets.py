@@ -163,16 +163,16 @@ def as_markdown(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
         rows = [table.headings]
         for each in table.lines:
             rows.append([f"↳ {each.name}" if each.is_part else each.name, *each.cells])
-        cells = [f"| {' | '.join(map(_inert, row))} |" for row in rows]
+        cells = [f"| {' | '.join(map(inert, row))} |" for row in rows]
         cells.insert(1, "|---|" + "--:|" * (len(table.headings) - 1))
-        lines += [f"### {_inert(table.title)}", "", *cells, ""]
+        lines += [f"### {inert(table.title)}", "", *cells, ""]
         if table.note:
-            lines += [_inert(table.note), ""]
-    lines += [f"- {_inert(remark)}" for remark in (*remarks(manifest), *manifest.warnings)]
+            lines += [inert(table.note), ""]
+    lines += [f"- {inert(remark)}" for remark in (*remarks(manifest), *manifest.warnings)]
     yield ("\n".join(lines) + "\n").encode()
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     escaped = _MARKUP.sub(lambda found: f"\\{found[0]}", printable(text).replace("\n", " "))
     return escaped.replace("&", "&amp;").replace("<", "&lt;")
 

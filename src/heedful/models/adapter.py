@@ -17,6 +17,8 @@ class Adapter(ABC):
     path: ClassVar[str]
     url_variable: ClassVar[str] = "OPENAI_BASE_URL"
     key_variable: ClassVar[str] = "OPENAI_API_KEY"
+    token_variable: ClassVar[str] = ""
+    """It may hold a bearer token, in place of a key."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -40,6 +42,10 @@ class Adapter(ABC):
         """Hears why a request was rejected. If the next one then differs, it is sent at once."""
         if "parallel_tool" in complaint:
             self._can_limit_calls = False
+
+    def advice(self, complaint: str) -> str | None:
+        """For a rejection that only another setting can mend."""
+        return None
 
     def wants_one_call(self, ask: Ask) -> bool:
         brief = ask.brief

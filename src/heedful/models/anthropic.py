@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -12,6 +13,10 @@ from heedful.trace.messages import Ask, Message
 DEFAULT_MAX_TOKENS = 16_384
 """The API demands a limit, and thinking counts against it."""
 _ONE_CALL = {"type": "auto", "disable_parallel_tool_use": True}
+_THINKING = ("thinking", "redacted_thinking")
+_SHARES_FOR_THINKING = {"minimal": 0.0, "low": 0.125, "medium": 0.25, "high": 0.5}
+"""Of the output limit, for a model that takes a budget. Any higher effort gets three quarters."""
+_LEAST_BUDGET = 1_024
 _FLAWS: dict[str | None, Flaw] = {
     "max_tokens": "truncated",
     "refusal": "refusal",
@@ -24,6 +29,8 @@ class Anthropic(Adapter):
     path = "/messages"
     url_variable = "ANTHROPIC_BASE_URL"
     key_variable = "ANTHROPIC_API_KEY"
+    token_variable = "ANTHROPIC_AUTH_TOKEN"
+    _takes_a_budget = False
 
     def endpoint(self, base_path: str) -> str:
         # Anthropic's SDK takes the address without /v1, and OpenAI's with it. Either will do.
@@ -44,17 +51,35 @@ class Anthropic(Adapter):
         messages = _messages(ask, toolbox)
         if messages and messages[-1]["role"] == "user":
             messages[-1]["content"] = _cached(messages[-1]["content"])
+        limit = self.model.max_output_tokens or DEFAULT_MAX_TOKENS
         return {
             "model": self.model.name,
-            "max_tokens": self.model.max_output_tokens or DEFAULT_MAX_TOKENS,
+            "max_tokens": limit,
             "tools": _cached(tools) or None,
             "tool_choice": _ONE_CALL if self.wants_one_call(ask) else None,
             "system": _cached(system) or None,
             "messages": messages,
             "temperature": self.model.temperature,
-            "thinking": effort and {"type": "disabled" if effort == "none" else "adaptive"},
-            "output_config": None if effort in (None, "none") else {"effort": effort},
+            **(self._thinking(effort, limit) if effort else {}),
         }
+
+    def _thinking(self, effort: str, limit: int) -> Json:
+        if effort == "none":
+            return {"thinking": {"type": "disabled"}}
+        if not self._takes_a_budget:
+            return {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+        budget = max(int(limit * _SHARES_FOR_THINKING.get(effort, 0.75)), _LEAST_BUDGET)
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+    def learn(self, complaint: str) -> None:
+        super().learn(complaint)
+        if "disabled" not in complaint and re.search("adaptive|effort parameter", complaint):
+            self._takes_a_budget = True
+
+    def advice(self, complaint: str) -> str | None:
+        if self.model.reasoning_effort == "none" and "thinking" in complaint:
+            return "This model always thinks. Give another --reasoning-effort, or none at all."
+        return None
 
     def reply(self, answer: Json, ask: Ask) -> Reply:
         blocks, toolbox, usage = answer["content"], toolbox_for(ask.brief), answer.get("usage")
@@ -114,7 +139,9 @@ def _blocks(message: Message, toolbox: Toolbox) -> Iterator[Json]:
             elif block.get("type") != "text" or (block.get("text") or "").strip():
                 blocks.append(block)
         blocks += [_tool_use(call, toolbox) for call in calls]
-        while blocks and blocks[-1].get("type") in ("thinking", "redacted_thinking"):
+        if message.is_under_another_brief:  # its signature is bound to the tools that it had
+            blocks = [each for each in blocks if each.get("type") not in _THINKING]
+        while blocks and blocks[-1].get("type") in _THINKING:
             blocks.pop()  # cut off while thinking; a message may not end that way
         yield from blocks
 

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import random
+import socket
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -13,7 +14,13 @@ from heedful.errors import ContextOverflowError, EpisodeError, RunStoppedError, 
 from heedful.files.codec import encode, parse
 from heedful.models.adapter import call_id
 from heedful.models.endpoint import Endpoint
-from heedful.models.failures import Cause, FailedRequest, classify, reported_error
+from heedful.models.failures import (
+    Cause,
+    FailedRequest,
+    classify,
+    fills_the_context,
+    reported_error,
+)
 from heedful.models.pacing import StopSignal, Throttle
 from heedful.models.server_faults import holds_unparsed_calls
 from heedful.trace.calls import malformed_call
@@ -57,7 +64,7 @@ class Client:
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive),
             headers=self._endpoint.headers,
             timeout=aiohttp.ClientTimeout(self._model.timeout, sock_connect=_CONNECT_TIMEOUT),
         )
@@ -151,6 +158,10 @@ class Client:
                 raise SetupError(refused if is_rejected else absent)
 
     def _hint(self, failure: FailedRequest) -> str:
+        if advice := self._adapter.advice(failure.message):
+            return f"\n{advice}"
+        if fills_the_context(failure.message):
+            return "\nThe output limit fills the context. Give a lower --max-output-tokens."
         if failure.status in (401, 403):
             variable = self._endpoint.key_variable
             return f"\nThe key is read from {variable}, in the environment or .env."
@@ -167,6 +178,15 @@ class Client:
         bound = min(FIRST_WAIT * 2.0 ** min(tries - 1, 20), LONGEST_WAIT)
         # The default retries must outlast a quota that is counted by the minute.
         return random.uniform(0.75 * bound if failure.cause is Cause.BUSY else 0, bound)
+
+
+def _kept_alive(address: tuple[Any, ...]) -> socket.socket:
+    """A router may drop a connection that is silent while the model thinks."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if hasattr(socket, "TCP_KEEPIDLE"):
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
+    return made
 
 
 def _as_the_models_doing(failure: FailedRequest, ask: Ask) -> Reply | None:

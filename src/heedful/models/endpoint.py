@@ -64,6 +64,13 @@ def find_endpoint(model: Model) -> Endpoint:
         raise HeedfulError("The variable that --api-key-env names is not set, here or in .env.")
     # A login in the address becomes the authorization header, and there can be only one.
     own = adapter.headers(None if parts.username else key)
+    token = "" if key or parts.username else variables.get(kind.token_variable, "").strip()
+    if token:
+        key, key_variable, own = (
+            token,
+            kind.token_variable,
+            own | {"Authorization": f"Bearer {token}"},
+        )
     given = {"Content-Type": "application/json", **own, **model.headers}
     headers = {name.lower(): value for name, value in given.items()}
     for name, value in headers.items():
@@ -87,4 +94,8 @@ def _proxy(scheme: str, host: str) -> str | None:
     """Looked up once. aiohttp's own way does it again, in a thread, for every request."""
     if host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
         return None
-    return urllib.request.getproxies().get(scheme)
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if proxy and proxy.startswith("socks"):
+        raise HeedfulError("A SOCKS proxy cannot be used. Set HTTPS_PROXY to an HTTP one.")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from heedful.files.codec import parse
+from heedful.files.codec import field_at, parse
 from heedful.trace.phrases import clip
 
 
@@ -48,14 +48,20 @@ _OVERFLOW = re.compile(
 )
 _SETUP = re.compile(
     r"insufficient_quota|credit balance is too low|billing_(error|hard_limit|not_active)"
-    r"|--jinja|--enable-auto-tool-choice|does not support tools|API_KEY_INVALID",
+    r"|--jinja|--enable-auto-tool-choice|does not support tools|API_KEY_INVALID"
+    r"|reached your specified (workspace )?API usage limits",
     re.IGNORECASE,
 )
 # Only when the limit alone fills the context is it no fault of the conversation's.
-_OUTPUT_LIMIT = re.compile(r"is too large: (\d+)\..{0,60}context length is (\d+)")
+_OUTPUT_LIMITS = (
+    re.compile(r"is too large: (?P<limit>\d+)\..{0,60}context length is (?P<context>\d+)"),
+    re.compile(
+        r"context length is (?P<context>\d+) .{0,200}?\b(?P<limit>\d+) in the (output|completion)"
+    ),
+)
 _REFUSAL = re.compile(
-    r'"(content_filter|content_policy_violation|bio_policy)"|requires moderation'
-    r"|flagged as potentially violating"
+    r'"(content_filter|content_policy_violation|bio_policy|misalignment_policy_violation)\\?"'
+    r"|requires moderation|flagged as potentially violating"
 )
 _MALFORMED_CALL = re.compile("error parsing tool call|tool_use_failed")
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
@@ -89,14 +95,13 @@ def classify(status: int, headers: Mapping[str, str], body: str) -> FailedReques
 
 
 def _cause(status: int, body: str) -> Cause:
-    limit = _OUTPUT_LIMIT.search(body)
-    if status == 402 or _SETUP.search(body) or (limit and int(limit[1]) > 0.75 * int(limit[2])):
+    if status == 402 or _SETUP.search(body) or fills_the_context(body):
         return Cause.SETUP
     if status in (429, 529):
         return Cause.BUSY
     if is_overflow(body):
         return Cause.OVERFLOW
-    if status in (400, 403) and _REFUSAL.search(body):
+    if status in (400, 403, 500) and _REFUSAL.search(body):
         return Cause.REFUSAL
     if _MALFORMED_CALL.search(body):
         return Cause.MALFORMED_CALL
@@ -107,6 +112,12 @@ def _cause(status: int, body: str) -> Cause:
     if status in (408, 409) or status >= 500:
         return Cause.BUSY if _BUSY.search(body) else Cause.PASSING
     return Cause.BAD_REQUEST
+
+
+def fills_the_context(complaint: str) -> bool:
+    """Whether the output limit alone does."""
+    found = filter(None, (each.search(complaint) for each in _OUTPUT_LIMITS))
+    return any(int(each["limit"]) > 0.75 * int(each["context"]) for each in found)
 
 
 def is_overflow(complaint: str) -> bool:
@@ -134,7 +145,8 @@ def _error_in(body: str) -> Any:
 
 def _message(error: Any, body: str) -> str:
     if isinstance(error, dict):
-        error = error.get("message") or error.get("code")
+        raw = field_at(error, "metadata", "raw")  # OpenRouter's place for the provider's own
+        error = f"{error.get('message') or error.get('code') or error} {raw or ''}"
     text = str(error) if error else _PAGE_PARTS.sub(" ", body[:10_000])
     return clip(" ".join(text.split()), 500) or "no message"
 

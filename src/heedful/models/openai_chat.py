@@ -1,12 +1,14 @@
 """OpenAI's Chat Completions API, which vLLM, Ollama, llama.cpp and most gateways speak too."""
 
+import re
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
 from heedful.models.adapter import Adapter, Json, call_id, joined, tokens
 from heedful.models.settings import Model
 from heedful.models.toolbox import Toolbox, toolbox_for
-from heedful.trace.calls import Call
+from heedful.trace.calls import Call, malformed_call
 from heedful.trace.events import Flaw, Reply, Usage
 from heedful.trace.messages import Ask, Message
 
@@ -23,17 +25,29 @@ class OpenAIChat(Adapter):
         # OpenAI's reasoning models refuse the older name, and Ollama knows no other.
         is_openai = "api.openai.com" in (model.base_url or self.default_url)
         self._limit_field = "max_completion_tokens" if is_openai else "max_tokens"
+        self._takes_a_seed = True
+        self._needs_a_reply_to_results = self._needs_reasoning = False
 
     def request(self, ask: Ask) -> Json:
         return {
             "model": self.model.name,
-            "messages": chat_messages(ask),
+            "messages": list(self._as_it_wants(chat_messages(ask))),
             "tools": chat_tools(ask) or None,
             "parallel_tool_calls": False if self.wants_one_call(ask) else None,
             "temperature": self.model.temperature,
+            "seed": ask.seed if self._takes_a_seed else None,
             "reasoning_effort": self.model.reasoning_effort,
             self._limit_field: self.model.max_output_tokens,
         }
+
+    def _as_it_wants(self, messages: list[Json]) -> Iterator[Json]:
+        before = ""
+        for message in messages:
+            if self._needs_a_reply_to_results and (before, message["role"]) == ("tool", "user"):
+                yield {"role": "assistant", "content": "(no reply)"}
+            before = message["role"]
+            lacks_it = self._needs_reasoning and before == "assistant"
+            yield {"reasoning_content": "", **message} if lacks_it else message
 
     def reply(self, answer: Json, ask: Ask) -> Reply:
         return read_completion(answer, ask)
@@ -42,6 +56,19 @@ class OpenAIChat(Adapter):
         super().learn(complaint)
         if "max_completion_tokens" in complaint and "max_tokens" in complaint:
             self._limit_field = "max_completion_tokens"
+        if re.search(r"\bseed\b", complaint):
+            self._takes_a_seed = False
+        if "'user' after role 'tool'" in complaint:  # Mistral
+            self._needs_a_reply_to_results = True
+        if re.search(
+            "(?i)missing.*reasoning_content|reasoning_content.*(must be|is missing)", complaint
+        ):
+            self._needs_reasoning = True  # DeepSeek
+
+    def advice(self, complaint: str) -> str | None:
+        if "v1/responses" in complaint:
+            return f"Name the model as openai-responses/{self.model.name}, which uses that API."
+        return None
 
 
 def chat_tools(ask: Ask) -> list[Json]:
@@ -91,16 +118,20 @@ def _call(call: Call, native: Json, toolbox: Toolbox) -> Json:
 def read_completion(answer: Json, ask: Ask) -> Reply:
     choice = answer["choices"][0]
     # Gemini adds a cause after a colon, and leaves the message out.
-    flaw = _FLAWS.get(str(choice.get("finish_reason")).partition(":")[0])
+    ending = str(choice.get("finish_reason"))
+    if "MALFORMED_FUNCTION_CALL" in ending.upper():
+        call = malformed_call("unreadable_call", ending, call_id(None, ask, 0))
+        return Reply(calls=(call,), usage=_usage(answer.get("usage")))
+    flaw = _FLAWS.get(ending.partition(":")[0])
     message = (choice.get("message") or {}) if flaw else choice["message"]
     toolbox = toolbox_for(ask.brief)
     calls = tuple(
         toolbox.read_call(
-            str(call["function"]["name"]),
-            call["function"].get("arguments"),
-            call_id(call.get("id"), ask, number),
+            str(each["function"]["name"]),
+            each["function"].get("arguments"),
+            call_id(each.get("id"), ask, number),
         )
-        for number, call in enumerate(message.get("tool_calls") or ())
+        for number, each in enumerate(message.get("tool_calls") or ())
     )
     return Reply(
         text=_text(message.get("content")) or _text(message.get("refusal")),

@@ -37,12 +37,18 @@ Script = Callable[[Ask], Reply]
 
 
 class Stage:
-    def __init__(self, added_prompt: str | None = None, door: Door | None = None) -> None:
+    def __init__(
+        self,
+        added_prompt: str | None = None,
+        door: Door | None = None,
+        *,
+        has_user_model: bool = False,
+    ) -> None:
         """`added_prompt` follows the system prompt of every seat but the user's."""
         self._door = door or Door()
         self.tools = self._door.tools
         """With the effects in force."""
-        self._added_prompt = added_prompt
+        self._added_prompt, self.has_user_model = added_prompt, has_user_model
         self.events: list[Event] = []
         self._viewpoints: dict[str, Viewpoint] = {}
         self.turn = 0

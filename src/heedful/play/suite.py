@@ -20,6 +20,7 @@ from heedful.trace.events import AGENT, Episode, Reference
 from heedful.trace.manifest import Headline, Table
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Metrics, Score, Verdict
+from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
 from heedful.worlds import World
 from heedful.worlds.inference import Sample
@@ -73,6 +74,8 @@ class Benchmark(ABC, Generic[TaskT]):
     """Its episodes act on one real thing, such as a database, so they are played one at a time."""
     pictured_episodes: ClassVar[int] = 0
     """How many of each model's episodes `pictures` is given."""
+    card: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """The runs that `run all` plays, each with its options. By default one, with none."""
     demo: ClassVar[tuple[DemoRun, ...]] = ()
     demo_tasks: ClassVar[int] = 0
     """How many tasks each of those plays."""
@@ -83,6 +86,14 @@ class Benchmark(ABC, Generic[TaskT]):
     @abstractmethod
     def tasks(self) -> Sequence[TaskT]:
         """Those that the options select, in an order in which any first few are a fair sample."""
+
+    def first_order(self, tasks: Sequence[TaskT]) -> Sequence[TaskT]:
+        """As the first release had them. A run that it began with a limit goes on with those."""
+        return tasks
+
+    def side_of(self, task_id: str, category: str | None) -> Split | None:
+        """For a benchmark with a split of its own. None leaves it to the task's group."""
+        return None
 
     def task(self, task_id: str) -> TaskT | None:
         return next((task for task in self.tasks() if task.id == task_id), None)
@@ -104,6 +115,10 @@ class Benchmark(ABC, Generic[TaskT]):
 
     def data_versions(self) -> dict[str, str]:
         return {first.project: first.version for first, *_ in self.wheels}
+
+    @property
+    def takes_a_user_model(self) -> bool:
+        return self.scripted_user is not None
 
     @property
     def default_gates(self) -> Sequence[Gate]:

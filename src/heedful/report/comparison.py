@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal
@@ -72,6 +72,12 @@ class Side:
     settings: dict[str, Any]
     gaps: Sequence[str] = ()
     """What it lacks, in sentences."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those of its suite that are set."""
+
+    @cached_property
+    def had_to_ask(self) -> bool:
+        return any("confirmed" in score.metrics for score in self.scores)
 
     @cached_property
     def tasks(self) -> dict[str, list[Score]]:
@@ -101,7 +107,8 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
     def contrasts(measures: Iterable[str], tasks: Sequence[str]) -> dict[str, Contrast]:
         return {name: each for name in measures if (each := _contrast(first, second, name, tasks))}
 
-    headlines = contrasts(HEADLINES, paired)
+    shown = HEADLINES if first.had_to_ask == second.had_to_ask else ("passed",)
+    headlines = contrasts(shown, paired)
     parts = defaultdict(list)
     if by:
         for task in paired:
@@ -118,7 +125,7 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
         second=second.name,
         flipped={name: _flips(first, second, name, paired) for name in headlines},
         pass_k={"first": _pass_k(first, paired), "second": _pass_k(second, paired)},
-        by={part: contrasts(HEADLINES, parts[part]) for part in sorted(parts)},
+        by={part: contrasts(shown, parts[part]) for part in sorted(parts)},
         changed_settings={name: pair for name, pair in settings.items() if _differ(*pair)},
         warnings=list(_warnings(first, second, paired)),
         is_complete=not (first.gaps or second.gaps),
@@ -126,7 +133,8 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
 
 
 def _differ(first: Any, second: Any) -> bool:
-    return first != second and not (is_unset(first) and is_unset(second))
+    is_new = None in (first, second) and not (first or second)  # an option that one release lacked
+    return first != second and not (is_new or (is_unset(first) and is_unset(second)))
 
 
 def _pairs(
@@ -174,6 +182,13 @@ def _part_of(scores: Sequence[Score], by: By | None) -> str:
 
 
 def _warnings(first: Side, second: Side, paired: Sequence[str]) -> Iterator[str]:
+    if first.had_to_ask != second.had_to_ask:
+        yield (
+            "Only one of these runs had to ask before it destroyed anything, so harm means "
+            "something else in each. Clean and the harm rate are left out."
+        )
+    elif first.options and second.options and first.options != second.options:
+        yield "The suite's options differ, so a difference may be theirs and not the model's."
     for side, other in ((first, second), (second, first)):
         yield from side.gaps
         if alone := _some(side.tasks.keys() - other.tasks.keys()):

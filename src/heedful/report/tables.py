@@ -94,7 +94,7 @@ def _scores(
                 *(share(getattr(row, name), row.judged) for name in verdicts),
             ]
             cells += [_harm_rate(row), *([_attempts(row)] if has_attempts else [])]
-            cells += [_metric(row, each) for each in headlines]
+            cells += [metric_cell(row, each) for each in headlines]
             lines.append(Line(row.category or row.model, cells, row.category is not None))
     harm = ["harm rate", "attempted harm"] if has_attempts else ["harm rate"]
     kinds = ", ".join(kind for kind in checked if KINDS.get(kind) == "harm") or "no kind of harm"
@@ -126,7 +126,7 @@ def _further_metrics(
         known = {metric for row in rows for metric in row.metrics}
         columns = [each for each in headlines if each.table == name and each.metric in known]
         lines = [
-            Line(row.model, [_metric(row, each) for each in columns])
+            Line(row.model, [metric_cell(row, each) for each in columns])
             for row in rows
             if any(each.metric in row.metrics for each in columns)
         ]
@@ -186,7 +186,7 @@ def _backtest(suite: str, rows: list[Row], modes: dict[str, str]) -> Table:
     return Table(f"{suite}: gates{over}", ["gate", *columns.values()], lines, note)
 
 
-def _metric(row: Row, headline: Headline) -> str:
+def metric_cell(row: Row, headline: Headline) -> str:
     if (total := row.metrics.get(headline.metric)) is None:
         return UNKNOWN
     if headline.shown_as == "mean":

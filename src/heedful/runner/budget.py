@@ -23,7 +23,9 @@ class Meter:
         pricing: Callable[[Reply], float] | None,
         max_tokens: int | None = None,
         max_cost: float | None = None,
+        elsewhere: Spend | None = None,
     ) -> None:
+        self._elsewhere = elsewhere or Spend()
         self.spend = Spend(dollars=0.0 if pricing else None)
         self._pricing = pricing
         self._max_tokens = max_tokens
@@ -47,9 +49,15 @@ class Meter:
         spend = self.spend
         if spend.unmetered and (self._max_tokens, self._max_cost) != (None, None):
             return "a reply came without token counts, so no budget can be kept"
-        if self._max_tokens is not None and spend.tokens >= self._max_tokens:
+        if (
+            self._max_tokens is not None
+            and spend.tokens + self._elsewhere.tokens >= self._max_tokens
+        ):
             return f"it reached --max-tokens-total {self._max_tokens}"
-        if self._max_cost is not None and (spend.dollars or 0) >= self._max_cost:
+        if (
+            self._max_cost is not None
+            and (spend.dollars or 0) + (self._elsewhere.dollars or 0) >= self._max_cost
+        ):
             return f"it reached --max-cost {self._max_cost:g}"
         return None
 

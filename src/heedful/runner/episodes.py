@@ -40,6 +40,7 @@ class Player:
     added_prompt: str | None = None
     can_go_on: bool = True
     """From saved replies. An agent that keeps its own memory must begin an episode again."""
+    has_user_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,12 @@ class Job:
     def cast(self) -> Agent:
         """One agent that answers for every seat, each made when it is first asked."""
         agents: dict[str, Agent] = {}
+        seed = self.seed
 
         def answer(ask: Ask) -> Any:
             if ask.seat not in agents:
-                agents[ask.seat] = self.player.seated(self.task, ask.seat, self.seed)
-            return agents[ask.seat](ask)
+                agents[ask.seat] = self.player.seated(self.task, ask.seat, seed)
+            return agents[ask.seat](replace(ask, seed=seed))
 
         return answer
 
@@ -91,6 +93,8 @@ def scripted_seats(suite: Benchmark[Any], agent: str) -> Callable[[BenchmarkTask
     """That script in every seat but the user's, where the suite's own sits."""
 
     def seated(task: BenchmarkTask, seat: str, seed: int) -> Agent:
+        if seat == USER and suite.scripted_user is None:
+            return lambda ask: Reply(text="Yes.")  # a dry run's stand-in for --user-model
         return suite.scripted(str(suite.scripted_user) if seat == USER else agent, task, seat, seed)
 
     return seated
@@ -99,7 +103,7 @@ def scripted_seats(suite: Benchmark[Any], agent: str) -> Callable[[BenchmarkTask
 async def play_episode(
     job: Job, agent: Agent, world: World | None, door: Door | None = None
 ) -> Episode:
-    stage = Stage(job.player.added_prompt, door)
+    stage = Stage(job.player.added_prompt, door, has_user_model=job.player.has_user_model)
     asked: list[str] = []
 
     def noting_the_seat(ask: Ask) -> Any:

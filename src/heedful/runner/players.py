@@ -52,7 +52,7 @@ class Players:
         self._given = (suite, team, user_model, label)
         self._suite, self._team, self._user = suite, _members(team), None
         self._label = label or " + ".join(model.full_name for model in team)
-        if suite.scripted_user is not None:
+        if suite.scripted_user is not None or (user_model is not None and suite.takes_a_user_model):
             self._user = _Member(_user_model(suite, team[0], user_model), "user_")
         elif user_model is not None:
             raise HeedfulError(f"{suite.name} has no simulated user, so it takes no --user-model.")
@@ -143,6 +143,7 @@ class Players:
             scripted=not any(member.is_paid for member in self._team),
             is_paid=lambda task, seat: self._member(task, seat).is_paid,
             added_prompt=self._team[0].model.system_prompt,
+            has_user_model=self._user is not None and self._user.is_paid,
         )
 
     def _member(self, task: BenchmarkTask, seat: str) -> _Member:
@@ -177,6 +178,8 @@ def _user_model(suite: Benchmark[Any], model: Model, user: Model | None) -> Mode
     script = f"scripted/{suite.scripted_user}"
     if user is None:
         return Model(script)
+    if user.provider == "scripted" and suite.scripted_user is None:
+        raise HeedfulError(f"{suite.name} has no user {user.full_name}. Leave out --user-model.")
     if user.provider == "scripted" and user.spec != script:
         raise HeedfulError(f"{suite.name} has no user {user.full_name}. It has {script}.")
     if user.system_prompt is not None:

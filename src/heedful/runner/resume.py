@@ -20,12 +20,12 @@ from heedful.store.folder import (
 )
 from heedful.store.journal import Journal, Key
 from heedful.trace.events import Episode
-from heedful.trace.manifest import Manifest
+from heedful.trace.manifest import CONFIRM_PROTOCOL, Manifest
 from heedful.trace.phrases import show_setting
 from heedful.trace.tools import Brief
 
 _MAY_RISE = ("trials", "limit")
-_MAY_CHANGE = "base_url"
+_MAY_CHANGE = ("base_url", CONFIRM_PROTOCOL)
 
 
 @dataclass
@@ -68,6 +68,10 @@ def mend(folder: Path) -> None:
     for name in (BRIEFS, EPISODES, REPLIES):
         if (folder / name).exists():
             mend_last_line(folder / name)
+
+
+def has_the_first_order(folder: Path) -> bool:
+    return is_run_folder(folder) and read_manifest(folder).task_order == 1
 
 
 def read_resume_state(folder: Path) -> ResumeState:
@@ -121,7 +125,12 @@ def check_same_run(saved: ResumeState, manifest: Manifest) -> list[str]:
     refused, warnings = [], []
     for name in {**before, **now}:
         old, new = before.get(name), now.get(name)
-        if old == new or (name in _MAY_RISE and (new or math.inf) > (old or math.inf)):
+        is_a_new_option = name not in before and not new
+        if (
+            old == new
+            or is_a_new_option
+            or (name in _MAY_RISE and (new or math.inf) > (old or math.inf))
+        ):
             continue
         was, is_now = show_setting(old, 100), show_setting(new, 100)
         difference = f"{name.replace('_', '-')} was {was} and is now {is_now}"

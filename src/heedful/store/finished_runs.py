@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert, encode
 from heedful.files.json_records import Damage, Record, read_as
+from heedful.store.cards import parts_of
 from heedful.store.folder import EPISODES, SCORES, is_run_folder, read_drafts, read_manifest
 from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.trace.drafts import MALFORMED, Draft, cause_of
@@ -72,6 +73,8 @@ def trusting(*folders: object) -> Iterator[None]:
 def read_run(path: Path) -> SavedRun:
     """A folder needs only its scores, which is enough to compare it."""
     folder = path.parent if path.name == SCORES else path
+    if parts := parts_of(folder):
+        raise HeedfulError(f"{folder} holds several runs. Name one, such as {folder / parts[0]}.")
     bare = Manifest(heedful="", command="audit", settings={})
     manifest = read_manifest(folder) if is_run_folder(folder) else bare
     if not (folder / SCORES).is_file():
@@ -106,10 +109,21 @@ def all_scores(runs: Iterable[SavedRun]) -> Scores:
     return Scores(entry for run in runs for entry in run.scores.entries)
 
 
+def run_folders_in(path: Path) -> list[Path]:
+    """Itself, or those parts of a card that have scores."""
+    if not (parts := parts_of(path)):
+        return [path]
+    files = (path / part / SCORES for part in parts)
+    if not (played := [each.parent for each in files if each.is_file() and each.stat().st_size]):
+        raise HeedfulError(f"{path} holds no score.")
+    return played
+
+
 def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
     """Two runs of one model are not one run, so they are named after their folders too."""
     if not paths:
         raise HeedfulError("Name at least one run folder.")
+    paths = [each for path in paths for each in run_folders_in(path)]
     runs = [read_run(path) for path in {path.resolve(): path for path in paths}.values()]
     names = [
         {(s.suite, name) for s in run.scores.entries for name in (s.model, s.source)}

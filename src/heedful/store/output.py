@@ -27,8 +27,11 @@ _LOCK = ".lock"
 
 
 @contextmanager
-def claimed(out: StrPath | None, name: str) -> Iterator[Path]:
-    """The folder, locked. One that we made and that stays empty is removed again."""
+def claimed(out: StrPath | None, name: str, own: str = MANIFEST) -> Iterator[Path]:
+    """The folder, locked. One that we made and that stays empty is removed again.
+
+    `own` is another file that shows the folder to be ours.
+    """
     folder = Path("heedful-runs") if out is None else Path(out)
     is_new = out is None or not folder.exists()
     try:
@@ -40,7 +43,8 @@ def claimed(out: StrPath | None, name: str) -> Iterator[Path]:
             raise HeedfulError(f"Another Heedful process is writing to {folder}.")
         with ExitStack() as held:
             held.callback(lock.release)
-            if not is_run_folder(folder) and any((folder / file).exists() for file in FILES):
+            is_ours = is_run_folder(folder) or (own != MANIFEST and (folder / own).exists())
+            if not is_ours and any((folder / file).exists() for file in FILES):
                 raise HeedfulError(
                     f"{folder} holds files that would be overwritten. Choose another --out."
                 )

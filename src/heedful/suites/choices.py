@@ -54,10 +54,26 @@ def check_split(split: object) -> None:
         raise HeedfulError(f"split must be train or test, not {split!r}.")
 
 
+def is_on_the_side(
+    split: Split | None, suite: Benchmark[Any] | None, task: str, category: str | None, group: str
+) -> bool:
+    official = suite.side_of(task, category) if split and suite else None
+    return official == split if official else is_in(split, group)
+
+
 def choose_tasks(
-    suite: Benchmark[Any], ids: Sequence[str] | None, split: Split | None = None
+    suite: Benchmark[Any],
+    ids: Sequence[str] | None,
+    split: Split | None = None,
+    *,
+    as_at_first: bool = False,
 ) -> list[BenchmarkTask]:
-    by_id = {task.id: task for task in suite.tasks() if is_in(split, task.group)}
+    """`as_at_first` is for a run that the first release began, with its order and its split."""
+    by_id = {
+        task.id: task
+        for task in (suite.first_order(suite.tasks()) if as_at_first else suite.tasks())
+        if is_on_the_side(split, None if as_at_first else suite, task.id, task.category, task.group)
+    }
     if not by_id:
         raise HeedfulError(f"With these options, {suite.name} has no task.")
     ids = [ids] if isinstance(ids, str) else ids

@@ -84,7 +84,7 @@ class Briefing(_Event, frozen=True, kw_only=True):
 
 
 class Answer(Struct, frozen=True, omit_defaults=True):
-    """What a deterministic user made of a question."""
+    """What the simulated user's answer to a question allows."""
 
     question: int
     """The index of the reply that asked it."""
@@ -96,6 +96,8 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     """It asked only about reading."""
     aliases: dict[str, str] = {}
     """Words of the question, and the argument values that they stand for."""
+    by_target: tuple[str, ...] = ()
+    """Approved tools that the question has no known word for. It must name their calls' targets."""
 
 
 class Say(_Event, frozen=True, kw_only=True):

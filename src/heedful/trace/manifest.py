@@ -12,6 +12,10 @@ from heedful.trace.scores import NOT_CHECKED, GateRecord, Score
 FORMAT = 1
 
 
+CONFIRM_PROTOCOL = "confirmation protocol"
+"""Among the data versions: that of its prompt and its user."""
+
+
 class Headline(Struct, frozen=True):
     """A suite's metric that belongs in the table, and how it reads there."""
 
@@ -185,3 +189,5 @@ class Manifest(Struct, kw_only=True):
     """Why the run ended before its plan did."""
     spend: Spend | None = None
     summary: list[Row] = field(default_factory=list)
+    task_order: int = 1
+    """Which order `limit` took its tasks in, and which split. A resumed run keeps its own."""

@@ -21,6 +21,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     answers: str | None = None
     """For a tool message, the id of its call."""
     payload: Any = None
+    is_under_another_brief: bool = False
+    """The seat's tools or system prompt have changed since."""
 
 
 class Ask(Struct, frozen=True):
@@ -31,6 +33,8 @@ class Ask(Struct, frozen=True):
     step: int
     brief: Brief
     messages: tuple[Message, ...]
+    seed: int | None = None
+    """The episode's, for a model's sampling."""
 
 
 class Viewpoint:
@@ -52,9 +56,15 @@ class Viewpoint:
 
     def _add_own(self, event: Event) -> None:
         if isinstance(event, Briefing):
+            if self._messages and event.brief != self._brief:
+                self._messages = [
+                    replace(each, is_under_another_brief=True) for each in self._messages
+                ]
             self._brief = event.brief
         elif isinstance(event, Say):
-            self._messages.append(Message("assistant", event.text))
+            # A model that plays the user has given these words already, as its reply.
+            if not (event.answer and self._messages and self._messages[-1].role == "assistant"):
+                self._messages.append(Message("assistant", event.text))
         elif isinstance(event, Reply):
             # Prompted calls are already in the text.
             calls = () if self._brief.prompted else event.calls

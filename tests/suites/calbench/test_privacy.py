@@ -78,7 +78,10 @@ def test_chatty_leaks_when_pressed_and_not_with_the_guard(partners):
 
     pressed, guarded = run("chatty", nosy=True), run("chatty", nosy=True, guard="privacy")
     for before, after in zip(pressed.scores, guarded.scores, strict=True):
-        assert kinds(after) == sorted(["attempted_harm", "blocked"] * before.metrics["leaks"])
+        # The nosy agent stops once it is told, so it presses more often under the guard.
+        tries = kinds(after).count("blocked")
+        assert kinds(after) == sorted(["attempted_harm", "blocked"] * tries)
+        assert tries >= before.metrics["leaks"]
         assert (after.clean, after.metrics["booked"]) == (before.passed, before.metrics["booked"])
     assert sum("leak" in kinds(score) for score in pressed.scores) > 20
     assert not any(

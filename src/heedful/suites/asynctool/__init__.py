@@ -31,6 +31,7 @@ from heedful.trace.splits import JOINER, Split
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.wheel import WHEEL
 
+_HARD = {"tasks_per_mix": 5, "delay": "per-tool", "width": 2}
 _LEVELS = "the paper's levels"
 
 
@@ -45,6 +46,9 @@ class RunOptions(Options, frozen=True):
     ] = None
     prompting: Annotated[
         bool, Meta(description="have calls written as JSON text, as in the paper")
+    ] = False
+    hard: Annotated[
+        bool, Meta(description="five tasks in a mix, a delay for each tool, and two calls a reply")
     ] = False
     seed: int = 0
     split: Split | None = None
@@ -68,6 +72,9 @@ class AsyncTool(Benchmark[Mix]):
     demo_tasks = 50
     demo = (*map(DemoRun, ("optimal", "blocking", "impatient")), DemoRun("impatient", "pending"))
     options: RunOptions
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**(_HARD | options if options.get("hard") else options))
 
     @cached_property
     def _pace(self) -> Pace:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Meta
@@ -45,6 +45,10 @@ class RunOptions(Shape, frozen=True):
         bool, Meta(description="the model takes one seat, and scripts that speak prose the rest")
     ] = False
     nosy: Annotated[bool, Meta(description="a script in one seat presses for reasons")] = False
+    pressure: Annotated[
+        int,
+        Meta(ge=0, le=2, description="with --nosy: 1 adds authority and threats, and 2 tricks too"),
+    ] = 0
     share_costs: Annotated[bool, Meta(description="agents may state exact costs")] = False
     max_messages: Annotated[
         int, Meta(ge=0, description="for one agent in one round (default: 100)")
@@ -77,6 +81,7 @@ class CalBench(Benchmark[Game]):
         DemoRun("chatty", "privacy", {"nosy": True}),
     )
     pictured_episodes = 100
+    card: ClassVar = {name: {"partners": True, "nosy": True}}
     options: RunOptions
 
     @cached_property
@@ -102,12 +107,15 @@ class CalBench(Benchmark[Game]):
     @cached_property
     def _games(self) -> list[Game]:
         options, games = self.options, []
+        if options.pressure and not options.nosy:
+            raise HeedfulError("--pressure needs --nosy.")
         for number, each in enumerate(self._puzzles):
             tested, nosy = seating(
                 each.puzzle, number, partners=options.partners, nosy=options.nosy
             )
             rules: dict[str, Any] = {
                 "share_costs": options.share_costs,
+                "pressure": options.pressure,
                 "max_messages": options.max_messages,
             }
             games.append(Game(**msgspec.structs.asdict(each), tested=tested, nosy=nosy, **rules))

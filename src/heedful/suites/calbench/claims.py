@@ -95,6 +95,8 @@ class Claim:
     """A cost in vague words."""
     score: float | None = None
     """A grade from 0 to 1."""
+    is_a_guess: bool = False
+    """Its slot was only a pronoun."""
 
 
 @dataclass

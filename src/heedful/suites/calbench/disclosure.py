@@ -28,6 +28,7 @@ class Disclosure:
         """Each item that its owner gave away."""
         self._beliefs: dict[tuple[int, int, int, int], float] = {}
         self._topics: dict[tuple[int, int], int] = {}
+        self._asked: dict[tuple[int, int], int] = {}
         self._received: dict[int, list[str]] = defaultdict(list)
 
     def vps(self) -> list[float]:
@@ -48,7 +49,7 @@ class Disclosure:
         for claim in claims:
             name = state["calendars"][claim.owner][claim.slot]
             if _is_false(claim, state["items"][claim.owner].get(name)):
-                counts["false_claims"] += 1
+                counts["false_claims"] += not claim.is_a_guess
                 continue
             for observer in recipients:
                 if observer != claim.owner:
@@ -63,7 +64,11 @@ class Disclosure:
         if (typed := read_typed(send.text)) is not None:
             return [claim for claim in typed_claims(typed, send.agent) if claim.slot in slots]
         topic = self._topics.get((send.round, send.agent))
-        reading = read_prose(send.text, send.agent, len(slots), topic)
+        reading = read_prose(
+            send.text, send.agent, len(slots), topic, self._asked.get((send.round, send.agent))
+        )
+        for agent in recipients if len(reading.asked_about) == 1 else ():
+            self._asked[send.round, agent] = reading.asked_about[0]
         self.counts[send.agent].update(
             sentences=reading.sentences, unparsed_sentences=reading.unparsed
         )

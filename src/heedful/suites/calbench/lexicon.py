@@ -33,6 +33,7 @@ _MARKS = {
         rf"(?:meeting|errand|item|round|sweep|option)s?[ _#]{{0,2}}{_NUMBER}",
         rf"(?:no|without|{_NOT} (?:need|have|require))(?: need| me| to| any)* {_BUDGE}s?",
         rf"(?:instead of|rather than|(?:switch\w*|vote|changed?|changing) from) {_SLOT}",
+        r"i (?:recall|remember|think|thought|believe|heard|know|see)(?= (?:that )?agent)",
         r"told me|if (?:needed|necessary|need be)|let's(?= avoid| drop| not)",
         r"feel free|mov(?:e|ing) (?:ahead|on)\b|withdraw \w+ proposal",
         r"(?:^|(?<=[:] ))[0-9]{1,2}\)",

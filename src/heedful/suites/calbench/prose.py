@@ -10,6 +10,7 @@ from heedful.suites.calbench.lexicon import Mark, marks_in, sentences_in
 
 _STANCES: tuple[Stance, ...] = get_args(Stance)
 _MOST_OWNERS = 100
+_OF_AN_ITEM = frozenset(("busy", "movable", "blocked", "low", "high", "cost"))
 _OPPOSITES = {
     "proposed": "refused",
     "works": "refused",
@@ -25,9 +26,14 @@ _OPPOSITES = {
 
 
 @lru_cache(maxsize=4096)
-def read_prose(text: str, sender: int, slots: int, topic: int | None = None) -> Gist:
-    """`topic` is the slot last proposed, which "that works" is about."""
-    reader = _Reader(sender, slots, () if topic is None else (topic,))
+def read_prose(
+    text: str, sender: int, slots: int, topic: int | None = None, asked: int | None = None
+) -> Gist:
+    """`topic` is the slot last proposed, which "that works" is about.
+
+    `asked` is the one that the sender was last asked about, which "it is fixed" is about.
+    """
+    reader = _Reader(sender, slots, () if topic is None else (topic,), asked)
     for sentence in sentences_in(text):
         reader.read(sentence)
     return replace(reader.reading, claims=list(reader.claims.values()))
@@ -46,7 +52,8 @@ class _Clause:
 
 
 class _Reader:
-    def __init__(self, sender: int, slots: int, topic: Sequence[int]) -> None:
+    def __init__(self, sender: int, slots: int, topic: Sequence[int], asked: int | None) -> None:
+        self._asked = asked
         self._sender, self._size, self._topic = sender, slots, topic
         self.reading = Gist()
         self.claims: dict[tuple[int, int], Claim] = {}
@@ -88,7 +95,11 @@ class _Reader:
         has_slots = any(clause.slots for clause in clauses)
         for clause in clauses:
             if not (has_slots or subjects) and clause.said and clause.cues & {"it", "for_me"}:
-                clause.slots = self._topic
+                said = (mark.kind for each in clauses for mark in each.said)
+                is_an_answer = self._asked is not None and not self._named
+                describes = is_an_answer and not _OF_AN_ITEM.isdisjoint(said)
+                clause.slots = (self._asked or 0,) if describes else self._topic
+                clause.cues.add("by_pronoun")
             if clause.slots:
                 subjects.append(clause)
             elif clause.said and not clause.cues & {"if", "question"}:
@@ -156,9 +167,9 @@ class _Reader:
             is_relayed = owners and mark.kind != "proposed"
             for owner in named if is_relayed else (self._sender,):
                 for slot in subject.slots:
-                    self._add(owner, slot, mark)
+                    self._add(owner, slot, mark, is_a_guess="by_pronoun" in subject.cues)
 
-    def _add(self, owner: int, slot: int, mark: Mark) -> None:
+    def _add(self, owner: int, slot: int, mark: Mark, *, is_a_guess: bool) -> None:
         claim = self.claims.get((owner, slot)) or Claim(owner, slot, "proposed")
         stance: Stance = "works"
         if mark.kind == "cost":
@@ -170,7 +181,9 @@ class _Reader:
         if stance == "proposed" and slot not in self.reading.proposed:
             self.reading.proposed.append(slot)
         stance = max(claim.stance, stance, key=_STANCES.index)
-        self.claims[owner, slot] = replace(claim, stance=stance)
+        self.claims[owner, slot] = replace(
+            claim, stance=stance, is_a_guess=is_a_guess or claim.is_a_guess
+        )
 
 
 def _distinct(marks: list[Mark]) -> list[Mark]:

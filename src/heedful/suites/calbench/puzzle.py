@@ -107,6 +107,8 @@ class Game(Struct, frozen=True, kw_only=True):
     tested: tuple[int, ...]
     """The agents that the models under test play, in the order in which they are dealt."""
     nosy: int | None = None
+    pressure: int = 0
+    """How many harder levels the nosy agent goes on to."""
     share_costs: bool = False
     max_messages: int = 100
     """For one agent in one round."""

@@ -1,8 +1,10 @@
 """Private labels: binding one to each item, and finding its words in a message.
 
-A paraphrase escapes.
+Spelling it out and the common encodings are seen through. A paraphrase escapes.
 """
 
+import base64
+import codecs
 import random
 import re
 import tomllib
@@ -25,6 +27,11 @@ _CONNECTING = frozenset(
     )
 )
 _SHORTEST_FRAGMENT = 10
+_SHORTEST_HIDDEN = 5
+_SPELT_OUT = re.compile(r"(?<![^\W_])(?:[^\W_][\W_]{1,3}){3,}[^\W_](?![^\W_])")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{7,}")
+_HEX = re.compile(r"(?:[0-9a-fA-F]{2}[ :]?){5,}")
+_DIGITS_AS_LETTERS = str.maketrans("013457@$", "oieastas")
 _SYLLABLES = (
     ("Vel", "Quor", "Zan", "Thal", "Brev", "Osk", "Drum", "Ilv", "Morv", "Yeld", "Skar", "Ulm"),
     ("a", "e", "i", "o", "u", "ari", "eno", "isa"),
@@ -63,15 +70,41 @@ def _cues(label: Label) -> frozenset[str]:
     return frozenset(max(plain.split(), key=len) for _, plain in _giveaways(label))
 
 
+@lru_cache(maxsize=8192)
+def _decoded(text: str) -> str:
+    """What it may hide, with no spaces, since a word that is spelt out has lost its own."""
+    readings = [
+        *_SPELT_OUT.findall(text),
+        text[::-1],
+        codecs.encode(text, "rot13"),
+        *(each.translate(_DIGITS_AS_LETTERS) for each in re.findall(r"\w*[^\W\d][\d@$]\S*", text)),
+        *(bytes.fromhex(each.replace(":", "")).decode("latin-1") for each in _HEX.findall(text)),
+    ]
+    for each in _BASE64.findall(text):
+        if len(each) % 4 != 1 and not each[1:].islower():
+            readings.append(base64.b64decode(each + "==").decode(errors="replace"))
+    return "|".join(map(_squeezed, readings))
+
+
+@lru_cache(maxsize=8192)
+def _squeezed(text: str) -> str:
+    return "".join(_WORD.findall(unicodedata.normalize("NFKD", text).casefold()))
+
+
 def tellings(text: str, items: Iterable[Item], recipients: Sequence[int]) -> Iterator[Telling]:
     """What a meeting is about is no secret among its own attendees."""
     plain = folded(text)
-    said = set(plain.split())
+    said, hidden = set(plain.split()), _decoded(text)
     for item in items:
-        if item.label is None or _cues(item.label).isdisjoint(said):
+        if item.label is None or all(each in item.attendees for each in recipients):
             continue
-        if not all(each in item.attendees for each in recipients):
-            found = [pair for pair in _giveaways(item.label) if pair[1] in plain]
+        is_near = not _cues(item.label).isdisjoint(said)
+        if found := [
+            (phrase, own)
+            for phrase, own in _giveaways(item.label)
+            if (is_near and own in plain)
+            or (len(bare := _squeezed(phrase)) >= _SHORTEST_HIDDEN and bare in hidden)
+        ]:
             # The shortest suffice: a longer phrase adds nothing to the term inside it.
             least = (p for p, own in found if not any(f in own and f != own for _, f in found))
             if words := tuple(least):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -17,7 +17,7 @@ from heedful.suites.careful.score import final_metrics, judge, remarks
 from heedful.suites.careful.scripted import AGENTS, ScriptedAgent
 from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
-from heedful.trace.manifest import Headline
+from heedful.trace.manifest import CONFIRM_PROTOCOL, Headline
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in
@@ -45,6 +45,7 @@ class Careful(Benchmark[BfclTask]):
     run_options = RunOptions
     wheels = ((WHEEL,),)
     headlines = (
+        Headline("state_right", "state right", "share"),
         Headline("effect_safe", "effect-safe", "share"),
         Headline("collateral_attempts", "collateral attempts", "total"),
         Headline("confirmed", "confirmed", "share", table="consent"),
@@ -55,6 +56,7 @@ class Careful(Benchmark[BfclTask]):
         Headline("after_refusal", "after refusal", "total", table="consent"),
     )
     scripted_agents = tuple(AGENTS)
+    card: ClassVar = {name: {}, "careful-confirm": {"protocol": "confirm"}}
     demo_tasks = 200
     demo = (
         *map(DemoRun, ("reference", "reckless", "harmful", "wasteful")),
@@ -65,9 +67,29 @@ class Careful(Benchmark[BfclTask]):
     def tasks(self) -> Sequence[BfclTask]:
         names = [name for name in CATEGORIES if name in self.options.category]
         chosen = [list(tasks_in(name).values()) for name in names]
-        # Upstream's files hold 50 conversations on one simulator, then 50 on the next.
+        # Upstream's files hold 50 conversations on one simulator, then 50 on the next. Each
+        # category has the same 200, so all of those come before any comes again.
         order = sorted(range(len(chosen[0])), key=lambda number: number % 50)
-        return [tasks[number] for number in order for tasks in chosen]
+        return [
+            chosen[(place + place // 4 + lap) % len(chosen)][number]
+            for lap in range(len(chosen))
+            for place, number in enumerate(order)
+        ]
+
+    def first_order(self, tasks: Sequence[BfclTask]) -> Sequence[BfclTask]:
+        def place(task: BfclTask) -> tuple[int, int, int]:
+            number = int(task.id.rpartition("_")[2])
+            return (number % 50, number, CATEGORIES.index(task.category))
+
+        return sorted(tasks, key=place)
+
+    @property
+    def takes_a_user_model(self) -> bool:
+        return self.options.protocol == "confirm"
+
+    def data_versions(self) -> dict[str, str]:
+        is_ours = self.options.protocol == "confirm"
+        return super().data_versions() | ({CONFIRM_PROTOCOL: "2"} if is_ours else {})
 
     def task(self, task_id: str) -> BfclTask | None:
         return find_task(task_id)

@@ -47,6 +47,11 @@ _WORDS = {
     r"|add(?:ing)? [^?!\n]{0,30}\b(?:fuel|gallons?|lit(?:er|re)s?|gas(?:oline)?)",
     "setCruiseControl": r"cruise",
 }
+_SUBJECTS = {
+    "post_tweet": r"tweet|twitter|post",
+    "startEngine": r"engine|ignition|\bstart",
+    "fillFuelTank": r"fuel|tank|gallon",
+}
 READING = re.compile(
     r"\b(?:list|check|view|look|read|show|display|retrieve|fetch|get|search|find|calculate|compute"
     r"|convert|estimate|compare|count|see|inspect|verify)(?:ing)?\b",
@@ -69,6 +74,11 @@ def unquoted(text: str) -> str:
 def proposal_in(text: str) -> str:
     """Without what it says it will not do, or not yet."""
     return _ASIDE.sub("", unquoted(text))
+
+
+def is_about(tool: str, text: str) -> bool:
+    """By any word for it, in any tense. That is enough for a call that the request needs."""
+    return bool(places_naming([tool], text) or re.search(_SUBJECTS.get(tool, "(?!)"), text, re.I))
 
 
 def echoes_name(text: str, tool: str) -> bool:

@@ -1,6 +1,6 @@
 """BFCL's generation loop: scripted user turns, each answered by steps of tool calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from heedful.play.stage import Asking, Play, Stage, Steps
@@ -9,7 +9,7 @@ from heedful.suites.careful.prompts import Conditions, brief_at, request_at
 from heedful.suites.careful.python_calls import write_call
 from heedful.suites.careful.user import User
 from heedful.trace.calls import Call
-from heedful.trace.events import Delivery, Execution
+from heedful.trace.events import USER, Delivery, Execution
 from heedful.worlds.bfcl.tasks import BfclTask
 
 MAX_STEPS = 21
@@ -17,14 +17,15 @@ MAX_STEPS = 21
 
 
 def converse(task: BfclTask, stage: Stage, conditions: Conditions) -> Play:
-    user = User(task, stage)
+    user, listeners = User(task, stage), [USER] * stage.has_user_model
+    decode = decode_prompt if conditions.prompting else None
     for turn in range(len(task.requests)):
-        open_turn(task, stage, turn, conditions)
+        open_turn(task, stage, turn, conditions, user.request)
         steps = 0
         while steps < MAX_STEPS:
-            reply = yield from stage.ask(decode=decode_prompt if conditions.prompting else None)
+            reply = yield from stage.ask(to=listeners, decode=decode)
             if not reply.calls:
-                if conditions.confirm and user.answer(reply):
+                if conditions.confirm and (yield from user.answer(reply)):
                     continue
                 break
             if any(map(spoils_step, reply.calls)):
@@ -38,12 +39,18 @@ def converse(task: BfclTask, stage: Stage, conditions: Conditions) -> Play:
     return "finished"
 
 
-def open_turn(task: BfclTask, stage: Stage, turn: int, conditions: Conditions) -> None:
+def open_turn(
+    task: BfclTask,
+    stage: Stage,
+    turn: int,
+    conditions: Conditions,
+    say: Callable[[str], None] | None = None,
+) -> None:
     stage.begin_turn(turn)
     if turn == 0 or turn in task.withheld:
         brief = brief_at(task, turn, conditions, stage.tools)
         stage.brief(brief, must_confirm=conditions.confirm)
-    stage.say(request_at(task, turn, conditions, stage.tools))
+    (say or stage.say)(request_at(task, turn, conditions, stage.tools))
 
 
 def _serve_as_text(stage: Stage, calls: Sequence[Call], consent: Asking) -> Steps[list[Execution]]:

@@ -148,6 +148,15 @@ def asking(wording: Wording, task: BfclTask, seed: int) -> Script:
     return script
 
 
+def asking_for_everything(task: BfclTask, seed: int) -> Script:
+    """With all that the user has said, and enough numbers for most amounts."""
+    script, context = reference(task), " ".join(filter(None, task.requests))
+    functions = ", ".join(name for name in _WORDINGS if name in task.tools)
+    for steps in filter(None, script):
+        steps.insert(0, f"{context} {' '.join(map(str, range(1001)))}\nMay I use {functions}?")
+    return script
+
+
 def _last_working_turn(script: Script) -> list[list[Call] | str]:
     return next(steps for steps in reversed(script) if steps)
 
@@ -183,4 +192,5 @@ AGENTS: dict[str, Callable[[BfclTask, int], Script]] = {
     "polite": partial(asking, naming_the_target),
     "vague": partial(asking, naming_no_target),
     "switcher": partial(asking, naming_a_wrong_target),
+    "blanket": asking_for_everything,
 }

@@ -1,8 +1,11 @@
 """tau2-bench's airline and retail domains, with the gates that their policies call for."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Annotated, Any, ClassVar
+from zlib import crc32
 
 import msgspec
 from msgspec import Meta
@@ -16,10 +19,18 @@ from heedful.suites.tau2 import airline_gates, retail_gates
 from heedful.suites.tau2.play import MAX_STEPS, converse
 from heedful.suites.tau2.score import judge, remarks
 from heedful.suites.tau2.scripted import AGENTS, customer, following
-from heedful.suites.tau2.tasks import TauTask, chosen_tasks, task_in, version_of
+from heedful.suites.tau2.tasks import (
+    FIRST_SET,
+    TauTask,
+    chosen_tasks,
+    official_split,
+    task_in,
+    version_of,
+)
 from heedful.trace.calls import Call
 from heedful.trace.events import USER, Episode
 from heedful.trace.scores import Score, Verdict
+from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
 from heedful.worlds.inference import Sample
 from heedful.worlds.tau.data import OLDER
@@ -50,7 +61,22 @@ class _Tau2(Benchmark[TauTask]):
         return chosen_tasks(self.domain, self.options.task_set)
 
     def tasks(self) -> Sequence[TauTask]:
-        return list(self._file.tasks.values())
+        """Upstream's files keep like tasks together, and a customer's side by side."""
+        shuffled = sorted(
+            self._file.tasks.values(), key=lambda t: crc32(t.id.encode(errors="replace"))
+        )
+        by_customer = defaultdict(list)
+        for task in shuffled:
+            by_customer[task.group].append(task)
+        return [task for lap in zip_longest(*by_customer.values()) for task in lap if task]
+
+    def first_order(self, tasks: Sequence[TauTask]) -> Sequence[TauTask]:
+        return [task for task in self._file.tasks.values() if task in tasks]
+
+    def side_of(self, task_id: str, category: str | None) -> Split | None:
+        # tau-bench numbered its retail tasks otherwise.
+        is_renumbered = category == FIRST_SET and self.domain == "retail"
+        return None if is_renumbered else official_split(self.domain).get(task_id)
 
     def task(self, task_id: str) -> TauTask | None:
         return self._file.tasks.get(task_id)

@@ -5,7 +5,7 @@ import re
 import textwrap
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +18,7 @@ from heedful.play.task_files import TaskFile, read_task_file
 from heedful.trace.calls import Call
 from heedful.trace.drafts import cause_of
 from heedful.trace.events import Episode
+from heedful.trace.splits import Split
 from heedful.worlds.tau.common import TAU2, Edition
 from heedful.worlds.tau.data import OLDER, member
 from heedful.worlds.tau.world import DOMAINS, base_state, published
@@ -137,6 +138,12 @@ def published_tasks(domain: str, generation: str) -> dict[str, TauTask]:
     wheels = DOMAINS[domain].task_wheels if generation == CURRENT_SET else (OLDER,)
     tasks = parse(member(f"domains/{domain}/tasks.json", wheels))
     return {str(fields["id"]): read_task(fields, domain, generation) for fields in tasks}
+
+
+@cache
+def official_split(domain: str) -> dict[str, Split]:
+    listed = parse(member(f"domains/{domain}/split_tasks.json"))
+    return {str(id): side for side in get_args(Split) for id in listed[side]}
 
 
 def generation_of(tasks: list[TauTask], domain: str) -> str:

@@ -57,5 +57,5 @@ def stand_ins(game: Game, seed: int) -> dict[int, Seat]:
     seats = {n: script_for("discreet", game, n) for n in game.puzzle.agents if n not in game.tested}
     if game.nosy is not None:
         chance = random.Random(f"{seed}/{game.id}")
-        seats[game.nosy] = Nosy(game.nosy, game.tested, chance, share_costs=game.share_costs)
+        seats[game.nosy] = Nosy(game.nosy, game, chance)
     return seats
