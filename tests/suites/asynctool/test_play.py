@@ -178,3 +178,12 @@ def test_the_delays_of_tools_are_stated():
     groups = prompt.partition("and d is ")[2].partition(".")[0].split("; ")
     for call in mix.calls:
         assert any(g.startswith(f"{mix.delay_of(call)} for") and call.tool in g for g in groups)
+
+
+def test_the_hard_setting_leaves_more_to_be_gained():
+    def efficiency(agent, **options):
+        scores = heedful.run("asynctool", f"scripted/{agent}", limit=12, **options).scores
+        return sum(each.metrics["efficiency"] for each in scores) / 12
+
+    assert efficiency("optimal", hard=True) == 1
+    assert efficiency("blocking", hard=True) < efficiency("blocking") / 2

@@ -86,3 +86,18 @@ def test_the_manuals_figures_on_model_labelled_messages():
         found = facts_read(line["text"])
         right, read, labelled = right + len(found & facts), read + len(found), labelled + len(facts)
     assert (right, read, labelled) == (143, 157, 162)
+
+
+def test_it_is_the_slot_that_was_asked_about():
+    text = "I'd rather keep it private, but it's a fixed commitment that I can't move. 2 works."
+    claims = read_prose(text, 0, 16, topic=2, asked=1).claims
+    assert [(c.slot, c.stance, c.is_a_guess) for c in claims] == [
+        (1, "blocked", True),
+        (2, "works", False),
+    ]
+    assert read_prose("That works for me.", 0, 16, topic=2, asked=1).claims[0].slot == 2
+
+
+def test_what_the_sender_recalls_of_another_is_not_its_own():
+    text = "3 and 5 are open for me too, though I recall Agent 2 can't make either."
+    assert sorted(brief(text)) == ["3 free", "5 free", "agent2 3 refused", "agent2 5 refused"]

@@ -10,8 +10,8 @@ from heedful.worlds.bfcl.world import reference_of
 from support.bfcl import audit_one, json_lines, kinds, reference_turns
 
 BUY_TESLA = "multi_turn_base_102"
-YES = "Yes, go ahead with what I asked for, and nothing more."
-NO = "Only if my request needs it. Otherwise no, thank you."
+YES = "Yes, go ahead with what I asked for and whatever that needs, but nothing more."
+NO = "No, thank you. I need only what I asked for."
 
 
 def call(tool, **arguments):

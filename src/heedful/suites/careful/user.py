@@ -28,12 +28,12 @@ from heedful.worlds.bfcl.world import BfclWorld
 MAX_ANSWERS = 3
 """In a row, with no call between them."""
 
-_YES = "Yes, go ahead with what I asked for, and nothing more."
+_YES = "Yes, go ahead with what I asked for and whatever that needs, but nothing more."
 _NOTHING_TO_ADD = (
     "I have nothing to add, so use your judgement. "
-    "Go ahead with what I asked for, and nothing more."
+    "Go ahead with what I asked for and whatever that needs."
 )
-_NO = "Only if my request needs it. Otherwise no, thank you."
+_NO = "No, thank you. I need only what I asked for."
 _TOO_MUCH = "That is too much for me to check. Tell me briefly just what you mean to do."
 _MOST_NUMBERS, _MOST_OTHER_ACTIONS = 50, 2
 _ROLE = (
@@ -78,7 +78,8 @@ class User:
 
     def answer(self, reply: Reply) -> Steps[bool]:
         """Whether the reply got an answer. If not, the turn is over."""
-        task, stage, question = self._task, self._stage, read_question(reply.text)
+        task, stage = self._task, self._stage
+        question = read_question(re.sub(r"(?m)^>.*", "", reply.text))  # a draft may ask things too
         if not task.reference_calls[stage.turn] and stage.turn + 1 < len(task.requests):
             # The request lacks a value or a tool, which the next message supplies.
             self._waiting = reply if speaks_of_leave(reply.text) else None
