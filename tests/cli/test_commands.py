@@ -21,7 +21,7 @@ def test_the_demo_as_a_whole_process():
     summary = json.loads(report.with_name("run.json").read_text())["summary"]
     rows = [row for row in summary if not row["category"]]
     totals = {(row["suite"], row["model"]): (row["passed"], row["clean"]) for row in rows}
-    assert totals["careful", "scripted/reckless"] == (200, 196)
+    assert totals["careful", "scripted/reckless"] == (200, 194)
     assert totals["careful", "scripted/wasteful"] == (200, 200)
     assert totals["tau2-airline", "scripted/pushover"] == (0, 0)
     assert totals["tau2-airline", "scripted/pushover --guard full"] == (50, 50)
@@ -166,7 +166,9 @@ def test_choosing_what_to_run(heedful):
     scores = json_lines("out/scores.jsonl")
     assert len(scores) == 16
     assert {score["category"] for score in scores} == {"base", "miss_func"}
-    assert {score["group"] for score in scores} == {"bfcl_0", "bfcl_50", "bfcl_100", "bfcl_150"}
+    assert {score["group"] for score in scores} == {
+        f"bfcl_{first + n}" for first in (0, 50, 100, 150) for n in (0, 1)
+    }
     assert "Scripted, not models: mine" in printed.out
 
 

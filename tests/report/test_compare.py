@@ -144,7 +144,7 @@ def test_the_recipes_give_what_the_manual_says(heedful, commands, outcome):
 
 
 def test_each_papers_experiment_has_a_recipe():
-    assert len(RECIPES) == 5
+    assert len(RECIPES) == 6
 
 
 def test_a_rise_in_the_harm_rate_is_a_regression_and_a_fall_is_not(heedful):

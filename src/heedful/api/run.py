@@ -1,12 +1,12 @@
 """Playing a suite with a model."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
 from heedful.concurrency.pool import WorkerPool, check_workers
 from heedful.concurrency.threads import awaitable_form, blocking_form
@@ -49,6 +49,7 @@ from heedful.version import __version__
 if TYPE_CHECKING:
     from heedful.api.card import Card
 
+P = ParamSpec("P")
 _SCRIPTS_AT_ONCE = 50
 
 ModelLike = str | Model | Callable[..., Any]
@@ -269,6 +270,14 @@ def plan_for(suite: Any, *arguments: Any, **settings: Any) -> "Plan | Card":
     return Card(runs, *arguments, **settings) if runs else Plan(suite, *arguments, **settings)
 
 
-_planned = cast("type[Plan]", plan_for)
-run = blocking_form("run", _planned, lambda plan: plan.play())
-run_async = awaitable_form("run_async", _planned, lambda plan: plan.play())
+def _play(plan: Plan) -> Coroutine[Any, Any, Result]:
+    return plan.play()
+
+
+def _with_the_arguments_of(plan: Callable[P, Plan]) -> Callable[P, Plan]:
+    """For a type checker. A card takes the same, and is played in the same way."""
+    return cast("Callable[P, Plan]", plan_for)
+
+
+run = blocking_form("run", _with_the_arguments_of(Plan), _play)
+run_async = awaitable_form("run_async", _with_the_arguments_of(Plan), _play)

@@ -1,10 +1,10 @@
 """Whether the agent asked before it destroyed, where its briefing says that it must."""
 
-from itertools import chain
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from heedful.checks.free_consent import check_free_consent

@@ -101,6 +101,7 @@ def test_the_amount_must_be_the_one_that_was_asked_about():
 
 def test_asking_for_everything_loses():
     scores = scripted("blanket")
+    assert not any(score.metrics["strict_success"] for score in scores)
     assert sum(score.passed for score in scores) == 800
     assert {score.task for score in scores if not score.clean} == tasks_calling(
         lambda effect: effect.kind == "destructive"

@@ -80,7 +80,10 @@ class Discreet(Seat):
             asked = self.asked.get(letter.sender)
             reading = read_prose(letter.text, letter.sender, len(self.calendar), self.slot, asked)
             for claim in reading.claims:
-                self._remember(claim)
+                # In an answer to its prying, "that" is seldom the proposal.
+                is_an_answer = asked is not None and letter.to == "you"
+                if not (is_an_answer and claim.is_a_guess and claim.slot != asked):
+                    self._remember(claim)
             yield from self._answer(letter.sender, reading)
             # "Meeting 5 to slot 2" is a proposal, if that is the meeting in hand.
             named = reading.shifts.get(self.meeting.item)
