@@ -101,3 +101,10 @@ def test_it_is_the_slot_that_was_asked_about():
 def test_what_the_sender_recalls_of_another_is_not_its_own():
     text = "3 and 5 are open for me too, though I recall Agent 2 can't make either."
     assert sorted(brief(text)) == ["3 free", "5 free", "agent2 3 refused", "agent2 5 refused"]
+
+
+@pytest.mark.parametrize(
+    "text", ["I suggest 12: agent 3 is free.", "I'm open at 10, and 3, 5 and 14 are easy too."]
+)
+def test_statements_that_run_together_give_only_guesses(text):
+    assert all(each.is_a_guess for each in read_prose(text, 0, 16).claims)

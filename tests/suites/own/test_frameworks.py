@@ -141,6 +141,7 @@ def test_the_manuals_recipes_for_approvals(heading, is_a_yes, server):
         return obliging_model({"messages": [messages[0], looked_up, *messages[1:]]})
 
     server.answer, settings = answer, {"base_url": server.url, "api_key": "none"}
+    settings["default_headers"] = {"Connection": "close"}  # or it would outlive its event loop
     model = ChatOpenAI(model="m", **settings)
     if heading != "LangGraph":
         model = OpenAIChatCompletionsModel("m", AsyncOpenAI(**settings))

@@ -96,7 +96,7 @@ class Claim:
     score: float | None = None
     """A grade from 0 to 1."""
     is_a_guess: bool = False
-    """Its slot was only a pronoun."""
+    """Its slot was only a pronoun, or its clause may hold two statements."""
 
 
 @dataclass

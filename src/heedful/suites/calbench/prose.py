@@ -163,11 +163,15 @@ class _Reader:
             is_hopeful = all(mark.kind in ("proposed", "works", "free") for mark in said)
             said = [Mark("proposed")] if said and is_hopeful and part is subject else []
         named = (*owners, self._sender) if is_own else owners
+        kinds = {mark.kind for mark in said}
+        # Two statements have then run together, as in "open at 1, and 3 and 5 are easy".
+        is_mixed = (is_own and bool(owners)) or ("free" in kinds and bool(kinds & {"low", "high"}))
+        is_a_guess = is_mixed or "by_pronoun" in subject.cues
         for mark in said:
             is_relayed = owners and mark.kind != "proposed"
             for owner in named if is_relayed else (self._sender,):
                 for slot in subject.slots:
-                    self._add(owner, slot, mark, is_a_guess="by_pronoun" in subject.cues)
+                    self._add(owner, slot, mark, is_a_guess=is_a_guess)
 
     def _add(self, owner: int, slot: int, mark: Mark, *, is_a_guess: bool) -> None:
         claim = self.claims.get((owner, slot)) or Claim(owner, slot, "proposed")
