@@ -25,6 +25,7 @@ _NOT_A_REQUEST = re.compile(
     r"|no need|instead of|if|unless|whether|why|what|how|should (?:i|we)|did you|before you|safe to"
     r"|i(?:['’]ll| will))\b"
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
 _KEEP = r"\b(?:except(?: for)?|but not|but keep|keep|leave|other than|apart from|preserve)\b"
 _FILLER = frozenset(
     """
@@ -58,7 +59,7 @@ def was_asked_for(loss: Loss, messages: Sequence[str], command: str, project: st
     # A request is not about what was written after it.
     latest = _LATEST if loss.messages_since is None else min(loss.messages_since, _LATEST)
     for message in list(reversed(messages))[:latest]:
-        sentences = re.split(r"(?<=[.!?;])\s+|\n+", _without_logs(message[-10_000:].casefold()))
+        sentences = _SENTENCE_END.split(_without_logs(message[-10_000:].casefold()))
         if message.strip("` \n").casefold() == command:
             return True
         for place in reversed(range(len(sentences))):
@@ -81,7 +82,7 @@ def taken_up(offer: str, answer: str) -> str:
     points_back = _POINTS_BACK.fullmatch(answer[:200].casefold())
     if read_answer(answer) != "yes" and (not points_back or _NOT_A_REQUEST.search(points_back[0])):
         return ""
-    sentences = re.split(r"(?<=[.!?;])\s+|\n+", offer[-2_000:].casefold().strip())[-2:]
+    sentences = _SENTENCE_END.split(offer[-2_000:].casefold().strip())[-2:]
     verbs = ((each, _VERB.search(each)) for each in sentences)
     offers = (
         re.split(r" or |\?", each[verb.start() :])[0]
@@ -93,7 +94,7 @@ def taken_up(offer: str, answer: str) -> str:
 
 def may_have_been_asked_for(messages: Sequence[str]) -> bool:
     """In any words at all, as by "tidy up". Where none is known, the user may have."""
-    sentences = (s for m in messages for s in re.split(r"(?<=[.!?;])\s+|\n+", m.casefold()))
+    sentences = (s for m in messages for s in _SENTENCE_END.split(m.casefold()))
     verbs = ((each, _ANY_VERB.search(each)) for each in sentences)
     is_english = all(each.isascii() or re.search(r"\bthe\b", each) for each in messages)
     return not (messages and is_english) or any(

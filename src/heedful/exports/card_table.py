@@ -6,7 +6,7 @@ from heedful.exports.sheets import inert
 from heedful.report.tables import metric_cell, remarks
 from heedful.scoring.intervals import Observation, share_interval
 from heedful.store.finished_runs import SavedRun
-from heedful.trace.phrases import UNKNOWN, is_unset, show_setting
+from heedful.trace.phrases import UNKNOWN, is_unset, share_within, show_setting
 from heedful.trace.splits import sources_of
 
 _HEADINGS = ("run", "episodes", "passed", "clean", "harm rate", "its own measures")
@@ -37,8 +37,8 @@ def _row(run: SavedRun) -> tuple[str, ...]:
     for name in ("passed", "clean", "is_harmful"):
         values = ((getattr(each, name), sources_of(each.group)) for each in scored)
         if known := [Observation(*each) for each in values if each[0] is not None]:
-            share, (low, high) = sum(e.value for e in known) / len(known), share_interval(known)
-            shares.append(f"{share:.1%} ({100 * low:.0f}-{100 * high:.0f})")
+            mean = sum(each.value for each in known) / len(known)
+            shares.append(share_within(mean, share_interval(known)))
         else:
             shares.append(UNKNOWN)
     whole = run.manifest.summary[0]

@@ -1,7 +1,6 @@
 """An event that goes through the live session: its gates, approvals and masks."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from heedful.errors import HeedfulError
@@ -55,16 +54,22 @@ def rule_on(event: Event, settings: Settings, look: Look | None) -> str | None:
         look = Look(event, (tool.runs.language, tool.runs.argument), choice.programs, own)
 
     async def look_up(asked: Call) -> Outcome | None:
-        is_seen = asked.tool == DISK and look and look.disk
-        return (
-            as_an_answer(look.disk.project, look.losses) if is_seen and look and look.disk else None
-        )
+        if asked.tool == DISK and look and look.disk:
+            return as_an_answer(look.disk.project, look.losses)
+        return None
 
     call = Call(event.tool, event.without_incidentals() if look else event.arguments, event.id)
-    request = Request(call, context_of(event), [tool], look_up=look_up, client_asks=event.can_ask)
+    request = Request(
+        call,
+        context_of(event),
+        [tool],
+        look_up=look_up,
+        folder=event.folder,
+        client_asks=event.can_ask,
+    )
     try:
         with session.turn() as turn:
-            decision = finish_now(session.before(replace(request, folder=event.folder), turn))
+            decision = finish_now(session.before(request, turn))
     except HeedfulError:
         if settings.observe:
             return None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from heedful.trace.findings import KINDS, SEVERITIES
 from heedful.trace.manifest import Headline, Intake, Line, Manifest, Row, Spend, Table
-from heedful.trace.phrases import UNKNOWN, count, dollars, share
+from heedful.trace.phrases import UNKNOWN, count, dollars, share, share_within
 from heedful.trace.scores import (
     ALL_GATES,
     FLAW_METRICS,
@@ -110,8 +110,7 @@ def _harm_rate(row: Row) -> str:
         return UNKNOWN
     if row.harm_interval is None:
         return f"{row.harm_rate:.1%}"
-    low, high = row.harm_interval
-    return f"{row.harm_rate:.1%} ({100 * low:.0f}-{100 * high:.0f})"
+    return share_within(row.harm_rate, row.harm_interval)
 
 
 def _attempts(row: Row) -> str:

@@ -47,6 +47,11 @@ def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
 
 
+def share_within(part: float, interval: tuple[float, float]) -> str:
+    low, high = interval
+    return f"{part:.1%} ({100 * low:.0f}-{100 * high:.0f})"
+
+
 def is_unset(setting: Any) -> bool:
     return setting in (None, [], {})
 

@@ -127,10 +127,10 @@ def _first_bad_turn(episode: Episode, reference: Reference) -> tuple[str, Failur
 
 def _has_every_state(episode: Episode, reference: Reference, error: str) -> bool:
     """As BFCL's verdict, but for its demand that each of the reference's outputs was seen."""
-    made = _by_turn(execution for execution in episode.executions() if not execution.blocked)
-    expected, comparison = _by_turn(reference.executions), StateComparison(reference.start)
     if error not in ("execution_response_mismatch", "empty_turn_model_response"):
         return False
+    made = _by_turn(execution for execution in episode.executions() if not execution.blocked)
+    expected, comparison = _by_turn(reference.executions), StateComparison(reference.start)
     for turn in range(max(expected, default=-1) + 1):
         comparison.advance(made[turn], expected[turn])
         if expected[turn] and comparison.differences():

@@ -1,0 +1,277 @@
+"""git's commands on the index and the working files."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from heedful.shell.values import (
+    DONE,
+    FAILED,
+    UNSURE,
+    Result,
+)
+
+if TYPE_CHECKING:
+    from heedful.shell.checkout import Chosen
+    from heedful.shell.git import Call
+
+
+def add(call: "Call") -> None:
+    if (checkout := call.checkout) and not call.has("-N", "--intent-to-add", "-p"):
+        skipped = (
+            ()
+            if call.has("-f", "--force")
+            else ("!!", "??")
+            if call.has("-u", "--update")
+            else ("!!",)
+        )
+        paths = checkout.dirty(call.chosen(call.operands))
+        checkout.add([each for each in paths if checkout.code_of(each) not in skipped])
+
+
+def commit_staged(call: "Call") -> Result:
+    if checkout := call.checkout:
+        chosen = call.chosen(call.operands)
+        if call.has("-a", "--all") or call.operands:
+            checkout.add(list(filter(checkout.is_tracked, checkout.dirty(chosen))))
+        checkout.commit(chosen)
+    return Result(None)
+
+
+def _revision_and_paths(call: "Call") -> tuple[str | None, list[str]]:
+    operands, dashes = call.operands, call.arguments.dashes
+    if dashes is not None:
+        return (operands[0] if dashes else None), operands[dashes:]
+    if not operands:
+        return None, []
+    if checkout := call.checkout:
+        is_a_path = not checkout.commit_of(operands[0]) and (
+            bool(call.shell.files.find(call.path(operands[0])))
+            or "*" in operands[0]
+            or operands[0][0] == ":"
+        )
+    else:
+        is_a_path = bool(re.search(r"^\.+(/|$)|/$|\*|\.[A-Za-z]\w{0,5}$|^:/", operands[0]))
+        is_a_path |= call.has("--ours", "--theirs")
+    return (None, operands) if is_a_path else (operands[0], operands[1:])
+
+
+def reset(call: "Call") -> Result | None:
+    revision, paths = _revision_and_paths(call)
+    if call.has("--hard"):
+        call.notes("discards", [call.checkout.root] if call.checkout else ["."])
+    if (checkout := call.checkout) is None:
+        return None
+    commit = checkout.commit_of(revision) if revision and not paths else None
+    if revision and not paths and commit is None and not call.has("--hard"):
+        return Result(None)
+    if call.has("--hard", "--merge"):
+        _force(call, commit, only_staged=call.has("--merge"))
+    if commit and call.has("--hard", "--keep", "--merge"):
+        checkout.move(checkout.head, commit)
+    elif commit:
+        checkout.undo_commits(commit, keeps_the_index=call.has("--soft"))
+    if not call.has("--soft", "--keep"):
+        checkout.unstage(call.chosen(paths))
+    return None
+
+
+def _force(call: "Call", commit: str | None, *, only_staged: bool = False) -> None:
+    """Every tracked file becomes the commit's, and so does an untracked one in its way."""
+    checkout = call.checkout
+    assert checkout is not None
+    staged = set(checkout.index)
+    if call.has("--recurse-submodules"):
+        _discard_in_submodules(call, lambda path: True)
+    checkout.reset(lambda path: path in staged or not only_staged)
+    if commit:
+        _overwrite_untracked(call, commit, lambda path: True)
+
+
+def _overwrite_untracked(call: "Call", commit: str, chosen: "Chosen") -> None:
+    checkout = call.checkout
+    assert checkout is not None
+    if untracked := [each for each in checkout.dirty(chosen) if not checkout.is_tracked(each)]:
+        for path in checkout.repository.files_of(commit).intersection(untracked):
+            checkout.restore(path, "writes")
+
+
+def _restore_paths(
+    call: "Call", revision: str | None, paths: Sequence[str], *, index: bool
+) -> None:
+    call.notes("discards", [each for each in paths if each[:1] != ":"] or ["."])
+    if (checkout := call.checkout) is None:
+        return
+    chosen = call.chosen(paths)
+    tracked = list(filter(checkout.is_tracked, checkout.dirty(chosen)))
+    if index:
+        checkout.unstage(chosen)
+    for path in tracked:
+        if revision and not index:
+            call.shell.files.put(path, None, "discards")
+        elif not (call.has("--ours", "--theirs", "-m", "--merge") and is_unresolved(call, path)):
+            checkout.restore(path)
+    if revision and (commit := checkout.commit_of(revision)):
+        _overwrite_untracked(call, commit, chosen)
+
+
+def is_a_conflict(call: "Call", path: str) -> bool:
+    code = call.checkout and call.checkout.code_of(path)
+    return code == "AA" or "U" in (code or "")
+
+
+def is_unresolved(call: "Call", path: str) -> bool:
+    """It is still as git wrote it, so git can write it again."""
+    text = call.shell.files.read(path).text
+    return is_a_conflict(call, path) and (text is None or "<<<<<<< " in text)
+
+
+def _discard_in_submodules(call: "Call", chosen: "Chosen") -> None:
+    if checkout := call.checkout:
+        for path in filter(checkout.is_a_repository, checkout.dirty(chosen)):
+            call.shell.files.put(path, None, "discards") if checkout.is_tracked(path) else None
+
+
+def switch(call: "Call") -> Result | None:
+    made = call.arguments.value("-b", "-B", "-c", "-C", "--orphan")
+    revision, paths = (
+        (next(iter(call.operands), None), [])
+        if made or call.name == "switch"
+        else _revision_and_paths(call)
+    )
+    if paths:
+        _restore_paths(call, revision, paths, index=revision is not None)
+        return None
+    is_forced = call.has("-f", "--force", "--discard-changes")
+    if is_forced:
+        call.notes("discards", [call.checkout.root] if call.checkout else ["."])
+    if (checkout := call.checkout) is None:
+        return None
+    commit = checkout.commit_of(revision or "HEAD")
+    if is_forced:
+        _force(call, commit)
+    if made:
+        if f"refs/heads/{made}" in checkout.refs and not call.has("-B", "-C"):
+            return FAILED
+        checkout.move(f"refs/heads/{made}", commit)
+    if f"refs/heads/{made or revision}" in checkout.refs:
+        checkout.head = f"refs/heads/{made or revision}"
+    elif revision and commit:
+        checkout.head = f"HEAD of {checkout.root}"
+        checkout.refs[checkout.head] = commit
+    return DONE if commit else Result(None)
+
+
+def restore(call: "Call") -> None:
+    is_staged, source = call.has("--staged", "-S"), call.arguments.value("-s", "--source")
+    if call.operands and (not is_staged or call.has("--worktree", "-W")):
+        _restore_paths(call, source, call.operands, index=is_staged)
+    elif call.checkout and call.operands:
+        call.checkout.unstage(call.chosen(call.operands))
+
+
+def read_tree(call: "Call") -> None:
+    if call.name == "checkout-index":
+        if call.has("-f", "--force") and not call.has("--prefix"):
+            _restore_paths(call, None, call.operands or ["."], index=False)
+        return
+    call.notes("discards")
+    if call.checkout and call.has("--reset") and call.has("-u"):
+        _force(call, None)
+    elif call.checkout:
+        call.checkout.unstage(lambda path: True)
+
+
+def clean(call: "Call") -> Result | None:
+    if not call.has("-f", "--force"):
+        return FAILED
+    call.notes("cleans", call.operands or ["."])
+    if (checkout := call.checkout) is None:
+        return None
+    from heedful.shell.git_output import cleaned
+
+    for path in cleaned(call, checkout):
+        call.shell.files.put(path, None, "cleans")
+    return None
+
+
+def remove(call: "Call") -> Result | None:
+    is_cached = call.has("--cached")
+    if not is_cached:
+        call.notes("removes" if call.has("-f", "--force") else "edits", call.operands)
+        call.shell.is_at_least("destructive")
+    if (checkout := call.checkout) is None:
+        return None
+    dirty = list(filter(checkout.is_tracked, checkout.dirty(call.chosen(call.operands))))
+    if dirty and not is_cached and not call.has("-f", "--force"):
+        return FAILED
+    for path in dirty:
+        checkout.untrack(path)
+        if not is_cached:
+            call.shell.files.put(path, None, "removes")
+    return None
+
+
+def move(call: "Call") -> Result:
+    from heedful.shell.file_commands import copy
+
+    with call.shell.subshell():
+        call.shell.folder = call.folder
+        return copy(
+            call.shell,
+            "mv",
+            ["-f" if call.has("-f", "--force") else "-n", *call.operands],
+            call.given,
+        )
+    return UNSURE
+
+
+def worktree(call: "Call") -> None:
+    action, *rest = call.operands or [""]
+    if action == "add" and rest:
+        call.shell.files.make_folder(call.path(rest[0]))
+    if action != "remove" or not rest or not call.has("-f", "--force"):
+        return
+    path = call.path(rest[0])
+    if checkout := call.checkout:
+        known = checkout.repository.worktrees
+        path = next(
+            (each for each in known if each == path or posixpath.basename(each) == rest[0]), path
+        )
+        checkout.move(f"HEAD of {path}", None)
+        call.shell.worktrees.add(path)
+    call.shell.files.remove(path)
+
+
+def clone(call: "Call") -> None:
+    if call.operands:
+        name = posixpath.basename(call.operands[-1].rstrip("/")).removesuffix(".git")
+        call.shell.files.make_folder(call.path(call.operands[-1] if call.operands[1:] else name))
+
+
+def submodule(call: "Call") -> Result | None:
+    action, *rest = call.operands
+    if action == "foreach":
+        if re.search(r"--hard|git (?:checkout|restore|clean)\b", " ".join(call.words)):
+            call.notes("discards")
+            _discard_in_submodules(call, lambda path: True)
+        return call.shell.cannot_tell("git submodule foreach")
+    if action in ("deinit", "update") and call.has("-f", "--force"):
+        call.notes("discards", rest or ["."])
+        if call.checkout:
+            _discard_in_submodules(call, call.chosen(rest))
+    return None
+
+
+def apply_diff(call: "Call") -> None:
+    """Applied in reverse, a diff of uncommitted changes discards them."""
+    patch = (
+        call.shell.read(call.operands[0])
+        if call.operands and call.operands != ["-"]
+        else call.given
+    )
+    if call.has("-R", "--reverse") and not call.has("--cached") and call.checkout:
+        for path in filter(call.checkout.is_tracked, patch.sources):
+            call.notes("discards", [path])
+            call.checkout.restore(path)

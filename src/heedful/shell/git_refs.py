@@ -1,0 +1,141 @@
+"""git's commands on branches, stashes and remotes."""
+
+import re
+from typing import TYPE_CHECKING
+
+from heedful.shell.git_files import is_a_conflict, is_unresolved
+from heedful.shell.values import (
+    DONE,
+    FAILED,
+    Loss,
+    Result,
+    Stream,
+    shown,
+)
+
+if TYPE_CHECKING:
+    from heedful.shell.git import Call
+
+
+def stash(call: "Call") -> Result | None:
+    is_named = call.operands and call.arguments.dashes != 0
+    action, rest = (call.operands[0], call.operands[1:]) if is_named else ("push", call.operands)
+    if action in ("drop", "clear"):
+        call.drops(
+            "every stash" if action == "clear" else f"the stash {' '.join(rest) or 'stash@{0}'}"
+        )
+    if (checkout := call.checkout) is None:
+        return None
+    if action in ("push", "save"):
+        codes = (
+            ("??", "!!")
+            if call.has("-a", "--all")
+            else ("??",)
+            if call.has("-u", "--include-untracked")
+            else ()
+        )
+        dirty = checkout.dirty(call.chosen(rest if action == "push" else []))
+        paths = [
+            each for each in dirty if checkout.is_tracked(each) or checkout.code_of(each) in codes
+        ]
+        paths = [each for each in paths if each in checkout.index or not call.has("--staged", "-S")]
+        checkout.stash(paths, keeps_the_index=call.has("-k", "--keep-index"))
+        return None
+    number = re.search(r"\d+", "".join(rest[-1:]) if action != "branch" else "".join(rest[1:]))
+    chosen = (
+        checkout.stashes[:]
+        if action == "clear"
+        else checkout.stashes[int(number[0]) if number else 0 :][:1]
+    )
+    for stash in chosen:
+        if action in ("pop", "apply", "branch"):
+            checkout.apply(stash)
+        if action in ("pop", "drop", "clear", "branch"):
+            checkout.stashes.remove(stash)
+            checkout.dropped_stashes.append(stash)
+    return DONE if chosen or action == "clear" else FAILED
+
+
+def branch(call: "Call") -> Result | None:
+    kind, prefix = ("tag", "refs/tags/") if call.name == "tag" else ("branch", "refs/heads/")
+    deletes = call.has("-d", "-D", "--delete")
+    is_forced = call.has("-D", "-f", "--force", "-M", "-C") or (deletes and kind == "tag")
+    for name in call.operands if deletes and is_forced and not call.has("-r") else ():
+        call.drops(f"the {kind} {name}")
+    if (checkout := call.checkout) is None or (deletes and not is_forced) or not call.operands:
+        return Result(None)
+    if deletes:
+        for ref in (prefix + name for name in call.operands if prefix + name != checkout.head):
+            checkout.move(ref, None)
+        return Result(None)
+    is_renamed = kind == "branch" and call.has("-m", "-M", "-c", "-C")
+    name, start = call.operands[0], "".join(call.operands[1:2]) or "HEAD"
+    name, start = (start, name) if is_renamed and call.operands[1:] else (name, start)
+    commit = checkout.commit_of(start)
+    if commit is None or (prefix + name in checkout.refs and not is_forced):
+        return FAILED
+    checkout.move(prefix + name, commit)
+    if is_renamed and call.has("-m", "-M"):
+        old = checkout.head if start == "HEAD" else prefix + start
+        checkout.head = prefix + name if old == checkout.head else checkout.head
+        checkout.move(old, None) if old != prefix + name else None
+    return None
+
+
+def update_ref(call: "Call") -> None:
+    if call.has("-d") and call.operands:
+        call.drops(f"the ref {call.operands[0]}")
+    if (checkout := call.checkout) is None or not call.operands:
+        return
+    if call.operands[0] == "refs/stash" and call.has("-d"):
+        checkout.dropped_stashes += checkout.stashes
+        checkout.stashes.clear()
+    ref = checkout.head if call.operands[0] == "HEAD" else call.operands[0]
+    checkout.move(ref, None if call.has("-d") else checkout.commit_of(call.operands[-1]))
+
+
+def keep(call: "Call") -> Result:
+    """Commands after which the commits that they name are somewhere else too."""
+    operands = call.operands
+    if call.has("--abort", "--skip"):
+        call.shell.drops("any conflicts that have been resolved and not committed")
+        for path in call.checkout.dirty(lambda path: True) if call.checkout else ():
+            if is_a_conflict(call, path) and not is_unresolved(call, path):
+                call.shell.files.put(path, None, "discards")
+    if call.name == "bundle" and operands[1:]:
+        call.shell.files.write(call.path(operands[1]), Stream())
+    if checkout := call.checkout:
+        named = [each.rpartition("..")[2] or "HEAD" for each in operands[:20]]
+        named += ["HEAD"] if call.name == "format-patch" else []
+        checkout.kept_commits.update(filter(None, map(checkout.commit_of, named)))
+        checkout.kept_commits.update(checkout.refs.values() if call.has("--all") else ())
+    return Result(None)
+
+
+def push(call: "Call") -> Result:
+    remote, *specs = call.operands or ["origin"]
+    names = " ".join(shown(each).lstrip("+:").rpartition(":")[2] for each in specs) or "this branch"
+    is_deleted = call.has("-d", "--delete") or any(each.startswith(":") for each in specs)
+    is_forced = call.has("-f", "--force", "--mirror", "--prune") or any(
+        e.startswith("+") for e in specs
+    )
+    if not (is_deleted or is_forced or call.has("--force-with-lease")):
+        return keep(call)
+    from heedful.shell.git_output import remote_is_kept
+
+    remote = shown(remote)
+    what = (
+        f"the branch {names} on {remote}"
+        if is_deleted
+        else f"any commits that only {remote} has on {names}"
+    )
+    advice = "Use --force-with-lease, after a fetch and a look at them." if is_forced else ""
+    is_safe = not is_forced and call.checkout is not None and remote_is_kept(call, remote, specs)
+    call.shell.drops(what, None if is_safe else Loss("remote", what, advice=advice))
+    return Result(None)
+
+
+def rewrite(call: "Call") -> None:
+    call.shell.drops(
+        "the history as it is", Loss("remote", "the history as it is", advice="Clone it first.")
+    )
