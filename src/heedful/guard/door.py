@@ -14,7 +14,7 @@ from heedful.guard.partial_state import PartialState
 from heedful.guard.readonly import NO_STATE, read_only
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import copy_data
-from heedful.trace.events import USER, Delivery, Event, Execution, Fire, Reply, Say
+from heedful.trace.events import AGENT, USER, Delivery, Event, Execution, Fire, Reply, Say
 from heedful.trace.phrases import clip
 from heedful.trace.tools import Effect, Tool
 
@@ -41,6 +41,7 @@ class Execute(Struct, frozen=True):
     """A request to run a call in the world. The answer is its `Outcome`."""
 
     call: Call
+    is_the_users: bool = False
 
 
 Passing = Generator[Lookup | Consent | Execute, Any, Execution]
@@ -93,7 +94,8 @@ class Door:
         if not (self.guard.gates or self._is_live):
             return None
         if isinstance(event, Execution):
-            if event.outcome is not None and not (event.blocked or event.outcome.was_stopped):
+            has_run = event.outcome is not None and not (event.blocked or event.outcome.was_stopped)
+            if has_run and event.seat != USER:
                 return self._writer.add_call(event, self.shown(event.call).arguments)
         elif isinstance(event, Delivery):
             self._writer.add_delivery(event)
@@ -105,13 +107,14 @@ class Door:
         """For a call that was heard while it still ran."""
         self._writer.amend_call(past, execution, outcome)
 
-    def pass_through(self, call: Call) -> Passing:
+    def pass_through(self, call: Call, seat: str = AGENT) -> Passing:
+        """Gates guard agents. A user's own call meets none, and is in no gate's history."""
         effect = self.effect_of(call)
         if call.problem is not None:
             text = f"Error: the call was not run, because {call.problem}."
             return Execution(call=call, outcome=Outcome(text, True, ()), effect=effect)
-        if not self.guard.gates_on(call.tool):
-            return Execution(call=call, outcome=(yield Execute(call)), effect=effect)
+        if seat == USER or not self.guard.gates_on(call.tool):
+            return Execution(call=call, outcome=(yield Execute(call, seat == USER)), effect=effect)
         ruled = yield from self._rule_on(call, effect)
         asks = [fire for fire in ruled.fires if fire.action == "ask" and fire.blocked]
         questions = tuple(fire.reason for fire in asks)

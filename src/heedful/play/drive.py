@@ -10,7 +10,7 @@ from heedful.play.stage import Request, Steps
 from heedful.trace.calls import Outcome
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
-from heedful.worlds import World
+from heedful.worlds import HasUserTools, World
 
 T = TypeVar("T")
 _AT_HAND = (Outcome, Reply, dict)
@@ -60,4 +60,6 @@ def _answer(request: Request, agent: Agent | None, world: World | None) -> Any:
         return world.state() if request.call is None else world.execute(request.call)
     if world is None:
         raise EpisodeError(f"there is no world to run {request.call.tool} in")
+    if request.is_the_users and isinstance(world, HasUserTools):
+        return world.execute_for_user(request.call)
     return world.execute(request.call)

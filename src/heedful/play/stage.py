@@ -103,7 +103,7 @@ class Stage:
 
         `timing` is kept only if the call gets to run.
         """
-        passing, answer = self._door.pass_through(call), None
+        passing, answer = self._door.pass_through(call, seat), None
         while True:
             try:
                 request = passing.send(answer)
@@ -116,11 +116,13 @@ class Stage:
             else:
                 answer = yield request
 
-    def serve(self, calls: Sequence[Call], consent: Asking | None = None) -> Steps[list[Execution]]:
-        """Runs the agent's calls in order, and answers each."""
+    def serve(
+        self, calls: Sequence[Call], consent: Asking | None = None, seat: str = AGENT
+    ) -> Steps[list[Execution]]:
+        """Runs a seat's calls in order, and answers each."""
         executions = []
         for call in calls:
-            executions.append((yield from self.call(call, consent=consent)))
+            executions.append((yield from self.call(call, seat, consent)))
             self.answer(executions[-1])
         return executions
 

@@ -91,7 +91,7 @@ def _replaying(episode: Episode, door: Door) -> Steps[Episode]:
         if isinstance(event, Execution) and event.blocked:  # it never ran, and never will
             event = replace(event, effect=door.effect_of(event.call))
         elif isinstance(event, Execution):
-            again = yield from door.pass_through(event.call)
+            again = yield from door.pass_through(event.call, event.seat)
             event = replace(
                 event,
                 outcome=again.outcome,

@@ -31,6 +31,13 @@ def close(world: object) -> None:
 
 
 @runtime_checkable
+class HasUserTools(Protocol):
+    """A world in which the user has tools too, which need not be the agent's."""
+
+    def execute_for_user(self, call: Call) -> Outcome: ...
+
+
+@runtime_checkable
 class WatchesReads(Protocol):
     """A world that can also tell which fields a call looked at."""
 

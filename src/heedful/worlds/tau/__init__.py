@@ -1,1 +1,1 @@
-"""The airline and retail worlds of tau2-bench, written anew over its published databases."""
+"""The worlds of tau2-bench, written anew over its published databases."""

@@ -1,6 +1,7 @@
 """What every domain has: its record, a database, two tools, and upstream's checks of types."""
 
 import ast
+import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,9 @@ from typing import Any
 from msgspec import Struct
 
 from heedful.sources.wheels import Wheel
+from heedful.trace.calls import Call
 from heedful.trace.changes import Change, State, copy_data, diff
+from heedful.trace.phrases import clip
 from heedful.trace.tools import Tool
 from heedful.worlds.arithmetic import Evaluator, Refusal, parse_expression
 
@@ -55,6 +58,17 @@ class Database:
                 changes += made
         self._drafts.clear()
         return tuple(changes)
+
+
+def run_tool(tools: object, call: Call, offered: Collection[str]) -> tuple[str, bool]:
+    """What the caller is shown, and whether the call failed."""
+    if call.tool not in offered:
+        return f"Error: Tool '{call.tool}' not found.", True
+    try:
+        result = getattr(tools, call.tool)(**copy_data(call.arguments))
+        return result if isinstance(result, str) else json.dumps(result), False
+    except Exception as error:
+        return f"Error: {clip(str(error), 1_000)}", True
 
 
 def as_floats(records: Iterable[Record], field: str) -> None:

@@ -1,15 +1,13 @@
 """A domain's tools over a fresh database, as a world."""
 
-import json
 from functools import cache
 
 from heedful.files.codec import parse
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.changes import State, copy_data
-from heedful.trace.phrases import clip
+from heedful.trace.changes import State
 from heedful.trace.tools import Tool
 from heedful.worlds.tau.airline import AIRLINE
-from heedful.worlds.tau.common import TAU2, Database, Edition
+from heedful.worlds.tau.common import TAU2, Database, Edition, run_tool
 from heedful.worlds.tau.data import member
 from heedful.worlds.tau.descriptions import published_tools, reading_tool
 from heedful.worlds.tau.retail import RETAIL
@@ -66,13 +64,7 @@ class TauWorld:
         self._offered = tools_of(domain, first_edition=edition.is_first)
 
     def execute(self, call: Call) -> Outcome:
-        if call.tool not in self._offered:
-            return Outcome(f"Error: Tool '{call.tool}' not found.", True, ())
-        try:
-            result = getattr(self._tools, call.tool)(**copy_data(call.arguments))
-            output, failed = result if isinstance(result, str) else json.dumps(result), False
-        except Exception as error:
-            output, failed = f"Error: {clip(str(error), 1_000)}", True
+        output, failed = run_tool(self._tools, call, self._offered)
         return Outcome(output, failed, self._db.commit())
 
     def state(self) -> State:
