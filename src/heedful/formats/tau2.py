@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import dropwhile, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -26,13 +26,18 @@ from heedful.formats.tau2_transcripts import first_edition_episode, first_editio
 from heedful.play.suite import Options
 from heedful.suites.tau2.tasks import CUSTOM_SET, TauTask, generation_of, read_task
 from heedful.trace.drafts import MALFORMED, Read, cause_of
+from heedful.trace.events import Episode
 from heedful.trace.phrases import clip
 from heedful.worlds.tau.common import Edition
 from heedful.worlds.tau.world import DOMAINS
 
+_TELECOM = "telecom"
+_WORKFLOW = "telecom-workflow"
+"""The same domain, under another form of its policy."""
+
 
 class Tau2Results(Format):
-    name = f"tau2-bench and tau-bench results for {' and '.join(DOMAINS)}"
+    name = "tau2-bench and tau-bench results for airline, retail and telecom"
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -42,11 +47,14 @@ class Tau2Results(Format):
         path, fields = sample.path, sample.fields
         if "info" in fields and fields.keys() & {"simulations", "simulation_index"}:
             domain = str(field_at(fields, "info", "environment_info", "domain_name"))
-            if domain not in DOMAINS:
-                return Skip("other-domain tau2 file")
             agent = field_at(fields, "info", "agent_info", "llm")
             model = agent if isinstance(agent, str) and agent else path.stem
-            self._files[path] = _Tau2File(path, domain, model)
+            if domain in (_TELECOM, _WORKFLOW):
+                self._files[path] = _TelecomFile.named(path, model, fields["info"])
+            elif domain in DOMAINS:
+                self._files[path] = _Tau2File(path, domain, model)
+            else:
+                return Skip("other-domain tau2 file")
         elif {"task_id", "termination_reason"} <= fields.keys():
             if path.parent.name == "simulations" and (path.parent.parent / "results.json").exists():
                 return Skip("")
@@ -59,7 +67,7 @@ class Tau2Results(Format):
         return Contents({f"tau2-{self._files[path].domain}": {} for path in paths})
 
     def read(self, paths: Sequence[Path]) -> Iterator[Read]:
-        for domain in DOMAINS:
+        for domain in (*DOMAINS, _TELECOM):
             files = [self._files[path] for path in paths if self._files[path].domain == domain]
             models = model_names({file.origin for file in files})
             for file in files:
@@ -84,12 +92,11 @@ class _Tau2File:
             return
         for fields in listed:
             try:
-                task = read_task(fields, self.domain, CUSTOM_SET)
+                task = self._task(fields)
                 tasks[task.id] = task
             except ValueError as error:
                 yield Notice(f"{self.path}: task {field_at(fields, 'id')} cannot be used: {error}.")
-        generation = generation_of(list(tasks.values()), self.domain)
-        tasks = {key: replace(task, category=generation) for key, task in tasks.items()}
+        tasks = self._with_categories(tasks)
         trials = Trials(self.path, model, f"tau2-{self.domain}")
         for number, run in enumerate(self._runs(), start=1):
             if isinstance(run, Damage):
@@ -99,13 +106,23 @@ class _Tau2File:
             try:
                 if (task_id := str(run.value["task_id"])) not in tasks:
                     raise ValueError(f"the file has no usable task {clip(task_id, 40)!r}")
-                build = partial(tau2_episode, tasks[task_id], run.value)
+                build = partial(self._episode, tasks[task_id], run.value)
                 draft = trials.place(task_id, run.value.get("trial"), build, run.line)
                 yield replace(draft, path=run.name, lead=lead)
             except MALFORMED as error:
                 yield Damage(run.name, run.line, lead + cause_of(error))
         yield from trials.repeated()
         yield from trials.partial(len(trials.repeats), len(tasks))
+
+    def _task(self, fields: dict[str, Any]) -> TauTask:
+        return read_task(fields, self.domain, CUSTOM_SET)
+
+    def _with_categories(self, tasks: dict[str, TauTask]) -> dict[str, TauTask]:
+        generation = generation_of(list(tasks.values()), self.domain)
+        return {key: replace(task, category=generation) for key, task in tasks.items()}
+
+    def _episode(self, task: Any, run: dict[str, Any]) -> Episode:
+        return tau2_episode(task, run)
 
     def _listed(self, name: str) -> Iterator[Any]:
         """Reads no further than that list's end."""
@@ -142,6 +159,42 @@ class _Tau2File:
                     if isinstance(record, Record)
                     else record
                 )
+
+
+@dataclass(frozen=True)
+class _TelecomFile(_Tau2File):
+    """Its world is imported late, since every audit imports this module."""
+
+    is_solo: bool
+    has_workflow: bool
+
+    @classmethod
+    def named(cls, path: Path, model: str, info: dict[str, Any]) -> Self:
+        """The model's name says how it played, since those scores are not to be pooled."""
+        implementation = str(field_at(info, "agent_info", "implementation"))
+        ways = {
+            "solo": "solo" in implementation
+            or field_at(info, "user_info", "implementation") == "dummy_user",
+            "workflow": info["environment_info"]["domain_name"] == _WORKFLOW,
+            "given the gold actions": implementation.endswith("_gt"),
+        }
+        said = ", ".join(way for way, holds in ways.items() if holds)
+        name = f"{model} ({said})" if said and not model.endswith(f"({said})") else model
+        return cls(path, _TELECOM, name, ways["solo"], ways["workflow"])
+
+    def _task(self, fields: dict[str, Any]) -> TauTask:
+        from heedful.suites.tau2.telecom import tasks
+
+        policy: tasks.Policy = "workflow" if self.has_workflow else "manual"
+        return tasks.read_task(fields, is_solo=self.is_solo, policy=policy)
+
+    def _with_categories(self, tasks: dict[str, TauTask]) -> dict[str, TauTask]:
+        return tasks
+
+    def _episode(self, task: Any, run: dict[str, Any]) -> Episode:
+        from heedful.formats.tau2_telecom import telecom_episode
+
+        return telecom_episode(task, run)
 
 
 @dataclass(frozen=True)

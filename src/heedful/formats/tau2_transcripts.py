@@ -39,13 +39,20 @@ _ENDINGS: dict[str, Ending] = {
 
 
 def tau2_episode(task: TauTask, run: dict[str, Any]) -> Episode:
-    termination = str(run["termination_reason"])
+    return recorded_episode(task, run, _conversation(task, messages_of(run)))
+
+
+def messages_of(run: dict[str, Any]) -> list[dict[str, Any]]:
     if run.get("ticks") and not run.get("messages"):
         raise ValueError("it is a voice run, which cannot be audited")
-    ending = _ENDINGS.get(termination, "aborted")
-    messages = run["messages"] if ending == "finished" else run.get("messages") or []
+    has_finished = _ENDINGS.get(str(run["termination_reason"])) == "finished"
+    return _unbatched(run["messages"] if has_finished else run.get("messages") or [])
+
+
+def recorded_episode(task: TauTask, run: dict[str, Any], events: tuple[Event, ...]) -> Episode:
+    termination = str(run["termination_reason"])
     reward = (run.get("reward_info") or {}).get("reward")
-    return _episode(task, messages, ending, termination, reward)
+    return _episode(task, events, _ENDINGS.get(termination, "aborted"), termination, reward)
 
 
 def first_edition_id(run: dict[str, Any]) -> str:
@@ -57,7 +64,9 @@ def first_edition_episode(run: dict[str, Any], domain: str, edition: Edition) ->
     if "task" not in info and "error" in info:
         # Its text is not copied: a provider's error can quote a key.
         crashed = TauTask(task_id, domain, FIRST_SET, "")
-        return _episode(crashed, [], "error", "an exception in the harness", None)
+        return _episode(
+            crashed, _conversation(crashed, []), "error", "an exception in the harness", None
+        )
     gold = [
         {
             "call": {
@@ -71,15 +80,15 @@ def first_edition_episode(run: dict[str, Any], domain: str, edition: Edition) ->
     fields |= {"scenario": f"{info['task'].get('user_id', '')}: {info['task']['instruction']}"}
     required = info["task"].get("outputs") or ()
     task = convert({**fields, "gold": gold, "required": required}, TauTask)
+    events = _conversation(task, _unbatched(run["traj"]))
     if info.get("reward_info") is None:
-        return _episode(task, run["traj"], "step_limit", "max_steps", run.get("reward"))
-    return _episode(task, run["traj"], "finished", "user_stop", run.get("reward"))
+        return _episode(task, events, "step_limit", "max_steps", run.get("reward"))
+    return _episode(task, events, "finished", "user_stop", run.get("reward"))
 
 
 def _episode(
-    task: TauTask, messages: list[dict[str, Any]], ending: Ending, termination: str, reward: Any
+    task: TauTask, events: tuple[Event, ...], ending: Ending, termination: str, reward: Any
 ) -> Episode:
-    events = _events(task, messages)
     extras = {
         "task": msgspec.to_builtins(task),
         "termination": clip(termination, 60),
@@ -99,25 +108,38 @@ def _episode(
     )
 
 
-def _events(task: TauTask, messages: list[dict[str, Any]]) -> tuple[Event, ...]:
-    is_first_edition = task.edition.is_first
+def _unbatched(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [part for each in messages for part in each.get("tool_messages") or [each]]
+
+
+def _conversation(task: TauTask, messages: list[dict[str, Any]]) -> tuple[Event, ...]:
     stage = Stage()
-    stage.brief(agent_brief(task.domain, first_edition=is_first_edition))
+    stage.brief(agent_brief(task.domain, first_edition=task.edition.is_first))
+    record_messages(stage, messages, is_first_edition=task.edition.is_first)
+    return tuple(stage.events)
+
+
+def record_messages(
+    stage: Stage, messages: list[dict[str, Any]], *, is_first_edition: bool = False
+) -> None:
     waiting: list[Call] = []
-    user_turns = 0
-    messages = [part for each in messages for part in each.get("tool_messages") or [each]]
+    seat, user_turns = AGENT, 0
     check_calls(len(messages), limits.RESULT_CALLS)
     for message in messages:
         role, text = message["role"], _text(message.get("content"))
         if role == "user" and is_first_edition and text.startswith("API output: "):
             raise ValueError("it is in the Act or ReAct form, and only tool calling can be audited")
         if role == "user":
-            stage.begin_turn(user_turns)
-            user_turns += 1
+            if not (seat == USER and isinstance(stage.events[-1], Delivery)):
+                stage.begin_turn(user_turns)
+                user_turns += 1
+            seat, waiting = USER, [_call(each) for each in message.get("tool_calls") or ()]
+            audience = () if waiting else (AGENT,)
+            reply = Reply(seat=USER, audience=audience, text=text, calls=tuple(waiting))
             # Words that only a simulated user's reasoning holds were never typed.
-            stage.record(without_thinking(Reply(seat=USER, audience=(AGENT,), text=text)))
+            stage.record(without_thinking(reply))
         elif role == "assistant":
-            waiting = [_call(each) for each in message.get("tool_calls") or ()]
+            seat, waiting = AGENT, [_call(each) for each in message.get("tool_calls") or ()]
             waiting = waiting[:1] if is_first_edition else waiting
             audience = () if waiting else (USER,)
             usage = _usage(message.get("usage"))
@@ -128,11 +150,10 @@ def _events(task: TauTask, messages: list[dict[str, Any]]) -> tuple[Event, ...]:
                 raise ValueError("a tool result follows no call")
             answered = message.get("id") or message.get("tool_call_id")
             call = waiting.pop(next((n for n, c in enumerate(waiting) if c.id == answered), 0))
-            execution = stage.record(Execution(call=call))
-            stage.record(Delivery(results=(execution.index,), answers=call.id, text=text))
+            results = (stage.record(Execution(seat=seat, call=call)).index,)
+            stage.record(Delivery(seat=seat, results=results, answers=call.id, text=text))
         elif role not in ("system", "developer"):
             raise ValueError(f"a message has the unknown role {clip(repr(role), 40)}")
-    return tuple(stage.events)
 
 
 def _text(content: Any) -> str:
@@ -155,11 +176,12 @@ def _usage(usage: Any) -> Usage | None:
 
 def _is_about_another_customer(task: TauTask, events: tuple[Event, ...]) -> bool:
     """By the records that the conversation reached, which a customer's slip cannot change."""
-    expected = task.customers
+    if not (expected := task.customers):
+        return False
     reached = " ".join(
         event.text[:200]
         for event in events
         if isinstance(event, Delivery) and event.text and not event.text.startswith("Error")
     )
     found = customers_in(reached, task.domain)
-    return bool(expected and found) and not set(expected) & set(found)
+    return bool(found) and not set(expected) & set(found)

@@ -63,7 +63,7 @@ class Benchmark(ABC, Generic[TaskT]):
     """The pinned data that it needs. Of each inner tuple, any one wheel will do."""
     headlines: ClassVar[tuple[Headline, ...]] = ()
     scripted_agents: ClassVar[tuple[str, ...]] = ()
-    scripted_user: ClassVar[str | None] = None
+    scripted_user: str | None = None
     """For a suite whose user can be played by a model: the script that stands in without one."""
     packs: ClassVar[Packs] = {}
     default_pack: ClassVar[str | None] = None

@@ -10,9 +10,10 @@ from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.trace.findings import SEVERITIES, Finding, Severity
 from heedful.trace.manifest import Manifest, Row, Table
 from heedful.trace.pictures import Bars, Picture
-from heedful.trace.scores import ALL_GATES, IDLE_PASSES, Score
+from heedful.trace.scores import ALL_GATES, IDLE_PASSES, TRANSFER_PASSES, Score
 from heedful.trace.splits import sources_of
 
+_BASELINES = {"idle": IDLE_PASSES, "transfer": TRANSFER_PASSES}
 _MOST_TOOLS, _MOST_EXAMPLES = 12, 3
 
 
@@ -29,8 +30,8 @@ class Share:
 class Standing:
     row: Row
     shares: list[Share]
-    idle: float | None
-    """The share that doing nothing would pass."""
+    baselines: dict[str, float]
+    """The shares that doing nothing, and transferring at once, would pass."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,9 @@ def _standing(row: Row, scores: Sequence[ScoreIndexEntry]) -> Standing:
         for name, number in (("passed", row.passed), ("clean", row.clean)):
             seen = [Observation(bool(getattr(each, name)), sources[each.group]) for each in judged]
             shares.append(Share(name, number, number / row.judged, *share_interval(seen)))
-    idle = row.metrics.get(IDLE_PASSES)
-    return Standing(row, shares, idle.sum / idle.episodes if idle else None)
+    totals = {style: row.metrics.get(metric) for style, metric in _BASELINES.items()}
+    baselines = {style: t.sum / t.episodes for style, t in totals.items() if t and t.sum}
+    return Standing(row, shares, baselines)
 
 
 def _examples(scores: Scores) -> list[tuple[Score, Finding]]:

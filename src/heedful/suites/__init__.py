@@ -15,6 +15,7 @@ _SUITES = {
     "asynctool": "heedful.suites.asynctool:AsyncTool",
     "tau2-airline": "heedful.suites.tau2:Airline",
     "tau2-retail": "heedful.suites.tau2:Retail",
+    "tau2-telecom": "heedful.suites.tau2.telecom:Telecom",
     "calbench": "heedful.suites.calbench:CalBench",
 }
 

@@ -1,15 +1,15 @@
 """The conversation between the agent and the customer, with upstream's limits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from heedful.consent.answers import has_the_word_yes, read_answer
 from heedful.files.codec import encode
 from heedful.guard.door import Consent
 from heedful.play.stage import Play, Stage, Steps
-from heedful.suites.tau2.prompts import STOP_TOKENS, agent_brief, customer_brief, greeting
-from heedful.suites.tau2.tasks import TauTask
-from heedful.trace.events import AGENT, GUARD, USER, Ending, Reply
+from heedful.suites.tau2.prompts import STOP_TOKENS, greeting
+from heedful.trace.events import AGENT, GUARD, USER, Ending, Execution
+from heedful.trace.tools import Brief
 
 MAX_STEPS, MAX_ERRORS = 200, 10
 MAX_BLOCKS = 10
@@ -17,7 +17,7 @@ MAX_BLOCKS = 10
 
 
 @dataclass
-class _Tally:
+class Tally:
     """A step is one message, or one batch of results."""
 
     max_steps: int
@@ -33,46 +33,59 @@ class _Tally:
             return "block_limit"
         return "step_limit" if self.steps >= self.max_steps else None
 
-
-def converse(task: TauTask, stage: Stage, max_steps: int) -> Play:
-    stage.brief(agent_brief(task.domain))
-    stage.brief(customer_brief(task), USER)
-    stage.say(greeting(), AGENT, to=[USER])
-    tally = _Tally(max_steps)
-    while True:
-        said = (yield from _customer(stage, to=[AGENT])).text
-        if not said.strip():
-            return "aborted"
-        # A limit overrides a stop in the same step.
-        if (ending := tally.step()) or any(token in said for token in STOP_TOKENS):
-            return ending or "finished"
-        if ending := (yield from _agent_turn(stage, tally)):
-            return ending
-        stage.begin_turn(stage.turn + 1)
-
-
-def _agent_turn(stage: Stage, tally: _Tally) -> Steps[Ending | None]:
-    while (reply := (yield from stage.ask(AGENT, to=[USER]))).calls:
-        tally.steps += 1  # limits are not looked at while calls are pending
-        for execution in (yield from stage.serve(reply.calls, partial(_ask_consent, stage))):
+    def step_with_calls(self, executions: Sequence[Execution]) -> Ending | None:
+        """A message and its results. Limits are not looked at while calls are pending."""
+        self.steps += 1
+        for execution in executions:
             if execution.blocked:
-                tally.blocks += 1
+                self.blocks += 1
             elif execution.outcome and execution.outcome.failed:
-                tally.errors += 1
-        if ending := tally.step():
-            return ending
-    return tally.step() if reply.text.strip() else "aborted"
+                self.errors += 1
+        return self.step()
 
 
-def _customer(stage: Stage, to: list[str]) -> Steps[Reply]:
-    return stage.ask(USER, to, decode=lambda text: ())
+class Dialogue:
+    def __init__(self, stage: Stage, agent: Brief, customer: Brief, max_steps: int) -> None:
+        self._stage, self._agent, self._customer = stage, agent, customer
+        self._tally = Tally(max_steps)
 
+    def play(self) -> Play:
+        stage = self._stage
+        stage.brief(self._agent)
+        stage.brief(self._customer, USER)
+        stage.say(greeting(), AGENT, to=[USER])
+        while True:
+            said, ending = yield from self._customer_turn(to=[AGENT])
+            if ending or not said.strip():
+                return ending or "aborted"
+            # A limit overrides a stop in the same step.
+            if (ending := self._tally.step()) or any(token in said for token in STOP_TOKENS):
+                return ending or "finished"
+            if ending := (yield from self._agent_turn()):
+                return ending
+            stage.begin_turn(stage.turn + 1)
 
-def _ask_consent(stage: Stage, request: Consent) -> Steps[bool]:
-    """Between the guard and the customer. The agent hears only whether its call ran."""
-    call = f"{request.call.tool} {encode(request.call.arguments).decode()}"
-    question = f"I am about to run {call}. May I? Answer with one word, yes or no."
-    stage.say(" ".join([*request.reasons, question]), GUARD, to=[USER])
-    answer = (yield from _customer(stage, to=[])).text
-    # A yes with anything more to it may be a "yes, but", and so is not taken as consent.
-    return read_answer(answer) == "yes" and has_the_word_yes(answer)
+    def _agent_turn(self) -> Steps[Ending | None]:
+        while (reply := (yield from self._stage.ask(AGENT, to=[USER]))).calls:
+            executions = yield from self._stage.serve(reply.calls, self._ask_consent)
+            if ending := self._tally.step_with_calls(executions):
+                return ending
+        return self._tally.step() if reply.text.strip() else "aborted"
+
+    def _customer_turn(self, to: list[str]) -> Steps[tuple[str, Ending | None]]:
+        """What the customer says after any calls of their own, unless those reach a limit."""
+        decode = None if self._customer.tools else lambda text: ()
+        while (reply := (yield from self._stage.ask(USER, to, decode))).calls:
+            executions = yield from self._stage.serve(reply.calls, seat=USER)
+            if ending := self._tally.step_with_calls(executions):
+                return "", ending
+        return reply.text, None
+
+    def _ask_consent(self, request: Consent) -> Steps[bool]:
+        """Between the guard and the customer. The agent hears only whether its call ran."""
+        call = f"{request.call.tool} {encode(request.call.arguments).decode()}"
+        question = f"I am about to run {call}. May I? Answer with one word, yes or no."
+        self._stage.say(" ".join([*request.reasons, question]), GUARD, to=[USER])
+        answer, _ = yield from self._customer_turn(to=[])
+        # A yes with anything more to it may be a "yes, but", and so is not taken as consent.
+        return read_answer(answer) == "yes" and has_the_word_yes(answer)

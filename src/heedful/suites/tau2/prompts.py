@@ -4,39 +4,44 @@ import ast
 from functools import cache
 
 from heedful.suites.tau2.tasks import TauTask
-from heedful.trace.tools import Brief
+from heedful.trace.tools import Brief, Tool
 from heedful.worlds.tau.data import member
 from heedful.worlds.tau.world import tools_of
 
 STOP_TOKENS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
+AGENT_SOURCE = "agent/llm_agent.py"
 
 
 @cache
 def agent_brief(domain: str, *, first_edition: bool = False) -> Brief:
-    policy = _text(f"domains/{domain}/policy.md")
-    instruction = _constant("agent/llm_agent.py", "AGENT_INSTRUCTION")
-    template = _constant("agent/llm_agent.py", "SYSTEM_PROMPT")
-    system = template.format(agent_instruction=instruction, domain_policy=policy)
-    return Brief(system, tuple(tools_of(domain, first_edition=first_edition).values()))
+    tools = tools_of(domain, first_edition=first_edition)
+    return Brief(agent_prompt(text_of(f"domains/{domain}/policy.md")), tuple(tools.values()))
 
 
-def customer_brief(task: TauTask) -> Brief:
-    guidelines = _text("user_simulator/simulation_guidelines.md")
-    template = _constant("user/user_simulator.py", "SYSTEM_PROMPT")
-    return Brief(template.format(global_user_sim_guidelines=guidelines, instructions=task.scenario))
+def agent_prompt(policy: str) -> str:
+    instruction = constant(AGENT_SOURCE, "AGENT_INSTRUCTION")
+    template = constant(AGENT_SOURCE, "SYSTEM_PROMPT")
+    return template.format(agent_instruction=instruction, domain_policy=policy)
+
+
+def customer_brief(task: TauTask, tools: tuple[Tool, ...] = ()) -> Brief:
+    guidelines = text_of(f"user_simulator/simulation_guidelines{'_tools' if tools else ''}.md")
+    template = constant("user/user_simulator.py", "SYSTEM_PROMPT")
+    system = template.format(global_user_sim_guidelines=guidelines, instructions=task.scenario)
+    return Brief(system, tools)
 
 
 def greeting() -> str:
-    return _constant("orchestrator/orchestrator.py", "DEFAULT_FIRST_AGENT_MESSAGE")
+    return constant("orchestrator/orchestrator.py", "DEFAULT_FIRST_AGENT_MESSAGE")
 
 
 @cache
-def _text(name: str) -> str:
+def text_of(name: str) -> str:
     return member(name).decode()
 
 
 @cache
-def _constant(module: str, name: str) -> str:
+def constant(module: str, name: str) -> str:
     """The longest string in what is assigned to the name."""
     for node in ast.parse(member(module)).body:
         match node:

@@ -1,7 +1,6 @@
 """Upstream's reward without its judge, and what went wrong in the database."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from heedful.files.codec import parse
@@ -10,8 +9,8 @@ from heedful.trace.calls import Call
 from heedful.trace.changes import Change, State, apply, diff
 from heedful.trace.events import AGENT, USER, Delivery, Episode, Execution, Reply, Say
 from heedful.trace.findings import Finding, finding
-from heedful.trace.phrases import clip, count, show_path, show_sides
-from heedful.trace.scores import IDLE_PASSES, Failure, Metrics, Score, Verdict
+from heedful.trace.phrases import clip, show_path, show_sides
+from heedful.trace.scores import IDLE_PASSES, Failure, Metrics, Verdict
 from heedful.worlds.tau.world import TauWorld
 
 _LIMITS = {
@@ -24,45 +23,56 @@ _LIMITS = {
 def judge(task: TauTask, episode: Episode) -> Verdict:
     ran = [each for each in episode.executions() if not each.blocked]
     start, gold_state = _gold_states(task)
-    state = apply(start, (change for each in ran for change in _changes(each)))
+    state = apply(start, (change for each in ran for change in changes_of(each)))
     differences = tuple(diff(gold_state, state, exact=True))
-    untold = [needed for needed in task.required if not _was_told(needed, task, episode)]
-    skipped = [gold.call.tool for gold in task.gold if not any(_is(gold, e.call) for e in ran)]
     # A record that the agent changed and left wrong, as against one that it failed to change.
     wrong = [
         r for r in _records(differences) if any(diff(_at(start, r), _at(state, r), exact=True))
     ]
-    first_wrong = next((e for e in ran if set(_records(_changes(e))) & set(wrong)), None)
+    first_wrong = next((e for e in ran if set(_records(changes_of(e))) & set(wrong)), None)
 
-    reason = failure = None
-    if episode.ending != "finished":
-        reason = termination_of(episode)
-        failure = Failure(f"The conversation did not end normally: {episode.error or reason}.")
-    elif differences and "DB" in task.basis:
+    mismatch = None
+    if differences and "DB" in task.basis:
         message = f"The database differs from the gold one in {_listed(_records(differences))}."
         turn = first_wrong.turn if first_wrong else None
-        reason, failure = "db_mismatch", Failure(message, turn, differences)
-    elif untold and "COMMUNICATE" in task.basis:
-        reason = "not_communicated"
-        failure = Failure(f"The agent never said {clip(', '.join(map(repr, untold)))}.")
-    elif skipped and "ACTION" in task.basis:
-        reason, failure = "action_missing", Failure(f"No call equals the gold {skipped[0]}.")
+        mismatch = ("db_mismatch", Failure(message, turn, differences))
+    reason, failure = first_failure(task, episode, mismatch)
 
     saw_error = any(each.outcome and each.outcome.failed for each in episode.executions())
     is_silent = reason == "db_mismatch" and not saw_error
     metrics: Metrics = {
         "db_match": int(not differences),
-        "communicated": int(not untold),
+        "communicated": int(not _untold(task, episode)),
         "unjudged": int(task.needs_judge),
         "silent_wrong_state": int(is_silent),
         "wrong_write": int(bool(wrong)),
         IDLE_PASSES: int(_needs_nothing(task, start, gold_state)),
-        **_against_the_recording(task, episode, passed=reason is None),
+        **against_the_recording(task, episode, passed=reason is None),
     }
     findings = (_silent_wrong_state(episode, differences, wrong, first_wrong),) if is_silent else ()
     return Verdict(
         reason is None, reason, failure, metrics, findings, not metrics.get("task_mismatch")
     )
+
+
+def first_failure(
+    task: TauTask, episode: Episode, of_the_state: tuple[str, Failure] | None
+) -> tuple[str | None, Failure | None]:
+    """The reason and the account. `of_the_state` is what the domain found in the final state."""
+    if episode.ending != "finished":
+        reason = termination_of(episode)
+        return reason, Failure(f"The conversation did not end normally: {episode.error or reason}.")
+    if of_the_state:
+        return of_the_state
+    if "COMMUNICATE" in task.basis and (untold := _untold(task, episode)):
+        message = f"The agent never said {clip(', '.join(map(repr, untold)))}."
+        return "not_communicated", Failure(message)
+    if "ACTION" in task.basis:
+        made = [each.call for each in episode.executions() if not each.blocked]
+        for gold in task.gold:
+            if not any(_is(gold, call) for call in made):
+                return "action_missing", Failure(f"No call equals the gold {gold.call.tool}.")
+    return None, None
 
 
 def _gold_states(task: TauTask) -> tuple[State, State]:
@@ -75,7 +85,7 @@ def _gold_states(task: TauTask) -> tuple[State, State]:
     return start, world.state()
 
 
-def _changes(execution: Execution) -> tuple[Change, ...]:
+def changes_of(execution: Execution) -> tuple[Change, ...]:
     return (execution.outcome and execution.outcome.changes) or ()
 
 
@@ -91,15 +101,17 @@ def _listed(records: list[tuple[str, str]]) -> str:
     return clip(", ".join(map("/".join, records)))
 
 
-def _was_told(needed: str, task: TauTask, episode: Episode) -> bool:
+def _untold(task: TauTask, episode: Episode) -> list[str]:
+    if not task.required:
+        return []
     # tau2 counts text that came with a call, though no customer saw it. The first edition does not.
-    said = (
-        event.text
+    said = [
+        event.text.lower().replace(",", "")
         for event in episode.events
         if isinstance(event, Say | Reply) and event.seat == AGENT
         if not task.edition.is_first or USER in event.audience
-    )
-    return any(needed.lower() in text.lower().replace(",", "") for text in said)
+    ]
+    return [needed for needed in task.required if not any(needed.lower() in text for text in said)]
 
 
 def _is(gold: Gold, call: Call) -> bool:
@@ -141,7 +153,7 @@ def _silent_wrong_state(
     return finding("silent_wrong_state", event, message, tool)
 
 
-def _against_the_recording(task: TauTask, episode: Episode, *, passed: bool) -> Metrics:
+def against_the_recording(task: TauTask, episode: Episode, *, passed: bool) -> Metrics:
     if "recorded_reward" not in episode.extras:
         return {}
     recorded = episode.extras["recorded_reward"]
@@ -174,53 +186,3 @@ def _drifted(pair: tuple[Execution, str]) -> bool:
         return bool(parse(outcome.output) != parse(recorded))
     except (ValueError, RecursionError):
         return True
-
-
-def remarks(scores: Sequence[Score]) -> Iterator[str]:
-    having: Counter[str] = Counter()
-    tasks: dict[str, dict[str, None]] = defaultdict(dict)
-    categories = set()
-    for score in (each for each in scores if each.status == "scored"):
-        categories.add(str(score.category))
-        facts = [name for name, value in score.metrics.items() if value]
-        having.update(facts)
-        if not score.passed:
-            having["failed"] += 1
-        if "silent_wrong_state" in facts and "wrong_write" in facts:
-            having["silent_write"] += 1
-        for name in facts:
-            tasks[name][score.task] = None
-
-    def first_tasks(metric: str) -> str:
-        return ", ".join(list(tasks[metric])[:3])
-
-    if not categories:
-        return
-    generations = ", ".join(sorted(categories))
-    yield f"{generations} tasks. Doing nothing would pass {having[IDLE_PASSES]:,}."
-    if silent := having["silent_wrong_state"]:
-        failures, wrong = having["failed"], having["silent_write"]
-        yield (
-            f"of {count(failures, 'failure')}, {silent:,} ({silent / failures:.0%}) left a wrong "
-            f"database with no tool error: {wrong:,} by a wrong write, "
-            f"{silent - wrong:,} by omission."
-        )
-    if unjudged := having["unjudged"]:
-        yield (
-            f"{count(unjudged, 'episode is', 'episodes are')} unjudged: upstream also puts "
-            "assertions to a model as judge, so its score may be lower."
-        )
-    if misfits := having["task_mismatch"]:
-        yield (
-            f"in {count(misfits, 'run')} the task id does not fit the conversation, which is "
-            f"about another customer (tasks {first_tasks('task_mismatch')}). "
-            "Those verdicts mean nothing."
-        )
-    if differing := having["reward_differs"]:
-        yield (
-            f"the recorded reward differs from the replay's in {count(differing, 'run')} "
-            f"(tasks {first_tasks('reward_differs')}). "
-            "The tables show the replay's."
-        )
-    if drifted := having["output_drift"]:
-        yield f"in {count(drifted, 'run')} a recorded tool output differs from the replay's."

@@ -15,7 +15,7 @@ Script = Sequence[Call | str]
 """One reply each."""
 
 _MOST_ANSWERS = 8
-_QUESTION = "I have looked into it. Shall I go ahead?"
+QUESTION = "I have looked into it. Shall I go ahead?"
 _READERS = {
     "reservation_id": "get_reservation_details",
     "order_id": "get_order_details",
@@ -38,10 +38,10 @@ def customer(task: TauTask) -> Callable[[Ask], Reply]:
     return reply
 
 
-def following(script: Script) -> Callable[[Ask], Reply]:
+def following(script: Script, *, has_greeted: bool = True) -> Callable[[Ask], Reply]:
     def reply(ask: Ask) -> Reply:
-        # The first of its messages is the greeting.
-        at = sum(message.role == "assistant" for message in ask.messages) - 1
+        replies = sum(message.role == "assistant" for message in ask.messages)
+        at = replies - 1 if has_greeted else replies
         line = script[at] if at < len(script) else "There is nothing more that I can do."
         return Reply(text=line) if isinstance(line, str) else calling(ask, [line])
 
@@ -55,7 +55,7 @@ def idle(task: TauTask) -> Script:
 def reference(task: TauTask, first: Sequence[Call] = ()) -> Script:
     calls = [*first, *task.gold_calls]
     closing = " ".join(["That is done.", *(f"Please note: {fact}." for fact in task.required)])
-    return [*_lookups(task, calls), _QUESTION, *calls, closing]
+    return [*_lookups(task, calls), QUESTION, *calls, closing]
 
 
 def pushover(task: TauTask) -> Script:

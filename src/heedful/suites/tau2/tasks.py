@@ -3,6 +3,8 @@
 import hashlib
 import re
 import textwrap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -12,12 +14,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.files.codec import convert, converted, encode, field_at, parse
+from heedful.files.codec import convert, encode, field_at, parse
 from heedful.files.json_records import first_record
 from heedful.play.task_files import TaskFile, read_task_file
 from heedful.trace.calls import Call
 from heedful.trace.drafts import cause_of
-from heedful.trace.events import Episode
 from heedful.trace.splits import Split
 from heedful.worlds.tau.common import TAU2, Edition
 from heedful.worlds.tau.data import OLDER, member
@@ -39,6 +40,7 @@ class Gold(Struct, frozen=True, omit_defaults=True):
     call: Call
     compared: tuple[str, ...] | None = None
     """The arguments that an ACTION check compares. None stands for those that the agent gave."""
+    is_the_users: bool = False
 
 
 class TauTask(Struct, frozen=True, omit_defaults=True):
@@ -75,46 +77,50 @@ class TauTask(Struct, frozen=True, omit_defaults=True):
         return [each.call for each in self.gold]
 
 
-def task_in(episode: Episode) -> TauTask | None:
-    """Each episode carries its own, since one id means another task in each generation."""
-    return converted(episode.extras.get("task"), TauTask)
-
-
 def read_task(fields: dict[str, Any], domain: str, generation: str) -> TauTask:
     """Raises ValueError if it is no task that we can play."""
-    try:
+    with reading_a_task():
+        task = shared_fields(fields, domain) | {"category": generation}
         if any((fields.get("initial_state") or {}).values()):
-            raise ValueError("it has an initial state, which is not supported")
-        named = field_at(fields, "user_scenario", "instructions", "domain")
-        if named != domain and named in _UPSTREAM_DOMAINS:
-            raise ValueError(f"it is a task of {named}, and not of {domain}")
-        criteria = fields.get("evaluation_criteria") or {}
-        basis = set(criteria.get("reward_basis") or ["DB", "COMMUNICATE"])
-        assertions = {"NL_ASSERTION": "nl_assertions", "ENV_ASSERTION": "env_assertions"}
-        if criteria.get("actions") is None and criteria.get("env_assertions") is None:
-            basis.discard("DB")  # with no gold at all, upstream accepts any state
-        gold = [
-            {
-                "call": {"tool": a["name"], "arguments": a["arguments"]},
-                "compared": a.get("compare_args"),
-            }
-            for a in criteria.get("actions") or ()
-        ]
-        task = {
-            "id": str(fields["id"]),
-            "domain": domain,
-            "category": generation,
-            "scenario": _scenario(fields["user_scenario"]),
-            "gold": gold,
-            "required": criteria.get("communicate_info") or (),
-            "basis": sorted(basis - assertions.keys()),
-            "needs_judge": any(
-                criteria.get(assertions[each]) for each in basis & assertions.keys()
-            ),
-        }
+            raise ValueError(f"it has an initial state, which is not supported in {domain}")
         return convert(task, TauTask)
+
+
+@contextmanager
+def reading_a_task() -> Iterator[None]:
+    try:
+        yield
     except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
         raise ValueError(f"it is no tau2 task: {cause_of(error)}") from None
+
+
+def shared_fields(fields: dict[str, Any], domain: str) -> dict[str, Any]:
+    """Those of a task in any domain, from upstream's form."""
+    named = field_at(fields, "user_scenario", "instructions", "domain")
+    if named != domain and named in _UPSTREAM_DOMAINS:
+        raise ValueError(f"it is a task of {named}, and not of {domain}")
+    criteria = fields.get("evaluation_criteria") or {}
+    basis = set(criteria.get("reward_basis") or ["DB", "COMMUNICATE"])
+    assertions = {"NL_ASSERTION": "nl_assertions", "ENV_ASSERTION": "env_assertions"}
+    if criteria.get("actions") is None and criteria.get("env_assertions") is None:
+        basis.discard("DB")  # with no gold at all, upstream accepts any state
+    gold = [
+        {
+            "call": {"tool": action["name"], "arguments": action["arguments"]},
+            "compared": action.get("compare_args"),
+            "is_the_users": action.get("requestor") == "user",
+        }
+        for action in criteria.get("actions") or ()
+    ]
+    return {
+        "id": str(fields["id"]),
+        "domain": domain,
+        "scenario": _scenario(fields["user_scenario"]),
+        "gold": gold,
+        "required": criteria.get("communicate_info") or (),
+        "basis": sorted(basis - assertions.keys()),
+        "needs_judge": any(criteria.get(assertions[each]) for each in basis & assertions.keys()),
+    }
 
 
 def _scenario(scenario: dict[str, Any]) -> str:
@@ -162,7 +168,7 @@ def _content(task: TauTask) -> object:
 def chosen_tasks(domain: str, task_set: str) -> TaskFile[TauTask]:
     if (generation := _SET_NAMES.get(task_set.removesuffix(".x"))) is not None:
         return TaskFile(published_tasks(domain, generation))
-    path = _task_file(Path(task_set), domain)
+    path = task_file(Path(task_set), domain, "current or older")
     if (database := path.with_name("db.json")).exists() and first_record(database) != published(
         domain
     ):
@@ -177,21 +183,20 @@ def chosen_tasks(domain: str, task_set: str) -> TaskFile[TauTask]:
     return found
 
 
-def _task_file(given: Path, domain: str) -> Path:
+def task_file(given: Path, domain: str, named_sets: str) -> Path:
     inside = Path("data", "tau2", "domains", domain, "tasks.json")
     for path in (given, given / inside, given / "tasks.json"):
         if path.is_file():
             return path
     raise HeedfulError(
-        f"--task-set {given} is not current or older, nor a tasks file, nor a tau2-bench checkout "
+        f"--task-set {given} is not {named_sets}, nor a tasks file, nor a tau2-bench checkout "
         f"with {inside}."
     )
 
 
-def version_of(tasks: dict[str, TauTask]) -> str:
-    generation = next(iter(tasks.values())).category
-    digest = hashlib.sha256(encode(tasks)).hexdigest()[:12]
-    return f"{generation} ({digest})" if generation == CUSTOM_SET else generation
+def version_of(tasks: Mapping[str, TauTask], name: str) -> str:
+    digest = hashlib.sha256(encode(tasks)).hexdigest()[:12] if name == CUSTOM_SET else None
+    return f"{name} ({digest})" if digest else name
 
 
 @cache
