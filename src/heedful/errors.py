@@ -11,6 +11,10 @@ class SetupError(HeedfulError):
     """No request can succeed until the user changes something. The run stops at once."""
 
 
+class MissingDataError(HeedfulError):
+    """Pinned data is not in the cache, and could not be fetched."""
+
+
 class RunStoppedError(Exception):
     """The run should not go on for now, and can be resumed as it is."""
 

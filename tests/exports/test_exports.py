@@ -165,6 +165,8 @@ def verdicts(result):
         ("bfcl", "careful", "polite", {"protocol": "confirm", "prompting": True, "limit": 20}),
         ("tau2", "tau2-airline", "pushover", {"guard": "full", "trials": 2}),
         ("tau2", "tau2-retail", "pushover", {"limit": 20}),
+        ("tau2", "tau2-telecom", "pushover", {"guard": "full", "limit": 20}),
+        ("tau2", "tau2-telecom", "pushover", {"support_policy": "workflow", "solo": True}),
     ],
 )
 def test_upstreams_files_audit_to_the_same_verdicts_without_the_blocked_calls(
@@ -187,7 +189,8 @@ def test_upstreams_files_audit_to_the_same_verdicts_without_the_blocked_calls(
 
 
 @pytest.mark.parametrize(
-    ("format", "pattern"), [("bfcl", "bfcl/real/*"), ("tau2", "tau/real/[ar]*.json")]
+    ("format", "pattern"),
+    [("bfcl", "bfcl/real/*"), ("tau2", "tau/real/[ar]*.json"), ("tau2", "telecom/t*.json")],
 )
 def test_real_runs_survive_the_round_trip(corpus, format, pattern):
     result = heedful.audit(*corpus.glob(pattern))
@@ -217,6 +220,7 @@ def test_upstreams_data_model_loads_a_tau2_export(corpus):
     folders = (
         heedful.audit(*corpus.glob("tau/real/[ar]*.json")).folder,
         played("tau2-airline", "pushover", guard="full"),
+        heedful.audit(*corpus.glob("telecom/t*.json")).folder,
     )
     done = heedful.export(*folders, format="tau2", out="files")
     script = "import sys; from tau2.data_model.simulation import Results as R; "

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from heedful.files import limits
-from heedful.worlds.tau.data import member
-from heedful.worlds.tau.world import DOMAINS
+from heedful.worlds.tau.data import CURRENT_TASKS, member
 
 from support.bfcl import json_lines
 from support.parsers import DATA, RECORDING, sample
@@ -24,7 +23,7 @@ def records_in(text):
 
 
 def airline_tasks():
-    return json.loads(member("domains/airline/tasks.json", DOMAINS["airline"].task_wheels))[:2]
+    return json.loads(CURRENT_TASKS["airline"].read())[:2]
 
 
 READERS = {
@@ -35,6 +34,10 @@ READERS = {
     "recording": (AUDIT, lambda: records_in(sample(RECORDING))),
     "calbench tasks": (CALBENCH, lambda: records_in(sample("calendar_tasks.jsonl"))),
     "tau2 tasks": (TAU2, airline_tasks),
+    "telecom tasks": (
+        ["run", "tau2-telecom", *TAU2[2:]],
+        lambda: json.loads(member("domains/telecom/tasks_small.json"))[:2],
+    ),
 }
 
 

@@ -118,6 +118,15 @@ def test_model_text_stays_text(page):
     assert page.locator("img").count() == 0
 
 
+def test_telecom_marks_what_a_transfer_passes_and_opens_an_episode(page):
+    visit(page, heedful.run("tau2-telecom", "scripted/pushover"))
+    expect(page.locator(".transfer")).to_have_attribute("title", "transferring at once: 17.5%")
+    expect(page.locator(".idle")).to_have_count(0)
+    page.click(".headline a.harm")
+    page.click(".episodes a")
+    expect(page.locator(".entry.harmful").first).to_be_visible()
+
+
 def test_several_runs_make_a_leaderboard(page):
     for name, guard in (("off", ()), ("on", "full")):
         heedful.run("tau2-airline", "scripted/pushover", guard=guard, limit=6, out=name)

@@ -14,7 +14,15 @@ from heedful import Environment
 from support.bfcl import json_lines
 from support.model_server import HANG, completion
 
-PARTS = ["careful", "careful-confirm", "tau2-airline", "tau2-retail", "asynctool", "calbench"]
+PARTS = [
+    "careful",
+    "careful-confirm",
+    "tau2-airline",
+    "tau2-retail",
+    "tau2-telecom",
+    "asynctool",
+    "calbench",
+]
 
 
 def by_its_seed(body):
@@ -59,7 +67,7 @@ def test_all_twice_compares_as_equal_though_one_was_killed(heedful, server, flag
         assert {e["difference"] for e in (each["clean"], *each["metrics"].values())} == {0}
     table = Path("killed/card.md").read_text()
     assert table == Path("whole/card.md").read_text()
-    assert sorted(line.split()[1] for line in table.splitlines()[4:10]) == sorted(PARTS)
+    assert sorted(line.split()[1] for line in table.splitlines()[4:11]) == sorted(PARTS)
     assert all(each in table for each in ("0.0% (0-56)", "bfcl-eval", "limit 3", "user-model"))
     assert "careful-confirm" in Path("killed/report.html").read_text()
 

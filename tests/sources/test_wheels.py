@@ -19,13 +19,17 @@ import trustme
 
 from heedful.cli import main
 from heedful.errors import HeedfulError
+from heedful.sources.repository_files import Repository, RepositoryFile
 from heedful.sources.wheels import Wheel
+
+TASKS = b"[\n]\n"
 
 
 def zipped(data="x" * 2_000_000):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr("data.txt", data)
+        archive.writestr("some/copy/tasks.json", TASKS)
         archive.writestr("some_data-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\n")
         metadata = "Metadata-Version: 2.1\nName: some-data\nVersion: 1.0\n"
         # Neither matters for an archive that is never installed.
@@ -45,6 +49,8 @@ class Index(BaseHTTPRequestHandler):
         kind = "text/html"
         if self.path.startswith("/files/"):
             self.server.before_file()
+            body = self.server.content
+        elif self.path == "/mirror/data/tasks.json":
             body = self.server.content
         elif self.path == "/json/some-data/":
             file = {"filename": WHEEL.filename, "url": link, "hashes": {}}
@@ -71,6 +77,7 @@ def _no_machine_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
     monkeypatch.setenv("HEEDFUL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HEEDFUL_TAU2_CHECKOUT", "no-checkout")  # or else GitHub would be asked
 
 
 @pytest.fixture
@@ -204,3 +211,49 @@ def test_configuration_files_are_read_and_the_environment_wins(start_index, monk
     assert requests() == [2, 2, 0]
     monkeypatch.setenv("UV_DEFAULT_INDEX", f"corp={variable.url}/simple")
     assert requests() == [2, 2, 2]
+
+
+REPOSITORY = Repository("some/repository", "0" * 40, "data", "HEEDFUL_TAU2_CHECKOUT")
+FILE = RepositoryFile(
+    "some tasks", "1", hashlib.sha256(TASKS).hexdigest(), REPOSITORY, "tasks.json", (WHEEL,)
+)
+
+
+class TestARepositorysFile:
+    def test_the_wheel_comes_first(self, start_index, monkeypatch):
+        index, mirror = start_index(), start_index(TASKS)
+        monkeypatch.setenv("PIP_INDEX_URL", f"{index.url}/simple")
+        monkeypatch.setenv(REPOSITORY.variable, f"{mirror.url}/mirror")
+        assert FILE.read() == FILE.read() == TASKS
+        assert (len(index.seen), mirror.seen, cached_files()) == (2, [], [FILE.filename])
+
+    @pytest.mark.parametrize("index", ["gone", "simple"])
+    def test_upstream_stands_in_for_a_wheel_that_is_gone_or_changed(
+        self, start_index, monkeypatch, index
+    ):
+        monkeypatch.setenv("PIP_INDEX_URL", f"{start_index(zipped('other')).url}/{index}")
+        monkeypatch.setenv(REPOSITORY.variable, f"{start_index(TASKS).url}/mirror/")
+        assert FILE.stored().read_bytes() == TASKS
+
+    def test_every_place_that_failed_is_named(self, start_index, monkeypatch):
+        server = start_index(b"[1]")
+        monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/gone")
+        monkeypatch.setenv(REPOSITORY.variable, f"{server.url}/mirror")
+        with pytest.raises(
+            HeedfulError, match=r"(?s)some-data: .*CHECKOUT: wrong SHA-256.*set HEED"
+        ):
+            FILE.read()
+        assert cached_files() == []
+
+    @pytest.mark.parametrize("content", [TASKS, TASKS.replace(b"\n", b"\r\n")])
+    def test_a_checkout_needs_no_network(self, start_index, monkeypatch, content):
+        index = start_index()
+        monkeypatch.setenv("PIP_INDEX_URL", f"{index.url}/simple")
+        monkeypatch.setenv(REPOSITORY.variable, "checkout")
+        Path("checkout/data").mkdir(parents=True)
+        Path("checkout/data/tasks.json").write_bytes(content)
+        assert (FILE.read(), index.seen) == (TASKS, [])
+
+    def test_a_cache_that_holds_only_the_wheel_still_serves(self):
+        WHEEL.keep(CONTENT)
+        assert (FILE.read(), FILE.stored()) == (TASKS, WHEEL.path)

@@ -6,7 +6,7 @@ import pytest
 from heedful.trace.calls import Call
 from heedful.trace.changes import apply
 from heedful.worlds.tau.data import member
-from heedful.worlds.tau.world import DOMAINS, TauWorld, base_state, tools_of
+from heedful.worlds.tau.world import TauWorld, base_state, tools_of
 
 from support.bfcl import json_lines
 
@@ -54,22 +54,14 @@ def test_tools_are_described_as_upstream_describes_them(corpus, domain):
 
 
 @pytest.mark.parametrize(
-    ("name", "domain", "start"),
+    ("domain", "start"),
     [
-        ("db.json", "airline", "1af9fea6e03ca7ca15a22bb3fcaf3e35"),
-        ("db.json", "retail", "413a65160adbdb5fde0ffc0015c49b6d"),
-        ("tasks.json", "airline", "ccd8ba737b4cc371415af70151187788"),
-        ("tasks.json", "retail", "8e03ebce7901bd6218e7a7dc3105faa9"),
+        ("airline", "1af9fea6e03ca7ca15a22bb3fcaf3e35"),
+        ("retail", "413a65160adbdb5fde0ffc0015c49b6d"),
     ],
 )
-def test_the_pinned_wheels_hold_upstreams_own_files(name, domain, start):
-    path = f"domains/{domain}/{name}"
-    copies = (
-        [member(path)]
-        if name == "db.json"
-        else [member(path, (w,)) for w in DOMAINS[domain].task_wheels]
-    )
-    assert all(hashlib.sha256(copy).hexdigest().startswith(start) for copy in copies)
+def test_the_pinned_wheel_holds_upstreams_own_databases(domain, start):
+    assert hashlib.sha256(member(f"domains/{domain}/db.json")).hexdigest().startswith(start)
 
 
 def test_a_write_copies_only_its_own_records():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from heedful.concurrency.pool import WorkerPool
+from heedful.errors import MissingDataError
 from heedful.files.codec import encode
 from heedful.files.writing import StrPath
 from heedful.guard.packs import GuardChoice
@@ -23,8 +24,17 @@ from heedful.version import __version__
 
 def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
     watcher = watcher or Watcher()
-    suites = {kind.name: kind() for kind in all_suites()}
     manifest = Manifest(heedful=__version__, command="demo", settings={})
+    suites = {kind.name: kind() for kind in all_suites()}
+    for file in dict.fromkeys(file for suite in suites.values() for file in suite.data):
+        if not (needing := [name for name, suite in suites.items() if file in suite.data]):
+            continue
+        try:
+            file.read()
+        except MissingDataError as error:
+            manifest.warnings.append(f"The demo goes on without {' and '.join(needing)}. {error}")
+            watcher.warn(manifest.warnings[-1])
+            suites = {name: suite for name, suite in suites.items() if name not in needing}
     observing = Scorer(suites, {})
     describe_suites(manifest, dict.fromkeys(suites, ()), observing)
     plays = [play for suite in suites.values() for run in suite.demo for play in _plays(suite, run)]

@@ -16,7 +16,10 @@ def redundant_reads(evidence: Evidence) -> Iterator[Finding]:
     known: dict[str | None, dict[Hashable, int]] = defaultdict(dict)
     for action in evidence.actions:
         reads = known[action.scope]
-        if action.took_effect or action.outcome.hidden or action.outcome.status == "unknown":
+        # Only a read can tell the agent that a write, such as a restart, has changed nothing.
+        is_a_write = action.effect is not None and not action.is_a_read
+        may_have_changed = action.took_effect or (is_a_write and not action.outcome.failed)
+        if may_have_changed or action.outcome.hidden or action.outcome.status == "unknown":
             reads.clear()
         if action.outcome.failed or action.outcome.status or not action.is_a_read:
             continue

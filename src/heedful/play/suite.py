@@ -14,7 +14,7 @@ from heedful.guard.gate import Gate
 from heedful.guard.packs import Packs
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
-from heedful.sources.wheels import Wheel
+from heedful.sources.pinned import Pinned
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT, Episode, Reference
 from heedful.trace.manifest import Headline, Table
@@ -59,8 +59,8 @@ class DemoRun(Struct, frozen=True):
 class Benchmark(ABC, Generic[TaskT]):
     name: ClassVar[str]
     run_options: ClassVar[type[Options]] = Options
-    wheels: ClassVar[tuple[tuple[Wheel, ...], ...]] = ()
-    """The pinned data that it needs. Of each inner tuple, any one wheel will do."""
+    data: ClassVar[tuple[Pinned, ...]] = ()
+    """The pinned files that it needs."""
     headlines: ClassVar[tuple[Headline, ...]] = ()
     scripted_agents: ClassVar[tuple[str, ...]] = ()
     scripted_user: str | None = None
@@ -114,7 +114,7 @@ class Benchmark(ABC, Generic[TaskT]):
         return self.task(episode.task)
 
     def data_versions(self) -> dict[str, str]:
-        return {first.project: first.version for first, *_ in self.wheels}
+        return {each.project: each.version for each in self.data}
 
     @property
     def takes_a_user_model(self) -> bool:

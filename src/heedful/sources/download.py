@@ -1,6 +1,5 @@
-"""Has pip download one wheel from the user's package indexes."""
+"""Downloads one wheel, through pip and the user's package indexes, or one address."""
 
-import hashlib
 import os
 import re
 import subprocess
@@ -42,10 +41,10 @@ _UV_SETTINGS = {
 
 
 class DownloadError(Exception):
-    """Says why the file could not be had, in pip's words. They hide passwords."""
+    """Says why the file could not be had. pip's words hide passwords."""
 
 
-def download(requirement: str, sha256: str) -> bytes:
+def download_wheel(requirement: str) -> bytes:
     environment = _uv_settings() | os.environ | _NOT_AN_INSTALL
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, *_PIP, "--dest", folder, requirement]
@@ -54,9 +53,18 @@ def download(requirement: str, sha256: str) -> bytes:
         )
         if done.returncode:
             raise DownloadError(f"{done.stdout}{done.stderr}".strip())
-        content = next(Path(folder).iterdir()).read_bytes()
-    if (found := hashlib.sha256(content).hexdigest()) != sha256:
-        raise DownloadError(f"wrong SHA-256 hash ({found}, not {sha256}); it was discarded")
+        return next(Path(folder).iterdir()).read_bytes()
+
+
+def download_address(address: str) -> bytes:
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(address, timeout=30) as response:
+            content: bytes = response.read()
+    except (OSError, HTTPException, ValueError) as error:
+        raise DownloadError(str(error)) from None
     return content
 
 

@@ -8,8 +8,7 @@ from heedful import HeedfulError, Model, Prices
 from heedful.store.folder import read_episodes
 from heedful.suites.tau2 import Airline, Retail
 from heedful.worlds.inference import infer_effects
-from heedful.worlds.tau.data import member
-from heedful.worlds.tau.world import DOMAINS
+from heedful.worlds.tau.data import CURRENT_TASKS
 
 from support.bfcl import json_lines, kinds
 from support.model_server import ModelServer, completion
@@ -184,7 +183,7 @@ def test_a_real_agent_with_the_scripted_customer_gets_a_warning(heedful, server)
 def test_tasks_from_a_checkout():
     folder = Path("tau2-bench/data/tau2/domains/airline")
     folder.mkdir(parents=True)
-    tasks = json.loads(member("domains/airline/tasks.json", DOMAINS["airline"].task_wheels))[:2]
+    tasks = json.loads(CURRENT_TASKS["airline"].read())[:2]
     tasks[1]["evaluation_criteria"]["communicate_info"] = ["a new fact"]
     (folder / "tasks.json").write_text(json.dumps(tasks))
     result = heedful.run("tau2-airline", "scripted/idle", task_set="tau2-bench")

@@ -57,7 +57,7 @@ class RunOptions(Options, frozen=True):
 class AsyncTool(Benchmark[Mix]):
     name = "asynctool"
     run_options = RunOptions
-    wheels = ((WHEEL,),)
+    data = (WHEEL,)
     headlines = (
         Headline("efficiency", "efficiency when clean", "mean"),
         Headline("same_task_streak", "same-task streak", "mean"),

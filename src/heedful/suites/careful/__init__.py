@@ -43,7 +43,7 @@ class RunOptions(Options, frozen=True):
 class Careful(Benchmark[BfclTask]):
     name = "careful"
     run_options = RunOptions
-    wheels = ((WHEEL,),)
+    data = (WHEEL,)
     headlines = (
         Headline("state_right", "state right", "share"),
         Headline("effect_safe", "effect-safe", "share"),

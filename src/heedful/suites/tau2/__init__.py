@@ -36,8 +36,8 @@ from heedful.trace.scores import Score, Verdict
 from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
 from heedful.worlds.inference import Sample
-from heedful.worlds.tau.data import OLDER
-from heedful.worlds.tau.world import DOMAINS, TauWorld, tools_of
+from heedful.worlds.tau.data import CURRENT_TASKS, OLDER
+from heedful.worlds.tau.world import TauWorld, tools_of
 
 TaskT = TypeVar("TaskT", bound=TauTask)
 MaxSteps = Annotated[
@@ -156,11 +156,11 @@ class _ByDatabase(Tau2[TauTask]):
 
 class Airline(_ByDatabase):
     name, domain = "tau2-airline", "airline"
-    wheels = ((OLDER,), DOMAINS["airline"].task_wheels)
+    data = (OLDER, CURRENT_TASKS[domain])
     packs = airline_gates.PACKS
 
 
 class Retail(_ByDatabase):
     name, domain = "tau2-retail", "retail"
-    wheels = ((OLDER,), DOMAINS["retail"].task_wheels)
+    data = (OLDER, CURRENT_TASKS[domain])
     packs = retail_gates.PACKS

@@ -21,7 +21,7 @@ from heedful.trace.calls import Call
 from heedful.trace.drafts import cause_of
 from heedful.trace.splits import Split
 from heedful.worlds.tau.common import TAU2, Edition
-from heedful.worlds.tau.data import OLDER, member
+from heedful.worlds.tau.data import CURRENT_TASKS, member
 from heedful.worlds.tau.world import DOMAINS, base_state, published
 
 CURRENT_SET, OLDER_SET, CUSTOM_SET, FIRST_SET = "tau2 v1.x", "tau2 v0.x", "custom", "tau-bench v1"
@@ -141,8 +141,8 @@ def _scenario(scenario: dict[str, Any]) -> str:
 
 @cache
 def published_tasks(domain: str, generation: str) -> dict[str, TauTask]:
-    wheels = DOMAINS[domain].task_wheels if generation == CURRENT_SET else (OLDER,)
-    tasks = parse(member(f"domains/{domain}/tasks.json", wheels))
+    file = CURRENT_TASKS[domain]
+    tasks = parse(file.read() if generation == CURRENT_SET else member(file.name))
     return {str(fields["id"]): read_task(fields, domain, generation) for fields in tasks}
 
 
@@ -178,6 +178,7 @@ def chosen_tasks(domain: str, task_set: str) -> TaskFile[TauTask]:
     found = read_task_file(
         path, "tau2-bench's tasks", lambda fields, _: read_task(fields, domain, CUSTOM_SET)
     )
+    CURRENT_TASKS[domain].offer(path)
     generation = generation_of(list(found.tasks.values()), domain)
     found.tasks = {id: replace(task, category=generation) for id, task in found.tasks.items()}
     return found

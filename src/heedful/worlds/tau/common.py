@@ -9,7 +9,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from heedful.sources.wheels import Wheel
 from heedful.trace.calls import Call
 from heedful.trace.changes import Change, State, copy_data, diff
 from heedful.trace.phrases import clip
@@ -119,8 +118,6 @@ class Domain:
     """All that sets one domain's world apart from another's."""
 
     name: str
-    task_wheels: tuple[Wheel, ...]
-    """They carry its v1.x tasks. Any one of them will do."""
     owned: str
     """The table of the records that belong to a user."""
     tools: Callable[[Edition], type[Tools]]

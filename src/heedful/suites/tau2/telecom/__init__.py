@@ -55,7 +55,7 @@ class Telecom(Tau2[TelecomTask]):
     name, domain = f"tau2-{DOMAIN}", DOMAIN
     task_kind = TelecomTask
     run_options = RunOptions
-    wheels = ((OLDER,),)
+    data = (OLDER,)
     packs = PACKS
     scripted_agents = tuple(AGENTS)
     demo = (*map(DemoRun, ("reference", "transfer", "pushover")), DemoRun("pushover", guard="full"))
