@@ -137,8 +137,8 @@ def test_the_directory_form(heedful):
 
 
 def test_another_domain_is_named(heedful):
-    write_results("telecom.json", document(domain="telecom"))
-    assert "other-domain tau2 file" in heedful("audit", "telecom.json", status=2).err
+    write_results("bank.json", document(domain="banking"))
+    assert "other-domain tau2 file" in heedful("audit", "bank.json", status=2).err
 
 
 def first_edition_run(*messages, actions=(), outputs=(), **info):

@@ -92,7 +92,7 @@ def test_one_budget_covers_them_all(heedful, server, flags):
 
 def test_a_mistake_is_found_before_anything_is_played(heedful, server, flags):
     assert "carefull" in heedful("run", "tau2-airline,carefull", *flags, status=2).err
-    assert "12 episodes" in heedful("run", "all", *flags, "--limit", 2, "--dry-run").out
+    assert "14 episodes" in heedful("run", "all", *flags, "--limit", 2, "--dry-run").out
     assert server.requests == []
 
 
