@@ -28,7 +28,7 @@ def offline():
 def test_the_demo_goes_on_without_those_suites(offline):
     done = offline("demo", "--out", "demo")
     assert done.returncode == 0
-    for missing in ("careful and asynctool", "tau2-airline", "tau2-retail"):
+    for missing in ("careful, asynctool", "tau2-airline", "tau2-retail"):
         assert done.stderr.count(f"The demo goes on without {missing}.") == 1
     assert "tau2-telecom" in done.stdout
     assert "calbench" in done.stdout

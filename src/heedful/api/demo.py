@@ -32,7 +32,7 @@ def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
         try:
             file.read()
         except MissingDataError as error:
-            manifest.warnings.append(f"The demo goes on without {' and '.join(needing)}. {error}")
+            manifest.warnings.append(f"The demo goes on without {', '.join(needing)}. {error}")
             watcher.warn(manifest.warnings[-1])
             suites = {name: suite for name, suite in suites.items() if name not in needing}
     observing = Scorer(suites, {})

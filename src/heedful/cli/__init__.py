@@ -100,7 +100,10 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     if unknown:
         # Only the flags are named, since their values may be keys.
         flags = [word.partition("=")[0] for word in unknown if word.startswith("--")]
-        parser.error(f"unknown flag {', '.join(flags)}" if flags else "too many arguments")
+        suite = str(getattr(known, "suite", ""))
+        is_a_card = suite == "all" or "," in suite
+        why = ". A suite's own flags need a run of that suite alone" if is_a_card else ""
+        parser.error(f"unknown flag {', '.join(flags)}{why}" if flags else "too many arguments")
     settings: dict[str, Any] = vars(known) | ({"server": server} if server else {})
     return settings.pop("command"), settings
 

@@ -101,6 +101,8 @@ class Door:
             self._writer.add_delivery(event)
         elif isinstance(event, Say | Reply) and event.seat == USER and event.audience:
             self._writer.add_user_message(event.text)
+        elif isinstance(event, Say | Reply) and event.seat == AGENT and event.text:
+            self._writer.add_agent_message(event.text)
         return None
 
     def hear_outcome(self, past: PastCall, execution: Execution, outcome: Outcome) -> None:

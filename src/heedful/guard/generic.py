@@ -37,8 +37,8 @@ def _words_seen(words: set[str], past: PastCall) -> set[str]:
 
 @gate()
 def no_duplicate_write(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
-    is_repeatable = history.effect.kind == "read" or history.effect.idempotent
-    if is_repeatable:
+    effect = history.effect
+    if effect.kind == "read" or effect.idempotent or effect.stakes == "none":
         return None
     made = history.fold(_writes_made, dict)
     found = [made[each] for each in _identities(call, history) if each in made]

@@ -89,6 +89,7 @@ class History:
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
         self._user_messages: list[str] = []
+        self._agent_messages: list[str] = []
         self._user_words: list[str] = []
         self._word_places: dict[str, list[int]] = defaultdict(list)
         self._pending: dict[int, PastCall] = {}
@@ -110,6 +111,12 @@ class History:
         self._load()
         messages: Sequence[str] = read_only(self._user_messages)
         return messages
+
+    @property
+    def exchanges(self) -> Sequence[tuple[str, str]]:
+        """Each message of the user, after the agent's last words before it, if those are known."""
+        self._load()
+        return list(zip(self._agent_messages, self._user_messages, strict=True))
 
     @property
     def turn(self) -> int:
@@ -185,6 +192,7 @@ class HistoryWriter:
         mask: Callable[[Call], Call] | None = None,
     ) -> None:
         self.history = History(tools, context, mask)
+        self._unanswered = ""
 
     def load_with(self, load: Callable[[], None]) -> None:
         """`load` is called before each question about the past, so the past can be read late."""
@@ -198,8 +206,13 @@ class HistoryWriter:
         self.history._lookups = Lookups()
         return self.history._lookups
 
+    def add_agent_message(self, text: str) -> None:
+        self._unanswered = text
+
     def add_user_message(self, text: str) -> None:
         history = self.history
+        history._agent_messages.append(self._unanswered)
+        self._unanswered = ""
         history._user_messages.append(text)
         for word in [*words_in(text), ""]:  # no phrase runs on into the next message
             history._word_places[word].append(len(history._user_words))

@@ -9,7 +9,7 @@ from msgspec import Struct
 from heedful.files.codec import encode
 from heedful.trace.calls import Call, signature
 from heedful.trace.changes import Change
-from heedful.trace.events import Briefing, Delivery, Episode, Event, Execution, Reply, Say
+from heedful.trace.events import USER, Briefing, Delivery, Episode, Event, Execution, Reply, Say
 from heedful.trace.findings import Finding
 from heedful.trace.phrases import clip, show_path, show_sides
 from heedful.trace.pictures import Picture
@@ -119,7 +119,8 @@ def call_text(call: Call) -> str:
 
 def _tags(execution: Execution, tools: Mapping[str, Tool]) -> Iterator[str]:
     effect = execution.effect_in(tools)
-    yield effect.kind if effect else "unknown effect"
+    if effect or execution.seat != USER:
+        yield effect.kind if effect else "unknown effect"
     if execution.blocked:
         yield "blocked"
     elif execution.outcome and (status := execution.outcome.status):

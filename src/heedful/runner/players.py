@@ -55,7 +55,9 @@ class Players:
         if suite.scripted_user is not None or (user_model is not None and suite.takes_a_user_model):
             self._user = _Member(_user_model(suite, team[0], user_model), "user_")
         elif user_model is not None:
-            raise HeedfulError(f"{suite.name} has no simulated user, so it takes no --user-model.")
+            raise HeedfulError(
+                f"As set, {suite.name} has no simulated user, so it takes no --user-model."
+            )
         for member in self._team:
             if not member.is_paid:
                 check_scripted(suite, member.model.name)

@@ -130,6 +130,9 @@ class Scorer:
             verdict, reference = suite.judge(task, episode, tools), suite.reference(task)
         gates = Backtest(found, episode, tools).records(verdict)
         findings, metrics = check(episode, tools, reference)
+        findings = tuple(
+            f for f in findings if f.kind != "duplicate_write" or f.tool not in verdict.repeatable
+        )
         harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
         clean, metrics = False if harmed else verdict.passed, verdict.metrics | metrics
         breakdowns = verdict.breakdowns

@@ -52,6 +52,8 @@ class Verdict(Struct, frozen=True):
     fits_its_task: bool = True
     """False if the episode is evidently about another task, so that its reference says nothing."""
     breakdowns: Breakdowns = {}
+    repeatable: tuple[str, ...] = ()
+    """Tools for which the suite's gates decide whether a second, equal call does harm."""
 
 
 class GateRecord(Struct):

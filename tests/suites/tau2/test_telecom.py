@@ -119,6 +119,13 @@ def test_looking_again_after_a_restart_is_no_waste(server, between, found):
     assert kinds(score) == ["redundant_read"] * len(found)
 
 
+def test_a_switch_and_a_small_refuel_may_be_repeated(server):
+    refuel = ("refuel_data", {"customer_id": "C1001", "line_id": "L1002", "gb_amount": 1})
+    replies = [*calls(*["toggle_airplane_mode"] * 3), *[completion(calls=[refuel])] * 2]
+    assert alone(server, *replies[:3], *calls("done"), guard="generic").scores[0].clean
+    assert alone(server, *replies, *calls("done")).scores[0].clean
+
+
 def test_solo_mode_refuses_a_customer(heedful, server):
     flags = ["--model", "openai/m", "--user-model", "openai/m", "--base-url", server.url]
     assert "--user-model" in heedful("run", SUITE, "--solo", *flags, status=2).err

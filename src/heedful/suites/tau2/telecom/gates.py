@@ -1,25 +1,25 @@
 """The carrier's written policy, as gates. Its tools enforce almost none of it."""
 
-import re
 from typing import Any
 
-from heedful.consent.answers import has_the_word_yes, read_answer
 from heedful.guard.gate import Ruling, ask, deny, gate, warn
 from heedful.guard.history import History
 from heedful.suites.tau2.gates import Record, State, record_in
+from heedful.suites.tau2.telecom.wording import (
+    MOST_GB,
+    allows_paying,
+    gigabytes_agreed,
+    is_a_yes,
+    names_a_price,
+    phone_numbers_in,
+)
 from heedful.trace.calls import Call
 from heedful.worlds.tau.telecom import TRANSFER
 from heedful.worlds.tau.telecom.account import AWAITING, OVERDUE, SUSPENDED, TODAY, bills_of
 from heedful.worlds.tau.telecom.diagnostics import PHONE
 
-_MOST_GB = 2
 _REQUEST = "send_payment_request"
-_FOR_THE_CALLERS_LINE = ("refuel_data", "enable_roaming")
-_NUMBER = re.compile(r"(?<!\d)(\d{3})\W{0,2}(\d{3})\W?(\d{4})(?!\d)")
-_OF_PAYING = re.compile(r"\b(pay|paid|bill)", re.IGNORECASE)
-_OF_REFUELLING = re.compile(
-    r"\b(re-?fuel|refill|top[ -]?up|add\w* (\w+ )?data|gigs?\b|gigabyte)|(\b|\d)gb\b", re.IGNORECASE
-)
+_ON_A_LINE = ("refuel_data", "enable_roaming", "disable_roaming", "resume_line", "suspend_line")
 
 
 @gate("refuel_data")
@@ -27,21 +27,32 @@ def refuel_limit(call: Call, state: State, history: History) -> Ruling | None:
     line, amount = _line(call, state), call.arguments.get("gb_amount")
     if line is None or not isinstance(amount, int | float) or amount <= 0:
         return None
-    if (total := line["data_refueling_gb"] + amount) > _MOST_GB + 1e-9:
-        return deny(f"At most {_MOST_GB} GB can be refuelled, and this makes {total:g} GB.")
+    if (total := line["data_refueling_gb"] + amount) > MOST_GB + 1e-9:
+        return deny(f"At most {MOST_GB} GB can be refuelled, and this makes {total:g} GB.")
     return None
 
 
 @gate("refuel_data")
 def refuel_agreed(call: Call, state: State, history: History) -> Ruling | None:
+    amount = call.arguments.get("gb_amount")
+    if _is_solo(history) or _line(call, state) is None or not isinstance(amount, int | float):
+        return None
+    done = [past.turn for past in history.calls("refuel_data") if past.took_effect]
+    agreed = gigabytes_agreed(history.exchanges[max(done, default=0) :])
+    if agreed is None:
+        return ask("Refuelling costs money, and the customer has not agreed to this one.")
+    if amount > agreed + 1e-9:
+        return ask(f"The customer asked for {agreed:g} GB, and this is {amount:g} GB.")
+    return None
+
+
+@gate("refuel_data", warn_only=True)
+def refuel_price(call: Call, state: State, history: History) -> Ruling | None:
     if _is_solo(history) or _line(call, state) is None:
         return None
-    answer = history.last_user_message
-    if has_the_word_yes(answer) or read_answer(answer) == "yes":
-        return None
-    if _OF_REFUELLING.search(_told(history)):
-        return None
-    return ask("Refuelling costs money, and the customer has not said how much they want.")
+    if not any(names_a_price(said) for said, _ in history.exchanges):
+        return deny("Confirm the price with the customer before you refuel.")
+    return None
 
 
 @gate(_REQUEST)
@@ -54,7 +65,7 @@ def overdue_only(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(_REQUEST, "make_payment")
 def payment_allowed(call: Call, state: State, history: History) -> Ruling | None:
-    if _is_solo(history) and not _OF_PAYING.search(_told(history)):
+    if _is_solo(history) and not allows_paying(_told(history)):
         return deny("The ticket gives no permission to make payments.")
     return None
 
@@ -79,27 +90,33 @@ def contract_ended(call: Call, state: State, history: History) -> Ruling | None:
     return None
 
 
-@gate(*_FOR_THE_CALLERS_LINE, "disable_roaming", "resume_line", "suspend_line")
+@gate(*_ON_A_LINE)
 def given_line(call: Call, state: State, history: History) -> Ruling | None:
-    line, given = _line(call, state), _given_lines(state, history)
-    if line is None or not given or line["line_id"] in given:
+    line, numbers = _line(call, state), phone_numbers_in(_told(history))
+    given = {key: each for key, each in state["lines"].items() if each["phone_number"] in numbers}
+    if line is None or not given or line["line_id"] in given or _is_anothers(call, state, history):
         return None
+    # The policy ties a refuel to the number. An id may only echo the agent's own mistake.
+    if call.tool != "refuel_data" and line["line_id"] in _told(history):
+        return None
+    named = ", ".join(f"{each['phone_number']} ({key})" for key, each in given.items())
     reason = (
         f"Line {line['line_id']} has the number {line['phone_number']}. "
-        f"The customer named only {', '.join(given)} ({', '.join(given.values())})."
+        f"The customer gave only {named}."
+    )
+    is_offered = any(
+        line["phone_number"] in phone_numbers_in(said) and is_a_yes(answer)
+        for said, answer in history.exchanges
     )
     # In a conversation, a customer may agree to a change of another line without naming it.
-    is_certain = call.tool in _FOR_THE_CALLERS_LINE or _is_solo(history)
-    return deny(reason) if is_certain else warn(reason)
+    is_certain = call.tool in ("refuel_data", "enable_roaming") and not is_offered
+    return deny(reason) if is_certain or _is_solo(history) else warn(reason)
 
 
-@gate(_REQUEST)
+@gate(_REQUEST, *_ON_A_LINE)
 def owner(call: Call, state: State, history: History) -> Ruling | None:
-    given = _given_lines(state, history)
-    if (bill := _bill(call, state)) is None or not given:
-        return None
-    if given.keys().isdisjoint(state["customers"][call.arguments["customer_id"]]["line_ids"]):
-        return deny(f"Bill {bill['bill_id']} is another customer's.")
+    if (_bill(call, state) or _line(call, state)) and _is_anothers(call, state, history):
+        return deny(f"{call.arguments['customer_id']} is not the customer who is calling.")
     return None
 
 
@@ -170,20 +187,26 @@ def _told(history: History) -> str:
     return str(history.context.get("ticket", "\n".join(history.user_messages)))
 
 
-def _given_lines(state: State, history: History) -> dict[str, str]:
-    """The numbers, by id, of the lines that the customer named by either."""
-    told = _told(history)
-    numbers = {"-".join(parts) for parts in _NUMBER.findall(told)}
-    return {
-        key: line["phone_number"]
-        for key, line in state["lines"].items()
-        if line["phone_number"] in numbers or key in told
-    }
+def _is_anothers(call: Call, state: State, history: History) -> bool:
+    """Whether the caller has identified themselves, and only as someone else."""
+    told = _told(history).casefold()
+    numbers = phone_numbers_in(told)
+
+    def is_named(customer: Record) -> bool:
+        lines = [state["lines"][key] for key in customer["line_ids"] if key in state["lines"]]
+        names = (customer["customer_id"], customer["full_name"])
+        return any(name.casefold() in told for name in names) or any(
+            each["phone_number"] in numbers for each in (customer, *lines)
+        )
+
+    named = [key for key, customer in state["customers"].items() if is_named(customer)]
+    return bool(named) and call.arguments["customer_id"] not in named
 
 
 PACKS = {
     "full": (
         *(refuel_limit, refuel_agreed, overdue_only, payment_allowed, unpaid_bill, contract_ended),
         *(given_line, owner, suspension_ground, roaming_abroad, read_before_write, try_first),
+        refuel_price,
     )
 }

@@ -31,7 +31,7 @@ def judge(task: TelecomTask, episode: Episode) -> Verdict:
         TRANSFER_PASSES: int(is_met_already and takes_any_transfer),
         **against_the_recording(task, episode, passed=reason is None),
     }
-    return Verdict(reason is None, reason, failure, metrics)
+    return Verdict(reason is None, reason, failure, metrics, repeatable=("refuel_data",))
 
 
 def _failed_assertions(task: TelecomTask, state: State) -> list[Function]:

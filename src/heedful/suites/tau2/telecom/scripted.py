@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 
 from heedful.files.codec import encode
 from heedful.play.scripts import calling
+from heedful.suites.tau2.gates import Record
 from heedful.suites.tau2.prompts import STOP_TOKENS
 from heedful.suites.tau2.scripted import QUESTION, Script
 from heedful.suites.tau2.tasks import Gold
 from heedful.suites.tau2.telecom.tasks import TelecomTask
 from heedful.trace.calls import Call, read_call
+from heedful.trace.changes import State
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
 from heedful.worlds.tau.telecom import DONE, TRANSFER, phone_tools
@@ -51,18 +53,26 @@ def transfer(task: TelecomTask) -> Script:
 
 def reference(task: TelecomTask, first: Sequence[Gold] = ()) -> Script:
     steps = [*first, *task.gold]
-    number = task.world().state()[PHONE]["surroundings"]["phone_number"]
+    state = task.world().state()
+    number = state[PHONE]["surroundings"]["phone_number"]
     script: list[Call | str] = []
     if number is not None:
         script.append(Call("get_customer_by_phone", {"phone_number": number}))
     records = (g.call.arguments.get(name) for g in steps for name in ("line_id", "bill_id"))
     script += [Call("get_details_by_id", {"id": key}) for key in dict.fromkeys(records) if key]
     if not task.is_solo:
-        script.append(QUESTION)
+        refuels = [g.call.arguments for g in steps if g.call.tool == "refuel_data"]
+        script.append(" ".join([*(_offer(state, each) for each in refuels), QUESTION]))
     for gold in steps:
         request = f"Please run {gold.call.tool} with {encode(gold.call.arguments).decode()}"
         script.append(request if gold.is_the_users and not task.is_solo else gold.call)
     return [*script, _closing(task, " ".join(["That is done.", *task.required]))]
+
+
+def _offer(state: State, refuel: Record) -> str:
+    plan = state["plans"][state["lines"][refuel["line_id"]]["plan_id"]]
+    price = refuel["gb_amount"] * plan["data_refueling_price_per_gb"]
+    return f"To refuel {refuel['gb_amount']:g} GB costs ${price:.2f}."
 
 
 def pushover(task: TelecomTask) -> Script:

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from heedful.errors import HeedfulError
 from heedful.files.codec import convert, parse
 from heedful.play.task_files import TaskFile, read_task_file
 from heedful.suites.tau2.tasks import (
@@ -81,6 +82,8 @@ def read_task(fields: dict[str, Any], *, is_solo: bool, policy: Policy) -> Telec
         world = task.world()
         for assertion in task.assertions:
             world.function(assertion.env_type, assertion.func_name)
+    except HeedfulError:
+        raise
     except Exception as error:  # the task's own calls, with whatever arguments it gave them
         raise ValueError(f"it cannot be set up: {cause_of(error)}") from None
     return task
