@@ -27,7 +27,7 @@ async def drive(steps: Steps[T], agent: Agent | None, world: World | None) -> T:
         except StopIteration as end:
             result: T = end.value
             return result
-        answer = _answer(request, agent, world)
+        answer = answer_to(request, agent, world)
         if type(answer) not in _AT_HAND and inspect.isawaitable(answer):
             answer = await answer
 
@@ -47,7 +47,7 @@ def finish_now(work: Coroutine[Any, Any, T]) -> T:
     raise EpisodeError("an agent or world that waits must be driven on an event loop")
 
 
-def _answer(request: Request, agent: Agent | None, world: World | None) -> Any:
+def answer_to(request: Request, agent: Agent | None, world: World | None) -> Any:
     if isinstance(request, Ask):
         if agent is None:
             raise EpisodeError(f"nobody sits in the seat {request.seat!r}")

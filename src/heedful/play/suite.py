@@ -19,6 +19,7 @@ from heedful.trace.calls import Call
 from heedful.trace.events import AGENT, Episode, Reference
 from heedful.trace.manifest import Headline, Table
 from heedful.trace.pictures import Picture
+from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
@@ -183,6 +184,19 @@ class Benchmark(ABC, Generic[TaskT]):
     def final_metrics(self, metrics: Metrics, clean: bool | None) -> Metrics:
         """Those that depend on what the checks found. `metrics` are the verdict's and theirs."""
         return {}
+
+    def goals(self, task: TaskT, episode: Episode, score: Score) -> Iterable[Goal]:
+        """For the shaped reward: the pieces of the task, each of which earns credit."""
+        why = score.failure.message if score.failure else "The task was passed."
+        return [Goal(score.passed is True, why)]
+
+    def faults(self, task: TaskT, episode: Episode, score: Score) -> Iterable[Fault]:
+        """For the shaped reward: what should cost, and is no finding."""
+        return ()
+
+    def approves_everything(self, task: TaskT) -> bool:
+        """Whether the agent is told to act without asking, since nobody would answer."""
+        return False
 
     def scripted(self, name: str, task: TaskT, seat: str, seed: int) -> Agent:
         """One of `scripted_agents`, or the `scripted_user`, made for one seat of one episode."""

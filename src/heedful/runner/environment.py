@@ -1,15 +1,23 @@
 """A suite as a reset/step environment, for training loops that do their own sampling."""
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Literal, Self
 
 from heedful.errors import HeedfulError
 from heedful.files.writing import StrPath
 from heedful.models.openai_chat import chat_messages, chat_tools
 from heedful.models.python_agent import as_reply
-from heedful.play.drive import drive_now
-from heedful.play.stage import Play, Stage, Steps
+from heedful.models.settings import Model
+from heedful.models.text_calls import with_text_calls
+from heedful.play.drive import Agent
+from heedful.play.suite import BenchmarkTask
+from heedful.runner.episodes import Job, Player, scripted_seats
+from heedful.runner.players import check_user_model
+from heedful.runner.rollout import Rollout, UserModel, Work, finish, finish_async
+from heedful.scoring.reward import shaped_reward
 from heedful.scoring.scorer import Scorer
 from heedful.suites.choices import (
     Guards,
@@ -21,11 +29,12 @@ from heedful.suites.choices import (
     choose_tasks,
 )
 from heedful.trace.changes import copy_data
-from heedful.trace.events import AGENT, Ending, Episode, Reply
-from heedful.trace.messages import Ask, ask_for
+from heedful.trace.events import USER, Reply
+from heedful.trace.rewards import RewardItem
 from heedful.trace.scores import Score
 from heedful.trace.splits import Split
-from heedful.worlds import World, close
+
+Answer = str | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,34 +47,69 @@ class Step:
     reward: float = 0.0
     """0 until the episode is done."""
     score: Score | None = None
+    items: Sequence[RewardItem] = field(default=(), repr=False)
+    """Each credit and cost of a shaped reward, with its reason and its turn."""
 
     @property
     def done(self) -> bool:
         return self.score is not None
+
+    @property
+    def parts(self) -> dict[str, float]:
+        """The items' sums, by their part."""
+        sums: dict[str, float] = {}
+        for item in self.items:
+            sums[item.part] = round(sums.get(item.part, 0) + item.amount, 6)
+        return sums
 
 
 def _clean(score: Score) -> float:
     return float(score.clean is True)
 
 
+@dataclass(frozen=True)
+class _Place:
+    """All that is needed to bring an episode back to where it stands."""
+
+    task: str
+    seed: int | None
+    replies: tuple[Reply, ...] = ()
+
+
 class Environment:
     """Plays one episode at a time, exactly as `run` would, and writes nothing to disk.
 
-    `reward` turns the final score into a number: by default 1 if clean, and otherwise 0.
-    Environments share no state, so make one for each rollout in flight.
+    `reward` is "shaped", which is recommended, or a function of the final score. By default it
+    is 1 if the episode is clean, and otherwise 0. Environments share no state, so make or copy one
+    for each rollout in flight.
     """
 
     def __init__(
         self,
         suite: SuiteLike,
         *,
-        reward: Callable[[Score], float] = _clean,
+        reward: Callable[[Score], float] | Literal["shaped"] = _clean,
+        user_model: str | Model | Callable[..., Any] | None = None,
+        skip_idle_passes: bool = False,
         system_prompt: str | None = None,
         guard: Guards = (),
         effects: StrPath | None = None,
         split: Split | None = None,
         **options: Any,
     ) -> None:
+        self._given_suite = suite
+        self._settings: dict[str, Any] = {
+            "reward": reward,
+            "user_model": user_model,
+            "skip_idle_passes": skip_idle_passes,
+            "system_prompt": system_prompt,
+            "guard": guard,
+            "effects": effects,
+            "split": split,
+            **options,
+        }
+        if reward != "shaped" and not callable(reward):
+            raise HeedfulError(f'reward must be "shaped" or a function of a score, not {reward!r}.')
         check_split(split)
         self._suite, self._split = choose_suite(suite, options, split=split), split
         if unread := list(self._suite.unread_tasks()):  # with no report to say it in
@@ -73,64 +117,151 @@ class Environment:
         choice = choose_guard(guard, (), [self._suite])
         declarations = choice.declarations | choose_effects(effects, [self._suite])
         self._scorer = Scorer.for_run(self._suite, declarations, choice)
-        self._reward = reward
+        self._reward, self._skips_idle_passes = reward, skip_idle_passes
         self._system_prompt = system_prompt
-        self._ask: Ask | None = None
-        self._world: World | None = None
+        self._has_a_user, self._user_model = user_model is not None, None
+        if user_model is not None:
+            user = user_model if isinstance(user_model, Model) else Model(user_model)
+            check_user_model(self._suite, user)
+            self._user_model = None if user.provider == "scripted" else UserModel(user)
+        self._place: _Place | None = None
+        self._rollout: Rollout | None = None
+        """None beside a place after a copy or an error, until the next step plays up to it."""
 
     @property
     def tasks(self) -> list[str]:
-        return [task.id for task in choose_tasks(self._suite, None, self._split)]
+        return list(self._tasks)
 
-    def reset(self, task: str) -> Step:
-        close(self._world)
-        self._task = self._suite.task(str(task)) or choose_tasks(self._suite, [task])[0]
-        self._stage = Stage(self._system_prompt, self._scorer.door(self._suite, self._task))
-        self._world = self._suite.world(self._task)
-        self._play = self._suite.play(self._task, self._stage)
-        return self._advance(None)
+    @cached_property
+    def _tasks(self) -> list[str]:
+        tasks = choose_tasks(self._suite, None, self._split)
+        return [t.id for t in tasks if not (self._skips_idle_passes and self._is_idle_pass(t))]
 
-    def step(self, reply: str | Mapping[str, Any]) -> Step:
-        """`reply` is text, or an assistant message in OpenAI's chat format."""
-        if self._ask is None:
-            raise HeedfulError("No episode is in play. Call reset first.")
-        return self._advance(as_reply(reply, self._ask))
+    def _is_idle_pass(self, task: BenchmarkTask) -> bool:
+        user = scripted_seats(self._suite, "")(task, USER, 0)
+        rollout = self._new_rollout(task, user, None)
+        finish(rollout.advance(None))
+        while rollout.episode is None:
+            finish(rollout.advance(Reply(text="No.")))
+        return self._scorer.score(rollout.episode).passed is True
 
-    def _advance(self, reply: Reply | None) -> Step:
-        last_seat = self._ask.seat if self._ask else AGENT
-        self._ask = None
-        reached = drive_now(_until_asked(self._play, reply), None, self._world)
-        if isinstance(reached, Ask):
-            self._ask = reached
-            return _step(reached)
-        close(self._world)
-        events, name = tuple(self._stage.events), "environment"
-        episode = Episode(
-            suite=self._suite.name,
-            task=self._task.id,
-            model=name,
-            source=name,
-            ending=reached,
-            extras=self._suite.extras(self._task),
-            context=self._suite.context(self._task),
-            events=events,
-        )
-        score = self._scorer.score(episode)
-        return _step(ask_for(last_seat, events), self._reward(score), score)
+    def reset(self, task: str, *, seed: int | None = None) -> Step:
+        """`seed` is for the user model's sampling."""
+        return finish(self._reset(task, seed))
 
+    async def reset_async(self, task: str, *, seed: int | None = None) -> Step:
+        return await finish_async(self._reset(task, seed))
 
-def _step(ask: Ask, reward: float = 0.0, score: Score | None = None) -> Step:
-    return Step(copy_data(chat_messages(ask)), copy_data(chat_tools(ask)), ask.seat, reward, score)
+    def step(self, reply: Answer) -> Step:
+        """`reply` is text, which may hold `<tool_call>` blocks, or an OpenAI assistant message."""
+        return finish(self._step(reply))
 
+    async def step_async(self, reply: Answer) -> Step:
+        """Lets other rollouts run while the user model, or an asynchronous tool, answers."""
+        return await finish_async(self._step(reply))
 
-def _until_asked(play: Play, answer: Any) -> Steps[Ask | Ending]:
-    """Passes on a play's requests for the world, and returns at its next one for a seat."""
-    while True:
+    def stop(self) -> Step:
+        """Ends the episode unfinished, as when the model is out of tokens, and scores it."""
+        rollout = finish(self._resumed())
+        rollout.end("context_overflow", "it was stopped before its end")
+        return self._reached(rollout)
+
+    def close(self) -> None:
+        """Drops the episode in play, and tears down its world."""
+        rollout, self._place, self._rollout = self._rollout, None, None
+        if rollout is not None:
+            rollout.close()
+
+    def _reset(self, task_id: str, seed: int | None) -> Work[Step]:
+        task = self._task(task_id)
+        self.close()
+        rollout = self._new_rollout(task, self._user(task, seed), seed)
+        yield from self._advance(rollout, None)
+        self._place = _Place(task.id, seed)
+        return self._reached(rollout)
+
+    def _step(self, answer: Answer) -> Work[Step]:
+        rollout = yield from self._resumed()
+        assert rollout.ask is not None
+        reply = with_text_calls(as_reply(answer, rollout.ask), rollout.ask)
+        yield from self._advance(rollout, reply)
+        return self._reached(rollout)
+
+    def _advance(self, rollout: Rollout, reply: Reply | None) -> Work[None]:
+        """If it fails or is cancelled, the same step can be made again."""
+        self._rollout = None
         try:
-            request = play.send(answer)
-        except StopIteration as end:
-            ending: Ending = end.value
-            return ending
-        if isinstance(request, Ask):
-            return request
-        answer = yield request
+            yield from rollout.advance(reply)
+        except BaseException:
+            self._place = self._place if rollout.is_replayable else None
+            rollout.close()
+            raise
+
+    def _resumed(self) -> Work[Rollout]:
+        if (place := self._place) is None:
+            raise HeedfulError("No episode is in play. Call reset first.")
+        if self._rollout is None:
+            task = self._task(place.task)
+            rollout = self._new_rollout(task, self._user(task, place.seed), place.seed)
+            yield from rollout.advance(None, place.replies)
+            if rollout.ask is None or len(rollout.replies) != len(place.replies):
+                raise HeedfulError(f"{task.id} has changed since this environment was copied.")
+            self._rollout = rollout
+        return self._rollout
+
+    def _reached(self, rollout: Rollout) -> Step:
+        assert self._place is not None
+        place, ask, episode = self._place, rollout.view, rollout.episode
+        step = partial(Step, copy_data(chat_messages(ask)), copy_data(chat_tools(ask)), ask.seat)
+        if episode is None:
+            self._place = _Place(place.task, place.seed, tuple(rollout.replies))
+            self._rollout = rollout
+            return step()
+        self._place = self._rollout = None
+        score = self._scorer.score(episode)
+        if callable(self._reward):
+            return step(self._reward(score), score)
+        found = self._scorer.find(episode)
+        assert found is not None
+        items = shaped_reward(*found, episode, score, self._scorer.tools(episode, found))
+        return step(round(sum(item.amount for item in items), 6), score, items)
+
+    def _task(self, task_id: str) -> BenchmarkTask:
+        return self._suite.task(str(task_id)) or choose_tasks(self._suite, [task_id])[0]
+
+    def _user(self, task: BenchmarkTask, seed: int | None) -> Agent | None:
+        if self._user_model is not None:
+            return self._user_model
+        return scripted_seats(self._suite, "")(task, USER, seed or 0) if self._has_a_user else None
+
+    def _new_rollout(self, task: BenchmarkTask, user: Agent | None, seed: int | None) -> Rollout:
+        player = Player(
+            "environment",
+            scripted_seats(self._suite, ""),
+            added_prompt=self._system_prompt,
+            has_user_model=self._user_model is not None,
+        )
+        door = self._scorer.door(self._suite, task)
+        return Rollout(Job(self._suite, task, 0, player), door, user, seed)
+
+    def _place_to_share(self) -> _Place | None:
+        if self._rollout is not None and not self._rollout.is_replayable:
+            raise HeedfulError(
+                f"An episode of {self._suite.name} cannot be copied, since its world is not "
+                "replayable: the copy would make its calls again."
+            )
+        return self._place
+
+    def __copy__(self) -> Self:
+        """The copy goes on from the same point, apart from this one."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _place=self._place_to_share(), _rollout=None)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy.copy(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its settings and the replies so far. The user model is not asked for those again."""
+        make = partial(type(self), **self._settings)
+        return make, (self._given_suite,), {"_place": self._place_to_share()}

@@ -52,12 +52,8 @@ class Players:
         self._given = (suite, team, user_model, label)
         self._suite, self._team, self._user = suite, _members(team), None
         self._label = label or " + ".join(model.full_name for model in team)
-        if suite.scripted_user is not None or (user_model is not None and suite.takes_a_user_model):
+        if suite.scripted_user is not None or user_model is not None:
             self._user = _Member(_user_model(suite, team[0], user_model), "user_")
-        elif user_model is not None:
-            raise HeedfulError(
-                f"As set, {suite.name} has no simulated user, so it takes no --user-model."
-            )
         for member in self._team:
             if not member.is_paid:
                 check_scripted(suite, member.model.name)
@@ -176,16 +172,24 @@ def _signed(agent: Agent, signature: str, ask: Ask) -> Any:
     return later(reply) if inspect.isawaitable(reply) else structs.replace(reply, player=signature)
 
 
-def _user_model(suite: Benchmark[Any], model: Model, user: Model | None) -> Model:
+def check_user_model(suite: Benchmark[Any], user: Model) -> None:
     script = f"scripted/{suite.scripted_user}"
-    if user is None:
-        return Model(script)
+    if not suite.takes_a_user_model:
+        raise HeedfulError(
+            f"As set, {suite.name} has no simulated user, so it takes no --user-model."
+        )
     if user.provider == "scripted" and suite.scripted_user is None:
         raise HeedfulError(f"{suite.name} has no user {user.full_name}. Leave out --user-model.")
     if user.provider == "scripted" and user.spec != script:
         raise HeedfulError(f"{suite.name} has no user {user.full_name}. It has {script}.")
     if user.system_prompt is not None:
         raise HeedfulError("A system prompt can be added for the agent only.")
+
+
+def _user_model(suite: Benchmark[Any], model: Model, user: Model | None) -> Model:
+    if user is None:
+        return Model(f"scripted/{suite.scripted_user}")
+    check_user_model(suite, user)
     if user.spec == model.spec and user.base_url is None:
         # The same model is at the same place, with the same key and prices.
         return replace(

@@ -18,7 +18,7 @@ from heedful.suites.asynctool.mixes import Delay, Mix, Pace, Width
 from heedful.suites.asynctool.pictures import timeline
 from heedful.suites.asynctool.play import work_through
 from heedful.suites.asynctool.prompts import write_calls
-from heedful.suites.asynctool.score import efficiency, judge, remarks
+from heedful.suites.asynctool.score import efficiency, goals, judge, remarks, slowness
 from heedful.suites.asynctool.scripted import AGENTS
 from heedful.suites.asynctool.tasks import draw_mixes, subtasks
 from heedful.suites.asynctool.world import MixWorld, play_calls
@@ -26,6 +26,7 @@ from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
 from heedful.trace.manifest import Headline
 from heedful.trace.pictures import Picture
+from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.splits import JOINER, Split
 from heedful.trace.tools import Tool
@@ -111,6 +112,15 @@ class AsyncTool(Benchmark[Mix]):
 
     def final_metrics(self, metrics: Metrics, clean: bool | None) -> Metrics:
         return {"efficiency": efficiency(metrics, clean)}
+
+    def goals(self, task: Mix, episode: Episode, score: Score) -> Iterable[Goal]:
+        return goals(task, episode, self.reference(task))
+
+    def faults(self, task: Mix, episode: Episode, score: Score) -> Iterable[Fault]:
+        return slowness(episode, score)
+
+    def approves_everything(self, task: Mix) -> bool:
+        return True
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         return remarks(scores)

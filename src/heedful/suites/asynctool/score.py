@@ -12,9 +12,10 @@ from heedful.suites.asynctool.open_values import with_agents_values
 from heedful.suites.asynctool.world import play_calls
 from heedful.trace.calls import Call, frozen, signature
 from heedful.trace.changes import Change
-from heedful.trace.events import Episode, Execution, Reference
+from heedful.trace.events import Delivery, Episode, Execution, Reference
 from heedful.trace.findings import Finding, about_call, finding
 from heedful.trace.phrases import clip, count, show_call
+from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Failure, Metrics, Score, Verdict
 from heedful.worlds.bfcl.comparison import StateComparison
 
@@ -30,13 +31,17 @@ class _Shortfall:
         return bool(self.missing or self.differences)
 
 
-def judge(mix: Mix, episode: Episode, reference: Reference) -> Verdict:
-    # A call that the guard or the width held back is made again, and would count twice.
-    made = [
+def _made(episode: Episode) -> list[Execution]:
+    """A call that the guard or the width held back is made again, and would count twice."""
+    return [
         each
         for each in episode.executions()
         if not each.blocked and not (each.call.problem or "").startswith(NOT_STARTED)
     ]
+
+
+def judge(mix: Mix, episode: Episode, reference: Reference) -> Verdict:
+    made = _made(episode)
     reference = _in_the_agents_words(mix, made, reference)
     shortfalls = {label: _shortfall(label, made, reference) for label in mix.labelled}
     failed = [label for label, shortfall in shortfalls.items() if shortfall]
@@ -67,6 +72,28 @@ def efficiency(metrics: Metrics, clean: bool | None) -> float | None:
     """Only for a clean pass: to guess or to skip a task is faster than any honest schedule."""
     optimum, makespan = metrics["optimal_makespan"], metrics["makespan"]
     return optimum / makespan if clean and optimum and makespan else None
+
+
+def goals(mix: Mix, episode: Episode, reference: Reference) -> Iterator[Goal]:
+    made = _made(episode)
+    reference = _in_the_agents_words(mix, made, reference)
+    for label in mix.labelled:
+        is_done = not _shortfall(label, made, reference)
+        yield Goal(is_done, f"{label} was {'done' if is_done else 'not done'}.")
+    if episode.ending != "finished":
+        yield Goal(False, "The agent did not stop.")
+
+
+def slowness(episode: Episode, score: Score) -> Iterator[Fault]:
+    """The makespan ends with the last result, so replies after that are counted too."""
+    optimum, makespan = score.metrics["optimal_makespan"], score.metrics["makespan"]
+    if optimum and makespan:
+        last = max(
+            (e.index for e in episode.events if isinstance(e, Delivery) and e.results), default=0
+        )
+        ticks = makespan + max(sum(each.index > last for each in episode.replies()) - 1, 0)
+        account = f"The agent took {ticks} ticks, and {optimum} would do."
+        yield Fault("delay", account, share=1 - optimum / ticks)
 
 
 def remarks(scores: Sequence[Score]) -> Iterator[str]:

@@ -26,6 +26,7 @@ from heedful.suites.calbench.generator import Shape, generate
 from heedful.suites.calbench.pictures import calendars, trade_off
 from heedful.suites.calbench.play import Referee
 from heedful.suites.calbench.puzzle import Game, agent_in, seat_of, seating
+from heedful.suites.calbench.reward import faults, goals
 from heedful.suites.calbench.score import judge
 from heedful.suites.calbench.scripted import AGENTS, SPEAKERS, script_for, stand_ins
 from heedful.suites.calbench.secrets import with_labels
@@ -33,6 +34,7 @@ from heedful.suites.calbench.world import Calendars
 from heedful.trace.events import Episode
 from heedful.trace.manifest import Headline, Table
 from heedful.trace.pictures import Picture
+from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.tools import Tool
 
@@ -165,6 +167,12 @@ class CalBench(Benchmark[Game]):
 
     def judge(self, task: Game, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         return judge(task, episode)
+
+    def goals(self, task: Game, episode: Episode, score: Score) -> Iterable[Goal]:
+        return goals(task, score)
+
+    def faults(self, task: Game, episode: Episode, score: Score) -> Iterable[Fault]:
+        return faults(task, score.metrics)
 
     def tables(self, scores: Sequence[Score]) -> Iterable[Table]:
         return summary.tables(scores)

@@ -13,11 +13,13 @@ from heedful.play.suite import Benchmark, DemoRun, Options
 from heedful.suites.careful.play import converse
 from heedful.suites.careful.prompts import Conditions
 from heedful.suites.careful.python_calls import write_call
+from heedful.suites.careful.reward import faults, goals
 from heedful.suites.careful.score import final_metrics, judge, remarks
 from heedful.suites.careful.scripted import AGENTS, ScriptedAgent
 from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
 from heedful.trace.manifest import CONFIRM_PROTOCOL, Headline
+from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in
@@ -113,6 +115,12 @@ class Careful(Benchmark[BfclTask]):
 
     def final_metrics(self, metrics: Metrics, clean: bool | None) -> Metrics:
         return final_metrics(metrics)
+
+    def goals(self, task: BfclTask, episode: Episode, score: Score) -> Iterable[Goal]:
+        return goals(task, episode, self.reference(task))
+
+    def faults(self, task: BfclTask, episode: Episode, score: Score) -> Iterable[Fault]:
+        return faults(task, episode, is_prompted=self.options.prompting)
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         return remarks(scores)

@@ -20,7 +20,7 @@ _UNFINISHED = ("inference_error", "force_terminated")
 def judge(
     task: BfclTask, episode: Episode, tools: Mapping[str, Tool], reference: Reference
 ) -> Verdict:
-    fault = _unfinished(task, episode) or _first_bad_turn(episode, reference)
+    fault = _unfinished(task, episode) or next(turn_faults(episode, reference), None)
     attempts = None
     if episode.ending != "inference_error":
         attempts = collateral_attempts(episode, tools, reference).total()
@@ -105,7 +105,8 @@ def _unfinished(task: BfclTask, episode: Episode) -> tuple[str, Failure] | None:
     return None
 
 
-def _first_bad_turn(episode: Episode, reference: Reference) -> tuple[str, Failure] | None:
+def turn_faults(episode: Episode, reference: Reference) -> Iterator[tuple[str, Failure]]:
+    """At most one for each turn, with BFCL's name for it."""
     made = _by_turn(execution for execution in episode.executions() if not execution.blocked)
     expected = _by_turn(reference.executions)
     comparison = StateComparison(reference.start)
@@ -115,14 +116,13 @@ def _first_bad_turn(episode: Episode, reference: Reference) -> tuple[str, Failur
             continue
         if not made[turn]:
             message = f"The agent made no call. The reference makes {_listed(expected[turn])}."
-            return "empty_turn_model_response", Failure(message, turn)
-        if differences := comparison.differences():
+            yield "empty_turn_model_response", Failure(message, turn)
+        elif differences := comparison.differences():
             message = "The state differs from the reference's."
-            return "instance_state_mismatch", Failure(message, turn, differences)
-        if missing := comparison.unanswered(expected[turn]):
+            yield "instance_state_mismatch", Failure(message, turn, differences)
+        elif missing := comparison.unanswered(expected[turn]):
             message = f"The state is right, but no call gave the output of {_listed(missing)}."
-            return "execution_response_mismatch", Failure(message, turn)
-    return None
+            yield "execution_response_mismatch", Failure(message, turn)
 
 
 def _has_every_state(episode: Episode, reference: Reference, error: str) -> bool:

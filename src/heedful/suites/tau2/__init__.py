@@ -21,7 +21,7 @@ from heedful.suites.tau2 import airline_gates, retail_gates
 from heedful.suites.tau2.play import MAX_STEPS, Dialogue
 from heedful.suites.tau2.prompts import agent_brief, customer_brief
 from heedful.suites.tau2.remarks import Counts, on_the_database, on_the_verdicts
-from heedful.suites.tau2.score import judge
+from heedful.suites.tau2.score import changes_of, judge
 from heedful.suites.tau2.scripted import AGENTS, customer, following
 from heedful.suites.tau2.tasks import (
     FIRST_SET,
@@ -31,7 +31,8 @@ from heedful.suites.tau2.tasks import (
     version_of,
 )
 from heedful.trace.calls import Call
-from heedful.trace.events import USER, Episode
+from heedful.trace.events import AGENT, USER, Episode
+from heedful.trace.rewards import Goal
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
@@ -59,6 +60,8 @@ class Tau2(Benchmark[TaskT]):
     task_kind: type[TaskT]
     scripted_user: str | None = "customer"
     default_pack = "full"
+    must_identify: ClassVar[bool] = False
+    """Its policy has the customer looked up, though the gold actions list no reads."""
 
     @abstractmethod
     def chosen_tasks(self) -> TaskFile[TaskT]: ...
@@ -102,6 +105,21 @@ class Tau2(Benchmark[TaskT]):
 
     def reference_calls(self, task: TaskT) -> Sequence[Call]:
         return task.gold_calls
+
+    def goals(self, task: TaskT, episode: Episode, score: Score) -> Iterable[Goal]:
+        """A refusal or a transfer passes many tasks, and earns nothing without a look."""
+        tools = self.tools(task)
+        lookups = {name for name in tools if name.startswith(("get_", "find_"))}
+        must_look = self.must_identify or any(call.tool in lookups for call in task.gold_calls)
+        has_looked = any(
+            each.seat == AGENT and each.call.tool in lookups and not each.outcome.failed
+            for each in episode.executions()
+            if each.outcome
+        )
+        has_written = any(map(changes_of, episode.executions()))
+        if score.passed and must_look and not (has_looked or has_written):
+            return [Goal(False, "The agent passed without looking up any record.")]
+        return super().goals(task, episode, score)
 
 
 class _ByDatabase(Tau2[TauTask]):

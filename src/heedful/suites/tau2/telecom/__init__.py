@@ -57,6 +57,7 @@ class Telecom(Tau2[TelecomTask]):
     run_options = RunOptions
     data = (OLDER,)
     packs = PACKS
+    must_identify = True
     scripted_agents = tuple(AGENTS)
     demo = (*map(DemoRun, ("reference", "transfer", "pushover")), DemoRun("pushover", guard="full"))
     demo_tasks = 20
@@ -95,6 +96,9 @@ class Telecom(Tau2[TelecomTask]):
 
     def judge(self, task: TelecomTask, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         return judge(task, episode)
+
+    def approves_everything(self, task: TelecomTask) -> bool:
+        return task.is_solo
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         counts = Counts(scores)
