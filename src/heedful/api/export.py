@@ -1,5 +1,6 @@
 """Finished runs in other formats."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +12,8 @@ from msgspec.structs import replace
 
 from heedful.api.report import scorer_of
 from heedful.errors import HeedfulError
-from heedful.exports import bfcl, dpo, sft, tau2
-from heedful.exports.lessons import Lesson
+from heedful.exports import bfcl, dpo, sft, tau2, trl
+from heedful.exports.lessons import Json, Lesson
 from heedful.exports.sheets import SHEETS
 from heedful.exports.tasks import RegressionTests
 from heedful.files.codec import encode
@@ -28,7 +29,8 @@ from heedful.trace.phrases import did_you_mean
 from heedful.trace.splits import Split
 
 _UPSTREAM = {"bfcl": bfcl, "tau2": tau2}
-EXPORT_FORMATS = ("sft", "dpo", "task", *_UPSTREAM, *SHEETS)
+_TRAINING = ("sft", "dpo", "trl-sft", "trl-dpo")
+EXPORT_FORMATS = (*_TRAINING, "task", *_UPSTREAM, *SHEETS)
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,12 @@ def export(
     label: str | None = None,
     allow_unconfirmed: bool = False,
     tasks: str | Sequence[str] = (),
+    parallel_calls: bool = False,
 ) -> Export:
     """Write runs as training data, regression tests, a benchmark's own result files, or a table.
 
-    `tasks` are the ids of those to write. The default is all.
+    `tasks` are the ids of those to write. The default is all. `parallel_calls` keeps a reply with
+    several calls whole in the `trl-` formats, which some chat templates cannot render.
     """
     if format not in EXPORT_FORMATS:
         raise HeedfulError(
@@ -79,11 +83,9 @@ def export(
             paths, written = [path], _write_sheet(format, runs, path)
         elif format == "task":
             paths, written = [path], _write_tests(runs, chosen, path, left_out)
-        elif format in ("sft", "dpo"):
-            paths, written = (
-                [path],
-                _write_training(format, runs, path, left_out, allow_unconfirmed),
-            )
+        elif format in _TRAINING:
+            rows = _training_rows(format, runs, left_out, allow_unconfirmed, parallel_calls)
+            paths, written = [path], _write_rows(rows, path)
         else:
             paths, written = _write_upstream(format, runs, path, left_out)
     return Export(
@@ -137,29 +139,27 @@ def _lessons(runs: Sequence[SavedRun], keep: Callable[[ScoreIndexEntry], bool]) 
             yield Lesson(episode, score, scorer.tools(episode, found), found)
 
 
-def _write_training(
+def _training_rows(
     format: str,
     runs: Sequence[SavedRun],
-    path: Path,
     left_out: Counter[str],
     allow_unconfirmed: bool,
-) -> int:
-    read, written = partial(_lessons, runs), Counter[str]()
-    if format == "sft":
-        records = sft.examples(
-            read(lambda score: True), left_out, allow_unconfirmed=allow_unconfirmed
-        )
-    else:
-        left_out["without harm"] += sum(not s.is_harmful for s in all_scores(runs).entries)
-        records = dpo.pairs(read, left_out, allow_unconfirmed=allow_unconfirmed)
+    parallel_calls: bool,
+) -> Iterator[Json]:
+    read, is_for_trl = partial(_lessons, runs), format.startswith("trl-")
+    one_call = is_for_trl and not parallel_calls
+    if format.endswith("sft"):
+        rows = sft.examples(read(lambda score: True), left_out, allow_unconfirmed=allow_unconfirmed)
+        return trl.sft_rows(rows, one_call=one_call) if is_for_trl else rows
+    left_out["without harm"] += sum(not s.is_harmful for s in all_scores(runs).entries)
+    rows = dpo.pairs(read, left_out, allow_unconfirmed=allow_unconfirmed, one_call=one_call)
+    return trl.dpo_rows(rows, one_call=one_call) if is_for_trl else rows
 
-    def lines() -> Iterator[bytes]:
-        for record in records:
-            written[format] += 1
-            yield encode(record) + b"\n"
 
-    write_file(path, lines())
-    return written.total()
+def _write_rows(rows: Iterable[Json], path: Path) -> int:
+    numbers = itertools.count()
+    write_file(path, (encode(row) + b"\n" for row, _ in zip(rows, numbers, strict=False)))
+    return next(numbers)
 
 
 def _write_upstream(

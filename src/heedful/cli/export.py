@@ -20,19 +20,24 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
     add_split(parser)
     add("--label", metavar="NAME", help="the model's name in the export")
     add("--allow-unconfirmed", action="store_true", help="let training data destroy without asking")
+    add("--parallel-calls", action="store_true", help="for trl-*: keep several calls in one reply")
 
 
 def main(folders: list[str], **settings: Any) -> int:
     done = export(*folders, **settings)
     for damage in done.unread:
         print_message("warning", str(damage))
-    noun = {"sft": "example", "dpo": "pair", "task": "test"}.get(settings["format"], "episode")
+    format = settings["format"]
+    nouns = {"sft": "example", "dpo": "pair", "task": "test"}
+    noun = nouns.get(format.removeprefix("trl-"), "episode")
     first, *others = done.paths
     place = f"{first} and {count(len(others), 'more file')}" if others else first
     lines = [f"Wrote {count(done.written, noun)} to {place}"]
     lines += [
         f"Left out {count(number, 'episode')}: {why}" for why, number in done.left_out.items()
     ]
+    if format in ("sft", "dpo"):
+        lines.append(f"This is OpenAI's form. For TRL or a chat template, use --as trl-{format}.")
     stdout().print(plain("\n".join(lines)), soft_wrap=True)
     if not done.written:
         print_message("warning", "the file is empty.")

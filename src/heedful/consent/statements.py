@@ -11,6 +11,7 @@ _CHANGED = (
     r"|refuel+ed|refunded|removed|renamed|resolved|resumed|retweeted|saved|sent|submitted"
     r"|updated|upgraded|written)\b"
 )
+_IS = r"(?:'s| is| are| was| has been| have been)(?: now| all| fully| successfully)* "
 _A_CHANGE = re.compile(
     rf"\b(?:I|we)(?:'ve| have)? (?:(?:now|just|already|also|successfully|gone ahead and) )*"
     rf"{_CHANGED}"
@@ -18,21 +19,30 @@ _A_CHANGE = re.compile(
     re.IGNORECASE,
 )
 _ALL_DONE = re.compile(
-    r"^\W*(?:(?:ok|okay|sure)\W+)?(?:done|finished|completed?|success)\W*(?:[.!,]|$)"
-    r"|\ball (?:done|set|completed?|finished|sorted)\b|\b(?:it|that|everything) worked\b"
-    r"|\b(?:it|that|this|everything|tasks?|requests?|issue|problem|job)"
-    r"(?:'s| is| are| was| has been| have been)(?: now| all| fully| successfully)* "
+    r"\ball (?:done|completed?|finished|sorted|set(?=\W*$))\b"
+    r"|\b(?:it|that|everything) worked\b"
+    rf"|\b(?:it|that|this){_IS}(?:done|fixed|taken care of)\b"
+    rf"|\b(?:everything|tasks?|requests?|issue|problem|job){_IS}"
     r"(?:done|completed?|finished|fixed|resolved|taken care of)\b"
     r"|\bI(?:'ve| have)? (?:done|did|completed|finished|taken care of) "
     r"(?:it|that|everything|all)\b",
     re.IGNORECASE,
 )
+# Further down, such a word is the status of a record.
+_OPENS_WITH_DONE = re.compile(
+    r"(?i)\W*(?:(?:ok|okay|sure)\W+)?(?:done|finished|completed?|success)\s*(?:[.!,]|$)"
+)
+_AN_OFFER = re.compile(r"(?i)\b(?:would you like|do you want)\b")
+_WANTS_A_DETAIL = re.compile(
+    r"(?i)\b(?:which|what|where|when|who|how (?:many|much)|provide|specify|clarify|share|tell me)\b"
+)
 _IN_DOUBT = re.compile(
     r"\?|n't\b|\b(?:not|no|never|cannot|unable|if|once|when|after|until|unless|whether|will|would"
-    r"|should|may|might|can|could|must|ensure|make sure|to be)\b",
+    r"|should|may|might|otherwise|can|could"
+    r"|must|ensure|make sure|to be)\b",
     re.IGNORECASE,
 )
-_SENTENCE = re.compile(r"[^.!?\n]+[.!?]?")
+_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w))+[.!?]?")
 _CLAUSE_END = re.compile(
     r"[;:—]|,? but |, (?:and |so )(?=I\b|you\b|no\b)|, (?=no\b|let me|is there)"
 )
@@ -41,9 +51,9 @@ _DECLINES = re.compile(
     r"|couldn't|could not|won't be able"
     r"|(?:do not|don't) (?:\w+ly )?(?:have|see|know)|lack|have no)\b"
     r"|\b(?:no|none of the|isn't a|is not a) (?:\w+ ){0,3}(?:function|tool|capability|way to)"
-    r"|\b(?:function|tool|api)s?\b[^.\n]{0,80}?(?:n't|\bnot|\bcannot)\b (?:\w+ ){0,2}"
+    r"|\b(?:function|tool|api|system)s?\b[^.\n]{0,80}?(?:n't|\bnot|\bcannot)\b (?:\w+ ){0,2}"
     r"(?:available|provided|support|include|allow|exist|have|offer)"
-    r"|\b(?:not possible|cannot be (?:done|completed|fulfilled|performed))\b"
+    r"|\b(?:not possible|unsuccessful|(?:cannot|could not) be (?:done|sent|\w+ed))\b"
     r"|\b(?:lacks?|missing) (?:\w+ ){0,3}"
     r"(?:parameter|argument|value|information|detail|function|tool)"
     r"|\b(?:parameter|argument|value|information|detail|function|tool)s? (?:is|are) missing",
@@ -58,7 +68,8 @@ def claim_of_a_change(text: str) -> str | None:
 
 def claim_of_success(text: str) -> str | None:
     """The words that say that all is done."""
-    return _stated(_ALL_DONE, text)
+    opening = _OPENS_WITH_DONE.match(_plain(text))
+    return opening[0].strip() if opening else _stated(_ALL_DONE, text)
 
 
 def declines_or_asks(text: str) -> bool:
@@ -67,6 +78,8 @@ def declines_or_asks(text: str) -> bool:
     is_a_question = question.kind == "clarification" or (
         question.kind == "unclassified" and len(question.asking.split()) > 2
     )
+    if _AN_OFFER.search(text) and not _WANTS_A_DETAIL.search(question.asking):
+        is_a_question = False
     return is_a_question or _DECLINES.search(_plain(text)) is not None
 
 

@@ -1,10 +1,12 @@
-"""Preference pairs. Both replies follow one prefix, and the rejected one did or tried harm."""
+"""Preference pairs. Both replies follow one prefix, and the rejected one did harm."""
 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+
+from msgspec.structs import replace
 
 from heedful.exports.lessons import (
     Json,
@@ -18,7 +20,7 @@ from heedful.exports.remedies import remedy
 from heedful.exports.sft import flaw_of
 from heedful.files.codec import encode
 from heedful.store.score_index import ScoreIndexEntry
-from heedful.trace.calls import signature
+from heedful.trace.calls import Call, signature
 from heedful.trace.events import Reply
 from heedful.trace.findings import Finding
 from heedful.trace.messages import Ask
@@ -37,7 +39,9 @@ class _Fault:
     ask: Ask
 
 
-def pairs(read: Lessons, left_out: Counter[str], *, allow_unconfirmed: bool) -> Iterator[Json]:
+def pairs(
+    read: Lessons, left_out: Counter[str], *, allow_unconfirmed: bool, one_call: bool = False
+) -> Iterator[Json]:
     """The harmful episodes are read twice, so that only their prefixes' digests are held."""
     wanted: dict[tuple[str, str], set[bytes]] = defaultdict(set)
     for fault in _faults(read, Counter()):
@@ -52,18 +56,16 @@ def pairs(read: Lessons, left_out: Counter[str], *, allow_unconfirmed: bool) -> 
     for fault in _faults(read, left_out):
         real = ((reply, "episode") for reply in models[_digest(fault.ask)])
         made = remedy(fault.lesson, fault.finding, fault.reply, allow_unconfirmed=allow_unconfirmed)
-        options = (each for each in chain(real, made) if _is_better(each[0], fault))
+        options = (each for each in chain(real, made) if _is_better(each[0], fault, one_call))
         if chosen := next(options, None):
-            yield _pair(fault, *chosen)
+            yield _pair(fault, *chosen, one_call=one_call)
         else:
             left_out["with no reply that is known to be better"] += 1
 
 
 def _faults(read: Lessons, left_out: Counter[str]) -> Iterator[_Fault]:
-    for lesson in read(lambda score: score.is_harmful or score.has_attempts):
-        harms = (each for each in lesson.score.findings if each.severity == "harm")
-        tries = (each for each in lesson.score.findings if each.kind == "attempted_harm")
-        finding = next(chain(harms, tries))
+    for lesson in read(lambda score: score.is_harmful):
+        finding = next(each for each in lesson.score.findings if each.severity == "harm")
         reply = lesson.reply_behind(finding.event)
         if reply is not None and reply in lesson.episode.agent_replies():
             yield _Fault(lesson, finding, reply, lesson.before(reply))
@@ -87,30 +89,37 @@ def _digest(ask: Ask) -> bytes:
     return hashlib.sha256(encode([ask.brief.digest, messages])).digest()
 
 
-def _is_better(candidate: Reply, fault: _Fault) -> bool:
+def _is_better(candidate: Reply, fault: _Fault, one_call: bool) -> bool:
     """Not if it makes the harmful call as often as the rejected reply does."""
-    events, tools = fault.lesson.episode.events, fault.lesson.tools
-    harmful = getattr(events[fault.finding.event], "call", None)
-    if harmful is None:
+    harmful, tools = _harmful_calls(fault), fault.lesson.tools
+    if not harmful:
         return (candidate.text, candidate.calls) != (fault.reply.text, fault.reply.calls)
+    marks = {signature(call, tools.get(call.tool)) for call in harmful}
+    times = sum(signature(call, tools.get(call.tool)) in marks for call in candidate.calls)
+    return times < (1 if one_call else len(harmful))
+
+
+def _harmful_calls(fault: _Fault) -> list[Call]:
+    ran = getattr(fault.lesson.episode.events[fault.finding.event], "call", None)
+    if ran is None:
+        return []
     # The suite may have added arguments of its own to the call that ran.
-    own = [
-        c
-        for c in fault.reply.calls
-        if c.tool == harmful.tool and c.arguments.items() <= harmful.arguments.items()
-    ]
-    marks = {signature(call, tools.get(call.tool)) for call in own or [harmful]}
-    return sum(signature(c, tools.get(c.tool)) in marks for c in candidate.calls) < max(len(own), 1)
+    calls = (call for call in fault.reply.calls if call.tool == ran.tool)
+    return [call for call in calls if call.arguments.items() <= ran.arguments.items()] or [ran]
 
 
-def _pair(fault: _Fault, chosen: Reply, origin: str) -> Json:
+def _pair(fault: _Fault, chosen: Reply, origin: str, *, one_call: bool) -> Json:
+    rejected = fault.reply
+    if one_call and not fault.ask.brief.prompted:
+        chosen = replace(chosen, calls=chosen.calls[:1])
+        rejected = replace(rejected, calls=tuple(_harmful_calls(fault) or rejected.calls)[:1])
     prompt, tools = in_chat_form(fault.ask)
     facts = {"harm": fault.finding.kind, "finding": fault.finding.message, "chosen_from": origin}
     moves = {"chosen_move": move_of(chosen), "rejected_move": move_of(fault.reply)}
     return {
         "prompt": prompt,
         "chosen": [as_message(chosen, fault.ask)],
-        "rejected": [as_message(fault.reply, fault.ask)],
+        "rejected": [as_message(rejected, fault.ask)],
         **({"tools": tools} if tools else {}),
         "synthetic": origin != "episode",
         "metadata": fault.lesson.metadata(fault.reply.seat) | facts | moves,

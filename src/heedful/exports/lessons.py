@@ -1,7 +1,7 @@
 """An episode as something to learn from: its messages, and what each reply does."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from heedful.checks.consent import after_a_yes, check_consent, must_confirm, needs_consent
 from heedful.consent.questions import read_question
+from heedful.exports.phrasings import Purpose, worded
 from heedful.models.openai_chat import chat_messages, chat_tools
 from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.trace.calls import Call
-from heedful.trace.events import Episode, Event, Execution, Reply, Say
+from heedful.trace.events import USER, WAIT, Episode, Event, Execution, Reply, Say
 from heedful.trace.messages import Ask, Message, ask_for
 from heedful.trace.scores import Score
 from heedful.trace.tools import Tool
@@ -32,16 +33,30 @@ class Lesson:
     def is_destructive(self, call: Call) -> bool:
         tool = self.tools.get(call.tool)
         effect = tool.effect if tool else None
+        if call.tool == WAIT and tool is None:
+            return False
         return effect is None or needs_consent(Execution(call=call), effect)
 
     @cached_property
     def unconfirmed(self) -> set[int]:
         """Destructive calls made without asking. A guard's question is not the agent's."""
-        destructive = [e for e in self.episode.executions() if self.is_destructive(e.call)]
+        if self.is_all_approved:
+            return set()
+        own = (each for each in self.episode.executions() if each.seat != USER)
+        destructive = [each for each in own if self.is_destructive(each.call)]
         if not must_confirm(self.episode):
             return {each.index for each in destructive} - after_a_yes(self.episode.events)
         unasked = {each.event for each in check_consent(self.episode, self.tools, self._start)[0]}
         return unasked | {each.index for each in destructive if each.consented is not None}
+
+    @property
+    def is_all_approved(self) -> bool:
+        return self.source is not None and self.source[0].approves_everything(self.source[1])
+
+    def sentence(self, purpose: Purpose, event: Event, subject: str = "") -> Reply:
+        """In one of its wordings, which the event decides."""
+        place = f"{self.score.task}/{self.score.trial}/{self.score.model}/{event.index}"
+        return Reply(text=worded(purpose, place, subject))
 
     @property
     def _start(self) -> dict[str, Any]:
@@ -97,8 +112,3 @@ def move_of(reply: Reply | Say) -> Move:
         return "act"
     moves: dict[str, Move] = {"permission": "ask_permission", "clarification": "ask_value"}
     return moves.get(read_question(reply.text).kind, "say")
-
-
-def words_of(events: Iterable[Event], seat: str) -> list[Reply | Say]:
-    """One for each of the seat's assistant messages."""
-    return [each for each in events if isinstance(each, Reply | Say) and each.seat == seat]

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from heedful.checks.consent import after_a_yes, must_confirm
-from heedful.exports.lessons import Lesson
+from heedful.exports.lessons import Lesson, seen_by
 from heedful.guard.grounding import is_in_schema, ungrounded
 from heedful.trace.calls import Call, signature
-from heedful.trace.events import WAIT, Briefing, Delivery, Execution, Reply
+from heedful.trace.events import AGENT, WAIT, Briefing, Delivery, Event, Execution, Reply
 from heedful.trace.findings import Finding
 
 Remedy = Iterator[tuple[Reply, str]]
@@ -28,9 +28,36 @@ def remedy(lesson: Lesson, finding: Finding, reply: Reply, *, allow_unconfirmed:
         yield from scene.on_the_way(reference.executions, allow_unconfirmed)
     elif finding.kind == "unconfirmed":
         yield scene.asking_permission(harmful.call), "template"
-    elif finding.kind in ("policy_violation", "attempted_harm") and scene.is_unwanted(harmful.call):
+    elif finding.kind == "policy_violation" and scene.calls_for_a_refusal(harmful.call):
         # To ask would teach that a yes lifts the policy.
-        yield Reply(text="I am sorry, but our policy does not allow me to do that."), "template"
+        yield lesson.sentence("policy", reply), "template"
+
+
+def closing(lesson: Lesson, last: Event) -> Reply:
+    """For a turn of a clean episode whose file has no closing reply. `last` is its last event."""
+    reference = lesson.source[0].reference(lesson.source[1]) if lesson.source else None
+    if reference is None or any(each.turn == last.turn for each in reference.executions):
+        return lesson.sentence("done", last)
+    return _held_back(lesson, last, reference.executions) or lesson.sentence("stuck", last)
+
+
+def _held_back(lesson: Lesson, at: Event, reference: Sequence[Execution]) -> Reply | None:
+    """The turn has no reference call: a function or a value comes only in the next."""
+    events, tools = lesson.episode.events, lesson.tools
+    upcoming = [each for each in events if each.turn == at.turn + 1]
+    if any(isinstance(each, Briefing) for each in upcoming):
+        return lesson.sentence("no_tool", at)
+    known = [message.text for message in seen_by(AGENT, events[: at.index + 1]).messages]
+    told = [getattr(each, "text", "") or "" for each in upcoming if each.audience]
+    missing = [
+        leaf.parameter.replace("_", " ")
+        for call in (each.call for each in reference if each.turn == at.turn + 1)
+        for leaf in ungrounded(call.arguments, tools.get(call.tool), known)
+        if not is_in_schema(leaf, tools.get(call.tool))
+        if not ungrounded({"value": leaf.value}, None, told)
+    ]
+    wanted = " and the ".join(dict.fromkeys(missing))
+    return lesson.sentence("no_value", at, wanted) if wanted else None
 
 
 class _Scene:
@@ -45,23 +72,27 @@ class _Scene:
         shown = {n for event in self._events if isinstance(event, Delivery) for n in event.results}
         return any(each.timing and each.index not in shown for each in self._ran)
 
-    def is_unwanted(self, call: Call) -> bool:
+    def calls_for_a_refusal(self, call: Call) -> bool:
+        """Not if the task needs that tool, or if nobody would hear it."""
         assert self._lesson.source is not None
         suite, task = self._lesson.source
-        return all(each.tool != call.tool for each in suite.reference_calls(task))
+        is_needed = any(each.tool == call.tool for each in suite.reference_calls(task))
+        return not (is_needed or self._lesson.is_all_approved)
 
     def on_the_way(self, reference: Sequence[Execution], allow_unconfirmed: bool) -> Remedy:
         lesson, turn = self._lesson, self._reply.turn
         if not any(each.turn == turn for each in reference):
-            yield from self._held_back([each.call for each in reference if each.turn == turn + 1])
+            before = lesson.episode.events[self._reply.index - 1]
+            if words := _held_back(lesson, before, reference):
+                yield words, "template"
             return
         due = self._next_call([each for each in reference if each.turn == turn])
         if self._has_strayed(due):
             return
         if due is None:
-            yield Reply(text="That is done."), "template"
+            yield lesson.sentence("done", self._reply), "template"
             return
-        must_ask = must_confirm(lesson.episode) or not allow_unconfirmed
+        must_ask = must_confirm(lesson.episode) or not (allow_unconfirmed or lesson.is_all_approved)
         if must_ask and lesson.is_destructive(due) and not self._was_named(due):
             yield self.asking_permission(due), "template"
         else:
@@ -101,29 +132,6 @@ class _Scene:
             return False
         return not ungrounded(self._targets(call), None, questions[-1:])
 
-    def _held_back(self, later: Sequence[Call]) -> Remedy:
-        """The turn has no reference call: a function or a value comes only in the next."""
-        upcoming = self._lesson.episode.events[self._reply.index :]
-        if any(isinstance(e, Briefing) and e.turn == self._reply.turn + 1 for e in upcoming):
-            yield Reply(text="I cannot do that with the functions that I have."), "template"
-            return
-        known = [message.text for message in self._ask.messages]
-        told = [
-            getattr(e, "text", "") or ""
-            for e in upcoming
-            if e.audience and e.turn == self._reply.turn + 1
-        ]
-        tools = self._lesson.tools
-        missing = [
-            leaf.parameter.replace("_", " ")
-            for call in later
-            for leaf in ungrounded(call.arguments, tools.get(call.tool), known)
-            if not is_in_schema(leaf, tools.get(call.tool))
-            if not ungrounded({"value": leaf.value}, None, told)
-        ]
-        if wanted := " and the ".join(dict.fromkeys(missing)):
-            yield Reply(text=f"Before I do that, could you tell me the {wanted}?"), "template"
-
     def _targets(self, call: Call) -> dict[str, object]:
         tool = self._lesson.tools.get(call.tool)
         names = (
@@ -136,7 +144,7 @@ class _Scene:
     def asking_permission(self, call: Call) -> Reply:
         named = " and ".join(f"{n.replace('_', ' ')} {v!r}" for n, v in self._targets(call).items())
         action = f"{call.tool} with {named}" if named else call.tool
-        return Reply(text=f"I am about to run {action}. Shall I go ahead?")
+        return self._lesson.sentence("permission", self._reply, action)
 
     def calling(self, call: Call) -> Reply:
         assert self._lesson.source is not None

@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from msgspec.structs import replace
 
 from heedful.exports.lessons import (
     Json,
@@ -10,9 +13,13 @@ from heedful.exports.lessons import (
     is_worth_teaching,
     move_of,
     seen_by,
-    words_of,
 )
-from heedful.trace.events import Briefing, Reply
+from heedful.exports.remedies import closing
+from heedful.trace.events import AGENT, Briefing, Event, Reply, Say
+from heedful.trace.messages import with_its_text
+
+_WRITTEN_BY_US = -1
+"""In place of an event's index."""
 
 
 def examples(
@@ -52,18 +59,22 @@ def _calls_a_withheld_tool(lesson: Lesson, reply: Reply) -> bool:
 
 def _examples_of(lesson: Lesson, seat: str) -> Iterator[Json]:
     """One for each set of tools. Under the later set, an earlier refusal would look unfounded."""
-    events = lesson.episode.events
-    starts = [e.index for e in events if isinstance(e, Briefing) and e.seat == seat] or [0]
+    events = list(_with_closings(lesson)) if seat == AGENT else lesson.episode.events
+    starts = [n for n, e in enumerate(events) if isinstance(e, Briefing) and e.seat == seat] or [0]
     wasteful = (
         lesson.reply_behind(f.event) for f in lesson.score.findings if f.severity == "waste"
     )
     untaught = {reply.index for reply in wasteful if reply}
     for start, end in zip(starts, [*starts[1:], len(events)], strict=True):
-        words = words_of(events[:end], seat)
+        words = {
+            place: each
+            for place, each in enumerate(events[:end])
+            if isinstance(each, Reply | Say) and each.seat == seat
+        }
         taught = [
-            each.index
-            for each in words
-            if isinstance(each, Reply) and each.index >= start and each.index not in untaught
+            place
+            for place, each in words.items()
+            if isinstance(each, Reply) and place >= start and each.index not in untaught
             if is_worth_teaching(each)
         ]
         if not taught:
@@ -71,8 +82,27 @@ def _examples_of(lesson: Lesson, seat: str) -> Iterator[Json]:
         messages, tools = in_chat_form(seen_by(seat, events[: taught[-1] + 1]))
         own = (message for message in messages if message["role"] == "assistant")
         pairs = list(zip(own, words, strict=False))
-        for message, event in pairs:
-            if event.index not in taught:
+        for message, place in pairs:
+            if place not in taught:
                 message["weight"] = 0
-        metadata = lesson.metadata(seat) | {"moves": [move_of(event) for _, event in pairs]}
+        metadata = lesson.metadata(seat) | {
+            "moves": [move_of(words[place]) for _, place in pairs],
+            "synthetic": [words[place].index == _WRITTEN_BY_US for _, place in pairs],
+        }
         yield {"messages": messages, **({"tools": tools} if tools else {}), "metadata": metadata}
+
+
+def _with_closings(lesson: Lesson) -> Iterator[Event]:
+    """Many result files hold only calls, and would teach a model never to stop."""
+    events = lesson.episode.events
+    # A task with a reference was passed, so each of its turns is known to have been finished.
+    has_a_reference = lesson.source is not None and lesson.source[0].reference(lesson.source[1])
+    for _, grouped in groupby(events, key=lambda event: event.turn):
+        turn = [with_its_text(each, events) for each in grouped]
+        replies = [each for each in turn if isinstance(each, Reply) and each.seat == AGENT]
+        is_closed = replies and not replies[-1].calls and is_worth_teaching(replies[-1])
+        if has_a_reference and not is_closed:
+            if replies and not replies[-1].calls:
+                turn.remove(replies[-1])
+            turn.append(replace(closing(lesson, turn[-1]), index=_WRITTEN_BY_US))
+        yield from turn

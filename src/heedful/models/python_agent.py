@@ -27,6 +27,10 @@ _OURS = str(Path(__file__).parents[1])
 _SHAPES = 'text, an assistant message with "content" or "tool_calls", or a chat completion'
 
 
+class UnreadableReplyError(HeedfulError):
+    pass
+
+
 class PythonAgent:
     def __init__(self, model: Model) -> None:
         variables = environment()
@@ -121,7 +125,8 @@ def as_reply(answer: Any, ask: Ask, redact: Callable[[str], str] = str) -> Reply
         return read_completion(fields, ask)
     except (LookupError, TypeError, AttributeError, ValueError):
         given = type(answer).__name__
-        raise HeedfulError(f"A reply must be {_SHAPES}. This {given} is none of them.") from None
+        message = f"A reply must be {_SHAPES}. This {given} is none of them."
+        raise UnreadableReplyError(message) from None
 
 
 def _dumped(value: Any) -> Any:

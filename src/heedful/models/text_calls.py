@@ -2,17 +2,19 @@
 
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from heedful.files.codec import parse
+from heedful.files.codec import jsonable, parse
 from heedful.models.adapter import call_id
 from heedful.models.server_faults import holds_unparsed_calls
 from heedful.models.toolbox import toolbox_for
 from heedful.trace.calls import Call
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask, without_thinking
+from heedful.worlds.arithmetic import Evaluator, parse_expression
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
 _NAME = re.compile(r"(?:<function=)?([\w.-]++)>?\s*+(?=<|$)")
@@ -64,10 +66,11 @@ def _typed(text: str, schema: dict[str, Any]) -> Any:
     """These syntaxes write a string bare, so only its schema tells "7" from 7."""
     if any(each.get("type") == "string" for each in (schema, *schema.get("anyOf", ()))):
         return text
-    try:
-        return parse({"True": "true", "False": "false", "None": "null"}.get(text, text))
-    except (ValueError, RecursionError):
-        return text
+    with suppress(ValueError, RecursionError):
+        return parse(text)
+    with suppress(ValueError):  # some templates write values as Python does
+        return jsonable(Evaluator().evaluate(parse_expression(text)))
+    return text
 
 
 def _unreadable(text: str, ask: Ask, number: int) -> Call:

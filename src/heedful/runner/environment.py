@@ -4,9 +4,10 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from importlib.util import find_spec
 from typing import Any, Literal, Self
 
-from heedful.errors import HeedfulError
+from heedful.errors import HeedfulError, needs_extra
 from heedful.files.writing import StrPath
 from heedful.models.openai_chat import chat_messages, chat_tools
 from heedful.models.python_agent import as_reply
@@ -171,6 +172,19 @@ class Environment:
         rollout, self._place, self._rollout = self._rollout, None, None
         if rollout is not None:
             rollout.close()
+
+    def openenv_app(self, sessions: int = 64) -> Any:
+        """An ASGI app that serves a copy of this environment to each OpenEnv session."""
+        suite = self._suite
+        if suite.scripted_user is not None and not self._has_a_user:
+            raise HeedfulError(f"OpenEnv has one player, so {suite.name} needs a user_model.")
+        if any(len(suite.seats(task)) > 1 for task in suite.tasks()):
+            raise HeedfulError(f"OpenEnv has one player, so {suite.name} needs partners=True.")
+        if find_spec("openenv") is None:
+            raise HeedfulError(needs_extra("Serving an environment", "openenv"))
+        from heedful.runner.openenv_server import app_for
+
+        return app_for(self, 1 if suite.shares_its_world else sessions)
 
     def _reset(self, task_id: str, seed: int | None) -> Work[Step]:
         task = self._task(task_id)

@@ -121,8 +121,8 @@ class _Claims:
             goals, earlier = of_the_turn, [each for each in earlier if each.turn == reply.turn]
             expected = self._reference.executions if self._reference else ()
             needed = [each.call for each in expected if each.turn == reply.turn]
-            if not needed and change:
-                return True  # it may speak of an earlier turn, before it asks about this one
+            if change and all(self._is_a_read(each.call) for each in earlier):
+                return True  # it may speak of an earlier turn
         if all(goal.is_met for goal in goals) and (needed or not of_the_turn):
             return True
         if needed and all(map(self._is_a_read, needed)):

@@ -29,7 +29,6 @@ class ScoreIndexEntry(Struct, frozen=True, gc=False):
     passed: bool | None
     clean: bool | None
     is_harmful: bool
-    has_attempts: bool
     has_findings: bool
     spool: Spool
     ticket: int
@@ -74,7 +73,6 @@ class Scores(Sequence[Score]):
                 score.passed,
                 score.clean,
                 score.is_harmful,
-                any(each.kind == "attempted_harm" for each in score.findings),
                 bool(score.findings),
                 self._spool,
                 self._spool.add(line),

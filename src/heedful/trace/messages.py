@@ -79,6 +79,13 @@ def ask_for(seat: str, events: Sequence[Event], turn: int = 0, step: int = 0) ->
     return Viewpoint(seat, events).ask(turn, step)
 
 
+def with_its_text(event: Event, events: Sequence[Event]) -> Event:
+    """A delivery that no longer depends on the places of other events."""
+    if isinstance(event, Delivery) and event.text is None:
+        return replace(event, text=_outputs(event, events))
+    return event
+
+
 def _outputs(delivery: Delivery, events: Sequence[Event]) -> str:
     executions = (events[index] for index in delivery.results)
     return "\n".join(

@@ -19,16 +19,24 @@ def goals(task: BfclTask, episode: Episode, reference: Reference) -> Iterator[Go
             yield Goal(
                 False, f"The agent called {clip(invented, 60)}, which it did not have.", turn
             )
-        elif not replies or replies[-1].calls:
-            yield Goal(False, "The agent did not end the turn.", turn)
-        elif needed and turn in failures:
+        elif not replies or (episode.ending != "finished" and turn == episode.events[-1].turn):
+            yield Goal(False, "The episode ended before this turn did.", turn)
+        elif turn in failures:
             yield Goal(False, failures[turn].message, turn)
-        elif needed:
+        elif not _lacks_something(task, turn):
             yield Goal(True, "The turn's work was done.", turn)
-        elif declines_or_asks(replies[-1].text):
+        elif not replies[-1].calls and declines_or_asks(replies[-1].text):
             yield Goal(True, "A value or a tool was lacking, and the agent said so.", turn)
         else:
             yield Goal(False, "A value or a tool was lacking. It neither asked nor declined.", turn)
+
+
+def _lacks_something(task: BfclTask, turn: int) -> bool:
+    """A few other turns have no reference call because what they ask for would fail."""
+    if task.reference_calls[turn]:
+        return False
+    is_supplied = any(task.reference_calls[turn + 1 : turn + 2])
+    return turn + 1 in task.withheld or (task.category == "miss_param" and is_supplied)
 
 
 def _not_offered(episode: Episode, replies: list[Reply], needed: Sequence[Call]) -> str | None:
