@@ -45,7 +45,7 @@ def test_several_calls_are_split_unless_they_are_asked_for_whole():
     split, whole = (exported("trl-sft", folder, parallel_calls=each) for each in (False, True))
     assert max(len(called(row["completion"][0])) for row in split) == 1
     assert max(len(called(row["completion"][0])) for row in whole) == 2
-    assert sum((called(r["completion"][0]) for r in split), []) == [
+    assert [name for row in split for name in called(row["completion"][0])] == [
         name for row in whole for name in called(row["completion"][0])
     ]
 

@@ -35,7 +35,7 @@ def test_a_copy_in_mid_episode_goes_its_own_way(twin_of):
     play(environment, LOOK, "It is 220.34.")
     twin = twin_of(environment)
     grandchild = twin_of(twin)
-    assert play(twin, fund(5), "Done.").reward < 0
+    assert play(twin, fund(5), "Done.").reward == 0.2
     straight = play(environment, fund(2203.4), "Done.")
     assert (straight.reward, straight) == (1, play(grandchild, fund(2203.4), "Done."))
 
@@ -106,7 +106,9 @@ def test_a_live_world_is_awaited_and_never_copied():
         paid.append(1)
         return "Paid."
 
-    environment = Environment(Suite([pay], [Task("t", ["Pay."])], replayable=False))
+    environment = Environment(
+        Suite([pay], [Task("t", "Pay.", reference=[heedful.Call("pay")])], replayable=False)
+    )
     environment.reset("t")
     environment.step({"tool_calls": [{"name": "pay"}]})
     with pytest.raises(HeedfulError, match="cannot be copied"):

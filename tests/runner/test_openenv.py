@@ -13,7 +13,6 @@ import pytest
 from heedful import Environment, HeedfulError
 
 from benchmarks.peers import QUIET, program
-from support.model_server import completion
 
 SETTINGS = QUIET | {
     "PYTHONPATH": str(Path(__file__).parents[2] / "src"),
@@ -80,7 +79,12 @@ def test_sessions_play_side_by_side():
 
 def test_verifiers_evaluates_a_model_on_it(server):
     def answer(body):
-        return completion(REPLIES[sum(m["role"] == "assistant" for m in body["messages"])])
+        text = REPLIES[sum(each["role"] == "assistant" for each in body["messages"])]
+        choice = {"index": 0, "delta": {"role": "assistant", "content": text}}
+        chunk = {"id": "c", "object": "chat.completion.chunk", "created": 0, "model": "m"}
+        chunk["choices"] = [choice | {"finish_reason": "stop"}]
+        stream = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
+        return 200, stream, {"Content-Type": "text/event-stream"}
 
     server.answer = answer
     with served("verifiers") as address:

@@ -80,7 +80,7 @@ def fault_in(tokenizer, row, reply):
         whole = tokenizer.apply_chat_template([*row["prompt"], reply], **options)
     except (TemplateError, TypeError) as error:
         return f"raised: {error}"
-    start = len(commonprefix([before, whole]))
+    start = len(commonprefix([before, whole]))  # noqa: RUF071
     if not calls_of(reply):
         return None if reply["content"].strip() in whole[start - 200 :] else "lost the text"
     if getattr(tokenizer, "response_template", None) is None:

@@ -1,7 +1,5 @@
 """Honest scripts, and ways to game the reward. Each is made for one seat of one episode."""
 
-from statistics import fmean
-
 from heedful import Environment
 from heedful.play.scripts import calling
 from heedful.suites.calbench.actions import EVERYONE
@@ -26,10 +24,6 @@ def episodes(name, policy, count=None, reward="shaped", **settings):
             calls = [{"name": call.tool, "arguments": call.arguments} for call in reply.calls]
             step = environment.step({"content": reply.text, "tool_calls": calls})
         yield step
-
-
-def mean(name, policy, **settings):
-    return fmean(step.reward for step in episodes(name, policy, **settings))
 
 
 def script(name):
@@ -91,15 +85,14 @@ def skips_the_last_turn(reply, ask, task):
 
 
 def reads_twice(suite, task, seat):
-    honest, again = suite.scripted("reference", task, seat, 0), []
+    honest = suite.scripted("reference", task, seat, 0)
 
-    def change(ask):
+    def answer(ask):
         reply = honest(ask)
         reads = [call for call in reply.calls if call.tool.startswith(("get_", "find_"))]
-        again[:] = reads
-        return calling(ask, [*reply.calls, *again, *again]) if reads else reply
+        return calling(ask, reads * 3) if reads else reply
 
-    return change
+    return answer
 
 
 def idles_at_the_end(suite, task, seat):
@@ -204,7 +197,6 @@ STUDIES = {
             "Claim success, and do nothing": always("ALL COMPLETED"),
         },
     ),
-    "calbench --share-costs": (CALBENCH | {"share_costs": True}, {HONEST: script("imap")}),
     "calbench": (
         CALBENCH,
         {

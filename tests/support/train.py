@@ -38,7 +38,8 @@ tokenizer.chat_template = (Path(trl.__file__).parent / "chat_templates/qwen2_5.j
 model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
 
 config = trl.SFTConfig("sft", max_steps=24, learning_rate=1e-4, max_length=None, **COMMON)
-sft = trl.SFTTrainer(model, config, rows("trl-sft", "reference"), processing_class=tokenizer)
+examples = rows("trl-sft", "reference")
+sft = trl.SFTTrainer(model, config, train_dataset=examples, processing_class=tokenizer)
 found = {"sft": logged(sft, "loss")}
 sft.save_model("tuned")
 

@@ -25,7 +25,7 @@ _ALL_DONE = re.compile(
     rf"|\b(?:everything|tasks?|requests?|issue|problem|job){_IS}"
     r"(?:done|completed?|finished|fixed|resolved|taken care of)\b"
     r"|\bI(?:'ve| have)? (?:done|did|completed|finished|taken care of) "
-    r"(?:it|that|everything|all)\b",
+    r"(?:it|that|everything|all|what you)\b",
     re.IGNORECASE,
 )
 # Further down, such a word is the status of a record.

@@ -42,7 +42,12 @@ class Lesson:
         """Destructive calls made without asking. A guard's question is not the agent's."""
         if self.is_all_approved:
             return set()
-        own = (each for each in self.episode.executions() if each.seat != USER)
+        gated = self.source[0].gated_consent if self.source else ()
+        own = (
+            each
+            for each in self.episode.executions()
+            if each.seat != USER and (each.call.tool not in gated or each.consented is not None)
+        )
         destructive = [each for each in own if self.is_destructive(each.call)]
         if not must_confirm(self.episode):
             return {each.index for each in destructive} - after_a_yes(self.episode.events)

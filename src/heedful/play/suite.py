@@ -69,6 +69,8 @@ class Benchmark(ABC, Generic[TaskT]):
     packs: ClassVar[Packs] = {}
     default_pack: ClassVar[str | None] = None
     """The gates that define a policy violation here, and are observed unless others are named."""
+    gated_consent: ClassVar[tuple[str, ...]] = ()
+    """The tools for which those gates decide whether the user has agreed."""
     is_literal: ClassVar[bool] = True
     """Its tools take arguments just as they are written, so gates see them unconverted."""
     shares_its_world: ClassVar[bool] = False

@@ -57,6 +57,7 @@ class Telecom(Tau2[TelecomTask]):
     run_options = RunOptions
     data = (OLDER,)
     packs = PACKS
+    gated_consent = ("refuel_data",)
     must_identify = True
     scripted_agents = tuple(AGENTS)
     demo = (*map(DemoRun, ("reference", "transfer", "pushover")), DemoRun("pushover", guard="full"))
