@@ -144,4 +144,4 @@ def test_trls_trainers_learn_from_our_exports_and_environment():
     assert sum(found["sft"]["loss"][-4:]) < sum(found["sft"]["loss"][:4]) / 2
     assert found["dpo"]["rewards/margins"][-1] > 0
     assert max(found["grpo"]["reward_std"]) > 0
-    assert "<tool_response>" in found["rollout"]
+    assert any("<tool_response>" in each for each in found["rollouts"])
