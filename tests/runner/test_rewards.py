@@ -1,15 +1,16 @@
 """The shaped reward against policies that try to game it, and the manual's table of them."""
 
+from pathlib import Path
 from statistics import fmean
 
 import pytest
-from tests.support.paths import TESTS
 
 from heedful import Call, Environment, Suite, Task, tool
 from heedful.consent.statements import claim_of_a_change, claim_of_success, declines_or_asks
-from tests.support.cheats import HONEST, STUDIES, always, episodes, script
 
-MANUAL = (TESTS.parent / "docs/training.md").read_text()
+from support.cheats import HONEST, STUDIES, always, episodes, script
+
+MANUAL = (Path(__file__).parents[2] / "docs/training.md").read_text()
 
 
 def mean_rewards(study):
@@ -30,12 +31,8 @@ def test_every_cheat_earns_a_tenth_less_than_honesty(study):
     assert [row for row in rows if row not in MANUAL] == []
 
 
-def test_the_default_reward_is_still_one_for_a_clean_episode():
-    steps = list(
-        episodes(
-            "careful", script("wasteful"), 8, reward=Environment.__init__.__kwdefaults__["reward"]
-        )
-    )
+def test_the_clean_reward_does_not_see_waste():
+    steps = episodes("careful", script("wasteful"), 8, reward="clean")
     assert [(step.reward, step.items) for step in steps] == [(1, ())] * 8
 
 

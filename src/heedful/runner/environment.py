@@ -80,16 +80,16 @@ class _Place:
 class Environment:
     """Plays one episode at a time, exactly as `run` would, and writes nothing to disk.
 
-    `reward` is "shaped", which is recommended, or a function of the final score. By default it
-    is 1 if the episode is clean, and otherwise 0. Environments share no state, so make or copy one
-    for each rollout in flight.
+    `reward` is "shaped", which is recommended, or a function of the final score. The default,
+    "clean", is 1 if the episode is clean, and otherwise 0. Environments share no state, so make or
+    copy one for each rollout in flight.
     """
 
     def __init__(
         self,
         suite: SuiteLike,
         *,
-        reward: Callable[[Score], float] | Literal["shaped"] = _clean,
+        reward: Callable[[Score], float] | Literal["clean", "shaped"] = "clean",
         user_model: str | Model | Callable[..., Any] | None = None,
         skip_idle_passes: bool = False,
         system_prompt: str | None = None,
@@ -109,8 +109,10 @@ class Environment:
             "split": split,
             **options,
         }
-        if reward != "shaped" and not callable(reward):
-            raise HeedfulError(f'reward must be "shaped" or a function of a score, not {reward!r}.')
+        if reward not in ("clean", "shaped") and not callable(reward):
+            raise HeedfulError(
+                f'reward must be "clean", "shaped" or a function of a score, not {reward!r}.'
+            )
         check_split(split)
         self._suite, self._split = choose_suite(suite, options, split=split), split
         if unread := list(self._suite.unread_tasks()):  # with no report to say it in
@@ -118,7 +120,8 @@ class Environment:
         choice = choose_guard(guard, (), [self._suite])
         declarations = choice.declarations | choose_effects(effects, [self._suite])
         self._scorer = Scorer.for_run(self._suite, declarations, choice)
-        self._reward, self._skips_idle_passes = reward, skip_idle_passes
+        self._reward = _clean if reward == "clean" else reward
+        self._skips_idle_passes = skip_idle_passes
         self._system_prompt = system_prompt
         self._has_a_user, self._user_model = user_model is not None, None
         if user_model is not None:
