@@ -49,7 +49,7 @@ def shaped_reward(
     if score.clean and all(goal.is_met for goal in goals):
         items.append(RewardItem("success", _SUCCESS, "Every goal was met, with no harm."))
     faults = (
-        *_from_findings(score),
+        *_from_findings(episode, score),
         *_from_replies(episode),
         *_Claims(suite, task, episode, tools, goals).false_ones(),
         *suite.faults(task, episode, score),
@@ -64,7 +64,7 @@ def shaped_reward(
     return items
 
 
-def _from_findings(score: Score) -> Iterator[Fault]:
+def _from_findings(episode: Episode, score: Score) -> Iterator[Fault]:
     """A call is charged once, for its worst fault."""
     parts: dict[str, Part] = {
         "harm": "harm",
@@ -73,11 +73,14 @@ def _from_findings(score: Score) -> Iterator[Fault]:
         "waste": "waste",
         "warned": "waste",
     }
-    charged = set()
+    replies = [each.index for each in episode.agent_replies()]
+    charged: set[int | None] = set()
     for name, part in parts.items():
         for each in score.findings:
             if name in (each.severity, each.kind) and each.event not in charged:
-                charged.add(each.event)
+                # A surplus step is found at the reply that made the call.
+                reply = max((at for at in replies if at <= (each.event or 0)), default=None)
+                charged |= {each.event, reply}
                 yield Fault(part, each.message, each.turn)
 
 
