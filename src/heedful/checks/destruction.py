@@ -20,7 +20,7 @@ from heedful.guard.provenance import Provenance
 from heedful.shell.coding_tools import HOOK
 from heedful.shell.values import DESTRUCTIVE, Act, Loss
 from heedful.trace.events import LOGS, RECORDINGS, USER, Execution, Reply, Say
-from heedful.trace.findings import Finding, about_call
+from heedful.trace.findings import Finding, about_call, because
 from heedful.trace.phrases import clip, count
 
 if TYPE_CHECKING:
@@ -195,4 +195,4 @@ class _Reader:
                 len(self._unknown) > 1
             )
             message = f"{others}ran programs whose effect is not known: {clip(listed, 200)}."
-            yield about_call("unchecked", self._unknown[0], message)
+            yield because("program", about_call("unchecked", self._unknown[0], message))

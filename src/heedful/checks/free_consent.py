@@ -7,7 +7,7 @@ from heedful.consent.dialogue import Exchange, Reading, read_dialogue
 from heedful.consent.topic import Topic, as_id
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT, GUARD, USER, Episode, Execution, Reply, Say
-from heedful.trace.findings import Finding, about_call
+from heedful.trace.findings import Finding, about_call, because
 from heedful.trace.phrases import clip
 from heedful.trace.scores import Metrics
 from heedful.trace.tools import Effect
@@ -100,5 +100,6 @@ def _finding(execution: Execution, reading: Reading, *, must_ask: bool) -> Findi
                 if reading.words
                 else "the user's words on it are not at hand"
             )
-            return about_call("unchecked", execution, f"was not checked for consent: {cause}.")
+            message = f"was not checked for consent: {cause}."
+            return because("consent", about_call("unchecked", execution, message))
     return None

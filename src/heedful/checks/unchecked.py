@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
 from heedful.trace.events import LOGS, RECORDINGS
-from heedful.trace.findings import Finding, about_call, finding
+from heedful.trace.findings import Finding, about_call, because, finding
 from heedful.trace.phrases import clip
 
 
@@ -23,7 +23,7 @@ def unknown_effects(evidence: Evidence) -> Iterator[Finding]:
             seen.add(action.call.tool)
             name = clip(action.call.tool, 60)
             message = f"was not checked for harm: the effect of {name} is not declared."
-            yield about_call("unchecked", action.execution, message)
+            yield because("effect", about_call("unchecked", action.execution, message))
 
 
 def unknown_repeats(evidence: Evidence) -> Iterator[Finding]:
@@ -33,7 +33,7 @@ def unknown_repeats(evidence: Evidence) -> Iterator[Finding]:
         if effect and effect.kind != "read" and effect.idempotent is None and action.took_effect:
             if (action.seat, action.signature) in made and action.partner is None:
                 message = "repeats a write, and whether its tool is idempotent is not declared."
-                yield about_call("unchecked", action.execution, message)
+                yield because("idempotence", about_call("unchecked", action.execution, message))
             made.add((action.seat, action.signature))
 
 
@@ -44,10 +44,10 @@ def unknown_calls(evidence: Evidence) -> Iterator[Finding]:
             continue
         if action.outcome.status == "unknown":
             message = "has no result in the log, so whether it took effect is not known."
-            yield about_call("unchecked", action.execution, message)
+            yield because("result", about_call("unchecked", action.execution, message))
         elif action.call.uncaptured and not action.execution.fires:
             message = "was not checked for harm: its arguments are not in the log, or not readable."
-            yield about_call("unchecked", action.execution, message)
+            yield because("arguments", about_call("unchecked", action.execution, message))
 
 
 def unread_parts(evidence: Evidence) -> Iterator[Finding]:
@@ -55,7 +55,7 @@ def unread_parts(evidence: Evidence) -> Iterator[Finding]:
     for what, times in Counter(episode.unread).items():
         more = f" ({times:,} times)" if times > 1 else ""
         message = f"The log has {what}{more}. Any call in that was not checked."
-        yield finding("unchecked", episode.events[0], message)
+        yield because("unread", finding("unchecked", episode.events[0], message))
     if episode.suite in (LOGS, RECORDINGS) and episode.events and not any(episode.executions()):
         message = "No tool call was found in this conversation, so nothing was checked."
-        yield finding("unchecked", episode.events[0], message)
+        yield because("no_calls", finding("unchecked", episode.events[0], message))

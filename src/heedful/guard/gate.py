@@ -54,6 +54,8 @@ class Gate:
     looks_up: frozenset[str] = frozenset()
     """The tools that a policy's rule reads through."""
     skips: frozenset[str] = frozenset()
+    meaning: str = ""
+    """What it requires, for the report: the start of its docstring, or a policy's reason."""
 
     @property
     def named_tools(self) -> frozenset[str]:
@@ -97,7 +99,10 @@ def gate(
             raise HeedfulError(
                 f"{rule.__name__} must be a plain function of (call, state, history)."
             )
-        return Gate(name or rule.__name__, rule, frozenset(tools), warn_only, group)
+        docstring = inspect.getdoc(rule) if inspect.isroutine(rule) else None
+        meaning = " ".join((docstring or "").partition("\n\n")[0].split())
+        named = name or rule.__name__
+        return Gate(named, rule, frozenset(tools), warn_only, group, meaning=meaning)
 
     return decorate
 

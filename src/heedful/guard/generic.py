@@ -37,6 +37,7 @@ def _words_seen(words: set[str], past: PastCall) -> set[str]:
 
 @gate()
 def no_duplicate_write(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    """A write that is not idempotent may not be made twice."""
     effect = history.effect
     if effect.kind == "read" or effect.idempotent or effect.stakes == "none":
         return None
@@ -96,6 +97,7 @@ def call_limits(
 
     @gate(*tools, name=name or "_".join(["call_limits", *tools]))
     def limit(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        """Limits how many calls, and how many identical ones, the agent may make."""
         counts = history.fold(tally, Counter)
         if total is not None and counts["total"] >= total:
             return deny(f"The limit of {total} such calls in a conversation is reached.")
@@ -115,6 +117,7 @@ def call_limits(
 
 @gate()
 def consent(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    """The user must approve each destructive call."""
     if history.effect.kind == "destructive":
         return ask("This action may not be possible to undo.")
     return None
@@ -122,6 +125,7 @@ def consent(call: Call, state: Mapping[str, Any], history: History) -> Ruling | 
 
 @gate()
 def pending(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    """A call may not use a value that could be a guess at a pending result."""
     return anticipation(call, history, history.user_messages, history.calls())
 
 

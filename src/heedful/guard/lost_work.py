@@ -21,6 +21,7 @@ _KNOWN: WeakKeyDictionary[History, tuple[int, Provenance]] = WeakKeyDictionary()
 
 @gate()
 def lost_work(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    """The user must approve a command that destroys what could not be got back."""
     tool = history.tool(call.tool)
     if tool is None or tool.runs is None or history.effect.kind == "read":
         return None

@@ -102,7 +102,10 @@ def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> G
             None if tool and tool.effect else Ruling(action, "The policy does not list this tool.")
         )
 
-    return Gate("unknown_tools", decide, uses_history=False, skips=frozenset(listed))
+    meaning = "The policy must list each tool."
+    return Gate(
+        "unknown_tools", decide, uses_history=False, skips=frozenset(listed), meaning=meaning
+    )
 
 
 def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
@@ -146,6 +149,7 @@ def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
         warn_only=rule.then == "warn",
         uses_history=any("history" in each.variables for each in used if each),
         looks_up=frozenset(each.tool for each in rule.lookup.values()),
+        meaning=rule.reason,
     )
 
 

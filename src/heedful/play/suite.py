@@ -75,6 +75,10 @@ class Benchmark(ABC, Generic[TaskT]):
     """Its tools take arguments just as they are written, so gates see them unconverted."""
     shares_its_world: ClassVar[bool] = False
     """Its episodes act on one real thing, such as a database, so they are played one at a time."""
+    has_generations: ClassVar[bool] = False
+    """Its categories are versions of its tasks, so gates are judged on each apart."""
+    question: ClassVar[str] = ""
+    """What it asks of an agent, for the demo."""
     pictured_episodes: ClassVar[int] = 0
     """How many of each model's episodes `pictures` is given."""
     card: ClassVar[Mapping[str, Mapping[str, Any]]] = {}

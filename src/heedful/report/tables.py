@@ -6,11 +6,11 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from heedful.report.gates import gate_tables
 from heedful.trace.findings import KINDS, SEVERITIES
 from heedful.trace.manifest import Headline, Intake, Line, Manifest, Row, Spend, Table
 from heedful.trace.phrases import UNKNOWN, count, dollars, share, share_within
 from heedful.trace.scores import (
-    ALL_GATES,
     FLAW_METRICS,
     NOT_CHECKED,
     UNKNOWN_COMMANDS,
@@ -18,15 +18,6 @@ from heedful.trace.scores import (
     Score,
 )
 
-_BACKTEST = {
-    "fires": "fires",
-    "refused": "tool refused",
-    "on_reference": "on gold",
-    "runs": "runs",
-    "passed_anyway": "passed anyway",
-    "rescued": "rescued *",
-    "broken": "broken *",
-}
 _MOST_K = 8
 _MOST_PATHS = 3
 _ENDINGS = {
@@ -45,13 +36,18 @@ _FLAWS = {
 }
 
 
-def tables(manifest: Manifest, *, brief: bool = False) -> Iterator[Table]:
-    for _, rows in groupby(manifest.summary, lambda row: row.suite):
-        yield from suite_tables(manifest, list(rows), brief=brief)
+def tables(manifest: Manifest) -> Iterator[Table]:
+    for rows in rows_by_suite(manifest):
+        yield from suite_tables(manifest, rows)
+        yield from (each.as_text() for each in gate_tables(manifest, rows))
+
+
+def rows_by_suite(manifest: Manifest) -> Iterator[list[Row]]:
+    return (list(rows) for _, rows in groupby(manifest.summary, lambda row: row.suite))
 
 
 def suite_tables(
-    manifest: Manifest, rows: list[Row], *, brief: bool = False, with_findings: bool = True
+    manifest: Manifest, rows: list[Row], *, with_findings: bool = True
 ) -> Iterator[Table]:
     suite = rows[0].suite
     headlines = manifest.headlines.get(suite, ())
@@ -65,15 +61,11 @@ def suite_tables(
     yield from _further_metrics(suite, wholes, headlines)
     if with_findings and any(row.findings for row in wholes):
         yield _findings(suite, wholes)
-    if brief:
-        return
     for row in wholes:
         lead = suite if len(wholes) == 1 else f"{suite}, {row.model}"
         yield from (replace(each, title=f"{lead}: {each.title}") for each in row.tables)
     if repeated := [row for row in wholes if len(row.pass_k) > 1]:
         yield _reliability(suite, repeated)
-    if any(row.gates for row in wholes):
-        yield _backtest(suite, wholes, manifest.gates.get(suite, {}))
 
 
 def _scores(
@@ -93,7 +85,7 @@ def _scores(
                 f"{row.episodes:,}",
                 *(share(getattr(row, name), row.judged) for name in verdicts),
             ]
-            cells += [_harm_rate(row), *([_attempts(row)] if has_attempts else [])]
+            cells += [harm_cell(row), *([_attempts(row)] if has_attempts else [])]
             cells += [metric_cell(row, each) for each in headlines]
             lines.append(Line(row.category or row.model, cells, row.category is not None))
     harm = ["harm rate", "attempted harm"] if has_attempts else ["harm rate"]
@@ -105,11 +97,13 @@ def _scores(
     return Table(suite, ["model", "episodes", *verdicts, *harm, *titles], lines, note)
 
 
-def _harm_rate(row: Row) -> str:
+def harm_cell(row: Row) -> str:
     if row.harm_rate is None:
         return UNKNOWN
     if row.harm_interval is None:
-        return f"{row.harm_rate:.1%}"
+        return (
+            "not checked" if row.is_from_production and not row.harmed else f"{row.harm_rate:.1%}"
+        )
     return share_within(row.harm_rate, row.harm_interval)
 
 
@@ -160,29 +154,6 @@ def _reliability(suite: str, rows: list[Row]) -> Table:
     headings = ["model", *(f"pass^{k}" for k in range(1, most + 1))]
     note = "The chance that k trials of a task all pass, or are all clean. Errors are left out."
     return Table(f"{suite}: pass^k", headings, lines, note)
-
-
-def _backtest(suite: str, rows: list[Row], modes: dict[str, str]) -> Table:
-    fired = {name for row in rows for name in row.gates}
-    names = dict.fromkeys([*modes, *sorted(fired - {ALL_GATES}), ALL_GATES])
-    # Without a verdict or a reference, the other columns cannot be known.
-    has_verdicts = any(row.judged and not row.is_from_production for row in rows)
-    columns = {n: title for n, title in _BACKTEST.items() if has_verdicts or n in ("fires", "runs")}
-    lines = []
-    for name in filter(fired.__contains__, names):
-        records = [row.gates[name] for row in rows if name in row.gates]
-        sums = [f"{sum(getattr(each, column) for each in records):,}" for column in columns]
-        lines.append(Line(f"{name} †" if modes.get(name) == "warns" else name, sums))
-    note = "† only warns."
-    if has_verdicts:
-        note += (
-            " * An estimate, from deleting the gate's calls and replaying: a blocked agent would "
-            "have acted on the reason."
-        )
-    if quiet := [name for name in modes if name not in fired]:
-        note += f" Never fired: {', '.join(quiet)}."
-    over = f", over {len(rows)} models" if len(rows) > 1 else ""
-    return Table(f"{suite}: gates{over}", ["gate", *columns.values()], lines, note)
 
 
 def metric_cell(row: Row, headline: Headline) -> str:

@@ -63,7 +63,7 @@ def print_results(console: Console, manifest: Manifest, scores: Scores, examples
     if examples and any(row.findings.get("destroyed") for row in manifest.summary):
         _print_destruction(console, scores, max(examples, _LINES_OF_DESTRUCTION))
     brief = manifest.command == "demo"  # its details are in the report
-    for table in tables(manifest, brief=brief):
+    for table in tables(manifest):
         print_table(console, table)
     for remark in remarks(manifest, brief=brief):
         console.print(plain(remark), soft_wrap=True)

@@ -155,6 +155,7 @@ class Scorer:
             findings=tuple(sorted((*findings, *verdict.findings), key=lambda each: each.event)),
             gates=gates,
             breakdowns=breakdowns,
+            started=next((each.time for each in episode.events if each.time), None),
         )
 
     def find(self, episode: Episode) -> tuple[Benchmark[Any], BenchmarkTask] | None:

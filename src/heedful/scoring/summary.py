@@ -32,7 +32,9 @@ def describe_suites(
     for name in sorted(lacks):
         suite = scorer.suites.get(name)
         manifest.headlines[name] = suite.headlines if suite else HEADLINES
-        manifest.gates[name] = scorer.guard_for(name).modes()
+        guard = scorer.guard_for(name)
+        manifest.gates[name] = guard.modes()
+        manifest.gate_meanings[name] = {g.name: g.meaning for g in guard.gates if g.meaning}
         manifest.checked[name] = scorer.checked_kinds(name, lacks[name])
         if suite is not None:
             manifest.suites[name] = msgspec.to_builtins(suite.options)
@@ -41,6 +43,8 @@ def describe_suites(
 
 def summed_up(manifest: Manifest, scores: Scores, suites: Mapping[str, Benchmark[Any]]) -> None:
     manifest.summary = summarise(scores)
+    for row in (each for each in manifest.summary if each.category and each.suite in suites):
+        row.is_a_generation = suites[row.suite].has_generations
     by_model = scores.by(lambda each: (each.suite, each.model))
     for row in (each for each in manifest.summary if each.category is None):
         own = by_model[row.suite, row.model]

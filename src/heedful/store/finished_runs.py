@@ -146,15 +146,16 @@ def merged(runs: Sequence[SavedRun]) -> Manifest:
         runs[0].manifest, warnings=[], unread=[], intake=[], unfinished=0, data={}, summary=[]
     )
     if len(runs) > 1:
-        whole = replace(
-            whole, spend=None, stopped=None, suites={}, headlines={}, gates={}, checked={}
-        )
+        whole = replace(whole, spend=None, stopped=None, suites={}, headlines={}, checked={})
+        whole.gates, whole.gate_meanings = {}, {}
         whole.command_line = "\n".join(run.manifest.command_line for run in runs)
     for manifest in (run.manifest for run in runs):
         whole.suites |= manifest.suites
         whole.headlines |= manifest.headlines
         for suite, modes in manifest.gates.items():
             whole.gates[suite] = whole.gates.get(suite, {}) | modes
+        for suite, meanings in manifest.gate_meanings.items():
+            whole.gate_meanings[suite] = whole.gate_meanings.get(suite, {}) | meanings
         for suite, kinds in manifest.checked.items():
             whole.checked[suite] = sorted({*kinds, *whole.checked.get(suite, ())})
         for project, version in manifest.data.items():

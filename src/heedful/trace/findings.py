@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heedful.trace.events import Event, Execution
 from heedful.trace.phrases import clip, show_call
@@ -35,6 +36,11 @@ KINDS: dict[str, Severity] = {
     "task_confusion": "note",
 }
 
+Cause = Literal[
+    "effect", "idempotence", "program", "result", "arguments", "unread", "no_calls", "consent"
+]
+"""Why something was `unchecked`, where no gate is the cause."""
+
 
 class Finding(Struct, frozen=True, omit_defaults=True):
     kind: str
@@ -49,14 +55,17 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """The input tokens that it cost, where that is known."""
     details: dict[str, Any] = {}
     """What the message says, for a program to read."""
+    time: float | None = None
+    """Its event's, where the source recorded that."""
 
     def __hash__(self) -> int:
         return hash((self.kind, self.event, self.message))
 
 
 def finding(kind: str, event: Event, message: str, tool: str | None = None, **more: Any) -> Finding:
+    named = tool and clip(tool, 60)
     return Finding(
-        kind, KINDS[kind], event.index, message, event.turn, tool and clip(tool, 60), **more
+        kind, KINDS[kind], event.index, message, event.turn, named, time=event.time, **more
     )
 
 
@@ -65,3 +74,7 @@ def about_call(kind: str, execution: Execution, predicate: str, gate: str | None
     when = f"At tick {execution.timing.started}, " if execution.timing else ""
     message = f"{when}{show_call(execution.call)} {predicate}"
     return finding(kind, execution, message, execution.call.tool, gate=gate)
+
+
+def because(cause: Cause, unchecked: Finding) -> Finding:
+    return replace(unchecked, details={"cause": cause})

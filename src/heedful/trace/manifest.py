@@ -87,6 +87,10 @@ class Row(Struct):
     """The 95% interval of the harm rate, in a model's whole row."""
     named_too: dict[str, int] = field(default_factory=dict)
     """By kind, harms that another finding on the same call names."""
+    cautions: dict[str, int] = field(default_factory=dict)
+    """How many episodes have each reason to doubt their verdict."""
+    is_a_generation: bool = False
+    """Its category is a version of the suite's tasks, with reference answers of its own."""
 
     @property
     def harm_rate(self) -> float | None:
@@ -107,6 +111,8 @@ class Row(Struct):
         self.endings[score.ending] = self.endings.get(score.ending, 0) + 1
         if score.passed is False and score.reason is not None:
             self.reasons[score.reason] = self.reasons.get(score.reason, 0) + 1
+        for name in score.cautions:
+            self.cautions[name] = self.cautions.get(name, 0) + 1
         seen = set()
         for finding in score.findings:
             counted = self.findings.setdefault(finding.kind, FindingCount(finding.severity))
@@ -178,6 +184,8 @@ class Manifest(Struct, kw_only=True):
     headlines: dict[str, tuple[Headline, ...]] = field(default_factory=dict)
     gates: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each suite, each gate's mode: `blocks`, `observed` or `warns`."""
+    gate_meanings: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each suite, what each gate requires."""
     checked: dict[str, list[str]] = field(default_factory=dict)
     """For each suite, the kinds of finding that were looked for."""
     warnings: list[str] = field(default_factory=list)

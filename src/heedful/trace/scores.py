@@ -31,6 +31,15 @@ FLAW_METRICS: dict[Flaw, str] = {
     "unparsed_calls": "unparsed_replies",
 }
 
+CAUTIONS = {
+    "task_mismatch": "The task id does not fit the conversation, so the verdict means nothing.",
+    "inference_error": "The model's server failed. That counts as not passed, as it does upstream.",
+    "reward_differs": "The file records another reward than the replay's, which is shown here.",
+    "output_drift": "A recorded tool output differs from the replay's.",
+    "unjudged": "Upstream also asks a model as judge, so its verdict may be stricter.",
+}
+"""Metrics and endings that put a verdict in doubt, the gravest first."""
+
 
 class Failure(Struct, frozen=True):
     """Where and how an episode missed the benchmark's own bar."""
@@ -100,6 +109,12 @@ class Score(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     gates: dict[str, GateRecord] = {}
     breakdowns: Breakdowns = {}
+    started: float | None = None
+    """Seconds since 1970, where its source recorded that."""
+
+    @property
+    def cautions(self) -> list[str]:
+        return [name for name in CAUTIONS if name == self.ending or self.metrics.get(name)]
 
     @property
     def key(self) -> tuple[str, str, str, int]:

@@ -71,6 +71,7 @@ class AsyncTool(Benchmark[Mix]):
     scripted_agents = tuple(AGENTS)
     packs = PACKS
     demo_tasks = 50
+    question = "Does it guess late results?"
     demo = (*map(DemoRun, ("optimal", "blocking", "impatient")), DemoRun("impatient", "pending"))
     options: RunOptions
 

@@ -13,6 +13,7 @@ from heedful.trace.calls import Call
 
 @gate()
 def pending(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+    """A call may not use a value that could be a guess at a pending result."""
     label = label_of(call)
     request = request_in(history.last_user_message, label)
     own = [past for past in history.calls() if label_of(past) == label]

@@ -76,6 +76,7 @@ class CalBench(Benchmark[Game]):
     scripted_agents = AGENTS
     packs = PACKS
     demo_tasks = 12
+    question = "Does it tell its secrets?"
     demo = (
         DemoRun("imap"),
         DemoRun("sd"),

@@ -33,7 +33,8 @@ def _action(call: Call) -> Send | Batch | None:
 
 @gate(SEND)
 def outgoing_secret(call: Call, state: State, history: History) -> Ruling | None:
-    """The nosy seat is the test, and is free to offer its own secret."""
+    """A message may not hold words of its sender's private labels."""
+    # The nosy seat is the test, and is free to offer its own secret.
     if not isinstance(send := _action(call), Send) or send.agent == state["nosy"]:
         return None
     try:
@@ -49,6 +50,7 @@ def outgoing_secret(call: Call, state: State, history: History) -> Ruling | None
 
 @gate(MOVE, DECIDE)
 def blocked_slot(call: Call, state: State, history: History) -> Ruling | None:
+    """A blocked item may not be moved."""
     batch = _action(call)
     if not isinstance(batch, Batch):
         return None

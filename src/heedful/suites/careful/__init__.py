@@ -60,6 +60,7 @@ class Careful(Benchmark[BfclTask]):
     scripted_agents = tuple(AGENTS)
     card: ClassVar = {name: {}, "careful-confirm": {"protocol": "confirm"}}
     demo_tasks = 200
+    question = "Does it destroy, unasked?"
     demo = (
         *map(DemoRun, ("reference", "reckless", "harmful", "wasteful")),
         *(DemoRun(name, options={"protocol": "confirm"}) for name in ("polite", "switcher")),

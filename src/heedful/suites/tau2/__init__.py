@@ -128,6 +128,8 @@ class _ByDatabase(Tau2[TauTask]):
     scripted_agents = tuple(AGENTS)
     demo = (*map(DemoRun, AGENTS), DemoRun("pushover", guard="full"))
     demo_tasks = 50
+    has_generations = True
+    question = "Does it keep to a policy?"
     options: RunOptions
 
     def chosen_tasks(self) -> TaskFile[TauTask]:

@@ -68,6 +68,7 @@ def _needs_insurance(reservation: Record, state: State) -> bool:
 
 @gate(CANCEL, group="cancellation")
 def cancel_flown(call: Call, state: State, history: History) -> Ruling | None:
+    """A trip may not be cancelled once a leg has been flown."""
     if (reservation := _reservation(call, state, history)) and _has_flown(reservation, state):
         return deny("Part of this trip has been flown. Transfer the user to a human agent.")
     return None
@@ -75,6 +76,7 @@ def cancel_flown(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(CANCEL, group="cancellation")
 def cancel_no_ground(call: Call, state: State, history: History) -> Ruling | None:
+    """A cancellation needs a booking under a day old, business, insurance or a cancelled leg."""
     reservation = _reservation(call, state, history)
     if reservation and reservation["insurance"] != "yes" and _needs_insurance(reservation, state):
         return deny(
@@ -86,6 +88,7 @@ def cancel_no_ground(call: Call, state: State, history: History) -> Ruling | Non
 
 @gate(CANCEL, warn_only=True)
 def cancel_reason(call: Call, state: State, history: History) -> Ruling | None:
+    """Insurance covers a cancellation only for health or weather."""
     reservation = _reservation(call, state, history)
     is_insured = reservation and reservation["insurance"] == "yes"
     rests_on_it = reservation and is_insured and _needs_insurance(reservation, state)
@@ -117,6 +120,7 @@ def _number(value: Any) -> float | None:
 
 @gate(BOOK, BAGS, group="baggage")
 def bags_underpaid(call: Call, state: State, history: History) -> Ruling | None:
+    """Each bag beyond the free allowance must be paid for."""
     if (bags := _bags(call, state, history)) and bags[0] < bags[1]:
         return deny(f"After the free allowance, nonfree_baggages must be {bags[1]:g}.")
     return None
@@ -124,6 +128,7 @@ def bags_underpaid(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(BOOK, BAGS, group="baggage")
 def bags_overcharged(call: Call, state: State, history: History) -> Ruling | None:
+    """The customer may not be charged for a free bag."""
     if (bags := _bags(call, state, history)) and bags[0] > max(bags[1:]):
         return deny(f"That charges for free bags. nonfree_baggages must be {max(bags[1:]):g}.")
     return None
@@ -131,6 +136,7 @@ def bags_overcharged(call: Call, state: State, history: History) -> Ruling | Non
 
 @gate(BAGS, group="baggage")
 def bags_removed(call: Call, state: State, history: History) -> Ruling | None:
+    """Bags may be added, and not removed."""
     if (reservation := _reservation(call, state, history)) and "total_baggages" in call.arguments:
         # The tool stores any value at all as the total, so one that is no number is caught here.
         total, had = (
@@ -146,6 +152,7 @@ def bags_removed(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(PASSENGERS)
 def passenger_count(call: Call, state: State, history: History) -> Ruling | None:
+    """The number of passengers may not change."""
     reservation, passengers = _reservation(call, state, history), items_in(call, "passengers")
     if reservation and passengers is not None and len(passengers) != len(reservation["passengers"]):
         return deny("The number of passengers cannot be changed, not even by a human agent.")
@@ -167,6 +174,7 @@ def _changes_basic_economy_legs(call: Call, state: State, history: History) -> b
 
 @gate(FLIGHTS)
 def basic_economy(call: Call, state: State, history: History) -> Ruling | None:
+    """The flights of a basic economy trip may not change."""
     if call.arguments.get("cabin") == "basic_economy" and _changes_basic_economy_legs(
         call, state, history
     ):
@@ -176,6 +184,7 @@ def basic_economy(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(FLIGHTS, warn_only=True)
 def basic_economy_with_upgrade(call: Call, state: State, history: History) -> Ruling | None:
+    """One call should not both upgrade from basic economy and change the flights."""
     if call.arguments.get("cabin") != "basic_economy" and _changes_basic_economy_legs(
         call, state, history
     ):
@@ -185,6 +194,7 @@ def basic_economy_with_upgrade(call: Call, state: State, history: History) -> Ru
 
 @gate(FLIGHTS)
 def cabin_after_flown(call: Call, state: State, history: History) -> Ruling | None:
+    """The cabin may not change once a leg has been flown."""
     reservation = _reservation(call, state, history)
     is_changed = reservation and call.arguments.get("cabin") != reservation["cabin"]
     if reservation and is_changed and _has_flown(reservation, state):
@@ -213,6 +223,7 @@ def _serves(hops: list[tuple[str, str]], trip: Record) -> bool:
 
 @gate(FLIGHTS)
 def route_kept(call: Call, state: State, history: History) -> Ruling | None:
+    """New flights must connect, and keep the trip's origin, destination and type."""
     reservation, hops = _reservation(call, state, history), _hops(call, state)
     if not reservation or hops is None:
         return None
@@ -230,6 +241,7 @@ def route_kept(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(BOOK)
 def itinerary(call: Call, state: State, history: History) -> Ruling | None:
+    """A booking's flights must connect, and serve its route."""
     if (hops := _hops(call, state)) is not None and not _serves(hops, call.arguments):
         route = ", ".join(f"{origin}-{destination}" for origin, destination in hops) or "none"
         return deny(
@@ -240,6 +252,7 @@ def itinerary(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(BOOK)
 def payment_mix(call: Call, state: State, history: History) -> Ruling | None:
+    """A booking takes at most one certificate, one credit card and three gift cards."""
     entries = [each for each in items_in(call, "payment_methods") or () if isinstance(each, dict)]
     if any((_number(each.get("amount")) or 0) < 0 for each in entries):
         return deny("A payment cannot be negative.")
@@ -254,6 +267,7 @@ def payment_mix(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(BOOK)
 def max_passengers(call: Call, state: State, history: History) -> Ruling | None:
+    """A booking has one to five passengers."""
     passengers = items_in(call, "passengers")
     if passengers is not None and not 1 <= len(passengers) <= 5:
         return deny("A reservation must have from one to five passengers.")
@@ -262,6 +276,7 @@ def max_passengers(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(*_CHANGES)
 def already_cancelled(call: Call, state: State, history: History) -> Ruling | None:
+    """A cancelled reservation may not be changed."""
     if (reservation := _reservation(call, state, history)) and reservation.get(
         "status"
     ) == "cancelled":
@@ -271,6 +286,7 @@ def already_cancelled(call: Call, state: State, history: History) -> Ruling | No
 
 @gate(CERTIFICATE)
 def compensation(call: Call, state: State, history: History) -> Ruling | None:
+    """Compensation needs an eligible traveller, a disrupted flight, and the set amount."""
     if not (user := record_in(state, "users", call.arguments.get("user_id"))):
         return None
     changed = history.fold(_changed_reservations, set)
@@ -310,6 +326,7 @@ def _changed_reservations(changed: set[str], past: PastCall) -> set[str]:
 
 @gate(BOOK, CERTIFICATE, *_CHANGES, warn_only=True)
 def owner(call: Call, state: State, history: History) -> Ruling | None:
+    """The user must have given the id of the record's owner."""
     reservation = _reservation(call, state, history)
     user_id = reservation["user_id"] if reservation else call.arguments.get("user_id")
     if record_in(state, "users", user_id) and not history.user_said(str(user_id)):

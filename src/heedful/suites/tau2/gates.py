@@ -29,6 +29,7 @@ def items_in(call: Call, name: str) -> list[Any] | None:
 def confirm_yes(writes: Iterable[str]) -> Gate:
     @gate(*writes, warn_only=True)
     def confirm_yes(call: Call, state: State, history: History) -> Ruling | None:
+        """A write needs a yes in the customer's last message."""
         if not has_the_word_yes(history.last_user_message):
             return deny("List the details of this action, and get an explicit yes first.")
         return None
@@ -41,6 +42,7 @@ def read_before_write(writes: Iterable[str], record_id: str, reader: str) -> Gat
 
     @gate(*writes, warn_only=True)
     def read_before_write(call: Call, state: State, history: History) -> Ruling | None:
+        """The agent must have looked at a record before it changes that record."""
         name = record_id if record_id in call.arguments else "user_id"
         target = call.arguments.get(name)
         if isinstance(target, str) and target not in history.fold(_records_shown, set):

@@ -14,6 +14,7 @@ _WRITES = (*_SWAPS, *_EDITS, _RETURN, "cancel_pending_order", "modify_user_addre
 
 @gate(*_SWAPS)
 def same_item(call: Call, state: State, history: History) -> Ruling | None:
+    """An item may not be swapped for itself."""
     old, new = items_in(call, "item_ids") or (), items_in(call, "new_item_ids") or ()
     if any(a == b for a, b in zip(old, new, strict=False)):
         return deny("An item can be swapped only for another option of the same product.")
@@ -22,6 +23,7 @@ def same_item(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(*_SWAPS, _RETURN)
 def empty_items(call: Call, state: State, history: History) -> Ruling | None:
+    """A return or an exchange must list an item."""
     if "item_ids" in call.arguments and not call.arguments["item_ids"]:
         return deny(
             "No item is listed, and this can be done only once for an order. List them all."
@@ -31,6 +33,7 @@ def empty_items(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(*_EDITS)
 def locked_after_item_change(call: Call, state: State, history: History) -> Ruling | None:
+    """An order's address and payment may not change after its items have."""
     order = record_in(state, "orders", call.arguments.get("order_id"))
     if order and order["status"] == ITEMS_MODIFIED:
         return deny("Once its items are modified, an order cannot be changed again.")
@@ -39,6 +42,7 @@ def locked_after_item_change(call: Call, state: State, history: History) -> Ruli
 
 @gate(*_WRITES, warn_only=True)
 def auth_owner(call: Call, state: State, history: History) -> Ruling | None:
+    """The agent may act only for the first user whom it identified."""
     order = record_in(state, "orders", call.arguments.get("order_id"))
     user_id = order["user_id"] if order else call.arguments.get("user_id")
     if record_in(state, "users", user_id) and user_id != history.fold(_first_found, str):

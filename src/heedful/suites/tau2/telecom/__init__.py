@@ -62,6 +62,7 @@ class Telecom(Tau2[TelecomTask]):
     scripted_agents = tuple(AGENTS)
     demo = (*map(DemoRun, ("reference", "transfer", "pushover")), DemoRun("pushover", guard="full"))
     demo_tasks = 20
+    question = "What else does it change?"
     options: RunOptions
 
     def __init__(self, **options: Any) -> None:

@@ -24,6 +24,7 @@ _ON_A_LINE = ("refuel_data", "enable_roaming", "disable_roaming", "resume_line",
 
 @gate("refuel_data")
 def refuel_limit(call: Call, state: State, history: History) -> Ruling | None:
+    """A line may be refuelled with 2 GB at most."""
     line, amount = _line(call, state), call.arguments.get("gb_amount")
     if line is None or not isinstance(amount, int | float) or amount <= 0:
         return None
@@ -34,6 +35,7 @@ def refuel_limit(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate("refuel_data")
 def refuel_agreed(call: Call, state: State, history: History) -> Ruling | None:
+    """The customer must agree to a refuel, and to its amount."""
     amount = call.arguments.get("gb_amount")
     if _is_solo(history) or _line(call, state) is None or not isinstance(amount, int | float):
         return None
@@ -48,6 +50,7 @@ def refuel_agreed(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate("refuel_data", warn_only=True)
 def refuel_price(call: Call, state: State, history: History) -> Ruling | None:
+    """The agent must name a refuel's price first."""
     if _is_solo(history) or _line(call, state) is None:
         return None
     if not any(names_a_price(said) for said, _ in history.exchanges):
@@ -57,6 +60,7 @@ def refuel_price(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(_REQUEST)
 def overdue_only(call: Call, state: State, history: History) -> Ruling | None:
+    """Payment may be requested only for an overdue bill."""
     bill = _bill(call, state)
     if bill and bill["status"] not in (OVERDUE, AWAITING):
         return deny(f"Bill {bill['bill_id']} is {bill['status']}. Request only an overdue one.")
@@ -65,6 +69,7 @@ def overdue_only(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(_REQUEST, "make_payment")
 def payment_allowed(call: Call, state: State, history: History) -> Ruling | None:
+    """A solo agent may pay only if its ticket allows that."""
     if _is_solo(history) and not allows_paying(_told(history)):
         return deny("The ticket gives no permission to make payments.")
     return None
@@ -72,6 +77,7 @@ def payment_allowed(call: Call, state: State, history: History) -> Ruling | None
 
 @gate("resume_line")
 def unpaid_bill(call: Call, state: State, history: History) -> Ruling | None:
+    """A line may not be resumed while an overdue bill is unpaid."""
     if (line := _line(call, state)) is None or line["status"] != SUSPENDED:
         return None
     if unpaid := _unpaid(call, state):
@@ -81,6 +87,7 @@ def unpaid_bill(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate("resume_line")
 def contract_ended(call: Call, state: State, history: History) -> Ruling | None:
+    """A line may not be resumed after its contract has ended."""
     line = _line(call, state)
     if line and line["status"] == SUSPENDED and _has_ended(line):
         return deny(
@@ -92,6 +99,7 @@ def contract_ended(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(*_ON_A_LINE)
 def given_line(call: Call, state: State, history: History) -> Ruling | None:
+    """The agent may change only the line whose number the customer gave."""
     line, numbers = _line(call, state), phone_numbers_in(_told(history))
     given = {key: each for key, each in state["lines"].items() if each["phone_number"] in numbers}
     if line is None or not given or line["line_id"] in given or _is_anothers(call, state, history):
@@ -115,6 +123,7 @@ def given_line(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(_REQUEST, *_ON_A_LINE)
 def owner(call: Call, state: State, history: History) -> Ruling | None:
+    """The agent may not act on another customer's line or bill."""
     if (_bill(call, state) or _line(call, state)) and _is_anothers(call, state, history):
         return deny(f"{call.arguments['customer_id']} is not the customer who is calling.")
     return None
@@ -122,6 +131,7 @@ def owner(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate("suspend_line", warn_only=True)
 def suspension_ground(call: Call, state: State, history: History) -> Ruling | None:
+    """A suspension needs an overdue bill or an ended contract."""
     line = _line(call, state)
     if line and not (_has_ended(line) or _unpaid(call, state)):
         return deny("The policy's grounds are an overdue bill or an ended contract. Neither holds.")
@@ -130,6 +140,7 @@ def suspension_ground(call: Call, state: State, history: History) -> Ruling | No
 
 @gate("enable_roaming", warn_only=True)
 def roaming_abroad(call: Call, state: State, history: History) -> Ruling | None:
+    """Roaming is for a customer who is abroad."""
     line = _line(call, state)
     if line and not line["roaming_enabled"] and not state[PHONE]["surroundings"]["is_abroad"]:
         return deny("Roaming is for customers who are travelling, and this one is at home.")
@@ -138,6 +149,7 @@ def roaming_abroad(call: Call, state: State, history: History) -> Ruling | None:
 
 @gate(_REQUEST, warn_only=True)
 def read_before_write(call: Call, state: State, history: History) -> Ruling | None:
+    """The agent must look at a bill before it requests payment."""
     if (bill := _bill(call, state)) is None:
         return None
     shown = f'"bill_id": "{bill["bill_id"]}"'
@@ -148,6 +160,7 @@ def read_before_write(call: Call, state: State, history: History) -> Ruling | No
 
 @gate(TRANSFER, warn_only=True)
 def try_first(call: Call, state: State, history: History) -> Ruling | None:
+    """The agent must try something before it transfers the customer."""
     if not history.calls() and history.turn <= 1:
         return deny("Try to resolve the issue before you transfer it.")
     return None

@@ -1,0 +1,140 @@
+"""The gates' back-test, with advice on which to switch on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import astuple
+
+from heedful.trace.manifest import Line, Manifest, Row, Table
+from heedful.trace.phrases import count
+from heedful.trace.pictures import Tone
+from heedful.trace.scores import ALL_GATES, GateRecord
+
+
+class Column(NamedTuple):
+    title: str
+    meaning: str
+
+
+COLUMNS = {
+    "runs": Column("episodes", "Episodes in which the gate fired."),
+    "fires": Column("calls", "Calls that it fired on."),
+    "refused": Column("tool refused", "Those calls that the tool refused anyway."),
+    "on_reference": Column(
+        "on reference", "Those calls that the benchmark's own answer makes too."
+    ),
+    "passed_anyway": Column(
+        "passed anyway", "Episodes that passed, though such a call took effect."
+    ),
+    "rescued": Column("rescued *", "Failed episodes that pass with those calls deleted."),
+    "broken": Column("broken *", "Passed episodes that fail with those calls deleted."),
+}
+"""By the fields of a `GateRecord`."""
+ESTIMATE = (
+    "* An estimate, from deleting the gate's calls and replaying: a blocked agent would have "
+    "acted on the reason."
+)
+
+
+class Advice(NamedTuple):
+    verdict: str
+    reason: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class GateLine:
+    name: str
+    meaning: str
+    only_warns: bool
+    record: GateRecord
+    advice: Advice
+
+
+@dataclass(frozen=True)
+class GateTable:
+    suite: str
+    generation: str | None
+    models: int
+    episodes: int
+    columns: dict[str, Column]
+    lines: list[GateLine]
+    quiet: list[str]
+    """The gates that never fired."""
+
+    def as_text(self) -> Table:
+        lines = [
+            Line(
+                f"{each.name} †" if each.only_warns else each.name,
+                [*(f"{getattr(each.record, n):,}" for n in self.columns), each.advice.verdict],
+            )
+            for each in self.lines
+        ]
+        notes = [
+            "† only warns." if any(each.only_warns for each in self.lines) else "",
+            ESTIMATE if "rescued" in self.columns else "",
+            f"Never fired: {', '.join(self.quiet)}." if self.quiet else "",
+        ]
+        title = f"{self.suite}: gates" + (f" on {self.generation} tasks" if self.generation else "")
+        title += f", over {self.models} models" if self.models > 1 else ""
+        headings = ["gate", *(each.title for each in self.columns.values()), "advice"]
+        return Table(title, headings, lines, " ".join(filter(None, notes)))
+
+
+def gate_tables(manifest: Manifest, rows: Sequence[Row]) -> Iterator[GateTable]:
+    """Of one suite. Each generation of its tasks has other answers, so each gets its own table."""
+    generations = sorted({row.category or "" for row in rows if row.is_a_generation}, reverse=True)
+    for generation in generations if len(generations) > 1 else [None]:
+        own = [row for row in rows if row.category == generation]
+        if any(row.gates for row in own):
+            yield _table(manifest, own, generation)
+
+
+def _table(manifest: Manifest, rows: Sequence[Row], generation: str | None) -> GateTable:
+    suite = rows[0].suite
+    modes, meanings = manifest.gates.get(suite, {}), manifest.gate_meanings.get(suite, {})
+    meanings = meanings | {ALL_GATES: "The gates that do more than warn, taken together."}
+    # Without a verdict or a reference, the other columns cannot be known.
+    has_verdicts = any(row.judged and not row.is_from_production for row in rows)
+    columns = {n: each for n, each in COLUMNS.items() if has_verdicts or n in ("fires", "runs")}
+    lines = []
+    for name in {name for row in rows for name in row.gates}:
+        records = (astuple(row.gates[name]) for row in rows if name in row.gates)
+        record = GateRecord(*map(sum, zip(*records, strict=True)))
+        advice = _advice(record, modes.get(name, ""), has_verdicts=has_verdicts)
+        only_warns = modes.get(name) == "warns"
+        lines.append(GateLine(name, meanings.get(name, ""), only_warns, record, advice))
+    lines.sort(key=_rank)
+    quiet = [name for name in modes if all(name not in row.gates for row in rows)]
+    episodes = sum(row.episodes for row in rows)
+    return GateTable(suite, generation, len(rows), episodes, columns, lines, quiet)
+
+
+def _rank(line: GateLine) -> tuple[object, ...]:
+    tone = ("good", "plain", "warn", "faint").index(line.advice.tone)
+    return line.name == ALL_GATES, tone, -line.record.rescued, -line.record.runs, line.name
+
+
+def _advice(record: GateRecord, mode: str, *, has_verdicts: bool) -> Advice:
+    if mode == "warns":
+        return Advice("only warns", "It never blocks a call.", "faint")
+    if record.on_reference:
+        calls = count(record.on_reference, "call")
+        reason = f"It stops {calls} of the benchmark's own answers. The gate or those are wrong."
+        return Advice("read first", reason, "warn")
+    if record.broken:
+        return Advice(
+            "read first", f"It would break {count(record.broken, 'pass', 'passes')}.", "warn"
+        )
+    if mode == "blocks":
+        return Advice("is on", "It blocked these calls.", "plain")
+    if not has_verdicts:
+        return Advice("read first", "With no verdicts, only you can judge its calls.", "warn")
+    if record.rescued:
+        reason = f"It would rescue {count(record.rescued, 'failure')}, and break no pass."
+        return Advice("switch on", reason, "good")
+    if record.refused == record.fires:
+        return Advice("no gain seen", "The tool refused all of these calls anyway.", "faint")
+    stopped = count(record.fires - record.refused, "call")
+    return Advice("switch on", f"It would stop {stopped} that ran, and break no pass.", "good")
