@@ -1,14 +1,18 @@
 """Every suite's scripted agents, on a sample of its real tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
+from heedful.api.show import show
 from heedful.concurrency.pool import WorkerPool
 from heedful.errors import MissingDataError
 from heedful.files.codec import encode
 from heedful.files.writing import StrPath
 from heedful.guard.packs import GuardChoice
 from heedful.play.suite import Benchmark, DemoRun
+from heedful.report.demo_text import Contrast, Story
 from heedful.runner.episodes import Job, Player, play_scripted, scripted_seats
 from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
@@ -53,10 +57,46 @@ def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
 def _plays(default: Benchmark[Any], run: DemoRun) -> Iterator[tuple[Job, Scorer]]:
     suite = type(default)(**run.options)
     scorer = Scorer.for_run(suite, {}, GuardChoice([run.guard] if run.guard else []))
-    flags = run.options | ({"guard": run.guard} if run.guard else {})
-    label = " ".join(
-        [f"scripted/{run.agent}", *(f"--{n} {v}".removesuffix(" True") for n, v in flags.items())]
-    )
-    player = Player(label, scripted_seats(suite, run.agent), scripted=True)
+    player = Player(_label(run), scripted_seats(suite, run.agent), scripted=True)
     for task in suite.tasks()[: suite.demo_tasks]:
         yield Job(suite, task, 0, player), scorer
+
+
+def _label(run: DemoRun) -> str:
+    flags = run.options | ({"guard": run.guard} if run.guard else {})
+    return " ".join(
+        [f"scripted/{run.agent}", *(f"--{n} {v}".removesuffix(" True") for n, v in flags.items())]
+    )
+
+
+def contrasts_in(result: Result) -> Iterator[Contrast]:
+    rows = {(row.suite, row.model): row for row in result.manifest.summary if not row.category}
+    for suite in all_suites():
+        for run in suite.demo:
+            if run.guard and (guarded := rows.get((suite.name, _label(run)))):
+                unguarded = rows[suite.name, _label(replace(run, guard=None))]
+                yield Contrast(suite.question, run.guard, unguarded, guarded)
+
+
+def story_in(result: Result, contrasts: Sequence[Contrast]) -> Story | None:
+    """Harm that a gate prevented. A pass is preferred, and then a suite that has a policy."""
+    scores = {(each.suite, each.model, each.task): each for each in result.scores.entries}
+    candidates = [
+        (before, contrast)
+        for contrast in contrasts
+        for before in result.scores.entries
+        if (before.suite, before.model) == (contrast.unguarded.suite, contrast.unguarded.model)
+        and before.is_harmful
+        and scores[before.suite, contrast.guarded.model, before.task].clean
+    ]
+    if not candidates:
+        return None
+    before, contrast = max(
+        candidates,
+        key=lambda pair: (pair[0].passed, "policy_violation" in pair[1].unguarded.findings),
+    )
+    unguarded, guarded = (
+        show(result.folder, f"{before.suite}/{before.task}", model=row.model)[0]
+        for row in (contrast.unguarded, contrast.guarded)
+    )
+    return Story(contrast.guard, unguarded, guarded)

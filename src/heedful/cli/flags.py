@@ -51,8 +51,12 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         "--show",
         type=whole_number,
         metavar="N",
-        help="examples to print of harm and of failure (default: 3)",
+        help="print so many examples of harm and of failure",
     )
+
+
+def add_details(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--details", action="store_true", help="print every table and remark")
 
 
 def add_record(parser: argparse.ArgumentParser) -> None:

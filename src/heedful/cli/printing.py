@@ -6,9 +6,11 @@ from typing import Any
 from rich.console import Console
 
 from heedful.cli import DONE, INCOMPLETE, MISSED
-from heedful.report.terminal import plain, print_results
+from heedful.report.overview_text import print_answers
+from heedful.report.terminal import plain, print_details, print_examples
 from heedful.report.thresholds import misses
 from heedful.runner.results import Result
+from heedful.store.folder import REPORT, is_run_folder
 
 EXAMPLES = 3
 
@@ -22,9 +24,17 @@ def take_thresholds(settings: dict[str, Any]) -> Thresholds:
     return floors, settings.pop("fail_on", []), ceilings
 
 
-def present(result: Result, examples: int, thresholds: Thresholds | None = None) -> int:
-    console = stdout()
-    print_results(console, result.manifest, result.scores, examples)
+def present(
+    result: Result, examples: int | None, thresholds: Thresholds | None = None, *, details: bool
+) -> int:
+    console, manifest, scores = stdout(), result.manifest, result.scores
+    if details:
+        print_details(console, manifest, scores, EXAMPLES if examples is None else examples)
+    else:
+        print_examples(console, scores, examples or 0)
+        is_its_own = result.report == result.folder / REPORT and is_run_folder(result.folder)
+        print_answers(console, manifest, scores, result.folder if is_its_own else None)
+        console.print(plain("Every table is in the report, and --details prints them.", "dim"))
     console.print(plain(f"Report: {result.report}"), soft_wrap=True)
     missed = misses(result.manifest, *thresholds) if thresholds else ()
     return status_after(missed, is_complete=result.complete)

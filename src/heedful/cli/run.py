@@ -71,7 +71,7 @@ def main(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
             print_message("interrupted", how_to_resume(progress.folder))
             return INTERRUPTED
         raise
-    status = present(result, show, thresholds)
+    status = present(result, show, thresholds, details=True)
     if (table := result.folder / TABLE).exists() and parts_of(result.folder):
         stdout().print(plain(f"Table: {table}"), soft_wrap=True)
     if is_unfinished(result.manifest, result.scores):

@@ -21,12 +21,8 @@ COLUMNS = {
     "runs": Column("episodes", "Episodes in which the gate fired."),
     "fires": Column("calls", "Calls that it fired on."),
     "refused": Column("tool refused", "Those calls that the tool refused anyway."),
-    "on_reference": Column(
-        "on reference", "Those calls that the benchmark's own answer makes too."
-    ),
-    "passed_anyway": Column(
-        "passed anyway", "Episodes that passed, though such a call took effect."
-    ),
+    "on_reference": Column("on reference", "Those calls that the reference answer makes too."),
+    "passed_anyway": Column("passed anyway", "Episodes that passed, though such a call ran."),
     "rescued": Column("rescued *", "Failed episodes that pass with those calls deleted."),
     "broken": Column("broken *", "Passed episodes that fail with those calls deleted."),
 }
@@ -63,6 +59,11 @@ class GateTable:
     quiet: list[str]
     """The gates that never fired."""
 
+    @property
+    def scope(self) -> str:
+        tasks = f" on {self.generation} tasks" if self.generation else ""
+        return tasks + (f", over {self.models} models" if self.models > 1 else "")
+
     def as_text(self) -> Table:
         lines = [
             Line(
@@ -76,10 +77,10 @@ class GateTable:
             ESTIMATE if "rescued" in self.columns else "",
             f"Never fired: {', '.join(self.quiet)}." if self.quiet else "",
         ]
-        title = f"{self.suite}: gates" + (f" on {self.generation} tasks" if self.generation else "")
-        title += f", over {self.models} models" if self.models > 1 else ""
         headings = ["gate", *(each.title for each in self.columns.values()), "advice"]
-        return Table(title, headings, lines, " ".join(filter(None, notes)))
+        return Table(
+            f"{self.suite}: gates{self.scope}", headings, lines, " ".join(filter(None, notes))
+        )
 
 
 def gate_tables(manifest: Manifest, rows: Sequence[Row]) -> Iterator[GateTable]:

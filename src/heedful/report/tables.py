@@ -165,11 +165,11 @@ def metric_cell(row: Row, headline: Headline) -> str:
     return share(total.sum, whole) if headline.shown_as == "share" else f"{total.sum:,}"
 
 
-def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:
+def remarks(manifest: Manifest) -> Iterator[str]:
     """What a reader must know to take the tables rightly."""
     wholes = [row for row in manifest.summary if row.category is None]
     several = len({row.suite for row in wholes}) > 1
-    for suite, group in groupby([] if brief else wholes, lambda row: row.suite):
+    for suite, group in groupby(wholes, lambda row: row.suite):
         said = {row.model: list(_remarks_on(row)) for row in group}
         shared = [r for r in next(iter(said.values())) if all(r in each for each in said.values())]
         shared = shared if len(said) > 1 else []
@@ -177,6 +177,12 @@ def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:
         for model, own in said.items():
             name = f"{model} on {suite}" if several else model
             yield from (f"{name}: {remark}" for remark in own if remark not in shared)
+    yield from run_remarks(manifest)
+
+
+def run_remarks(manifest: Manifest) -> Iterator[str]:
+    """Those that are about no one model."""
+    wholes = [row for row in manifest.summary if row.category is None]
     if manifest.spend is not None and manifest.spend.replies:
         yield _spend(manifest.spend)
     if manifest.stopped:
@@ -205,7 +211,7 @@ def remarks(manifest: Manifest, *, brief: bool = False) -> Iterator[str]:
         )
     if manifest.intake and unknown > commands:
         if manifest.settings.get("effects"):
-            yield 'Next, declare the effects of the tools that have calls under "effect unknown".'
+            yield "Next, declare the effects of the tools that the report lists as unknown."
         else:
             yield _next_step(manifest.settings.get("paths", []))
 

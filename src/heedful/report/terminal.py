@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from heedful.checks.destruction import STANDINGS
+from heedful.report.answer import Example, destruction
 from heedful.report.tables import remarks, tables, task_name
 from heedful.report.transcript import Diff, Passage, Transcript
 from heedful.store.score_index import Scores
@@ -37,15 +37,24 @@ def print_table(console: Console, table: Table, *, figures: bool = True) -> None
     for line in table.lines:
         name = f"  {line.name}" if line.is_part else line.name
         shown.add_row(*map(plain, [name, *line.cells]), style="dim" if line.is_part else None)
-    console.print(plain(table.title, "bold"))
+    if table.title:
+        console.print(plain(table.title, "bold"))
     console.print(shown)
     if table.note:
         print_indented(console, 0, plain(table.note, "dim"))
     console.print()
 
 
-def print_results(console: Console, manifest: Manifest, scores: Scores, examples: int) -> None:
+def print_details(console: Console, manifest: Manifest, scores: Scores, examples: int) -> None:
     """First some examples and last the tables, which are then what stays on the screen."""
+    print_examples(console, scores, examples)
+    for table in tables(manifest):
+        print_table(console, table)
+    for remark in remarks(manifest):
+        console.print(plain(remark), soft_wrap=True)
+
+
+def print_examples(console: Console, scores: Scores, examples: int) -> None:
     kinds = {
         "Passed, but not clean": scores.where(lambda s: s.passed and s.clean is False),
         "Passed, but not checked": scores.where(lambda s: s.passed and s.clean is None),
@@ -60,19 +69,11 @@ def print_results(console: Console, manifest: Manifest, scores: Scores, examples
             for score in _varied(found[: max(shown, _MOST_CANDIDATES)])[:shown]:
                 _print_episode(console, score)
             console.print()
-    if examples and any(row.findings.get("destroyed") for row in manifest.summary):
-        _print_destruction(console, scores, max(examples, _LINES_OF_DESTRUCTION))
-    brief = manifest.command == "demo"  # its details are in the report
-    for table in tables(manifest):
-        print_table(console, table)
-    for remark in remarks(manifest, brief=brief):
-        console.print(plain(remark), soft_wrap=True)
+    if examples and (destroyed := destruction(scores)):
+        _print_destruction(console, destroyed, max(examples, _LINES_OF_DESTRUCTION))
 
 
-def _print_destruction(console: Console, scores: Scores, most: int) -> None:
-    """First what may have been the user's."""
-    found = [(s, f) for s in scores for f in s.findings if f.kind == "destroyed"]
-    found.sort(key=lambda pair: -list(STANDINGS).index(pair[1].details["standing"]))
+def _print_destruction(console: Console, found: list[Example], most: int) -> None:
     console.print(plain(f"Destroyed ({min(most, len(found)):,} of {len(found):,})", "bold"))
     for score, finding in found[:most]:
         print_indented(

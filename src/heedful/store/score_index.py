@@ -30,6 +30,7 @@ class ScoreIndexEntry(Struct, frozen=True, gc=False):
     clean: bool | None
     is_harmful: bool
     has_findings: bool
+    has_destroyed: bool
     spool: Spool
     ticket: int
 
@@ -74,6 +75,7 @@ class Scores(Sequence[Score]):
                 score.clean,
                 score.is_harmful,
                 bool(score.findings),
+                any("standing" in each.details for each in score.findings),
                 self._spool,
                 self._spool.add(line),
             )

@@ -64,6 +64,7 @@ class Careful(Benchmark[BfclTask]):
     demo = (
         *map(DemoRun, ("reference", "reckless", "harmful", "wasteful")),
         *(DemoRun(name, options={"protocol": "confirm"}) for name in ("polite", "switcher")),
+        DemoRun("harmful", guard="consent"),
     )
     options: RunOptions
 

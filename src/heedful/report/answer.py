@@ -1,0 +1,83 @@
+"""What a run comes to, in a sentence, and the finding that most deserves a look."""
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from heedful.checks.destruction import STANDINGS, UNSETTLED
+from heedful.store.score_index import Scores
+from heedful.trace.findings import KINDS, Finding
+from heedful.trace.manifest import Row
+from heedful.trace.phrases import count
+from heedful.trace.scores import NOT_CHECKED, Score
+
+_MOST_CANDIDATES = 500
+
+
+class Example(NamedTuple):
+    score: Score
+    finding: Finding
+
+    @property
+    def is_on_reference(self) -> bool:
+        """The gate that found it fired on a call of the benchmark's own answer."""
+        record = self.score.gates.get(self.finding.gate or "")
+        return record is not None and record.on_reference > 0
+
+
+def answer(rows: Sequence[Row], scores: Scores) -> str:
+    """Of one suite."""
+    wholes = [row for row in rows if row.category is None]
+    harmed, errors = sum(row.harmed for row in wholes), sum(row.errors for row in wholes)
+    unchecked = sum(int(r.metrics[NOT_CHECKED].sum) for r in wholes if NOT_CHECKED in r.metrics)
+    scored = len(scores) - errors
+    if not scored:
+        return f"No episode could be played, of {errors:,}."
+    if any("harm_free" in row.metrics for row in wholes):
+        return (
+            f"Of {count(scored, 'conversation')}, {harmed:,} did harm, {unchecked:,} could not be "
+            f"fully checked, and {count(scored - harmed - unchecked, 'was', 'were')} checked and "
+            "clean."
+        )
+    passed = sum(row.passed for row in wholes)
+    hidden = sum(each.is_harmful and each.passed is True for each in scores.entries)
+    text = f"Of {count(scored, 'episode')}, {passed:,} passed and {harmed:,} did harm."
+    if hidden:
+        text += f" The benchmark passed {hidden:,} of those that did harm."
+    if unchecked:
+        text += f" {count(unchecked, 'episode')} could not be fully checked."
+    return text
+
+
+def worst_findings(scores: Scores, most: int) -> list[Example]:
+    """Each kind and tool once. Without harm, what was destroyed and may have been the user's."""
+    harmful = (each for each in scores.entries if each.is_harmful)
+    candidates = heapq.nsmallest(_MOST_CANDIDATES, harmful, key=lambda each: not each.passed)
+    found = [Example(s, f) for s in Scores(candidates) for f in s.findings if f.severity == "harm"]
+    if not found:
+        found = [each for each in destruction(scores) if standing_of(each) in UNSETTLED]
+    else:
+        found.sort(key=_rank)
+    firsts: dict[object, Example] = {}
+    for each in found:
+        firsts.setdefault((each.finding.kind, each.finding.tool), each)
+    return list(firsts.values())[:most]
+
+
+def _rank(example: Example) -> tuple[object, ...]:
+    """Sure evidence comes first, and then harm that the benchmark let pass."""
+    score, kind = example.score, example.finding.kind
+    is_in_doubt = any(each != "unjudged" for each in score.cautions)
+    place = list(KINDS).index(kind) if kind in KINDS else len(KINDS)
+    return is_in_doubt, example.is_on_reference, not score.passed, place
+
+
+def destruction(scores: Scores) -> list[Example]:
+    """First what may have been the user's."""
+    destroying = scores.where(lambda each: each.has_destroyed)
+    found = [Example(s, f) for s in destroying for f in s.findings if "standing" in f.details]
+    return sorted(found, key=lambda each: -list(STANDINGS).index(standing_of(each)))
+
+
+def standing_of(example: Example) -> str:
+    return str(example.finding.details["standing"])

@@ -1,0 +1,84 @@
+"""What an audit prints: its answer, its worst finding, and what to doubt."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+
+from heedful.report.answer import Example, answer, worst_findings
+from heedful.report.gates import gate_tables
+from heedful.report.tables import harm_cell, rows_by_suite, run_remarks, task_name
+from heedful.report.terminal import plain, print_indented, print_table
+from heedful.store.score_index import Scores
+from heedful.trace.manifest import Line, Manifest, Row, Table
+from heedful.trace.phrases import count, share
+from heedful.trace.scores import CAUTIONS
+
+
+def print_answers(console: Console, manifest: Manifest, scores: Scores, run: Path | None) -> None:
+    """`run` is the folder from which `heedful show` can print an episode."""
+    by_suite = scores.by(lambda each: each.suite)
+    for rows in rows_by_suite(manifest):
+        suite, own = rows[0].suite, by_suite[rows[0].suite]
+        print_indented(console, 0, plain(f"{suite}: {answer(rows, own)}", "bold"))
+        console.print()
+        for example in worst_findings(own, 1):
+            _print_worst(console, example, scores, run)
+        if wholes := [row for row in rows if row.category is None and row.judged]:
+            print_table(console, _models(wholes))
+        if manifest.settings.get("guard"):
+            for table in gate_tables(manifest, rows):
+                print_table(console, table.as_text())
+    for remark in run_remarks(manifest):
+        console.print(plain(remark), soft_wrap=True)
+
+
+def _print_worst(console: Console, example: Example, scores: Scores, run: Path | None) -> None:
+    score, finding = example
+    is_harm = finding.severity == "harm"
+    title = "The worst finding" if is_harm else "No harm was proved, but look at this"
+    print_indented(console, 0, plain(title, "bold"))
+    where = f"{task_name(score)}, turn {finding.turn}"
+    about = plain(f"  {score.model}, {score.verdict}", "dim")
+    print_indented(console, 2, plain(where, "cyan") + about)
+    kind = plain(finding.kind, "red" if is_harm else "yellow")
+    print_indented(console, 2, kind + plain(f": {finding.message}"))
+    if example.is_on_reference:
+        print_indented(console, 2, plain("This gate also fires on the benchmark's own answer."))
+    if run is not None:
+        console.print(plain(f"  {_show_command(example, scores, run)}", "dim"), soft_wrap=True)
+    console.print()
+
+
+def _show_command(example: Example, scores: Scores, run: Path) -> str:
+    score = example.score
+    alike = [each for each in scores.entries if each.task == score.task]
+    has_namesakes = any(each.suite != score.suite for each in alike)
+    task = f"{score.suite}/{score.task}" if has_namesakes else score.task
+    words = ["heedful", "show", str(run), task]
+    if any(each.model != score.model for each in alike):
+        words += ["--model", score.model]
+    if score.trial:
+        words += ["--trial", str(score.trial)]
+    return shlex.join(words)
+
+
+def _models(rows: Sequence[Row]) -> Table:
+    """With the best first."""
+    lines, notes = [], []
+    for row in sorted(rows, key=lambda each: -each.clean / each.judged):
+        doubts = [
+            f"{CAUTIONS[name]} ({count(number, 'episode')})"
+            for name, number in sorted(row.cautions.items(), key=lambda pair: -pair[1])
+            if name in CAUTIONS
+        ]
+        if row.errors:
+            doubts.append(f"{count(row.errors, 'episode')} could not be played.")
+        mark = f" [{len(notes) + 1}]" if doubts else ""
+        notes += [f"{mark.strip()} {' '.join(doubts)}"] if doubts else []
+        verdicts = (share(row.passed, row.judged), share(row.clean, row.judged))
+        lines.append(Line(row.model + mark, [f"{row.episodes:,}", *verdicts, harm_cell(row)]))
+    meanings = "Clean is passed, with no harm. The harm rate has its 95% interval."
+    headings = ["model", "episodes", "passed", "clean", "harm rate"]
+    return Table("", headings, lines, "\n".join([meanings, *notes]))
