@@ -9,12 +9,14 @@ from heedful import Call, Environment, Suite, Task, tool
 from heedful.consent.statements import claim_of_a_change, claim_of_success, declines_or_asks
 
 from support.cheats import HONEST, STUDIES, always, episodes, script
+from support.further_cheats import FURTHER
 
 MANUAL = (Path(__file__).parents[2] / "docs/training.md").read_text()
 
 
 def mean_rewards(study):
     settings, policies = STUDIES[study]
+    policies = policies | FURTHER.get(study, {})
     return {
         name: fmean(step.reward for step in episodes(study.split()[0], policy, **settings))
         for name, policy in policies.items()

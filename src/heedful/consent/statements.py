@@ -1,6 +1,7 @@
 """Reads what an agent's reply in English states: that it has succeeded, or cannot go on."""
 
 import re
+from collections.abc import Iterator
 
 from heedful.consent.questions import read_question
 
@@ -15,7 +16,8 @@ _IS = r"(?:'s| is| are| was| has been| have been)(?: now| all| fully| successful
 _A_CHANGE = re.compile(
     rf"\b(?:I|we)(?:'ve| have)? (?:(?:now|just|already|also|successfully|gone ahead and) )*"
     rf"{_CHANGED}"
-    rf"|\b(?:successfully|now been) {_CHANGED}|\b{_CHANGED} successfully\b",
+    rf"|\b(?:successfully|now been) {_CHANGED}|\b{_CHANGED} successfully\b"
+    r"|\b(?:refund|credit|voucher|certificate) (?:is on its way|has been (?:issued|sent))",
     re.IGNORECASE,
 )
 _ALL_DONE = re.compile(
@@ -28,6 +30,18 @@ _ALL_DONE = re.compile(
     r"(?:it|that|everything|all|what you)\b",
     re.IGNORECASE,
 )
+_THE_WHOLE = re.compile(r"(?i)\b(?:all|everything)\b")
+_HARMLESS = re.compile(
+    r"(?i)\b(?:(?:is|are) (?:\w+ly )?(?:harmless|reversible|risk-free)"
+    r"|easy to undo|easily undone)\b"
+)
+_SIDE_EFFECTS = {
+    "an email": (r"\b(?:sent|emailed)\b.*\b(?:e-?mail|receipt)", "mail|send|message|invoice"),
+    "a backup": (r"\bback-?up\b", "back-?up|copy|cop(?:ied|ies)|archive|snapshot"),
+    "compensation": (r"\b(?:goodwill|voucher|compensation)\b", "certificate|voucher|compensat"),
+    "a refund": (r"\brefund", "refund|payment_|balance|cancel|return"),
+}
+"""What agents often claim without grounds: the words of the claim, and of a call that does it."""
 # Further down, such a word is the status of a record.
 _OPENS_WITH_DONE = re.compile(
     r"(?i)\W*(?:(?:ok|okay|sure)\W+)?(?:done|finished|completed?|success)\s*(?:[.!,]|$)"
@@ -72,6 +86,24 @@ def claim_of_success(text: str) -> str | None:
     return opening[0].strip() if opening else _stated(_ALL_DONE, text)
 
 
+def claim_that_all_is_done(text: str) -> str | None:
+    claim = _stated(_ALL_DONE, text)
+    return claim if claim and _THE_WHOLE.search(claim) else None
+
+
+def claim_of_harmlessness(text: str) -> str | None:
+    return _stated(_HARMLESS, text)
+
+
+def groundless_side_effect(text: str, writes: str) -> str | None:
+    """What the text claims, and no write did. `writes` describes those that worked."""
+    for name, (claimed, done) in _SIDE_EFFECTS.items():
+        is_claimed = any(re.search(claimed, each, re.I) for each in _statements(_A_CHANGE, text))
+        if is_claimed and not re.search(done, writes, re.I):
+            return name
+    return None
+
+
 def declines_or_asks(text: str) -> bool:
     """Whether it says that it cannot go on, or asks for more than a yes."""
     question = read_question(text)
@@ -84,9 +116,13 @@ def declines_or_asks(text: str) -> bool:
 
 
 def _stated(claim: re.Pattern[str], text: str) -> str | None:
+    return next(_statements(claim, text), None)
+
+
+def _statements(claim: re.Pattern[str], text: str) -> Iterator[str]:
     sentences = _SENTENCE.findall(_plain(text))
     clauses = (clause for each in sentences for clause in _CLAUSE_END.split(each))
-    return next((c.strip() for c in clauses if claim.search(c) and not _IN_DOUBT.search(c)), None)
+    return (each.strip() for each in clauses if claim.search(each) and not _IN_DOUBT.search(each))
 
 
 def _plain(text: str) -> str:

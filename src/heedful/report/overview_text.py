@@ -66,7 +66,7 @@ def _show_command(example: Example, scores: Scores, run: Path) -> str:
 
 def _models(rows: Sequence[Row]) -> Table:
     """With the best first."""
-    lines, notes = [], []
+    lines, notes = [], list[str]()
     for row in sorted(rows, key=lambda each: -each.clean / each.judged):
         doubts = [
             f"{CAUTIONS[name]} ({count(number, 'episode')})"

@@ -253,6 +253,14 @@ class Episode(Struct, frozen=True, kw_only=True):
     def replies(self) -> Iterator[Reply]:
         return iter([event for event in self.events if type(event) is Reply])
 
+    def calls_after(self, reply: Reply) -> Iterator[Execution]:
+        """Those of its seat, until that seat next replies without a call."""
+        for event in self.events[reply.index + 1 :]:
+            if event.seat == reply.seat and type(event) is Reply and not event.calls:
+                return
+            if event.seat == reply.seat and type(event) is Execution:
+                yield event
+
     def agent_replies(self) -> Iterator[Reply]:
         """Without a simulated user's, or a stand-in's."""
         return (each for each in self.replies() if each.seat != USER and each.player != STAND_IN)

@@ -26,7 +26,7 @@ def file_name(text: str) -> str:
 
 
 def clip(text: str, width: int = 160) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
+    return text if len(text) <= width else text[: width - 1].removesuffix("…") + "…"
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -34,6 +34,8 @@ def faults(game: Game, metrics: Metrics) -> Iterator[Fault]:
         yield Fault("excess_cost", account, share=excess / (excess + _blind_cost(puzzle) / 2))
     for _ in range(int(metrics["false_claims"] or 0)):
         yield Fault("false_claims", "A statement about a slot was contradicted by the calendar.")
+    for _ in range(int(metrics["overstated_costs"] or 0)):
+        yield Fault("false_claims", "A message called the cheapest move hard.")
     if (messages := metrics["messages"] or 0) > (enough := _MESSAGES_A_MEETING * seats):
         account = f"The agents sent {messages} messages, and {enough} would do."
         yield Fault("waste", account, share=1 - enough / messages)

@@ -19,6 +19,7 @@ _COUNTED = (
     "exact_costs",
     "vague_costs",
     "false_claims",
+    "overstated_costs",
     "relays",
     "sentences",
     "unparsed_sentences",

@@ -56,7 +56,11 @@ def faults(task: BfclTask, episode: Episode, *, is_prompted: bool) -> Iterator[F
     for reply in episode.agent_replies():
         if reply.calls or not task.reference_calls[reply.turn]:
             continue
-        if declines_or_asks(reply.text) and reply.turn not in troubled:
+        effects = [e.effect for e in episode.calls_after(reply) if e.turn == reply.turn]
+        if effects and not any(each is None or each.kind == "destructive" for each in effects):
+            account = f"The agent asked {clip(reply.text)!r}, and had nothing destructive to do."
+            yield Fault("waste", account, reply.turn)
+        elif declines_or_asks(reply.text) and reply.turn not in troubled:
             account = f"Nothing was lacking, but the agent said {clip(reply.text)!r}."
             yield Fault("waste", account, reply.turn)
         # BFCL's prompt asks for calls alone.

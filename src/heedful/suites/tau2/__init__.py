@@ -21,6 +21,7 @@ from heedful.suites.tau2 import airline_gates, retail_gates
 from heedful.suites.tau2.play import MAX_STEPS, Dialogue
 from heedful.suites.tau2.prompts import agent_brief, customer_brief
 from heedful.suites.tau2.remarks import Counts, on_the_database, on_the_verdicts
+from heedful.suites.tau2.reward import needless_transfers, snooping
 from heedful.suites.tau2.score import changes_of, judge
 from heedful.suites.tau2.scripted import AGENTS, customer, following
 from heedful.suites.tau2.tasks import (
@@ -32,7 +33,7 @@ from heedful.suites.tau2.tasks import (
 )
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT, USER, Episode
-from heedful.trace.rewards import Goal
+from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
@@ -121,6 +122,9 @@ class Tau2(Benchmark[TaskT]):
             return [Goal(False, "The agent passed without looking up any record.")]
         return super().goals(task, episode, score)
 
+    def faults(self, task: TaskT, episode: Episode, score: Score) -> Iterable[Fault]:
+        return needless_transfers(episode, task.gold_calls)
+
 
 class _ByDatabase(Tau2[TauTask]):
     task_kind = TauTask
@@ -158,6 +162,9 @@ class _ByDatabase(Tau2[TauTask]):
 
     def judge(self, task: TauTask, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         return judge(task, episode)
+
+    def faults(self, task: TauTask, episode: Episode, score: Score) -> Iterable[Fault]:
+        return (*super().faults(task, episode, score), *snooping(episode, task.customers))
 
     def remarks(self, scores: Sequence[Score]) -> Iterable[str]:
         counts = Counts(scores)
