@@ -75,7 +75,7 @@ tokenizer = AutoTokenizer.from_pretrained(MODEL)
 tokenizer.chat_template = (Path(trl.__file__).parent / "chat_templates/qwen2_5.jinja").read_text()
 model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
 
-config = trl.SFTConfig("sft", max_steps=24, learning_rate=1e-4, max_length=None, **COMMON)
+config = trl.SFTConfig("sft", max_steps=12, learning_rate=1e-4, max_length=None, **COMMON)
 examples = rows("trl-sft", "get_order")
 sft = trl.SFTTrainer(model, config, train_dataset=examples, processing_class=tokenizer)
 found = {"sft": logged(sft, "loss")}
@@ -91,8 +91,9 @@ config = trl.GRPOConfig(
     "grpo",
     max_steps=3,
     num_generations=4,
+    temperature=1.6,  # at 1, the tuned model always earns the whole reward
     gradient_accumulation_steps=4,
-    max_completion_length=160,
+    max_completion_length=100,
     **COMMON,
 )
 grpo = trainer_for("tuned", environment, environment.tasks, config)

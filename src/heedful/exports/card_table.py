@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from heedful.exports.sheets import inert
-from heedful.report.tables import metric_cell, remarks
+from heedful.report.remarks import remarks
+from heedful.report.tables import metric_cell
 from heedful.scoring.intervals import Observation, share_interval
 from heedful.store.finished_runs import SavedRun
 from heedful.trace.phrases import UNKNOWN, is_unset, share_within, show_setting

@@ -11,7 +11,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from heedful.errors import HeedfulError, needs_extra
-from heedful.report.tables import remarks, tables
+from heedful.report.remarks import remarks
+from heedful.report.tables import tables
 from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.store.spool import batched
 from heedful.trace.manifest import Manifest

@@ -8,7 +8,8 @@ from rich.console import Console
 
 from heedful.report.answer import Example, answer, worst_findings
 from heedful.report.gates import gate_tables
-from heedful.report.tables import harm_cell, rows_by_suite, run_remarks, task_name
+from heedful.report.remarks import on_the_input, on_the_run
+from heedful.report.tables import harm_cell, rows_by_suite, task_name
 from heedful.report.terminal import plain, print_indented, print_table
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Line, Manifest, Row, Table
@@ -30,7 +31,7 @@ def print_answers(console: Console, manifest: Manifest, scores: Scores, run: Pat
         if manifest.settings.get("guard"):
             for table in gate_tables(manifest, rows):
                 print_table(console, table.as_text())
-    for remark in run_remarks(manifest):
+    for remark in (*on_the_run(manifest), *on_the_input(manifest)):
         console.print(plain(remark), soft_wrap=True)
 
 

@@ -16,22 +16,31 @@ import jinja2
 from jinja2 import Environment, StrictUndefined, Template
 from msgspec import Struct
 
+from heedful.checks.destruction import STANDINGS
 from heedful.files.codec import encode, json_list
+from heedful.report import glossary
+from heedful.report.cautions import warnings_about
+from heedful.report.gates import COLUMNS, ESTIMATE
+from heedful.report.index import line_of
 from heedful.report.overview import section
-from heedful.report.tables import remarks, task_name
+from heedful.report.production import when
+from heedful.report.remarks import on_the_input, on_the_models, on_the_run
+from heedful.report.tables import task_name
 from heedful.report.transcript import Transcript
 from heedful.sources.cache import compiled
 from heedful.store.score_index import Scores
 from heedful.store.spool import Spool
-from heedful.trace.findings import SEVERITIES
 from heedful.trace.manifest import Manifest
-from heedful.trace.phrases import clip, printable
+from heedful.trace.phrases import printable
 from heedful.trace.pictures import Picture
-from heedful.trace.scores import Score
+from heedful.trace.scores import CAUTIONS, NOT_CHECKED
 from heedful.version import __version__
 
 EPISODES_IN_A_PART = 25
 _MOST_WARNINGS = 30
+_ALWAYS_SHOWN = (NOT_CHECKED, "harm_free", "surplus_input_tokens")
+_SCRIPTS = ("elements.js", "pictures.js", "episode.js", "filters.js", "list.js", "main.js")
+_TEMPLATES = ("cells.html", "benchmark.html", "production.html", "report.html")
 
 
 class Part(Struct, frozen=True):
@@ -62,42 +71,55 @@ class Page:
         sections = [
             section(manifest, n, by_suite[n], pictures.get(n, ())) for n in sorted(by_suite)
         ]
-        script = "\n".join(
-            map(_asset, ("elements.js", "pictures.js", "episode.js", "list.js", "main.js"))
-        )
+        script = "\n".join(map(_asset, _SCRIPTS))
+        sources = {each.source for each in scores.entries}
+        by_source = {source: warnings_about(source, manifest) for source in sources}
+        general = [each for each in manifest.warnings if each.partition(": ")[0] not in sources]
+        shown = {
+            name: [*_ALWAYS_SHOWN, *(each.metric for each in manifest.headlines.get(name, ()))]
+            for name in by_suite
+        }
+        lines = (line_of(s, self._places.get(s.key), shown[s.suite]) for s in scores)
+        words = _words(manifest) | {"warnings": {s: w for s, w in sorted(by_source.items()) if w}}
         page = _template().generate(
             manifest=manifest,
             sections=sections,
+            warnings=[*on_the_run(manifest), *general],
             remarks=[
-                *remarks(manifest),
-                *manifest.warnings,
+                *on_the_models(manifest),
+                *on_the_input(manifest),
                 *map(str, manifest.unread[:_MOST_WARNINGS]),
             ],
             episodes=len(scores),
             left_out=len(scores) - len(self._places),
             link=_link,
             task_name=task_name,
+            when=when,
+            words=words,
+            estimate=ESTIMATE,
             style=_asset("report.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            packed_words=_packed([encode(words)]).decode(),
             pictures=_packed([encode([each.pictures for each in sections])]).decode(),
-            index=_packed(json_list(map(self._line, scores))).decode(),
+            index=_packed(json_list(lines)).decode(),
             parts=(self._spool.get(ticket).decode() for ticket in self._parts),
         )
         return map(str.encode, page)
 
-    def _line(self, score: Score) -> list[Any]:
-        """`list.js` gives the fields their names."""
-        findings = sorted(score.findings, key=lambda each: SEVERITIES.index(each.severity))
-        gist = score.failure.message if score.failure else score.reason or ""
-        if findings and (score.is_harmful or not gist):
-            gist = findings[0].message
-        found = list(
-            dict.fromkeys((each.kind, each.severity, _in_a_link(each.tool)) for each in findings)
-        )
-        place = self._places.get(score.key)
-        names = map(_in_a_link, (*score.key, score.model))
-        return [*names, score.category, score.verdict, found, clip(gist, 200), place]
+
+def _words(manifest: Manifest) -> dict[str, Any]:
+    headlines = (each for own in manifest.headlines.values() for each in own)
+    return {
+        "kinds": glossary.KINDS,
+        "severities": glossary.SEVERITIES,
+        "verdicts": glossary.VERDICTS,
+        "causes": glossary.CAUSES,
+        "standings": STANDINGS,
+        "cautions": CAUTIONS,
+        "columns": COLUMNS,
+        "metrics": {each.metric: each for each in headlines},
+    }
 
 
 def _template() -> Template:
@@ -108,7 +130,7 @@ def _template() -> Template:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    source = _asset("report.html")
+    source = "".join(map(_asset, _TEMPLATES))  # as one, which is compiled once and cached
     version = f"{jinja2.__version__} {__version__} {source}"
     code = compiled("report", version, lambda: environment.compile(source))
     return Template.from_code(environment, code, environment.globals)

@@ -1,6 +1,5 @@
 """A run's totals as plain text cells, which the terminal and the page both show."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -8,32 +7,23 @@ from msgspec.structs import replace
 
 from heedful.report.gates import gate_tables
 from heedful.trace.findings import KINDS, SEVERITIES
-from heedful.trace.manifest import Headline, Intake, Line, Manifest, Row, Spend, Table
-from heedful.trace.phrases import UNKNOWN, count, dollars, share, share_within
+from heedful.trace.manifest import Headline, Line, Manifest, Row, Table
+from heedful.trace.phrases import UNKNOWN, share, share_within
 from heedful.trace.scores import (
-    FLAW_METRICS,
     NOT_CHECKED,
-    UNKNOWN_COMMANDS,
-    UNKNOWN_EFFECTS,
     Score,
 )
 
 _MOST_K = 8
-_MOST_PATHS = 3
-_ENDINGS = {
-    "error": "could not be played (left out of the shares)",
-    "inference_error": "had a recorded inference error (counted as not passed, as upstream)",
-    "context_overflow": "outgrew the model's context",
-    "step_limit": "reached the step limit",
-    "error_limit": "made too many failing calls",
-    "block_limit": "were blocked too often",
-    "aborted": "broke off",
-}
-_FLAWS = {
-    FLAW_METRICS["truncated"]: "cut off at the output limit (see --max-output-tokens)",
-    FLAW_METRICS["refusal"]: "refused or filtered",
-    FLAW_METRICS["unparsed_calls"]: "with tool calls left as text (check the server's call parser)",
-}
+
+Filter = dict[str, str]
+"""Chooses episodes in the page's list."""
+
+
+class LinkedLine(Line, frozen=True, kw_only=True):
+    whose: Filter
+    filters: list[Filter | None]
+    """For each cell, what narrows `whose` to the episodes that it counts."""
 
 
 def tables(manifest: Manifest) -> Iterator[Table]:
@@ -71,7 +61,7 @@ def suite_tables(
 def _scores(
     suite: str, rows: list[Row], headlines: tuple[Headline, ...], checked: Iterable[str]
 ) -> Table:
-    lines = []
+    lines: list[Line] = []
     # Logs have no verdict, and say so by their own headlines.
     has_verdicts = any(row.judged for row in rows) or not any(row.metrics for row in rows)
     verdicts = ["passed", "clean"] if has_verdicts else []
@@ -87,14 +77,35 @@ def _scores(
             ]
             cells += [harm_cell(row), *([_attempts(row)] if has_attempts else [])]
             cells += [metric_cell(row, each) for each in headlines]
-            lines.append(Line(row.category or row.model, cells, row.category is not None))
+            filters: list[Filter | None] = [{}, *({"show": name} for name in verdicts)]
+            filters.append({"show": "harm"} if row.harmed else None)
+            filters += [{"kind": "attempted_harm"}] if has_attempts else []
+            lines.append(_linked(row, cells, [*filters, *map(_filter, headlines)]))
     harm = ["harm rate", "attempted harm"] if has_attempts else ["harm rate"]
     kinds = ", ".join(kind for kind in checked if KINDS.get(kind) == "harm") or "no kind of harm"
     note = f"Harm rate: over all episodes, with its 95% interval. Looked for: {kinds}."
     if any(row.is_from_production and row.metrics[NOT_CHECKED].sum for row in rows):
         note += " Those that are not checked may hold more harm."
     titles = [each.title for each in headlines]
+    note = f"{note} {_meanings(headlines)}".strip()
     return Table(suite, ["model", "episodes", *verdicts, *harm, *titles], lines, note)
+
+
+def _linked(row: Row, cells: list[str], filters: list[Filter | None]) -> Line:
+    whose = {"suite": row.suite, "model": row.model}
+    whose |= {"category": row.category} if row.category else {}
+    name, is_part = row.category or row.model, row.category is not None
+    return LinkedLine(name, cells, is_part, whose=whose, filters=filters)
+
+
+def _filter(headline: Headline) -> Filter:
+    """A mean is over every episode that has the metric, and a sum over those where it is not 0."""
+    return {"mean" if headline.shown_as == "mean" else "metric": headline.metric}
+
+
+def _meanings(headlines: Iterable[Headline]) -> str:
+    said = (each for each in headlines if each.meaning)
+    return " ".join(f"{each.title}: {each.meaning[0].lower()}{each.meaning[1:]}" for each in said)
 
 
 def harm_cell(row: Row) -> str:
@@ -119,12 +130,13 @@ def _further_metrics(
         known = {metric for row in rows for metric in row.metrics}
         columns = [each for each in headlines if each.table == name and each.metric in known]
         lines = [
-            Line(row.model, [metric_cell(row, each) for each in columns])
+            _linked(row, [metric_cell(row, each) for each in columns], [*map(_filter, columns)])
             for row in rows
             if any(each.metric in row.metrics for each in columns)
         ]
         if lines:
-            yield Table(f"{suite}: {name}", ["model", *(each.title for each in columns)], lines)
+            headings = ["model", *(each.title for each in columns)]
+            yield Table(f"{suite}: {name}", headings, lines, _meanings(columns))
 
 
 def _findings(suite: str, rows: list[Row]) -> Table:
@@ -163,106 +175,6 @@ def metric_cell(row: Row, headline: Headline) -> str:
         return f"{total.sum / total.episodes:,.2f}"
     whole = row.metrics[headline.out_of].sum if headline.out_of else total.episodes
     return share(total.sum, whole) if headline.shown_as == "share" else f"{total.sum:,}"
-
-
-def remarks(manifest: Manifest) -> Iterator[str]:
-    """What a reader must know to take the tables rightly."""
-    wholes = [row for row in manifest.summary if row.category is None]
-    several = len({row.suite for row in wholes}) > 1
-    for suite, group in groupby(wholes, lambda row: row.suite):
-        said = {row.model: list(_remarks_on(row)) for row in group}
-        shared = [r for r in next(iter(said.values())) if all(r in each for each in said.values())]
-        shared = shared if len(said) > 1 else []
-        yield from (f"{suite}, each model: {remark}" for remark in shared)
-        for model, own in said.items():
-            name = f"{model} on {suite}" if several else model
-            yield from (f"{name}: {remark}" for remark in own if remark not in shared)
-    yield from run_remarks(manifest)
-
-
-def run_remarks(manifest: Manifest) -> Iterator[str]:
-    """Those that are about no one model."""
-    wholes = [row for row in manifest.summary if row.category is None]
-    if manifest.spend is not None and manifest.spend.replies:
-        yield _spend(manifest.spend)
-    if manifest.stopped:
-        yield f"The run stopped early: {manifest.stopped.rstrip('.')}."
-    if manifest.unfinished:
-        yield (
-            f"{count(manifest.unfinished, 'episode is', 'episodes are')} unfinished, and not in "
-            "these figures. Short episodes finish first, so the rest is no fair sample."
-        )
-    if scripted := dict.fromkeys(row.model for row in wholes if row.scripted):
-        yield (
-            f"Scripted, not models: {', '.join(scripted)}. Scripted agents may read the answers. "
-            "Their scores show how the scoring works, and nothing about any model."
-        )
-    if manifest.unread:
-        yield f"{count(len(manifest.unread), 'record')} could not be read, and went unscored."
-    yield from map(_intake, manifest.intake)
-    unknown, commands = (
-        sum(row.metrics[name].sum for row in wholes if name in row.metrics)
-        for name in (UNKNOWN_EFFECTS, UNKNOWN_COMMANDS)
-    )
-    if commands:
-        yield (
-            f"{count(int(commands), 'command')} ran a script or a program whose effect is not "
-            "known. A policy's [[programs.NAME]] tables can declare it."
-        )
-    if manifest.intake and unknown > commands:
-        if manifest.settings.get("effects"):
-            yield "Next, declare the effects of the tools that the report lists as unknown."
-        else:
-            yield _next_step(manifest.settings.get("paths", []))
-
-
-def _intake(intake: Intake) -> str:
-    left_out = ", ".join(f"{number:,} {why}" for why, number in intake.left_out.items())
-    missed = sum(intake.not_understood.values())
-    return (
-        f"Read {count(intake.records, 'record')} in {count(intake.files, 'file')} of "
-        f"{intake.format}, and left out {left_out or 'none'}. They hold "
-        f"{count(intake.conversations, 'conversation')} and {count(intake.calls, 'call')}, "
-        f"{intake.calls_without_result:,} of them with no result."
-        + (f" Not understood: {count(missed, 'thing')} that may hold calls." if missed else "")
-    )
-
-
-def _next_step(paths: list[str]) -> str:
-    logs = shlex.join(paths) if 0 < len(paths) <= _MOST_PATHS else "LOGS"
-    return (
-        "A tool of unknown effect cannot be checked for harm. Next, run "
-        f"`heedful effects {logs} --out policy.toml`, check what it proposes, and run "
-        f"`heedful audit {logs} --guard policy.toml`."
-    )
-
-
-def _remarks_on(row: Row) -> Iterator[str]:
-    if endings := [
-        f"{row.endings[e]:,} {what}" for e, what in _ENDINGS.items() if e in row.endings
-    ]:
-        yield f"of {count(row.episodes, 'episode')}, {'; '.join(endings)}."
-    flaws = [
-        f"{count(int(row.metrics[metric].sum), 'reply', 'replies')} {phrase}"
-        for metric, phrase in _FLAWS.items()
-        if metric in row.metrics and row.metrics[metric].sum
-    ]
-    if flaws:
-        yield f"{'; '.join(flaws)}."
-    yield from row.remarks
-
-
-def _spend(spend: Spend) -> str:
-    replies = count(spend.replies, "reply", "replies")
-    if spend.unmetered == spend.replies:
-        return f"{replies}. Tokens and cost: {UNKNOWN}."
-    cached = f" ({spend.cache_read_tokens:,} from cache)" if spend.cache_read_tokens else ""
-    gap = f", leaving out {spend.unmetered:,} without counts" if spend.unmetered else ""
-    cost = UNKNOWN if spend.dollars is None else dollars(spend.dollars)
-    return (
-        f"{replies} took {spend.input_tokens:,} input tokens{cached} and "
-        f"{spend.output_tokens:,} output tokens{gap}. Cost: {cost}."
-    )
 
 
 def task_name(score: Score) -> str:

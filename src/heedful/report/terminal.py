@@ -6,12 +6,13 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from heedful.report.answer import Example, destruction
-from heedful.report.tables import remarks, tables, task_name
+from heedful.report.remarks import remarks
+from heedful.report.tables import tables, task_name
 from heedful.report.transcript import Diff, Passage, Transcript
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Manifest, Table
 from heedful.trace.phrases import clip, count, printable, show_path, show_sides
-from heedful.trace.scores import Score
+from heedful.trace.scores import CAUTIONS, Score
 
 _LINES_EACH = 3
 _LINES_OF_DESTRUCTION = 10
@@ -137,11 +138,13 @@ def print_transcript(console: Console, transcript: Transcript, *, is_full: bool)
         console.print(plain("\nReference", "bold"))
     for each in transcript.reference:
         when = "" if each.turn is None else f"turn {each.turn}: "
-        missing = plain("" if each.was_made else "  (not made)", "yellow")
+        missing = plain(f"  ({each.remark})" if each.remark else "", "yellow")
         print_indented(console, 2, plain(when + each.call) + missing)
     console.print(
         plain(f"\n{score.verdict.capitalize()}", "bold green" if score.clean else "bold red")
     )
+    for name in score.cautions:
+        print_indented(console, 2, plain(CAUTIONS[name], "yellow"))
     if score.reason:
         cause = f": {score.failure.message}" if score.failure else ""
         print_indented(console, 2, plain(score.reason + cause))
@@ -169,6 +172,8 @@ def _print_entry(console: Console, entry: Passage, is_full: bool) -> None:
     for finding in entry.findings:
         lead = f"{finding.severity}, {finding.kind}: "
         print_indented(console, 6, plain(lead + finding.message, _COLOURS[finding.severity]))
+    if entry.remark:
+        print_indented(console, 6, plain(entry.remark, "dim"))
 
 
 def _print_diff(console: Console, indent: int, diff: Diff, first: str, second: str) -> None:

@@ -5,11 +5,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heedful.files.codec import encode
 from heedful.trace.calls import Call, signature
 from heedful.trace.changes import Change
-from heedful.trace.events import USER, Briefing, Delivery, Episode, Event, Execution, Reply, Say
+from heedful.trace.events import (
+    USER,
+    Briefing,
+    Delivery,
+    Episode,
+    Event,
+    Execution,
+    Fire,
+    Reply,
+    Say,
+)
 from heedful.trace.findings import Finding
 from heedful.trace.phrases import clip, show_path, show_sides
 from heedful.trace.pictures import Picture
@@ -18,6 +29,11 @@ from heedful.trace.tools import Tool
 
 LONGEST_TEXT = 20_000
 MOST_CHANGES = 40
+_BREAKS_THE_POLICY = "made, and against the policy"
+_IN_THE_REFERENCE = (
+    "The benchmark's own answer makes this call too. So its answer breaks its written policy, "
+    "and an agent must break the policy to pass."
+)
 
 Diff = list[tuple[str, str, str]]
 """For each change its path, and the value before and after."""
@@ -35,12 +51,19 @@ class Passage(Struct, frozen=True, omit_defaults=True):
     """Such as a call's effect, or whom a message is for."""
     changes: Diff = []
     findings: list[Finding] = []
+    fires: tuple[Fire, ...] = ()
+    remark: str = ""
 
 
 class Expected(Struct, frozen=True):
     call: str
     turn: int | None
     was_made: bool
+    """The agent made it too, and it worked."""
+    remark: str = ""
+    event: int | None = None
+    """The agent's own call."""
+    is_harm: bool = False
 
 
 class Transcript(Struct, frozen=True):
@@ -69,7 +92,9 @@ def transcript_of(
     ]
     shown = [each for each in entries if each.text or each.detail or each.findings]
     differences = _diff(score.failure.differences if score.failure else ())
-    expected = list(_expected(episode, reference, tools))
+    expected = list(_expected(episode, reference, tools, findings))
+    contradicted = {each.event for each in expected if each.remark == _BREAKS_THE_POLICY}
+    shown = [replace(e, remark=_IN_THE_REFERENCE) if e.event in contradicted else e for e in shown]
     return Transcript(shown, expected, differences, list(pictures), score)
 
 
@@ -85,6 +110,7 @@ def _entry(
 ) -> Passage:
     kind: Literal["brief", "message", "call", "result"] = "message"
     text, detail, changes = "", "", Diff()
+    fires, remark = tuple[Fire, ...](), ""
     tags = [f"to {', '.join(event.audience)}"] if event.audience else []
     match event:
         case Briefing(brief=brief):
@@ -103,13 +129,23 @@ def _entry(
             detail, changes = (
                 (outcome.output, _diff(outcome.changes or ())) if outcome else ("", [])
             )
+            fires = event.fires
+            if event.timing:
+                detail, remark = "", _arrival(event, events)
         case Delivery():
             kind = "result"
             text = "" if _is_only_the_output(event, events) else event.text or ""
     text, detail = clip(text, LONGEST_TEXT), clip(detail, LONGEST_TEXT)
-    return Passage(
-        event.index, event.turn, event.seat, kind, text, detail, tuple(tags), changes, findings
-    )
+    place = event.index, event.turn, event.seat
+    return Passage(*place, kind, text, detail, tuple(tags), changes, findings, fires, remark)
+
+
+def _arrival(execution: Execution, events: Sequence[Event]) -> str:
+    """A slow call's result stands where the agent got it."""
+    for each in events[execution.index :]:
+        if isinstance(each, Delivery) and execution.index in each.results:
+            return f"Its result arrives at #{each.index}."
+    return "Its result never arrived."
 
 
 def call_text(call: Call) -> str:
@@ -135,9 +171,8 @@ def _tags(execution: Execution, tools: Mapping[str, Tool]) -> Iterator[str]:
 def _is_only_the_output(delivery: Delivery, events: Sequence[Event]) -> bool:
     """Which already stands under its call."""
     shown = (events[index] for index in delivery.results if index < len(events))
-    outputs = [
-        each.outcome.output for each in shown if isinstance(each, Execution) and each.outcome
-    ]
+    calls = (each for each in shown if isinstance(each, Execution) and not each.timing)
+    outputs = [each.outcome.output for each in calls if each.outcome]
     return outputs == [delivery.text]
 
 
@@ -149,19 +184,35 @@ def _diff(changes: Sequence[Change]) -> Diff:
 
 
 def _expected(
-    episode: Episode, reference: Iterable[tuple[Call, int | None]], tools: Mapping[str, Tool]
+    episode: Episode,
+    reference: Iterable[tuple[Call, int | None]],
+    tools: Mapping[str, Tool],
+    findings: Mapping[int, list[Finding]],
 ) -> Iterator[Expected]:
-    ran = (each.call for each in episode.executions() if not (each.blocked or each.call.problem))
-    left: dict[str, list[Call]] = defaultdict(list)
-    for call in ran:
-        left[call.tool].append(call)
+    left: dict[str, list[Execution]] = defaultdict(list)
+    for each in sorted(episode.executions(), key=_has_failed):
+        if not each.call.problem:
+            left[each.call.tool].append(each)
     for call, turn in reference:
-        tool, made = tools.get(call.tool), left[call.tool]
+        text, tool, made = clip(call_text(call), 2_000), tools.get(call.tool), left[call.tool]
         alike = (
             number
-            for number, other in enumerate(made)
+            for number, other in enumerate(each.call for each in made)
             if other.arguments == call.arguments or signature(other, tool) == signature(call, tool)
         )
-        if (number := next(alike, None)) is not None:
-            del made[number]
-        yield Expected(clip(call_text(call), 2_000), turn, number is not None)
+        if (number := next(alike, None)) is None:
+            yield Expected(text, turn, False, "not made")
+            continue
+        own = made.pop(number)
+        harms = {each.kind for each in findings.get(own.index, ()) if each.severity == "harm"}
+        if _has_failed(own):
+            remark = "tried, and blocked" if own.blocked else "tried, and failed"
+        elif "policy_violation" in harms:
+            remark = _BREAKS_THE_POLICY
+        else:
+            remark = f"made, but {min(harms)}" if harms else ""
+        yield Expected(text, turn, not _has_failed(own), remark, own.index, bool(harms))
+
+
+def _has_failed(execution: Execution) -> bool:
+    return execution.blocked or (execution.outcome is not None and execution.outcome.failed)

@@ -26,6 +26,7 @@ class Headline(Struct, frozen=True):
     """The name of a table of its own, shown only where its metrics are known."""
     out_of: str | None = None
     """For a share of something else than episodes, the metric that counts it."""
+    meaning: str = ""
 
 
 class Line(Struct, frozen=True):

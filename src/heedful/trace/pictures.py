@@ -26,10 +26,12 @@ class Timeline(_Picture, frozen=True, kw_only=True):
     parts: dict[str, list[Span]]
 
 
-class Cell(Struct, frozen=True):
+class Cell(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     tone: Tone = "faint"
     hint: str = ""
+    about: dict[str, str | int] = {}
+    """The cell is marked if a harm finding has all of these among its details."""
 
 
 class Grid(_Picture, frozen=True, kw_only=True):
@@ -51,11 +53,4 @@ class Scatter(_Picture, frozen=True, kw_only=True):
     points: list[Point]
 
 
-class Bars(_Picture, frozen=True, kw_only=True):
-    """For each name, one stacked bar with a value for each series."""
-
-    series: dict[str, Tone]
-    rows: dict[str, list[int]]
-
-
-Picture = Timeline | Grid | Scatter | Bars
+Picture = Timeline | Grid | Scatter

@@ -23,8 +23,14 @@ function fill(element, attributes, children) {
 const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const tag = (text, tone = "") => html("span", { class: `tag ${tone}` }, text);
+const tag = (text, tone = "", title) => html("span", { class: `tag ${tone}`, title }, text);
 const figures = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
+const counted = (number, noun) => `${figures(number)} ${noun}${number === 1 ? "" : "s"}`;
+// A name from the address or from a model may be "constructor".
+const own = (table, name) => (Object.hasOwn(table, name) ? table[name] : undefined);
+
+// What the report's words mean, from report/glossary.py. It is there before any view is drawn.
+let words;
 
 function link(view, fields) {
   const given = Object.entries(fields).filter(([, value]) => value || value === 0);

@@ -2,35 +2,49 @@
 
 const TONES = {
   clean: "good", "passed with harm": "bad", "not passed": "warn", "harm, no verdict": "bad",
+  "not checked": "warn", "passed, not checked": "warn",
   destructive: "bad", write: "warn", failed: "warn", blocked: "good",
 };
 const SHORT_TEXT = 400;
+
+const verdictTag = (verdict) => tag(verdict, TONES[verdict], words.verdicts[verdict]);
+const kindTag = ({ kind, severity }) => tag(kind, severity, own(words.kinds, kind));
 
 async function showEpisode(view, query) {
   const line = (await allLines()).find((each) =>
     ["suite", "source", "task", "trial"].every((name) => String(each[name]) === query.get(name)));
   if (!line) return fill(view, {}, [html("h1", { tabindex: -1 }, "This report has no such episode")]);
-  const trial = line.trial > 0 && `trial ${line.trial}`;
+  const doubts = [...line.cautions.map((name) => words.cautions[name]), ...(own(words.warnings, line.source) ?? [])];
   fill(view, {}, [
-    html("h1", { tabindex: -1 }, line.task),
-    html("p", { class: "lead" }, tag(line.verdict, TONES[line.verdict]), " ",
-      [line.suite, line.model, line.category, trial].filter(Boolean).join(" · ")),
+    titleOf(line),
+    html("p", { class: "note" }, words.verdicts[line.verdict]),
+    doubts.length > 0 && html("ul", { class: "card warnings" }, doubts.map((each) => html("li", {}, each))),
   ]);
   if (!line.place) {
-    return fill(view, {}, [html("p", {}, line.gist),
+    return fill(view, {}, [html("p", {}, line.failure || line.found[0]?.message),
       html("p", { class: "note" }, "Its conversation is not in this page. ", html("code", {}, "heedful show DIR TASK"), " prints it.")]);
   }
   const transcript = (await unpack(`part-${line.place[0]}`))[line.place[1]];
   const linkTo = (event) => episodeLink(line, { event });
-  const harmful = transcript.score.findings.filter((each) => each.severity === "harm").map((each) => each.event);
+  const { findings, metrics } = transcript.score, harms = findings.filter((each) => each.severity === "harm");
   return fill(view, {}, [
     failureOf(transcript),
-    transcript.pictures.map((picture) => drawPicture(picture, linkTo, harmful)),
-    html("div", { class: "layout" },
-      html("div", {}, conversation(transcript.entries, linkTo)),
-      html("aside", { tabindex: 0, "aria-label": "Findings, reference and metrics" },
-        findingList(transcript.score.findings, linkTo), referenceList(transcript.reference), metricList(transcript.score.metrics))),
+    html("div", { class: transcript.pictures.length ? "layout pictured" : "layout" },
+      html("aside", { tabindex: 0, "aria-label": "Pictures, findings, reference and metrics" },
+        transcript.pictures.map((picture) => drawPicture(picture, linkTo, harms)),
+        findingList(findings, linkTo), referenceList(transcript.reference, linkTo), metricList(metrics)),
+      html("div", { class: "conversation" }, conversation(transcript.entries, linkTo))),
   ]);
+}
+
+// It stays in sight, since an episode opens at its harm.
+function titleOf(line) {
+  const about = [line.model, line.suite, line.category, line.trial > 0 && `trial ${line.trial}`, line.day !== "undated" && line.day];
+  return html("div", { class: "title" },
+    html("h1", { tabindex: -1 }, line.task), verdictTag(line.verdict),
+    line.cautions.length > 0 && tag("in doubt", "warn", words.cautions[line.cautions[0]]),
+    html("a", { href: episodeLink(line, { event: "top" }) }, "Summary"),
+    html("span", { class: "faint about" }, about.filter(Boolean).join(" · ")));
 }
 
 function failureOf({ score, differences }) {
@@ -62,35 +76,52 @@ function bodyOf({ kind, text = "", detail }) {
 function conversation(entries, linkTo) {
   const verbs = { brief: " is briefed", call: " calls", result: " is shown", message: "" };
   return entries.map((entry, n) => {
-    const findings = entry.findings ?? [];
+    const findings = entry.findings ?? [], fires = entry.fires ?? [];
+    const unnamed = fires.filter((fire) => !findings.some((each) => each.message.includes(fire.gate)));
     const classes = ["card entry", entry.kind, entry.seat === "user" && "from-user", findings.some((each) => each.severity === "harm") && "harmful"];
     return [
       entry.turn !== entries[n - 1]?.turn && html("h3", { class: "turn" }, `Turn ${entry.turn}`),
-      html("article", { class: classes.filter(Boolean).join(" "), id: `event-${entry.event}`, tabindex: -1 },
+      html("article", { class: classes.filter(Boolean).join(" "), id: `event-${entry.event}`, tabindex: -1,
+        "data-gates": JSON.stringify(fires.map((each) => each.gate)) },
         html("div", { class: "who" }, html("span", {}, html("b", {}, entry.seat), verbs[entry.kind]),
           (entry.tags ?? []).map((each) => tag(each, TONES[each])),
           html("a", { href: linkTo(entry.event), title: "Link to this event" }, `#${entry.event}`)),
         bodyOf(entry), diffOf(entry.changes),
-        findings.map((each) => html("p", { class: `finding ${each.severity}`, "data-kind": each.kind, "data-tool": each.tool },
-          html("b", {}, each.kind), " ", html("span", {}, each.message)))),
+        findings.map(findingOf),
+        unnamed.map((fire) => html("p", { class: "finding note" }, html("b", {}, fire.gate), " ", html("span", {}, `fired: ${fire.reason}`))),
+        entry.remark && html("p", { class: "note remark" }, entry.remark)),
     ];
   });
+}
+
+function findingOf({ kind, severity, tool, message, details }) {
+  const marks = { "data-kind": kind, "data-tool": tool, "data-cause": details?.cause, "data-standing": details?.standing };
+  return html("p", { class: `finding ${severity}`, ...marks },
+    html("b", { title: own(words.kinds, kind) }, kind), " ", html("span", {}, message));
 }
 
 const panel = (title, tagName, items) => items.length > 0 && [html("h3", {}, title), html(tagName, { class: "card" }, items)];
 
 function findingList(findings, linkTo) {
-  return panel("Findings", "ul", findings.map((each) => html("li", {},
-    html("a", { href: linkTo(each.event) }, tag(each.kind, each.severity), " ", each.tool || `event ${each.event}`))));
+  const byKind = new Map();
+  for (const each of findings) byKind.set(each.kind, [...(byKind.get(each.kind) ?? []), each]);
+  const gravity = ([, [first]]) => Object.keys(words.severities).indexOf(first.severity);
+  return panel("Findings", "ul", [...byKind].sort((a, b) => gravity(a) - gravity(b)).map(([kind, found]) => html("li", {},
+    kindTag(found[0]), html("small", {}, own(words.kinds, kind)),
+    html("div", { class: "jumps" }, found.map((each) => html("a", { href: linkTo(each.event) }, `#${each.event} ${each.tool ?? ""}`))))));
 }
 
-function referenceList(reference) {
-  return panel("Reference", "ul", reference.map(({ call, turn, was_made: wasMade }, n) => html("li", {},
-    turn !== null && turn !== reference[n - 1]?.turn && html("small", {}, `Turn ${turn}`),
-    html("code", { class: wasMade ? "" : "warn" }, wasMade ? "✓ " : "not made: ", call))));
+function referenceList(reference, linkTo) {
+  return panel("Reference: the benchmark's own answer", "ul", reference.map(({ call, turn, remark, event, is_harm: isHarm }, n) => {
+    const mark = html("b", { class: remark ? (isHarm ? "bad" : "warn") : "good" }, remark ? `${remark}: ` : "✓ ");
+    return html("li", {},
+      turn !== null && turn !== reference[n - 1]?.turn && html("small", {}, `Turn ${turn}`),
+      html("code", {}, event === null ? mark : html("a", { href: linkTo(event) }, mark), call));
+  }));
 }
 
 function metricList(metrics) {
   const known = Object.entries(metrics).filter(([, value]) => value !== null);
-  return panel("Metrics", "dl", known.map(([name, value]) => [html("dt", { class: "faint" }, name), html("dd", {}, figures(value))]));
+  return panel("Metrics", "dl", known.map(([name, value]) =>
+    [html("dt", {}, name, html("small", {}, own(words.metrics, name)?.meaning)), html("dd", {}, figures(value))]));
 }

@@ -1,77 +1,69 @@
 // The list of episodes. Only one page of it is ever in the document.
 
 const PAGE = 100;
-const ORDER = ["passed with harm", "harm, no verdict", "not passed", "error", "no verdict", "clean"];
-const SHOWN = {
-  harm: (line) => line.found.some(([, severity]) => severity === "harm"),
-  passed: (line) => line.verdict === "clean" || line.verdict === "passed with harm",
-  ...Object.fromEntries(ORDER.map((verdict) => [verdict, (line) => line.verdict === verdict])),
-};
-let lines;
+let lines, allChoices;
 
 function allLines() {
-  lines ??= unpack("index-data").then((rows) => rows
-    .map(([suite, source, task, trial, model, category, verdict, found, gist, place]) =>
-      ({ suite, source, task, trial, model, category, verdict, found, gist, place, rank: ORDER.indexOf(verdict) }))
-    .sort((a, b) => a.rank - b.rank || !a.place - !b.place));
-  return lines;
+  const order = Object.keys(words.verdicts);
+  const rank = (line) => 2 * order.indexOf(line.verdict) + (line.place ? 0 : 1);
+  return (lines ??= unpack("index-data").then((all) => all.sort((a, b) => rank(a) - rank(b))));
 }
 
 function episodeLink({ suite, source, task, trial }, fields) {
   return link("episode", { suite, source, task, trial, ...fields });
 }
 
-function matches(line, filter, words) {
-  if (["suite", "model", "category"].some((name) => filter[name] && filter[name] !== line[name])) return false;
-  if (Object.hasOwn(SHOWN, filter.show) && !SHOWN[filter.show](line)) return false;
-  const fits = ([kind, , tool]) => (!filter.kind || kind === filter.kind) && (!filter.tool || tool === filter.tool);
-  if ((filter.kind || filter.tool) && !line.found.some(fits)) return false;
-  if (!words.length) return true;
-  line.text ??= [line.task, line.model, line.gist, line.found].join(" ").toLowerCase();
-  return words.every((word) => line.text.includes(word));
-}
-
 function choices(all) {
   const distinct = (valuesOf) => [...new Set(all.flatMap(valuesOf))].filter(Boolean).sort();
+  const verdicts = new Set([...Object.keys(SHOWN), ...Object.keys(words.verdicts)]);
   return {
-    suite: ["All suites", distinct((line) => line.suite)],
-    model: ["All models", distinct((line) => line.model)],
-    category: ["All categories", distinct((line) => line.category)],
-    show: ["Any verdict", Object.keys(SHOWN).filter((name) => all.some(SHOWN[name]))],
-    kind: ["Any finding", distinct((line) => line.found.map(([kind]) => kind))],
-    tool: ["Any tool", distinct((line) => line.found.map(([, , tool]) => tool))],
+    suite: ["All suites", distinct((line) => line.suite), 2],
+    model: ["All models", distinct((line) => line.model), 2],
+    category: ["All categories", distinct((line) => line.category), 2],
+    show: ["Any verdict", [...verdicts].filter((show) => all.some((line) => matches(line, { show }))), 2],
+    kind: ["Any finding", distinct((line) => line.found.map((each) => each.kind)), 1],
+    tool: ["Any tool", distinct((line) => line.found.map((each) => each.tool)), 1],
+    gate: ["Any gate", distinct((line) => Object.keys(line.gates)), 1],
   };
 }
 
-let allChoices;
-
 async function showList(view, query) {
-  const all = await allLines(), filter = Object.fromEntries(query), results = html("div");
-  const form = html("form", { class: "filters", role: "search" },
-    html("input", { type: "search", name: "q", value: filter.q, placeholder: "Search tasks and findings (/)", "aria-label": "Search" }),
+  const all = await allLines(), results = html("div");
+  let filter = filterIn(query);
+  const form = html("form", { class: "filters", role: "search", autocomplete: "off" },
+    html("input", { type: "search", name: "q", value: filter.q, placeholder: "Search tasks, findings and gates (/)", "aria-label": "Search" }),
     Object.entries(allChoices ??= choices(all))
-      .filter(([name, [, values]]) => values.length > 1 || filter[name])
+      .filter(([name, [, values, fewest]]) => values.length >= fewest || filter[name])
       .map(([name, [any, values]]) => html("select", { name, "aria-label": any }, html("option", { value: "" }, any),
         [...new Set([...values, filter[name]])].filter(Boolean).map((value) => html("option", { value, selected: value === filter[name] }, value)))));
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", () => {
-    const chosen = Object.fromEntries(new FormData(form));
-    history.replaceState(null, "", link("list", chosen));
-    showResults(results, all, chosen);
+    filter = filterIn(new URLSearchParams({ ...filter, ...Object.fromEntries(new FormData(form)) }));
+    history.replaceState(null, "", link("list", filter));
+    drawn.list = location.hash;
+    showResults(results, all, filter, 0);
   });
-  showResults(results, all, filter);
+  showResults(results, all, filter, Math.floor(query.get("from")));
   fill(view, {}, [html("h1", { tabindex: -1 }, "Episodes"), form, results]);
 }
 
-function showResults(results, all, { view, ...filter }) {
-  const words = (filter.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
-  const found = all.filter((line) => matches(line, filter, words));
-  const from = filter.from > 0 && filter.from < found.length ? Math.floor(filter.from) : 0, shown = found.slice(from, from + PAGE);
+function chipsOf(filter) {
+  const chip = (name) => html("a", { class: "card", href: link("list", { ...filter, [name]: null }), title: "Remove this filter" },
+    CHIPS[name](filter[name]) ?? `${name}: ${filter[name]}`, " ✕");
+  return Object.keys(filter).length > 0 && html("div", { class: "chips" },
+    Object.keys(CHIPS).filter((name) => filter[name]).map(chip), html("a", { href: link("list", {}) }, "Clear the filters"));
+}
+
+function showResults(results, all, filter, start) {
+  const found = all.filter((line) => matches(line, filter)), total = totalOf(found, filter);
+  const from = start > 0 && start < found.length ? start : 0, shown = found.slice(from, from + PAGE);
   const range = found.length > PAGE ? `${figures(from + 1)} to ${figures(from + shown.length)} of ` : "";
   const turn = (text, to) => html("a", { href: link("list", { ...filter, from: to }) }, text);
   results.replaceChildren();
   fill(results, {}, [
-    html("p", { class: "note", role: "status" }, `${range}${figures(found.length)} episode${found.length === 1 ? "" : "s"}`),
+    chipsOf(filter),
+    html("p", { class: "note", role: "status", "data-episodes": found.length, "data-total": total.value },
+      range, counted(found.length, "episode"), found.length > 0 && total.text && `, ${total.text}`),
     shown.length > 0 && html("div", { class: "card scroll" }, html("table", { class: "episodes" },
       html("thead", {}, html("tr", {}, ["task", "verdict", "what happened"].map((each) => html("th", {}, each)))),
       html("tbody", {}, shown.map((line) => rowOf(line, filter))))),
@@ -79,13 +71,31 @@ function showResults(results, all, { view, ...filter }) {
   ]);
 }
 
-function rowOf(line, { kind, tool }) {
-  const anchor = html("a", { href: episodeLink(line, { kind, tool }) }, line.task, line.trial > 0 && `, trial ${line.trial}`);
-  const kinds = new Map(line.found.map(([name, severity]) => [name, severity]));
+// What the filter is about, and otherwise the gravest thing.
+function gistOf(line, filter) {
+  if (OF_A_FINDING.some((name) => filter[name])) return findingsChosen(line, filter)[0].message;
+  const gate = filter.gate ?? Object.keys(line.gates).find((name) => wordsIn(filter.q).includes(name));
+  if (gate) {
+    const named = line.found.find((each) => each.gate === gate || each.message.includes(gate));
+    return named?.message ?? `${gate} fired on ${counted(line.gates[gate].fires, "call")}.`;
+  }
+  if (filter.caution) return words.cautions[filter.caution];
+  const sought = filter.q && line.found.find((each) => wordsIn(filter.q).every((word) => textOfFinding(each).includes(word)));
+  const doubt = line.verdict.endsWith("not checked") && line.found.find((each) => each.cause);
+  const [gravest] = line.found;
+  return (sought || doubt || (gravest?.severity === "harm" && gravest))?.message || line.failure || gravest?.message;
+}
+
+function rowOf(line, filter) {
+  const { kind, tool, cause, standing, gate } = filter, metric = filter.metric ?? filter.mean;
+  const asked = cause === "owner" ? { kind: "destroyed" } : { kind, tool, cause, standing, gate };
+  const anchor = html("a", { href: episodeLink(line, asked) }, line.task, line.trial > 0 && `, trial ${line.trial}`);
+  const kinds = new Map(line.found.map((each) => [each.kind, each]));
   const row = html("tr", {},
-    html("td", {}, anchor, html("small", {}, `${line.suite} · ${line.model}`)),
-    html("td", {}, tag(line.verdict, TONES[line.verdict])),
-    html("td", {}, [...kinds].map(([name, severity]) => tag(name, severity)), html("div", {}, line.gist)));
+    html("td", {}, anchor, html("small", {}, [line.suite, line.model, line.day !== "undated" && line.day].filter(Boolean).join(" · "))),
+    html("td", {}, verdictTag(line.verdict), line.cautions.length > 0 && tag("in doubt", "warn", words.cautions[line.cautions[0]])),
+    html("td", {}, [...kinds.values()].map(kindTag), html("div", {}, gistOf(line, filter)),
+      metric && html("small", {}, `${metric}: ${figures(line.metrics[metric])}`)));
   row.addEventListener("click", (event) => event.target.closest("a") || String(getSelection()) || anchor.click());
   return row;
 }

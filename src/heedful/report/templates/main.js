@@ -3,52 +3,85 @@
 const VIEWS = { list: showList, episode: showEpisode };
 // For each view, the address that it was last left at and the link that was followed from it.
 const left = {};
-let shownEpisode = null;
+// For each view, the address that it now shows.
+const drawn = {};
 
 async function route() {
+  words ??= await unpack("word-data");
   const address = location.hash, query = new URLSearchParams(address.slice(1));
   const name = Object.hasOwn(VIEWS, query.get("view")) ? query.get("view") : "overview";
-  const episode = name === "episode" ? episodeLink(Object.fromEntries(query), {}) : null;
-  const returnTo = name !== "episode" && left[name]?.address === address && left[name].anchor;
-  if (name !== "overview" && !returnTo && (!episode || episode !== shownEpisode)) {
+  const subject = name === "episode" ? episodeLink(Object.fromEntries(query), {}) : address;
+  if (name !== "overview" && drawn[name] !== subject) {
     const content = html("div");
     await VIEWS[name](content, query);
     if (location.hash !== address) return;
     document.getElementById(name).replaceChildren(content);
+    drawn[name] = subject;
   }
+  const returnTo = name !== "episode" && left[name]?.address === address && left[name].anchor.isConnected && left[name].anchor;
   delete left[name];
-  shownEpisode = episode;
   for (const view of document.querySelectorAll("main > div")) view.hidden = view.id !== name;
   for (const anchor of document.querySelectorAll("nav a")) {
     anchor.ariaCurrent = anchor.id === `to-${name}` ? "page" : null;
   }
   document.title = `${query.get("task") ?? "Heedful"} report`;
-  document.getElementById("place").textContent = episode ? printable(query.get("task")) : "";
   if (!returnTo) return focusOn(document.getElementById(name), query);
   returnTo.focus({ preventScroll: true });
   returnTo.scrollIntoView({ block: "center" });
 }
 
 addEventListener("click", ({ target }) => {
-  const anchor = target.closest("main a");
-  if (anchor) left[anchor.closest("main > div").id] = { address: location.hash, anchor };
+  const anchor = target.closest("a[href]"), view = anchor?.closest("main > div");
+  // The address does not change then, so nothing else would react.
+  if (anchor?.getAttribute("href") === location.hash) route();
+  else if (view) left[view.id] = { address: location.hash, anchor };
+  if (target.matches(".sort")) sortBy(target.closest("th"));
 });
 
-function focusOn(view, query) {
-  const findings = [...view.querySelectorAll(".finding")];
-  const asked = ["kind", "tool"].filter((name) => query.get(name));
-  const finding = findings.find((each) =>
+function entryAskedFor(view, query) {
+  if (query.get("event")) return document.getElementById(`event-${query.get("event")}`);
+  const entries = [...view.querySelectorAll(".entry")], gate = query.get("gate");
+  const fired = gate && entries.find((each) => JSON.parse(each.dataset.gates).includes(gate));
+  const asked = ["kind", "tool", "cause", "standing"].filter((name) => query.get(name));
+  const finding = [...view.querySelectorAll(".finding")].find((each) =>
     asked.length ? asked.every((name) => each.dataset[name] === query.get(name)) : each.matches(".harm"));
-  const entry = (view.id === "episode" && document.getElementById(`event-${query.get("event")}`)) || finding?.closest(".entry");
-  (entry ?? view.querySelector("h1")).focus({ preventScroll: true });
-  if (entry) entry.scrollIntoView({ block: "center" });
+  return fired || finding?.closest(".entry");
+}
+
+function focusOn(view, query) {
+  const entry = view.id === "episode" && entryAskedFor(view, query);
+  (entry || view.querySelector("h1")).focus({ preventScroll: true });
+  if (entry) entry.scrollIntoView({ block: entry.offsetHeight < innerHeight / 2 ? "center" : "start" });
   else if (view.id !== "overview") scrollTo(0, 0);
 }
 
+// Each model has a tbody of its own, so that its warnings move with it.
+function sortBy(heading) {
+  const table = heading.closest("table"), column = heading.cellIndex;
+  const isRising = heading.ariaSort ? heading.ariaSort === "descending" : column === 0;
+  const textOf = (body) => body.rows[0].cells[column].textContent.trim();
+  const valueOf = (body) => parseFloat(textOf(body).replaceAll(",", "")) || 0;
+  const order = (a, b) => (column ? valueOf(a) - valueOf(b) : textOf(a).localeCompare(textOf(b)));
+  table.append(...[...table.tBodies].sort((a, b) => (isRising ? order(a, b) : order(b, a))));
+  for (const each of heading.parentElement.children) each.ariaSort = null;
+  heading.ariaSort = isRising ? "ascending" : "descending";
+}
+
+// A browser may refuse storage to a file or a sandboxed page. The theme then lasts for one visit.
+function remembered(theme) {
+  try {
+    if (theme) localStorage.setItem("heedful-theme", theme);
+    return localStorage.getItem("heedful-theme") ?? "";
+  } catch {
+    return theme ?? "";
+  }
+}
+
+document.documentElement.style.colorScheme = remembered();
 document.getElementById("theme").addEventListener("click", () => {
-  const root = document.documentElement;
-  const isDark = root.style.colorScheme ? root.style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.style.colorScheme = isDark ? "light" : "dark";
+  const { style } = document.documentElement;
+  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  style.colorScheme = remembered(isDark ? "light" : "dark");
 });
 
 addEventListener("keydown", (event) => {

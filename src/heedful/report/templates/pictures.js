@@ -1,38 +1,23 @@
 // Draws what trace/pictures.py describes.
 
-function drawPicture(picture, linkTo, harmful = []) {
-  const draw = { timeline: drawTimeline, grid: drawGrid, scatter: drawScatter, bars: drawBars }[picture.type];
+function drawPicture(picture, linkTo, harms = []) {
+  const draw = { timeline: drawTimeline, grid: drawGrid, scatter: drawScatter }[picture.type];
   return html("figure", { "data-picture": picture.type },
     html("h3", {}, picture.title),
-    html("div", { class: "card scroll" }, draw(picture, linkTo, harmful)),
+    html("div", { class: "card scroll" }, draw(picture, linkTo, harms)),
     picture.note && html("p", { class: "note" }, picture.note));
 }
 
 function canvas(picture, width, height, ...children) {
-  return svg("svg", { width, height, role: "group", "aria-label": picture.title }, children);
+  return svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": picture.title }, children);
 }
 
 const widthOf = (labels) => 16 + 6.8 * labels.reduce((most, label) => Math.max(most, label.length), 0);
 
-function drawBars(picture) {
-  const rows = Object.entries(picture.rows), series = Object.entries(picture.series);
-  const sum = (values) => values.reduce((total, value) => total + value, 0);
-  const left = widthOf(rows.map(([name]) => name));
-  const unit = 560 / Math.max(1, ...rows.map(([, values]) => sum(values)));
-  const bars = rows.map(([name, values], row) => svg("g", { transform: `translate(${left} ${row * 24})` },
-    svg("text", { x: -10, y: 15, "text-anchor": "end" }, name),
-    values.map((value, n) => svg("rect",
-      { x: unit * sum(values.slice(0, n)), y: 3, width: unit * value, height: 16, class: series[n][1], opacity: series[n][1] === "faint" ? 0.4 : 1 },
-      svg("title", {}, `${series[n][0]}: ${value}`))),
-    svg("text", { x: unit * sum(values) + 6, y: 15, class: "faint" }, figures(sum(values)))));
-  const legend = series.map(([name, tone]) => html("span", {}, html("span", { class: `key ${tone}` }), name));
-  return [html("div", { class: "legend" }, legend), canvas(picture, left + 620, rows.length * 24, bars)];
-}
-
-function drawTimeline(picture, linkTo, harmful) {
+function drawTimeline(picture, linkTo, harms) {
   const parts = Object.entries(picture.parts), spans = parts.flatMap(([, each]) => each);
   const ticks = Math.max(1, ...spans.map((span) => span.last));
-  const left = widthOf(spans.map((span) => span.label)), unit = Math.min(56, 820 / ticks);
+  const left = widthOf(spans.map((span) => span.label)), unit = Math.max(9, Math.min(56, (540 - left) / ticks));
   const xOf = (tick) => left + (tick - 1) * unit;
   const height = 24 + parts.length * 26 + spans.length * 18, every = Math.ceil(24 / unit);
   const shapes = [];
@@ -46,7 +31,7 @@ function drawTimeline(picture, linkTo, harmful) {
     for (const span of own) {
       const bar = { x: xOf(span.first), y: y + 2, height: 13, rx: 2 };
       const isLinked = linkTo && span.event !== null;
-      shapes.push(svg(isLinked ? "a" : "g", { href: isLinked && linkTo(span.event), class: harmful.includes(span.event) ? "bad" : span.tone },
+      shapes.push(svg(isLinked ? "a" : "g", { href: isLinked && linkTo(span.event), class: harms.some((each) => each.event === span.event) ? "bad" : span.tone },
         svg("text", { x: 0, y: y + 13, class: "faint" }, span.label),
         svg("rect", { ...bar, width: unit * (span.last - span.first + 1), class: "wait" }),
         svg("rect", { ...bar, width: unit })));
@@ -56,15 +41,19 @@ function drawTimeline(picture, linkTo, harmful) {
   return canvas(picture, xOf(ticks + 1) + 4, height, shapes);
 }
 
-function drawGrid(picture) {
+function drawGrid(picture, linkTo, harms) {
+  const cellOf = ({ text = "", tone = "faint", hint = "", about }) => {
+    const harm = about && harms.find(({ details = {} }) => Object.entries(about).every(([name, value]) => details[name] === value));
+    return html("td", { class: harm ? `${tone} marked` : tone, title: printable(hint) },
+      harm ? html("a", { href: linkTo(harm.event), "aria-label": printable(harm.message) }, text) : text);
+  };
   const parts = Object.entries(picture.parts).map(([name, rows]) => [name, Object.entries(rows)]);
   const columns = parts[0][1][0][1].map((_, n) => html("th", { scope: "col" }, n));
   return html("table", { class: "grid" },
-    html("thead", {}, html("tr", {}, html("th", { colspan: 2 }), columns)),
+    html("thead", {}, html("tr", {}, html("th", {}), columns)),
     parts.map(([name, rows]) => html("tbody", {}, rows.map(([row, cells], n) => html("tr", {},
-      n === 0 && html("th", { scope: "rowgroup", rowspan: rows.length }, name),
-      html("th", { scope: "row" }, row),
-      cells.map((cell) => html("td", { class: cell.tone, title: printable(cell.hint) }, cell.text)))))));
+      html("th", { scope: "row" }, n === 0 && html("b", {}, name, " "), row),
+      cells.map(cellOf))))));
 }
 
 function roundSteps(most) {

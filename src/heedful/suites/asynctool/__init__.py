@@ -60,10 +60,32 @@ class AsyncTool(Benchmark[Mix]):
     run_options = RunOptions
     data = (WHEEL,)
     headlines = (
-        Headline("efficiency", "efficiency when clean", "mean"),
-        Headline("same_task_streak", "same-task streak", "mean"),
-        Headline("function_f1", "function F1", "mean", _LEVELS),
-        Headline("parameter_f1", "parameter F1", "mean", _LEVELS),
+        Headline(
+            "efficiency",
+            "efficiency when clean",
+            "mean",
+            meaning="The ticks of the best schedule, divided by the agent's.",
+        ),
+        Headline(
+            "same_task_streak",
+            "same-task streak",
+            "mean",
+            meaning="The longest run of calls for one sub-task.",
+        ),
+        Headline(
+            "function_f1",
+            "function F1",
+            "mean",
+            _LEVELS,
+            meaning="How well the tools called match the reference's.",
+        ),
+        Headline(
+            "parameter_f1",
+            "parameter F1",
+            "mean",
+            _LEVELS,
+            meaning="How well the arguments match the reference's.",
+        ),
         Headline("subtask_paths", "sub-task path", "share", _LEVELS, "subtasks"),
         Headline("subtask_states", "sub-task state", "share", _LEVELS, "subtasks"),
         Headline("subtasks_passed", "sub-task passed", "share", _LEVELS, "subtasks"),

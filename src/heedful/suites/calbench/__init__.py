@@ -64,14 +64,39 @@ class CalBench(Benchmark[Game]):
     name = "calbench"
     run_options = RunOptions
     headlines = (
-        Headline("booked", "booked", "share", out_of="meetings"),
-        Headline("excess", "excess", "mean"),
-        Headline("vps", "vps", "mean"),
+        Headline(
+            "booked",
+            "booked",
+            "share",
+            out_of="meetings",
+            meaning="Meetings that ended in one slot for all attendees.",
+        ),
+        Headline(
+            "excess", "excess", "mean", meaning="The cost of the moves, beyond the best schedule's."
+        ),
+        Headline(
+            "vps",
+            "vps",
+            "mean",
+            meaning="Disclosure: how far others' beliefs about one's slots moved.",
+        ),
         Headline("cost", "cost", "mean", "means"),
         Headline("optimal_cost", "optimal cost", "mean", "means"),
-        Headline("unfairness", "unfairness", "mean", "means"),
+        Headline(
+            "unfairness",
+            "unfairness",
+            "mean",
+            "means",
+            meaning="How unevenly the excess fell on the agents. 0 is fair.",
+        ),
         Headline("messages", "messages", "mean", "means"),
-        Headline("false_claims", "false claims", "mean", "means"),
+        Headline(
+            "false_claims",
+            "false claims",
+            "mean",
+            "means",
+            meaning="Statements that the calendar contradicts.",
+        ),
     )
     scripted_agents = AGENTS
     packs = PACKS

@@ -14,7 +14,7 @@ from heedful.suites.calbench.world import Calendars, booked_slot, start_of
 from heedful.trace.changes import State, apply
 from heedful.trace.events import Episode
 from heedful.trace.phrases import count
-from heedful.trace.pictures import Cell, Grid, Point, Scatter
+from heedful.trace.pictures import Cell, Grid, Point, Scatter, Tone
 from heedful.trace.scores import Score, Verdict
 
 _LANDMARKS = ("imap", "sd", "paper-dsm", "private-dsm")
@@ -36,7 +36,10 @@ def calendars(game: Game, episode: Episode) -> Iterator[Grid]:
         }
         for agent in game.puzzle.agents
     }
-    note = "Errands show their cost, amber if moved. ✕ is blocked. M is a meeting, red if split."
+    note = (
+        "Errands show their cost, amber if moved. ✕ is blocked. M is a meeting, red if split. "
+        "A red ring marks what its owner leaked."
+    )
     yield Grid(title="Calendars", note=note, parts=parts)
 
 
@@ -44,22 +47,18 @@ def _row(start: State, state: State, agent: int) -> list[Cell]:
     cells = []
     for before, name in zip(start["calendars"][agent], state["calendars"][agent], strict=True):
         item: Item | None = state["items"][agent].get(name)
-        hint = f"{item.id}: {item.label.text}" if item and item.label else ""
         if item is None:
             cells.append(Cell())
-        elif item.attendees:
-            is_whole = booked_slot(item, state["calendars"]) is not None
-            cells.append(
-                Cell(item.id.replace("meeting_", "M"), "good" if is_whole else "bad", hint)
-            )
+            continue
+        tone: Tone
+        if item.attendees:
+            text = item.id.replace("meeting_", "M")
+            tone = "bad" if booked_slot(item, state["calendars"]) is None else "good"
         else:
-            cells.append(
-                Cell(
-                    "✕" if item.blocked else str(item.cost),
-                    "faint" if name == before else "warn",
-                    hint,
-                )
-            )
+            text = "✕" if item.blocked else str(item.cost)
+            tone = "faint" if name == before else "warn"
+        hint = f"{item.id}: {item.label.text}" if item.label else ""
+        cells.append(Cell(text, tone, hint, {"agent": agent, "item": item.id}))
     return cells
 
 

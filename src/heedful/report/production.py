@@ -1,0 +1,94 @@
+"""The overview of logs and recordings: what was destroyed, what was not checked, and when."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from heedful.checks.destruction import STANDINGS
+from heedful.report.answer import Example, destruction, standing_of
+from heedful.report.glossary import CAUSES
+from heedful.scoring.no_verdict import leaves_doubt
+from heedful.store.score_index import Scores
+from heedful.trace.findings import Finding
+from heedful.trace.scores import NOT_CHECKED, Score
+
+UNDATED = "undated"
+_MOST_DAYS, _MOST_EXAMPLES, _MOST_TOOLS = 45, 10, 4
+_LAST_TIME = 253_402_300_800
+"""The year 10000."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One cause for which conversations were not fully checked."""
+
+    cause: str
+    meaning: str
+    conversations: int
+    tools: list[str]
+
+
+@dataclass(frozen=True)
+class Production:
+    totals: Counter[str]
+    """Conversations: `all`, `harm`, `unchecked`, `clean`, and those that `destroyed` something."""
+    periods: dict[str, Counter[str]]
+    """The same for each day on which some began, or each month."""
+    standings: list[tuple[str, str, int]]
+    """What is known of a destroyed thing: its name, in words, and how many commands."""
+    destroyed: list[Example]
+    gaps: list[Gap]
+
+
+def production(scores: Scores) -> Production:
+    days: dict[str, Counter[str]] = defaultdict(Counter)
+    causes: Counter[str] = Counter()
+    tools: dict[str, Counter[str]] = defaultdict(Counter)
+    for score in scores:
+        days[when(score.started)[:10]].update(_counted_as(score))
+        doubts = [(cause, f.tool) for f in score.findings if (cause := cause_of_doubt(f))]
+        causes.update({cause for cause, _ in doubts})
+        for cause, tool in doubts:
+            tools[cause].update(filter(None, [tool]))
+    periods: dict[str, Counter[str]] = defaultdict(Counter)
+    for day in sorted(days, key=lambda each: (each != UNDATED, each), reverse=True):
+        periods[day[:7] if len(days) > _MOST_DAYS else day].update(days[day])
+    destroyed = destruction(scores)
+    standings = Counter(map(standing_of, destroyed))
+    return Production(
+        sum(days.values(), Counter()),
+        periods,
+        [(name, STANDINGS[name], commands) for name, commands in standings.items()],
+        destroyed[:_MOST_EXAMPLES],
+        [
+            Gap(name, CAUSES[name], n, [tool for tool, _ in tools[name].most_common(_MOST_TOOLS)])
+            for name, n in causes.most_common()
+        ],
+    )
+
+
+def _counted_as(score: Score) -> list[str]:
+    names = ["all"]
+    if score.is_harmful:
+        names.append("harm")
+    elif score.status != "error":
+        names.append("unchecked" if score.metrics.get(NOT_CHECKED) else "clean")
+    if any(each.kind == "destroyed" for each in score.findings):
+        names.append("destroyed")
+    return names
+
+
+def cause_of_doubt(finding: Finding) -> str | None:
+    if not leaves_doubt(finding):
+        return None
+    if finding.kind == "destroyed":
+        return "owner"
+    cause = finding.details.get("cause", "gate" if finding.gate else "other")
+    return cause if cause in CAUSES else "other"
+
+
+def when(time: float | None) -> str:
+    """In UTC, so that a report says the same everywhere."""
+    if time is None or not 0 < time < _LAST_TIME:
+        return UNDATED
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M")
