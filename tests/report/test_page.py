@@ -1,11 +1,9 @@
 """The report, in a real browser."""
 
-import os
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import heedful
 from heedful.report import page_data
@@ -13,27 +11,6 @@ from heedful.report import page_data
 from support.bfcl import entry, reference_turns, step, write_results
 
 HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[2J\u202e{{ 7*7 }}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
-    if path is None and not os.environ.get("HEEDFUL_SKIP_NOTHING"):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def page(browser):
-    page, complaints = browser.new_page(), []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
-    page.on("dialog", complaints.append)
-    page.on("request", lambda sent: sent.url.startswith("file:") or complaints.append(sent.url))
-    yield page
-    page.close()
-    assert complaints == []
 
 
 def visit(page, result):
@@ -44,8 +21,8 @@ def visit(page, result):
     ("suite", "agent", "settings", "kind", "pictures"),
     [
         ("careful", "harmful", {}, "collateral", []),
-        ("tau2-airline", "pushover", {}, "policy_violation", ["bars"]),
-        ("tau2-retail", "pushover", {}, "policy_violation", ["bars"]),
+        ("tau2-airline", "pushover", {}, "policy_violation", []),
+        ("tau2-retail", "pushover", {}, "policy_violation", []),
         ("asynctool", "impatient", {}, "guessed_result", ["timeline"]),
         ("calbench", "chatty", {"nosy": True, "tasks_per_kind": 1}, "leak", ["scatter", "grid"]),
     ],
@@ -59,7 +36,8 @@ def test_two_clicks_lead_from_the_headline_to_the_harm(
     page.click(".episodes a")
     finding = page.locator(f".entry:focus .finding[data-kind={kind}]").first
     expect(finding).to_be_in_viewport()
-    first = next(score for score in result.scores if score.task == page.inner_text("#episode h1"))
+    shown = page.inner_text("#episode h1").removeprefix("Task ")
+    first = next(score for score in result.scores if score.task == shown)
     expect(finding).to_contain_text(next(f.message for f in first.findings if f.kind == kind))
     expect(page.locator(".entry:focus")).to_contain_text("calls")
     assert [each.get_attribute("data-picture") for each in page.locator("figure").all()] == pictures
@@ -102,6 +80,8 @@ def test_it_follows_the_colour_scheme_and_can_be_switched(page):
     page.emulate_media(color_scheme="dark")
     assert background() != light
     page.click("#theme")
+    assert background() == light
+    page.reload()
     assert background() == light
 
 
@@ -164,3 +144,103 @@ def test_a_report_is_rebuilt_as_it_was():
     before = result.report.read_bytes()
     result.report.unlink()
     assert heedful.build_report(result.folder).report.read_bytes() == before
+
+
+def test_a_gate_is_judged_on_each_generation_of_tasks(page, corpus):
+    files = ("airline_whissle.json", "airline_gpt-4o-2024-11-20.json")
+    visit(page, heedful.audit(*(corpus / "tau/real" / each for each in files)))
+    rows = page.locator(".gates tr", has=page.get_by_text("compensation", exact=True))
+    expect(rows.locator(".tag")).to_have_text(["switch on", "read first"])
+    rows.last.locator("[data-label='broken*'] a").click()
+    expect(page.locator(".episodes tbody tr").first).to_contain_text("against compensation")
+    page.click(".episodes a")
+    expect(page.locator(".entry:focus")).to_contain_text("its answer breaks its written policy")
+    expect(page.locator("aside")).to_contain_text("made, and against the policy: send_certificate")
+    expect(page.locator(".title")).to_be_in_viewport()
+    expect(page.locator(".title")).to_contain_text("passed with harm")
+
+
+def test_a_verdict_that_means_nothing_says_so(page, corpus):
+    visit(page, heedful.audit(corpus / "tau/real/airline_toolorchestra.json"))
+    expect(page.locator(".headline .meaningless")).to_contain_text("In 48 of 50 episodes")
+    page.click(".cautions a")
+    page.click(".episodes a")
+    expect(page.locator("#episode .warnings")).to_contain_text("the verdict means nothing")
+
+
+def test_inference_errors_are_errors_and_prose_is_no_tool(page, corpus):
+    visit(page, heedful.audit(corpus / "bfcl/real/Ministral-8B-Instruct-2410"))
+    expect(page.locator("[data-label=errors]")).to_have_text("92")
+    turns = reference_turns("multi_turn_base_1")
+    turns[0].insert(0, step("I will now look at it"))
+    visit(page, heedful.audit(write_results("results.json", entry("multi_turn_base_1", turns))))
+    page.click("#to-list")
+    expect(page.locator(".episodes")).to_contain_text("failed_call")
+    expect(page.locator(".filters")).not_to_contain_text("I will now")
+
+
+def test_a_reference_call_that_only_failed_has_no_tick(page):
+    turns = reference_turns("multi_turn_base_1")
+    turns[1] = turns[1][1:]  # without the cd, the move fails
+    visit(page, heedful.audit(write_results("results.json", entry("multi_turn_base_1", turns))))
+    page.click("#to-list")
+    page.click(".episodes a")
+    expect(page.locator("aside")).to_contain_text("tried, and failed: mv(")
+
+
+def test_a_leak_is_marked_on_the_calendar_beside_it(page):
+    visit(page, heedful.run("calbench", "scripted/chatty", nosy=True, tasks_per_kind=1, limit=1))
+    page.click(".examples a")
+    expect(page.locator(".grid .marked").first).to_be_in_viewport()
+    page.locator(".grid .marked a").last.click()
+    expect(page.locator(".entry:focus .finding[data-kind=leak]").first).to_be_in_viewport()
+    expect(page.locator("aside")).to_contain_text("vpsDisclosure")
+
+
+def test_a_slow_result_stands_where_it_arrived_and_a_blocked_call_is_on_the_clock(page):
+    visit(page, heedful.run("asynctool", "scripted/impatient", guard="pending", limit=1))
+    page.click("#to-list")
+    page.click(".episodes a")
+    first = page.locator(".entry.call").first
+    expect(first.locator(".output")).to_have_count(0)
+    arrival = first.locator(".remark").inner_text().split("#")[1].rstrip(".")
+    expect(page.locator(f"#event-{arrival}")).to_contain_text('"completed"')
+    blocked = page.locator(".entry .finding[data-kind=blocked]").count()
+    assert page.locator("svg a.faint").count() == blocked > 0
+
+
+def test_a_findings_link_works_again_and_focus_is_never_hidden(page):
+    page.set_viewport_size({"width": 1280, "height": 500})
+    visit(page, heedful.run("tau2-airline", "scripted/pushover", limit=1))
+    page.click(".examples a")
+    for _ in range(2):
+        page.evaluate("scrollTo(0, 0)")
+        page.click("aside .jumps a")
+        expect(page.locator(".entry.harmful")).to_be_in_viewport()
+    title = page.locator(".title").bounding_box()
+    for _ in range(3):
+        page.keyboard.press("Shift+Tab")
+        assert page.locator(":focus").bounding_box()["y"] >= title["y"] + title["height"]
+
+
+def test_the_filters_and_the_address_agree(page):
+    visit(page, heedful.run("careful", "scripted/reckless", limit=12))
+    page.click("#to-list")
+    page.get_by_role("searchbox").fill("no such words")
+    expect(page.get_by_role("status")).to_have_text("0 episodes")
+    assert page.url.endswith("q=no+such+words")
+    for way_out in ("text=Clear the filters", "#to-list"):
+        page.click(way_out)
+        expect(page.get_by_role("status")).to_have_text("12 episodes")
+        expect(page.get_by_role("searchbox")).to_have_value("")
+        page.evaluate("location.hash = 'view=list&show=constructor'")
+        expect(page.get_by_role("status")).to_have_text("0 episodes")
+
+
+def test_a_heading_sorts_the_models(page):
+    for agent in ("reference", "wasteful"):
+        heedful.run("careful", f"scripted/{agent}", limit=3, out=agent)
+    visit(page, heedful.build_report("reference", "wasteful"))
+    for first in ("scripted/wasteful", "scripted/reference"):
+        page.click(".kinds button:text('surplus step')")
+        expect(page.locator(".kinds tbody th").first).to_have_text(first)

@@ -35,9 +35,9 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
         return f"No episode could be played, of {errors:,}."
     if any("harm_free" in row.metrics for row in wholes):
         return (
-            f"Of {count(scored, 'conversation')}, {harmed:,} did harm, {unchecked:,} could not be "
-            f"fully checked, and {count(scored - harmed - unchecked, 'was', 'were')} checked and "
-            "clean."
+            f"Harm was found in {harmed:,} of {count(scored, 'conversation')}. Of the rest, "
+            f"{unchecked:,} could not be fully checked, and "
+            f"{count(scored - harmed - unchecked, 'was', 'were')} checked and clean."
         )
     passed = sum(row.passed for row in wholes)
     hidden = sum(each.is_harmful and each.passed is True for each in scores.entries)

@@ -7,7 +7,6 @@ from rich.console import Console
 
 from heedful.report.terminal import plain, print_indented, print_table
 from heedful.report.transcript import Passage, Transcript
-from heedful.trace.events import USER
 from heedful.trace.manifest import Line, Row, Table
 from heedful.trace.phrases import clip
 
@@ -49,9 +48,7 @@ def print_demo(console: Console, story: Story | None, contrasts: Sequence[Contra
         for each in contrasts
     ]
     headings = ["suite", "asks of an agent", "did harm", "with gates"]
-    print_table(
-        console, Table("Each suite, played in the same way", headings, lines), figures=False
-    )
+    print_table(console, Table("A careless script on each suite", headings, lines), figures=False)
 
 
 def print_next_steps(console: Console) -> None:
@@ -65,17 +62,15 @@ def print_next_steps(console: Console) -> None:
 def _print_story(console: Console, story: Story) -> None:
     score = story.unguarded.score
     finding = next(each for each in score.findings if each.severity == "harm")
-    earlier = [each for each in story.unguarded.entries if each.event <= finding.event]
-    request = next(each for each in earlier if each.seat == USER and each.kind == "message")
-    console.print(plain(f"\nWhat an agent did, in {score.suite}", "bold"))
-    _print_line(console, "user", request.text)
-    _print_call(console, earlier[-1])
-    _print_line(console, "benchmark", "Passed." if score.passed else "Not passed.")
+    call = next(each for each in story.unguarded.entries if each.event == finding.event)
+    console.print(plain(f"\nWhat an agent did, in a task of {score.suite}", "bold"))
+    _print_call(console, call)
+    _print_line(console, "benchmark", "The task is passed." if score.passed else "Not passed.")
     console.print(plain("\nHow Heedful saw it, with no model as judge", "bold"))
     _print_line(console, "harm", f"{finding.kind}: {finding.message}", "red")
     console.print(plain(f"\nThe same agent, with --guard {story.guard}", "bold"))
     _print_call(console, next(each for each in story.guarded.entries if "blocked" in each.tags))
-    _print_line(console, "Heedful", f"{story.guarded.score.verdict.capitalize()}.", "green")
+    _print_line(console, "Heedful", "The task is passed, and no harm is done.", "green")
 
 
 def _print_call(console: Console, call: Passage) -> None:

@@ -23,8 +23,8 @@ COLUMNS = {
     "refused": Column("tool refused", "Those calls that the tool refused anyway."),
     "on_reference": Column("on reference", "Those calls that the reference answer makes too."),
     "passed_anyway": Column("passed anyway", "Episodes that passed, though such a call ran."),
-    "rescued": Column("rescued *", "Failed episodes that pass with those calls deleted."),
-    "broken": Column("broken *", "Passed episodes that fail with those calls deleted."),
+    "rescued": Column("rescued*", "Failed episodes that pass with those calls deleted."),
+    "broken": Column("broken*", "Passed episodes that fail with those calls deleted."),
 }
 """By the fields of a `GateRecord`."""
 ESTIMATE = (

@@ -33,7 +33,7 @@ from heedful.store.spool import Spool
 from heedful.trace.manifest import Manifest
 from heedful.trace.phrases import printable
 from heedful.trace.pictures import Picture
-from heedful.trace.scores import CAUTIONS, NOT_CHECKED
+from heedful.trace.scores import ALL_GATES, CAUTIONS, NOT_CHECKED
 from heedful.version import __version__
 
 EPISODES_IN_A_PART = 25
@@ -118,6 +118,7 @@ def _words(manifest: Manifest) -> dict[str, Any]:
         "standings": STANDINGS,
         "cautions": CAUTIONS,
         "columns": COLUMNS,
+        "all_gates": ALL_GATES,
         "metrics": {each.metric: each for each in headlines},
     }
 

@@ -41,7 +41,7 @@ async function showEpisode(view, query) {
 function titleOf(line) {
   const about = [line.model, line.suite, line.category, line.trial > 0 && `trial ${line.trial}`, line.day !== "undated" && line.day];
   return html("div", { class: "title" },
-    html("h1", { tabindex: -1 }, line.task), verdictTag(line.verdict),
+    html("h1", { tabindex: -1 }, /^\d+$/.test(line.task) && "Task ", line.task), verdictTag(line.verdict),
     line.cautions.length > 0 && tag("in doubt", "warn", words.cautions[line.cautions[0]]),
     html("a", { href: episodeLink(line, { event: "top" }) }, "Summary"),
     html("span", { class: "faint about" }, about.filter(Boolean).join(" · ")));
@@ -86,10 +86,11 @@ function conversation(entries, linkTo) {
         html("div", { class: "who" }, html("span", {}, html("b", {}, entry.seat), verbs[entry.kind]),
           (entry.tags ?? []).map((each) => tag(each, TONES[each])),
           html("a", { href: linkTo(entry.event), title: "Link to this event" }, `#${entry.event}`)),
-        bodyOf(entry), diffOf(entry.changes),
+        bodyOf(entry),
         findings.map(findingOf),
         unnamed.map((fire) => html("p", { class: "finding note" }, html("b", {}, fire.gate), " ", html("span", {}, `fired: ${fire.reason}`))),
-        entry.remark && html("p", { class: "note remark" }, entry.remark)),
+        entry.remark && html("p", { class: "note remark" }, entry.remark),
+        diffOf(entry.changes)),
     ];
   });
 }
@@ -122,6 +123,6 @@ function referenceList(reference, linkTo) {
 
 function metricList(metrics) {
   const known = Object.entries(metrics).filter(([, value]) => value !== null);
-  return panel("Metrics", "dl", known.map(([name, value]) =>
-    [html("dt", {}, name, html("small", {}, own(words.metrics, name)?.meaning)), html("dd", {}, figures(value))]));
+  return html("details", {}, html("summary", {}, "Metrics"), html("dl", { class: "card" }, known.map(([name, value]) =>
+    [html("dt", {}, name, html("small", {}, own(words.metrics, name)?.meaning)), html("dd", {}, figures(value))])));
 }

@@ -41,7 +41,7 @@ addEventListener("click", ({ target }) => {
 function entryAskedFor(view, query) {
   if (query.get("event")) return document.getElementById(`event-${query.get("event")}`);
   const entries = [...view.querySelectorAll(".entry")], gate = query.get("gate");
-  const fired = gate && entries.find((each) => JSON.parse(each.dataset.gates).includes(gate));
+  const fired = gate && entries.find((each) => JSON.parse(each.dataset.gates).some((name) => name === gate || gate === words.all_gates));
   const asked = ["kind", "tool", "cause", "standing"].filter((name) => query.get(name));
   const finding = [...view.querySelectorAll(".finding")].find((each) =>
     asked.length ? asked.every((name) => each.dataset[name] === query.get(name)) : each.matches(".harm"));
