@@ -20,7 +20,8 @@ FOLLOW_EACH_FIGURE = f"""async () => {{
     await until(() => shown("list"));
     const status = {{ ...document.querySelector("[role=status]").dataset }};
     const rows = [...document.querySelectorAll(".episodes a")].map((each) => each.hash);
-    found.push({{ address: anchor.hash, text: anchor.textContent, ...anchor.dataset, status, rows }});
+    const {{ hash: address, textContent: text, dataset }} = anchor;
+    found.push({{ address, text, ...dataset, status, rows }});
     location.hash = "view=overview";
     await until(() => shown("overview"));
   }}
@@ -114,7 +115,8 @@ def test_every_figure_leads_to_exactly_its_episodes(tab, result):
         asked, status = fields_of(figure["address"]), figure["status"]
         expected = {(s.source, s.task, str(s.trial)) for s in result.scores if is_behind(s, asked)}
         listed = {(f["source"], f["task"], f["trial"]) for f in map(fields_of, figure["rows"])}
-        assert listed <= expected and len(listed) == min(len(expected), 100) > 0, asked
+        assert listed <= expected, asked
+        assert len(listed) == min(len(expected), 100) > 0, asked
         assert int(status["episodes"]) == len(expected), asked
         if "counts" in figure:
             assert (
