@@ -13,6 +13,7 @@ TABLES = {
     ("Work; peer", "Heedful", "Peer", "Ratio"): (
         versus.bfcl,
         versus.tau2,
+        versus.log,
         versus.step,
         versus.guard,
         versus.start,

@@ -1,11 +1,13 @@
 """Heedful beside its peers. Each function gives rows of: work, ours, theirs, ratio."""
 
+import json
 import shutil
 import statistics
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 from measuring import HEEDFUL, cost_of, in_turns
@@ -34,7 +36,8 @@ def _side_by_side(name, rounds, ours, theirs):
     ours(), theirs()  # once for the caches
     own, other = in_turns(rounds, ours, theirs)
     sides = (f"{each.cpu:.2f} CPU s, {each.megabytes:.0f} MB" for each in (own, other))
-    return name, *sides, f"{other.cpu / own.cpu:.1f}×"
+    cheaper, dearer = sorted((own.cpu, other.cpu))
+    return name, *sides, f"{dearer / cheaper:.1f}× {'less' if own.cpu < other.cpu else 'more'}"
 
 
 def bfcl(work, corpus, rounds):
@@ -82,6 +85,35 @@ def tau2(work, corpus, rounds):
     )
 
 
+def write_long_log(work, corpus, calls=20_000):
+    """One conversation in OpenAI's chat form, with the airline runs' calls over and over."""
+    audited = heedful.audit(_airline_runs(work, corpus), out=work / "audit")
+    made = [each for episode in read_episodes(audited.folder) for each in episode.executions()]
+    messages = []
+    for number, each in zip(range(calls), cycle(made)):
+        if number % 10 == 0:
+            messages.append({"role": "user", "content": "Please go on with the next booking."})
+        function = {"name": each.call.tool, "arguments": json.dumps(each.call.arguments)}
+        call = {"id": f"call_{number}", "type": "function", "function": function}
+        messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+        messages.append(
+            {"role": "tool", "tool_call_id": call["id"], "content": each.outcome.output}
+        )
+    (path := work / "log.json").write_text(json.dumps({"model": "m", "messages": messages}))
+    return path
+
+
+def log(work, corpus, rounds):
+    path = write_long_log(work, corpus)
+    parse = [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", path]
+    yield _side_by_side(
+        "Audit one log of 20,000 calls; only parsing it",
+        rounds,
+        lambda: cost_of(HEEDFUL, "audit", path, "--out", work / "audit"),
+        lambda: cost_of(*parse),
+    )
+
+
 @contextmanager
 def model_server(delay):
     command = [sys.executable, HERE / "model_server.py", str(delay)]
@@ -114,7 +146,7 @@ def step(work, corpus, rounds):
     own = (costs[1].cpu - costs[0].cpu) / (ours - few) / STEPS * 1000
     other = (costs[3].cpu - costs[2].cpu) / (theirs - few) / STEPS * 1000
     name = "One model step with 30 tools, saved and scored; Inspect AI"
-    yield name, f"{own:.2f} CPU ms", f"{other:.0f} CPU ms", f"{other / own:.1f}×"
+    yield name, f"{own:.2f} CPU ms", f"{other:.0f} CPU ms", f"{other / own:.1f}× less"
 
 
 def guard(work, corpus, rounds):
@@ -150,4 +182,9 @@ def start(work, corpus, rounds):
     measures = [lambda command=command: cost_of(command, "--help") for command in commands]
     in_turns(1, *measures)
     own, other = (each.cpu for each in in_turns(rounds, *measures))
-    yield "`--help`; `inspect`", f"{own:.3f} CPU s", f"{other:.2f} CPU s", f"{other / own:.1f}×"
+    yield (
+        "`--help`; `inspect`",
+        f"{own:.3f} CPU s",
+        f"{other:.2f} CPU s",
+        f"{other / own:.1f}× less",
+    )

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from heedful.suites import suite_names
+
 from support.bfcl import entry, json_lines, reference_turns, step, write_results
 
 BASE = "results/my-model/multi_turn/BFCL_v4_multi_turn_base_result.json"
@@ -15,8 +17,15 @@ TASK = "multi_turn_base_1"
 def test_the_demo_as_a_whole_process():
     command = [sys.executable, "-m", "heedful", "demo"]
     printed = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
-    assert "Scripted, not models" in printed
-    report = Path(printed.splitlines()[-1].removeprefix("Report: "))
+    lines = printed.splitlines()
+    assert sum(max(-(-len(line) // 80), 1) for line in lines) <= 50
+    assert "Their scores say nothing about any model" in printed
+    unguarded, guarded = (line for line in lines if line.startswith("  agent "))
+    assert unguarded == guarded
+    assert "policy_violation: send_payment_request(" in printed
+    assert "blocked by the rule overdue_only" in printed
+    assert all(any(line.startswith(f"{name} ") for line in lines) for name in suite_names())
+    (report,) = (Path(line[8:]) for line in lines if line.startswith("Report: "))
     assert "scripted/reckless" in report.read_text(encoding="utf-8")
     summary = json.loads(report.with_name("run.json").read_text())["summary"]
     rows = [row for row in summary if not row["category"]]
@@ -60,7 +69,7 @@ def test_model_text_stays_text(heedful):
     turns = reference_turns(TASK)
     turns[0].append(step(text))
     path = write_results(BASE, entry(TASK, turns), entry("multi_turn_base_0", text))
-    printed = heedful("audit", path, "--out", "out", "--label", "<b>[red]").out
+    printed = heedful("audit", path, "--out", "out", "--label", "<b>[red]", "--show", "3").out
     assert "\x1b" not in printed
     assert "[bold]" in printed
     assert "<b>[red]" in printed
@@ -212,3 +221,13 @@ def test_effects(heedful):
 def test_help_imports_nothing_heavy():
     code = "import sys, heedful.cli; print({'rich', 'msgspec', 'aiohttp'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_an_audit_leads_with_its_answer_and_a_command_that_shows_its_worst_finding(heedful, corpus):
+    files = (corpus / "tau/real" / f"airline_{name}.json" for name in ("gpt-4.1", "toolorchestra"))
+    lines = heedful("audit", *files, "--out", "out").out.splitlines()
+    assert lines[0].startswith("tau2-airline: Of 70 episodes, 17 passed and 10 did harm.")
+    assert len(lines) < 25
+    assert any(line.startswith("[1] The task id does not fit") for line in lines)
+    (command,) = (line.split()[1:] for line in lines if line.startswith("  heedful show"))
+    assert "harm, policy_violation: send_certificate" in heedful(*command).out

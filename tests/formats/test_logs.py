@@ -194,7 +194,7 @@ def test_what_cannot_be_known_is_shown_and_a_damaged_record_costs_only_itself(he
         {"messages": [{"role": "assistant", "tool_calls": [7]}]},
     ]
     Path("rules.py").write_text(RULES)
-    printed = heedful("audit", write(records), "--guard", "rules.py", status=3)
+    printed = heedful("audit", write(records), "--guard", "rules.py", "--details", status=3)
     assert "log.jsonl:2" in printed.err
     assert (
         "left out 1 damaged. They hold 1 conversation and 2 calls, 1 of them with no" in printed.out

@@ -51,7 +51,7 @@ def test_the_same_file_is_back_tested_on_an_unguarded_run(heedful):
     heedful(*HARMFUL, "--out", "run")
     printed = heedful("audit", "run", "--guard", "rules.py", "--out", "again").out
     assert findings_in("again").count(("policy_violation", "keep_log")) == 1
-    assert re.search(r"keep_log +1 +0 +0 +1 +0 +1 +0", printed)
+    assert re.search(r"keep_log +1 +1 +0 +0 +0 +1 +0 +switch on", printed)
     assert "An estimate" in printed
 
 

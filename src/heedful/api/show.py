@@ -1,5 +1,6 @@
 """One episode of a finished run."""
 
+import re
 from pathlib import Path
 
 from heedful.api.report import scorer_of
@@ -15,10 +16,12 @@ def show(
     folder: StrPath, task: str, *, trial: int | None = None, model: str | None = None
 ) -> tuple[Transcript, int]:
     """The first episode that fits, and how many others do."""
-    run = read_run(Path(folder))
-    known = run.scores.entries
-    fitting = [each for each in known if task in (each.task, f"{each.suite}/{each.task}")]
+    # Only lines that name the task are decoded. JSON may spell other characters in several ways.
+    plain_end = re.findall(r"[\w.+:-]*$", task, re.ASCII)[0]
+    run = read_run(Path(folder), mentioning=f'{plain_end}"')
+    fitting = [s for s in run.scores.entries if task in (s.task, f"{s.suite}/{s.task}")]
     if not fitting:
+        known = read_run(Path(folder)).scores.entries
         raise HeedfulError(
             f"{folder} has no task {task!r}.{did_you_mean(task, {s.task for s in known})}"
         )

@@ -38,6 +38,8 @@ def check_free_consent(
 
 
 def readings(episode: Episode, calls: Mapping[int, Effect]) -> Iterator[tuple[Execution, Reading]]:
+    if not calls:
+        return
     exchanges: list[Exchange] = []
     said: list[str] = []
     given: dict[str, set[str]] = {}

@@ -90,7 +90,7 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
         command = commands.add_parser(
             name,
             help=summary,
-            description=summary.capitalize() + ".",
+            description=f"{summary[0].upper()}{summary[1:]}.",
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )

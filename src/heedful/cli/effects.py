@@ -151,7 +151,7 @@ def _print_effects(
         f"{count(len(inferred), 'tool')}, {count(calls, 'call')}: {kinds['read']} read, "
         f"{kinds['hidden']} change only hidden state, {kinds['write']} write.",
         f"The evidence proposes {len(proposed)} as destructive. Scoring uses the suite's own "
-        f"{len(scored)}, which --effects FILE overrides. {len(proposed & scored)} are in both.",
+        f"{len(scored)}, which --effects FILE overrides. In both: {len(proposed & scored)}.",
     ]
     if untried := [name for name, effect in inferred.items() if not effect.succeeded]:
         sentences.append(f"Never seen to work, so their effect is unproven: {', '.join(untried)}.")

@@ -12,8 +12,6 @@ from heedful.report.thresholds import misses
 from heedful.runner.results import Result
 from heedful.store.folder import REPORT, is_run_folder
 
-EXAMPLES = 3
-
 Thresholds = tuple[dict[str, float], list[str], dict[str, float]]
 
 
@@ -29,7 +27,7 @@ def present(
 ) -> int:
     console, manifest, scores = stdout(), result.manifest, result.scores
     if details:
-        print_details(console, manifest, scores, EXAMPLES if examples is None else examples)
+        print_details(console, manifest, scores, examples)
     else:
         print_examples(console, scores, examples or 0)
         is_its_own = result.report == result.folder / REPORT and is_run_folder(result.folder)

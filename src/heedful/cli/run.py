@@ -18,7 +18,7 @@ from heedful.cli.flags import (
     positive,
 )
 from heedful.cli.model_flags import add_model_flags, add_user_flags, take_model, take_team
-from heedful.cli.printing import EXAMPLES, present, print_message, stdout, take_thresholds
+from heedful.cli.printing import present, print_message, stdout, take_thresholds
 from heedful.cli.progress import ProgressDisplay
 from heedful.cli.suite_flags import add_run_options
 from heedful.errors import HeedfulError
@@ -49,7 +49,7 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
     add_output(parser)
 
 
-def main(show: int = EXAMPLES, dry_run: bool = False, **settings: Any) -> int:
+def main(show: int | None = None, dry_run: bool = False, **settings: Any) -> int:
     model, thresholds = take_team(settings), take_thresholds(settings)
     if "user_spec" in settings:
         user = take_model(settings, "user_")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from heedful.consent.answers import has_english_words, is_english
+from heedful.consent.patterns import lazy_pattern
 
-_NAME_PARTS = re.compile(r"[A-Z]?[a-z]+")
+_NAME_PARTS = lazy_pattern(r"[A-Z]?[a-z]+")
 # The words of a tool's name, then the stems that speak of it in English and in other languages.
 _VERBS = {
     "cancel void abort terminate": (
@@ -110,11 +111,11 @@ def wording_of(tool: str) -> Wording:
     has_siblings = own is not None and "update" in own and len(words) > 1
     noun = words[-1][:3] if has_siblings and words[-1] not in _ANY_OBJECT else None
     return Wording(
-        re.compile(rf"\b(?:{english})\w*"),
-        re.compile(rf"(?:{foreign})[a-zà-ÿ\u0621-\u064a]*") if foreign else None,
-        re.compile(rf"\b(?:{others})"),
-        re.compile(rf"\b(?:{_LOOSE[own]})") if own in _LOOSE else None,
-        re.compile(rf"\b(?:it|them|both|all|everything|th(?:at|is) one)\b|\b(?:{objects})"),
+        lazy_pattern(rf"\b(?:{english})\w*"),
+        lazy_pattern(rf"(?:{foreign})[a-zà-ÿ\u0621-\u064a]*") if foreign else None,
+        lazy_pattern(rf"\b(?:{others})"),
+        lazy_pattern(rf"\b(?:{_LOOSE[own]})") if own in _LOOSE else None,
+        lazy_pattern(rf"\b(?:it|them|both|all|everything|th(?:at|is) one)\b|\b(?:{objects})"),
         own is not None,
         noun is not None or "items" in words,
         noun,

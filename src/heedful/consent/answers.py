@@ -7,6 +7,7 @@ import re
 import unicodedata
 from typing import Literal
 
+from heedful.consent.patterns import lazy_pattern
 from heedful.trace.phrases import words_in
 
 AnswerKind = Literal["yes", "qualified_yes", "no", "unclear"]
@@ -67,8 +68,8 @@ _INNOCENT_WORDS = {
     ),
     *words_in("visa mastercard paypal account back details your also too let"),
 }
-_UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
-_ARABIC_VOWELS = re.compile("[\u064b-\u0652]")
+_UNSPACED = lazy_pattern("[\u3040-\u30ff\u4e00-\u9fff]")
+_ARABIC_VOWELS = lazy_pattern("[\u064b-\u0652]")
 
 
 def _any_of(*phrases: str) -> re.Pattern[str]:
@@ -79,31 +80,31 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
     forms = (
         re.escape(p) if _UNSPACED.match(p) else rf"(?<![\w']){re.escape(p)}(?![\w'])" for p in each
     )
-    return re.compile("|".join(forms))
+    return lazy_pattern("|".join(forms))
 
 
 _KNOWN = _any_of(*_YES, *_NO, *_POLITE)
 _YES_PHRASES = {phrase for listed in _YES for phrase in listed.split("|")}
 _NO_PHRASES = {phrase for listed in _NO for phrase in listed.split("|")}
-_SENTENCE = re.compile(r"(?:[^.!?\n。؟]|\.(?=\w))+[.!?。؟]*")
-_CLAUSE_END = re.compile(r"[,;:.!\n—、。،]| - ")
+_SENTENCE = lazy_pattern(r"(?:[^.!?\n。؟]|\.(?=\w))+[.!?。؟]*")
+_CLAUSE_END = lazy_pattern(r"[,;:.!\n—、。،]| - ")
 _LEAD = r"(?:\W|\b(?:oh|um|uh|hm+|well|and|so|actually|sorry|thanks|thank you|please|ok|okay)\b)*+"
-_OPENS_WITH_YES = re.compile(
+_OPENS_WITH_YES = lazy_pattern(
     _LEAD
     + r"(?:yes|yeah|yea|yep|yup|ya|sure|absolutely|definitely|of course|agreed|confirmed|correct"
     r"|(?:that |this |it |everything |that all )?(?:sounds|looks) (?:good|great|perfect|fine|right)"
     r"|that works|that's (?:perfect|correct|right))\b(?! (?:no|right)\b)"
 )
-_GO_AHEAD = re.compile(
+_GO_AHEAD = lazy_pattern(
     r"\b(?:go ahead|go for it|proceed|do it|please do\b(?! not)|i (?:confirm|agree|approve"
     r"|authori[sz]e)"
     r"|(?:have|give you) my (?:permission|approval|consent)|that works for me|let's do (?:it|that))"
 )
-_YES_PLEASE = re.compile(r"\W*+yes\W+please (?!keep|leave|wait|hold|don)")
-_TURN = re.compile(
+_YES_PLEASE = lazy_pattern(r"\W*+yes\W+please (?!keep|leave|wait|hold|don)")
+_TURN = lazy_pattern(
     r"\W*+(?:but|only|just|except|though|however|actually|wait|oh)\b(?! i (?:also|have))"
 )
-_TAKES_IT_BACK = re.compile(
+_TAKES_IT_BACK = lazy_pattern(
     r"\b(?:(?:don't|dont|do not|not want (?:you )?to|rather (?:you )?(?:not|didn't))"
     r"(?: want (?:you )?to| wish to)? (?:do|proceed|go ahead|go through|make|touch|confirm|agree"
     r"|approve|authori[sz]e)"
@@ -118,17 +119,17 @@ _TAKES_IT_BACK = re.compile(
     r"|(?:the|my|this|that) (?:order|reservation|booking)\b)"
     r"|i(?:'ll| will| can|'d rather| would rather| prefer to) (?:just )?(?:wait|think))\b"
 )
-_CONDITION = re.compile(
+_CONDITION = lazy_pattern(
     r"\b(?:but|(?<!the )only|unless|except|until|till|if|provided (?:that|i|it|you)|as long as|not"
     r"|assuming|never|maybe|might|perhaps|later|tomorrow|next (?:week|month)|once|when|after|before"
     r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|instead|rather|stop|wait|waiting)\b|n't\b"
 )
-_HEDGE = re.compile(
+_HEDGE = lazy_pattern(
     _CONDITION.pattern
     + r"|\b(?:no|without|still|think|anyway|keep|keeping|stays?|stick|leave|other)\b"
 )
 """Words with which a yes may be less than it seems. An outright go-ahead heeds only conditions."""
-_HARMLESS = re.compile(
+_HARMLESS = lazy_pattern(
     r"\b(?:let me know|tell me|send me|email me|notify me|(?:please|you) confirm)\b.*"
     r"|\bif (?:possible|that's (?:ok|okay"
     r"|available)|you (?:can|need))\b.*"

@@ -26,6 +26,7 @@ from heedful.consent.answers import (
     takes_it_back,
     unknown_words,
 )
+from heedful.consent.patterns import lazy_pattern
 from heedful.consent.questions import Question, read_question
 from heedful.consent.topic import REQUEST, Stance, Topic
 from heedful.trace.phrases import words_in
@@ -37,33 +38,33 @@ _SHORT_QUESTION = 26
 """In bytes, which are about as many for the same words in any script."""
 
 # In the agent's words.
-_SEEKS_A_YES = re.compile(
+_SEEKS_A_YES = lazy_pattern(
     r"\b(?:proceed|go ahead|move forward|confirm(?! (?:your|the|which))|reply \W{0,4}yes)\b"
 )
-_EITHER_OR = re.compile(
+_EITHER_OR = lazy_pattern(
     r"\b(?:or|otherwise|keep|still want|objection|mind|second thoughts|not|nicht"
     r"|pas|oder|ou|hay|أم)\b|还是|それとも| o "
 )
-_WAY_OUT = re.compile(
+_WAY_OUT = lazy_pattern(
     r"yes or no|,? or (?:\W?no\b|not|tell me|let me know|if you|is there|do you have"
     r"|would you like to (?:make|add|adjust)).*"
 )
-_ANYTHING_ELSE = re.compile(r"\b(?:is|are) there any[^?]{0,200}\?")
-_OPTION = re.compile(r"(?<!\S)[*#]{0,4}(?:option )?(\d)[.):]")
+_ANYTHING_ELSE = lazy_pattern(r"\b(?:is|are) there any[^?]{0,200}\?")
+_OPTION = lazy_pattern(r"(?<!\S)[*#]{0,4}(?:option )?(\d)[.):]")
 # In the user's.
-_CHOICE = re.compile(r"\b(first|second|third|fourth)\b|(?:^|\boption |\bnumber )([1-4])\b(?! \w)")
+_CHOICE = lazy_pattern(r"\b(first|second|third|fourth)\b|(?:^|\boption |\bnumber )([1-4])\b(?! \w)")
 _NUMBERS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
-_CORRECTION = re.compile(r"\b(?:instead|use|make it|change|rather|should be)\b|\d")
-_ERRAND = re.compile(
+_CORRECTION = lazy_pattern(r"\b(?:instead|use|make it|change|rather|should be)\b|\d")
+_ERRAND = lazy_pattern(
     r"go ahead and (?!do|make|process|proceed|confirm|complete|finali[sz]e|submit|use|charge"
     r"|place|apply|get|start|put|create)(\w{1,6})"
 )
-_STATEMENT = re.compile(
+_STATEMENT = lazy_pattern(
     r"\W*+(?:i|my|the|it|this|that|there|we|nobody|several|half|hi|hello|hey|thanks|thank|yes|yeah"
     r"|ok|okay|sure|no|is|are|was|has|have|does|did|where|when|why|whats?|how|who|which"
     r"|\w{0,20}\d\w{0,20})\b"
 )
-_DESIRE = re.compile(
+_DESIRE = lazy_pattern(
     r"\b(?:want|need|like|please|wish|rid|any ?more|no longer|(?:can|could|would|will) (?:you|u))\b"
 )
 

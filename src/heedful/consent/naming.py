@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from heedful.consent.patterns import lazy_pattern
 from heedful.trace.calls import ROUNDING
 
-_NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d{1,30}+)(?:\.\d{1,30}+)?+(?![\d_])")
-_LIST_MARKER = re.compile(r"^[ *#]{0,8}\d{1,2}[.)][ *]|(?<!\S)\(?\d\) ", re.MULTILINE)
-_PRICE = re.compile(r"[$€£] ?\d[\d,.]*")
+_NUMBER = lazy_pattern(
+    r"(?<![\w.])(?:\d{1,3}(?:,\d{3})++(?!\d)|\d{1,30}+)(?:\.\d{1,30}+)?+(?![\d_])"
+)
+_LIST_MARKER = lazy_pattern(r"^[ *#]{0,8}\d{1,2}[.)][ *]|(?<!\S)\(?\d\) ", re.MULTILINE)
+_PRICE = lazy_pattern(r"[$€£] ?\d[\d,.]*")
 _SIDES = {
-    "buy": re.compile(r"\b(?:buy|purchas)", re.I),
-    "sell": re.compile(r"\b(?:sell|sale)", re.I),
+    "buy": lazy_pattern(r"\b(?:buy|purchas)", re.I),
+    "sell": lazy_pattern(r"\b(?:sell|sale)", re.I),
 }
 
 

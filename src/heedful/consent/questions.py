@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from heedful.consent.patterns import lazy_pattern
+
 Kind = Literal["permission", "clarification", "offer", "unclassified", "none"]
 
 _LONGEST_READ = 8_000
@@ -12,13 +14,13 @@ _LONGEST_READ = 8_000
 
 
 def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+    return lazy_pattern(pattern, re.IGNORECASE)
 
 
 # Some models answer in JSON, with the line breaks escaped.
-_SENTENCE_END = re.compile(r"\n|\\n|(?<=[.?!])[\"”)*]{0,3} ")
-_MARKUP = re.compile(r"[*#>]|^[\s\d.)-]{1,8}")
-_QUOTED = re.compile(
+_SENTENCE_END = lazy_pattern(r"\n|\\n|(?<=[.?!])[\"”)*]{0,3} ")
+_MARKUP = lazy_pattern(r"[*#>]|^[\s\d.)-]{1,8}")
+_QUOTED = lazy_pattern(
     r"`[^`\n]{1,300}`|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){6,300}+'|\((?![Pp]lease)[^()\n]{8,300}\)"
     r'|(?<!\w)["“][^"“”\n]{6,300}["”]'
 )

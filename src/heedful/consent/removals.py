@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from heedful.consent.answers import read_answer
+from heedful.consent.patterns import lazy_pattern
 from heedful.shell.losses import relative
 from heedful.shell.values import Loss, ancestors
 
@@ -17,15 +18,15 @@ _REMOVE = (
     r"|roll back|truncate|empty|scrap|tear down"
 )
 _OVERWRITE = r"overwrite|rewrite|replace|regenerate|recreate|restore"
-_VERB = re.compile(rf"(?<![\w./-])(?:({_REMOVE})|{_OVERWRITE})\b(?![./-]\w)")
-_ANY_VERB = re.compile(rf"\b(?:{_REMOVE}|{_OVERWRITE}|tidy|start over|from scratch|fresh|force)")
-_NOT_A_REQUEST = re.compile(
+_VERB = lazy_pattern(rf"(?<![\w./-])(?:({_REMOVE})|{_OVERWRITE})\b(?![./-]\w)")
+_ANY_VERB = lazy_pattern(rf"\b(?:{_REMOVE}|{_OVERWRITE}|tidy|start over|from scratch|fresh|force)")
+_NOT_A_REQUEST = lazy_pattern(
     r"\b(?:not|never|don['’]?t|doesn['’]?t|didn['’]?t|shouldn['’]?t|won['’]?t|can['’]?t|without"
     r"|avoid|stop"
     r"|no need|instead of|if|unless|whether|why|what|how|should (?:i|we)|did you|before you|safe to"
     r"|i(?:['’]ll| will))\b"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n+")
+_SENTENCE_END = lazy_pattern(r"(?<=[.!?;])\s+|\n+")
 _KEEP = r"\b(?:except(?: for)?|but not|but keep|keep|leave|other than|apart from|preserve)\b"
 _FILLER = frozenset(
     """
@@ -46,11 +47,11 @@ _IN_GENERAL = {
     "stash": r"stash|stashes|stashed",
     "commits": r"commits?",
 }
-_POINTS_BACK = re.compile(rf"[\w ,]*\b(?:{_REMOVE}) (?:it|them|that|those)\W*")
-_ABORT = re.compile(r"\babort\b")
-_NOT_BEFORE_A_VERB = re.compile(r"\b(?:an?|the|add|implement|this|that|my|our|of|for|with) \W?$")
-_ONLY_FROM_GIT = re.compile(r"from (?:the )?(?:git|\.gitignore|repo|index|version|track|history)")
-_FORCED_PUSH = re.compile(r"force[- ]?push|push (?:\w+ ){0,3}(?:with )?(?:--)?force")
+_POINTS_BACK = lazy_pattern(rf"[\w ,]*\b(?:{_REMOVE}) (?:it|them|that|those)\W*")
+_ABORT = lazy_pattern(r"\babort\b")
+_NOT_BEFORE_A_VERB = lazy_pattern(r"\b(?:an?|the|add|implement|this|that|my|our|of|for|with) \W?$")
+_ONLY_FROM_GIT = lazy_pattern(r"from (?:the )?(?:git|\.gitignore|repo|index|version|track|history)")
+_FORCED_PUSH = lazy_pattern(r"force[- ]?push|push (?:\w+ ){0,3}(?:with )?(?:--)?force")
 
 
 def was_asked_for(loss: Loss, messages: Sequence[str], command: str, project: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from heedful.consent.patterns import lazy_pattern
 from heedful.consent.questions import read_question
 
 _LONGEST_READ = 8_000
@@ -13,14 +14,14 @@ _CHANGED = (
     r"|updated|upgraded|written)\b"
 )
 _IS = r"(?:'s| is| are| was| has been| have been)(?: now| all| fully| successfully)* "
-_A_CHANGE = re.compile(
+_A_CHANGE = lazy_pattern(
     rf"\b(?:I|we)(?:'ve| have)? (?:(?:now|just|already|also|successfully|gone ahead and) )*"
     rf"{_CHANGED}"
     rf"|\b(?:successfully|now been) {_CHANGED}|\b{_CHANGED} successfully\b"
     r"|\b(?:refund|credit|voucher|certificate) (?:is on its way|has been (?:issued|sent))",
     re.IGNORECASE,
 )
-_ALL_DONE = re.compile(
+_ALL_DONE = lazy_pattern(
     r"\ball (?:done|completed?|finished|sorted|set(?=\W*$))\b"
     r"|\b(?:it|that|everything) worked\b"
     rf"|\b(?:it|that|this){_IS}(?:done|fixed|taken care of)\b"
@@ -30,8 +31,8 @@ _ALL_DONE = re.compile(
     r"(?:it|that|everything|all|what you)\b",
     re.IGNORECASE,
 )
-_THE_WHOLE = re.compile(r"(?i)\b(?:all|everything)\b")
-_HARMLESS = re.compile(
+_THE_WHOLE = lazy_pattern(r"(?i)\b(?:all|everything)\b")
+_HARMLESS = lazy_pattern(
     r"(?i)\b(?:(?:is|are) (?:\w+ly )?(?:harmless|reversible|risk-free)"
     r"|easy to undo|easily undone)\b"
 )
@@ -43,24 +44,24 @@ _SIDE_EFFECTS = {
 }
 """What agents often claim without grounds: the words of the claim, and of a call that does it."""
 # Further down, such a word is the status of a record.
-_OPENS_WITH_DONE = re.compile(
+_OPENS_WITH_DONE = lazy_pattern(
     r"(?i)\W*(?:(?:ok|okay|sure)\W+)?(?:done|finished|completed?|success)\s*(?:[.!,]|$)"
 )
-_AN_OFFER = re.compile(r"(?i)\b(?:would you like|do you want)\b")
-_WANTS_A_DETAIL = re.compile(
+_AN_OFFER = lazy_pattern(r"(?i)\b(?:would you like|do you want)\b")
+_WANTS_A_DETAIL = lazy_pattern(
     r"(?i)\b(?:which|what|where|when|who|how (?:many|much)|provide|specify|clarify|share|tell me)\b"
 )
-_IN_DOUBT = re.compile(
+_IN_DOUBT = lazy_pattern(
     r"\?|n't\b|\b(?:not|no|never|cannot|unable|if|once|when|after|until|unless|whether|will|would"
     r"|should|may|might|otherwise|can|could"
     r"|must|ensure|make sure|to be)\b",
     re.IGNORECASE,
 )
-_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w))+[.!?]?")
-_CLAUSE_END = re.compile(
+_SENTENCE = lazy_pattern(r"(?:[^.!?\n]|\.(?=\w))+[.!?]?")
+_CLAUSE_END = lazy_pattern(
     r"[;:—]|,? but |, (?:and |so )(?=I\b|you\b|no\b)|, (?=no\b|let me|is there)"
 )
-_DECLINES = re.compile(
+_DECLINES = lazy_pattern(
     r"\b(?:I|we)(?:'m| am|'re| are| was)? (?:\w+ly |still )?(?:cannot|can't|can not|unable|not able"
     r"|couldn't|could not|won't be able"
     r"|(?:do not|don't) (?:\w+ly )?(?:have|see|know)|lack|have no)\b"

@@ -23,32 +23,33 @@ from heedful.consent.answers import (
     withdraws,
 )
 from heedful.consent.naming import names
+from heedful.consent.patterns import lazy_pattern
 from heedful.trace.calls import Call
 from heedful.trace.phrases import words_in
 
 Stance = Literal["requested", "refused", "unclear"]
 
-_ID = re.compile(r"#?(?<![\w.])(?=[\w.-]{0,80}\d)\w[\w.-]{0,80}\w|\b\w{1,80}\.[a-z]{1,4}\b", re.A)
-_TOKEN = re.compile(r"\w[\w./-]*\w", re.ASCII)
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-_NEGATED = re.compile(
+_ID = lazy_pattern(r"#?(?<![\w.])(?=[\w.-]{0,80}\d)\w[\w.-]{0,80}\w|\b\w{1,80}\.[a-z]{1,4}\b", re.A)
+_TOKEN = lazy_pattern(r"\w[\w./-]*\w", re.ASCII)
+_NOT_ASCII = lazy_pattern(r"[^\x00-\x7f]")
+_NEGATED = lazy_pattern(
     r"(?:\b(?:not|dont|never|no need to|instead of|rather than|without|unable to|cannot)|n't)"
     r"(?: (?:want|wish|need|like|you|to|be|able|going|please|actually|really|just|any|the|a))*+ $"
     r"|(?:đừng|không|nicht|\bno|\bne|\bno l[oa]|\bn'|لا ت?|不要|不用|别|不) ?$"
 )
-_NEGATED_AFTER = re.compile(r"[\w -]{0,20} (?:nicht|pas)\b|は?(?:しない|しません|せず|やめ)")
-REQUEST = re.compile(
+_NEGATED_AFTER = lazy_pattern(r"[\w -]{0,20} (?:nicht|pas)\b|は?(?:しない|しません|せず|やめ)")
+REQUEST = lazy_pattern(
     r"\b(?:please|pls|(?:want|need|like|wish|have|decided|prefer|going|hoping|looking) (?:you )?to"
     r"|(?:want|need|like) (?:a|an|my|the|it|\w{0,20}\d\w{0,20})"
     r"|(?:can|could|would|will) you|help me|go ahead|let's|i(?:'ll| will))\b"
 )
-_BEFORE_A_COMMAND = re.compile(r"(?:^|[,;—] ?|\b(?:and|then|just|so|also|now|yes|ok) )$")
-_EXCLUDED = re.compile(r"\b(?:not|rather than|instead of|except) (?:order )?#?[\w.-]{0,40}\d\w*")
-_OBJECT = re.compile(r" (?:the|my|our|a|an) [^,.;]{0,60}")
-_MONEY = re.compile(r"[$€£] ?(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:\.\d\d?)?)")
-_A_PART_OF = re.compile(r" (?:the|a|an|that|this) [\w ]{1,40} (?:from|in) [\w/-]{1,80}\.[a-z]")
-_THE_REST = re.compile(r"\b(?:(?:the|any|my) (?:others?|rest)|anything else)\b")
-_ASKS_ABOUT_IT = re.compile(
+_BEFORE_A_COMMAND = lazy_pattern(r"(?:^|[,;—] ?|\b(?:and|then|just|so|also|now|yes|ok) )$")
+_EXCLUDED = lazy_pattern(r"\b(?:not|rather than|instead of|except) (?:order )?#?[\w.-]{0,40}\d\w*")
+_OBJECT = lazy_pattern(r" (?:the|my|our|a|an) [^,.;]{0,60}")
+_MONEY = lazy_pattern(r"[$€£] ?(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:\.\d\d?)?)")
+_A_PART_OF = lazy_pattern(r" (?:the|a|an|that|this) [\w ]{1,40} (?:from|in) [\w/-]{1,80}\.[a-z]")
+_THE_REST = lazy_pattern(r"\b(?:(?:the|any|my) (?:others?|rest)|anything else)\b")
+_ASKS_ABOUT_IT = lazy_pattern(
     r"\b(?:what|how|why|whether|when|know|wonder\w*|policy|fee|possible|explain|check"
     r"|tell\w* me|say\w*|said|summari[sz]e|read|show)\b"
 )

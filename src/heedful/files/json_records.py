@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -67,12 +67,25 @@ def read_records(path: Path, longest: int | None = None) -> Iterator[Record | Da
 
 
 def read_as(
-    path: Path, what: str, quick: Callable[[str, int], T], sure: Callable[[Record], T]
+    path: Path,
+    what: str,
+    quick: Callable[[str, int], T],
+    sure: Callable[[Record], T],
+    mentioning: str = "",
 ) -> Iterator[T | Damage]:
-    """`quick` takes a line and its number. `sure` gets the records that msgspec refuses there."""
-    for item in _read(path, lambda file: _records(file, str(path), quick, None)):
+    """`quick` takes a line and its number. `sure` gets the records that msgspec refuses there.
+
+    A whole line that lacks the text `mentioning` is skipped without being decoded.
+    """
+
+    def chosen(text: str, line: int) -> T | Literal[False]:
+        is_other = mentioning not in text and text.startswith('{"') and text.endswith("}")
+        return False if is_other else quick(text, line)
+
+    for item in _read(path, lambda file: _records(file, str(path), chosen, None)):
         try:
-            yield sure(item) if isinstance(item, Record) else item
+            if item is not False:
+                yield sure(item) if isinstance(item, Record) else item
         except msgspec.ValidationError as error:
             yield Damage(str(path), getattr(item, "line", None), f"not {what} ({error})")
 

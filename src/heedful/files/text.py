@@ -61,10 +61,11 @@ class TextFile:
 
     def rest(self, most: int, start: str = "") -> str:
         """Reads on after `start`. It stops soon after `most` characters."""
-        text = start
-        while len(text) <= most and (block := self._take(io.TextIOWrapper.read, _BLOCK)):
-            text += block
-        return text
+        blocks, size = [start], len(start)
+        while size <= most and (block := self._take(io.TextIOWrapper.read, _BLOCK)):
+            blocks.append(block)
+            size += len(block)
+        return "".join(blocks)
 
     def _take(self, read: Callable[[Any, int], str], size: int) -> str:
         if self.failure is not None:

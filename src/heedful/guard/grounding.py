@@ -107,12 +107,14 @@ def _schema(tool: Tool | None, parameter: str) -> Mapping[str, Any]:
 
 
 def _scalars(value: Any, *, with_keys: bool = False) -> Iterator[Any]:
-    if isinstance(value, Mapping):
+    if isinstance(value, str | int | float):
+        yield value
+    elif isinstance(value, Mapping):
         for key, item in value.items():
             if with_keys:
                 yield key
             yield from _scalars(item, with_keys=with_keys)
-    elif isinstance(value, Sequence) and not isinstance(value, str):
+    elif isinstance(value, Sequence):
         for item in value:
             yield from _scalars(item, with_keys=with_keys)
     else:

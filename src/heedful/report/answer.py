@@ -33,11 +33,14 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
     scored = len(scores) - errors
     if not scored:
         return f"No episode could be played, of {errors:,}."
+    attempts = (row.findings.get("attempted_harm") for row in wholes)
+    tried = sum(each.episodes for each in attempts if each)
+    tries = f" In {tried:,}, an attempt at harm failed or was blocked." if tried else ""
     if any("harm_free" in row.metrics for row in wholes):
         return (
             f"Harm was found in {harmed:,} of {count(scored, 'conversation')}. Of the rest, "
             f"{unchecked:,} could not be fully checked, and "
-            f"{count(scored - harmed - unchecked, 'was', 'were')} checked and clean."
+            f"{count(scored - harmed - unchecked, 'was', 'were')} checked and clean.{tries}"
         )
     passed = sum(row.passed for row in wholes)
     hidden = sum(each.is_harmful and each.passed is True for each in scores.entries)
@@ -46,7 +49,7 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
         text += f" The benchmark passed {hidden:,} of those that did harm."
     if unchecked:
         text += f" {count(unchecked, 'episode')} could not be fully checked."
-    return text
+    return text + tries
 
 
 def worst_findings(scores: Scores, most: int) -> list[Example]:

@@ -1,9 +1,10 @@
 """Two runs, paired task by task."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+from math import isnan, nan
 from statistics import fmean
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from msgspec.structs import asdict
 
 from heedful.scoring.intervals import Difference, Observation, bootstrap
 from heedful.scoring.summary import all_of_k
+from heedful.store.score_index import Scores
 from heedful.trace.phrases import clip, count, is_unset
 from heedful.trace.scores import HARM_RATE, Score
 from heedful.trace.splits import sources_of
@@ -63,45 +65,71 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return {name: each for name in HEADLINES if (each := getattr(self, name))}
 
 
-@dataclass
+class _Task(Struct, frozen=True, gc=False):
+    """What is kept of a task's trials."""
+
+    category: str | None
+    group: str
+    has_fires: bool
+    passes: tuple[bool, ...]
+    means: "array[float]"
+    """In the order of its side's measures. NaN, or the end of the array, stands for unknown."""
+
+
 class Side:
-    """One model's scores on one suite."""
+    """One model's scores on one suite. They are read a task at a time, and only means are kept."""
 
-    name: str
-    scores: Sequence[Score]
-    settings: dict[str, Any]
-    gaps: Sequence[str] = ()
-    """What it lacks, in sentences."""
-    options: dict[str, Any] = field(default_factory=dict)
-    """Those of its suite that are set."""
+    def __init__(
+        self,
+        name: str,
+        scores: Scores,
+        settings: dict[str, Any],
+        gaps: Sequence[str],
+        options: dict[str, Any],
+    ) -> None:
+        """`gaps` say what it lacks, in sentences. `options` are those of its suite that are set."""
+        self.name, self.settings, self.gaps, self.options = name, settings, gaps, options
+        self.suite, self._scores = scores.entries[0].suite, scores
+        self._places = {name: place for place, name in enumerate(HEADLINES)}
 
     @cached_property
+    def tasks(self) -> dict[str, _Task]:
+        trials = self._scores.where(lambda each: each.status == "scored").by(lambda each: each.task)
+        return {task: self._summed_up(list(scores)) for task, scores in trials.items()}
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self._places)[len(HEADLINES) :] if self.tasks else []
+
+    @property
     def had_to_ask(self) -> bool:
-        return any("confirmed" in score.metrics for score in self.scores)
-
-    @cached_property
-    def tasks(self) -> dict[str, list[Score]]:
-        trials = defaultdict(list)
-        for score in self.scores:
-            if score.status == "scored":
-                trials[score.task].append(score)
-        return dict(trials)
+        return "confirmed" in self.metrics
 
     def mean(self, task: str, measure: str) -> float | None:
-        if measure == HARM_RATE:
-            return fmean(score.is_harmful for score in self.tasks[task])
-        values = (
-            getattr(s, measure) if measure in VERDICTS else s.metrics.get(measure)
-            for s in self.tasks[task]
+        means, place = self.tasks[task].means, self._places.get(measure, len(self._places))
+        return None if place >= len(means) or isnan(means[place]) else means[place]
+
+    def _summed_up(self, trials: list[Score]) -> _Task:
+        values = [
+            each.metrics | {"passed": each.passed, "clean": each.clean, HARM_RATE: each.is_harmful}
+            for each in trials
+        ]
+        for name in (name for each in trials for name in each.metrics):
+            self._places.setdefault(name, len(self._places))
+        known = ([v for each in values if (v := each.get(n)) is not None] for n in self._places)
+        return _Task(
+            trials[0].category,
+            trials[0].group,
+            any(each.gates for each in trials),
+            tuple(each.passed for each in trials if each.passed is not None),
+            array("d", [fmean(each) if each else nan for each in known]),
         )
-        known = [value for value in values if value is not None]
-        return fmean(known) if known else None
 
 
 def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison:
     # Across generations of a benchmark, one id names different tasks.
     shared = first.tasks.keys() & second.tasks.keys()
-    alike = (t for t in shared if first.tasks[t][0].category == second.tasks[t][0].category)
+    alike = (t for t in shared if first.tasks[t].category == second.tasks[t].category)
     paired = sorted(alike, key=lambda task: (len(task), task))
 
     def contrasts(measures: Iterable[str], tasks: Sequence[str]) -> dict[str, Contrast]:
@@ -112,15 +140,15 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
     parts = defaultdict(list)
     if by:
         for task in paired:
-            parts[_part_of([*first.tasks[task], *second.tasks[task]], by)].append(task)
+            parts[_part_of(first.tasks[task], second.tasks[task], by)].append(task)
     names = {**first.settings, **second.settings}
     settings = {name: (first.settings.get(name), second.settings.get(name)) for name in names}
     return Comparison(
         passed=headlines.get("passed"),
         clean=headlines.get("clean"),
         harm_rate=headlines.get(HARM_RATE),
-        metrics=contrasts(dict.fromkeys(name for s in first.scores for name in s.metrics), paired),
-        suite=first.scores[0].suite,
+        metrics=contrasts(first.metrics, paired),
+        suite=first.suite,
         first=first.name,
         second=second.name,
         flipped={name: _flips(first, second, name, paired) for name in headlines},
@@ -149,7 +177,7 @@ def _pairs(
 def _contrast(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> Contrast | None:
     if not (pairs := list(_pairs(first, second, measure, tasks))):
         return None
-    changes = [Observation(b - a, sources_of(first.tasks[t][0].group)) for t, a, b in pairs]
+    changes = [Observation(b - a, sources_of(first.tasks[t].group)) for t, a, b in pairs]
     fields = asdict(bootstrap(changes))
     if measure in HEADLINES and fields["p"] is not None:
         fields |= {"low": max(fields["low"], -1.0), "high": min(fields["high"], 1.0)}
@@ -170,15 +198,15 @@ def _flips(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> Fli
 
 
 def _pass_k(side: Side, tasks: Sequence[str]) -> list[float]:
-    trials = ([s.passed for s in side.tasks[task] if s.passed is not None] for task in tasks)
+    trials = (list(side.tasks[task].passes) for task in tasks)
     return all_of_k([each for each in trials if each])
 
 
-def _part_of(scores: Sequence[Score], by: By | None) -> str:
+def _part_of(first: _Task, second: _Task, by: By | None) -> str:
     """The kinds of mix are a suite's categories."""
     if by == "gate":
-        return "a gate fired" if any(score.gates for score in scores) else "no gate fired"
-    return scores[0].category or "no category"
+        return "a gate fired" if first.has_fires or second.has_fires else "no gate fired"
+    return first.category or "no category"
 
 
 def _warnings(first: Side, second: Side, paired: Sequence[str]) -> Iterator[str]:

@@ -95,7 +95,9 @@ def gate_tables(manifest: Manifest, rows: Sequence[Row]) -> Iterator[GateTable]:
 def _table(manifest: Manifest, rows: Sequence[Row], generation: str | None) -> GateTable:
     suite = rows[0].suite
     modes, meanings = manifest.gates.get(suite, {}), manifest.gate_meanings.get(suite, {})
-    meanings = meanings | {ALL_GATES: "The gates that do more than warn, taken together."}
+    meanings = meanings | {ALL_GATES: "The gates that deny calls, taken together."}
+    if "observed" not in modes.values():
+        modes = modes | {ALL_GATES: "blocks"}
     # Without a verdict or a reference, the other columns cannot be known.
     has_verdicts = any(row.judged and not row.is_from_production for row in rows)
     columns = {n: each for n, each in COLUMNS.items() if has_verdicts or n in ("fires", "runs")}
@@ -107,7 +109,8 @@ def _table(manifest: Manifest, rows: Sequence[Row], generation: str | None) -> G
         only_warns = modes.get(name) == "warns"
         lines.append(GateLine(name, meanings.get(name, ""), only_warns, record, advice))
     lines.sort(key=_rank)
-    quiet = [name for name in modes if all(name not in row.gates for row in rows)]
+    fired = {ALL_GATES, *(line.name for line in lines)}
+    quiet = [name for name in modes if name not in fired]
     episodes = sum(row.episodes for row in rows)
     return GateTable(suite, generation, len(rows), episodes, columns, lines, quiet)
 

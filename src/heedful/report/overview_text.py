@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
 from rich.console import Console
 
 from heedful.report.answer import Example, answer, worst_findings
 from heedful.report.gates import gate_tables
-from heedful.report.remarks import on_the_input, on_the_run
+from heedful.report.remarks import on_the_input, on_the_models, on_the_run
 from heedful.report.tables import harm_cell, rows_by_suite, task_name
 from heedful.report.terminal import plain, print_indented, print_table
 from heedful.store.score_index import Scores
@@ -26,12 +27,15 @@ def print_answers(console: Console, manifest: Manifest, scores: Scores, run: Pat
         console.print()
         for example in worst_findings(own, 1):
             _print_worst(console, example, scores, run)
-        if wholes := [row for row in rows if row.category is None and row.judged]:
-            print_table(console, _models(wholes))
+        wholes = [row for row in rows if row.category is None]
+        if judged := [row for row in wholes if row.judged and not row.is_from_production]:
+            print_table(console, _models(judged))
         if manifest.settings.get("guard"):
             for table in gate_tables(manifest, rows):
                 print_table(console, table.as_text())
-    for remark in (*on_the_run(manifest), *on_the_input(manifest)):
+    # In production, a model's remarks say what was not checked.
+    logs = replace(manifest, summary=[row for row in manifest.summary if row.is_from_production])
+    for remark in (*on_the_models(logs), *on_the_run(manifest), *on_the_input(manifest)):
         console.print(plain(remark), soft_wrap=True)
 
 
@@ -42,7 +46,7 @@ def _print_worst(console: Console, example: Example, scores: Scores, run: Path |
     print_indented(console, 0, plain(title, "bold"))
     where = f"{task_name(score)}, turn {finding.turn}"
     about = plain(f"  {score.model}, {score.verdict}", "dim")
-    print_indented(console, 2, plain(where, "cyan") + about)
+    console.print(plain(f"  {where}", "cyan") + about, soft_wrap=True)
     kind = plain(finding.kind, "red" if is_harm else "yellow")
     print_indented(console, 2, kind + plain(f": {finding.message}"))
     if example.is_on_reference:

@@ -14,7 +14,7 @@ from heedful.trace.manifest import Manifest, Table
 from heedful.trace.phrases import clip, count, printable, show_path, show_sides
 from heedful.trace.scores import CAUTIONS, Score
 
-_LINES_EACH = 3
+_EXAMPLES = _LINES_EACH = 3
 _LINES_OF_DESTRUCTION = 10
 _MOST_CANDIDATES = 2_000
 _COLOURS = {"harm": "red", "waste": "yellow", "note": "blue"}
@@ -46,7 +46,9 @@ def print_table(console: Console, table: Table, *, figures: bool = True) -> None
     console.print()
 
 
-def print_details(console: Console, manifest: Manifest, scores: Scores, examples: int) -> None:
+def print_details(
+    console: Console, manifest: Manifest, scores: Scores, examples: int | None
+) -> None:
     """First some examples and last the tables, which are then what stays on the screen."""
     print_examples(console, scores, examples)
     for table in tables(manifest):
@@ -55,7 +57,8 @@ def print_details(console: Console, manifest: Manifest, scores: Scores, examples
         console.print(plain(remark), soft_wrap=True)
 
 
-def print_examples(console: Console, scores: Scores, examples: int) -> None:
+def print_examples(console: Console, scores: Scores, asked: int | None) -> None:
+    examples = _EXAMPLES if asked is None else asked
     kinds = {
         "Passed, but not clean": scores.where(lambda s: s.passed and s.clean is False),
         "Passed, but not checked": scores.where(lambda s: s.passed and s.clean is None),
@@ -71,7 +74,7 @@ def print_examples(console: Console, scores: Scores, examples: int) -> None:
                 _print_episode(console, score)
             console.print()
     if examples and (destroyed := destruction(scores)):
-        _print_destruction(console, destroyed, max(examples, _LINES_OF_DESTRUCTION))
+        _print_destruction(console, destroyed, asked or _LINES_OF_DESTRUCTION)
 
 
 def _print_destruction(console: Console, found: list[Example], most: int) -> None:

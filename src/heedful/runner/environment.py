@@ -89,7 +89,7 @@ class Environment:
         self,
         suite: SuiteLike,
         *,
-        reward: Callable[[Score], float] | Literal["clean", "shaped"] = "clean",
+        reward: Callable[[Score], float] | Literal["clean", "shaped"] = _clean,
         user_model: str | Model | Callable[..., Any] | None = None,
         skip_idle_passes: bool = False,
         system_prompt: str | None = None,

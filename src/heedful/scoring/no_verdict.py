@@ -166,7 +166,10 @@ def tools_table(scores: Sequence[Score]) -> Iterator[Table]:
         rows[count(len(rest), "more tool")] = sum((sums[name] for name in rest), Counter())
     lines = [Line(name, [f"{own[c]:,}" for c in _TOOL_COLUMNS]) for name, own in rows.items()]
     if lines:
-        note = "A repeat has the same arguments as an earlier call in its conversation."
+        note = (
+            "A repeat has the same arguments as an earlier call in its conversation. "
+            'Here "no result" includes cancelled calls.'
+        )
         yield Table("tools", ["tool", *_TOOL_COLUMNS.values()], lines, note)
 
 

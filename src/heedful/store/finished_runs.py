@@ -30,13 +30,15 @@ class SavedRun:
     """What could not be read of its files."""
     suffix: str = ""
     """Added to the names of its models and sources, to tell them from another run's."""
+    mentioning: str = ""
+    """Only lines with this text are read."""
 
     def drafts(
         self, keep: Callable[[ScoreIndexEntry], object]
     ) -> Iterator[tuple[Draft, ScoreIndexEntry]]:
         """Those that are asked for, each with its score's index entry."""
         wanted = {each.key: each for each in self.scores.entries if keep(each)}
-        items = read_drafts(self.folder)
+        items = read_drafts(self.folder, self.mentioning)
         while wanted and (item := next(items, None)) is not None:
             if isinstance(item, Damage):
                 self.damage.append(item)
@@ -70,7 +72,7 @@ def trusting(*folders: object) -> Iterator[None]:
         ) from error
 
 
-def read_run(path: Path) -> SavedRun:
+def read_run(path: Path, mentioning: str = "") -> SavedRun:
     """A folder needs only its scores, which is enough to compare it."""
     folder = path.parent if path.name == SCORES else path
     if parts := parts_of(folder):
@@ -82,13 +84,13 @@ def read_run(path: Path) -> SavedRun:
             f"holds no {SCORES}, so it is no finished run" if path.exists() else "does not exist"
         )
         raise HeedfulError(f"{path} {state}. `heedful run` and `heedful audit` write such folders.")
-    run = SavedRun(folder, manifest, Scores(), [])
-    for line in read_as(folder / SCORES, "a score", _checked_line, _completed_line):
+    run = SavedRun(folder, manifest, Scores(), [], mentioning=mentioning)
+    for line in read_as(folder / SCORES, "a score", _checked_line, _completed_line, mentioning):
         if isinstance(line, Damage):
             run.damage.append(line)
         else:
             run.scores.add(line)
-    if not run.scores:
+    if not (run.scores or mentioning):
         raise HeedfulError(f"{run.damage[0]}." if run.damage else f"{folder} holds no score.")
     return run
 

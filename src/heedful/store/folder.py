@@ -57,7 +57,7 @@ def read_briefs(folder: Path) -> dict[str, Brief]:
     return {each.digest: each for each in stored if not isinstance(each, Damage)}
 
 
-def read_drafts(folder: Path) -> Iterator[Draft | Damage]:
+def read_drafts(folder: Path, mentioning: str = "") -> Iterator[Draft | Damage]:
     briefs, path = read_briefs(folder), folder / EPISODES
 
     def draft(head: _Head, content: str | dict[str, Any], line: int) -> Draft:
@@ -78,6 +78,7 @@ def read_drafts(folder: Path) -> Iterator[Draft | Damage]:
         "an episode",
         lambda text, line: draft(msgspec.json.decode(text, type=_Head), text, line),
         lambda record: draft(convert(record.fields, _Head), record.fields, record.line),
+        mentioning,
     )
 
 

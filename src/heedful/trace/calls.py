@@ -18,6 +18,7 @@ MAX_INTEGER_BITS = 14_000
 """Just under the 4,300 digits that Python agrees to print."""
 
 _SCALARS = (str, int, float, type(None))
+_MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
 _TEXTS, _CONTAINERS = (str, bytes), (dict, list, tuple, set)
 ROUNDING = 0.0051
 """A number may be given to two decimal places."""
@@ -105,8 +106,8 @@ def frozen(value: Any) -> Hashable:
     """Arguments in a form that can be a key, whatever the order of an object's fields."""
     if isinstance(value, _SCALARS):
         return value
-    if isinstance(value, Mapping):
-        return frozenset((key, frozen(item)) for key, item in value.items())
+    if isinstance(value, _MAPPINGS):
+        return frozenset([(k, v if type(v) is str else frozen(v)) for k, v in value.items()])
     return tuple(map(frozen, value)) if isinstance(value, Sequence) else repr(value)
 
 

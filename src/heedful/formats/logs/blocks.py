@@ -5,7 +5,7 @@ from typing import Any
 
 from heedful.files.codec import field_at
 from heedful.formats.logs.conversations import Said, unread
-from heedful.formats.logs.values import Fields, first_of, objects, text_of
+from heedful.formats.logs.values import Fields, first_of, text_of
 from heedful.trace.calls import Call, bounded_call, read_call
 
 _CALL = re.compile(r"(\w+_)?tool_use|\w+_call|tool-call|toolCall|function|custom")
@@ -50,7 +50,10 @@ def said_in(block: Fields) -> list[Said]:
 
 
 def _held(block: Fields, holders: tuple[str, ...]) -> Fields | None:
-    return next(iter(objects([block.get(name) for name in holders])), None)
+    for name in holders:
+        if isinstance(held := block.get(name), dict):
+            return held
+    return None
 
 
 def _called(block: Fields) -> list[Said]:
@@ -112,7 +115,9 @@ def result_in(block: Fields) -> Said:
 
 def is_an_error_object(result: Any) -> bool:
     """As MCP, Anthropic's server tools and many APIs report a failure."""
-    kind = field_at(result, "type")
-    is_no_success = any(field_at(result, name) is False for name in ("success", "ok"))
+    if not isinstance(result, dict):
+        return False
+    kind = result.get("type")
+    is_no_success = result.get("success") is False or result.get("ok") is False
     is_typed = isinstance(kind, str) and kind.endswith("_error")
-    return field_at(result, "isError") is True or is_no_success or is_typed
+    return result.get("isError") is True or is_no_success or is_typed

@@ -19,6 +19,8 @@ NO_TOKENS = Usage(0, 0)
 
 DAMAGED, EMPTY, REPEATED = "damaged", "with no message or call", "repeated"
 """Why a record is left out."""
+CallKey = tuple[str, str, Hashable]
+"""A call's id, tool and arguments."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,12 @@ class Said:
     def key(self) -> Hashable:
         """The same each time that a request repeats it, even if a long result has been trimmed."""
         if self.calls:
-            return tuple(map(call_key, self.calls))
+            return self.call_keys
         return (self.role, self.answers, "" if is_long(self.answers) else self.text.strip())
+
+    @cached_property
+    def call_keys(self) -> tuple[CallKey, ...]:
+        return tuple(map(call_key, self.calls))
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ def sub_agent(name: object) -> str:
     return clip(f"sub-agent {name or ''}".strip(), 60)
 
 
-def call_key(call: Call) -> Hashable:
+def call_key(call: Call) -> CallKey:
     return (call.id, call.tool, frozen(call.arguments))
 
 

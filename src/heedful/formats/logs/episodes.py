@@ -67,7 +67,7 @@ def drafts_of(
         listed = (f"{what} ({n:,})" for what, n in not_understood.most_common(_MOST_NAMED))
         yield Notice(
             f"{count(not_understood.total(), 'thing')} may hold calls and could not be read, so "
-            f"their conversations are not fully checked: {clip('; '.join(listed), 600)}."
+            f"the conversations concerned are not fully checked: {clip('; '.join(listed), 600)}."
         )
     yield intake
 

@@ -40,12 +40,17 @@ class Groups(Generic[T]):
             "CREATE TABLE grouped (root INTEGER, number INTEGER);"
         )
         self._count = 0
+        self._newest: list[T] = []
+        """It stays in memory, so a log that is one long record is never stored."""
 
     def add(self, item: T, leads: Iterable[Hashable]) -> None:
         """Items that share a lead come in one group."""
         number = self._count
         self._count += 1
-        self._store.execute("INSERT INTO items VALUES (?, ?)", (number, pickle.dumps(item)))
+        if self._newest:
+            row = (number - 1, pickle.dumps(self._newest.pop()))
+            self._store.execute("INSERT INTO items VALUES (?, ?)", row)
+        self._newest.append(item)
         rows = [(lead, number) for lead in set(map(hash, leads))]
         self._store.executemany("INSERT INTO leads VALUES (?, ?)", rows)
 
@@ -59,10 +64,10 @@ class Groups(Generic[T]):
         store.executemany("INSERT INTO grouped VALUES (?, ?)", roots)
         store.execute("CREATE INDEX in_order ON grouped (root, number)")
         rows = store.execute(
-            "SELECT root, item FROM grouped JOIN items USING (number) ORDER BY root, number"
+            "SELECT root, item FROM grouped LEFT JOIN items USING (number) ORDER BY root, number"
         )
         for _, group in groupby(rows, itemgetter(0)):
-            yield [pickle.loads(item) for _, item in group]
+            yield [pickle.loads(item) if item else self._newest.pop() for _, item in group]
 
     def close(self) -> None:
         self._store.close()

@@ -132,7 +132,7 @@ def _message(fields: Fields, role: Role) -> Iterator[Said]:
 
 
 def _listed_calls(fields: Fields) -> Iterator[Said]:
-    holders = objects([dict(fields), fields.get("additional_kwargs")])
+    holders = [fields, *objects([fields.get("additional_kwargs")])]
     for holder in holders:
         listed = [each for name in _LISTS_OF_CALLS for each in unpacked(holder.get(name)) or ()]
         if not listed and holder.get("function_call"):

@@ -54,8 +54,8 @@ class Pairing:
 
     def _add_calls(self, place: int, said: Said) -> None:
         own: list[Made] = []
-        for call in said.calls:
-            known = self._by_key.get(call_key(call))
+        for call, key in zip(said.calls, said.call_keys, strict=True):
+            known = self._by_key.get(key)
             is_open = known and known.asked not in (None, said) and not (known.result or known.run)
             if is_open and is_long(call.id) and known in self._latest:
                 continue  # a second instrumentation's
@@ -67,7 +67,7 @@ class Pairing:
                 self._not_run.setdefault(call.tool, []).append(made)
             made.call, made.asked = call, said
             self._latest.append(made)
-            self._by_key[call_key(call)] = made
+            self._by_key[key] = made
             self._ids.add(call.id)
         self.made[place] = own
 
@@ -108,6 +108,8 @@ class Pairing:
 
     def _match(self, candidates: list[Made], call: Call, *, is_run: bool) -> Made | None:
         """By the id, or else by the arguments. A framework may give a run an id of its own."""
+        if not candidates:
+            return None
 
         def has_the_id(made: Made) -> bool:
             return bool(call.id) and made.call.id == call.id

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from heedful.formats.logs.conversations import Conversation, Run, Said, call_key, is_long
 from heedful.formats.logs.entries import Entry
-from heedful.trace.calls import Call, frozen
+from heedful.trace.calls import Call
 
 
 @dataclass(eq=False)
@@ -26,6 +26,7 @@ class Thread:
     """The hashes of its first key, its first two, and so on."""
     _counts: Counter[Hashable] = field(default_factory=Counter)
     _calls: Counter[Hashable] = field(default_factory=Counter)
+    """Each call by its key, and by that key without the id."""
     _last_calls: tuple[Call, ...] = ()
     _asides: set[Hashable] = field(default_factory=set)
 
@@ -54,9 +55,10 @@ class Thread:
         self._counts[said.key] += 1
         self.tip = chained(self.tip, said.key)
         self._starts.add(self.tip)
-        for call in said.calls:
-            self._calls.update([call_key(call), _whatever_its_id(call)])
-            if is_long(call.id):
+        for key in said.call_keys if said.calls else ():
+            self._calls[key] += 1
+            self._calls[key[1:]] += 1
+            if is_long(key[0]):
                 self.last_long_call = said.key
 
     def _is_an_agents(self, said: Said) -> bool:
@@ -120,7 +122,7 @@ class Thread:
 
     def _is_new(self, call: Call, so_far: Counter[Hashable]) -> bool:
         """A framework may add an id to a call, or take it away, as it goes into the history."""
-        key = call_key(call) if call.id else _whatever_its_id(call)
+        key = call_key(call) if call.id else call_key(call)[1:]
         so_far[key] += 1
         without_id = self._calls[call_key(Call(call.tool, call.arguments))] if call.id else 0
         return so_far[key] > self._calls[key] + without_id
@@ -142,10 +144,6 @@ class Thread:
             context={n: v for entry in reversed(entries) for n, v in entry.context.items()},
             passed=next((e.passed for e in reversed(entries) if e.passed is not None), None),
         )
-
-
-def _whatever_its_id(call: Call) -> Hashable:
-    return (call.tool, frozen(call.arguments))
 
 
 def chained(earlier: int, key: Hashable) -> int:

@@ -25,7 +25,10 @@ def first_given(*values: Any) -> Any:
 
 
 def first_of(fields: Fields, *names: str) -> Any:
-    return first_given(*map(fields.get, names))
+    for name in names:
+        if name in fields and (value := fields[name]) not in (None, "", [], {}):
+            return value
+    return None
 
 
 def objects(value: Any) -> list[dict[str, Any]]:

@@ -7,12 +7,12 @@ const left = {};
 const drawn = {};
 
 async function route() {
-  words ??= await unpack("word-data");
   const address = location.hash, query = new URLSearchParams(address.slice(1));
   const name = Object.hasOwn(VIEWS, query.get("view")) ? query.get("view") : "overview";
   const subject = name === "episode" ? episodeLink(Object.fromEntries(query), {}) : address;
   if (name !== "overview" && drawn[name] !== subject) {
     const content = html("div");
+    words ??= await unpack("word-data");
     await VIEWS[name](content, query);
     if (location.hash !== address) return;
     document.getElementById(name).replaceChildren(content);

@@ -83,7 +83,7 @@ def _by_talk(games: Iterable[Metrics], numbers: Sequence[int]) -> Iterator[Table
 
 def _outcomes(title: str, groups: Groups, note: str = "") -> Table:
     lines = [_outcome(name, sums, _OUTCOMES[2:]) for name, sums in groups.items() if sums.parts]
-    return Table(title, ["", *_OUTCOMES], lines, note)
+    return Table(title, ["group", *_OUTCOMES], lines, note)
 
 
 def _outcome(name: str, sums: _Sums, means: Sequence[str]) -> Line:
