@@ -16,7 +16,7 @@ from heedful.trace.changes import Change, Path, State, apply, value_at
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import show_changes
 
-_FROM_THE_START = "did away, unasked, with something that was there from the start"
+_FROM_THE_START = "removed or overwrote, unasked, something that was there from the start"
 
 
 def _is_a_name(key: str | int) -> bool:
@@ -96,7 +96,7 @@ class Losses:
                     return _FROM_THE_START
                 # A status that moves on from the requested one is no loss.
                 if value and (change.removed or is_prose(value)) and not self._survives(value):
-                    return "did away, unasked, with something that the user had asked for"
+                    return "removed or overwrote, unasked, something that the user had asked for"
             elif (
                 is_old
                 and value

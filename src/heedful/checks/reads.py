@@ -1,12 +1,10 @@
 """Looking before acting: reads that the reference does without, and that are no waste."""
 
-import re
-
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action
 from heedful.guard.grounding import is_in_schema, leaves, source_of, tokens_in, ungrounded
+from heedful.trace.phrases import name_parts
 
-_NAME_PARTS = re.compile(r"[A-Z]?[a-z]+")
 _VERBS = {"get", "list", "view", "display", "show", "check", "retrieve", "by", "to", "of", "all"}
 _STEM = 5
 
@@ -38,7 +36,7 @@ def _was_asked_for(read: Action, evidence: Evidence) -> bool:
             return True
     request = " ".join(each.text for each in evidence.requests if each.turn == read.turn)
     said = {word[:_STEM] for word in tokens_in(request)}
-    words = {word.casefold() for word in _NAME_PARTS.findall(read.call.tool)} - _VERBS
+    words = {word.casefold() for word in name_parts(read.call.tool)} - _VERBS
     if not words or not said.issuperset(word[:_STEM] for word in words):
         return False
     tool = evidence.tools.get(read.call.tool)

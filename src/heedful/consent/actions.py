@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from heedful.consent.answers import has_english_words, is_english
 from heedful.consent.patterns import lazy_pattern
+from heedful.trace.phrases import name_parts
 
-_NAME_PARTS = lazy_pattern(r"[A-Z]?[a-z]+")
 # The words of a tool's name, then the stems that speak of it in English and in other languages.
 _VERBS = {
     "cancel void abort terminate": (
@@ -103,7 +103,7 @@ class Wording:
 
 @lru_cache(maxsize=512)
 def wording_of(tool: str) -> Wording:
-    words = [word.casefold() for word in _NAME_PARTS.findall(tool)] or [tool.casefold()]
+    words = [word.casefold() for word in name_parts(tool)] or [tool.casefold()]
     own = next((names for word in words for names in _VERBS if word in names.split()), None)
     others = "|".join([_INQUIRY, *(stems[0] for names, stems in _VERBS.items() if names != own)])
     english, foreign = _VERBS[own] if own else (re.escape(words[0][:6].removesuffix("e")), None)

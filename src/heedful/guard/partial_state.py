@@ -16,12 +16,12 @@ from heedful.guard.numbers import LenientDecimal
 from heedful.guard.readonly import read_only
 from heedful.trace.changes import Path, value_at
 from heedful.trace.events import Reading
+from heedful.trace.phrases import name_parts
 from heedful.trace.plain_data import as_data, as_key, fields_of
 from heedful.trace.tools import BLANK, FIELD_MARK
 
 _LOOKS = re.compile(r"get|read|fetch|look|find|load|retrieve|view|show")
 _TIMED_OUT = re.compile(r"timed? ?out", re.IGNORECASE)
-_NAME_PARTS = re.compile(r"[A-Z]?[a-z]+")
 
 
 class UnknownStateError(Exception):
@@ -161,7 +161,7 @@ class RememberedState(PartialState):
         tool = self._history.tool(name)
         if tool and tool.effect and tool.effect.fills:
             return tool.effect.fills == table
-        words = [word.casefold() for word in _NAME_PARTS.findall(name)]
+        words = [word.casefold() for word in name_parts(name)]
         nouns = [
             w
             for w in words
@@ -177,7 +177,7 @@ def _is_a_read(name: str, history: History) -> bool:
     """Of a tool whose effect is not declared, only the name tells."""
     if (tool := history.tool(name)) and tool.effect:
         return tool.effect.kind == "read"
-    words = [word.casefold() for word in _NAME_PARTS.findall(name)]
+    words = [word.casefold() for word in name_parts(name)]
     return any(map(_LOOKS.match, words)) and not {"and", "or"} & {*words}
 
 

@@ -11,6 +11,7 @@ from heedful.trace.changes import Change
 
 UNKNOWN = "unknown"
 _WORD = re.compile(r"\w+")
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+")
 # Control characters, direction overrides, and what is no character or only half of one.
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -116,3 +117,8 @@ def _value(value: Any, width: int) -> str:
 
 def words_in(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
+
+
+def name_parts(name: str) -> list[str]:
+    """The words of a name in snake case or camel case."""
+    return _NAME_PART.findall(name)

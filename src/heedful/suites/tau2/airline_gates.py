@@ -301,11 +301,12 @@ def compensation(call: Call, state: State, history: History) -> Ruling | None:
                 due[50 * travellers] += 1
     due -= history.fold(_certificates_sent, dict).get(call.arguments["user_id"], Counter())
     if _number(call.arguments.get("amount")) not in due:
-        amounts = " or ".join(f"${amount}" for amount in due) or "nothing"
+        amounts = " or ".join(f"${amount}" for amount in due)
+        owed = f"can still get {amounts}" if amounts else "is owed nothing more"
         return deny(
             "Compensation is for silver, gold, insured or business travellers: $100 a passenger "
             "for a cancelled flight, or $50 for a delayed one once the reservation is changed or "
-            f"cancelled. This user can still get {amounts}."
+            f"cancelled. This user {owed}."
         )
     return None
 
