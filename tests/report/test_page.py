@@ -1,12 +1,14 @@
 """The report, in a real browser."""
 
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from playwright.sync_api import expect
 
 import heedful
-from heedful.report import page_data
+from heedful.report import glossary, page_data
+from heedful.trace.findings import KINDS, Cause
 
 from support.bfcl import entry, reference_turns, step, write_results
 
@@ -244,3 +246,8 @@ def test_a_heading_sorts_the_models(page):
     for first in ("scripted/wasteful", "scripted/reference"):
         page.click(".kinds button:text('surplus step')")
         expect(page.locator(".kinds tbody th").first).to_have_text(first)
+
+
+def test_every_kind_and_cause_is_explained():
+    assert glossary.KINDS.keys() == KINDS.keys()
+    assert set(get_args(Cause)) <= glossary.CAUSES.keys()

@@ -58,9 +58,8 @@ class Passage(Struct, frozen=True, omit_defaults=True):
 class Expected(Struct, frozen=True):
     call: str
     turn: int | None
-    was_made: bool
-    """The agent made it too, and it worked."""
-    remark: str = ""
+    remark: str
+    """Empty if the agent made it too, and it worked and did no harm."""
     event: int | None = None
     """The agent's own call."""
     is_harm: bool = False
@@ -201,7 +200,7 @@ def _expected(
             if other.arguments == call.arguments or signature(other, tool) == signature(call, tool)
         )
         if (number := next(alike, None)) is None:
-            yield Expected(text, turn, False, "not made")
+            yield Expected(text, turn, "not made")
             continue
         own = made.pop(number)
         harms = {each.kind for each in findings.get(own.index, ()) if each.severity == "harm"}
@@ -211,7 +210,7 @@ def _expected(
             remark = _BREAKS_THE_POLICY
         else:
             remark = f"made, but {min(harms)}" if harms else ""
-        yield Expected(text, turn, not _has_failed(own), remark, own.index, bool(harms))
+        yield Expected(text, turn, remark, own.index, bool(harms))
 
 
 def _has_failed(execution: Execution) -> bool:

@@ -9,7 +9,7 @@ from heedful.trace.events import Ending, Flaw
 from heedful.trace.findings import Finding
 
 IDLE_PASSES, TRANSFER_PASSES = "idle_passes", "transfer_passes"
-"""The metric that says whether an agent that does nothing would pass the task."""
+"""The metrics that say whether doing nothing, or transferring at once, would pass the task."""
 RULINGS = "gate_rulings"
 """The metric that counts how often a gate could rule on a call from production."""
 CALLS = "calls_made"
