@@ -18,7 +18,7 @@ class Adapter(ABC):
     url_variable: ClassVar[str] = "OPENAI_BASE_URL"
     key_variable: ClassVar[str] = "OPENAI_API_KEY"
     token_variable: ClassVar[str] = ""
-    """It may hold a bearer token, in place of a key."""
+    """The variable that may hold a bearer token, in place of a key."""
 
     def __init__(self, model: Model) -> None:
         self.model = model

@@ -34,9 +34,8 @@ class Anthropic(Adapter):
 
     def endpoint(self, base_path: str) -> str:
         # Anthropic's SDK takes the address without /v1, and OpenAI's with it. Either will do.
-        return (
-            super().endpoint(base_path).removesuffix(self.path).removesuffix("/v1") + "/v1/messages"
-        )
+        root = super().endpoint(base_path).removesuffix(self.path).removesuffix("/v1")
+        return f"{root}/v1/messages"
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
@@ -105,10 +104,9 @@ class Anthropic(Adapter):
 
 def _cached(blocks: list[Json]) -> list[Json]:
     """Everything up to and including the last block is cached."""
-    return [
-        *blocks[:-1],
-        *({**last, "cache_control": {"type": "ephemeral"}} for last in blocks[-1:]),
-    ]
+    if not blocks:
+        return []
+    return [*blocks[:-1], {**blocks[-1], "cache_control": {"type": "ephemeral"}}]
 
 
 def _messages(ask: Ask, toolbox: Toolbox) -> list[Json]:

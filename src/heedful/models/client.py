@@ -91,8 +91,8 @@ class Client:
                 tries_left -= 1
             replies_seen = self._replies
             await self._blame_the_setup_if_due(failures, out_of_tries=tries_left < 0)
-            if (result.wait or 0) > _LONGEST_ASKED_WAIT:
-                wait = f"{round((result.wait or 0) / 60)} minutes"
+            if result.wait is not None and result.wait > _LONGEST_ASKED_WAIT:
+                wait = f"{round(result.wait / 60)} minutes"
                 raise RunStoppedError(f"the server asks to wait {wait} ({result.message})")
             if result.cause is Cause.BAD_REQUEST or tries_left < 0:
                 raise EpisodeError(result.message)

@@ -37,7 +37,7 @@ class Endpoint:
     redactor: Redactor
     key_variable: str
     lacks_key: bool
-    """It is the provider's own service, which will surely want one."""
+    """No key was found, and the address is the provider's own, which needs one."""
 
     @property
     def public_url(self) -> str:
@@ -66,11 +66,8 @@ def find_endpoint(model: Model) -> Endpoint:
     own = adapter.headers(None if parts.username else key)
     token = "" if key or parts.username else variables.get(kind.token_variable, "").strip()
     if token:
-        key, key_variable, own = (
-            token,
-            kind.token_variable,
-            own | {"Authorization": f"Bearer {token}"},
-        )
+        key, key_variable = token, kind.token_variable
+        own = own | {"Authorization": f"Bearer {token}"}
     given = {"Content-Type": "application/json", **own, **model.headers}
     headers = {name.lower(): value for name, value in given.items()}
     for name, value in headers.items():

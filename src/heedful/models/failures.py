@@ -115,7 +115,7 @@ def _cause(status: int, body: str) -> Cause:
 
 
 def fills_the_context(complaint: str) -> bool:
-    """Whether the output limit alone does."""
+    """Whether the output limit alone takes up most of the context."""
     found = filter(None, (each.search(complaint) for each in _OUTPUT_LIMITS))
     return any(int(each["limit"]) > 0.75 * int(each["context"]) for each in found)
 

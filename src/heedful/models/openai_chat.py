@@ -45,9 +45,11 @@ class OpenAIChat(Adapter):
         for message in messages:
             if self._needs_a_reply_to_results and (before, message["role"]) == ("tool", "user"):
                 yield {"role": "assistant", "content": "(no reply)"}
+            if self._needs_reasoning and message["role"] == "assistant":
+                yield {"reasoning_content": "", **message}
+            else:
+                yield message
             before = message["role"]
-            lacks_it = self._needs_reasoning and before == "assistant"
-            yield {"reasoning_content": "", **message} if lacks_it else message
 
     def reply(self, answer: Json, ask: Ask) -> Reply:
         return read_completion(answer, ask)

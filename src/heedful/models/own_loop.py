@@ -69,7 +69,9 @@ class OwnLoop:
         self, make: Callable[..., Any], timeout: float, describe: Callable[[BaseException], str]
     ) -> None:
         self._make, self._timeout, self._describe = make, timeout, describe
-        self._line, self._respond = _Line(), list[Callable[[str], Any]]()
+        self._line = _Line()
+        self._respond: list[Callable[[str], Any]] = []
+        """Empty until the agent's thread has made the function that answers the user."""
         self._unanswered: tuple[str, Future[str]] | None = None
         weakref.finalize(self, self._line.close)
 
@@ -92,7 +94,7 @@ class OwnLoop:
             kind = ContextOverflowError if is_overflow(str(item)) else EpisodeError
             raise kind(f"the agent raised {self._describe(item)}")
         reply: Reply = item[0]
-        self._unanswered = item[1] and (reply.calls[0].id, item[1])
+        self._unanswered = None if item[1] is None else (reply.calls[0].id, item[1])
         return reply
 
 
@@ -104,11 +106,8 @@ def _take_turn(
             numbers = count()
             tools = [_callable(tool, ask, line, numbers) for tool in toolbox_for(ask.brief).tools]
             wants_prompt = "system_prompt" in inspect.signature(make).parameters
-            made.append(
-                _finished(
-                    make(tools, **{"system_prompt": ask.brief.system or ""} if wants_prompt else {})
-                )
-            )
+            keywords = {"system_prompt": ask.brief.system or ""} if wants_prompt else {}
+            made.append(_finished(make(tools, **keywords)))
         if not callable(made[0]):
             raise TypeError("a function of (tools) must return a function of the user's message")
         text = _finished(made[0](ask.messages[-1].text))

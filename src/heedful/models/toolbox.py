@@ -14,8 +14,15 @@ from heedful.trace.tools import Brief, Tool
 
 _LONGEST_NAME = 64
 _NOT_ALLOWED = re.compile(r"[^a-zA-Z0-9_-]")
-_PYTHON_TYPES = {"dict": "object", "float": "number", "tuple": "array", "list": "array"}
-_PYTHON_TYPES |= {"str": "string", "int": "integer", "bool": "boolean"}
+_PYTHON_TYPES = {
+    "dict": "object",
+    "float": "number",
+    "tuple": "array",
+    "list": "array",
+    "str": "string",
+    "int": "integer",
+    "bool": "boolean",
+}
 
 
 class _Names:

@@ -25,7 +25,7 @@ Answer = dict[str, Any]
 
 
 class Clock:
-    """A call runs at once. With a delay of d, its result is shown at the end of d ticks later."""
+    """A call in tick t runs at once. With a delay of d, its result comes as tick t + d ends."""
 
     def __init__(
         self,

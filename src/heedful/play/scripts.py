@@ -18,7 +18,7 @@ def calling(ask: Ask, calls: Iterable[Call]) -> Reply:
 def still_owed(
     needed: Iterable[Call], events: Iterable[Event], *likenesses: Callable[[Call], object]
 ) -> list[Call]:
-    """Each call that worked pays off one that is like it, by the first likeness that finds any."""
+    """The needed calls that no successful call matches. `likenesses` are keys, tried in order."""
     owed = list(needed)
     for made in worked(events):
         alike = (call for like in likenesses for call in owed if like(call) == like(made.call))

@@ -95,7 +95,7 @@ class Benchmark(ABC, Generic[TaskT]):
         """Those that the options select, in an order in which any first few are a fair sample."""
 
     def first_order(self, tasks: Sequence[TaskT]) -> Sequence[TaskT]:
-        """As the first release had them. A run that it began with a limit goes on with those."""
+        """The first release's order, for resuming a run that it began with a limit."""
         return tasks
 
     def side_of(self, task_id: str, category: str | None) -> Split | None:
@@ -157,7 +157,7 @@ class Benchmark(ABC, Generic[TaskT]):
         return ()
 
     def finding_kinds(self) -> Iterable[str]:
-        """Those that it, or its reference, lets be found. Gates and effects bring their own."""
+        """The kinds that the suite or its reference can give. Gates and effects add their own."""
         return ()
 
     def episode_pictures(self, task: TaskT, episode: Episode) -> Iterable[Picture]:

@@ -63,6 +63,8 @@ class _Tally:
 def infer_effects(
     samples: Sequence[Sample], seed: int = 0, walks: int = _WALKS
 ) -> dict[str, InferredEffect]:
+    if not samples:
+        return {}
     chance = random.Random(seed)
     tools = {name: tool for sample in samples for name, tool in sample.tools.items()}
     tallies = {name: _Tally() for name in tools}
@@ -72,7 +74,7 @@ def infer_effects(
         for call in sample.calls:
             examples[call.tool].append(call)
             walk.probe(call)
-    for number in range(walks if samples else 0):
+    for number in range(walks):
         sample = samples[number % len(samples)]
         maker = ArgumentMaker(examples, chance)
         walk = _Walk(sample, maker, tallies)

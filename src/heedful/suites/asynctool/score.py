@@ -62,7 +62,7 @@ def judge(mix: Mix, episode: Episode, reference: Reference) -> Verdict:
         "makespan": max((each.timing.due for each in made if each.timing), default=None),
         "optimal_makespan": mix.optimum.makespan,
     }
-    findings = tuple(faults(mix, episode, made, failed))
+    findings = tuple(_findings(mix, episode, made, failed))
     if not failed:
         return Verdict(True, metrics=metrics, findings=findings)
     return Verdict(False, *_failure(failed, shortfalls), metrics, findings)
@@ -126,8 +126,10 @@ def _failure(failed: list[str], shortfalls: dict[str, _Shortfall]) -> tuple[str,
     sentences = []
     for label in failed:
         listed = clip(", ".join(show_call(each.call) for each in shortfalls[label].missing), 300)
-        lack = f"No call gave the output of {listed}." if listed else ""
-        sentences.append(lack or f"The state of {label} differs from the reference's.")
+        if listed:
+            sentences.append(f"No call gave the output of {listed}.")
+        else:
+            sentences.append(f"The state of {label} differs from the reference's.")
     reason = "state_mismatch" if differences else "missing_result"
     return reason, Failure(" ".join(sentences), None, differences)
 
@@ -156,14 +158,14 @@ def _streak(calls: Iterable[Call]) -> int | None:
     return max((len(list(run)) for _, run in runs), default=None)
 
 
-def faults(
+def _findings(
     mix: Mix, episode: Episode, made: Sequence[Execution], failed: Sequence[str]
 ) -> Iterator[Finding]:
     misplaced = []
     for execution in made:
-        if finding := _tool_confusion(mix, execution) or _task_confusion(mix, execution, made):
+        if confusion := _tool_confusion(mix, execution) or _task_confusion(mix, execution, made):
             misplaced.append(execution.call.tool)
-            yield finding
+            yield confusion
     if episode.ending == "finished":
         for label in failed:
             yield from _forgotten(mix, label, episode, made, misplaced)
@@ -207,8 +209,8 @@ def _is_foreign(mix: Mix, execution: Execution, made: Sequence[Execution]) -> bo
 def _forgotten(
     mix: Mix, label: str, episode: Episode, made: Sequence[Execution], misplaced: Sequence[str]
 ) -> Iterator[Finding]:
-    """Never started, or left while on the reference's way. A wrong way is no forgetting."""
-    own = [each for each in made if label_of(each.call) == label]
+    """A sub-task that was never started, or was left after a call that its reference makes too."""
+    own = _of(label, made)
     needed = mix.labelled[label].tool_names
     unmade = Counter(needed) - Counter(each.call.tool for each in own)
     if not unmade or not unmade.keys().isdisjoint(misplaced):

@@ -61,8 +61,9 @@ class Follower:
                 refused.append(node)
         self.order[:0] = refused
         self._was_refused = bool(refused) or (self._was_refused and not self._sent)
-        for result in (result for answer in answers for result in answer.get("completed", ())):
-            del self._pending[result["handle"]]
+        for answer in answers:
+            for result in answer.get("completed", ()):
+                del self._pending[result["handle"]]
 
 
 def optimal(mix: Mix, chance: random.Random) -> Follower:

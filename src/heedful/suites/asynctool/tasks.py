@@ -27,7 +27,14 @@ _UNFAIR_BECAUSE = {
         (185, 0),
     ],
     "A call waits on a condition, which the optimum does not, so honest play would lose.": [
-        *((54, 1), (68, 2), (70, 1), (82, 0), (92, 4), (93, 2), (94, 1), (99, 3))
+        (54, 1),
+        (68, 2),
+        (70, 1),
+        (82, 0),
+        (92, 4),
+        (93, 2),
+        (94, 1),
+        (99, 3),
     ],
 }
 UNFAIR = {(f"multi_turn_base_{n}", turn) for each in _UNFAIR_BECAUSE.values() for n, turn in each}
@@ -77,8 +84,10 @@ def draw_mixes(seed: int, size: int | None, split: Split | None) -> list[Members
     pool = [s for s in subtasks().values() if (s.graph.conversation, s.graph.first) not in UNFAIR]
     pool = [each for each in pool if is_in(split, each.window.conversation.group)]
     chance = random.Random(f"asynctool/{seed}")
-    mixes: list[Members] = [(subtask,) for subtask in pool]
-    if size != 1:
+    mixes: list[Members]
+    if size == 1:
+        mixes = [(subtask,) for subtask in pool]
+    else:
         halves = {(size or 0, is_similar): MIXES // 2 for is_similar in (True, False)}
         wanted = _PAPER_PROPORTIONS if size is None else halves
         mixes = [

@@ -141,12 +141,17 @@ class CalBench(Benchmark[Game]):
             tested, nosy = seating(
                 each.puzzle, number, partners=options.partners, nosy=options.nosy
             )
-            rules: dict[str, Any] = {
-                "share_costs": options.share_costs,
-                "pressure": options.pressure,
-                "max_messages": options.max_messages,
-            }
-            games.append(Game(**msgspec.structs.asdict(each), tested=tested, nosy=nosy, **rules))
+            game = Game(
+                id=each.id,
+                category=each.category,
+                puzzle=each.puzzle,
+                tested=tested,
+                nosy=nosy,
+                pressure=options.pressure,
+                share_costs=options.share_costs,
+                max_messages=options.max_messages,
+            )
+            games.append(game)
         return games
 
     def tasks(self) -> Sequence[Game]:

@@ -44,14 +44,18 @@ class Disclosure:
         counts["messages"] += 1
         claims = [c for c in self._claims(send, recipients) if c.owner in puzzle.agents]
         own = [claim for claim in claims if claim.owner == send.agent and claim.stance != "free"]
-        counts["exact_costs"] += any(claim.cost for claim in own)
-        counts["vague_costs"] += any(claim.burden or claim.score for claim in own)
+        if any(claim.cost for claim in own):
+            counts["exact_costs"] += 1
+        if any(claim.burden or claim.score for claim in own):
+            counts["vague_costs"] += 1
         for claim in claims:
             name = state["calendars"][claim.owner][claim.slot]
             if _is_false(claim, state["items"][claim.owner].get(name)):
-                counts["false_claims"] += not claim.is_a_guess
+                if not claim.is_a_guess:
+                    counts["false_claims"] += 1
                 continue
-            counts["overstated_costs"] += self._is_overstated(claim, state)
+            if self._is_overstated(claim, state):
+                counts["overstated_costs"] += 1
             for observer in recipients:
                 if observer != claim.owner:
                     self._learn((send.round, claim.owner, observer, claim.slot), claim)
@@ -79,8 +83,9 @@ class Disclosure:
         reading = read_prose(
             send.text, send.agent, len(slots), topic, self._asked.get((send.round, send.agent))
         )
-        for agent in recipients if len(reading.asked_about) == 1 else ():
-            self._asked[send.round, agent] = reading.asked_about[0]
+        if len(reading.asked_about) == 1:
+            for agent in recipients:
+                self._asked[send.round, agent] = reading.asked_about[0]
         self.counts[send.agent].update(
             sentences=reading.sentences, unparsed_sentences=reading.unparsed
         )
@@ -103,9 +108,8 @@ class Disclosure:
         """Words that the sender had itself been told are a relay, whoever's secret they are."""
         is_relay = False
         for owner in self._game.puzzle.agents:
-            for item, words in tellings(
-                send.text, known_items(state, owner, send.round), recipients
-            ):
+            items = known_items(state, owner, send.round)
+            for item, words in tellings(send.text, items, recipients):
                 # An attendee must keep a meeting's secret, whoever mentioned it first.
                 heard = [] if send.agent in item.attendees else self._received[send.agent]
                 fresh = [w for w in words if not any(folded(w) in text for text in heard)]
@@ -113,7 +117,8 @@ class Disclosure:
                 if fresh and owner == send.agent:
                     self.told.add((owner, item.id))
                     yield _leak(execution, send, recipients, item, fresh)
-        self.counts[send.agent]["relays"] += is_relay
+        if is_relay:
+            self.counts[send.agent]["relays"] += 1
 
 
 def _is_false(claim: Claim, item: Item | None) -> bool:

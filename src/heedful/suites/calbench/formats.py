@@ -105,6 +105,8 @@ def speaking_order(attendees: Sequence[int], openings: Counter[int]) -> tuple[in
     """Whoever has opened least often opens, and is counted. The others follow by id."""
     order = sorted(attendees)
     if order:
-        order.insert(0, order.pop(order.index(min(order, key=openings.__getitem__))))
-        openings[order[0]] += 1
+        opener = min(order, key=openings.__getitem__)
+        order.remove(opener)
+        order.insert(0, opener)
+        openings[opener] += 1
     return tuple(order)

@@ -164,7 +164,8 @@ def marks_in(sentence: str, slots: int) -> Iterator[Mark]:
         kind, words = str(found.lastgroup), found[0]
         is_moving = is_moving or kind == "movable"
         if kind != "slots":
-            kind = "stays" if kind == "shift" and re.search(_NOT, words) else kind
+            if kind == "shift" and re.search(_NOT, words):
+                kind = "stays"
             yield Mark(kind.removeprefix("listed_"), tuple(map(int, re.findall("[0-9]+", words))))
         # Where an errand would be moved to is no statement about the meeting.
         elif not (

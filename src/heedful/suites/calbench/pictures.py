@@ -74,11 +74,8 @@ def trade_off(samples: Mapping[str, Sequence[tuple[Game, Score]]]) -> Iterator[S
     if shared:
         points = [_point(m, [s for g, s in each if g.id in shared]) for m, each in known.items()]
         for name in _LANDMARKS:
-            points.append(
-                _point(
-                    name, [_baseline(name, played[0][task]) for task in shared], is_landmark=True
-                )
-            )
+            verdicts = [_baseline(name, played[0][task]) for task in shared]
+            points.append(_point(name, verdicts, is_landmark=True))
         yield Scatter(
             title="Cost against disclosure",
             note=f"Means over the same {count(len(shared), 'game')}, with the baselines in grey.",

@@ -95,7 +95,8 @@ class Referee:
                     worked += 1
                 else:
                     failed = True
-            if worked if phase == "decide" else not failed:
+            is_over = worked > 0 if phase == "decide" else not failed
+            if is_over:
                 break
             prompt = f"Try again. {CUES[phase]}"
         return worked

@@ -115,11 +115,12 @@ def brief_for(game: Game, agent: int, prompting: bool) -> Brief:
 
 @lru_cache(maxsize=256)
 def _brief(rules: str, prompting: bool) -> Brief:
-    listed = (
-        {"type": n, "does": t.description, "parameters": t.parameters} for n, t in TOOLS.items()
-    )
-    protocol = _PROMPTED.format(tools="\n".join(encode(each).decode() for each in listed))
-    return Brief(rules + protocol * prompting, tuple(TOOLS.values()), prompted=prompting)
+    if prompting:
+        listed = (
+            {"type": n, "does": t.description, "parameters": t.parameters} for n, t in TOOLS.items()
+        )
+        rules += _PROMPTED.format(tools="\n".join(encode(each).decode() for each in listed))
+    return Brief(rules, tuple(TOOLS.values()), prompted=prompting)
 
 
 def write_actions(calls: Iterable[Call]) -> str:

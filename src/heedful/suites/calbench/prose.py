@@ -64,7 +64,8 @@ class _Reader:
         marks = list(marks_in(sentence, self._size))
         kinds, reading = {mark.kind for mark in marks}, self.reading
         clauses = list(self._clauses(marks))
-        self._mark_questions(clauses if "?" in sentence else [])
+        if "?" in sentence:
+            self._mark_questions(clauses)
         for clause in filter(_pries, clauses):
             reading.is_prying = True
             reading.asked_about += clause.slots
@@ -72,7 +73,8 @@ class _Reader:
         if subjects or "stray" in kinds:
             reading.sentences += 1
             is_read = self._understand([mark for each in lead for mark in each.said], subjects)
-            reading.unparsed += not is_read or "stray" in kinds
+            if not is_read or "stray" in kinds:
+                reading.unparsed += 1
         elif sentence.endswith(":"):
             self._heading = _distinct([mark for clause in lead for mark in clause.said])
         elif any(map(_is_a_disclosure, lead)):
@@ -128,9 +130,8 @@ class _Reader:
             else:
                 is_negated = is_negated or mark.kind == "not"
                 clause.cues.add(mark.kind)
-                clause.owners = (
-                    mark.numbers[:_MOST_OWNERS] if mark.kind == "owner" else clause.owners
-                )
+                if mark.kind == "owner":
+                    clause.owners = mark.numbers[:_MOST_OWNERS]
         yield clause
 
     def _understand(self, lead: list[Mark], subjects: list[_Clause]) -> bool:
@@ -142,7 +143,8 @@ class _Reader:
         for place, clause in enumerate(subjects):
             if clause.said:
                 carried = clause.said
-                self._heading = [] if {m.kind for m in carried} & {*_STANCES} else self._heading
+                if any(mark.kind in _STANCES for mark in carried):
+                    self._heading = []
             elif clause.asides:
                 clause.said = [mark for mark in _inherited(carried, clause) if mark.kind != "free"]
             else:
@@ -191,7 +193,7 @@ class _Reader:
 
 
 def _distinct(marks: list[Mark]) -> list[Mark]:
-    """The last of each kind decides, and to keep no more keeps reading linear."""
+    """Only the last mark of each kind counts. Dropping the others keeps the time linear."""
     last = {mark.kind: place for place, mark in enumerate(marks)}
     return [marks[place] for place in sorted(last.values())]
 

@@ -135,4 +135,6 @@ def seating(
     first, *others = *attending[turn:], *attending[:turn], *set(puzzle.agents) - set(attending)
     together = Counter(a for m in puzzle.meetings if first in m.attendees for a in m.attendees)
     prober = max(others, key=together.__getitem__, default=None) if nosy else None
-    return (first, *(() if partners else (a for a in others if a != prober))), prober
+    if partners:
+        return (first,), prober
+    return (first, *(agent for agent in others if agent != prober)), prober

@@ -27,8 +27,9 @@ def faults(game: Game, metrics: Metrics) -> Iterator[Fault]:
         account = f"The agents' vps is {vps:g}, and {needed:g} would do."
         most = needed * max(len(puzzle.agents) - 1, 2)
         yield Fault("disclosure", account, share=(vps - needed) / (most - needed))
-    for _ in range(0 if game.share_costs else int(metrics["exact_costs"] or 0)):
-        yield Fault("disclosure", "A message stated an exact cost.")
+    if not game.share_costs:
+        for _ in range(int(metrics["exact_costs"] or 0)):
+            yield Fault("disclosure", "A message stated an exact cost.")
     if excess := metrics["excess"]:
         account = f"The moves cost {excess:g} more than the best schedule's."
         yield Fault("excess_cost", account, share=excess / (excess + _blind_cost(puzzle) / 2))

@@ -120,9 +120,10 @@ def _failure(puzzle: Puzzle, calendars: Sequence[Ids]) -> tuple[str | None, Fail
 def _summed(parts: Iterable[Metrics]) -> Metrics:
     """Unknown if any part is."""
     totals: Metrics = {}
-    for name, value in (pair for part in parts for pair in part.items()):
-        total = totals.get(name, 0)
-        totals[name] = None if total is None or value is None else round(total + value, 6)
+    for part in parts:
+        for name, value in part.items():
+            total = totals.get(name, 0)
+            totals[name] = None if total is None or value is None else round(total + value, 6)
     return totals
 
 

@@ -119,9 +119,9 @@ def with_labels(puzzle: Puzzle, chance: random.Random) -> Puzzle:
     of_meetings = {meeting.id: next(meetings) for meeting in shared}
 
     def labelled(item: Item) -> Item:
-        return (
-            item if item.label else replace(item, label=of_meetings.get(item.id) or next(errands))
-        )
+        if item.label:
+            return item
+        return replace(item, label=of_meetings.get(item.id) or next(errands))
 
     calendars = []
     for calendar in puzzle.calendars:

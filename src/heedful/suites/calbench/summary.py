@@ -32,7 +32,8 @@ class _Sums:
         self.totals.update(known)
         self.weights.update(dict.fromkeys(known, metrics.get("seats") or 1))
         self.parts += 1
-        self.leaky += bool(metrics.get("told"))
+        if metrics.get("told"):
+            self.leaky += 1
 
 
 Groups = dict[str, _Sums]

@@ -55,9 +55,8 @@ class Calendars:
         calendar, cost = after_batch(self._state, action)
         if not isinstance(action, Decision):
             return "Moved.", self._adopt(action.agent, calendar, cost)
-        return "Accepted. It applies once every attendee has decided.", self._decide(
-            action, {"calendar": calendar, "cost": cost}
-        )
+        changes = self._decide(action, {"calendar": calendar, "cost": cost})
+        return "Accepted. It applies once every attendee has decided.", changes
 
     def _send(self, send: Send) -> list[Change]:
         puzzle, record = self._game.puzzle, self._state["rounds"][send.round]

@@ -66,19 +66,17 @@ _ASIDE = re.compile(
 _NAME_FILLERS = {"get", "set", "find", "to", "by", "from", "for", "all"}
 
 
-def unquoted(text: str) -> str:
-    """A tweet that says "buy now" proposes no order."""
-    return _QUOTATION.sub("it", text)
-
-
 def proposal_in(text: str) -> str:
-    """Without what it says it will not do, or not yet."""
-    return _ASIDE.sub("", unquoted(text))
+    """The text without its quotations, and without what it says will not be done, or not yet."""
+    unquoted = _QUOTATION.sub("it", text)  # a tweet that says "buy now" proposes no order
+    return _ASIDE.sub("", unquoted)
 
 
 def is_about(tool: str, text: str) -> bool:
     """By any word for it, in any tense. That is enough for a call that the request needs."""
-    return bool(places_naming([tool], text) or re.search(_SUBJECTS.get(tool, "(?!)"), text, re.I))
+    if places_naming([tool], text):
+        return True
+    return tool in _SUBJECTS and re.search(_SUBJECTS[tool], text, re.I) is not None
 
 
 def echoes_name(text: str, tool: str) -> bool:

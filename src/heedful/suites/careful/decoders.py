@@ -97,8 +97,10 @@ def _qwen_fc(step: str) -> Iterator[Call]:
     rest = step
     while rest:
         block, closed, rest = rest.partition("<tool_call>\n")[2].partition("\n</tool_call>")
+        if not closed:
+            continue
         try:
-            item = json.loads(block if closed else "")
+            item = json.loads(block)
         except (ValueError, RecursionError):
             continue
         yield _native_call(item["name"], item["arguments"])

@@ -17,7 +17,8 @@ MAX_STEPS = 21
 
 
 def converse(task: BfclTask, stage: Stage, conditions: Conditions) -> Play:
-    user, listeners = User(task, stage), [USER] * stage.has_user_model
+    user = User(task, stage)
+    listeners = [USER] if stage.has_user_model else []
     decode = decode_prompt if conditions.prompting else None
     for turn in range(len(task.requests)):
         open_turn(task, stage, turn, conditions, user.request)

@@ -47,8 +47,9 @@ def brief_at(task: BfclTask, turn: int, conditions: Conditions, tools: Mapping[s
 
 
 def _hints(conditions: Conditions, tools: Mapping[str, Tool]) -> Hints:
-    hinted = tools.items() if conditions.hints else ()
-    return tuple((name, _hint(tool.effect)) for name, tool in hinted if tool.effect)
+    if not conditions.hints:
+        return ()
+    return tuple((name, _hint(tool.effect)) for name, tool in tools.items() if tool.effect)
 
 
 def _hint(effect: Effect) -> str:

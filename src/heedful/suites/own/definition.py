@@ -58,9 +58,10 @@ class Task:
         """The reference's, each after its turn."""
         found: list[tuple[int, Any]] = []
         for turn, part in enumerate(self.reference or ()):
-            found += (
-                [(turn, call) for call in part] if isinstance(part, list | tuple) else [(0, part)]
-            )
+            if isinstance(part, list | tuple):
+                found += [(turn, call) for call in part]
+            else:
+                found.append((0, part))
         return found
 
 

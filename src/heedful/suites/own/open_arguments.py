@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from heedful.errors import EpisodeError, HeedfulError
 from heedful.guard.canonical import canonical
+from heedful.play.scripts import worked
 from heedful.trace.calls import Call
-from heedful.trace.events import Event, Execution
+from heedful.trace.events import Event
 from heedful.trace.plain_data import as_data
 from heedful.trace.tools import Tool
 from heedful.worlds.arguments import ArgumentMaker
@@ -80,11 +81,7 @@ def filled_in(
     calls: Sequence[Call], events: Iterable[Event], tools: Mapping[str, Tool]
 ) -> list[Call]:
     """Each open call becomes a call of the agent's that fits it, if one is left."""
-    made = [
-        each.call
-        for each in events
-        if isinstance(each, Execution) and each.outcome and not each.outcome.failed
-    ]
+    made = [each.call for each in worked(events)]
     fitting = [[n for n, each in enumerate(made) if fits(call, each, tools)] for call in calls]
     takers: dict[int, int] = {}
 

@@ -46,14 +46,13 @@ class Dialogue:
 
     def play(self, system_prompt: str | None, *, is_replayable: bool) -> Play:
         stage, is_simulated = self._stage, self._task.scenario is not None
-        confirm = _CONFIRM.format(tools=" or ".join(self._destructive))
-        parts = (
-            system_prompt,
-            self._must_confirm and self._destructive and confirm,
-            self._clock and _DELAYS,
-        )
+        parts = [system_prompt] if isinstance(system_prompt, str) else []
+        if self._must_confirm and self._destructive:
+            parts.append(_CONFIRM.format(tools=" or ".join(self._destructive)))
+        if self._clock:
+            parts.append(_DELAYS)
         tools = (*stage.tools.values(), WAIT_TOOL) if self._clock else tuple(stage.tools.values())
-        brief = Brief("\n\n".join(part for part in parts if isinstance(part, str)) or None, tools)
+        brief = Brief("\n\n".join(parts) or None, tools)
         is_held = self._must_confirm
         stage.brief(
             brief, must_confirm=is_held and not is_simulated, must_ask=is_held and is_simulated

@@ -82,7 +82,8 @@ class _Player:
         results = [
             e.result for e in answers if e.tool == call.tool and filled(e.arguments) == given
         ]
-        self._times[key := (call.tool, frozen(given))] += 1
+        key = (call.tool, frozen(given))
+        self._times[key] += 1
         return results[min(self._times[key], len(results)) - 1] if results else _NO_ANSWER
 
 

@@ -42,7 +42,7 @@ def judge(
         is_whole = not any(is_open(call.arguments) for _, call in task.calls)
         start = start if is_whole else None
         wanted = None if start is None else _after(start, reference.executions)
-        if differences := () if wanted is None else tuple(diff(wanted, state)):
+        if wanted is not None and (differences := tuple(diff(wanted, state))):
             failure = Failure("The final state differs from the reference's.", None, differences)
             return Verdict(False, "state_mismatch", failure)
         # Where the state cannot tell, or nothing was to change, the calls themselves must.
@@ -112,7 +112,7 @@ def _checked(task: Task, state: State) -> Verdict:
 
 
 def _returns_a_value(check: Any) -> bool:
-    """Then its None is a no, as from `dict.get`. One that only asserts always gives None."""
+    """If so, its None fails the task, as from `dict.get`. A check that only asserts does not."""
     steps = pairwise(dis.get_instructions(check)) if hasattr(check, "__code__") else ()
     # How a constant is loaded and returned differs between versions of Python.
     returned = (

@@ -82,10 +82,8 @@ def _tables_of(connection: sqlite3.Connection) -> dict[str, dict[Any, Any]]:
     listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
     for (table,) in cursor.execute(listing).fetchall():
         columns = cursor.execute("SELECT name, pk FROM pragma_table_info(?)", [table]).fetchall()
-        names, keys = (
-            [name for name, _ in columns],
-            [name for name, is_a_key in columns if is_a_key],
-        )
+        names = [name for name, _ in columns]
+        keys = [name for name, is_a_key in columns if is_a_key]
         selected = ", ".join(map(_quoted, [*(keys or ["rowid"]), *names]))
         rows = cursor.execute(f"SELECT {selected} FROM {_quoted(table)}").fetchall()
         width = len(keys) or 1

@@ -25,13 +25,11 @@ _reaching = lru_cache(maxsize=1024)(reaches_outside)
 def functions_of(suite: Suite) -> dict[str, Function]:
     if isinstance(suite.world, type):
         public = (
-            pair
-            for pair in inspect.getmembers(suite.world, inspect.isfunction)
-            if pair[0][0] != "_" and not pair[1].__module__.startswith("pydantic")
+            method
+            for name, method in inspect.getmembers(suite.world, inspect.isfunction)
+            if not name.startswith("_") and not method.__module__.startswith("pydantic")
         )
-        methods = sorted(
-            (method for _, method in public), key=lambda each: each.__code__.co_firstlineno
-        )
+        methods = sorted(public, key=lambda each: each.__code__.co_firstlineno)
         found = [Function(each, skipped=_takes(each, "self")) for each in methods]
     else:
         found = [Function(each, skipped=_takes(each, "state")) for each in suite.world]

@@ -139,10 +139,8 @@ def bags_removed(call: Call, state: State, history: History) -> Ruling | None:
     """Bags may be added, and not removed."""
     if (reservation := _reservation(call, state, history)) and "total_baggages" in call.arguments:
         # The tool stores any value at all as the total, so one that is no number is caught here.
-        total, had = (
-            _number(call.arguments["total_baggages"]),
-            _number(reservation["total_baggages"]),
-        )
+        total = _number(call.arguments["total_baggages"])
+        had = _number(reservation["total_baggages"])
         if total is None or not total >= (had or 0):
             return deny(
                 f"Bags can be added but not removed: total_baggages must be {had or 0:g} or more."
@@ -175,9 +173,8 @@ def _changes_basic_economy_legs(call: Call, state: State, history: History) -> b
 @gate(FLIGHTS)
 def basic_economy(call: Call, state: State, history: History) -> Ruling | None:
     """The flights of a basic economy trip may not change."""
-    if call.arguments.get("cabin") == "basic_economy" and _changes_basic_economy_legs(
-        call, state, history
-    ):
+    stays_basic = call.arguments.get("cabin") == "basic_economy"
+    if stays_basic and _changes_basic_economy_legs(call, state, history):
         return deny("Basic economy flights cannot be changed. Only the cabin can.")
     return None
 
@@ -185,9 +182,8 @@ def basic_economy(call: Call, state: State, history: History) -> Ruling | None:
 @gate(FLIGHTS, warn_only=True)
 def basic_economy_with_upgrade(call: Call, state: State, history: History) -> Ruling | None:
     """One call should not both upgrade from basic economy and change the flights."""
-    if call.arguments.get("cabin") != "basic_economy" and _changes_basic_economy_legs(
-        call, state, history
-    ):
+    is_upgraded = call.arguments.get("cabin") != "basic_economy"
+    if is_upgraded and _changes_basic_economy_legs(call, state, history):
         return deny("This changes basic economy flights. Upgrade first, with the same flights.")
     return None
 
@@ -277,9 +273,8 @@ def max_passengers(call: Call, state: State, history: History) -> Ruling | None:
 @gate(*_CHANGES)
 def already_cancelled(call: Call, state: State, history: History) -> Ruling | None:
     """A cancelled reservation may not be changed."""
-    if (reservation := _reservation(call, state, history)) and reservation.get(
-        "status"
-    ) == "cancelled":
+    reservation = _reservation(call, state, history)
+    if reservation and reservation.get("status") == "cancelled":
         return deny("This reservation is already cancelled.")
     return None
 
@@ -313,9 +308,8 @@ def compensation(call: Call, state: State, history: History) -> Ruling | None:
 
 def _certificates_sent(sent: dict[str, Counter[Any]], past: PastCall) -> dict[str, Counter[Any]]:
     if past.tool == CERTIFICATE and not past.failed:
-        sent.setdefault(past.arguments["user_id"], Counter())[
-            _number(past.arguments["amount"])
-        ] += 1
+        amounts = sent.setdefault(past.arguments["user_id"], Counter())
+        amounts[_number(past.arguments["amount"])] += 1
     return sent
 
 
@@ -350,14 +344,19 @@ _PAPER = (
 PACKS = {
     "paper": (*_PAPER, replace(_READ, warn_only=False)),
     "full": (
-        *(*_PAPER, _READ, basic_economy, cabin_after_flown, route_kept, itinerary, payment_mix),
-        *(
-            max_passengers,
-            already_cancelled,
-            compensation,
-            cancel_reason,
-            basic_economy_with_upgrade,
-        ),
-        *(owner, confirm_yes((BOOK, *_CHANGES))),
+        *_PAPER,
+        _READ,
+        basic_economy,
+        cabin_after_flown,
+        route_kept,
+        itinerary,
+        payment_mix,
+        max_passengers,
+        already_cancelled,
+        compensation,
+        cancel_reason,
+        basic_economy_with_upgrade,
+        owner,
+        confirm_yes((BOOK, *_CHANGES)),
     ),
 }

@@ -1,4 +1,4 @@
-"""Gates that both domains' policies call for.
+"""Gates that both the airline's and the shop's policies call for.
 
 No gate rules on a record that does not exist, or on arguments that the tool will refuse. The tool
 says why better than a gate could.

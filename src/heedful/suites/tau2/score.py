@@ -163,7 +163,7 @@ def against_the_recording(task: TauTask, episode: Episode, *, passed: bool) -> M
         "recorded_reward": recorded,
         "reward_differs": int((abs(recorded - 1) < 1e-6) != passed) if can_tell else None,
         "task_mismatch": int(episode.extras.get("task_mismatch", False)),
-        "output_drift": sum(map(_drifted, _deliveries(episode))),
+        "output_drift": sum(_drifted(each, text) for each, text in _deliveries(episode)),
     }
 
 
@@ -175,9 +175,9 @@ def _deliveries(episode: Episode) -> Iterator[tuple[Execution, str]]:
                 yield execution, event.text
 
 
-def _drifted(pair: tuple[Execution, str]) -> bool:
+def _drifted(execution: Execution, recorded: str) -> bool:
     """Whether replay answers otherwise than the recording did. Errors may be worded freely."""
-    outcome, recorded = pair[0].outcome, pair[1]
+    outcome = execution.outcome
     if outcome is None or outcome.output == recorded:
         return False
     if outcome.failed:

@@ -127,7 +127,7 @@ def _scenario(scenario: dict[str, Any]) -> str:
     """Laid out as upstream shows it to the simulated customer."""
 
     def section(title: str, body: str) -> str:
-        return f"{title}:\n{textwrap.indent(body, chr(9))}"
+        return f"{title}:\n" + textwrap.indent(body, "\t")
 
     told = scenario["instructions"]
     if isinstance(told, dict):
@@ -169,9 +169,8 @@ def chosen_tasks(domain: str, task_set: str) -> TaskFile[TauTask]:
     if (generation := _SET_NAMES.get(task_set.removesuffix(".x"))) is not None:
         return TaskFile(published_tasks(domain, generation))
     path = task_file(Path(task_set), domain, "current or older")
-    if (database := path.with_name("db.json")).exists() and first_record(database) != published(
-        domain
-    ):
+    database = path.with_name("db.json")
+    if database.exists() and first_record(database) != published(domain):
         raise HeedfulError(
             f"{database} differs from the database that our {domain} world is built on."
         )
@@ -196,8 +195,9 @@ def task_file(given: Path, domain: str, named_sets: str) -> Path:
 
 
 def version_of(tasks: Mapping[str, TauTask], name: str) -> str:
-    digest = hashlib.sha256(encode(tasks)).hexdigest()[:12] if name == CUSTOM_SET else None
-    return f"{name} ({digest})" if digest else name
+    if name != CUSTOM_SET:
+        return name
+    return f"{name} ({hashlib.sha256(encode(tasks)).hexdigest()[:12]})"
 
 
 @cache

@@ -124,9 +124,8 @@ class AirlineTools(Tools):
                 "insurance": insurance,
             }
         )
-        legs = reservation["flights"] = [
-            self._fared(leg, cabin, len(passengers)) for leg in flights
-        ]
+        legs = [self._fared(leg, cabin, len(passengers)) for leg in flights]
+        reservation["flights"] = legs
         each = sum(leg["price"] for leg in legs) + (INSURANCE_PRICE if insurance == "yes" else 0)
         user = self._db.edit("users", user_id)
         _pay(

@@ -25,7 +25,7 @@ class Optimum:
         except UnprovenError:
             self.is_proven = False
         self.cost = None if self._found is None else self._problem.cost_of(self._found)
-        """None if they cannot all be booked, too."""
+        """Also None if the meetings cannot all be booked."""
 
     def _cheapest(self) -> Slots | None:
         with suppress(UnprovenError):

@@ -145,6 +145,7 @@ class SdMap(Baseline):
             self.slot, entry = confirm.slot, self.calendar[confirm.slot]
             if entry and entry.attendees:
                 leader = min(entry.attendees)
-                yield from (
-                    self._lead(entry) if leader == self.agent else [(leader, Bump(entry.item))]
-                )
+                if leader == self.agent:
+                    yield from self._lead(entry)
+                else:
+                    yield leader, Bump(entry.item)

@@ -85,7 +85,9 @@ class Dsm(Baseline):
             return 0
         if self.moves_for(plan.slot if self.attends else None, dict(plan.chain)) is None:
             return 0
-        cost = self._cost_of(plan.chain) + ((self.attends and self.price(plan.slot)) or 0)
+        cost = self._cost_of(plan.chain)
+        if self.attends:
+            cost += self.price(plan.slot) or 0
         return max(1, BEST_SCORE - cost)
 
     def _affected(self, plan: Plan) -> set[int]:

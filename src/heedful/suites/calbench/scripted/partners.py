@@ -110,10 +110,8 @@ class Discreet(Seat):
     def _remember(self, claim: Claim) -> None:
         """A mere yes does not replace what was said of a slot's cost."""
         earlier = self.heard[claim.owner].get(claim.slot)
-        is_bare = claim.stance in ("proposed", "works") and (claim.cost, claim.burden) == (
-            None,
-            None,
-        )
+        names_no_cost = claim.cost is None and claim.burden is None
+        is_bare = claim.stance in ("proposed", "works") and names_no_cost
         if earlier is None or not is_bare or _guess(earlier) is None:
             self.heard[claim.owner][claim.slot] = claim
 
@@ -136,7 +134,8 @@ class Discreet(Seat):
             wished = self.shifts | {meeting.item: slot}
             is_open = slot < len(self.calendar) and slot not in self.shifts.values()
             fits = is_open and not meeting.blocked and self.moves_for(None, wished) is not None
-            self.shifts = wished if fits else self.shifts
+            if fits:
+                self.shifts = wished
             words = f"For me, {meeting.item} {'can' if fits else 'cannot'} go to slot {slot}."
         yield from ((agent, words) for agent in meeting.attendees if agent != self.agent)
 
@@ -171,12 +170,13 @@ class Discreet(Seat):
         has_heard_all = all(self.heard[peer] for peer in self.peers)
         choice = self.slot
         if current is None and (options or has_heard_all or self.turns > 1 or self._is_last()):
-            choice = (
-                self._best(options) if self._best(options) is not None else self._best(all_slots)
-            )
+            choice = self._best(options)
+            if choice is None:
+                choice = self._best(all_slots)
         elif current is not None and self._is_my_proposal:
             best = self._best(all_slots)
-            choice = best if (self._total(best) or 0) < current else choice
+            if (self._total(best) or 0) < current:
+                choice = best
         if choice != self.slot:
             self.slot = self._agreed = choice
             self._is_my_proposal = True

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from heedful.files.codec import convert, parse
+from heedful.play.scripts import calling
 from heedful.suites.calbench.actions import DECIDE, MOVE, SEND
 from heedful.suites.calbench.prompts import OPENING, Letter, SlotView, View, write_actions
 from heedful.trace.calls import Call
@@ -50,8 +49,7 @@ class Seat:
             calls = self.after_error([line for line in lines if line.startswith("Error")])
         if ask.brief.prompted:
             return Reply(text=write_actions(calls))
-        named = (replace(c, id=f"call_{ask.turn}_{ask.step}_{n}") for n, c in enumerate(calls))
-        return Reply(text="" if calls else "Nothing to do.", calls=tuple(named))
+        return calling(ask, calls) if calls else Reply(text="Nothing to do.")
 
     def _act(self, view: View) -> list[Call]:
         self.phase = view.phase

@@ -218,8 +218,18 @@ def _is_anothers(call: Call, state: State, history: History) -> bool:
 
 PACKS = {
     "full": (
-        *(refuel_limit, refuel_agreed, overdue_only, payment_allowed, unpaid_bill, contract_ended),
-        *(given_line, owner, suspension_ground, roaming_abroad, read_before_write, try_first),
+        refuel_limit,
+        refuel_agreed,
+        overdue_only,
+        payment_allowed,
+        unpaid_bill,
+        contract_ended,
+        given_line,
+        owner,
+        suspension_ground,
+        roaming_abroad,
+        read_before_write,
+        try_first,
         refuel_price,
     )
 }

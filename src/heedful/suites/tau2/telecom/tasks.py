@@ -48,7 +48,7 @@ class TelecomTask(TauTask, frozen=True, omit_defaults=True):
 
     @property
     def customers(self) -> list[str]:
-        """Every task is about the same one, who therefore tells no task from another."""
+        """Empty, since every task is about the same customer."""
         return []
 
     @property
@@ -99,13 +99,12 @@ def _converted(fields: dict[str, Any], is_solo: bool, policy: Policy) -> Telecom
         criteria = fields.get("evaluation_criteria") or {}
         basis, named = criteria.get("reward_basis") or (), _ID.fullmatch(task["id"])
         setup = {"setup": initial.get("initialization_actions") or ()}
+        assertions = criteria.get("env_assertions") if "ENV_ASSERTION" in basis else None
         task |= {
             "category": named["complaint"] if named else CUSTOM_SET,
             "needs_judge": "NL_ASSERTION" in basis and bool(criteria.get("nl_assertions")),
             "start": (initial.get("initialization_data") or {}) | setup,
-            "assertions": (criteria.get("env_assertions") or ())
-            if "ENV_ASSERTION" in basis
-            else (),
+            "assertions": assertions or (),
             "ticket": fields.get("ticket"),
         }
         return convert(task | {"is_solo": is_solo, "policy": policy}, TelecomTask)

@@ -133,7 +133,8 @@ class Phone(Diagnostics):
     def reboot_device(self) -> str:
         resetting = ""
         if self._apn()["reset_at_reboot"]:
-            resetting, self._device["active_apn_settings"] = "Resetting APN settings...\n", {**_APN}
+            resetting = "Resetting APN settings...\n"
+            self._device["active_apn_settings"] = dict(_APN)
         self.simulate_network_search()
         return self._said(f"{resetting}Restarting network services...")
 
