@@ -52,7 +52,8 @@ class Worker:
             try:
                 result.set_result(self._unpacked(sent))
             except Exception as error:
-                self.is_lost |= isinstance(error, WorkerLostError)
+                if isinstance(error, WorkerLostError):
+                    self.is_lost = True
                 result.set_exception(error)
 
         try:

@@ -149,10 +149,11 @@ def _read(path: Path, read: Callable[[TextFile], Iterator[T | Damage]]) -> Itera
     damaged = 0
     with closing(TextFile(path)) as file:
         for item in read(file):
-            damaged += isinstance(item, Damage)
-            if isinstance(item, Damage) and damaged > limits.DAMAGED_RECORDS:
-                yield Damage(item.path, item.line, "too much is damaged; the rest was not read")
-                return
+            if isinstance(item, Damage):
+                damaged += 1
+                if damaged > limits.DAMAGED_RECORDS:
+                    yield Damage(item.path, item.line, "too much is damaged; the rest was not read")
+                    return
             yield item
     if file.failure:
         yield Damage(str(path), None, f"could not be read to its end ({file.failure})")

@@ -61,9 +61,10 @@ def canonical(call: Call, tool: Tool | None) -> Call:
     if call.types:
         call = replace(call, arguments=python_arguments(call, LenientDecimal), types=())
     arguments = for_gates(_mapped(call, tool, _as_gates_see_it, _with_all).arguments)
-    for name in tool.effect.paths if tool and tool.effect else ():
-        if name in arguments.keys():  # noqa: SIM118 - `in` refuses a masked name
-            arguments[name] = _normal_paths(arguments[name])
+    if tool and tool.effect:
+        for name in tool.effect.paths:
+            if name in arguments.keys():  # noqa: SIM118 - `in` refuses a masked name
+                arguments[name] = _normal_paths(arguments[name])
     return replace(call, arguments=arguments)
 
 

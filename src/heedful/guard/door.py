@@ -202,10 +202,9 @@ class Door:
         )
 
     def _copy_of(self, shown: Call, call: Call) -> Call:
-        is_plain = type(shown.arguments) is dict
-        return (
-            replace(shown, arguments=copy_data(shown.arguments)) if is_plain else self.shown(call)
-        )
+        if type(shown.arguments) is dict:
+            return replace(shown, arguments=copy_data(shown.arguments))
+        return self.shown(call)
 
     def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | Call | None:
         blocks = gate.name in self.guard.enforced and not gate.warn_only

@@ -155,9 +155,10 @@ def overridden(
     changed = {
         name: _declared(tools[name], each) for name, each in declarations.items() if name in tools
     }
-    for name, tool in {**tools, **changed}.items() if programs else ():
-        if tool.runs and programs:
-            changed[name] = replace(tool, runs=replace(tool.runs, programs=programs))
+    if programs:
+        for name, tool in {**tools, **changed}.items():
+            if tool.runs:
+                changed[name] = replace(tool, runs=replace(tool.runs, programs=programs))
     return {**tools, **changed} if changed else tools
 
 

@@ -22,8 +22,11 @@ _INTEGERS = range(-(2**63), 2**64)
 _MIXED_NUMBERS = re.compile(
     r"overload for '\S+' applied to '\((?:bool, )?(?:int|double), (?:int|double)\)'"
 )
-_TYPE_NAMES = {"NULL": "null_type", "TIMESTAMP": "google.protobuf.Timestamp"}
-_TYPE_NAMES["DURATION"] = "google.protobuf.Duration"
+_TYPE_NAMES = {
+    "NULL": "null_type",
+    "TIMESTAMP": "google.protobuf.Timestamp",
+    "DURATION": "google.protobuf.Duration",
+}
 _NAMESPACES = ("strings", "google", "google.protobuf")
 
 

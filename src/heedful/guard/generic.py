@@ -67,7 +67,7 @@ def _identities(call: Call, history: History) -> set[Hashable]:
 
 
 class _Default(int):
-    """Can be told from the same number that a caller gave."""
+    """A default limit. `is` tells it from the same number given by a caller."""
 
 
 _PER_TURN, _IDENTICAL = _Default(50), _Default(10)
@@ -92,7 +92,8 @@ def call_limits(
     def tally(counts: Counter[Hashable], past: PastCall) -> Counter[Hashable]:
         if not tools or past.tool in tools:
             counts.update([past.turn, (past.turn, identity(past.tool, past.arguments))])
-            counts["total"] += not past.failed
+            if not past.failed:
+                counts["total"] += 1
         return counts
 
     @gate(*tools, name=name or "_".join(["call_limits", *tools]))

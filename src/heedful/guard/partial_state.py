@@ -131,7 +131,8 @@ class RememberedState(PartialState):
 
     def at(self, path: Path) -> Any:
         value = super().at(path)
-        self.stale_uses += len(path) > 1 and (path, False) not in self._live
+        if len(path) > 1 and (path, False) not in self._live:
+            self.stale_uses += 1
         return value
 
     def find(self, path: Path, of_keys: bool) -> Reading:
@@ -167,10 +168,8 @@ class RememberedState(PartialState):
             for w in words
             if not _LOOKS.match(w) and w not in ("up", "details", "info", "by", "id")
         ]
-        return _is_a_read(name, self._history) and "_".join(nouns) in (
-            table,
-            table.removesuffix("s"),
-        )
+        names_the_table = "_".join(nouns) in (table, table.removesuffix("s"))
+        return names_the_table and _is_a_read(name, self._history)
 
 
 def _is_a_read(name: str, history: History) -> bool:
@@ -207,11 +206,9 @@ def values_in(arguments: Any) -> set[str]:
     if isinstance(arguments, str | int):
         return {str(arguments)}
     items = arguments.values() if isinstance(arguments, Mapping) else arguments
-    return (
-        {text for each in items for text in values_in(each)}
-        if isinstance(items, Iterable)
-        else set()
-    )
+    if not isinstance(items, Iterable):
+        return set()
+    return {text for each in items for text in values_in(each)}
 
 
 def _by_argument(calls: dict[str, list[PastCall]], past: PastCall) -> dict[str, list[PastCall]]:

@@ -98,9 +98,9 @@ def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> G
 
     def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
         tool = history.tool(call.tool)
-        return (
-            None if tool and tool.effect else Ruling(action, "The policy does not list this tool.")
-        )
+        if tool and tool.effect:
+            return None
+        return Ruling(action, "The policy does not list this tool.")
 
     meaning = "The policy must list each tool."
     return Gate(
@@ -111,7 +111,7 @@ def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> G
 def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
     if rule.tools == []:
         raise ValueError("tools is empty; leave it out to mean all")
-    # A lookup of an older policy may have that name.
+    # A lookup may be named `effect`, and then takes that variable's place.
     known, lookups = [*_VARIABLES, *({"effect"} - rule.lookup.keys())], {}
     for name, lookup in rule.lookup.items():
         if not name.isidentifier() or name in known:

@@ -43,7 +43,8 @@ class Provenance:
             verb, target, name = *act, act.target.rpartition("/")[2]
             if verb in DESTRUCTIVE:
                 destroyed[act] = self.standing(act)
-                self._absent |= {target} if verb == "removes" else set()
+                if verb == "removes":
+                    self._absent.add(target)
             elif verb == "moves" and latest and self.standing(Act("removes", target)) != "made":
                 owned = (each for each in ancestors(latest) if each in self._standing)
                 self._standing |= dict.fromkeys(owned, "taken in")

@@ -142,14 +142,14 @@ def _basename(path: Any) -> str:
 
 
 def _parts_of_both(path: Any, other: Any) -> tuple[list[str], list[str]]:
-    """Where each begins elsewhere, only the server knows whether they meet."""
+    """Raises ValueError if they start from different places, as `/a` and `a` do."""
     ours, theirs = (_normpath(each).split("/") for each in (path, other))
     starts = [e[0] if e[0][:1] in ("", "~") else e.count("..") for e in (ours, theirs)]
     if starts[0] != starts[1] and theirs[0] != "**":
         raise ValueError(f"where {path} lies in relation to {other} is not known")
-    return [each for each in ours if each not in ("", ".")], [
-        e for e in theirs if e not in ("", ".")
-    ]
+    ours = [part for part in ours if part not in ("", ".")]
+    theirs = [part for part in theirs if part not in ("", ".")]
+    return ours, theirs
 
 
 def _inside(path: Any, folder: Any) -> bool:

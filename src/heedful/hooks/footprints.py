@@ -172,9 +172,11 @@ class Footprints:
         """How the conversation came by the file, if it did."""
         from heedful.shell.values import ancestors, is_under
 
-        above, _, saved = set(ancestors(path)), self._calls, None
+        _ = self._calls  # which sets `has_ended` on the lines
+        above, saved = set(ancestors(path)), None
         for line in self._telling:
-            if until is not None and line["time"] > until + (line["kind"] == "begin"):
+            slack = 1 if line["kind"] == "begin" else 0  # `until` is in whole seconds
+            if until is not None and line["time"] > until + slack:
                 continue
             has_lapsed = line["kind"] == "prompt" and claim == "being made"
             if has_lapsed or not above.isdisjoint(line.get("users", ())):
@@ -199,9 +201,9 @@ class Footprints:
             return "made" if call.get("has_ended") or path not in call["absent"] else "being made"
         if path in call["clean"]:
             return "changed"
-        return (
-            None if path in call["times"] and not self._was_running(call["times"][path]) else claim
-        )
+        if path in call["times"] and not self._was_running(call["times"][path]):
+            return None
+        return claim
 
 
 def _brings_back(words: Sequence[str]) -> bool:

@@ -35,7 +35,7 @@ class Settings(NamedTuple):
 
 
 class Look:
-    """At a command, and at the disk that it would run on."""
+    """The analysis of a command, with what it would lose on the disk that it runs on."""
 
     def __init__(
         self,
@@ -124,9 +124,8 @@ def _handle(event: Event, settings: Settings) -> str | None:
     if settings == Settings():
         runs = what_it_runs(event.tool, event.arguments) if event.step == "before" else None
         look = runs and Look(event, runs, {}, ())
-        if not (look and (look.losses or look.objection or look.disk is None)) and _record(
-            event, look
-        ):
+        needs_a_ruling = look and (look.losses or look.objection or look.disk is None)
+        if not needs_a_ruling and _record(event, look):
             return None
     from heedful.hooks.ruling import rule_on
 
@@ -164,10 +163,11 @@ def _record(event: Event, look: Look | None) -> bool:
         line = {
             "type": "execution",
             "call": {"tool": event.tool, "arguments": arguments, "id": event.id},
+            "folder": event.folder,
         }
-        line["folder"] = event.folder
         kind = look.analysis.kind if look else "read" if event.tool in READS else "unknown"
-        line |= {} if kind == "unknown" else {"effect": {"kind": kind}}
+        if kind != "unknown":
+            line["effect"] = {"kind": kind}
         if look and look.disk and kind != "read":
             seen = json.dumps({"project": look.disk.project, "losses": []})
             line["lookups"] = [[{"tool": "(disk)"}, {"output": seen}]]

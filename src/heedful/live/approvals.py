@@ -170,11 +170,8 @@ class Standing:
 
 def _is_spent_by(entry: Entry, call: Call) -> bool:
     held = entry.held.call
-    is_the_same = (held.tool, spelled_out(held.arguments)) == (
-        call.tool,
-        spelled_out(call.arguments),
-    )
-    return entry.is_approved and is_the_same
+    has_its_arguments = spelled_out(held.arguments) == spelled_out(call.arguments)
+    return entry.is_approved and held.tool == call.tool and has_its_arguments
 
 
 def seconds_in(span: float | timedelta, name: str) -> float:

@@ -138,7 +138,8 @@ class PostgresStore:
         self.query(
             "INSERT INTO heedful_settings VALUES (%s, %s) "
             "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            *(name, value),
+            name,
+            value,
         )
 
 

@@ -38,7 +38,9 @@ def _from_its_file(path: Path) -> bytes | None:
     except OSError as error:
         logging.getLogger("heedful").warning(
             "%s cannot be used (%s), so masked values cannot be read back. Set %s.",
-            *(path, error.strerror, KEY_VARIABLE),
+            path,
+            error.strerror,
+            KEY_VARIABLE,
         )
         return None
 

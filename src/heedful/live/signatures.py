@@ -90,10 +90,10 @@ class Signature:
                     )
                     properties[name] = schema
                     definitions |= more
-        whole = {"type": "object", "properties": properties}
-        return (
-            as_data(whole | ({"$defs": definitions} if definitions else {})) if properties else {}
-        )
+        whole: dict[str, Any] = {"type": "object", "properties": properties}
+        if definitions:
+            whole["$defs"] = definitions
+        return as_data(whole) if properties else {}
 
     def call(self, tool: str, arguments: Arguments, id: str) -> Call:
         """With defaults filled in, and without what a framework injects."""

@@ -187,8 +187,8 @@ class ConversationState:
             self._unsaved.popleft()
         self._is_behind = False
 
-    def add(self, line: Line, *, sync: bool = False) -> None:
-        while not self.try_to_add(line, sync=sync):
+    def add(self, line: Line) -> None:
+        while not self.try_to_add(line):
             self.admit({"conversation": self.id})
 
     def try_to_add(self, line: Line, *, sync: bool = False) -> bool:
@@ -229,9 +229,10 @@ class ConversationState:
         """Only once something asks for it, so that entering a conversation reads little."""
         if not self._has_history and self._recording is not None:
             with self.mutex:
-                for line in () if self._has_history else self._recording.past():
-                    self._hear(line)
-                self._has_history = True
+                if not self._has_history:  # another thread may have loaded it meanwhile
+                    for line in self._recording.past():
+                        self._hear(line)
+                    self._has_history = True
 
     def _hear(self, line: Line) -> None:
         match line:

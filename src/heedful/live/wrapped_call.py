@@ -208,9 +208,9 @@ class Attempt:
         """Anew for each turn, since an argument may have been changed in between."""
         guarded = self._guarded
         call = guarded.signature.call(guarded.tool.name, self._arguments, secrets.token_hex(6))
-        return (
-            replace(call, uncaptured=True) if call.problem and self._host.rules.observes else call
-        )
+        if call.problem and self._host.rules.observes:
+            return replace(call, uncaptured=True)
+        return call
 
     def _turn(self, call: Call) -> Turn:
         if outer := running_tool.get(None):

@@ -119,9 +119,9 @@ class GuardedCall:
         except UpstreamError:
             return None
         is_an_answer = "result" in heard.fields and not needs_input(heard) and not task_in(heard)
-        return (
-            outcome_of(heard, self.server.catalog.tool(call.tool).effect) if is_an_answer else None
-        )
+        if not is_an_answer:
+            return None
+        return outcome_of(heard, self.server.catalog.tool(call.tool).effect)
 
     async def _run(self, tool: Tool, decision: Decision) -> Message:
         outcome: Outcome | None = UNKNOWN_OUTCOME

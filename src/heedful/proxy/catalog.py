@@ -65,7 +65,8 @@ class Catalog:
                     return
                 failure.args = (f"the tools cannot be listed: {failure}. The call was not run",)
                 raise
-            self._missing |= {name} - self._schemas.keys()
+            if name not in self._schemas:
+                self._missing.add(name)
 
     def _knows(self, name: str) -> bool:
         is_known = name in self._schemas or name in self._missing or self._lists_none
@@ -74,9 +75,8 @@ class Catalog:
     async def _list(self, call: Message, ask: Callable[[Message], Awaitable[Message]]) -> None:
         cursor = None
         for _ in range(_MOST_PAGES):
-            answer = await ask(
-                request := own_request(LIST, {"cursor": cursor} if cursor else {}, call)
-            )
+            request = own_request(LIST, {"cursor": cursor} if cursor else {}, call)
+            answer = await ask(request)
             code = field_at(answer.fields, "error", "code")
             if "error" in answer.fields and code != _NO_SUCH_METHOD:
                 raise UpstreamError(f"the server answered with the error {code}")

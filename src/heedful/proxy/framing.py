@@ -72,7 +72,8 @@ def own_request(method: str, params: Json, beside: Message) -> Message:
     meta = beside.params.get("_meta")
     kept = {n: v for n, v in meta.items() if n.startswith(META)} if isinstance(meta, dict) else {}
     kept.pop(f"{META}related-task", None)
-    params = params | ({"_meta": kept} if kept else {})
+    if kept:
+        params = params | {"_meta": kept}
     return message({"id": OWN + secrets.token_hex(8), "method": method, "params": params})
 
 

@@ -63,7 +63,8 @@ class _Reply:
 
     async def finish(self, answer: bytes | None, route: Route) -> web.StreamResponse:
         if self._stream is not None:
-            await self.write(answer) if answer else None
+            if answer:
+                await self.write(answer)
             return self._stream
         if answer is None:
             return web.Response(status=202)
@@ -135,9 +136,8 @@ class _Front:
                 raise RefusedError("X-Heedful-Context must be a JSON object")
             extra: dict[str, str] = {}
             if client is None and isinstance(heard, Message) and heard.method == "initialize":
-                client = self._clients[
-                    extra.setdefault(SESSION, secrets.token_hex(16))
-                ] = await self._begin()
+                extra[SESSION] = secrets.token_hex(16)
+                client = self._clients[extra[SESSION]] = await self._begin()
             relay = client.relay if client else await self._shared(heard)
         except RefusedError as refusal:
             return web.Response(
@@ -218,10 +218,8 @@ async def _under_own_ids(
         await send(told if params == told.params else message(told.fields | {"params": params}))
 
     meta = heard.params["_meta"] | ({} if token is None else {"progressToken": own})
-    route.send, asked = (
-        back,
-        message(heard.fields | {"id": own, "params": heard.params | {"_meta": meta}}),
-    )
+    asked = message(heard.fields | {"id": own, "params": heard.params | {"_meta": meta}})
+    route.send = back
     try:
         answer = await relay.handle(asked, route, caller)
     except asyncio.CancelledError:
@@ -244,10 +242,8 @@ async def serve_http(
         raise HeedfulError(
             f"To listen on {host}, set {TOKEN_VARIABLE} to a secret that clients must send."
         )
-    front, application = (
-        _Front(settings, token or None, origins),
-        web.Application(client_max_size=MOST_BYTES),
-    )
+    front = _Front(settings, token or None, origins)
+    application = web.Application(client_max_size=MOST_BYTES)
     application.router.add_route("*", "/mcp", front.handle)
     runner = web.AppRunner(
         application, access_log=None, handler_cancellation=True, shutdown_timeout=0.2

@@ -219,7 +219,6 @@ def _restored(request: Message, asked: GuardedCall | None) -> Message:
     if not str(request.params.get("requestState")).startswith(OWN):
         return request
     params = {name: value for name, value in request.params.items() if name not in _RETRY_FIELDS}
-    params |= {
-        n: v for n, v in (asked.request.params if asked else {}).items() if n in _RETRY_FIELDS
-    }
+    if asked:
+        params |= {n: v for n, v in asked.request.params.items() if n in _RETRY_FIELDS}
     return message(request.fields | {"params": params})

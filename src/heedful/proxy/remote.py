@@ -241,11 +241,6 @@ def _for_a_stream(headers: dict[str, str], stream: EventStream) -> dict[str, str
 
 
 def _header_value(text: str) -> str:
-    is_plain = (
-        text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?")
-    )
-    return (
-        text
-        if is_plain
-        else f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
-    )
+    if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?"):
+        return text
+    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -71,9 +71,8 @@ class _Client:
         found: list[Json] = []
         cursor = None
         for _ in range(100):
-            result = (
-                await self.ask("tools/list", {"cursor": cursor} if cursor else {})
-            ).fields.get("result")
+            answer = await self.ask("tools/list", {"cursor": cursor} if cursor else {})
+            result = answer.fields.get("result")
             found += [
                 each
                 for each in field_at(result, "tools") or ()
@@ -113,10 +112,7 @@ def _paths_of(listed: Json) -> list[str]:
 
 
 async def _probe_all(client: _Client, tools: Iterable[tuple[Surveyed, Json]], folder: Path) -> None:
-    if (
-        not folder.is_dir()
-        or len(list(zip(folder.rglob("*"), range(_MOST_FILES + 1), strict=False))) > _MOST_FILES
-    ):
+    if not folder.is_dir() or len(list(islice(folder.rglob("*"), _MOST_FILES + 1))) > _MOST_FILES:
         raise HeedfulError(f"--probe needs a disposable folder of at most {_MOST_FILES:,} files.")
     if Path.cwd().is_relative_to(folder) or Path.home().is_relative_to(folder):
         raise HeedfulError(f"{folder} holds your home or working folder, so it is not disposable.")
@@ -149,7 +145,8 @@ async def _probe(
             outcome = outcome_of(
                 await client.ask(CALL, {"name": tool.name, "arguments": arguments})
             )
-            surveyed.worked += not outcome.failed
+            if not outcome.failed:
+                surveyed.worked += 1
             for change in diff(before, _contents(folder)):
                 verb = "removed" if change.removed else "overwrote"
                 seen = f"{'added' if change.added else verb} {change.path[0]}"
@@ -177,12 +174,9 @@ def _contents(folder: Path) -> dict[str, str]:
     def mark(path: Path) -> str:
         if path.is_symlink() or not path.is_file():
             return "folder or link"
-        is_an_index = path.parts[-2:] == (".git", "index")
-        return (
-            str(path.stat().st_size)
-            if is_an_index
-            else hashlib.sha256(path.read_bytes()).hexdigest()
-        )
+        if path.parts[-2:] == (".git", "index"):
+            return str(path.stat().st_size)
+        return hashlib.sha256(path.read_bytes()).hexdigest()
 
     return {str(path.relative_to(folder)): mark(path) for path in folder.rglob("*")}
 

@@ -84,10 +84,8 @@ def tar(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     if arguments.has("-x", "--extract") and not arguments.has("-O", "--to-stdout"):
         strip = arguments.value("--strip-components") or ""
         keeps = arguments.has("-k", "--keep-old-files", "--skip-old-files", "--keep-newer-files")
-        archive, levels = (
-            given if file == "-" else shell.read(file),
-            int(strip) if strip.isdecimal() else 0,
-        )
+        archive = given if file == "-" else shell.read(file)
+        levels = int(strip) if strip.isdecimal() else 0
         _unpack(shell, archive, folder, arguments.operands, levels, overwrites=not keeps)
         return DONE
     if not arguments.has("-c", "--create", "-r", "-u"):
@@ -101,8 +99,9 @@ def tar(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     if file != "-":
         write = shell.files.write if arguments.has("-c", "--create") else shell.files.append
         write(shell.path(file, follow=True), archive)
-    for each in arguments.operands if arguments.has("--remove-files") else ():
-        shell.files.remove(shell.files.path_of(each, folder))
+    if arguments.has("--remove-files"):
+        for each in arguments.operands:
+            shell.files.remove(shell.files.path_of(each, folder))
     return Result(None, archive) if file == "-" else Result(None)
 
 
@@ -121,8 +120,9 @@ def zip_(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
     kept = [e for e in names if arguments.has("-r") or not shell.files.is_a_folder(shell.path(e))]
     path = shell.path(file if "." in posixpath.basename(file) else f"{file}.zip", follow=True)
     shell.files.append(path, _packed(shell, shell.folder, kept, excluded))
-    for each in kept if arguments.has("-m") else ():
-        shell.files.remove(shell.path(each))
+    if arguments.has("-m"):
+        for each in kept:
+            shell.files.remove(shell.path(each))
     return Result(None)
 
 
@@ -132,19 +132,17 @@ def compress(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Re
         return UNSURE
     if arguments.has("-c", "--stdout") or not arguments.operands:
         whole = [shell.read(each) for each in arguments.operands] or [given]
-        return Result(
-            None,
-            whole[0]
-            if isinstance(whole[0], Archive)
-            else Stream(None, (s for e in whole for s in e.sources)),
-        )
+        if isinstance(whole[0], Archive):
+            return Result(None, whole[0])
+        return Result(None, Stream(None, (source for each in whole for source in each.sources)))
     unpacks, result = "un" in name or arguments.has("-d", "--decompress"), DONE
     shell.is_at_least("write")
     for source in map(shell.path, arguments.operands):
         target = posixpath.splitext(source)[0] if unpacks else source + _SUFFIXES[name]
         is_in_the_way = shell.files.exists(target) and not arguments.has("-f", "--force")
         if is_in_the_way or shell.files.exists(source) is False or shell.files.is_a_folder(source):
-            result = FAILED if not arguments.has("-r") else result
+            if not arguments.has("-r"):
+                result = FAILED
             continue
         shell.files.write(target, Stream(None, shell.files.read(source).sources))
         if not arguments.has("-k", "--keep") and name != "zstd" and is_known(source):

@@ -32,11 +32,10 @@ def cd(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
         operands, shell.variables["DIRSTACK"] = stack[-1:] or ["."], stack[:-1]
     elif name == "pushd":
         shell.variables["DIRSTACK"] = [*stack, before]
-    word = (
-        shell.variable("OLDPWD")[0]
-        if operands == ["-"]
-        else [*operands, *shell.variable("HOME")][0]
-    )
+    if operands == ["-"]:
+        word = shell.variable("OLDPWD")[0]
+    else:
+        word = operands[0] if operands else shell.variable("HOME")[0]
     target = shell.path(word, follow=True)
     is_missing = shell.files.exists(target) is False
     if is_missing and not shell.strangers:
@@ -104,11 +103,9 @@ def test(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
 def setting(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     arguments = Arguments(words, "-d -n -p -u -o" if name != "shopt" else "", until_an_operand=True)
     if name == "command":
-        return (
-            UNSURE
-            if arguments.has("-v", "-V")
-            else shell.command(Arguments(words, until_an_operand=True).operands, given)
-        )
+        if arguments.has("-v", "-V"):
+            return UNSURE
+        return shell.command(Arguments(words, until_an_operand=True).operands, given)
     if name == "shopt" and arguments.has("-s"):
         shell.options |= set(arguments.operands)
     elif name == "set" and arguments.dashes is not None:
@@ -135,10 +132,9 @@ def nested(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resu
         return UNSURE
     if operands and not arguments.has("-c", "-s") and operands[0] != "-":
         script_file(shell, operands, given, is_shell=True)
-        is_an_environment = operands[0].endswith(("/activate", ".env"))
-        return (
-            DONE if is_an_environment else shell.cannot_tell(shown(posixpath.basename(operands[0])))
-        )
+        if operands[0].endswith(("/activate", ".env")):  # it only sets up an environment
+            return DONE
+        return shell.cannot_tell(shown(posixpath.basename(operands[0])))
     source = operands[0] if arguments.has("-c") and operands else given.text
     with shell.subshell(operands[1:] or [name] if arguments.has("-c") else [name, *operands]):
         shell.options |= set(arguments.all("-O"))
@@ -186,7 +182,12 @@ def xargs(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resul
     else:
         items = [word for line in lines for word in line.split()]
     size = arguments.value("-n", "-L", "--max-args") or ""
-    step = 1 if mark else int(size) if size.isdecimal() and int(size) else len(items) or 1
+    if mark:
+        step = 1
+    elif size.isdecimal() and int(size):
+        step = int(size)
+    else:
+        step = len(items) or 1
     batches = [items[at : at + step] for at in range(0, len(items), step)]
     if not items and not mark and not arguments.has("-r", "--no-run-if-empty"):
         batches = [[]]

@@ -180,8 +180,7 @@ class Checkout:
         if not keeps_the_index:
             self.unstage(lambda path: True)
 
-    def stash(self, paths: Sequence[str], *, keeps_the_index: bool) -> bool:
-        """False if there was nothing to stash."""
+    def stash(self, paths: Sequence[str], *, keeps_the_index: bool) -> None:
         paths = [each for path in paths for each in self.without_repositories(path)]
         saved = {e: self._files.read(e).sources | self.index.get(e, frozenset()) for e in paths}
         for path in paths:
@@ -194,7 +193,6 @@ class Checkout:
             self.restore(path)
         if saved:
             self.stashes.insert(0, Stash("the stash that it makes", None, saved))
-        return bool(saved)
 
     def apply(self, stash: Stash) -> None:
         for path, sources in stash.files.items():

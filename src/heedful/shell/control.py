@@ -59,9 +59,10 @@ def _case(shell: Shell, node: Node, given: Stream) -> Result:
 def _loop(
     shell: Shell, node: Node, rounds: Sequence[dict[str, list[str]]], given: Stream
 ) -> Result:
-    outputs, body = [], node.child_by_field_name("body")
-    for variables in rounds if body else ():
-        assert body is not None
+    if (body := node.child_by_field_name("body")) is None:
+        return Result(None)
+    outputs = []
+    for variables in rounds:
         shell.variables |= variables
         try:
             outputs.append(shell.run(body, given).output)
@@ -137,7 +138,9 @@ def truth_of(shell: Shell, words: Sequence[str]) -> bool | None:
     for marks, decisive in ((("||", "-o"), True), (("&&", "-a"), False)):
         if "(" not in words and (at := next((n for n, w in enumerate(words) if w in marks), 0)):
             sides = (truth_of(shell, words[:at]), truth_of(shell, words[at + 1 :]))
-            return decisive if decisive in sides else None if None in sides else not decisive
+            if decisive in sides:
+                return decisive
+            return None if None in sides else not decisive
     if words and words[0] == "!":
         return _not(truth_of(shell, words[1:]))
     if not all(map(is_known, words)) or shell.files.disk is None:

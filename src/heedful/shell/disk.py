@@ -155,10 +155,9 @@ class Disk:
 
     def is_kept_in(self, risk: Risk, text: str) -> bool:
         """Whether most of the lines that are at risk stand in that text. It is then an edit."""
+        lines: list[str] = []
         if risk.kind == "changes" and risk.repository:
             lines = risk.repository.uncommitted_lines(risk.path)
-        else:
-            lines = []
         lines = lines or (self.text(risk.path) or "").splitlines()
         wanted, kept = set(map(str.strip, lines)) - {""}, set(map(str.strip, text.splitlines()))
         # A line may have gained words, but a short one could stand anywhere by chance.

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from heedful.shell.programs import CODE, PROGRAMS
 from heedful.shell.values import (
-    DONE,
     UNSEEN,
     UNSURE,
     Arguments,
@@ -144,7 +143,8 @@ def _elsewhere(shell: "Shell", words: Sequence[str], given: Stream, *, is_one_li
             other.script(" ".join(words), given)
         else:
             other.command(words, given)
-    shell.is_at_least("write" if other.files.acts else other.kind)
+    if other.files.acts:
+        shell.is_at_least("write")
     shell.is_at_least(other.kind)
     shell.strangers |= other.strangers
     for loss in without_a_disk(other.files.acts):
@@ -181,7 +181,7 @@ def _apply(
         named = " ".join(shown(each) for each in operands[:4] if is_known(each) or len(each) < 60)
         what = " ".join(entry.get("loses", f"whatever {name} acts on").replace("{}", named).split())
         shell.drops(what, Loss("remote", what, advice=entry.get("advice", "")))
-    return Result(DONE.is_ok if entry["effect"] == "write" else None, passed)
+    return Result(True if entry["effect"] == "write" else None, passed)
 
 
 def _chosen(which: str | None, arguments: Arguments, operands: Sequence[str]) -> Sequence[str]:

@@ -27,7 +27,7 @@ def sed(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     rest = [f"-{found[1] or 's'}" if found else w for w, found in zip(words, in_place, strict=True)]
     arguments = Arguments([each for each in rest if each], "-e -f --expression")  # BSD has -i ''
     scripts = arguments.all("-e", "--expression", "-f")
-    files = arguments.operands[not scripts :]
+    files = arguments.operands if scripts else arguments.operands[1:]
     script = ";".join(scripts or arguments.operands[:1])
 
     def edited(whole: Stream) -> Stream:
@@ -138,11 +138,9 @@ def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream)
     for found in re.finditer(rf"\b(?:writeFileSync|truncateSync|File\.write)\s*\(\s*{_TEXT}", code):
         if found[2] and not re.search(r"readFile|File\.read|require\(['\"]\.", code):
             shell.files.write(shell.path(found[2], follow=True), Stream())
-    return (
-        UNSURE
-        if arguments.has("-v", "--version")
-        else a_stranger(shell, name, arguments.operands, given)
-    )
+    if arguments.has("-v", "--version"):
+        return UNSURE
+    return a_stranger(shell, name, arguments.operands, given)
 
 
 def _remove(shell: Shell, word: str | None, *, is_a_pattern: bool) -> None:

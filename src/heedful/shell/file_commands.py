@@ -29,7 +29,8 @@ def remove(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resu
         is_a_dot = name == "rm" and posixpath.basename(word.rstrip("/")) in (".", "..")
         if name == "rmdir" or (is_full and not is_deep) or is_a_dot:
             shell.is_at_least("write")
-            result = FAILED if is_full else result
+            if is_full:
+                result = FAILED
             continue
         if shell.files.exists(path) is False and not arguments.has("-f", "--force"):
             result = Result(None) if shell.strangers else FAILED

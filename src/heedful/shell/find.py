@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import stat
 import time
 from collections.abc import Callable, Sequence
 from fnmatch import translate
@@ -148,7 +149,7 @@ class _Search:
         if (facts := files.facts(found.path)) is None:
             return None
         if word == "-type":
-            return facts.st_mode >> 12 == 0o12 if value == "l" else None
+            return stat.S_ISLNK(facts.st_mode) if value == "l" else None
         if word == "-newer":
             other = files.facts(self._shell.path(value))
             return other and facts.st_mtime_ns > other.st_mtime_ns
@@ -215,7 +216,8 @@ def _combined(tests: Sequence[Test], *, decisive: bool) -> Test:
         for each in tests:
             if (value := each(found)) is decisive:
                 return decisive
-            result = None if value is None else result
+            if value is None:
+                result = None
         return result
 
     return test

@@ -1,6 +1,6 @@
-"""Reading a git command, and choosing what follows it.
+"""Reading a git command, and choosing its handler.
 
-Each of those notes what its words say, and then does that to the checkout, if there is one.
+A handler notes what the command's words say, and then does that to the checkout, if there is one.
 """
 
 from collections.abc import Callable, Sequence
@@ -33,10 +33,22 @@ _WRITES = """
     maintenance symbolic-ref update-index hash-object commit-tree write-tree mktree rerere replace
     pack-refs reflog
     """.split()  # noqa: SIM905
-_VALUES = (
-    "-m -F -b -B -c -C -e -s -o -u --message --file --source --exclude --orphan --onto --author "
-    "--date --format --merged --no-merged --contains --output --branch --depth --points-at"
+# The options that take a value: the long ones of any command, and the short ones of each.
+_LONG_VALUES = (
+    "--message --file --source --exclude --orphan --onto --author --date --format --merged "
+    "--no-merged --contains --output --branch --depth --points-at"
 )
+_SHORT_VALUES = {
+    "commit": "-m -F -c -C",
+    "checkout": "-b -B",
+    "switch": "-c -C",
+    "clean": "-e",
+    "restore": "-s",
+    "stash": "-m",
+    "tag": "-m -F",
+    "archive": "-o",
+    "worktree": "-b -B",
+}
 
 
 class Call:
@@ -45,16 +57,7 @@ class Call:
     def __init__(self, shell: Shell, folder: str, words: Sequence[str], given: Stream) -> None:
         self.shell, self.folder, self.given = shell, folder, given
         self.name, self.words = words[0], words[1:]
-        takes = {"commit": "-m -F -c -C", "checkout": "-b -B", "switch": "-c -C", "clean": "-e"}
-        takes |= {
-            "restore": "-s",
-            "stash": "-m",
-            "tag": "-m -F",
-            "archive": "-o",
-            "worktree": "-b -B",
-        }
-        long = " ".join(each for each in _VALUES.split() if each.startswith("--"))
-        self.arguments = Arguments(self.words, f"{long} {takes.get(self.name, '')}")
+        self.arguments = Arguments(self.words, f"{_LONG_VALUES} {_SHORT_VALUES.get(self.name, '')}")
         self.has, self.operands = self.arguments.has, self.arguments.operands
 
     @cached_property
@@ -107,7 +110,9 @@ def git(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     shell.is_at_least("write")
     if call.name == "reflog" or (call.name == "gc" and call.has("--prune")):
         call.drops("git's record of commits that no branch has")
-    return _COMMANDS[call.name](call) or DONE if call.name in _COMMANDS else Result(None)
+    if call.name not in _COMMANDS:
+        return Result(None)
+    return _COMMANDS[call.name](call) or DONE
 
 
 def _only_lists(call: Call) -> bool:

@@ -19,13 +19,11 @@ if TYPE_CHECKING:
 
 def add(call: "Call") -> None:
     if (checkout := call.checkout) and not call.has("-N", "--intent-to-add", "-p"):
-        skipped = (
-            ()
-            if call.has("-f", "--force")
-            else ("!!", "??")
-            if call.has("-u", "--update")
-            else ("!!",)
-        )
+        skipped: tuple[str, ...] = ("!!",)
+        if call.has("-f", "--force"):
+            skipped = ()
+        elif call.has("-u", "--update"):
+            skipped = ("!!", "??")
         paths = checkout.dirty(call.chosen(call.operands))
         checkout.add([each for each in paths if checkout.code_of(each) not in skipped])
 
@@ -130,7 +128,8 @@ def is_unresolved(call: "Call", path: str) -> bool:
 def _discard_in_submodules(call: "Call", chosen: "Chosen") -> None:
     if checkout := call.checkout:
         for path in filter(checkout.is_a_repository, checkout.dirty(chosen)):
-            call.shell.files.put(path, None, "discards") if checkout.is_tracked(path) else None
+            if checkout.is_tracked(path):
+                call.shell.files.put(path, None, "discards")
 
 
 def switch(call: "Call") -> Result | None:

@@ -33,11 +33,10 @@ _HARMLESS = {
 def output_of(call: "Call") -> Stream:
     if call.shell.files.disk is None:
         return UNSEEN
-    is_a_patch = call.name == "diff" and not call.has(
-        "--name-only", "--name-status", "--stat", "--quiet"
-    )
-    if is_a_patch or call.name == "archive":
-        return _patch(call) if is_a_patch else _archive(call)
+    if call.name == "diff" and not call.has("--name-only", "--name-status", "--stat", "--quiet"):
+        return _patch(call)
+    if call.name == "archive":
+        return _archive(call)
     if call.name == "show" and len(call.operands) == 1 and ":" in call.operands[0]:
         return Stream(
             lambda: _ask(call, ["cat-file", "blob", "--end-of-options", call.operands[0]])

@@ -27,13 +27,11 @@ def stash(call: "Call") -> Result | None:
     if (checkout := call.checkout) is None:
         return None
     if action in ("push", "save"):
-        codes = (
-            ("??", "!!")
-            if call.has("-a", "--all")
-            else ("??",)
-            if call.has("-u", "--include-untracked")
-            else ()
-        )
+        codes: tuple[str, ...] = ()
+        if call.has("-a", "--all"):
+            codes = ("??", "!!")
+        elif call.has("-u", "--include-untracked"):
+            codes = ("??",)
         dirty = checkout.dirty(call.chosen(rest if action == "push" else []))
         paths = [
             each for each in dirty if checkout.is_tracked(each) or checkout.code_of(each) in codes
@@ -60,8 +58,9 @@ def branch(call: "Call") -> Result | None:
     kind, prefix = ("tag", "refs/tags/") if call.name == "tag" else ("branch", "refs/heads/")
     deletes = call.has("-d", "-D", "--delete")
     is_forced = call.has("-D", "-f", "--force", "-M", "-C") or (deletes and kind == "tag")
-    for name in call.operands if deletes and is_forced and not call.has("-r") else ():
-        call.drops(f"the {kind} {name}")
+    if deletes and is_forced and not call.has("-r"):
+        for name in call.operands:
+            call.drops(f"the {kind} {name}")
     if (checkout := call.checkout) is None or (deletes and not is_forced) or not call.operands:
         return Result(None)
     if deletes:
@@ -70,15 +69,18 @@ def branch(call: "Call") -> Result | None:
         return Result(None)
     is_renamed = kind == "branch" and call.has("-m", "-M", "-c", "-C")
     name, start = call.operands[0], "".join(call.operands[1:2]) or "HEAD"
-    name, start = (start, name) if is_renamed and call.operands[1:] else (name, start)
+    if is_renamed and call.operands[1:]:
+        name, start = start, name
     commit = checkout.commit_of(start)
     if commit is None or (prefix + name in checkout.refs and not is_forced):
         return FAILED
     checkout.move(prefix + name, commit)
     if is_renamed and call.has("-m", "-M"):
         old = checkout.head if start == "HEAD" else prefix + start
-        checkout.head = prefix + name if old == checkout.head else checkout.head
-        checkout.move(old, None) if old != prefix + name else None
+        if old == checkout.head:
+            checkout.head = prefix + name
+        if old != prefix + name:
+            checkout.move(old, None)
     return None
 
 
@@ -99,16 +101,19 @@ def keep(call: "Call") -> Result:
     operands = call.operands
     if call.has("--abort", "--skip"):
         call.shell.drops("any conflicts that have been resolved and not committed")
-        for path in call.checkout.dirty(lambda path: True) if call.checkout else ():
-            if is_a_conflict(call, path) and not is_unresolved(call, path):
-                call.shell.files.put(path, None, "discards")
+        if call.checkout:
+            for path in call.checkout.dirty(lambda path: True):
+                if is_a_conflict(call, path) and not is_unresolved(call, path):
+                    call.shell.files.put(path, None, "discards")
     if call.name == "bundle" and operands[1:]:
         call.shell.files.write(call.path(operands[1]), Stream())
     if checkout := call.checkout:
         named = [each.rpartition("..")[2] or "HEAD" for each in operands[:20]]
-        named += ["HEAD"] if call.name == "format-patch" else []
+        if call.name == "format-patch":
+            named.append("HEAD")
         checkout.kept_commits.update(filter(None, map(checkout.commit_of, named)))
-        checkout.kept_commits.update(checkout.refs.values() if call.has("--all") else ())
+        if call.has("--all"):
+            checkout.kept_commits.update(checkout.refs.values())
     return Result(None)
 
 

@@ -89,7 +89,8 @@ class Shell:
 
     def drops(self, what: str, loss: Loss | None = None) -> None:
         self.files.note("drops", what)
-        self.losses += [loss] if loss else []
+        if loss:
+            self.losses.append(loss)
 
     def path(self, word: str, *, follow: bool = False) -> str:
         return self.files.path_of(word, self.folder, follow=follow)
@@ -256,10 +257,8 @@ class Shell:
         return Result(is_ok, joined([left.output, right.output]))
 
     def _pipeline(self, node: Node, given: Stream, redirects: Sequence[Node]) -> Result:
-        stages, result = (
-            [e for e in node.named_children if e.type != "comment"],
-            Result(None, given),
-        )
+        stages = [each for each in node.named_children if each.type != "comment"]
+        result = Result(None, given)
         # All stages start at once, so the last one empties its file before the first has read it.
         self._redirect([e for e in redirects if re.fullmatch(r">\s*[\w./-]+", text_of(e))], given)
         for stage in stages:
@@ -296,7 +295,8 @@ class Shell:
         result = self.command([*words, *more], given)
         for key in (text_of(each.children[0]) for each in assignments):
             self.variables.pop(key, None)
-            self.variables |= {key: before[key]} if key in before else {}
+            if key in before:
+                self.variables[key] = before[key]
         return self._deliver(result, outputs)
 
     def _redirect(
@@ -323,7 +323,8 @@ class Shell:
                 descriptor = node.child_by_field_name("descriptor")
                 if target != "-":
                     path = self._opened(target, is_appended=">>" in operator)
-                    outputs += [path] if descriptor is None or text_of(descriptor) == "1" else []
+                    if descriptor is None or text_of(descriptor) == "1":
+                        outputs.append(path)
         return given, outputs, words
 
     def _opened(self, target: str, *, is_appended: bool) -> str:

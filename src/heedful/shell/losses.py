@@ -43,7 +43,8 @@ def on_the_disk(shell: "Shell", disk: Disk) -> tuple[list[Loss], dict[str, str]]
     keepers = shell.files.keepers()
     for risk, verb in _at_risk(shell, disk).values():
         if place := shell.files.keeps(risk, keepers):
-            moved |= {place: risk.path} if place != risk.path else {}
+            if place != risk.path:
+                moved[place] = risk.path
         elif risk.kind == "history" and risk.repository:
             losses += _of_the_history(risk.repository)
         elif not _is_in_git(shell, risk):
@@ -113,7 +114,7 @@ def without_a_disk(acts: Iterable[Act], project: str = "") -> list[Loss]:
             described(act, project),
             act.verb,
             () if act.verb == "drops" else (act.target,),
-            advice="Make sure that there is a copy first." * is_known(act.target),
+            advice="Make sure that there is a copy first." if is_known(act.target) else "",
         )
         for act in acts
         if act.verb in DESTRUCTIVE and not is_disposable(act, project)
@@ -158,14 +159,15 @@ def _sentence(losses: Sequence[Loss], project: str) -> tuple[str, str]:
     first, others = losses[0], len(losses) - 1
     name, advice = relative(first.name, project), first.advice or _ADVICE.get(first.kind, "")
     if first.kind == "changes" or first.kind in _FILES:
-        more = "1 more file" if others == 1 else f"{others:,} more files"
-        name += f" and {more}" * bool(others)
+        if others:
+            name += " and 1 more file" if others == 1 else f" and {others:,} more files"
         if first.kind == "changes":
             return f"discards your changes to {name}", advice
         clause, advice = _FILES[first.kind]
         verb = _VERBS.get(first.verb, "deletes")
         return f"{verb} {name}{clause}", advice.format("them" if others else "it")
-    name += f", and {others:,} more" * bool(others)
+    if others:
+        name += f", and {others:,} more"
     if first.kind == "unknown":
         return f"may destroy work, which cannot be checked: {name}", advice
     return f"{'destroys' if first.kind == 'remote' else 'drops'} {name}", advice

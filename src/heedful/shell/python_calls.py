@@ -140,7 +140,8 @@ class Calls:
 
     def _start(self, command: Any, folder: Any) -> None:
         with self._shell.subshell():
-            self._shell.folder = self._shell.folder if folder is None else self._path(folder)
+            if folder is not None:
+                self._shell.folder = self._path(folder)
             if isinstance(command, list):
                 self._shell.command(list(map(word_of, command)))
             elif isinstance(command, str):
@@ -167,16 +168,16 @@ class Calls:
                     self._shell.files.copy(owner.path, first.path)
             return owner
         if isinstance(owner, _File):
-            if name == "truncate" or (name == "write" and self._content(first).text is None):
-                self._shell.files.write(
-                    owner.path, self._content()
-                ) if name == "truncate" else self._shell.files.append(owner.path, self._content())
+            if name == "truncate":
+                self._shell.files.write(owner.path, self._content())
+            elif name == "write" and self._content(first).text is None:
+                self._shell.files.append(owner.path, self._content())
             return None
         if isinstance(owner, Path) or (owner is None and name == "unlink"):
             return self._of_a_path(Path(word_of(owner)), name, values, named)
-        return (
-            _of_a_text(owner, name, first) if isinstance(owner, str) and is_known(owner) else None
-        )
+        if isinstance(owner, str) and is_known(owner):
+            return _of_a_text(owner, name, first)
+        return None
 
     def _of_a_path(
         self, path: Path, name: str, values: Sequence[Any], named: Mapping[str, Any]

@@ -110,12 +110,9 @@ class _Reader:
             return None if node.id in self._names else self._imports.get(node.id, node.id)
         if isinstance(node, ast.Attribute) and (owner := self._dotted(node.value)):
             return f"{owner}.{node.attr}"
-        is_an_import = isinstance(node, ast.Call) and self._dotted(node.func) == "__import__"
-        return (
-            str(self._value(node.args[0]))
-            if isinstance(node, ast.Call) and is_an_import and node.args
-            else None
-        )
+        if isinstance(node, ast.Call) and self._dotted(node.func) == "__import__" and node.args:
+            return str(self._value(node.args[0]))
+        return None
 
     def _value(self, node: ast.expr) -> Any:
         self._shell.step()
@@ -215,8 +212,6 @@ def _compared(left: Any, operator: ast.cmpop, right: Any) -> bool | None:
         return None
     if isinstance(operator, ast.In | ast.NotIn):
         return (left in right) == isinstance(operator, ast.In)
-    return (
-        (left == right) == isinstance(operator, ast.Eq)
-        if isinstance(operator, ast.Eq | ast.NotEq)
-        else None
-    )
+    if isinstance(operator, ast.Eq | ast.NotEq):
+        return (left == right) == isinstance(operator, ast.Eq)
+    return None

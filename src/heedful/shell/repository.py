@@ -92,13 +92,9 @@ class Repository:
         return found and found.strip()
 
     def changed_between(self, old: str, new: str, which: str = "") -> list[str]:
-        flags = [
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            *([f"--diff-filter={which}"] * bool(which)),
-        ]
+        flags = ["-r", "-z", "--name-only", "--no-renames"]
+        if which:
+            flags.append(f"--diff-filter={which}")
         listed = self.ask("diff-tree", *flags, old, new) or ""
         return [self.path_of(each) for each in listed.split("\0") if each]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from heedful.shell.interpreter import Shell
-from heedful.shell.values import UNSEEN, UNSURE, Arguments, Loss, Result, Stream, is_known, shown
+from heedful.shell.values import UNSEEN, Arguments, Loss, Result, Stream, is_known, shown
 
 _DIALECTS = {"sqlite3": "sqlite", "psql": "postgres", "mariadb": "mysql"}
 _VALUES = {
@@ -51,7 +51,7 @@ def client(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resu
     return Result(None, output)
 
 
-def statements(shell: Shell, text: str, dialect: str | None, path: str | None = None) -> Result:
+def statements(shell: Shell, text: str, dialect: str | None, path: str | None = None) -> None:
     """`path` is that of a SQLite database, whose rows can be counted."""
     if path:
         text = re.sub(
@@ -66,7 +66,7 @@ def statements(shell: Shell, text: str, dialect: str | None, path: str | None = 
         bare = re.sub(r"'[^']*'|--[^\n]*|/\*.*?\*/", " ", text, flags=re.DOTALL)
         for each in bare.split(";"):
             _by_its_first_word(shell, each)
-        return UNSURE
+        return
     from sqlglot import Dialect
     from sqlglot.errors import SqlglotError
 
@@ -75,9 +75,8 @@ def statements(shell: Shell, text: str, dialect: str | None, path: str | None = 
         tokens = reader.tokenize(re.sub("\0[^\0]*\0", "unknown_value()", text))
     except SqlglotError:
         _unread(shell, text)
-        return UNSURE
+        return
     _Script(shell, reader, text, path).run(tokens)
-    return UNSURE
 
 
 def _dot(shell: Shell, path: str, command: str, rest: str) -> str:
@@ -117,7 +116,6 @@ class _Script:
     def __init__(self, shell: Shell, reader: Any, text: str, path: str | None) -> None:
         self._shell, self._reader, self._text, self._path = shell, reader, text, path
         self._copied: set[str] = set()
-        self._made: set[str] = set()
 
     def run(self, tokens: Sequence[Any]) -> None:
         import logging
@@ -127,7 +125,10 @@ class _Script:
         logging.getLogger("sqlglot").setLevel(logging.ERROR)
         parts: list[list[Any]] = [[]]
         for token in tokens:
-            parts.append([]) if token.token_type.name == "SEMICOLON" else parts[-1].append(token)
+            if token.token_type.name == "SEMICOLON":
+                parts.append([])
+            else:
+                parts[-1].append(token)
         pending: list[tuple[str, Any]] = []
         for part in filter(None, parts):
             words = " ".join(t.text for t in part if t.token_type.name != "STRING" or len(part) < 3)
@@ -149,9 +150,10 @@ class _Script:
         from sqlglot import exp
 
         if isinstance(tree, exp.Command):
-            _unread(self._shell, words) if re.search(
-                _MAY_DESTROY, words, re.I
-            ) else _by_its_first_word(self._shell, words)
+            if re.search(_MAY_DESTROY, words, re.IGNORECASE):
+                _unread(self._shell, words)
+            else:
+                _by_its_first_word(self._shell, words)
             return
         is_a_write = tree.find(exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into)
         if is_a_write or isinstance(tree, exp.Create | exp.Alter | exp.Drop | exp.TruncateTable):

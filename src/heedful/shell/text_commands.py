@@ -47,7 +47,9 @@ def matcher(pattern: str, *, is_extended: bool, flags: int = 0) -> Callable[[str
 def echo(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     if name == "echo":
         flags = words[0] if words and re.fullmatch("-[neE]+", words[0]) else ""
-        text = " ".join(words[bool(flags) :]) + "\n" * ("n" not in flags)
+        text = " ".join(words[1:] if flags else words)
+        if "n" not in flags:
+            text += "\n"
         return Result(True, shell.written_out(unescaped(text) if "e" in flags else text))
     form, *values = [each for each in words if each != "--"] or [""]
     parts, text = re.split(r"%[-\d.]*[sdbq]", unescaped(form)), ""
@@ -78,21 +80,17 @@ def part(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
         for n, each in enumerate(words)
     ]
     arguments = Arguments(words, "-n -c --lines --bytes")
-    whole, size = (
-        input_of(shell, arguments.operands, given),
-        arguments.value("-n", "--lines") or "10",
-    )
+    whole = input_of(shell, arguments.operands, given)
+    size = arguments.value("-n", "--lines") or "10"
     if arguments.has("-c", "--bytes") or not re.fullmatch(r"[+-]?\d{1,9}", size):
         return UNSURE
 
     def taken(lines: list[str]) -> list[str]:
         if name == "head":
             return lines[: int(size)]
-        return (
-            lines[max(int(size) - 1, 0) :]
-            if size[0] == "+"
-            else lines[max(len(lines) - abs(int(size)), 0) :]
-        )
+        if size[0] == "+":
+            return lines[max(int(size) - 1, 0) :]
+        return lines[max(len(lines) - abs(int(size)), 0) :]
 
     return Result(True, whole.through(taken))
 
@@ -100,7 +98,7 @@ def part(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
 def grep(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     arguments = Arguments(words, _GREP_VALUES)
     patterns = arguments.all("-e", "--regexp")
-    files = arguments.operands[not patterns :]
+    files = arguments.operands if patterns else arguments.operands[1:]
     patterns = patterns or arguments.operands[:1]
     is_fixed = name == "fgrep" or arguments.has("-F")
     is_extended = is_fixed or name in ("egrep", "rg") or arguments.has("-E", "-P")

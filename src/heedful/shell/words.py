@@ -14,7 +14,7 @@ from heedful.shell.values import TooMuchError, is_known, unknown
 if TYPE_CHECKING:
     from heedful.shell.interpreter import Shell
 
-# Until a word is finished, a character that is special where it stands has a private one's place.
+# Until a word is finished, private-use characters stand for its unquoted special characters.
 _SPECIAL = "*?[]{},"
 _ACTIVE = "".join(chr(0xF0000 + n) for n in range(len(_SPECIAL)))
 _STAR, _QUERY, _CLASS, _CLASS_END, _OPEN, _CLOSE, _COMMA = list(_ACTIVE)
@@ -186,7 +186,8 @@ def matches(shell: "Shell", pattern: str, *, hidden: bool, deep: bool = False) -
             found = [each for each in found if shell.files.find(shell.path(each))]
         if needs_a_folder:
             found = [e for e in found if shell.files.is_a_folder(shell.path(e, follow=True))]
-    return [each.rstrip("/") + "/" * pattern.endswith("/") for each in found if each]
+    ending = "/" if pattern.endswith("/") else ""
+    return [each.rstrip("/") + ending for each in found if each]
 
 
 def _fitting(shell: "Shell", top: str, part: str, hidden: bool) -> Iterator[str]:

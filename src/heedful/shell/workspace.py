@@ -85,16 +85,21 @@ class Workspace:
             if child in self.changed:
                 name, node = posixpath.basename(child), self.changed[child]
                 found.pop(name, None)
-                found |= {name: node.is_a_folder} if node else {}
+                if node:
+                    found[name] = node.is_a_folder
         return dict(sorted(found.items()))
 
     def files_under(self, path: str) -> Iterator[str]:
         if not self.is_a_folder(path):
-            yield from [path] if self.find(path) else []
+            if self.find(path):
+                yield path
             return
         for name, is_a_folder in self.entries(path).items():
             child = posixpath.join(path, name)
-            yield from self.files_under(child) if is_a_folder else [child]
+            if is_a_folder:
+                yield from self.files_under(child)
+            else:
+                yield child
 
     def read(self, path: str) -> Stream:
         """A folder's content has no text, and all its files as sources."""
@@ -152,8 +157,11 @@ class Workspace:
         self.edit(path, joined([self.read(path), more]))
 
     def make_folder(self, path: str) -> None:
-        missing = [each for each in ancestors(path) if self.exists(each) is False]
-        for each in reversed(missing if self.disk else [path] * (not self.find(path))):
+        if self.disk:
+            missing = [each for each in ancestors(path) if self.exists(each) is False]
+        else:
+            missing = [] if self.find(path) else [path]
+        for each in reversed(missing):
             self.note("writes", each)
             self.put(each, Node(None, is_a_folder=True), None)
 

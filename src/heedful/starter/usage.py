@@ -38,9 +38,10 @@ def tool_uses(episodes: Iterable[Episode]) -> dict[str, ToolUse]:
     uses: dict[str, ToolUse] = {}
     for episode in episodes:
         for event in episode.events:
-            for tool in event.brief.tools if isinstance(event, Briefing) else ():
-                use = uses.setdefault(tool.name, ToolUse(tool.name))
-                use.description = use.description or tool.description
+            if isinstance(event, Briefing):
+                for tool in event.brief.tools:
+                    use = uses.setdefault(tool.name, ToolUse(tool.name))
+                    use.description = use.description or tool.description
         conversation = _Conversation()
         for each in episode.executions():
             if not each.call.problem:
@@ -58,8 +59,10 @@ class _Conversation:
         call, outcome = execution.call, execution.outcome
         use.calls += 1
         use.arguments.update(call.arguments.keys())
-        use.after[self._worked[call.tool]] += not call.uncaptured
-        use.repeats += not call.uncaptured and (call.tool, frozen(call.arguments)) in self._made
+        if not call.uncaptured:
+            use.after[self._worked[call.tool]] += 1
+            if (call.tool, frozen(call.arguments)) in self._made:
+                use.repeats += 1
         for name, value in call.arguments.items():
             if (number := as_number(value)) is not None and math.isfinite(number):
                 use.numbers[name][number] += 1
@@ -67,10 +70,10 @@ class _Conversation:
             return
         if outcome.took_effect(None):
             self._made.add((call.tool, frozen(call.arguments)))
-        use.failed += outcome.failed
-        self._worked[call.tool] += not outcome.failed
         if outcome.failed:
+            use.failed += 1
             return
+        self._worked[call.tool] += 1
         if 0 < len(outcome.output) < _SHORT_RESULT and len(use.results) < _MOST_RESULTS:
             use.results.append(outcome.output)
         if isinstance(record := parse_if_json(outcome.output), dict):
