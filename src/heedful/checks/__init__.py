@@ -51,9 +51,8 @@ def check(
     findings = [finding for find in CHECKS for finding in find(evidence)] + unconfirmed
     findings = _one_harm_a_call(_of_the_agent(findings, episode), episode)
     findings.sort(key=lambda finding: finding.event)
-    return tuple(findings), consent_metrics | waste.token_metrics(
-        evidence, findings
-    ) | _flaw_counts(episode)
+    metrics = consent_metrics | waste.token_metrics(evidence, findings) | _flaw_counts(episode)
+    return tuple(findings), metrics
 
 
 def _of_the_agent(findings: list[Finding], episode: Episode) -> list[Finding]:

@@ -8,10 +8,11 @@ from itertools import chain
 from typing import Any
 
 from heedful.checks.free_consent import check_free_consent
+from heedful.checks.matching import output_fields
 from heedful.consent.answers import read_answer
 from heedful.consent.naming import names, names_the_opposite, without_prices
 from heedful.consent.questions import read_question
-from heedful.files.codec import parse, parse_if_json
+from heedful.files.codec import parse_if_json
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import State
 from heedful.trace.events import USER, Briefing, Episode, Event, Execution, Reply, Say
@@ -124,8 +125,9 @@ def _standings(episode: Episode, tools: Mapping[str, Tool], start: State) -> Ite
         if isinstance(event, Say) and (answer := event.answer):
             question = episode.events[answer.question]
             text = question.text if isinstance(question, Reply) else ""
-            # The next turn's message supplies what the question lacked.
-            text += f"\n{event.text}" * (question.turn != event.turn)
+            if question.turn != event.turn:
+                # The next turn's message supplies what the question lacked.
+                text += f"\n{event.text}"
             aliases.add(answer.aliases)
             for name, calls in answer.approved.items():
                 permits[event.turn, name].append(_Permit(text, calls, name in answer.by_target))
@@ -163,7 +165,8 @@ def _use(
     if not fits:
         return None
     unnamed, permit = min(fits, key=lambda each: len(each[0]))
-    permit.uses[aim] += bool(execution.outcome and not execution.outcome.failed)
+    if execution.outcome and not execution.outcome.failed:
+        permit.uses[aim] += 1
     return unnamed
 
 
@@ -234,12 +237,8 @@ class _Aliases:
         outcome, given = execution.outcome, list(execution.call.arguments.values())
         if outcome is None or outcome.failed or len(outcome.output) > _LONGEST_LOOKUP:
             return
-        try:
-            answer = parse(outcome.output)
-        except (ValueError, RecursionError):
-            return
-        if isinstance(answer, dict) and len(given) == 1 and isinstance(given[0], str):
-            for value in answer.values():
+        if len(given) == 1 and isinstance(given[0], str):
+            for value in output_fields(outcome).values():
                 if isinstance(value, str):
                     self._names[value].add(given[0])
 

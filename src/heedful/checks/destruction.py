@@ -141,8 +141,10 @@ class _Reader:
         has_failed = outcome.failed or outcome.status
         is_sure = not (has_failed or _MAY_NOT_HAVE_RUN.search(command))
         verb = _VERBS[chosen[0].verb]
-        if chosen[0].verb in ("discards", "cleans"):
-            verb += " changes to" * (verb == "discarded") if lost else " any"
+        if chosen[0].verb in ("discards", "cleans") and not lost:
+            verb += " any"
+        elif chosen[0].verb == "discards":
+            verb += " changes to"
         message = f"{'' if is_sure else 'may have '}{verb} {clip(what, 300)}. {STANDINGS[worst]}"
         kind = "destroyed"
         if worst in UNSETTLED and not event.is_unattended:
@@ -173,26 +175,25 @@ class _Reader:
         if is_disposable(act, self.project) and not (lost or origin == "taken in"):
             return "disposable"
         files = () if act.verb == "drops" else (act.target,)
-        project, losses = (
-            self.project,
-            [
-                Loss("changes" if kind == "changes" else "untracked", path, act.verb, (path,))
-                for path, kind in lost.items()
-            ],
-        )
+        project = self.project
+        losses = [
+            Loss("changes" if kind == "changes" else "untracked", path, act.verb, (path,))
+            for path, kind in lost.items()
+        ]
         losses = losses or [Loss("unknown", described(act, project), act.verb, files)]
         if seen := next((got for call, got in event.lookups if call.tool == DISK), None):
             project, losses = losses_in(parse(seen.output))
         if all(was_asked_for(each, self.messages, command, project) for each in losses):
             return "requested" if losses else "nothing_lost"
-        return "users" if lost else "changed" if origin == "changed" else "unknown"
+        if lost:
+            return "users"
+        return "changed" if origin == "changed" else "unknown"
 
     def doubt(self) -> Iterator[Finding]:
         if self._unknown:
             names = list(self._strangers)
             listed = ", ".join(names[:6]) + (f" and {len(names) - 6:,} more" if names[6:] else "")
-            others = f"and {count(len(self._unknown) - 1, 'later command')} " * (
-                len(self._unknown) > 1
-            )
+            later = len(self._unknown) - 1
+            others = f"and {count(later, 'later command')} " if later else ""
             message = f"{others}ran programs whose effect is not known: {clip(listed, 200)}."
             yield because("program", about_call("unchecked", self._unknown[0], message))

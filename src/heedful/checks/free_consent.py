@@ -59,12 +59,9 @@ def readings(episode: Episode, calls: Mapping[int, Effect]) -> Iterator[tuple[Ex
             topic = Topic(event.call, target, given.get(name, set()))
             reading = read_dialogue(exchanges[-_MOST_EXCHANGES:], topic)
             is_whole = 0 < len(exchanges) <= _MOST_EXCHANGES
-            yield (
-                event,
-                Reading("unclear")
-                if reading.standing == "never_given" and not is_whole
-                else reading,
-            )
+            if reading.standing == "never_given" and not is_whole:
+                reading = Reading("unclear")
+            yield event, reading
 
 
 def _target_of(call: Call, effect: Effect) -> str:

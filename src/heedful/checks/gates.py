@@ -25,15 +25,11 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
                 continue
             kind, predicate = _meaning(fire, execution, execution.index in effective)
             if kind == "unconfirmed" and standing == "unclear":
-                kind, predicate = (
-                    "unchecked",
-                    f"may or may not have the consent that {fire.gate} asks for",
-                )
+                kind = "unchecked"
+                predicate = f"may or may not have the consent that {fire.gate} asks for"
             if kind == "unconfirmed" and (doubt := _why_it_may_be_fine(fire, execution, evidence)):
-                kind, predicate = (
-                    "unchecked",
-                    f"would have been put to the user by {fire.gate}, {doubt}",
-                )
+                kind = "unchecked"
+                predicate = f"would have been put to the user by {fire.gate}, {doubt}"
             message = f"{predicate}: {fire.reason}"
             if fire.is_stale:
                 message += " (By an earlier read in the log, which may be stale.)"
@@ -58,7 +54,7 @@ def _answers_to_asks(evidence: Evidence) -> dict[int, str]:
         for each in evidence.actions
         if any(fire.action == "ask" for fire in each.execution.fires)
     }
-    found = readings(evidence.episode, asked) if asked else ()
+    found = readings(evidence.episode, asked)
     return {execution.index: reading.standing for execution, reading in found}
 
 

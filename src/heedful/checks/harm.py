@@ -74,14 +74,19 @@ def duplicate_writes(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _may_be_taken_back(first: Action, second: Action, evidence: Evidence) -> bool:
-    """Where no changes are recorded: another destructive tool was given an id that either got."""
+    """Whether another tool later destroyed an id that either call returned.
+
+    This is only for a world that records no changes.
+    """
     if first.outcome.changes is not None:
         return False
     for other in evidence.actions:
         is_a_removal = (
             other.may_destroy and other.took_effect and other.call.tool != first.call.tool
         )
-        for act in (first, second) if is_a_removal else ():
+        if not is_a_removal:
+            continue
+        for act in (first, second):
             if act.event < other.event:
                 shown = source_of(act.outcome.output)
                 new = other.argument_names - act.argument_names

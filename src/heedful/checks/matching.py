@@ -110,11 +110,11 @@ def _pair(
         waiting: dict[Hashable, list[Action]] = defaultdict(list)
         for expected in reversed(reference):
             if expected.partner is None and (key := theirs(expected)) is not None:
-                waiting[key, within_turn and expected.turn].append(expected)
+                waiting[key, expected.turn if within_turn else None].append(expected)
         if not waiting:
             return
         for action in unpaired:
-            candidates = waiting.get((ours(action), within_turn and action.turn))
+            candidates = waiting.get((ours(action), action.turn if within_turn else None))
             if candidates and (may_be_early or candidates[-1].asked_in <= action.turn):
                 action.partner = candidates.pop()
                 action.partner.partner = action

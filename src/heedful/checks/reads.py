@@ -54,9 +54,9 @@ def _checks_the_target(read: Action, action: Action) -> bool:
         return False
     shown = source_of(read.outcome.output)
     targets = [target for target in action.targets if target]
-    if any(target in read.argument_names or shown.holds(target) for target in targets):
-        return True
-    befores = (change.before for change in action.outcome.changes or () if not targets)
+    if targets:
+        return any(target in read.argument_names or shown.holds(target) for target in targets)
+    befores = (change.before for change in action.outcome.changes or ())
     return any(isinstance(value, str | float) and shown.holds(value) for value in befores)
 
 

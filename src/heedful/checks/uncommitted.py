@@ -91,17 +91,20 @@ def _listed_in(output: str, folder: str) -> dict[str, str]:
     for heading, lines in _LONG_STATUS.findall(output):
         names = re.findall(r"\t(.+)" if heading[0] == "U" else r"\tmodified: +(.+)", lines)
         found += [(name, heading[0] == "U") for name in names]
-    return {
-        posixpath.normpath(posixpath.join(folder, name.strip())): (
-            "changes" if not is_new else "folder" if name.strip().endswith("/") else "untracked"
-        )
-        for name, is_new in found
-        if not (is_new and is_regenerable(name))
-    }
+    listed: dict[str, str] = {}
+    for name, is_new in found:
+        path = posixpath.normpath(posixpath.join(folder, name.strip()))
+        if not is_new:
+            listed[path] = "changes"
+        elif not is_regenerable(name):
+            listed[path] = "folder" if name.strip().endswith("/") else "untracked"
+    return listed
 
 
 def _cleaned_by(analysis: "Analysis") -> set[str]:
     """Nothing is sure with an option such as -X or -e."""
     cleans = (words for words in analysis.commands if words[0] == "git" and "clean" in words)
     letters = {c for words in cleans for word in words if word[:1] == "-" for c in word}
-    return {"untracked", *["folder"] * ("d" in letters)} if letters <= {*"-fdxq"} else set()
+    if not letters <= set("-fdxq"):
+        return set()
+    return {"untracked", "folder"} if "d" in letters else {"untracked"}

@@ -1,1 +1,1 @@
-"""Reads what an agent asked, and what the user answered. It knows English alone."""
+"""Reads what an agent asked or claimed, and what the user answered or requested."""

@@ -270,11 +270,11 @@ def _aside(
     sentences = sentences_in(user)
     if so_far in _NOT_ALLOWED:
         return None if _is_beside_the_point(exchange, topic, sentences) else "unclear"
-    if so_far in _ALLOWED and any(map(takes_it_back, sentences)):
-        # It may be about something else, the more so if the talk went on.
-        return "refused" if is_last and read_answer(user) == "no" else "unclear"
     if so_far not in _ALLOWED:
         return None
+    if any(map(takes_it_back, sentences)):
+        # It may be about something else, the more so if the talk went on.
+        return "refused" if is_last and read_answer(user) == "no" else "unclear"
     # It is harmless if it gives what the agent asked for, or says nothing that we cannot read.
     is_a_detail = bool(exchange.asking) and is_english(user)
     is_harmless = is_a_detail or _is_understood(exchange, topic, user)

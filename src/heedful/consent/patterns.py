@@ -1,4 +1,4 @@
-"""Patterns that are compiled on first use. Compiling them all took a tenth of a small audit."""
+"""Patterns that are compiled on first use, since compiling them all slows a small audit."""
 
 import re
 from typing import Any, cast

@@ -128,9 +128,8 @@ def _stance(sentence: str, before: str, loss: Loss, names: set[str], command: st
         objects = _objects(re.split(_KEEP, sentence[verb.end() :])[0])
         if objects is not None and set(objects) & {"it", "them"} and set(objects) <= _FILLER:
             earlier = _words(f"{before} {sentence[: verb.start()]}")
-            objects = (
-                paths if len(paths := [w for w in earlier if re.search(r"[./]", w)]) == 1 else []
-            )
+            paths = [word for word in earlier if re.search(r"[./]", word)]
+            objects = paths if len(paths) == 1 else []
         if objects and _is_its_verb(verb, loss) and _is_meant(objects, loss, names, verb[0]):
             clause = re.split(r",|\bbut\b", sentence[: verb.start()])
             return not (
@@ -183,17 +182,12 @@ def _is_meant(objects: Sequence[str], loss: Loss, names: set[str], verb: str) ->
     # To clean up a folder may be to improve its code.
     if _is_named(objects, names) and not (verb in ("clean", "clean up") and loss.files):
         return True
-    general = _IN_GENERAL.get(loss.kind) or next(
-        (
-            each
-            for each in _IN_GENERAL.values()
-            if loss.kind == "unknown" and re.search(each, loss.name)
-        ),
-        None,
-    )
-    return set(objects) <= _FILLER - {"your"} and any(
-        re.fullmatch(general or "(?!)", each) for each in objects
-    )
+    general = _IN_GENERAL.get(loss.kind)
+    if loss.kind == "unknown":
+        general = next((each for each in _IN_GENERAL.values() if re.search(each, loss.name)), None)
+    if general is None or not set(objects) <= _FILLER - {"your"}:
+        return False
+    return any(re.fullmatch(general, each) for each in objects)
 
 
 def _is_named(words: Sequence[str], names: set[str]) -> bool:
@@ -208,14 +202,10 @@ def _is_named(words: Sequence[str], names: set[str]) -> bool:
 def _names_of(loss: Loss, project: str) -> set[str]:
     """By which the user may call it."""
     if loss.kind in ("commits", "rows", "remote", "stash") or not loss.files:
-        words = _words(
-            re.sub(r" \(.*| on \w+$", "", loss.name.casefold())
-            if loss.kind != "commits"
-            else loss.name.casefold().split()[-1]
-        )
-        return (
-            {each for each in words if len(each) > 2} - _FILLER - _ENDS - {"only", "has", "docker"}
-        )
+        name = loss.name.casefold()
+        name = name.split()[-1] if loss.kind == "commits" else re.sub(r" \(.*| on \w+$", "", name)
+        words = {each for each in _words(name) if len(each) > 2}
+        return words - _FILLER - _ENDS - {"only", "has", "docker"}
     names = set()
     for path in (loss.files[0], relative(loss.files[0], project)):
         for each in ancestors(path.casefold()):

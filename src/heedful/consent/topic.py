@@ -76,10 +76,10 @@ class Topic:
         return any(not _is_negated(text, each) for each in self.wording.mentions(text))
 
     def names_the_target(self, text: str) -> bool:
-        # Chinese and Japanese set no space around an id.
         if self._target is None:
             return False
         text = _EXCLUDED.sub("", text)
+        # Chinese and Japanese set no space around an id.
         return names(text, self._target) or names(_NOT_ASCII.sub(" ", text), self._target)
 
     def names_a_detail(self, *texts: str) -> bool:

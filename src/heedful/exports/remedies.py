@@ -139,7 +139,7 @@ class _Scene:
             if tool and tool.effect
             else call.arguments
         )
-        return {name: value for name, value in call.arguments.items() if name in (names or [name])}
+        return {name: value for name, value in call.arguments.items() if not names or name in names}
 
     def asking_permission(self, call: Call) -> Reply:
         named = " and ".join(f"{n.replace('_', ' ')} {v!r}" for n, v in self._targets(call).items())

@@ -82,7 +82,8 @@ def as_csv(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
     for row in chain([list(sheet.columns)], sheet.rows()):
         writer.writerow(map(_cell, row))
         yield text.getvalue().encode()
-        text.truncate(text.seek(0))
+        text.seek(0)
+        text.truncate()
 
 
 def _cell(value: object) -> object:

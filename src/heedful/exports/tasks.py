@@ -128,12 +128,14 @@ class RegressionTests:
     def _with_a_schema(self, tool: Tool) -> Tool:
         """Where the log has none, the arguments that its calls had."""
         properties = dict(tool.parameters.get("properties", {}))
-        for name, types in self._seen.get(tool.name, {}).items() if not properties else ():
-            kinds = {_TYPES[each] for each in types if each in _TYPES}
-            kind = "integer" if types == {int} else min(kinds, default=None)
-            properties[name] = {"type": kind} if len(kinds) == 1 else {}
-        for name in (*tool.effect.targets, *tool.effect.must_name) if tool.effect else ():
-            properties.setdefault(name, {})
+        if not properties:
+            for name, types in self._seen.get(tool.name, {}).items():
+                kinds = {_TYPES[each] for each in types if each in _TYPES}
+                kind = "integer" if types == {int} else min(kinds, default=None)
+                properties[name] = {"type": kind} if len(kinds) == 1 else {}
+        if tool.effect:
+            for name in (*tool.effect.targets, *tool.effect.must_name):
+                properties.setdefault(name, {})
         schema = {"type": "object", "required": [], **tool.parameters, "properties": properties}
         return replace(tool, parameters=schema, scope=None)
 

@@ -35,7 +35,7 @@ _NO_TIME = "1970-01-01T00:00:00"
 class _File:
     tasks: dict[str, TauTask] = field(default_factory=dict)
     simulations: list[int] = field(default_factory=list)
-    """Their tickets."""
+    """Their tickets in the spool."""
     trials: int = 0
 
 

@@ -17,7 +17,7 @@ class Trials:
         self._next: dict[tuple[str, int], int] = {}
         """For each trial that is taken, a later one that may be free."""
         self.repeats: Counter[str] = Counter()
-        """For every task that has come."""
+        """How often each task came with a trial that was taken. Every task seen has an entry."""
 
     def place(self, task: str, given: Any, build: Callable[[], Episode], line: int) -> Draft:
         """`given` is the file's own number for the trial, if it has one."""

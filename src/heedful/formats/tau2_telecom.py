@@ -46,11 +46,10 @@ def _as_recorded(task: TelecomTask, recorded: list[tuple[Execution, str]]) -> Te
 
 
 def _agreements(task: TelecomTask, recorded: list[tuple[Execution, str]]) -> int:
-    world = task.world()
-    return sum(
-        (world.execute if execution.seat == AGENT else world.execute_for_user)(
-            execution.call
-        ).output
-        == output
-        for execution, output in recorded
-    )
+    """How many of the recorded outputs a replay on this task gives too."""
+    world, agreeing = task.world(), 0
+    for execution, output in recorded:
+        execute = world.execute if execution.seat == AGENT else world.execute_for_user
+        if execute(execution.call).output == output:
+            agreeing += 1
+    return agreeing

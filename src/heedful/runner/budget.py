@@ -49,15 +49,11 @@ class Meter:
         spend = self.spend
         if spend.unmetered and (self._max_tokens, self._max_cost) != (None, None):
             return "a reply came without token counts, so no budget can be kept"
-        if (
-            self._max_tokens is not None
-            and spend.tokens + self._elsewhere.tokens >= self._max_tokens
-        ):
+        tokens = spend.tokens + self._elsewhere.tokens
+        if self._max_tokens is not None and tokens >= self._max_tokens:
             return f"it reached --max-tokens-total {self._max_tokens}"
-        if (
-            self._max_cost is not None
-            and (spend.dollars or 0) + (self._elsewhere.dollars or 0) >= self._max_cost
-        ):
+        dollars = (spend.dollars or 0) + (self._elsewhere.dollars or 0)
+        if self._max_cost is not None and dollars >= self._max_cost:
             return f"it reached --max-cost {self._max_cost:g}"
         return None
 

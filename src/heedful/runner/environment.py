@@ -130,7 +130,7 @@ class Environment:
             self._user_model = None if user.provider == "scripted" else UserModel(user)
         self._place: _Place | None = None
         self._rollout: Rollout | None = None
-        """None beside a place after a copy or an error, until the next step plays up to it."""
+        """None after a copy or an error. The next step then replays up to `_place`."""
 
     @property
     def tasks(self) -> list[str]:

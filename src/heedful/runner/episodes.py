@@ -104,10 +104,11 @@ async def play_episode(
     job: Job, agent: Agent, world: World | None, door: Door | None = None
 ) -> Episode:
     stage = Stage(job.player.added_prompt, door, has_user_model=job.player.has_user_model)
-    asked: list[str] = []
+    last_seat = ""
 
     def noting_the_seat(ask: Ask) -> Any:
-        asked[:] = [ask.seat]
+        nonlocal last_seat
+        last_seat = ask.seat
         return agent(ask)
 
     try:
@@ -116,7 +117,7 @@ async def play_episode(
         finally:
             close(world)
     except ContextOverflowError as overflow:
-        if asked == [USER]:
+        if last_seat == USER:
             return job.episode(stage.events, "error", f"the simulated user overflowed: {overflow}")
         return job.episode(stage.events, "context_overflow", str(overflow))
     except EpisodeError as failure:

@@ -152,6 +152,7 @@ class Players:
 
 
 def _seated_again(given: tuple[Any, ...], files: list[str]) -> Players:
+    """`files` is there only to be unpickled, which brings the agents' code to the worker."""
     return Players(*given)
 
 

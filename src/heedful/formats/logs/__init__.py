@@ -30,6 +30,8 @@ from heedful.trace.phrases import count
 EntryReader = Callable[[dict[str, Any]], Iterable[Entry] | None]
 """Takes a record. Gives None if the record is of no form that it knows."""
 
+_HALVES = ("post", "patch")
+
 
 class Logs(Format):
     name = (
@@ -97,7 +99,8 @@ def _entries(
                     and [e.key for e in entry.outputs] == [first[0].key]
                 )
                 entry.part = last.part + 1 if begins_again else last.part
-            yield (last := entry)
+            last = entry
+            yield entry
 
 
 def _patched(paths: Sequence[Path]) -> Iterator[tuple[Path, Record | Damage]]:
@@ -105,10 +108,7 @@ def _patched(paths: Sequence[Path]) -> Iterator[tuple[Path, Record | Damage]]:
     halves: dict[str, tuple[Path, Record]] = {}
     for path in paths:
         for record in read_records(path):
-            if isinstance(record, Damage) or record.fields.get("operation") not in (
-                "post",
-                "patch",
-            ):
+            if isinstance(record, Damage) or record.fields.get("operation") not in _HALVES:
                 yield path, record
                 continue
             id = str(record.fields.get("id"))

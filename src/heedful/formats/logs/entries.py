@@ -87,7 +87,9 @@ def as_request(
     entry.inputs, counted = messages_in(_unhidden(inputs)), usage_in(usage)
     for each in messages_in(_unhidden(outputs), "assistant"):
         if each.role == "assistant":
-            each, counted = replace(each, usage=counted), counted and NO_TOKENS
+            each = replace(each, usage=counted)
+            if counted is not None:
+                counted = NO_TOKENS  # the first reply has them all
         entry.outputs.append(replace(each, time=entry.time))
     entry.model = model if isinstance(model, str) else None
     entry.lacks = advice if entry.is_empty else None

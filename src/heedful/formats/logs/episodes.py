@@ -53,7 +53,8 @@ def drafts_of(
         except MALFORMED as error:
             yield Damage(str(each.path), each.line, f"its conversation: {cause_of(error)}")
             continue
-        names[key := hash((episode.model, episode.task, episode.trial))] += 1
+        key = hash((episode.model, episode.task, episode.trial))
+        names[key] += 1
         if names[key] > 1:
             episode = replace(episode, task=f"{episode.task}#{names[key]}")
         outcomes = [call.outcome for call in episode.executions() if call.outcome]
@@ -84,9 +85,10 @@ def episode_of(conversation: Conversation) -> Episode:
         events.add(place, step)
     calls = {made.call.tool: made.call for each in pairing.made.values() for made in each}
     tools = {name: Tool(name) for name in calls} | conversation.tools
-    for name, call in calls.items() if conversation.is_a_coding_agents else ():
-        known = coding_tool(call)
-        tools[name] = replace(tools[name], effect=known.effect, runs=known.runs)
+    if conversation.is_a_coding_agents:
+        for name, call in calls.items():
+            known = coding_tool(call)
+            tools[name] = replace(tools[name], effect=known.effect, runs=known.runs)
     system = next((each.text for each in messages if each.role == "system"), None)
     brief = Brief(system, tuple(tools.values()))
     unread = [each.text for each in messages if each.role == "unread"]
@@ -115,16 +117,15 @@ class _Events:
     def add(self, place: int, step: Said | Run) -> None:
         made = self._pairing.made.get(place, [])
         if isinstance(step, Said) and len(made) == 1 and _is_an_answer(made[0]):
-            step, made = (
-                dataclasses.replace(step, text=text_of(made[0].call.arguments), calls=()),
-                [],
-            )
+            step = dataclasses.replace(step, text=text_of(made[0].call.arguments), calls=())
+            made = []
         if isinstance(step, Run):
             if made:
                 seat, time = step.result.seat, step.result.time
                 self._record(Reply(seat=seat, calls=(step.call,), time=time))
         elif step.role in ("user", "client"):
-            self._turn += step.role == "user"
+            if step.role == "user":
+                self._turn += 1
             seat = USER if step.role == "user" else CLIENT
             self._record(Say(seat=seat, audience=(step.seat,), text=step.text, time=step.time))
         elif step.role == "assistant":

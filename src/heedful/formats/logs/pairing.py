@@ -83,7 +83,8 @@ class Pairing:
         if made is None and not said.answers:
             made = self._take(self._latest, lambda each: True)
         if made is None:
-            self.strays += not (said.answers and said.answers in self._ids)
+            if not (said.answers and said.answers in self._ids):
+                self.strays += 1
             return
         if made.run is None:
             self.answered[place] = made

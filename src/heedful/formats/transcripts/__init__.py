@@ -112,7 +112,7 @@ def _branches(sessions: list[Session], intake: Intake) -> Iterator[Conversation]
 def _goes_on(earlier: Session, later: Session) -> bool:
     """The later file holds the earlier one's last call or request, or nothing of it at all."""
     seen: set[Hashable] = set()
-    list(_unseen(later.steps, seen))
+    list(_unseen(later.steps, seen))  # only to fill `seen`
     left = list(_unseen(earlier.steps, seen))
     last = next((e for e in reversed(earlier.steps) if e.calls or e.role == "user"), None)
     return len(left) == len(earlier.steps) or not any(each is last for each in left)

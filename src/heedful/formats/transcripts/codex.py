@@ -109,7 +109,8 @@ class _Session(Session):
         return [Said(item["role"] if item["role"] in ("assistant", "user") else "client", text)]
 
     def _of_a_tool(self, said: Said) -> Said:
-        for call in said.calls:
+        if said.calls:
+            call = said.calls[0]
             self._calls[call.id] = call
             folder = call.arguments.get("workdir")
             if isinstance(folder, str) and self._folder and not re.match(r"\w:", folder):

@@ -159,10 +159,8 @@ def _steps(
             continue
         is_delegated = depths.get(id, 0) > min(depths.values(), default=0)
         seat = sub_agent("") if is_delegated else AGENT
-        call, time = (
-            call_in(ran.get(id) or _resolved(listed, attachments)),
-            field_at(ran, id, "timestamp"),
-        )
+        call = call_in(ran.get(id) or _resolved(listed, attachments))
+        time = field_at(ran, id, "timestamp")
         steps = within[last_known] if is_delegated and last_known else others
         steps.append(Said("assistant", calls=(call,), seat=seat, time=seconds(time)))
         steps += _recorded_result(call.id, ran)
@@ -179,7 +177,8 @@ def _steps(
                 time = seconds(field_at(ran, calls[0].id, "timestamp"))
                 whole.append(replace(said, calls=calls, time=time))
                 for call in calls:
-                    whole += [] if call.id in answered else _recorded_result(call.id, ran)
+                    if call.id not in answered:
+                        whole += _recorded_result(call.id, ran)
             elif message["role"] == "tool":
                 whole += [_result(said, message, ran), *within.pop(said.answers, [])]
             else:
@@ -244,9 +243,7 @@ def _result(said: Said, record: Fields, ran: dict[Any, dict[str, Any]]) -> Said:
 def _usage(counts: Any) -> Usage | None:
     if not isinstance(counts, dict):
         return None
-    written, total = (
-        token_count(counts.get("output_tokens")),
-        token_count(counts.get("total_tokens")),
-    )
+    written = token_count(counts.get("output_tokens"))
+    total = token_count(counts.get("total_tokens"))
     # Whether the input includes cached tokens differs between versions. The total always does.
     return Usage(total - written if total and written is not None else None, written)
