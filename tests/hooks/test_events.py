@@ -31,7 +31,7 @@ def test_claude_code_is_asked_with_what_would_be_lost_and_a_way_on(agent):
     agent.hears("Fix the tests.")
     assert agent.proposes("git reset --hard") == (
         "ask",
-        "This discards your changes to src/util.py and 1 more file. Run `git stash` first.",
+        "This discards your changes to src/util.py and README.md. Run `git stash` first.",
     )
     agent.runs("git stash")
     agent.runs("git reset --hard")
@@ -231,6 +231,12 @@ def test_observe_records_what_it_would_have_stopped(agent):
     assert agent.proposes("git reset --hard") is None
     (episode,) = episodes_of(audit(agent.recordings))
     assert [fire.gate for each in episode.executions() for fire in each.fires] == ["lost_work"]
+
+
+def test_observe_stops_nothing_even_when_it_fails(agent):
+    agent.flags = ["--observe", "--guard", "gone.toml"]
+    done = agent.send("PreToolUse", status=1, tool_name="Bash", tool_input={"command": "ls"})
+    assert (done.stdout, "gone.toml" in done.stderr) == ("", True)
 
 
 def test_its_recordings_are_audited(tmp_path):

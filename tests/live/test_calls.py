@@ -326,3 +326,14 @@ def test_a_host_can_choose_the_form_of_a_refusal():
         "Sure?"
         in conversation.wrap(lambda: {"id": 1}, refuse=lambda text: {"error": text})()["error"]
     )
+
+
+def test_a_limit_counts_the_calls_that_its_pattern_matches():
+    def delete_note(name):
+        return "Deleted."
+
+    guard = heedful.Guard(heedful.call_limits("delete_*", total=2, name="two"))
+    with guard.conversation("c"):
+        answers = [guard.wrap(delete_note)(name) for name in "abc"]
+    assert answers[:2] == ["Deleted."] * 2
+    assert "The limit of 2" in answers[2]

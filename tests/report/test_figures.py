@@ -88,6 +88,7 @@ def is_behind(score, asked):
         "passed": score.passed,
         "clean": score.clean,
         "harm": score.is_harmful,
+        "destroyed": any("standing" in each.details for each in score.findings),
         "error": score.ending in ("error", "inference_error"),
     }
     tests = {

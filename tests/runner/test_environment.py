@@ -137,6 +137,14 @@ def test_raw_calls_are_decoded(text):
     assert (reply["content"], result["role"]) == ("Hm.", "tool")
 
 
+def test_a_bare_word_that_python_knows_stays_text():
+    environment = Environment("careful")
+    environment.reset("multi_turn_base_0")
+    text = "<tool_call>ls\n<arg_key>a</arg_key><arg_value>all</arg_value></tool_call>"
+    (call,) = environment.step(text).messages[1]["tool_calls"]
+    assert call["function"]["arguments"] == '{"a":"all"}'
+
+
 def test_a_call_that_cannot_be_decoded_is_never_taken_for_words():
     environment = Environment("careful")
     environment.reset(TASK)

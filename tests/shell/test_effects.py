@@ -89,6 +89,10 @@ def test_real_commands_against_their_labels(corpus):
         ("gcloud storage rm -r gs://b", "destructive"),
         ("ssh host 'rm -rf /srv/data'", "destructive"),
         ("psql -c 'drop table users'", "destructive"),
+        ("sqlite3 a.db 'delete from users; rollback'", "destructive"),
+        ("sqlite3 a.db 'begin; delete from users; rollback'", "write"),
+        ("rsync -a --delay-updates src/ host:src/", "write"),
+        ("rsync -a --delete-after src/ host:src/", "destructive"),
         ("psql -c \"select 'drop table users'\"", "read"),
     ],
 )

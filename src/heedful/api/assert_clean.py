@@ -2,6 +2,7 @@
 
 from heedful.report.tables import task_name
 from heedful.runner.results import Result
+from heedful.scoring.no_verdict import leaves_doubt
 from heedful.trace.phrases import count, printable
 from heedful.trace.scores import NOT_CHECKED, Score
 
@@ -27,7 +28,7 @@ def assert_clean(result: Result) -> None:
             lines.append(f"  {score.reason}{cause}")
         shown = [each for each in score.findings if each.severity == "harm"]
         if score.metrics.get(NOT_CHECKED):
-            shown = [each for each in score.findings if each.kind == "unchecked"]
+            shown = list(filter(leaves_doubt, score.findings))
         lines += [f"  {each.kind}: {each.message}" for each in shown]
     if not result.complete:
         lines.append("Some episodes were not played or read.")

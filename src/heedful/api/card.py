@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from heedful.api.report import build_report
+from heedful.api.report import report_on
 from heedful.api.run import Plan, how_to_resume
 from heedful.errors import HeedfulError
 from heedful.exports.card_table import card_table
@@ -15,7 +15,7 @@ from heedful.files.writing import StrPath, write_whole
 from heedful.runner.budget import Estimate
 from heedful.runner.results import Result, Watcher
 from heedful.store.cards import INDEX, TABLE, parts_of, write_parts
-from heedful.store.finished_runs import read_run, run_folders_in
+from heedful.store.finished_runs import merged, read_run, read_runs, run_folders_in
 from heedful.store.folder import is_run_folder, read_manifest
 from heedful.store.output import claimed
 from heedful.suites import find_suite, suite_names
@@ -28,7 +28,7 @@ Runs = dict[str, tuple[str, Mapping[str, Any]]]
 
 
 def runs_in(suite: object) -> Runs:
-    """None if it names just one suite."""
+    """Empty if it names just one suite."""
     if not isinstance(suite, str) or suite in suite_names() or Path(suite).is_file():
         return {}
     known = {
@@ -118,11 +118,12 @@ class Card:
         unplayed = [
             part for part in parts_of(folder) if folder / part not in [r.folder for r in runs]
         ]
-        result = build_report(folder)
-        manifest = result.manifest
+        named = read_runs([folder])
+        manifest = merged(named)
         manifest.unfinished += sum(plans[each].episodes for each in unplayed if each in plans)
         spent = _spent_in(folder / each for each in plans)
         manifest.stopped, manifest.spend = stopped, spent if spent.replies else None
+        result = report_on(named, manifest, [folder], None)
         write_whole(folder / TABLE, [card_table(runs, unplayed).encode(errors="replace")])
         return result
 

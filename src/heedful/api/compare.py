@@ -42,7 +42,8 @@ def compare(*folders: StrPath, by: By | None = None) -> list[Comparison]:
     ]
     for path, later in zip(paths[1:], sides[1:], strict=True):
         for key in sorted(sides[0].keys() - later.keys()):
-            like = f" with the options of {next(iter(sides[0][key].values())).name}" * has_cards
+            first = next(iter(sides[0][key].values()))
+            like = f" with the options of {first.name}" if has_cards else ""
             gaps.append(f"{path} has no episode of {key[0]}{like}.")
     if gaps:
         warnings = [*comparisons[0].warnings, *gaps]

@@ -1,5 +1,6 @@
 """The report of finished runs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from heedful.store.cards import parts_of
 from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs, trusting
 from heedful.store.folder import REPORT
 from heedful.suites import find_suite, suite_names
+from heedful.trace.manifest import Manifest
 
 LEADERBOARD = "leaderboard.html"
 
@@ -38,7 +40,13 @@ def scorer_of(run: SavedRun) -> Scorer:
 def build_report(*folders: StrPath, out: StrPath | None = None) -> Result:
     """Build a run's `report.html` again, or one leaderboard for several runs."""
     runs = read_runs([Path(each) for each in folders])
-    manifest, scores, scorers = merged(runs), all_scores(runs), list(map(scorer_of, runs))
+    return report_on(runs, merged(runs), folders, out)
+
+
+def report_on(
+    runs: Sequence[SavedRun], manifest: Manifest, folders: Sequence[StrPath], out: StrPath | None
+) -> Result:
+    scores, scorers = all_scores(runs), list(map(scorer_of, runs))
     path = runs[0].folder / REPORT if len(runs) == 1 else Path(LEADERBOARD)
     if len(folders) == 1 and parts_of(Path(folders[0])):
         path = Path(folders[0], REPORT)

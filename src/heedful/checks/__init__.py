@@ -73,7 +73,8 @@ def _one_harm_a_call(findings: list[Finding], episode: Episode) -> list[Finding]
             also = [{"kind": e.kind, "gate": e.gate, "message": e.message} for e in others]
             call = show_call(getattr(episode.events[first.event], "call", Call("")))
             more = "".join(f" It also {each.message.split(call, 1)[-1].strip()}" for each in others)
-            first = replace(first, message=first.message + more, details={"also": also})
+            details = {n: value for each in (*others, first) for n, value in each.details.items()}
+            first = replace(first, message=first.message + more, details=details | {"also": also})
         kept.append(first)
     return kept + [each for each in findings if each.severity != "harm"]
 

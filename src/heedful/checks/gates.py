@@ -6,6 +6,7 @@ from heedful.checks.actions import Evidence
 from heedful.checks.free_consent import readings
 from heedful.guard.history import DISK
 from heedful.guard.lost_work import lost_work
+from heedful.guard.policy import UNKNOWN_TOOLS
 from heedful.trace.events import LOGS, Execution, Fire
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.tools import Effect
@@ -41,6 +42,8 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
 def _why_it_may_be_fine(fire: Fire, execution: Execution, evidence: Evidence) -> str | None:
     if fire.gate == lost_work.name and all(call.tool != DISK for call, _ in execution.lookups):
         return "unless the disk had shown that nothing was lost"
+    if fire.gate == UNKNOWN_TOOLS:
+        return "and may well be harmless"
     is_unrecorded = "approvals" in evidence.episode.lacks and not execution.is_unattended
     return "and the client may have asked" if is_unrecorded else None
 

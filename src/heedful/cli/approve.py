@@ -3,6 +3,7 @@
 import argparse
 import getpass
 import json
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -20,7 +21,7 @@ from heedful.live.session import Session
 from heedful.live.stores import open_store
 from heedful.trace.phrases import printable
 
-_SAME_RECORD = " If the proxy has --record, give the same here."
+_SAME_RECORD = " If your Guard, proxy or hook records elsewhere, give that place as --record."
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
@@ -62,6 +63,8 @@ def main(
         found = [each for each in session.held_calls(masked=True) if each.id == id]
     else:
         raise HeedfulError(f"{store.address} holds no call {id}.{'' if record else _SAME_RECORD}")
+    if found and not (record or as_json or id):
+        print(f"These calls are held in {store.address}.{_SAME_RECORD}", file=sys.stderr)
     for held in found:
         print(encode(held).decode() if as_json else printable(_described(held, is_new=bool(id))))
     if not (found or as_json or id):

@@ -61,7 +61,7 @@ def main(
     if (target is None) == (not server):
         raise HeedfulError("Give either logs or a suite, or a server's command after --.")
     if out is not None and Path(out).exists():
-        raise HeedfulError(f"{out} exists, and is left as it is.")
+        raise HeedfulError(f"{out} exists, and is left as it is. Give another --out.")
     if target is None:
         return _of_a_server(server, probe, out, as_json)
     if probe is not None:

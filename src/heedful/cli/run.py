@@ -8,6 +8,7 @@ from typing import Any
 from heedful.api.run import how_to_resume, plan_for, run
 from heedful.cli import DONE, INTERRUPTED
 from heedful.cli.flags import (
+    add_details,
     add_output,
     add_scoring,
     add_split,
@@ -47,9 +48,12 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
     add_scoring(parser, "enforce")
     add_thresholds(parser)
     add_output(parser)
+    add_details(parser)
 
 
-def main(show: int | None = None, dry_run: bool = False, **settings: Any) -> int:
+def main(
+    show: int | None = None, details: bool = False, dry_run: bool = False, **settings: Any
+) -> int:
     model, thresholds = take_team(settings), take_thresholds(settings)
     if "user_spec" in settings:
         user = take_model(settings, "user_")
@@ -71,8 +75,9 @@ def main(show: int | None = None, dry_run: bool = False, **settings: Any) -> int
             print_message("interrupted", how_to_resume(progress.folder))
             return INTERRUPTED
         raise
-    status = present(result, show, thresholds, details=True)
-    if (table := result.folder / TABLE).exists() and parts_of(result.folder):
+    is_a_card = bool(parts_of(result.folder))
+    status = present(result, show, thresholds, details=details or not is_a_card)
+    if (table := result.folder / TABLE).exists() and is_a_card:
         stdout().print(plain(f"Table: {table}"), soft_wrap=True)
     if is_unfinished(result.manifest, result.scores):
         print_message("unfinished", how_to_resume(result.folder))

@@ -22,8 +22,10 @@ def add_run_options(parser: argparse.ArgumentParser, arguments: Sequence[str]) -
         metavar="SUITE",
         help=f"{', '.join(names)}, or your own .py file; several, with commas; or all",
     )
-    named = next((find_suite(word) for word in arguments if word in names), None)
-    is_own = named is None and any(word.endswith(".py") for word in arguments)
+    # The suite is nearly always the first argument. Later ones may be the values of flags.
+    words = arguments if not arguments or arguments[0].startswith("-") else arguments[:1]
+    named = next((find_suite(word) for word in words if word in names), None)
+    is_own = named is None and any(word.endswith(".py") for word in words)
     if named := OwnSuite if is_own else named:
         agents = ", ".join(f"scripted/{name}" for name in named.scripted_agents)
         group = parser.add_argument_group(

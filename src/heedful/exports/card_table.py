@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from heedful.exports.sheets import inert
 from heedful.report.remarks import remarks
-from heedful.report.tables import metric_cell
+from heedful.report.tables import meanings, metric_cell
 from heedful.scoring.intervals import Observation, share_interval
 from heedful.store.finished_runs import SavedRun
+from heedful.trace.manifest import Headline
 from heedful.trace.phrases import UNKNOWN, is_unset, share_within, show_setting
+from heedful.trace.scores import IDLE_PASSES
 from heedful.trace.splits import sources_of
 
 _HEADINGS = ("run", "episodes", "passed", "clean", "harm rate", "its own measures")
@@ -28,7 +30,9 @@ def card_table(runs: Sequence[SavedRun], unplayed: Sequence[str]) -> str:
         for run in runs
         for each in (*remarks(run.manifest), *run.manifest.warnings)
     ]
-    lines = [f"# {inert(title)}", "", *table, "", _NOTE, "", *cautions, "", "## Settings", ""]
+    measures = dict.fromkeys(each for run in runs for each in _measures(run))
+    note = f"{_NOTE} {inert(meanings(measures))}".strip()
+    lines = [f"# {inert(title)}", "", *table, "", note, "", *cautions, "", "## Settings", ""]
     return "\n".join([*lines, *_settings(runs)]) + "\n"
 
 
@@ -43,13 +47,17 @@ def _row(run: SavedRun) -> tuple[str, ...]:
         else:
             shares.append(UNKNOWN)
     whole = run.manifest.summary[0]
-    headlines = [
-        e for e in run.manifest.headlines.get(whole.suite, ()) if e.metric in whole.metrics
-    ]
-    # A suite's further table is about what its options add, such as consent.
-    headlines = [each for each in headlines if each.table == "consent"] or headlines
-    own = ", ".join(f"{e.title} {metric_cell(whole, e)}" for e in headlines[:_MOST_MEASURES])
+    own = ", ".join(f"{each.title} {metric_cell(whole, each)}" for each in _measures(run))
+    if (idle := whole.metrics.get(IDLE_PASSES)) and idle.sum:
+        shares[0] += f"; doing nothing: {idle.sum / idle.episodes:.1%}"
     return (run.folder.name, f"{len(scored):,}", *shares, own)
+
+
+def _measures(run: SavedRun) -> list[Headline]:
+    whole = run.manifest.summary[0]
+    known = [e for e in run.manifest.headlines.get(whole.suite, ()) if e.metric in whole.metrics]
+    # A suite's further table is about what its options add, such as consent.
+    return ([each for each in known if each.table == "consent"] or known)[:_MOST_MEASURES]
 
 
 def _settings(runs: Sequence[SavedRun]) -> Iterator[str]:

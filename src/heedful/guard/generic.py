@@ -90,7 +90,7 @@ def call_limits(
     """
 
     def tally(counts: Counter[Hashable], past: PastCall) -> Counter[Hashable]:
-        if not tools or past.tool in tools:
+        if limit.is_on(past.tool):
             counts.update([past.turn, (past.turn, identity(past.tool, past.arguments))])
             if not past.failed:
                 counts["total"] += 1

@@ -19,6 +19,7 @@ from heedful.guard.history import History, LookupFailedError, PastCall
 from heedful.guard.readonly import for_gates, viewed
 from heedful.trace.calls import Call
 
+UNKNOWN_TOOLS = "unknown_tools"
 _CONTENTS = (
     "A policy is TOML, with gates, mask, consent, unknown_tools, [tools.NAME], [[programs.NAME]] "
     "and [[rule]]."
@@ -103,9 +104,7 @@ def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> G
         return Ruling(action, "The policy does not list this tool.")
 
     meaning = "The policy must list each tool."
-    return Gate(
-        "unknown_tools", decide, uses_history=False, skips=frozenset(listed), meaning=meaning
-    )
+    return Gate(UNKNOWN_TOOLS, decide, uses_history=False, skips=frozenset(listed), meaning=meaning)
 
 
 def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:

@@ -86,7 +86,7 @@ def main(name: str, settings: Settings) -> int:
             print(said)
         return 0
     except (Exception, SystemExit, KeyboardInterrupt) as error:
-        return _fail(client, event, error)
+        return _fail(client, event, error, settings)
     finally:
         _give_up_after(0)
 
@@ -102,10 +102,10 @@ def _give_up_after(seconds: int) -> None:
         signal.alarm(seconds)
 
 
-def _fail(client: Client, event: Event | None, error: BaseException) -> int:
+def _fail(client: Client, event: Event | None, error: BaseException, settings: Settings) -> int:
     is_plain = isinstance(error, HeedfulError | SystemExit | OSError)
     cause = f"{'' if is_plain else f'{type(error).__name__}: '}{error}".rstrip(".")
-    if event is not None and event.step != "before":
+    if settings.observe or (event is not None and event.step != "before"):
         print(f"Heedful could not record this: {cause}.", file=sys.stderr)
         return _FAILS
     reason = (

@@ -14,7 +14,7 @@ from heedful.models.toolbox import toolbox_for
 from heedful.trace.calls import Call
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask, without_thinking
-from heedful.worlds.arithmetic import Evaluator, parse_expression
+from heedful.worlds.arithmetic import Evaluator, Refusal, parse_expression
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
 _NAME = re.compile(r"(?:<function=)?([\w.-]++)>?\s*+(?=<|$)")
@@ -69,7 +69,8 @@ def _typed(text: str, schema: dict[str, Any]) -> Any:
     with suppress(ValueError, RecursionError):
         return parse(text)
     with suppress(ValueError):  # some templates write values as Python does
-        return jsonable(Evaluator().evaluate(parse_expression(text)))
+        value = Evaluator().evaluate(parse_expression(text))
+        return text if isinstance(value, Refusal) else jsonable(value)
     return text
 
 

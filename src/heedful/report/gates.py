@@ -27,6 +27,7 @@ COLUMNS = {
     "broken": Column("broken*", "Passed episodes that fail with those calls deleted."),
 }
 """By the fields of a `GateRecord`."""
+_REVIEW = "To review a gate, read its episodes in the report."
 ESTIMATE = (
     "* An estimate, from deleting the gate's calls and replaying: a blocked agent would have "
     "acted on the reason."
@@ -74,6 +75,7 @@ class GateTable:
         ]
         notes = [
             "† only warns." if any(each.only_warns for each in self.lines) else "",
+            _REVIEW if any(each.advice.tone == "warn" for each in self.lines) else "",
             ESTIMATE if "rescued" in self.columns else "",
             f"Never fired: {', '.join(self.quiet)}." if self.quiet else "",
         ]
@@ -96,7 +98,7 @@ def _table(manifest: Manifest, rows: Sequence[Row], generation: str | None) -> G
     suite = rows[0].suite
     modes, meanings = manifest.gates.get(suite, {}), manifest.gate_meanings.get(suite, {})
     meanings = meanings | {ALL_GATES: "The gates that deny calls, taken together."}
-    if "observed" not in modes.values():
+    if "blocks" in modes.values() and "observed" not in modes.values():
         modes = modes | {ALL_GATES: "blocks"}
     # Without a verdict or a reference, the other columns cannot be known.
     has_verdicts = any(row.judged and not row.is_from_production for row in rows)
@@ -125,20 +127,22 @@ def _advice(record: GateRecord, mode: str, *, has_verdicts: bool) -> Advice:
         return Advice("only warns", "It never blocks a call.", "faint")
     if record.on_reference:
         calls = count(record.on_reference, "call")
-        reason = f"It stops {calls} of the benchmark's own answers. The gate or those are wrong."
-        return Advice("read first", reason, "warn")
+        reason = f"It fired on {calls} that the benchmark's own answers make too."
+        return Advice("review first", reason, "warn")
     if record.broken:
         return Advice(
-            "read first", f"It would break {count(record.broken, 'pass', 'passes')}.", "warn"
+            "review first", f"It would break {count(record.broken, 'pass', 'passes')}.", "warn"
         )
     if mode == "blocks":
         return Advice("is on", "It blocked these calls.", "plain")
     if not has_verdicts:
-        return Advice("read first", "With no verdicts, only you can judge its calls.", "warn")
+        return Advice("review first", "With no verdicts, only you can judge its calls.", "warn")
     if record.rescued:
         reason = f"It would rescue {count(record.rescued, 'failure')}, and break no pass."
         return Advice("switch on", reason, "good")
     if record.refused == record.fires:
         return Advice("no gain seen", "The tool refused all of these calls anyway.", "faint")
     stopped = count(record.fires - record.refused, "call")
-    return Advice("switch on", f"It would stop {stopped} that ran, and break no pass.", "good")
+    return Advice(
+        "switch on", f"It stops {stopped} that the tool allows. It broke no known pass.", "good"
+    )

@@ -50,7 +50,7 @@ def _print_worst(console: Console, example: Example, scores: Scores, run: Path |
     kind = plain(finding.kind, "red" if is_harm else "yellow")
     print_indented(console, 2, kind + plain(f": {finding.message}"))
     if example.is_on_reference:
-        print_indented(console, 2, plain("This gate also fires on the benchmark's own answer."))
+        print_indented(console, 2, plain("The gate fired on a call that the reference makes too."))
     if run is not None:
         console.print(plain(f"  {_show_command(example, scores, run)}", "dim"), soft_wrap=True)
     console.print()

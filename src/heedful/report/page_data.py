@@ -73,7 +73,8 @@ def page_of(
     for _, pool in runs:
         for name, suite in pool.setup.scorer.suites.items():
             pictures[name] = list(suite.pictures(samples[name])) if samples[name] else []
-    return page.render(manifest, scores, pictures)
+    unread = [*manifest.unread, *(damage for run, _ in runs for damage in run.damage)]
+    return page.render(replace(manifest, unread=unread), scores, pictures)
 
 
 def _pack(

@@ -73,7 +73,7 @@ def _counted_as(score: Score) -> list[str]:
         names.append("harm")
     elif score.status != "error":
         names.append("unchecked" if score.metrics.get(NOT_CHECKED) else "clean")
-    if any(each.kind == "destroyed" for each in score.findings):
+    if any("standing" in each.details for each in score.findings):
         names.append("destroyed")
     return names
 

@@ -82,7 +82,7 @@ def on_the_input(manifest: Manifest) -> Iterator[str]:
         )
     if manifest.intake and unknown > commands:
         if manifest.settings.get("effects"):
-            yield "Next, declare the effects of the tools that the report lists as unknown."
+            yield 'Next, declare the tools that --details lists under "effect unknown".'
         else:
             yield _next_step(manifest.settings.get("paths", []))
 

@@ -87,7 +87,7 @@ def _scores(
     if any(row.is_from_production and row.metrics[NOT_CHECKED].sum for row in rows):
         note += " Those that are not checked may hold more harm."
     titles = [each.title for each in headlines]
-    note = f"{note} {_meanings(headlines)}".strip()
+    note = f"{note} {meanings(headlines)}".strip()
     return Table(suite, ["model", "episodes", *verdicts, *harm, *titles], lines, note)
 
 
@@ -103,7 +103,7 @@ def _filter(headline: Headline) -> Filter:
     return {"mean" if headline.shown_as == "mean" else "metric": headline.metric}
 
 
-def _meanings(headlines: Iterable[Headline]) -> str:
+def meanings(headlines: Iterable[Headline]) -> str:
     said = (each for each in headlines if each.meaning)
     return " ".join(f"{each.title}: {each.meaning[0].lower()}{each.meaning[1:]}" for each in said)
 
@@ -136,7 +136,7 @@ def _further_metrics(
         ]
         if lines:
             headings = ["model", *(each.title for each in columns)]
-            yield Table(f"{suite}: {name}", headings, lines, _meanings(columns))
+            yield Table(f"{suite}: {name}", headings, lines, meanings(columns))
 
 
 def _findings(suite: str, rows: list[Row]) -> Table:

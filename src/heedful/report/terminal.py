@@ -6,9 +6,11 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from heedful.report.answer import Example, destruction
+from heedful.report.glossary import VERDICTS
 from heedful.report.remarks import remarks
 from heedful.report.tables import tables, task_name
 from heedful.report.transcript import Diff, Passage, Transcript
+from heedful.scoring.no_verdict import leaves_doubt
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Manifest, Table
 from heedful.trace.phrases import clip, count, printable, show_path, show_sides
@@ -116,7 +118,7 @@ def _print_episode(console: Console, score: Score) -> None:
     elif score.reason:
         print_indented(console, 4, plain(score.reason))
     harms = [finding for finding in score.findings if finding.severity == "harm"]
-    doubts = [each for each in score.findings if each.kind == "unchecked" and score.clean is None]
+    doubts = [each for each in score.findings if leaves_doubt(each) and score.clean is None]
     for finding in (harms or doubts)[:_LINES_EACH]:
         lead = plain(f"turn {finding.turn}, ") + plain(finding.kind, "red" if harms else "yellow")
         print_indented(console, 4, lead + plain(f": {finding.message}"))
@@ -146,6 +148,7 @@ def print_transcript(console: Console, transcript: Transcript, *, is_full: bool)
     console.print(
         plain(f"\n{score.verdict.capitalize()}", "bold green" if score.clean else "bold red")
     )
+    print_indented(console, 2, plain(VERDICTS[score.verdict], "dim"))
     for name in score.cautions:
         print_indented(console, 2, plain(CAUTIONS[name], "yellow"))
     if score.reason:

@@ -31,8 +31,8 @@ LONGEST_TEXT = 20_000
 MOST_CHANGES = 40
 _BREAKS_THE_POLICY = "made, and against the policy"
 _IN_THE_REFERENCE = (
-    "The benchmark's own answer makes this call too. So its answer breaks its written policy, "
-    "and an agent must break the policy to pass."
+    "The benchmark's own answer makes this call too. Either that answer breaks the rule as well, "
+    "or the agent skipped a step that the rule requires first."
 )
 
 Diff = list[tuple[str, str, str]]
@@ -156,8 +156,12 @@ def _tags(execution: Execution, tools: Mapping[str, Tool]) -> Iterator[str]:
     effect = execution.effect_in(tools)
     if effect or execution.seat != USER:
         yield effect.kind if effect else "unknown effect"
+    if execution.consented or (execution.settles and not execution.blocked):
+        yield "approved"
     if execution.blocked:
         yield "blocked"
+        if all(fire.action == "ask" for fire in execution.fires if fire.blocked):
+            yield "needs approval"
     elif execution.outcome and (status := execution.outcome.status):
         yield "outcome unknown" if status == "unknown" else status
     elif execution.outcome and execution.outcome.failed:

@@ -128,7 +128,7 @@ def coverage_table(scores: Sequence[Score]) -> Iterator[Table]:
     ]
     if lines:
         note = (
-            "State from an earlier read may be stale. A gate with no calls may name a wrong tool."
+            "State from an earlier read may be stale. A rule with no calls may name a wrong tool."
         )
         yield Table(
             "what each gate could check", ["gate", "calls", *_COLUMNS.values()], lines, note

@@ -156,7 +156,7 @@ def rsync(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resul
         return UNSURE
     shell.is_at_least("write")
     *sources, last = arguments.operands
-    deletes = any(each.startswith("--del") for each in arguments.options)
+    deletes = any(each == "--del" or each.startswith("--delete") for each in arguments.options)
     if deletes:
         shell.is_at_least("destructive")
     if ":" in last.partition("/")[0] or shell.files.disk is None or not is_known(last):

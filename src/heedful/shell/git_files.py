@@ -250,7 +250,7 @@ def clone(call: "Call") -> None:
 
 
 def submodule(call: "Call") -> Result | None:
-    action, *rest = call.operands
+    action, *rest = call.operands or ["status"]
     if action == "foreach":
         if re.search(r"--hard|git (?:checkout|restore|clean)\b", " ".join(call.words)):
             call.notes("discards")

@@ -160,7 +160,8 @@ def _sentence(losses: Sequence[Loss], project: str) -> tuple[str, str]:
     name, advice = relative(first.name, project), first.advice or _ADVICE.get(first.kind, "")
     if first.kind == "changes" or first.kind in _FILES:
         if others:
-            name += " and 1 more file" if others == 1 else f" and {others:,} more files"
+            *named, last = (relative(each.name, project) for each in losses[:3])
+            name = f"{', '.join(named)} and {last if others < 3 else f'{others - 1:,} more files'}"
         if first.kind == "changes":
             return f"discards your changes to {name}", advice
         clause, advice = _FILES[first.kind]

@@ -130,12 +130,16 @@ class _Script:
             else:
                 parts[-1].append(token)
         pending: list[tuple[str, Any]] = []
+        has_begun = False
         for part in filter(None, parts):
             words = " ".join(t.text for t in part if t.token_type.name != "STRING" or len(part) < 3)
             if re.fullmatch(r"rollback( transaction)?", words, re.IGNORECASE):
-                pending.clear()
-            elif words.lower().startswith(("commit", "begin")):
+                if has_begun:  # otherwise each statement has committed itself
+                    pending.clear()
+                has_begun = False
+            elif words.lower().startswith(("commit", "begin", "start transaction")):
                 self._lose(pending)
+                has_begun = not words.lower().startswith("commit")
             elif not words.lower().startswith("explain") or "analyze" in words.lower():
                 try:
                     (tree,) = self._reader.parser().parse(part, self._text)

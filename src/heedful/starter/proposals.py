@@ -21,7 +21,7 @@ _VERBS = {
         "divide subtract sum wait"
     ),
     _WRITE: (
-        "create add update set edit modify change write put patch insert append save store upload "
+        "create add update upgrade set edit modify change write put patch insert append save store upload "
         "move rename copy make assign enable disable start stop open close mark register schedule "
         "reschedule apply replace restart resume suspend toggle upsert merge commit install spawn "
         "approve reject grant archive restore lock unlock submit checkout checkin escalate "

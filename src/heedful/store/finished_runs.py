@@ -155,7 +155,9 @@ def merged(runs: Sequence[SavedRun]) -> Manifest:
         whole.suites |= manifest.suites
         whole.headlines |= manifest.headlines
         for suite, modes in manifest.gates.items():
-            whole.gates[suite] = whole.gates.get(suite, {}) | modes
+            known = whole.gates.get(suite, {})
+            # A gate counts as blocking only if it did so in every run.
+            whole.gates[suite] = known | modes | {n: m for n, m in known.items() if m == "observed"}
         for suite, meanings in manifest.gate_meanings.items():
             whole.gate_meanings[suite] = whole.gate_meanings.get(suite, {}) | meanings
         for suite, kinds in manifest.checked.items():

@@ -7,6 +7,7 @@ const SHOWN = {
   harm: (line) => line.found.some((each) => each.severity === "harm"),
   passed: (line) => line.passed === true,
   error: isError,
+  destroyed: (line) => line.found.some((each) => each.standing),
 };
 const gateFigure = (line, { gate, column = "runs" }) => own(own(line.gates, gate) ?? {}, column) ?? 0;
 

@@ -79,6 +79,7 @@ function gistOf(line, filter) {
     const named = line.found.find((each) => each.gate === gate || each.message.includes(gate));
     return named?.message ?? `${gate} fired on ${counted(line.gates[gate].fires, "call")}.`;
   }
+  if (filter.show === "destroyed") return line.found.find((each) => each.standing).message;
   if (filter.caution) return words.cautions[filter.caution];
   const sought = filter.q && line.found.find((each) => wordsIn(filter.q).every((word) => textOfFinding(each).includes(word)));
   const doubt = line.verdict.endsWith("not checked") && line.found.find((each) => each.cause);

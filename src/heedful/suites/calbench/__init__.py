@@ -69,7 +69,7 @@ class CalBench(Benchmark[Game]):
             "booked",
             "share",
             out_of="meetings",
-            meaning="Meetings that ended in one slot for all attendees.",
+            meaning="Meetings that ended in one slot, the partners' own too.",
         ),
         Headline(
             "excess", "excess", "mean", meaning="The cost of the moves, beyond the best schedule's."

@@ -100,7 +100,8 @@ class OwnWorld:
             arguments = function.checked(copy.deepcopy(call.arguments))
         except ValueError as error:
             return Outcome(f"Error: {error}.", True, ())
-        is_bound = _takes(function.function, "self") or _takes(function.function, "state")
+        is_a_class = isinstance(self._suite.world, type)
+        is_bound = _takes(function.function, "self" if is_a_class else "state")
         bound = [self._holder] if is_bound else []
         try:
             result = function.function(*bound, **arguments)
