@@ -21,11 +21,11 @@ _VERBS = {
         "divide subtract sum wait"
     ),
     _WRITE: (
-        "create add update upgrade set edit modify change write put patch insert append save store upload "
+        "create add update set edit modify change write put patch insert append save store upload "
         "move rename copy make assign enable disable start stop open close mark register schedule "
         "reschedule apply replace restart resume suspend toggle upsert merge commit install spawn "
         "approve reject grant archive restore lock unlock submit checkout checkin escalate "
-        "attach detach"
+        "attach detach upgrade"
     ),
     _OUTWARD: "send post publish email reply forward notify invite share tweet comment message",
     _LOSS: (
