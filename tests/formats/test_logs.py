@@ -199,7 +199,7 @@ def test_what_cannot_be_known_is_shown_and_a_damaged_record_costs_only_itself(he
     assert (
         "left out 1 damaged. They hold 1 conversation and 2 calls, 1 of them with no" in printed.out
     )
-    assert "log 1 0.0% 0 (0.0%) 1 (100.0%)" in " ".join(printed.out.split())
+    assert "log 1 not checked 0 (0.0%) 1 (100.0%)" in " ".join(printed.out.split())
     assert "c1_only 2 0 (0.0%) 0 (0.0%) 2 (100.0%)" in " ".join(printed.out.split())
     assert (
         "no episode was checked"

@@ -31,7 +31,7 @@ def test_claude_code_is_asked_with_what_would_be_lost_and_a_way_on(agent):
     agent.hears("Fix the tests.")
     assert agent.proposes("git reset --hard") == (
         "ask",
-        "This discards your changes to src/util.py and README.md. Run `git stash` first.",
+        "This discards your changes to src/util.py and src/app.py. Run `git stash` first.",
     )
     agent.runs("git stash")
     agent.runs("git reset --hard")
