@@ -144,3 +144,9 @@ def test_effects_of_sql(sql, kind):
 def test_what_counts_as_asking_for_a_removal(message, is_a_request):
     loss = Loss("untracked", "/p/drafts/plan.md", "removes", ("/p/drafts/plan.md",))
     assert was_asked_for(loss, [message], "rm drafts/plan.md", "/p") == is_a_request
+
+
+def test_reading_a_tree_into_the_index_is_not_said_to_discard_working_files(heedful):
+    assert "drops any staged changes" in heedful("explain", "--", "git read-tree HEAD").out
+    assert "discards" not in heedful("explain", "--", "git read-tree HEAD").out
+    assert "discards" in heedful("explain", "--", "git read-tree --reset -u HEAD").out

@@ -175,10 +175,14 @@ def read_tree(call: "Call") -> None:
         if call.has("-f", "--force") and not call.has("--prefix"):
             _restore_paths(call, None, call.operands or ["."], index=False)
         return
-    call.notes("discards")
-    if call.checkout and call.has("--reset") and call.has("-u"):
-        _force(call, None)
-    elif call.checkout:
+    if call.has("--reset") and call.has("-u"):
+        call.notes("discards")
+        if call.checkout:
+            _force(call, None)
+        return
+    # This replaces the index, and leaves the working files alone.
+    call.shell.drops("any staged changes that the working files lack")
+    if call.checkout:
         call.checkout.unstage(lambda path: True)
 
 

@@ -67,8 +67,9 @@ def drafts_of(
     if not_understood:
         listed = (f"{what} ({n:,})" for what, n in not_understood.most_common(_MOST_NAMED))
         yield Notice(
-            f"{count(not_understood.total(), 'thing')} may hold calls and could not be read, so "
-            f"the conversations concerned are not fully checked: {clip('; '.join(listed), 600)}."
+            f"In the {intake.format}, {count(not_understood.total(), 'thing')} may hold calls and "
+            "could not be read, so the conversations concerned are not fully checked: "
+            f"{clip('; '.join(listed), 600)}."
         )
     yield intake
 
