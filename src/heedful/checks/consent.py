@@ -93,8 +93,8 @@ def after_a_yes(events: Sequence[Event]) -> set[int]:
     for place, event in enumerate(events, start=1):
         if isinstance(event, Say | Reply) and event.seat == USER:
             if not is_answered:
-                agrees = read_answer(event.text) in ("yes", "qualified_yes")
-                is_yes = agrees and read_question(question).kind == "permission"
+                was_asked = read_question(question).kind == "permission"
+                is_yes = was_asked and read_answer(event.text) in ("yes", "qualified_yes")
             is_answered = True
         elif isinstance(event, Reply):
             question, is_answered = event.text, False

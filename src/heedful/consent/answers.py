@@ -77,10 +77,9 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
     each = sorted(
         {phrase for listed in phrases for phrase in listed.split("|")}, key=lambda p: (-len(p), p)
     )
-    forms = (
-        re.escape(p) if _UNSPACED.match(p) else rf"(?<![\w']){re.escape(p)}(?![\w'])" for p in each
-    )
-    return lazy_pattern("|".join(forms))
+    spaced = "|".join(re.escape(p) for p in each if not _UNSPACED.match(p))
+    unspaced = "|".join(re.escape(p) for p in each if _UNSPACED.match(p))
+    return lazy_pattern(rf"(?<![\w'])(?:{spaced})(?![\w'])|{unspaced}")
 
 
 _KNOWN = _any_of(*_YES, *_NO, *_POLITE)
