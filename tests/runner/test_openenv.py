@@ -18,6 +18,7 @@ SETTINGS = QUIET | {
     "PYTHONPATH": str(Path(__file__).parents[2] / "src"),
     "GRADIO_ANALYTICS_ENABLED": "False",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "UV_LOCKED": "0",  # verifiers runs a script of its own with uv, and has no lock file for it
 }
 TASK = "multi_turn_base_100"
 REPLIES = [
