@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from heedful.consent.patterns import lazy_pattern
@@ -148,6 +149,7 @@ def _bare(sentence: str) -> str:
     return _MARKUP.sub("", sentence).removesuffix("\\n").strip()
 
 
+@lru_cache(maxsize=256)  # one reply is read several times in a turn
 def _kind_of(sentence: str) -> Kind:
     is_question = "?" in sentence
     if _ASKS_WHICH.search(sentence):
