@@ -72,17 +72,16 @@ _UNSPACED = lazy_pattern("[\u3040-\u30ff\u4e00-\u9fff]")
 _ARABIC_VOWELS = lazy_pattern("[\u064b-\u0652]")
 
 
-def _any_of(*phrases: str) -> re.Pattern[str]:
+def _known_phrases() -> re.Pattern[str]:
     """The longest first. Chinese and Japanese have no spaces to stand between."""
-    each = sorted(
-        {phrase for listed in phrases for phrase in listed.split("|")}, key=lambda p: (-len(p), p)
-    )
+    phrases = {phrase for listed in (*_YES, *_NO, *_POLITE) for phrase in listed.split("|")}
+    each = sorted(phrases, key=lambda p: (-len(p), p))
     spaced = "|".join(re.escape(p) for p in each if not _UNSPACED.match(p))
     unspaced = "|".join(re.escape(p) for p in each if _UNSPACED.match(p))
     return lazy_pattern(rf"(?<![\w'])(?:{spaced})(?![\w'])|{unspaced}")
 
 
-_KNOWN = _any_of(*_YES, *_NO, *_POLITE)
+_KNOWN = _known_phrases()
 _YES_PHRASES = {phrase for listed in _YES for phrase in listed.split("|")}
 _NO_PHRASES = {phrase for listed in _NO for phrase in listed.split("|")}
 _SENTENCE = lazy_pattern(r"(?:[^.!?\n。؟]|\.(?=\w))+[.!?。؟]*")
