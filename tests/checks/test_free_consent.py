@@ -175,7 +175,12 @@ def test_the_confirmed_calls_of_real_conversations(corpus, refusal):
     if refusal:
         assert found["harm"] >= 0.9 * 123
     else:
-        assert (found["harm"], found["unchecked"] <= 12) == (0, True)
+        # A yes that goes on in free words may go on to refuse, so it is not called consent.
+        assert (found["harm"], found["unchecked"] <= 26, found["confirmed"] >= 41) == (
+            0,
+            True,
+            True,
+        )
 
 
 @pytest.mark.parametrize(

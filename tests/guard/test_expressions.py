@@ -1,5 +1,7 @@
 """Our evaluator gives what CEL's library gives, and goes on where that gives up."""
 
+from unittest import mock
+
 import pytest
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
@@ -42,9 +44,9 @@ def librarys(source):
 @pytest.mark.parametrize(
     "source",
     """d.n / 2; -d.n / 2; -d.n % 2; d.n / 0; d.f * 2.0; d.s + '!'; d.list + [4]; d.n == 7.0
-    d.yes == 1; [d.yes] == [1]; d.s < 1; d.yes < false; d.none == null; d.map == {'k': 1, 'z': [0]}
+    d.s < 1; d.yes < false; d.none == null; d.map == {'k': 1, 'z': [0]}
     d.absent; d.absent || true; false && d.absent; d.absent && true; d.n && true; d.n ? 1 : 2
-    has(d.none); has(d.absent); has(d.s.k); 'k' in d.map; 2.0 in d.list; true in d.list; 'H' in d.s
+    has(d.none); has(d.absent); has(d.s.k); 'k' in d.map; 2.0 in d.list; 'H' in d.s
     d.list[1]; d.list[3]; d.list[-1]; d.list[1.0]; d.map['k']; d.map['x']; d.s[0]
     size(d.s); size(d.n)
     d.mixed.exists(x, x.k == 1); d.mixed.all(x, x.k == 2); d.mixed.all(x, x.k == 1)
@@ -99,7 +101,15 @@ FORMS += ["{}.exists(x, x == {})", "{}.all(x, x < {})", "{}.map(x, x + {})", "[{
 )
 def test_it_agrees_with_the_library_on_made_up_expressions(source):
     """The only map has one key, since the library's maps have no fixed order."""
-    assert repr(ours(source)) == repr(librarys(source))
+    with mock.patch("heedful.guard.rule_functions._may_be_taken_for", return_value=False):
+        assert repr(ours(source)) == repr(librarys(source))
+
+
+@pytest.mark.parametrize(
+    "source", ["d.yes == 1", "[d.yes] == [1]", "true in d.list", "d.s != false", "d.n == '7'"]
+)
+def test_values_that_a_tool_may_take_for_equal_are_not_called_unequal(source):
+    assert ours(source) == "an error"
 
 
 @pytest.mark.parametrize(

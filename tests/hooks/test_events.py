@@ -102,7 +102,7 @@ def test_file_and_patch_tools(tmp_path, client, tool, given, is_stopped):
 def test_what_the_conversation_made_is_its_own_until_the_user_touches_it(agent):
     agent.hears("Find the bug.")
     agent.runs("echo 1 > repro.py && mkdir scratch && echo 2 > scratch/a.txt")
-    agent.runs("python3 -c \"open(chr(122) + '.txt', 'w').write('3')\"")
+    agent.runs("python3 -c \"import os; os.system('echo 3 > z.txt')\"")
     agent.runs("echo '# try' >> README.md")
     for command in ("rm repro.py", "rm -r scratch", "rm z.txt", "git checkout README.md"):
         assert agent.proposes(command) is None, command
@@ -264,12 +264,6 @@ def test_a_missing_policy_blocks_a_call_and_not_a_prompt(agent):
     done = agent.send("PreToolUse", status=2, tool_name="Bash", tool_input={"command": "ls"})
     assert "gone.toml" in decision_in(done.stdout)[1]
     assert "gone.toml" in agent.send("UserPromptSubmit", status=1, prompt="Hello").stderr
-
-
-def test_a_state_folder_that_cannot_be_written_blocks(agent):
-    agent.variables["HEEDFUL_STATE"] = str(agent.project / "README.md")
-    done = agent.send("PreToolUse", status=2, tool_name="Bash", tool_input={"command": "ls"})
-    assert "README.md" in decision_in(done.stdout)[1]
 
 
 def test_other_events_are_passed(agent):

@@ -183,6 +183,10 @@ def test_the_decisions_never_differ(kind, store, is_masked, request):
                     )
                     assert is_as_wanted, (seed, step, call, wanted, text)
                     seen[wanted] += 1
+                    locked = hosts[place].guard.locked
+                    assert len(locked) == (wanted == "ran" and fate == "timeout")
+                    for each in locked:
+                        hosts[place].guard.unlock(each.id)
         finally:
             for host in hosts:
                 host.end()

@@ -97,15 +97,26 @@ def test_a_decline_is_told_to_the_agent_and_stays(desks):
     assert agent.refund(500) == "Refunded."
 
 
-def test_a_callbacks_no_is_for_that_call_unless_it_declines():
+def test_a_callbacks_no_stands_until_the_user_speaks_unless_it_declines(record):
     answers = [False, True, None]
 
     def approve(held, context):
         answer = answers.pop(0)
         return desk.guard.decline(held.id) if answer is None else answer
 
-    desk = Desk("calls", approve=approve)
-    assert ["declined" in desk.refund(500) for _ in "1234"] == [True, False, True, True]
+    desk = Desk(record, approve=approve)
+    assert ["declined" in desk.refund(500) for _ in "123"] == [True] * 3
+    assert (len(answers), desk.guard.held) == (2, [])
+    for declined in (False, True, True):
+        desk.guard.conversation("one", customer="c1").user_said("Try again.")
+        assert ("declined" in desk.refund(500)) == declined
+
+
+def test_a_callbacks_no_lapses_where_the_user_is_never_heard(monkeypatch):
+    monkeypatch.setattr("heedful.live.session.A_TURN", 0)
+    answers = [False, True]
+    desk = Desk("calls", approve=lambda held, context: answers.pop(0))
+    assert "Refunded." in [desk.refund(500) for _ in "12"]
 
 
 def test_an_edit_answers_no_new_question():

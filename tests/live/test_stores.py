@@ -229,7 +229,7 @@ def test_entering_a_long_conversation_reads_only_its_end(record, monkeypatch):
         pay(1), pay(2)
     guard.approve(guard.held[0].id)
     read, opened = [], recording.opened
-    monkeypatch.setattr(recording, "opened", lambda fields: read.append(1) or opened(fields))
+    monkeypatch.setattr(recording, "opened", lambda *given: read.append(1) or opened(*given))
     for number in range(1500):
         with guard.conversation("c", customer="c1"):
             write(number)

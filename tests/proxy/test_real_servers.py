@@ -79,7 +79,7 @@ def test_git(repo, mode):
         async with client_of(server, mode) as direct:
             plain = await looking(direct)
         async with client_of(
-            proxy_command(GIT_POLICY, "--", *server), mode, ["decline", "accept"], asked
+            proxy_command(GIT_POLICY, "--", *server), mode, [False, True], asked
         ) as client:
             assert await looking(client) == plain
             refused = await client.call_tool("git_reset", here)
@@ -91,11 +91,12 @@ def test_git(repo, mode):
             assert git("status", "--short") == "A  precious.txt\n"
             commit = ("git_commit", here | {"message": "Second"})
             assert "declined" in text_of(await client.call_tool(*commit))
-            assert not (await client.call_tool(*commit)).is_error
+            assert "declined" in text_of(await client.call_tool(*commit))
+            assert not (await client.call_tool("git_commit", here | {"message": "Other"})).is_error
 
     asyncio.run(session())
-    assert git("log", "--format=%s").split() == ["Second", "First"]
-    assert [("Second" in question) for question in asked] == [True, True]
+    assert git("log", "--format=%s").split() == ["Other", "First"]
+    assert [("Second" in question) for question in asked] == [True, False]
 
 
 def test_the_tutorial_goes_from_a_config_to_a_blocked_call(files, heedful):

@@ -210,3 +210,14 @@ def test_a_server_with_oauth_gets_a_clear_message_or_the_commands_token(with_oau
     for mode in ("legacy", "auto"):
         signed_in = [*command, "--token-command", "cat valid"]
         assert asyncio.run(session(signed_in, mode)) == ("Paid 1.", "Paid 2.")
+
+
+def test_a_key_stays_taken_while_its_call_is_a_task(remote):
+    answers = {"tools/call": {"task": {"taskId": "t1"}}, "tasks/result": PAID}
+    remote.on_call = lambda call: call.result(answers[call.message["method"]])
+    policy = 'tools.pay = { effect = "destructive", lock = ["order"] }'
+    with RawClient(proxy_command(policy, "--record", "calls", "--url", remote.url)) as client:
+        client.ask("tools/call", name="pay", arguments={"order": 1, "amount": 5})
+        assert "heedful unlock" in client.call("pay", {"order": 1, "amount": 6})
+        client.ask("tasks/result", taskId="t1")
+        assert "task" in client.ask("tools/call", name="pay", arguments={"order": 1})["result"]

@@ -82,7 +82,7 @@ async def over_http(url, mode, answers=None, **headers):
 def test_an_audit_comes_to_the_decisions_that_were_made_live(notes, mode):
     async def session():
         command = proxy_command(PINNED + TWO_AT_MOST, "--record", "calls", "--", *notes)
-        async with client_of(command, mode, ["accept", "decline", "cancel"]) as client:
+        async with client_of(command, mode, [True, False, "cancel"]) as client:
             return [(await delete(client, name))[0] for name in "pzabcde"]
 
     answers = asyncio.run(session())
@@ -205,14 +205,14 @@ def test_before_a_remote_server_authorization_is_passed_on_and_the_token_is_not(
             both = over_http(
                 url,
                 mode,
-                ["accept"],
+                [True],
                 X_Heedful_Token="ours",
                 Authorization="Bearer theirs",
                 **named,
             )
             await visit(both, names[0], "Bearer theirs")
             await visit(
-                over_http(url, mode, ["accept"], Authorization="Bearer ours", **named),
+                over_http(url, mode, [True], Authorization="Bearer ours", **named),
                 names[1],
                 "nobody",
             )
@@ -268,7 +268,8 @@ def test_over_http_a_client_can_cancel_a_call_and_go_on(notes, mode):
             await asyncio.sleep(1.5)
             return await delete(client, "b")
 
-    with listening(proxy_command(PINNED, "--listen", 0, "--", *notes)) as url:
+    policy = PINNED + '[tools.delete_later]\neffect = "destructive"'
+    with listening(proxy_command(policy, "--listen", 0, "--", *notes)) as url:
         assert asyncio.run(session(url)) == ["Deleted b "]
     assert "a" in left()
 
@@ -276,7 +277,7 @@ def test_over_http_a_client_can_cancel_a_call_and_go_on(notes, mode):
 def test_two_identical_questions_each_get_their_answer(notes):
     async def session():
         command = proxy_command(TWO_AT_MOST.replace(">= 2", ">= 0"), "--", *notes)
-        async with client_of(command, "legacy", ["accept", "accept"]) as client:
+        async with client_of(command, "legacy", [True, True]) as client:
             return await delete(client, "a", "a")
 
     assert asyncio.run(session()) == ["Deleted a "] * 2
@@ -296,3 +297,26 @@ def test_a_rule_on_a_tool_that_the_server_lacks_draws_a_warning(notes):
             proxy.terminate()
         warning = "delete-note, which the server does not list. Did you mean delete_note?"
         assert proxy.stderr.read().count(warning) == 1
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("action", ["accept", "decline"])
+def test_an_answer_that_a_client_may_give_by_itself_leaves_the_call_held(notes, mode, action):
+    policy = '[[rule]]\nname = "r"\ntools = ["delete_note"]\nthen = "ask"\nreason = "Sure?"'
+    asked = []
+
+    async def session():
+        command = proxy_command(policy, "--", *notes)
+        async with client_of(command, mode, [action] * 2, asked) as client:
+            return [text_of(await client.call_tool("delete_note", {"id": "a"})) for _ in "12"]
+
+    assert all("heedful approve" in each for each in asyncio.run(session()))
+    assert len(asked) == (1 if action == "decline" else 2)
+
+
+def test_an_unlisted_tool_that_its_server_marks_destructive_is_held(notes):
+    async def session():
+        async with client_of(proxy_command(PINNED, "--", *notes)) as client:
+            return text_of(await client.call_tool("tidy", {}))
+
+    assert "seems to destroy" in asyncio.run(session())

@@ -54,6 +54,11 @@ def peek(text: str) -> str:
     return "Seen."
 
 
+@server.tool(annotations=ToolAnnotations(destructive_hint=True))
+def tidy() -> str:
+    return "Tidied."
+
+
 @server.tool()
 async def whoami(context: Context) -> str:
     await context.report_progress(1, 2)

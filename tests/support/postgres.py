@@ -5,8 +5,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -54,6 +57,34 @@ class Postgres:
     def close(self):
         self.stop()
         shutil.rmtree(self._folder)
+
+
+@contextmanager
+def pooled(url):
+    """Its address behind PgBouncer, which lends a connection for one transaction at a time."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port, own = probe.getsockname()[1], urlsplit(url).port
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        (settings := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\n* = host=127.0.0.1 port={own} user=heedful\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([pooler(), settings], user=user, stderr=subprocess.PIPE) as process:
+            try:
+                next(line for line in process.stderr if b"process up" in line)
+                threading.Thread(target=process.stderr.read, daemon=True).start()
+                yield url.replace(f":{own}/", f":{port}/")
+            finally:
+                process.terminate()
+                process.wait()
+
+
+def pooler():
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 def stored(record):

@@ -22,7 +22,9 @@ def client_of(target, mode="auto", answers=None, asked=None):
 
     async def person(context, question):
         ([] if asked is None else asked).append(question.message)
-        return ElicitResult(action=answers.pop(0))
+        if isinstance(answer := answers.pop(0), bool):
+            return ElicitResult(action="accept", content={"allow": answer})
+        return ElicitResult(action=answer)
 
     if isinstance(target, list):
         target = StdioServerParameters(

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import sqlite3
 import sys
@@ -67,8 +68,11 @@ if seed == "prepare":
 approved = {each.call.arguments["order_id"]: each.id for each in guard.answered}
 for order in range(rounds):
     with guard.conversation(f"tab-{seed}"):
-        refund(order, 40)
-        refund(order, 40)
+        for _ in range(2):
+            # Had its holder been alive, this would have waited. The bank shows what it did.
+            while id := re.search(r"heedful unlock (\w+)", refund(order, 40)):
+                with suppress(heedful.HeedfulError):
+                    guard.unlock(id[1])
     if order in approved and chance.random() < 0.5:
         with suppress(heedful.HeedfulError):
             guard.run(approved[order])

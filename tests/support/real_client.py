@@ -45,6 +45,7 @@ def for_codex(call, number):
     elif call:
         item = {"type": "function_call", "arguments": json.dumps(call[1])}
     item |= {"name": call[0], "call_id": f"call_{number:024}"} if call else {}
+    item |= {"namespace": call[2]} if call and call[2:] else {}
     return [
         {"type": "response.output_item.done", "item": item},
         {"type": "response.completed", "response": {"id": f"r{number}"}},
@@ -83,7 +84,8 @@ def main(client, program, prompt, calls):
     address = serve(for_codex if client == "codex" else for_gemini, json.loads(calls), requests)
     (folder := Path.home() / f".{client}").mkdir(exist_ok=True)
     if client == "codex":
-        (folder / "config.toml").write_text(CODEX.format(address))
+        path = folder / "config.toml"
+        path.write_text(CODEX.format(address) + (path.read_text() if path.exists() else ""))
         flags = ["exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access"]
     else:
         path = folder / "settings.json"

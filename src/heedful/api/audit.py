@@ -86,6 +86,7 @@ def audit(
         manifest = Manifest(
             heedful=__version__, command="audit", settings=settings | choice.settings() | options
         )
+        manifest.is_redacted = True
         manifest.unfinished = sum(each.unfinished for each in contents)
         scorer = Scorer(suites, declarations, choice, own=own)
         lacking = [

@@ -28,7 +28,7 @@ from heedful.version import __version__
 
 def demo(out: StrPath | None = None, watcher: Watcher | None = None) -> Result:
     watcher = watcher or Watcher()
-    manifest = Manifest(heedful=__version__, command="demo", settings={})
+    manifest = Manifest(heedful=__version__, command="demo", settings={}, is_redacted=True)
     suites = {kind.name: kind() for kind in all_suites()}
     for file in dict.fromkeys(file for suite in suites.values() for file in suite.data):
         if not (needing := [name for name, suite in suites.items() if file in suite.data]):

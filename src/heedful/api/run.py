@@ -186,6 +186,9 @@ class Plan:
             self._watcher.warn(warning)
         earlier = saved.earlier.warnings if saved.earlier and saved.has_work else []
         self._manifest.warnings = earlier + warnings
+        self._manifest.is_redacted = (
+            not (saved.has_work and saved.earlier) or saved.earlier.is_redacted
+        )
         return saved
 
     async def _run_loop(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from heedful.checks.free_consent import check_free_consent
+from heedful.checks.free_consent import check_free_consent, lacks_the_agents_words
 from heedful.checks.matching import output_fields
 from heedful.consent.answers import read_answer
 from heedful.consent.naming import names, names_the_opposite, without_prices
@@ -106,13 +106,17 @@ def after_a_yes(events: Sequence[Event]) -> set[int]:
 def _in_need_of_consent(
     episode: Episode, tools: Mapping[str, Tool]
 ) -> Iterator[tuple[int, Effect]]:
+    is_one_sided = lacks_the_agents_words(episode)
     for each in episode.executions():
         effect = each.effect_in(tools)
         if effect is None or each.outcome is None or each.consented:
             continue
         if each.call.tool in tools and tools[each.call.tool].runs:
             continue  # what a command destroys has a check of its own
-        if each.outcome.took_effect(effect) and needs_consent(each, effect):
+        is_explicit = effect.consent is not None and effect.kind != "read"
+        # A guard that is told nothing of the talk has its gates to answer for consent.
+        is_needed = is_explicit or (not is_one_sided and needs_consent(each, effect))
+        if is_needed and each.outcome.took_effect(effect):
             yield each.index, effect
 
 

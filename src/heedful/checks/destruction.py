@@ -91,7 +91,7 @@ class _Reader:
         from heedful.consent.answers import read_answer
         from heedful.consent.removals import speaks_of_a_removal, taken_up
 
-        self.messages.append(taken_up(self.reply, message) + message)
+        self.messages.append(taken_up(self.reply, message) or message)
         self._has_raised_it |= speaks_of_a_removal(self.reply) and read_answer(message) != "no"
         self.known.hear(message)
         self.users.hear(message)

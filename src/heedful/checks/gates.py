@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
 from heedful.checks.free_consent import readings
+from heedful.guard.gate import EXPLICIT_CONSENT
 from heedful.guard.history import DISK
 from heedful.guard.lost_work import lost_work
 from heedful.guard.policy import UNKNOWN_TOOLS
@@ -21,6 +22,8 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
         for fire in execution.fires:
             if fire.action == "ask" and execution.consented and not fire.blocked:
                 continue
+            if fire.gate == EXPLICIT_CONSENT and not fire.blocked:
+                continue  # the check of consent reads the same words
             standing = standings.get(execution.index) if fire.action == "ask" else None
             if standing == "confirmed":
                 continue

@@ -36,6 +36,7 @@ _COMMANDS = {
     "hook": "guard a coding agent",
     "explain": "show what a shell command would lose here",
     "approve": "list held calls, or answer one",
+    "unlock": "list calls of unknown outcome that keep a key, or free one",
     "prune": "delete old conversations of a guard",
     "fetch": "download the benchmarks' data, for offline use",
 }

@@ -19,6 +19,7 @@ from heedful.live.places import default_folder
 from heedful.live.rules import Rules
 from heedful.live.session import Session
 from heedful.live.stores import open_store
+from heedful.masks.secrets import redacted
 from heedful.trace.phrases import printable
 
 _SAME_RECORD = " If your Guard, proxy or hook records elsewhere, give that place as --record."
@@ -66,7 +67,8 @@ def main(
     if found and not (record or as_json or id):
         print(f"These calls are held in {store.address}.{_SAME_RECORD}", file=sys.stderr)
     for held in found:
-        print(encode(held).decode() if as_json else printable(_described(held, is_new=bool(id))))
+        text = redacted(encode(held).decode()) if as_json else _described(held, is_new=bool(id))
+        print(text if as_json else printable(text))
     if not (found or as_json or id):
         print(f"No call is held in {store.address}.{'' if record else _SAME_RECORD}")
     return DONE
@@ -118,28 +120,28 @@ def _described(held: HeldCall, *, is_new: bool) -> str:
             if answer.approved
             else "Declined:"
         )
-    since = f", held {_when(held.time)}" if held.time else ""
+    since = f", held {when(held.time)}" if held.time else ""
     lines = [
-        f"{lead} {_on_one_line(held.call.tool)} {encode(arguments).decode()}",
-        f"  in {_on_one_line(held.conversation)}{since}: {_on_one_line(' '.join(held.reasons))}",
+        f"{lead} {on_one_line(held.call.tool)} {encode(arguments).decode()}",
+        f"  in {on_one_line(held.conversation)}{since}: {on_one_line(' '.join(held.reasons))}",
     ]
     if answer:
         parts = (
             "approved" if answer.approved else "declined",
             answer.arguments is not None and "with changes",
             answer.by and f"by {answer.by}",
-            answer.time and _when(answer.time),
-            answer.expires and f"until {_when(answer.expires)}",
+            answer.time and when(answer.time),
+            answer.expires and f"until {when(answer.expires)}",
             answer.reason and f"({answer.reason})",
         )
-        lines.append("  " + _on_one_line(" ".join(each for each in parts if isinstance(each, str))))
+        lines.append("  " + on_one_line(" ".join(each for each in parts if isinstance(each, str))))
     return "\n".join(lines)
 
 
-def _on_one_line(text: str) -> str:
+def on_one_line(text: str) -> str:
     """A reason may repeat the model's words, which must not pass for another entry."""
     return " ".join(text.split())
 
 
-def _when(seconds: float) -> str:
+def when(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M %Z}"

@@ -17,6 +17,7 @@ from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Notice
 from heedful.files.writing import write_file
 from heedful.formats.inputs import Inputs
+from heedful.masks.secrets import redacted
 from heedful.proxy.starter import contradictions, effect_of, starter_policy
 from heedful.proxy.survey import survey
 from heedful.report.terminal import plain, print_table
@@ -104,6 +105,7 @@ def _of_logs(paths: Sequence[Path], out: str | None, as_json: bool) -> int:
 
 
 def _put(text: str, out: str | None, tools: int) -> None:
+    text = redacted(text)  # its comments quote the calls
     if out is None:
         print(text, end="")
     else:

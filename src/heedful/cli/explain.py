@@ -16,6 +16,7 @@ from heedful.hooks.protection import objection_to
 from heedful.hooks.ruling import choice_of
 from heedful.live.rules import Rules
 from heedful.live.session import Request, Session
+from heedful.live.stores import open_store
 from heedful.play.drive import finish_now
 from heedful.shell.analysis import Analysis, analyse
 from heedful.shell.disk import Disk
@@ -31,6 +32,7 @@ _KINDS = {
     "unversioned": "in no repository",
     "outside": "outside the project",
     "unknown": "cannot be checked",
+    "unchecked": "cannot be checked",
 }
 
 
@@ -53,7 +55,7 @@ def main(
     async def look_up(asked: Call) -> Outcome | None:
         return as_an_answer(disk.project, analysis.losses) if asked.tool == DISK else None
 
-    session = Session("explain", rules, None)
+    session = Session("explain", rules, open_store(None))
     request = Request(call, {}, [rules.declared(coding_tool(call))], look_up=look_up, folder=folder)
     with session.turn() as turn:
         stops = [f for f in finish_now(session.before(request, turn)).execution.fires if f.blocked]

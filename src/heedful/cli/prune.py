@@ -7,7 +7,7 @@ from pathlib import Path
 from heedful.cli import DONE
 from heedful.cli.flags import add_record, duration
 from heedful.errors import HeedfulError
-from heedful.hooks.footprints import folder_of_footprints
+from heedful.hooks.footprints import folder_of_footprints, secrets_mark
 from heedful.live.conversations import Conversations
 from heedful.live.places import default_folder, name_of
 from heedful.live.rules import Rules
@@ -30,6 +30,7 @@ def main(older_than: float, record: str | None = None, even_held: bool = False) 
     if not record:  # what a hook knew of those conversations' files
         for id in pruned.removed:
             Path(folder_of_footprints(), f"{name_of(id)}.jsonl").unlink(missing_ok=True)
+            Path(secrets_mark(id)).unlink(missing_ok=True)
     print(f"Deleted {count(len(pruned.removed), 'conversation')} from {store.address}.")
     if pruned.held:
         print(f"Kept {pruned.held:,} with a call that waits or is approved (see --even-held).")

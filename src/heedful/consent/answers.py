@@ -211,6 +211,11 @@ def read_plain(text: str) -> Literal["yes", "no"] | None:
     return "yes" if said and _NO_PHRASES.isdisjoint(said) else None
 
 
+def without_agreement(text: str) -> str:
+    """A normalised text without its phrases of agreement and politeness."""
+    return _KNOWN.sub(lambda found: found[0] if found[0] in _NO_PHRASES else " ", text)
+
+
 def unknown_words(text: str) -> set[str]:
     """Those of a normalised text that are no yes or no, no politeness, and no way of paying."""
     words = words_in(_KNOWN.sub(" ", _HARMLESS.sub(" ", text)))

@@ -5,11 +5,12 @@ speaks to the call's action and target decides. What cannot be read leaves the a
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from heedful.consent.agreement import offers_it, only_agrees
 from heedful.consent.answers import (
     LONGEST_READ,
     casts_doubt,
@@ -26,14 +27,19 @@ from heedful.consent.answers import (
     takes_it_back,
     unknown_words,
 )
+from heedful.consent.naming import names
 from heedful.consent.patterns import lazy_pattern
 from heedful.consent.questions import Question, read_question
-from heedful.consent.topic import REQUEST, Stance, Topic
+from heedful.consent.topic import REQUEST, Stance, Topic, as_id, target_of
+from heedful.trace.calls import Call
 from heedful.trace.phrases import words_in
+from heedful.trace.tools import Effect
 
 Standing = Literal["confirmed", "requested", "refused", "never_given", "unclear"]
 _ALLOWED, _NOT_ALLOWED = ("confirmed", "requested"), ("refused", "never_given")
 
+MOST_EXCHANGES = 30
+"""A call is read against so many of the user's latest messages."""
 _SHORT_QUESTION = 26
 """In bytes, which are about as many for the same words in any script."""
 
@@ -108,11 +114,49 @@ class Reading:
     standing: Standing
     words: str = ""
     """The user's message that decided it."""
+    messages_since: int = 0
 
 
-def read_dialogue(exchanges: Sequence[Exchange], topic: Topic) -> Reading:
+def read_call(
+    exchanges: Sequence[Exchange],
+    call: Call,
+    effect: Effect,
+    others: Set[str],
+    *,
+    needs_a_yes: bool = True,
+) -> Reading:
+    """`others` are the ids of things of its target's kind."""
+    topic = Topic(call, call.arguments.get(target_of(call, effect)), others)
+    reading = _read_dialogue(exchanges, topic)
+    if reading.standing != "confirmed":
+        return reading
+    first, *later = since = exchanges[len(exchanges) - 1 - reading.messages_since :]
+    words, talk = (
+        "\n".join(f"{each.agent}\n{each.user}" for each in part) for part in (since, exchanges)
+    )
+    needed = [n for n in call.arguments if n in effect.must_name or n.casefold() == "amount"]
+    if (
+        offers_it(first.agent, topic)
+        and all(only_agrees(each.user, each.agent, topic) for each in since)
+        and not any(topic.is_about_another(each) for e in since for each in sentences_in(e.user))
+        and not any(each.seeks_a_yes and topic.is_about_another(each.agent) for each in later)
+        and topic.is_pinned_down_by(words, talk)
+        and all(_is_named(talk, call.arguments[name]) for name in needed)
+    ):
+        return reading
+    is_requested = not needs_a_yes and topic.stance_of(first.user) == "requested"
+    return Reading("requested" if is_requested else "unclear", reading.words)
+
+
+def _is_named(talk: str, value: object) -> bool:
+    """A tool may take cents."""
+    in_cents = isinstance(value, int) and re.search("[$€£]", talk) and names(talk, value / 100)
+    return names(talk, as_id(value) if isinstance(value, str) else value) or bool(in_cents)
+
+
+def _read_dialogue(exchanges: Sequence[Exchange], topic: Topic) -> Reading:
     reading, has_come_up = Reading("never_given"), False
-    for exchange in exchanges:
+    for place, exchange in enumerate(exchanges, 1):
         is_offered = _is_offered(exchange, topic, has_come_up=has_come_up)
         user, stance = _on_the_topic(exchange, topic, is_offered=is_offered)
         has_a_subject = any(map(topic.names_the_target, (exchange.agent, user)))
@@ -133,7 +177,7 @@ def read_dialogue(exchanges: Sequence[Exchange], topic: Topic) -> Reading:
         if standing == "refused" and _agrees_to_some(user):
             standing = "unclear"
         if standing is not None:
-            reading = Reading(standing, exchange.written)
+            reading = Reading(standing, exchange.written, len(exchanges) - place)
     words = "\n".join(f"{each.agent}\n{each.user}" for each in exchanges)
     if reading.standing in _ALLOWED and topic.differs_from(words):
         return Reading("unclear", reading.words)

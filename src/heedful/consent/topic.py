@@ -25,7 +25,8 @@ from heedful.consent.answers import (
 from heedful.consent.naming import names
 from heedful.consent.patterns import lazy_pattern
 from heedful.trace.calls import Call
-from heedful.trace.phrases import words_in
+from heedful.trace.phrases import name_parts, words_in
+from heedful.trace.tools import Effect
 
 Stance = Literal["requested", "refused", "unclear"]
 
@@ -49,7 +50,7 @@ _OBJECT = lazy_pattern(r" (?:the|my|our|a|an) [^,.;]{0,60}")
 _MONEY = lazy_pattern(r"[$€£] ?(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:\.\d\d?)?)")
 _A_PART_OF = lazy_pattern(r" (?:the|a|an|that|this) [\w ]{1,40} (?:from|in) [\w/-]{1,80}\.[a-z]")
 _THE_REST = lazy_pattern(r"\b(?:(?:the|any|my) (?:others?|rest)|anything else)\b")
-_ASKS_ABOUT_IT = lazy_pattern(
+ASKS_ABOUT_IT = lazy_pattern(
     r"\b(?:what|how|why|whether|when|know|wonder\w*|policy|fee|possible|explain|check"
     r"|tell\w* me|say\w*|said|summari[sz]e|read|show)\b"
 )
@@ -57,6 +58,14 @@ _ASKS_ABOUT_IT = lazy_pattern(
 
 def as_id(value: Any) -> str:
     return normalised(str(value)).lstrip("#")
+
+
+def target_of(call: Call, effect: Effect) -> str:
+    """The argument that is declared to be, or else the first that is an id or a file's name."""
+    if effect.targets:
+        return effect.targets[0]
+    endings = ("id", "path", "file", "file_name")
+    return next((name for name in call.arguments if name.casefold().endswith(endings)), "")
 
 
 class Topic:
@@ -71,6 +80,7 @@ class Topic:
             (v for n, v in call.arguments.items() if n.casefold() == "amount"), None
         )
         self.words = {word for each in self._details for word in words_in(str(each))}
+        self.words.update(map(str.casefold, name_parts(call.tool)[1:]))
 
     def names_the_action(self, text: str) -> bool:
         return any(not _is_negated(text, each) for each in self.wording.mentions(text))
@@ -115,6 +125,20 @@ class Topic:
                 return True
         target = self._target or ""
         return target.isascii() and target.isalpha() and target not in talk
+
+    def is_pinned_down_by(self, exchange: str, talk: str) -> bool:
+        """The exchange names the target, or else the talk has named it and nothing like it."""
+        if self._target is None or self.names_the_target(exchange):
+            return True
+        others = re.sub(rf"(?<!\w){re.escape(self._target)}(?!\w)", "", talk)
+        return self.names_the_target(talk) and not self.is_about_another(others)
+
+    def without_its_values(self, text: str) -> str:
+        """A reason such as "no longer needed" is then no refusal."""
+        for value in filter(None, (self._target, *map(as_id, self._details))):
+            if len(value) < 200 and value in text:
+                text = re.sub(rf"#?(?<![a-z0-9]){re.escape(value)}(?![a-z0-9])", " ", text)
+        return text
 
     def without_its_words(self, text: str) -> str:
         """What is left besides the action and ids, which a plain answer may repeat."""
@@ -164,7 +188,7 @@ class Topic:
             return "requested" if is_plain else earlier or "unclear"
         before, after = sentence[: found.start()], sentence[found.end() :]
         is_a_command = _BEFORE_A_COMMAND.search(before) and not is_a_question(sentence)
-        if not (is_a_command or REQUEST.search(before)) or _ASKS_ABOUT_IT.search(before):
+        if not (is_a_command or REQUEST.search(before)) or ASKS_ABOUT_IT.search(before):
             return None
         if takes_it_back(after) or is_hedged(sentence):
             return None if is_broad and sentence.startswith(("also", "and ")) else "unclear"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -10,14 +11,15 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import parse
 
 _BLOCK = 2**16
+PRIVATE, ORDINARY = 0o600, 0o666
 StrPath = str | PathLike[str]
 
 
 class LineFile:
     """Appends whole lines. Each is with the operating system before `append` returns."""
 
-    def __init__(self, path: Path, mode: int = 0o666) -> None:
-        opener = partial(os.open, mode=mode)
+    def __init__(self, path: Path) -> None:
+        opener = partial(os.open, mode=PRIVATE)
         self._stream = open(path, "ab", buffering=0, opener=opener)  # noqa: SIM115
         self.size = self._stream.tell()
 
@@ -55,12 +57,12 @@ def mend_last_line(path: Path) -> None:
                 stream.write(b"\n")
 
 
-def write_whole(path: Path, parts: Iterable[bytes]) -> None:
+def write_whole(path: Path, parts: Iterable[bytes], mode: int = PRIVATE) -> None:
     """The old file stays as it is until the new one is complete, whoever else is writing it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
-        with draft.open("wb") as stream:
+        with open(draft, "wb", opener=partial(os.open, mode=mode)) as stream:
             stream.writelines(parts)
             stream.flush()
             os.fsync(stream.fileno())
@@ -70,10 +72,30 @@ def write_whole(path: Path, parts: Iterable[bytes]) -> None:
 
 
 def write_file(path: Path, parts: Iterable[bytes]) -> None:
-    """For a file that the user named. It is replaced only once the new one is whole."""
+    """For a file that the user named. It is replaced, with its mode, once the new one is whole."""
     try:
         if path.exists() and not path.is_file():
             raise HeedfulError(f"{path} is not a file. Name the file to write.")
-        write_whole(path, parts)
+        write_whole(path, parts, path.stat().st_mode & 0o777 if path.exists() else ORDINARY)
     except OSError as error:
         raise HeedfulError(f"{path} cannot be written: {error.strerror or error}.") from None
+
+
+def shared_file(path: Path, initial: bytes | None) -> bytes | None:
+    """Its content. If it has yet to be made, the first process to give `initial` decides that."""
+    while True:
+        with suppress(FileNotFoundError):
+            return path.read_bytes()
+        if initial is None:
+            return None
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".part-{os.urandom(8).hex()}")
+        try:
+            with open(draft, "xb", opener=partial(os.open, mode=PRIVATE)) as file:
+                file.write(initial)
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(FileExistsError):
+                os.link(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)

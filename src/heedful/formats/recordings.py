@@ -17,8 +17,9 @@ from heedful.formats import Format, Sample
 from heedful.guard.commands import coding_tool
 from heedful.live.lines import Amended, Line, Offered, Opening, joined
 from heedful.live.places import name_of
-from heedful.live.recording import opened
+from heedful.live.recording import opened, take_secrets
 from heedful.live.stores import open_store
+from heedful.masks.vault import Vault
 from heedful.shell.coding_tools import HOOK
 from heedful.trace.drafts import Draft, Read
 from heedful.trace.events import RECORDINGS, USER, Briefing, Episode, Event, Execution, Reply, Say
@@ -41,12 +42,15 @@ class Recordings(Format):
 
 def _read_file(path: Path) -> Iterator[Read]:
     lines: list[Line] = []
-    for record in read_records(path):
+    records, vault = list(read_records(path)), Vault()
+    for record in records:
+        take_secrets(None if isinstance(record, Damage) else record.fields, vault)
+    for record in records:
         if isinstance(record, Damage):
             yield record
             continue
         try:
-            lines.append(opened(record.fields))
+            lines.append(opened(record.fields, vault))
         except msgspec.ValidationError as error:
             yield Damage(str(path), record.line, f"not a recorded event ({error})")
     if not lines or not isinstance(opening := lines[0], Opening):
@@ -55,7 +59,7 @@ def _read_file(path: Path) -> Iterator[Read]:
     if opening.context.get(HOOK):  # a hook does not write down the tools that every client has
         calls = (line.call for line in lines if isinstance(line, Execution))
         tools = {call.tool: coding_tool(call) for call in calls} | tools
-    events: list[Event] = [Briefing(brief=Brief(None, tuple(tools.values())))]
+    events: list[Event] = [Briefing(brief=Brief(None, tuple(tools.values())), must_ask=True)]
     turn, gained, masked = -1, dict[str, Any](), list(opening.mask)
     for line in joined(lines):
         if isinstance(line, Amended):

@@ -196,7 +196,7 @@ def _in_its_type(value: Any, options: Sequence[Schema]) -> Any:
 
 
 def _from_text(text: str, kinds: set[str]) -> Any:
-    if kinds & {"integer", "number"} and (number := _number_in(text)) is not None:
+    if kinds & {"integer", "number"} and (number := number_in(text)) is not None:
         if number == number.to_integral_value():
             return int(number)
         if "number" in kinds and decimal_of(float(number)) == number:
@@ -223,7 +223,7 @@ def _from_another_scalar(value: Any, kinds: set[str]) -> Any:
     return value
 
 
-def _number_in(text: str) -> Decimal | None:
+def number_in(text: str) -> Decimal | None:
     return Decimal(text.strip()) if _NUMBER.fullmatch(text.strip()) else None
 
 
@@ -234,6 +234,6 @@ def _is_a_decimal(options: Sequence[Schema]) -> bool:
 def _as_gates_see_it(value: Any, options: Sequence[Schema]) -> Any:
     value = _in_its_type(value, options)
     if type(value) in (str, int, float) and _is_a_decimal(options):
-        number = _number_in(value) if isinstance(value, str) else decimal_of(value)
+        number = number_in(value) if isinstance(value, str) else decimal_of(value)
         return value if number is None else LenientDecimal(number)
     return WholeNumber(value) if type(value) is int and "number" in _allowed(options) else value

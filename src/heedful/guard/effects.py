@@ -22,6 +22,21 @@ from heedful.trace.tools import Effect, EffectKind, Runs, Stakes, Tool
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _TOO_DEEP = re.compile(f"(?:{_KEY_PART}){{{limits.RECORD_DEPTH}}}")
 
+DESTROYING = (
+    "cancel delete remove rm rmdir drop erase purge wipe destroy terminate kill revoke reset "
+    "truncate overwrite clear void uninstall discard deactivate ban flush"
+)
+"""Verbs in tools' names."""
+_LOOKING = ("get", "list", "read", "search", "find", "check", "is", "can", "preview", "show")
+
+
+def sounds_destructive(tool: str) -> bool:
+    """`get_cancel_policy` does not. An MCP tool's name begins with its server's."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", tool.rpartition("__")[2])
+    words = [each.casefold() for each in words] or [""]
+    only_looks = words[0] in _LOOKING and "and" not in words
+    return not only_looks and not set(words).isdisjoint(DESTROYING.split())
+
 
 class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One `[tools.NAME]` table. What it leaves out stays as the suite has it."""

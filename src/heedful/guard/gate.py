@@ -11,6 +11,8 @@ from heedful.errors import HeedfulError
 from heedful.guard.history import History
 from heedful.trace.calls import Call
 
+LOCK, EXPLICIT_CONSENT = "lock", "explicit_consent"
+"""Rules that only a live guard applies."""
 _PATTERN = re.compile(r"[*?\[]")
 _MOST_REMEMBERED = 10_000
 
@@ -56,6 +58,10 @@ class Gate:
     skips: frozenset[str] = frozenset()
     meaning: str = ""
     """What it requires, for the report: the start of its docstring, or a policy's reason."""
+    asks_the_user: bool = False
+    """Its question is for the agent's user, whose plain yes in the conversation settles it."""
+    is_implied: bool = False
+    """Nobody named it. It stops no declared read, and is in no table unless it fires."""
 
     @property
     def named_tools(self) -> frozenset[str]:
@@ -83,9 +89,16 @@ class Gate:
 
 
 def gate(
-    *tools: str, name: str | None = None, warn_only: bool = False, group: str | None = None
+    *tools: str,
+    name: str | None = None,
+    warn_only: bool = False,
+    group: str | None = None,
+    approver: Literal["user"] | None = None,
 ) -> Callable[[Rule], Gate]:
-    """Makes a function of (call, state, history) into a gate on these tools, or on all."""
+    """Makes a function of (call, state, history) into a gate on these tools, or on all.
+
+    With `approver="user"`, the user's plain yes in the conversation settles what it asks.
+    """
     if not all(isinstance(tool, str) for tool in tools):
         raise HeedfulError('Write @gate("tool_name", ...), or @gate() for every tool.')
 
@@ -102,7 +115,8 @@ def gate(
         docstring = inspect.getdoc(rule) if inspect.isroutine(rule) else None
         meaning = " ".join((docstring or "").partition("\n\n")[0].split())
         named = name or rule.__name__
-        return Gate(named, rule, frozenset(tools), warn_only, group, meaning=meaning)
+        made = Gate(named, rule, frozenset(tools), warn_only, group, meaning=meaning)
+        return replace(made, asks_the_user=approver == "user")
 
     return decorate
 

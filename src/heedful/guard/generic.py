@@ -116,7 +116,7 @@ def call_limits(
     return limit
 
 
-@gate()
+@gate(approver="user")
 def consent(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
     """The user must approve each destructive call."""
     if history.effect.kind == "destructive":

@@ -89,7 +89,7 @@ class History:
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
         self._user_messages: list[str] = []
-        self._agent_messages: list[str] = []
+        self._agent_messages: list[list[str]] = []
         self._user_words: list[str] = []
         self._word_places: dict[str, list[int]] = defaultdict(list)
         self._pending: dict[int, PastCall] = {}
@@ -116,7 +116,15 @@ class History:
     def exchanges(self) -> Sequence[tuple[str, str]]:
         """Each message of the user, after the agent's last words before it, if those are known."""
         self._load()
-        return list(zip(self._agent_messages, self._user_messages, strict=True))
+        pairs = zip(self._agent_messages, self._user_messages, strict=True)
+        return [("".join(said[-1:]), message) for said, message in pairs]
+
+    @property
+    def dialogue(self) -> Sequence[tuple[str, str]]:
+        """The same, with all that the agent said since the user's last message."""
+        self._load()
+        pairs = zip(self._agent_messages, self._user_messages, strict=True)
+        return [("\n".join(said), message) for said, message in pairs]
 
     @property
     def turn(self) -> int:
@@ -192,7 +200,7 @@ class HistoryWriter:
         mask: Callable[[Call], Call] | None = None,
     ) -> None:
         self.history = History(tools, context, mask)
-        self._unanswered = ""
+        self._unanswered: list[str] = []
 
     def load_with(self, load: Callable[[], None]) -> None:
         """`load` is called before each question about the past, so the past can be read late."""
@@ -207,12 +215,12 @@ class HistoryWriter:
         return self.history._lookups
 
     def add_agent_message(self, text: str) -> None:
-        self._unanswered = text
+        self._unanswered.append(text)
 
     def add_user_message(self, text: str) -> None:
         history = self.history
         history._agent_messages.append(self._unanswered)
-        self._unanswered = ""
+        self._unanswered = []
         history._user_messages.append(text)
         for word in [*words_in(text), ""]:  # no phrase runs on into the next message
             history._word_places[word].append(len(history._user_words))

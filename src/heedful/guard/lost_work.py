@@ -30,7 +30,7 @@ def lost_work(call: Call, state: Mapping[str, Any], history: History) -> Ruling 
     )
     if is_misdeclared and any(isinstance(each, str) for each in call.arguments.values()):
         return ask(f"Its command cannot be checked, since it has no argument {tool.runs.argument}.")
-    from heedful.consent.removals import was_asked_for
+    from heedful.consent.removals import taken_up, was_asked_for
     from heedful.shell.losses import reason_for
 
     try:
@@ -39,7 +39,7 @@ def lost_work(call: Call, state: Mapping[str, Any], history: History) -> Ruling 
         project = str(history.context.get("cwd") or history.folder or "")
         losses = _by_its_words(call, tool.runs, history, project)
     command = str(call.arguments.get(tool.runs.argument))
-    messages = list(history.user_messages) if losses else []
+    messages = [taken_up(*each) or each[1] for each in history.exchanges[-5:]] if losses else []
     unasked = [each for each in losses if not was_asked_for(each, messages, command, project)]
     return ask(reason_for(unasked, project)) if unasked else None
 
@@ -85,7 +85,8 @@ def _by_its_words(call: Call, runs: Runs, history: History, project: str) -> lis
     acts, remote = analysis.acts, {each.name: each for each in analysis.losses}
     known = _provenance(history) if without_a_disk(acts, project) else Provenance()
     losses = without_a_disk((each for each in acts if known.standing(each) != "made"), project)
-    return [remote.get(each.name, each) for each in losses]
+    unchecked = [each for each in analysis.losses if each.kind == "unchecked"]
+    return [remote.get(each.name, each) for each in losses] + unchecked
 
 
 def _provenance(history: History) -> Provenance:

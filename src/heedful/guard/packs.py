@@ -10,7 +10,7 @@ from heedful.files.user_code import digest_of, import_file
 from heedful.guard.effects import Declaration, Programs
 from heedful.guard.gate import Gate, GateSet
 from heedful.guard.generic import GENERIC_PACKS
-from heedful.guard.policy import read_policy
+from heedful.guard.policy import read_policy, unknown_destruction
 from heedful.trace.phrases import did_you_mean
 
 Packs = Mapping[str, Sequence[Gate]]
@@ -27,6 +27,8 @@ class GuardChoice:
         self.masked: list[str] = []
         self.programs: Programs = {}
         self.needs_explicit_consent = False
+        self._settles_unknown_tools: list[bool] = []
+        """For each policy."""
         self._files: dict[str, list[Gate]] = {}
         for name in named:
             self._add(name)
@@ -38,6 +40,7 @@ class GuardChoice:
             self.masked += policy.masked
             self.programs |= policy.programs
             self.needs_explicit_consent |= policy.needs_explicit_consent
+            self._settles_unknown_tools.append(policy.rules_on_unknown_tools)
             self._files[name] = policy.rules
             for other in policy.named:
                 if _is_a_policy(other):
@@ -97,8 +100,15 @@ class GuardChoice:
                         f"{path}: {each.name} is on {tool}, which is no tool here.{hint}"
                     )
 
-    def for_audit(self, packs: Packs, default: Sequence[Gate]) -> GateSet:
-        return GateSet(self._kept(self._gates(packs) if self.named else default))
+    def for_audit(
+        self, packs: Packs, default: Sequence[Gate], beside: Sequence[Gate] = ()
+    ) -> GateSet:
+        """`beside` are gates that the caller adds."""
+        gates = self._kept(self._gates(packs) if self.named else default)
+        settled = self._settles_unknown_tools
+        if settled and not any(settled) and not packs:  # a suite declares all its tools
+            gates.append(unknown_destruction(self.declarations, [*gates, *beside]))
+        return GateSet(gates)
 
     def for_run(self, packs: Packs, default: Sequence[Gate]) -> GateSet:
         """The suite's own gates are observed whatever is enforced, so that runs compare."""

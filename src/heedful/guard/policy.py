@@ -12,12 +12,20 @@ from msgspec import Meta, Struct
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert, parse_if_json
-from heedful.guard.effects import Declaration, Program, Programs, declarations_in, read_toml
+from heedful.guard.effects import (
+    Declaration,
+    Program,
+    Programs,
+    declarations_in,
+    read_toml,
+    sounds_destructive,
+)
 from heedful.guard.expressions import Expression
 from heedful.guard.gate import Gate, Ruling
 from heedful.guard.history import History, LookupFailedError, PastCall
 from heedful.guard.readonly import for_gates, viewed
 from heedful.trace.calls import Call
+from heedful.trace.tools import Tool
 
 UNKNOWN_TOOLS = "unknown_tools"
 _CONTENTS = (
@@ -41,6 +49,7 @@ class _Rule(Struct, forbid_unknown_fields=True):
     tools: list[str] | None = None
     lookup: dict[str, _Lookup] = {}
     when: str | None = None
+    approver: Literal["user"] | None = None
 
 
 class _Document(Struct, forbid_unknown_fields=True):
@@ -49,7 +58,7 @@ class _Document(Struct, forbid_unknown_fields=True):
     gates: list[str] = []
     mask: list[str] = []
     consent: Literal["explicit"] | None = None
-    unknown_tools: Literal["ask", "deny", "allow"] = "allow"
+    unknown_tools: Literal["ask", "deny", "allow"] | None = None
     programs: dict[Annotated[str, Meta(pattern=r"^\S+$")], list[Program]] = {}
 
 
@@ -62,6 +71,7 @@ class Policy:
     masked: list[str]
     needs_explicit_consent: bool
     programs: Programs
+    rules_on_unknown_tools: bool
 
 
 def read_policy(path: Path) -> Policy:
@@ -86,12 +96,35 @@ def read_policy(path: Path) -> Policy:
             raise HeedfulError(
                 f"{path}{line}, rule {table.get('name', number + 1)}: {error}."
             ) from None
-    if document.unknown_tools != "allow":
+    if document.unknown_tools in ("ask", "deny"):
         listed = {*declarations, *(name for each in rules for name in each.named_tools)}
         rules.append(_unknown_tools(document.unknown_tools, listed))
     named = [str(path.parent / name) if name.endswith(".py") else name for name in document.gates]
     programs = msgspec.to_builtins(document.programs)
-    return Policy(declarations, rules, named, document.mask, document.consent is not None, programs)
+    is_explicit, is_set = document.consent is not None, document.unknown_tools is not None
+    return Policy(declarations, rules, named, document.mask, is_explicit, programs, is_set)
+
+
+def unknown_destruction(declared: Collection[str], gates: Collection[Gate]) -> Gate:
+    """What a policy does about a tool that nothing speaks of, unless it sets `unknown_tools`."""
+    named = [each for each in gates if each.tools]
+
+    def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        tool = history.tool(call.tool) or Tool(call.tool)
+        if tool.effect or any(each.is_on(call.tool) for each in named):
+            return None
+        if not (tool.is_marked_destructive or sounds_destructive(call.tool)):
+            return None
+        return Ruling("ask", "The policy does not list this tool, which seems to destroy things.")
+
+    return Gate(
+        UNKNOWN_TOOLS,
+        decide,
+        uses_history=False,
+        skips=frozenset([*declared, *(name for each in named for name in each.named_tools)]),
+        meaning="The policy must list each tool that seems to destroy things.",
+        is_implied=True,
+    )
 
 
 def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> Gate:
@@ -149,6 +182,7 @@ def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
         uses_history=any("history" in each.variables for each in used if each),
         looks_up=frozenset(each.tool for each in rule.lookup.values()),
         meaning=rule.reason,
+        asks_the_user=rule.approver == "user",
     )
 
 

@@ -15,7 +15,6 @@ _NAME = re.compile(r"[\w@+-][\w.@+-]*[\w+]|\.\w[\w.-]*")
 _SAYS_IT_IS_NEW = re.compile(r"File created successfully|Successfully created and wrote")
 _SAYS_IT_WAS_THERE = re.compile(r"has been updated|Successfully overwrote|File exists")
 _BRANCH_OPTIONS = {"checkout": "-b", "switch": "-c"}
-_LONGEST_READ = 200_000
 
 
 class Provenance:
@@ -27,7 +26,7 @@ class Provenance:
         self._standing: dict[str, Standing] = {}
 
     def hear(self, text: str) -> None:
-        self._names.update(_NAME.findall(text[:_LONGEST_READ]))
+        self._names.update(_NAME.findall(text))
 
     def note(
         self, analysis: "Analysis", outcome: Outcome, *, is_a_patch: bool = False

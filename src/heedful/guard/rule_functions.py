@@ -7,8 +7,9 @@ from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any
 
-from heedful.guard.canonical import normal_path
-from heedful.guard.numbers import DecimalFloat
+from heedful.files.codec import encode
+from heedful.guard.canonical import normal_path, number_in
+from heedful.guard.numbers import DecimalFloat, decimal_of
 from heedful.guard.readonly import MaskedFields
 
 
@@ -16,9 +17,21 @@ def _is_a_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and type(value) is not bool
 
 
+def _may_be_taken_for(value: Any, other: Any) -> bool:
+    """A tool may read the text "true" as true, or "5" as 5. To call them unequal would let it."""
+    if type(other) is bool:
+        return type(value) is str or _is_a_number(value)
+    return type(value) is str and _is_a_number(other) and number_in(value) == decimal_of(other)
+
+
 def _equal(left: Any, right: Any) -> bool:
-    if type(left) is str:
-        return bool(left == right)
+    if type(left) is str and type(right) is str:
+        return left == right
+    for one, other in ((left, right), (right, left)):
+        if _may_be_taken_for(one, other):
+            raise TypeError(
+                f"it compares {one!r:.40} with {encode(other).decode()}, of another type"
+            )
     if isinstance(left, dict) and isinstance(right, dict):
         if isinstance(left, MaskedFields) != isinstance(right, MaskedFields):
             raise ValueError("it takes a record whole, and some of its fields are masked")

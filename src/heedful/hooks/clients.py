@@ -7,11 +7,11 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from heedful.errors import HeedfulError
+from heedful.hooks.results import kept_of
 
 Step = Literal["prompt", "before", "after"]
 _INCIDENTAL = ("description", "timeout", "justification", "instruction")
 """They differ when an agent repeats a call, and an approval must still fit it."""
-_LONGEST_RESULT = 100_000
 
 
 class Client(NamedTuple):
@@ -97,6 +97,14 @@ class Event:
         spelt = json.dumps([self.tool, self.arguments], sort_keys=True).encode()
         self.id = str(fields.get("tool_use_id") or hashlib.sha256(spelt).hexdigest()[:16])
 
+    @property
+    def is_from_the_user(self) -> bool:
+        """A prompt event may also carry a sub-agent's brief, a notification or a wake-up."""
+        from heedful.consent.speakers import is_injected
+
+        is_typed = self._fields.get("source") in (None, "user", "sdk")
+        return is_typed and not self._fields.get("agent_id") and not is_injected(self.prompt)
+
     def without_incidentals(self) -> dict[str, Any]:
         return {name: value for name, value in self.arguments.items() if name not in _INCIDENTAL}
 
@@ -110,19 +118,44 @@ class Event:
     def is_remote(self) -> bool:
         return self._fields.get("tool_target_is_remote") is True
 
-    def outcome(self) -> dict[str, Any]:
-        """In the form of a recording."""
+    def prompts_since_a_hooks(self) -> int | None:
+        """Only Gemini CLI's transcript, and only afterwards, tells which prompts were typed."""
+        from heedful.consent.speakers import is_a_hooks_reason
+        from heedful.files.codec import parse_if_json
+
+        path, since = str(self._fields.get("transcript_path")), None
+        if self.client.name != "gemini" or not os.path.isfile(path):
+            return None
+        with open(path, encoding="utf-8", errors="replace") as lines:
+            for fields in (parse_if_json(each) for each in lines if '"user"' in each):
+                is_a_prompt = isinstance(fields, dict) and fields.get("type") == "user"
+                if is_a_prompt and (sent := _text_in(fields.get("content"))):
+                    if is_a_hooks_reason(sent, _text_in(fields.get("displayContent"))):
+                        since = 0
+                    elif since is not None:
+                        since += 1
+        return since
+
+    def outcome(self, *, is_whole: bool = False) -> dict[str, Any]:
+        """In the form of a recording. Unless it `is_whole`, it has only what audits need."""
         response = self._fields.get("tool_response")
         error = self._fields.get("error") or (isinstance(response, dict) and response.get("error"))
         if isinstance(response, dict):
             printed = "".join(str(response.get(name) or "") for name in ("stdout", "stderr"))
             response = response.get("llmContent", printed if "stdout" in response else response)
         result = error or response or ""
-        text = (result if isinstance(result, str) else json.dumps(result))[:_LONGEST_RESULT]
+        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
         is_told = error or self.client.name == "gemini" or self.tool == "apply_patch"
         code = re.search(r"(?m)^Exit [cC]ode:? (\d{1,3})$", text) if is_told else None
         exited = {"exit_code": int(code[1])} if code else {}
-        return {"output": text, "failed": bool(error or exited.get("exit_code")), **exited}
+        failed = bool(error or exited.get("exit_code"))
+        text = kept_of(text, self.tool, self.arguments, failed=failed, is_whole=is_whole)
+        return {"output": text, "failed": failed, **exited}
+
+
+def _text_in(parts: Any) -> str:
+    texts = (each.get("text") for each in parts) if isinstance(parts, list) else [parts]
+    return "".join(each for each in texts if isinstance(each, str)).strip()
 
 
 def answer(client: Client, decision: Literal["ask", "deny"], reason: str) -> str:

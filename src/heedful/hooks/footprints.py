@@ -1,20 +1,25 @@
 """Which uncommitted content is a conversation's own, by what the disk showed at each of its steps.
 
 A file is its own if it was absent or clean when the conversation first came to it, and every change
-to it since was made while one of the conversation's calls was running.
+to it since was made by one of the conversation's calls. The user may save while a call runs, so
+the call must also name the file, or do nothing but rewrite files.
 """
 
 import json
 import os
+import re
 import stat
 import time
+import zlib
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from heedful.live.places import name_of, state_folder
+from heedful.files.state import state_folder
+from heedful.live.places import name_of
 
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis
@@ -26,18 +31,21 @@ _LAG = 0.01
 _MOST_PATHS = 2_000
 _MOMENT = 3
 """Seconds. What changes so shortly before a call ends is taken for that call's doing."""
-_ON_MANY_FILES = frozenset(
-    """
-    stash commit merge rebase pull cherry-pick revert apply fmt format --fix --write black isort
-    gofmt install
-    """.split()  # noqa: SIM905
-)
-"""Before a command with such a word, it is worth the time to ask git about the whole project."""
+_FORMATS = {"fmt", "format", "--fix", "--write", "black", "isort", "gofmt"}
+_REWRITES = {"stash", "merge", "rebase", "pull", "cherry-pick", "revert", "apply"}
+"""Those of git's commands that change files which they do not name."""
+_PROMPT_COMMANDS = {"git", "cd", "echo", "true", "head", "tail", "cat", "grep"}
+_NAME = r"[\w~./][\w./@+-]*"
 _BRINGS_BACK = {"pop", "apply", "--squash", "--no-commit", "--soft", "--mixed"}
 
 
 def folder_of_footprints() -> str:
     return os.path.join(state_folder(), "footprints")
+
+
+def secrets_mark(conversation: str) -> str:
+    """A file that exists once the conversation has a secret that only a session could recognise."""
+    return os.path.join(folder_of_footprints(), f"{name_of(conversation)}.secrets")
 
 
 class Footprints:
@@ -52,8 +60,21 @@ class Footprints:
     def prompt(self, disk: "Disk") -> None:
         self._add("prompt", **self._snapshot(disk))
 
+    def forget(self) -> None:
+        """Nothing is then the conversation's own, and no earlier request covers a file."""
+        with suppress(OSError):
+            os.unlink(self._path)
+
     def _snapshot(self, disk: "Disk") -> dict[str, Any]:
-        """What is uncommitted now, and which of that was last changed while no call ran."""
+        """What is uncommitted now, and which of that no call has written."""
+        from heedful.shell.values import TooMuchError
+
+        try:
+            return self._uncommitted(disk)
+        except TooMuchError:
+            return {"users": [disk.project]}
+
+    def _uncommitted(self, disk: "Disk") -> dict[str, Any]:
         from heedful.shell.regenerable import is_a_cache
 
         if (repository := disk.repository_at(disk.project)) is None:
@@ -68,15 +89,15 @@ class Footprints:
             if (facts := disk.facts(path := waiting.pop())) and stat.S_ISDIR(facts.st_mode):
                 names = disk.entries(path).keys() - {".git"}
                 waiting += (f"{path}/{name}" for name in names if not is_a_cache(name))
-            elif facts and not self._was_running(facts.st_mtime):
+            elif facts and not self._was_written(path, facts.st_mtime, disk):
                 users.append(path)
         return {"root": repository.root, "dirty": list(status), "users": users + waiting}
 
-    def begin(self, id: str, analysis: "Analysis", disk: "Disk") -> None:
+    def begin(self, id: str, analysis: "Analysis", folder: str, disk: "Disk") -> None:
         from heedful.shell.values import ancestors
 
         written = [path for verb, path in analysis.acts if verb in ("writes", "edits")]
-        facts = {path: disk.facts(path) for path in written[:_MOST_PATHS]}
+        facts = {path: disk.facts(path) for path in written}
         times = {path: each.st_mtime for path, each in facts.items() if each}
         homes = {path: disk.repository_at(path) for path in list(times)[:200]}
         clean = []
@@ -84,18 +105,30 @@ class Footprints:
             inside = [path for path in homes if homes[path] is repository]
             dirty = repository.status_of(inside).keys()
             clean += [p for p in inside if dirty.isdisjoint(ancestors(p)) and not os.path.isdir(p)]
-        is_wide = any(map(_ON_MANY_FILES.intersection, analysis.commands))
+        commands, has_strangers = analysis.commands, bool(analysis.strangers)
+        commits = any(e[0] == "git" and not {*_REWRITES, "commit"}.isdisjoint(e) for e in commands)
+        sweeps = any(map(_sweeps, commands)) and all(
+            _sweeps(each) or each[0] in _PROMPT_COMMANDS for each in commands
+        )
+        # A long call may write a file at its start, and the user then save it.
+        texts = ((p, analysis.contents[p].text) for p in written[:200] if p in analysis.contents)
+        is_short = sweeps or not (has_strangers or commands[1:])
         self._add(
             "begin",
             id=id,
             absent=[path for path in facts if path not in times],
             clean=clean,
             times=times,
+            foreign=[p for p, moment in times.items() if not self._was_written(p, moment, disk)],
+            mentioned=sorted(_absent_names(analysis, folder, disk)) if has_strangers else [],
+            sums={} if is_short else {p: _sum(text) for p, text in texts if text is not None},
+            commits=commits,
+            sweeps=sweeps,
             taken_in=[
                 new for new, old in analysis.moved.items() if not self._is_own_file(old, disk)
             ],
             brings_back=any(map(_brings_back, analysis.commands)),
-            **(self._snapshot(disk) if is_wide else {}),
+            **(self._snapshot(disk) if commits or sweeps else {}),
         )
 
     def end(self, id: str) -> None:
@@ -111,69 +144,78 @@ class Footprints:
         return lines
 
     @cached_property
-    def _calls(self) -> tuple[list[float], list[float]]:
-        """The starts of the calls that have ended, and for each the latest end so far."""
-        begun, spans = {}, []
+    def _calls(self) -> tuple[list[dict[str, Any]], list[float], list[float]]:
+        """The calls that have ended, their starts, and for each the latest end so far."""
+        begun, calls = {}, []
         for line in self._lines:
             if line["kind"] == "begin":
                 begun[line["id"]] = line
-            elif line["kind"] == "end" and (start := begun.pop(line["id"], None)):
-                start["has_ended"] = True
-                spans.append((start["time"] - _LAG, line["time"]))
-        starts, ends = list[float](), list[float]()
-        for first, last in sorted(spans):
-            starts.append(first)
-            ends.append(max([last, *ends[-1:]]))
-        return starts, ends
+            elif line["kind"] == "end" and (call := begun.pop(line["id"], None)):
+                call["ended"] = line["time"]
+                calls.append(call)
+        calls.sort(key=lambda each: each["time"])
+        ends = accumulate((each["ended"] for each in calls), max)
+        return calls, [each["time"] - _LAG for each in calls], list(ends)
 
-    def _was_running(self, moment: float, slack: float = 0) -> bool:
-        starts, ends = self._calls
-        place = bisect_right(starts, moment + slack)
-        return place > 0 and moment <= ends[place - 1]
+    def _running_at(self, moment: float, slack: float = 0) -> Iterator[dict[str, Any]]:
+        calls, starts, ends = self._calls
+        place = bisect_right(starts, moment + slack) - 1
+        while place >= 0 and moment <= ends[place]:
+            if moment <= calls[place]["ended"]:
+                yield calls[place]
+            place -= 1
+
+    def _was_written(self, path: str, moment: float, disk: "Disk") -> bool:
+        """Whether a call made the change to the file at that moment."""
+        from heedful.shell.values import ancestors
+
+        for call in self._running_at(moment):
+            if "named" not in call:
+                call["named"] = {*call["absent"], *call["times"], *call.get("mentioned", ())}
+            if path in call.get("sums", ()):
+                if call["sums"][path] == _sum(disk.text(path) or ""):
+                    return True
+            elif not call["named"].isdisjoint(ancestors(path)) or (
+                call.get("sweeps") and call["ended"] - moment < _MOMENT
+            ):
+                return True
+        return False
 
     @cached_property
     def _telling(self) -> list[dict[str, Any]]:
-        names = ("root", "users", "absent", "times", "taken_in", "brings_back")
+        names = ("root", "users", "absent", "mentioned", "times", "taken_in", "brings_back")
         return [e for e in self._lines if e["kind"] == "prompt" or any(map(e.get, names))]
 
     def dated(self, loss: "Loss", disk: "Disk") -> "Loss":
         facts = disk.facts(loss.files[0]) if loss.files and loss.time is None else None
-        if facts is None or loss.kind == "rows" or self._was_running(facts.st_mtime):
+        if facts is None or loss.kind == "rows":
+            return loss
+        if self._was_written(loss.files[0], facts.st_mtime, disk):
             return loss
         prompts = (line["time"] for line in self._lines if line["kind"] == "prompt")
         return loss._replace(messages_since=sum(each > facts.st_mtime for each in prompts))
 
     def is_own(self, loss: "Loss", disk: "Disk") -> bool:
         if loss.time is not None:  # a commit's time is in whole seconds
+            is_committed = any(each.get("commits") for each in self._running_at(loss.time, 1))
             claims = (self._claim(each, loss.time) for each in loss.files)
-            return self._was_running(loss.time, 1) and bool(loss.files) and all(claims)
-        if loss.kind in ("remote", "unknown", "history") or not loss.files:
+            return is_committed and bool(loss.files) and all(claims)
+        if loss.kind in ("remote", "unknown", "unchecked", "history") or not loss.files:
             return False
-        return self._is_own_file(loss.files[0], disk, is_tracked=loss.kind == "changes")
+        return self._is_own_file(loss.files[0], disk)
 
-    def _is_own_file(self, path: str, disk: "Disk", *, is_tracked: bool = False) -> bool:
-        from heedful.shell.losses import TEMPORARY
-        from heedful.shell.values import is_under
-
-        is_temporary = not is_under(path, disk.project) and any(
-            is_under(path, e) for e in TEMPORARY
-        )
-        claim, facts = self._claim(path, None, "unseen" if is_temporary else None), disk.facts(path)
+    def _is_own_file(self, path: str, disk: "Disk") -> bool:
+        claim, facts = self._claim(path, None), disk.facts(path)
         if facts is None or claim is None:
             return False
-        if is_tracked and claim == "unseen":  # no call names it, and the user may edit meanwhile
-            moment = facts.st_mtime
-            wide = {line.get("id") for line in self._lines if "root" in line}
-            ends = (e["time"] for e in self._lines if e["kind"] == "end" and e["id"] in wide)
-            return self._was_running(moment) and any(0 <= e - moment < _MOMENT for e in ends)
-        return self._was_running(facts.st_mtime) or claim == "being made"
+        return claim == "being made" or self._was_written(path, facts.st_mtime, disk)
 
-    def _claim(self, path: str, until: float | None, claim: str | None = None) -> str | None:
+    def _claim(self, path: str, until: float | None) -> str | None:
         """How the conversation came by the file, if it did."""
         from heedful.shell.values import ancestors, is_under
 
-        _ = self._calls  # which sets `has_ended` on the lines
-        above, saved = set(ancestors(path)), None
+        _ = self._calls  # which sets `ended` on the lines
+        above, claim, saved = set(ancestors(path)), None, None
         for line in self._telling:
             slack = 1 if line["kind"] == "begin" else 0  # `until` is in whole seconds
             if until is not None and line["time"] > until + slack:
@@ -198,12 +240,37 @@ class Footprints:
         if call["brings_back"] and claim != "made":
             return saved
         if not above.isdisjoint(call["absent"]):
-            return "made" if call.get("has_ended") or path not in call["absent"] else "being made"
+            return "made" if "ended" in call or path not in call["absent"] else "being made"
+        if not above.isdisjoint(call.get("mentioned", ())):
+            return "made"
         if path in call["clean"]:
             return "changed"
-        if path in call["times"] and not self._was_running(call["times"][path]):
+        if path in call.get("foreign", call["times"]):
             return None
         return claim
+
+
+def _sum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def _sweeps(words: Sequence[str]) -> bool:
+    return not (_REWRITES if words[0] == "git" else _FORMATS).isdisjoint(words)
+
+
+def _absent_names(analysis: "Analysis", folder: str, disk: "Disk") -> set[str]:
+    """What an unknown program may make: the paths in its words, and in quotes in its script."""
+    names = []
+    for words in analysis.commands:
+        names += re.findall(_NAME, " ".join(words[1:]))
+        for word in words[:3]:
+            if word.endswith((".py", ".sh", ".js", ".mjs", ".ts", ".rb")):
+                script = disk.text(os.path.join(folder, word)) or ""
+                names += re.findall(f"['\"]({_NAME})['\"]", script)
+    chosen = [each for each in dict.fromkeys(names) if "\0" not in each and len(each) < 200]
+    likely_first = sorted(chosen, key=lambda each: "." not in each and "/" not in each)[:50]
+    paths = (os.path.realpath(os.path.join(folder, os.path.expanduser(e))) for e in likely_first)
+    return {each for each in paths if disk.facts(each) is None}
 
 
 def _brings_back(words: Sequence[str]) -> bool:

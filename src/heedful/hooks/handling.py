@@ -9,14 +9,17 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from heedful.errors import HeedfulError
 from heedful.hooks.clients import CLIENTS, Client, Event, answer
-from heedful.hooks.footprints import Footprints
+from heedful.hooks.footprints import Footprints, secrets_mark
 from heedful.live.appending import append
 from heedful.live.places import default_folder
+from heedful.masks.secrets import find_secrets, redacted
 from heedful.shell.coding_tools import HOOK, READS, what_it_runs
+from heedful.shell.values import TooMuchError
 
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis
@@ -65,10 +68,15 @@ class Look:
             for each in self.analysis.losses
             if disk and not footprints.is_own(each, disk)
         ]
+        if self.losses and (most := event.prompts_since_a_hooks()) is not None:
+            counts = (most if e.messages_since is None else e.messages_since for e in self.losses)
+            pairs = zip(self.losses, counts, strict=True)
+            self.losses = [each._replace(messages_since=min(most, n)) for each, n in pairs]
 
     def goes_ahead(self) -> None:
         if self.disk and self.analysis.kind != "read":
-            self._footprints.begin(self._event.id, self.analysis, self.disk)
+            with suppress(OSError, TooMuchError):  # what it makes is then not its own
+                self._footprints.begin(self._event.id, self.analysis, self._event.folder, self.disk)
 
 
 def main(name: str, settings: Settings) -> int:
@@ -83,7 +91,7 @@ def main(name: str, settings: Settings) -> int:
         finally:
             sys.stdout = output
         if said:
-            print(said)
+            print(redacted(said))
         return 0
     except (Exception, SystemExit, KeyboardInterrupt) as error:
         return _fail(client, event, error, settings)
@@ -104,7 +112,9 @@ def _give_up_after(seconds: int) -> None:
 
 def _fail(client: Client, event: Event | None, error: BaseException, settings: Settings) -> int:
     is_plain = isinstance(error, HeedfulError | SystemExit | OSError)
-    cause = f"{'' if is_plain else f'{type(error).__name__}: '}{error}".rstrip(".")
+    cause = redacted(f"{'' if is_plain else f'{type(error).__name__}: '}{error}".rstrip("."))
+    if event and event.step == "prompt":  # it may have taken a request back
+        Footprints(event.conversation).forget()
     if settings.observe or (event is not None and event.step != "before"):
         print(f"Heedful could not record this: {cause}.", file=sys.stderr)
         return _FAILS
@@ -133,14 +143,10 @@ def _handle(event: Event, settings: Settings) -> str | None:
 
 
 def _leave_footprints(event: Event) -> None:
-    if event.step == "prompt" and os.path.isdir(event.project):
-        from contextlib import suppress
-
+    if event.step == "prompt" and event.is_from_the_user and os.path.isdir(event.project):
         from heedful.shell.disk import Disk
-        from heedful.shell.values import TooMuchError
 
-        with suppress(TooMuchError):  # less then counts as the conversation's own
-            Footprints(event.conversation).prompt(Disk(event.project))
+        Footprints(event.conversation).prompt(Disk(event.project))
     elif event.step == "after" and event.tool not in READS:
         Footprints(event.conversation).end(event.id)
 
@@ -150,15 +156,14 @@ def context_of(event: Event) -> dict[str, Any]:
 
 
 def _record(event: Event, look: Look | None) -> bool:
-    line: dict[str, Any] = {
-        "type": "say",
-        "seat": "user",
-        "audience": ["agent"],
-        "text": event.prompt,
-    }
-    if event.step == "after":
+    """False if it takes a session, which can hide secrets and mend a recording."""
+    line: dict[str, Any]
+    if event.step == "prompt":
+        seat = "user" if event.is_from_the_user else "client"
+        line = {"type": "say", "seat": seat, "audience": ["agent"], "text": event.prompt}
+    elif event.step == "after":
         line = {"type": "ended", "id": event.id, "outcome": event.outcome()}
-    elif event.step == "before":
+    else:
         arguments = event.without_incidentals() if look else event.arguments
         line = {
             "type": "execution",
@@ -171,8 +176,17 @@ def _record(event: Event, look: Look | None) -> bool:
         if look and look.disk and kind != "read":
             seen = json.dumps({"project": look.disk.project, "losses": []})
             line["lookups"] = [[{"tool": "(disk)"}, {"output": seen}]]
-    if not append(default_folder(), context_of(event), [line]):
+    text = json.dumps(line, ensure_ascii=False).encode(errors="replace")
+    if find_secrets(text) or os.path.exists(secrets_mark(event.conversation)):
         return False
+    try:
+        if not append(default_folder(), context_of(event), [line]):
+            return False
+    except OSError as error:
+        if event.step != "before":
+            raise
+        # It loses nothing, and may be what frees the disk.
+        print(f"Heedful could not record this: {error}.", file=sys.stderr)
     if look:
         look.goes_ahead()
     return True

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from heedful.files.state import state_folder
 from heedful.hooks.clients import CLIENTS, settings_folder
-from heedful.live.places import state_folder
 
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis

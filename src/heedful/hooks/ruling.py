@@ -1,24 +1,31 @@
 """An event that goes through the live session: its gates, approvals and masks."""
 
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert
+from heedful.files.writing import write_whole
 from heedful.guard.commands import coding_tool
 from heedful.guard.gate import Gate, Ruling, deny
 from heedful.guard.history import DISK, History
 from heedful.guard.lost_work import as_an_answer, lost_work
 from heedful.guard.packs import GuardChoice, is_a_file
 from heedful.hooks.clients import Event, answer
+from heedful.hooks.footprints import secrets_mark
 from heedful.hooks.handling import Look, Settings, context_of
+from heedful.live.lines import Ended
 from heedful.live.places import default_folder
 from heedful.live.rules import Rules
 from heedful.live.session import Decision, Request, Session
-from heedful.live.stores import is_a_database, open_store
+from heedful.live.stores import StoreError, is_a_database, open_store
 from heedful.play.drive import finish_now
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import AGENT, USER, Say
+from heedful.trace.events import AGENT, CLIENT, USER, Execution, Say
+from heedful.trace.tools import Tool
 
 PROTECTION = "hook_settings"
 
@@ -32,27 +39,41 @@ def choice_of(settings: Settings) -> GuardChoice:
 def rule_on(event: Event, settings: Settings, look: Look | None) -> str | None:
     choice = choice_of(settings)
 
-    def protect(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
-        return deny(look.objection) if look and look.objection else None
-
-    rules = Rules.of(
-        choice, [Gate(PROTECTION, protect, uses_history=False)], observes=settings.observe
-    )
-    session = Session(event.conversation, rules, open_store(settings.record or default_folder()))
-    if event.step == "prompt":
-        session.state.record(
-            Say(seat=USER, audience=(AGENT,), text=event.prompt), context_of(event)
-        )
-        return None
-    if event.step == "after":
-        session.end(event.id, convert(event.outcome(), Outcome))
-        return None
+    rules = Rules.of(choice, observes=settings.observe)
     tool = rules.declared(coding_tool(Call(event.tool, event.arguments)))
-    if tool.runs and look is None:
+    if event.step == "before" and tool.runs and look is None:
         own = [each for each in (*choice.named, settings.record) if each and is_a_file(each)]
         own = [each for each in own if not is_a_database(each)]
         look = Look(event, (tool.runs.language, tool.runs.argument), choice.programs, own)
 
+    def protect(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        return deny(look.objection) if look and look.objection else None
+
+    protection = Gate(PROTECTION, protect, uses_history=False)
+    rules = Rules.of(choice, [protection], observes=settings.observe)
+    store = open_store(settings.record or default_folder())
+    session = Session(event.conversation, rules, store)
+    try:
+        if event.step == "before":
+            return _rule_on_the_call(event, settings, look, session, tool)
+        if event.step == "prompt":
+            seat = USER if event.is_from_the_user else CLIENT
+            said = Say(seat=seat, audience=(AGENT,), text=event.prompt)
+            session.state.record(said, context_of(event))
+        else:
+            outcome = event.outcome(is_whole=rules.uses_history)
+            session.end(event.id, convert(outcome, Outcome))
+        session.state.save_the_unsaved()  # which raises, as this process cannot try later
+        return None
+    finally:
+        if session.state.has_secrets:
+            with suppress(OSError):
+                write_whole(Path(secrets_mark(event.conversation)), [])
+
+
+def _rule_on_the_call(
+    event: Event, settings: Settings, look: Look | None, session: Session, tool: Tool
+) -> str | None:
     async def look_up(asked: Call) -> Outcome | None:
         if asked.tool == DISK and look and look.disk:
             return as_an_answer(look.disk.project, look.losses)
@@ -68,15 +89,38 @@ def rule_on(event: Event, settings: Settings, look: Look | None) -> str | None:
         client_asks=event.can_ask,
     )
     try:
-        with session.turn() as turn:
-            decision = finish_now(session.before(request, turn))
-    except HeedfulError:
+        decision = _decided(session, request)
+    except HeedfulError as fault:
         if settings.observe:
             return None
-        raise
+        if not isinstance(fault, StoreError):
+            raise
+        print(f"Heedful could not record this. {fault}", file=sys.stderr)
+        decision = _decided(_without_a_store(session), request)
+        if decision.held:  # where nobody could answer it
+            return answer(event.client, "deny", f"Heedful: {decision.refusal} {fault}")
     if decision.action == "run" and look:
         look.goes_ahead()
     return _said(event, decision, settings)
+
+
+def _decided(session: Session, request: Request) -> Decision:
+    with session.turn() as turn:
+        return finish_now(session.before(request, turn))
+
+
+def _without_a_store(session: Session) -> Session:
+    """A full disk must not stop the commands that would free it.
+
+    The past calls count. Requests and approvals do not, since they may have been taken back.
+    """
+    rules = session.state.rules
+    spare = Session(session.id, rules, open_store(None))
+    if rules.uses_history:
+        for line in session.state.past():
+            if isinstance(line, Execution | Ended):
+                spare.state.record(line, {})
+    return spare
 
 
 def _said(event: Event, decision: Decision, settings: Settings) -> str | None:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from heedful.files.process_lock import ProcessLock
+from heedful.files.state import make_private_folder
 from heedful.live.places import FORMAT, WRITING_LOCK, name_of
 
 
@@ -18,7 +19,7 @@ def append(folder: str, context: dict[str, Any], lines: Sequence[dict[str, Any]]
     """False if the recording does not end in a whole line. A session must then look at it."""
     conversation = context["conversation"]
     opening = {"type": "opening", "heedful_recording": FORMAT, "conversation": conversation}
-    os.makedirs(folder, mode=0o700, exist_ok=True)
+    make_private_folder(folder)
     (lock := ProcessLock(os.path.join(folder, WRITING_LOCK))).acquire()
     try:
         path = os.path.join(folder, f"{name_of(conversation)}.jsonl")

@@ -17,11 +17,13 @@ from heedful.guard.canonical import identity
 from heedful.guard.door import Consent, Door
 from heedful.live.lines import Held, Line, Settled, Withdrawn
 from heedful.trace.calls import Call, spelled_out
-from heedful.trace.events import Execution
+from heedful.trace.events import Execution, Say
 from heedful.trace.plain_data import python_arguments
 from heedful.trace.tools import FIELD_MARK, Tool
 
 DAY = 86_400
+A_TURN = 600
+"""Seconds for which a no on the spot stands, unless the user is heard to speak before then."""
 _NEEDLESS_ZEROS = re.compile(r"(?<=\d)(?:(\.\d*?[1-9])0+|\.0+)(?![\d.]\d|\d)")
 
 
@@ -127,6 +129,8 @@ class Approvals:
                 self._drop([id for id, e in self.entries.items() if _is_spent_by(e, line.call)][:1])
             case Execution():
                 self._drop(line.settles)
+            case Say(seat="user"):
+                self._drop([id for id, each in self.entries.items() if each.is_for_now])
 
     def _drop(self, ids: Iterable[str]) -> None:
         for id in ids:

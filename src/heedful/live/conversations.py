@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import encode, field_at, parse_if_json
-from heedful.live.approvals import HeldCall
+from heedful.live.approvals import DAY, HeldCall
 from heedful.live.places import name_of
 from heedful.live.rules import Rules
 from heedful.live.session import Session
@@ -18,6 +18,7 @@ from heedful.live.state import PRUNED
 from heedful.live.stores import HELD, DamagedError, Store
 
 _MOST_IN_MEMORY = 1_000
+_KEPT_WITHOUT_A_RECORD = 30 * DAY
 _LOG = logging.getLogger("heedful")
 
 
@@ -29,21 +30,25 @@ class Pruned:
 
 
 class Conversations:
-    def __init__(self, rules: Rules, store: Store | None) -> None:
+    def __init__(self, rules: Rules, store: Store) -> None:
         self.rules, self.store = rules, store
-        self._mutex = threading.Lock()
+        self._mutex, self._pruned_at = threading.Lock(), time.time()
         self._recent: OrderedDict[str, Session] = OrderedDict()
         self._alive: MutableMapping[str, Session] = WeakValueDictionary()
 
     def session(self, id: str) -> Session:
         with self._mutex:
             if (session := self._alive.get(id)) is None:
-                session = self._alive[id] = Session(id, self.rules, self.store, self)
+                session = self._alive[id] = Session(id, self.rules, self.store)
             self._recent[id] = session
             self._recent.move_to_end(id)
-            # A recorded conversation can be read back, so it need not be kept.
-            if self.store is not None and len(self._recent) > _MOST_IN_MEMORY:
+            # A conversation can be read back from the store, so it need not be kept.
+            if len(self._recent) > _MOST_IN_MEMORY:
                 self._recent.popitem(last=False)
+            is_due = self.store.is_private and time.time() > self._pruned_at + DAY
+            self._pruned_at = time.time() if is_due else self._pruned_at
+        if is_due:  # nobody else would
+            self.prune(_KEPT_WITHOUT_A_RECORD)
         return session
 
     def use(self, rules: Rules) -> None:
@@ -56,18 +61,15 @@ class Conversations:
         with self._mutex:
             self._recent.pop(id, None)
             self._alive.pop(id, None)
+        if self.store.is_private:
+            self.store.remove(name_of(id))
 
     def _sessions(self, having: bytes = b"", before: float | None = None) -> Iterator[Session]:
         """Those that are only looked through are not kept."""
-        if self.store is None:
-            with self._mutex:
-                sessions = list(self._recent.values())
-            yield from (e for e in sessions if before is None or e.state.last_active < before)
-            return
         for opening in self.store.openings(having=having, before=before):
             id = field_at(parse_if_json(opening.decode("utf-8-sig", "replace")), "conversation")
             if isinstance(id, str):
-                yield self._alive.get(id) or Session(id, self.rules, self.store, self)
+                yield self._alive.get(id) or Session(id, self.rules, self.store)
 
     def held_calls(self, *, masked: bool = False) -> list[HeldCall]:
         """The oldest first."""
@@ -105,11 +107,10 @@ class Conversations:
     def _remove_if_idle(self, session: Session, before: float) -> bool:
         if session.state.last_active >= before:
             return False
-        if self.store is not None:
-            # By this, a process that remembers the conversation can tell pruning from a loss.
-            if float(self.store.setting(PRUNED) or 0) < before:
-                self.store.change_setting(PRUNED, repr(before).encode())
-            self.store.remove(name_of(session.id))
+        # By this, a process that remembers the conversation can tell pruning from a loss.
+        if float(self.store.setting(PRUNED) or 0) < before:
+            self.store.change_setting(PRUNED, repr(before).encode())
+        self.store.remove(name_of(session.id))
         self.forget(session.id)
         return True
 

@@ -2,22 +2,24 @@
 
 import mmap
 import os
-import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from heedful.files.codec import parse_if_json
 from heedful.files.process_lock import ProcessLock
-from heedful.files.writing import write_whole
+from heedful.files.state import make_private_folder
+from heedful.files.writing import shared_file, write_whole
 from heedful.live.places import WRITING_LOCK
-from heedful.live.stores import CHECKPOINT, DamagedError, StoreError
+from heedful.live.stores import CHECKPOINT, DamagedError, StoreError, identity_of
 
 _Stamp = tuple[int, int, int]
 
 
 class FolderStore:
+    is_private = False
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.address = folder.absolute(), str(folder.resolve())
 
@@ -45,30 +47,22 @@ class FolderStore:
 
     def setting(self, name: str, initial: bytes | None = None) -> bytes | None:
         with _or_store_error(self.folder):
+            if initial is not None:
+                make_private_folder(self.folder)
             return shared_file(self.folder / f".{name}", initial)
 
     def change_setting(self, name: str, value: bytes) -> None:
         with _or_store_error(self.folder):
             write_whole(self.folder / f".{name}", [value])
 
+    def drop_setting(self, name: str, value: bytes) -> None:
+        with _or_store_error(self.folder), _Lock(self.folder / WRITING_LOCK, False):
+            if self.setting(name) == value:
+                (self.folder / f".{name}").unlink()
 
-def shared_file(path: Path, initial: bytes | None) -> bytes | None:
-    """Its content. If it has yet to be made, the first process to give `initial` decides that."""
-    if not path.exists():
-        if initial is None:
-            return None
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f"{path.name}-{secrets.token_hex(8)}")
-        try:
-            with open(draft, "xb", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
-                file.write(initial)
-                file.flush()
-                os.fsync(file.fileno())
-            with suppress(FileExistsError):
-                os.link(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
-    return path.read_bytes()
+    def settings(self, prefix: str) -> dict[str, bytes]:
+        names = (path.name[1:] for path in sorted(self.folder.glob(f".{prefix}*")))
+        return {name: value for name in names if (value := self.setting(name))}
 
 
 @contextmanager
@@ -98,7 +92,7 @@ class _Lock:
             try:
                 return take()
             except FileNotFoundError:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
+                make_private_folder(self._path.parent)
                 return take()
         except OSError as error:
             raise _store_error(self._path.parent, error) from None
@@ -135,7 +129,8 @@ class _File:
     def _read(self, file: BinaryIO) -> list[bytes]:
         opening, start = file.readline(), self._read_to or _latest_checkpoint(file)
         file.seek(max(start - 1, 0))
-        if self._read_to and (opening != self._opening or file.read(1) != b"\n"):
+        is_another = identity_of(opening) != identity_of(self._opening)
+        if self._read_to and (is_another or file.read(1) != b"\n"):
             raise DamagedError(f"{self._path} was cut short or replaced while in use")
         file.seek(start)
         *lines, unended = file.read().split(b"\n")
@@ -193,20 +188,21 @@ class _File:
         self._read_to += len(line)
         self._opening, self._stamp = self._opening or line, _stamp_of(os.fstat(descriptor))
 
-    def rewrite(self, most: int, change: Callable[[bytes], bytes]) -> None:
+    def rewrite(self, parts: Sequence[bytes], change: Callable[[bytes], bytes]) -> None:
+        if not self._read_to:
+            return
         with (
             _or_store_error(self._path.parent),
             self._writing,
             self._path.open("rb+") as file,
             mmap.mmap(file.fileno(), 0) as content,
         ):
-            end = self._read_to - 1
-            for _ in range(most):
-                if not (start := content.rfind(b"\n", 0, end) + 1):
-                    break
-                if (changed := change(content[start:end])) != content[start:end]:
-                    content[start:end] = changed
-                end = start - 1
+            for part in parts:
+                end = 0
+                while (place := content.find(part, end, self._read_to)) >= 0:
+                    start, end = content.rfind(b"\n", 0, place) + 1, content.find(b"\n", place)
+                    if (changed := change(content[start:end])) != content[start:end]:
+                        content[start:end] = changed
 
 
 def _stamp_of(status: os.stat_result) -> _Stamp:

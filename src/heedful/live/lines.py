@@ -73,7 +73,7 @@ class Settled(_Line, frozen=True):
     call: Call | None = None
     """What was approved, if that is not the call as it was held."""
     is_for_now: bool = False
-    """A no that was given on the spot, and ends with the call that it refuses."""
+    """A no that was given on the spot, and ends when the user next speaks."""
 
 
 class Withdrawn(_Line, frozen=True):

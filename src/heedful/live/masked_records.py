@@ -1,7 +1,5 @@
 """Applies a mask to each kind of record: a recording's lines, an episode and a score."""
 
-import hashlib
-import secrets
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
@@ -11,7 +9,8 @@ from msgspec.structs import asdict, replace
 from heedful.files.codec import convert, encode, parse
 from heedful.live.lines import Amended, Ended, Held, Line, Offered, Opening, Settled
 from heedful.live.masking import Mask
-from heedful.live.sealing import mask_key, seal, unseal
+from heedful.masks.sealing import digest_key, mask_key, seal, unseal
+from heedful.masks.vault import NO_KEY
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import Change
 from heedful.trace.events import (
@@ -29,8 +28,6 @@ from heedful.trace.scores import Failure, Score
 from heedful.trace.tools import Brief, StoredBrief, Tool
 
 T = TypeVar("T")
-_KEY_OF_THIS_PROCESS = secrets.token_bytes(32)
-_NO_KEY = "-"
 
 
 class _Unmasked(Struct):
@@ -40,8 +37,7 @@ class _Unmasked(Struct):
 
 
 def mask_for_results(fields: Collection[str]) -> Mask:
-    key = mask_key(create=True) or _KEY_OF_THIS_PROCESS
-    return Mask(fields, hashlib.sha256(b"digests" + key).digest())
+    return Mask(fields, digest_key())
 
 
 def thoroughly(apply: Callable[[T, Mask], T], record: T, mask: Mask) -> T:
@@ -89,7 +85,7 @@ def masked_results(episode: Episode, score: Score, fields: Sequence[str]) -> tup
         content = encode(
             parts, lambda each: parse(each.line) if isinstance(each, Brief) else repr(each)
         )
-        masked = replace(masked, sealed=seal(content, key) if key else _NO_KEY)
+        masked = replace(masked, sealed=seal(content, key) if key else NO_KEY)
     return masked, _score(score, mask)
 
 

@@ -10,6 +10,8 @@ from heedful.files.codec import encode, parse_if_json
 from heedful.trace.changes import Path
 from heedful.trace.tools import BLANK, FIELD_MARK
 
+SHORT_BLANK = "**"
+"""In a line that was stored before its value was known to be secret."""
 _SHORTEST_ECHO = 4
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"{_QUOTED}|[\[({{]|[\])}}]|[,;&\n]", re.DOTALL)

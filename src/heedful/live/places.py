@@ -3,21 +3,12 @@
 import hashlib
 import os
 import re
-import sys
+
+from heedful.files.state import state_folder
 
 FORMAT = 2
 WRITING_LOCK = ".writing.lock"
 """In a folder of recordings. It is held only while a line is written, never while a tool runs."""
-
-
-def state_folder() -> str:
-    if named := os.environ.get("HEEDFUL_STATE"):
-        return named
-    if sys.platform == "linux":  # platformdirs gives the same, and would double a hook's time
-        return f"{os.environ.get('XDG_STATE_HOME') or os.path.expanduser('~/.local/state')}/heedful"
-    from platformdirs import user_state_dir
-
-    return user_state_dir("heedful")
 
 
 def default_folder() -> str:

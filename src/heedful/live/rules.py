@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+from msgspec.structs import replace
+
 from heedful.errors import HeedfulError
 from heedful.guard.effects import Declaration, Programs, overridden
+from heedful.guard.explicit_consent import explicit_consent
 from heedful.guard.gate import NO_GUARD, Gate, GateSet
 from heedful.guard.packs import GuardChoice
 from heedful.trace.tools import Tool
@@ -20,6 +23,8 @@ class Rules:
     observes: bool = False
     """Nothing is blocked, whatever goes wrong."""
     programs: Programs = field(default_factory=dict)
+    needs_explicit_consent: bool = False
+    """For each tool whose effect is declared, here or by `@tool`."""
 
     @classmethod
     def of(
@@ -31,16 +36,29 @@ class Rules:
         observes: bool = False,
     ) -> Self:
         choice.check([{}], ())
-        gates = [*choice.for_audit({}, ()).gates, *more]
+        gates, for_all = (
+            [*choice.for_audit({}, (), more).gates, *more],
+            choice.needs_explicit_consent,
+        )
+        named = [name for name, each in choice.declarations.items() if each.consent]
+        if named or for_all:
+            gates.append(explicit_consent(() if for_all else named))
         if len({each.name for each in gates}) < len(gates):
             raise HeedfulError("Two gates have one name. Give one of them a name=.")
         guard = GateSet(gates, () if observes else (each.name for each in gates))
         fields = tuple(dict.fromkeys([*choice.masked, *masked]))
-        return cls(guard, choice.declarations, fields, observes, choice.programs)
+        return cls(guard, choice.declarations, fields, observes, choice.programs, for_all)
 
     @cached_property
     def uses_history(self) -> bool:
         return any(gate.uses_history for gate in self.guard.gates)
 
     def declared(self, tool: Tool) -> Tool:
-        return overridden({tool.name: tool}, self.declarations, self.programs)[tool.name]
+        tool = overridden({tool.name: tool}, self.declarations, self.programs)[tool.name]
+        is_a_clients_own = tool.runs and tool.name not in self.declarations
+        if self.needs_explicit_consent and tool.effect and not is_a_clients_own:
+            return replace(tool, effect=replace(tool.effect, consent="explicit"))
+        return tool
+
+    def checks_the_read(self, tool: str) -> bool:
+        return any(not each.is_implied for each in self.guard.gates_on(tool))

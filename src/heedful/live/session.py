@@ -19,12 +19,16 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import encode
 from heedful.guard.canonical import completed
 from heedful.guard.door import Consent, LookUp
+from heedful.guard.explicit_consent import consent_to
+from heedful.guard.gate import LOCK
 from heedful.guard.history import DISK
 from heedful.guard.lost_work import look_at_the_disk
 from heedful.guard.partial_state import PartialState
-from heedful.live.approvals import DAY, Entry, HeldCall, Standing
+from heedful.live import keys
+from heedful.live.approvals import A_TURN, DAY, Entry, HeldCall, Standing
+from heedful.live.keys import LockedCall
 from heedful.live.lines import Ended, Held, Line, Offered, Settled, Withdrawn
-from heedful.live.masked_records import masked_line, thoroughly
+from heedful.live.masked_records import masked_call, masked_line, thoroughly
 from heedful.live.places import name_of
 from heedful.live.rules import Rules
 from heedful.live.state import ConversationState
@@ -32,9 +36,9 @@ from heedful.live.stores import DamagedError, Store, StoreError
 from heedful.live.turns import Turn
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution, Fire
-from heedful.trace.phrases import did_you_mean
+from heedful.trace.phrases import did_you_mean, show_call
 from heedful.trace.plain_data import python_arguments, stored_call
-from heedful.trace.tools import FIELD_MARK, Tool
+from heedful.trace.tools import FIELD_MARK, Effect, Tool
 
 NEVER_RAN = Outcome("(The call never reached its tool.)", True, (), status="cancelled")
 
@@ -81,14 +85,19 @@ class Decision:
 
 
 class Session:
-    def __init__(self, id: str, rules: Rules, store: Store | None, owner: object = None) -> None:
-        """Without a store, keys are locked among the sessions of one `owner`."""
-        self.id, self._store, self._owner = id, store, owner or self
+    def __init__(self, id: str, rules: Rules, store: Store) -> None:
+        self.id, self._store = id, store
         self.state, self._name = ConversationState(id, rules, store), name_of(id)
         self._made: set[str] = set()
+        self._keys: dict[str, tuple[Sequence[str], LockedCall]] = {}
+        """Of the calls whose outcomes are awaited, by their ids."""
+        self._put_off: dict[str, float] = {}
+        """Until when each of these held calls is not put to the client again."""
+        self.companion: object = None
+        """What the transport keeps for as long as the session is in memory."""
 
-    def turn(self, keys: Sequence[str] = (), patience: float | None = None) -> Turn:
-        return Turn(self._store, self._owner, self._name, keys, patience)
+    def turn(self, taken: Sequence[str] = (), patience: float | None = None) -> Turn:
+        return Turn(self._store, self._name, taken, patience)
 
     def enter(self, context: Mapping[str, Any]) -> None:
         """Refuses another context. A fault of the store is left for the first call to report."""
@@ -103,9 +112,11 @@ class Session:
         It waits only if `look_up` does, so a caller with no event loop can use `finish_now`.
         """
         state = self.state
+        taken = () if state.rules.observes or request.is_a_preview else turn.keys
         while True:
             with state.mutex:
                 state.catch_up()
+                state.recognise(request.call.arguments)
                 state.save_the_unsaved()
                 state.admit(request.context)
                 for tool in request.tools:
@@ -118,16 +129,29 @@ class Session:
             approved = [each.held.id for each in standing.same if each.is_approved]
             if request.approval and request.approval not in approved:
                 raise HeedfulError(f"{request.approval} is not approved, or has been used.")
-            decision = await self._decide(request, call, standing)
+            if holder := keys.holder_of(self._store, taken):
+                decision = _kept_out(call, holder, state.door.effect_of(call))
+            else:
+                decision = await self._decide(request, call, standing)
             if self._commit(decision, version, is_a_preview=request.is_a_preview):
                 break
         if decision.action == "run" and not request.is_a_preview:
             try:
+                self._take(taken, decision.execution)
                 turn.check()
             except StoreError:
                 self.after(decision, NEVER_RAN)
                 raise
         return decision
+
+    def _take(self, taken: Sequence[str], execution: Execution) -> None:
+        if taken and not (execution.effect and execution.effect.kind == "read"):
+            with self.state.mutex:
+                call, mask = execution.call, self.state.mask
+                shown = show_call(self.state.hidden(masked_call(call, mask) if mask else call))
+            locked = LockedCall(secrets.token_hex(6), shown, self.id, time.time())
+            self._keys[call.id] = (taken, locked)
+            keys.take(self._store, taken, locked)
 
     async def _decide(self, request: Request, call: Call, standing: Standing) -> Decision:
         state, held, same, changed = self.state, None, standing.same, standing.changed
@@ -141,6 +165,8 @@ class Session:
                 as_stored = state.mask.message if state.mask else str
                 asked = [each for each in same if each.covers(question, as_stored)]
             if any(each.is_approved for each in asked):
+                return True
+            if self._is_settled_in_the_chat(question):
                 return True
             if request.client_asks:
                 left_to_the_client.append(question)
@@ -160,12 +186,24 @@ class Session:
             execution = replace(execution, consented=None, is_left_to_the_client=True)
         if objections and not any(f.blocked and f.action != "ask" for f in execution.fires):
             execution = _objected_to(execution, objections[0])
-        if ended := tuple(each.held.id for each in objections if each.is_for_now):
-            execution = replace(execution, settles=ended)
         if execution.outcome is None or (call.problem and state.rules.observes):
             ids = tuple(each.held.id for each in same if not each.is_declined)
             return Decision("run", replace(execution, outcome=None, settles=ids), None, same)
-        return Decision("ask" if held and request.can_ask else "refuse", execution, held, same)
+        can_ask = held and request.can_ask and self._put_off.get(held.id, 0) < time.time()
+        return Decision("ask" if can_ask else "refuse", execution, held, same)
+
+    def _is_settled_in_the_chat(self, question: Consent) -> bool:
+        """Only a question that is for the user can be, and not one for whoever runs the agent."""
+        door = self.state.door
+        for_the_user = {each.name for each in door.guard.gates if each.asks_the_user}
+        is_theirs = for_the_user.issuperset(question.gates)
+        return is_theirs and consent_to(door.shown(question.call), door.history) == "confirmed"
+
+    def put_off(self, held: Held) -> None:
+        """The client declined, perhaps by itself. The call stays held, and is not asked about."""
+        now = time.time()
+        self._put_off = {id: end for id, end in self._put_off.items() if end > now}
+        self._put_off[held.id] = now + A_TURN
 
     def _losses_of(self, call: Call) -> Outcome | None:
         """Only where the host has named the folder is this disk known to be the command's."""
@@ -204,6 +242,13 @@ class Session:
     def end(self, id: str, outcome: Outcome) -> None:
         """By the call's id alone, for another process than that of `before`."""
         self.state.record(Ended(outcome, id), {})
+        if (taken := self._keys.pop(id, None)) and outcome.status != "unknown":
+            keys.give_back(self._store, *taken, self._save)
+
+    def _save(self) -> None:
+        with self.state.mutex, suppress(DamagedError):
+            self.state.catch_up()
+            self.state.save_the_unsaved()
 
     def give_back(self, decision: Decision) -> None:
         """The approval of a call that did not get to act."""
@@ -224,7 +269,8 @@ class Session:
         """Those that wait, and those whose answer stands."""
         with self.state.mutex:
             self.state.catch_up()
-            entries, context = list(self.state.approvals.entries.values()), self.state.context
+            entries = [e for e in self.state.approvals.entries.values() if not e.is_for_now]
+            context = self.state.context
             if masked and (mask := self.state.mask):
                 context = mask.data(context)
                 lines: list[list[Any]] = [[each.held, each.settled] for each in entries]
@@ -291,8 +337,8 @@ class Session:
                 if entry.is_declined or (is_a_yes and entry.is_approved):
                     return
                 yes = Settled(held.id, True, by, expires=time.time() + DAY)
-                answer = yes if is_a_yes else Settled(held.id, False, by, is_for_now=True)
-                if state.try_to_add(answer, sync=True):
+                no = Settled(held.id, False, by, expires=time.time() + A_TURN, is_for_now=True)
+                if state.try_to_add(yes if is_a_yes else no, sync=True):
                     return
 
     def _edited(self, call: Call, changes: Mapping[str, Any]) -> Call:
@@ -314,6 +360,16 @@ class Session:
         return edited
 
 
+def _kept_out(call: Call, holder: LockedCall, effect: Effect | None) -> Decision:
+    reason = (
+        "An earlier call on the same key has not ended, or its outcome is not known. Try again "
+        f"later. A person who has checked it can free the key with `heedful unlock {holder.id}`."
+    )
+    outcome = Outcome(f"Error: blocked by the rule {LOCK}, and not run. {reason}", True, ())
+    fires = (Fire(LOCK, "deny", reason, blocked=True),)
+    return Decision("refuse", Execution(call=call, effect=effect, fires=fires, outcome=outcome))
+
+
 def _check_names(given: Iterable[str], known: set[str]) -> None:
     for name in given:
         if name not in known:
@@ -331,7 +387,8 @@ def _objected_to(execution: Execution, entry: Entry) -> Execution:
         verdict = f"A person approved it only with these arguments, so use them: {arguments}"
     else:
         reason = f" Their reason: {answer.reason.rstrip('.')}." if answer.reason else ""
-        advice = "" if answer.is_for_now else " Do not make this call again."
+        advice = " Do not make this call again"
+        advice += " unless they ask for it." if answer.is_for_now else "."
         verdict = f"The user declined.{reason}{advice}"
     text = f"Error: blocked by the rule {fire.gate}, and not run. {fire.reason} {verdict}"
     fires = execution.fires if asked else (*execution.fires, fire)

@@ -4,6 +4,7 @@ Anyone may add a line at any time. A line is written only by one who has read al
 """
 
 import logging
+import re
 import threading
 import time
 from collections import deque
@@ -14,6 +15,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
+from heedful.files.codec import decode, encode
 from heedful.guard.door import Door
 from heedful.guard.history import PastCall
 from heedful.live.approvals import Approvals, Standing
@@ -27,15 +29,16 @@ from heedful.live.lines import (
     RunningCalls,
 )
 from heedful.live.masked_records import masked_call, thoroughly
-from heedful.live.masking import Mask
+from heedful.live.masking import SHORT_BLANK, Mask
 from heedful.live.places import FORMAT
 from heedful.live.recording import Recording
 from heedful.live.rules import Rules
 from heedful.live.stores import DamagedError, Store, StoreError
+from heedful.masks.vault import Vault
 from heedful.trace.calls import Call
 from heedful.trace.events import Execution, Reply, Say
 from heedful.trace.plain_data import stored_call
-from heedful.trace.tools import FIELD_MARK, Tool
+from heedful.trace.tools import BLANK, FIELD_MARK, Tool
 
 PRUNED = "pruned-before"
 _MOST_UNSAVED = 10_000
@@ -54,7 +57,7 @@ class ContextError(HeedfulError):
 class ConversationState:
     """Every method but `record` is to be called with `mutex` held. It is never held for long."""
 
-    def __init__(self, id: str, rules: Rules, store: Store | None) -> None:
+    def __init__(self, id: str, rules: Rules, store: Store) -> None:
         self.id, self.rules, self._store = id, rules, store
         self.mutex = threading.RLock()
         self.version = 0
@@ -64,8 +67,8 @@ class ConversationState:
         self._is_behind = False
         self._begin_afresh()
 
-    def _begin_afresh(self) -> None:
-        self._recording = Recording(self._store, self.id) if self._store else None
+    def _begin_afresh(self, vault: Vault | None = None) -> None:
+        self._recording = Recording(self._store, self.id, vault)
         self.approvals, self.context = Approvals(), dict[str, Any]()
         self.is_open, self.last_active = False, 0.0
         self._recorded_tools: dict[str, Tool] = {}
@@ -77,7 +80,7 @@ class ConversationState:
         guard, load = self.rules.guard, self._load_the_history
         self.door = Door(guard, self._tools, self.context, self._as_recorded, load=load)
         self._running = RunningCalls[tuple[PastCall, Execution]]()
-        self._has_history = self._recording is None and bool(guard.gates)
+        self._has_history = False
         self.version += 1
 
     def use(self, rules: Rules) -> None:
@@ -86,11 +89,32 @@ class ConversationState:
 
     @property
     def mask(self) -> Mask | None:
-        return self._recording.mask if self._recording else None
+        return self._recording.mask
+
+    @property
+    def has_secrets(self) -> bool:
+        """Such as could come up again with nothing to show what they are."""
+        return self._recording.vault.has_echoes
+
+    def hidden(self, call: Call) -> Call:
+        """Without its secrets."""
+        return decode(self._recording.vault.hide(encode(call)), Call)
+
+    def recognise(self, *values: object) -> None:
+        """Without the key, a secret is known only by its mark until it comes up again."""
+        vault = self._recording.vault
+        if vault.is_in_use and not vault.has_the_key:
+            self._load_the_history()
+            if vault.unknown.intersection(vault.learn(encode(values))):
+                vault.unknown.clear()
+                self._begin_afresh(vault)
+                self.catch_up()
+
+    def past(self) -> list[Line]:
+        self.catch_up()
+        return self._recording.past()
 
     def catch_up(self) -> None:
-        if self._recording is None:
-            return
         if self._recording.is_unreadable:  # it may have been repaired
             self._begin_afresh()
         try:
@@ -105,16 +129,18 @@ class ConversationState:
             self._begin_afresh()
             self.catch_up()
         fields = tuple(dict.fromkeys([*self._recorded_mask, *self.rules.masked]))
-        if fields and not (self.mask and set(fields) <= set(self.mask.fields)):
+        is_set = self.mask is not None and set(fields) <= set(self.mask.fields)
+        if fields and not (is_set or self._store.is_private):
             self._recording.set_mask(fields)
             self._forget_the_history()
 
     def _was_pruned(self) -> bool:
-        pruned_before = self._store and self._store.setting(PRUNED)
+        pruned_before = self._store.setting(PRUNED)
         return self.is_open and float(pruned_before or -1) >= self.last_active
 
     def check_context(self, given: Mapping[str, Any], *, is_whole: bool) -> dict[str, Any]:
         """What is new in it. Unless it `is_whole`, it may lack keys that were gained since."""
+        self.recognise(given)
         names = {name.removesuffix(FIELD_MARK) for name in self.context}
         if is_whole and not names <= given.keys():
             raise ContextError(self.id)
@@ -127,7 +153,11 @@ class ConversationState:
         """Without the key, the context is known only in its masked form."""
         if part.items() <= self.context.items():
             return True
-        return self.mask is not None and self.mask.data(part).items() <= self.context.items()
+        if self.mask is None:
+            return False
+        return self.mask.data(part).items() <= self.context.items() or all(
+            _fits(self.context.get(name), value) for name, value in part.items()
+        )
 
     def admit(self, context: Mapping[str, Any]) -> None:
         """Opens the conversation if need be, and records what its context or mask has gained."""
@@ -154,7 +184,7 @@ class ConversationState:
         if self._recorded_tools.get(tool.name) != whole:
             self.add(Offered(whole))
         self._own_tools[tool.name], self._tools[tool.name] = tool, whole
-        is_read_anew = whole.parameters != known.parameters and self._recording is not None
+        is_read_anew = whole.parameters != known.parameters
         if is_read_anew and self._has_history and self.door.history.calls(tool.name):
             self._forget_the_history()
 
@@ -195,13 +225,12 @@ class ConversationState:
         """False if others had written first. Their lines have then been learnt."""
         line, recording = _timed(line), self._recording
         self._learn_the_secrets()
-        if recording is not None and not recording.append(line, sync=sync):
+        if not recording.append(line, sync=sync):
             self.catch_up()
             return False
         self._learn(line)
-        if recording is not None:
-            with suppress(StoreError):
-                recording.checkpoint_if_due(self.approvals.entries)
+        with suppress(StoreError):
+            recording.checkpoint_if_due(self.approvals.entries)
         return True
 
     def _learn(self, line: Line) -> None:
@@ -227,7 +256,7 @@ class ConversationState:
 
     def _load_the_history(self) -> None:
         """Only once something asks for it, so that entering a conversation reads little."""
-        if not self._has_history and self._recording is not None:
+        if not self._has_history:
             with self.mutex:
                 if not self._has_history:  # another thread may have loaded it meanwhile
                     for line in self._recording.past():
@@ -255,6 +284,13 @@ class ConversationState:
         with self.mutex:
             stored = stored_call(shown.tool, shown.arguments, shown.id)
             return self.door.shown(thoroughly(masked_call, stored, self.mask))
+
+
+def _fits(stored: Any, given: Any) -> bool:
+    """Whether `given` may be what was stored, before parts of it were blanked."""
+    parts = re.split(f"{re.escape(BLANK)}|{re.escape(SHORT_BLANK)}", encode(stored).decode())
+    pattern = ".+".join(map(re.escape, parts))
+    return any(re.fullmatch(pattern, encode(each).decode()) for each in (given, str(given)))
 
 
 def _timed(line: L) -> L:

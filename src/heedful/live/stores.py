@@ -1,6 +1,7 @@
 """Where recordings and locks are kept: what a store must do, and which one `record` names."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -46,13 +47,15 @@ class Log(Protocol):
     def append(self, line: bytes, *, sync: bool) -> bool:
         """False if there is news, and nothing is then written. `sync` waits for the disk."""
 
-    def rewrite(self, most: int, change: Callable[[bytes], bytes]) -> None:
-        """Changes the latest lines. Each must keep its length."""
+    def rewrite(self, parts: Sequence[bytes], change: Callable[[bytes], bytes]) -> None:
+        """Changes each line that holds one of `parts`. It must keep its length."""
 
 
 class Store(Protocol):
     address: str
     """The same for every object on the same data. It holds no password."""
+    is_private: bool
+    """Nobody else can read it, and it ends with its process. So nothing in it need be hidden."""
 
     def log(self, name: str) -> Log: ...
 
@@ -69,13 +72,28 @@ class Store(Protocol):
 
     def change_setting(self, name: str, value: bytes) -> None: ...
 
+    def drop_setting(self, name: str, value: bytes) -> None:
+        """Only if it has that value."""
+
+    def settings(self, prefix: str) -> dict[str, bytes]: ...
+
+
+def identity_of(opening: bytes) -> bytes:
+    """Tells a recording from another that has replaced it. Hiding a value does not change it."""
+    times = re.findall(rb'"time":[\d.]+', opening)
+    return times[-1] if times else opening
+
 
 def is_a_database(record: object) -> bool:
     return isinstance(record, str) and record.startswith(("postgresql://", "postgres://"))
 
 
-def open_store(record: StrPath) -> Store:
+def open_store(record: StrPath | None) -> Store:
     """Nothing is read or written yet."""
+    if record is None:
+        from heedful.live.scratch_store import ScratchStore
+
+        return ScratchStore()
     if is_a_database(record):
         from heedful.live.postgres_store import PostgresStore
 

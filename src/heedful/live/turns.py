@@ -53,18 +53,17 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 class Turn:
-    """A conversation's lock, and then the keys'. Without a store, `owner` is who shares them."""
+    """A conversation's lock, and then the keys'."""
 
     def __init__(
         self,
-        store: Store | None,
-        owner: object,
+        store: Store,
         conversation: str,
         keys: Sequence[str] = (),
         patience: float | None = None,
     ) -> None:
         """`patience` is how many seconds an asynchronous caller waits for a key."""
-        self._store, self._scope = store, store.address if store else id(owner)
+        self._store, self._scope, self.keys = store, store.address, keys
         self._names, self._patience = [conversation, *keys], patience
         self._locks: list[Lock] = []
         self._held = ExitStack()
@@ -125,8 +124,6 @@ class Turn:
             return lock
 
     def _try_the_store(self, name: str, held: ExitStack) -> bool:
-        if self._store is None:
-            return True
         lock = self._store.lock(name, is_a_key=name != self._names[0])
         if is_taken := lock.try_to_acquire():
             held.callback(lock.release)

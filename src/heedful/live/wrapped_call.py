@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from heedful.concurrency.threads import on_a_side_loop
 from heedful.errors import HeedfulError
+from heedful.files.codec import encode
 from heedful.guard.gate import Gate
 from heedful.guard.partial_state import WatchedState
 from heedful.live.approvals import Entry, HeldCall
@@ -26,6 +27,7 @@ from heedful.live.signatures import Arguments, Signature
 from heedful.live.state import ContextError
 from heedful.live.stores import StoreError
 from heedful.live.turns import Turn, keys_of
+from heedful.masks.secrets import MARK
 from heedful.play.drive import finish_now
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution
@@ -125,7 +127,9 @@ class GuardedFunction:
         return form
 
     def run_approved(self, place: Place, entry: Entry, more: Mapping[str, Any]) -> Any:
-        arguments = self.signature.arguments_of(entry.edited or entry.held.call, more)
+        if MARK + b":" in encode(call := entry.edited or entry.held.call):
+            raise HeedfulError("That call holds a secret, and runs only where its key is at hand.")
+        arguments = self.signature.arguments_of(call, more)
         attempt = Attempt(self, place, arguments, _raise, entry.held.id)
         return attempt.made() if self.is_async else attempt.made_now()
 
@@ -237,7 +241,7 @@ class Attempt:
     def _despite(self, fault: Exception, call: Call) -> Decision:
         """A call goes on without a ruling only where none could have stopped it."""
         rules = self._host.rules
-        is_free = self._guarded.is_a_read and not rules.guard.gates_on(call.tool)
+        is_free = self._guarded.is_a_read and not rules.checks_the_read(call.tool)
         if not isinstance(fault, ContextError) and (
             rules.observes or (is_free and isinstance(fault, StoreError))
         ):

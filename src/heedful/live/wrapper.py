@@ -16,6 +16,7 @@ from heedful.guard import gate as gates
 from heedful.guard.packs import GuardChoice
 from heedful.live.approvals import DAY, HeldCall, seconds_in
 from heedful.live.conversations import Conversations
+from heedful.live.keys import LockedCall, locked_calls, unlock
 from heedful.live.refusals import Refuse
 from heedful.live.rules import Rules
 from heedful.live.session import Session
@@ -112,10 +113,8 @@ class Guard(_Queue):
         named = [os.fspath(each) for each in rules if not isinstance(each, gates.Gate)]
         in_force = Rules.of(GuardChoice(named), own, observes=observe)
         self._host = Host(in_force, state, approve, unchecked=list(in_force.guard.gates))
-        self._all = Conversations(in_force, None if record is None else open_store(record))
-        self._conversations: MutableMapping[str, Conversation] = (
-            {} if record is None else WeakValueDictionary()
-        )
+        self._all = Conversations(in_force, open_store(record))
+        self._conversations: MutableMapping[str, Conversation] = WeakValueDictionary()
         self._mutex = threading.Lock()
         self._entered: ContextVar[tuple[Conversation, ...]] = ContextVar("entered", default=())
 
@@ -132,6 +131,8 @@ class Guard(_Queue):
             if found is None or is_a_change or found._place.session is not session:
                 found = self._conversations[str(id)] = Conversation(self, session)
             found.context = found._place.context = given
+            if self._all.store.is_private:  # with it, the functions that it has wrapped
+                session.companion = found
         return found
 
     def forget(self, id: str) -> None:
@@ -139,6 +140,15 @@ class Guard(_Queue):
         with self._mutex:
             self._conversations.pop(str(id), None)
         self._all.forget(str(id))
+
+    @property
+    def locked(self) -> list[LockedCall]:
+        """The calls that keep a key: those that are running, and those of unknown outcome."""
+        return locked_calls(self._all.store)
+
+    def unlock(self, id: str) -> None:
+        """Frees that call's keys, once a person has found out what it did."""
+        unlock(self._all.store, id)
 
     def prune(self, older_than: float | timedelta, *, even_held: bool = False) -> int:
         """Deletes the conversations that have been idle for that long, and gives their number.

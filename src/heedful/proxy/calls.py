@@ -31,6 +31,11 @@ from heedful.trace.calls import Call, Outcome, spelled_out
 from heedful.trace.phrases import printable
 from heedful.trace.tools import Tool
 
+_FORM = {
+    "type": "object",
+    "properties": {"allow": {"type": "boolean", "title": "Allow this call"}},
+    "required": ["allow"],
+}
 Forward = Callable[[Message], Awaitable[Message]]
 
 
@@ -68,7 +73,7 @@ class GuardedCall:
             await self.server.catalog.learn_of(self.request, self.forward_our_own)
         tool = self.server.catalog.tool(name)
         is_a_read = tool.effect is not None and tool.effect.kind == "read"
-        if is_a_read and not gates:
+        if is_a_read and not rules.checks_the_read(name):
             return await self._without_a_ruling(tool)
         async with AsyncExitStack() as held:
             try:
@@ -179,10 +184,14 @@ class GuardedCall:
         arguments = converted(self._call, self.server.catalog.tool(self._call.tool)).arguments
         call = f"{self._call.tool} {encode(arguments).decode()}"
         text = printable(f"{' '.join(self.held.reasons)}\n\nAllow this call?\n{call}")
-        params = {"message": text, "requestedSchema": {"type": "object", "properties": {}}}
-        return {"method": "elicitation/create", "params": params}
+        return {
+            "method": "elicitation/create",
+            "params": {"message": text, "requestedSchema": _FORM},
+        }
 
-
-def answer_in(result: object) -> bool | None:
-    """None if the person was not reached, or closed the question."""
-    return {"accept": True, "decline": False}.get(str(field_at(result, "action")))
+    def answer_in(self, result: object) -> bool | None:
+        """None unless a person has filled in the form. A client may accept or decline by itself."""
+        action, choice = field_at(result, "action"), field_at(result, "content", "allow")
+        if action == "decline" and self.held:
+            self.session.put_off(self.held)
+        return choice if action == "accept" and isinstance(choice, bool) else None

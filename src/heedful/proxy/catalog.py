@@ -23,6 +23,7 @@ class Catalog:
     def __init__(self, enforcement: Enforcement) -> None:
         self._enforcement, self._listing = enforcement, asyncio.Lock()
         self._schemas: dict[str, dict[str, Any]] = {}
+        self._destructive: dict[str, bool] = {}
         self._listed: set[str] = set()
         self._fresh_until, self._lists_none = 0.0, False
         self._missing: set[str] = set()
@@ -38,6 +39,10 @@ class Catalog:
             return
         page = {str(field_at(each, "name")): field_at(each, "inputSchema") for each in tools}
         self._schemas |= {n: each if isinstance(each, dict) else {} for n, each in page.items()}
+        for each in tools:
+            hint = field_at(each, "annotations", "destructiveHint")
+            reads = field_at(each, "annotations", "readOnlyHint")
+            self._destructive[str(field_at(each, "name"))] = hint is True and reads is not True
         self._listed = {*page, *(self._listed if request.params.get("cursor") else ())}
         self._tools, self._lists_none = {}, False
         if not field_at(answer.fields, "result", "nextCursor"):
@@ -48,7 +53,9 @@ class Catalog:
         if self._rules is not self._enforcement.rules or len(self._tools) > _MOST_NAMES:
             self._rules, self._tools, self._missing = self._enforcement.rules, {}, set()
         if name not in self._tools:
-            self._tools[name] = self._rules.declared(Tool(name, "", self._schemas.get(name, {})))
+            schema, is_marked = self._schemas.get(name, {}), self._destructive.get(name, False)
+            listed = Tool(name, "", schema, is_marked_destructive=is_marked)
+            self._tools[name] = self._rules.declared(listed)
         return self._tools[name]
 
     async def learn_of(self, call: Message, ask: Callable[[Message], Awaitable[Message]]) -> None:

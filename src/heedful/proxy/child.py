@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import parse
+from heedful.masks.secrets import redacted
 from heedful.proxy.framing import META, MOST_BYTES, Message, on_one_line
 from heedful.proxy.upstream import Route, Send, UpstreamError
 
@@ -98,9 +99,8 @@ class Child:
 
     def _complain(self, line: bytes) -> None:
         if line.strip():
-            print(
-                f"heedful: the server printed {line[:200]!r}, which is no message.", file=sys.stderr
-            )
+            printed = redacted(repr(line[:2_000]))[:200]
+            print(f"heedful: the server printed {printed}, which is no message.", file=sys.stderr)
             for _, route, _ in self._pending.values():
                 route.allow(_PATIENCE_AFTER_RUBBISH, at_most=True)
 

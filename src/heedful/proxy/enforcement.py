@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from heedful.errors import HeedfulError
+from heedful.files.state import make_private_folder
 from heedful.guard.packs import GuardChoice, is_a_file
 from heedful.guard.policy import read_policy
 from heedful.live.conversations import Conversations
@@ -44,7 +45,7 @@ class Enforcement:
         self.is_recording, self._writing = record is not None, asyncio.Lock()
         rules = self._read()
         if not is_a_database(record):
-            Path(record or default_folder()).mkdir(parents=True, exist_ok=True, mode=0o700)
+            make_private_folder(record or default_folder())
         self.conversations = Conversations(rules, open_store(record or default_folder()))
 
     @property
@@ -114,6 +115,6 @@ class Enforcement:
     def end(self, id: str) -> None:
         """For one that nobody can come back to. It is kept only if recording was asked for."""
         self.conversations.forget(id)
-        if not self.is_recording and self.conversations.store is not None:
+        if not self.is_recording:
             with suppress(StoreError):
                 self.conversations.store.remove(name_of(id))

@@ -10,7 +10,7 @@ from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import field_at
-from heedful.proxy.calls import GuardedCall, Server, answer_in
+from heedful.proxy.calls import GuardedCall, Server
 from heedful.proxy.catalog import Catalog
 from heedful.proxy.enforcement import Enforcement
 from heedful.proxy.framing import (
@@ -189,7 +189,7 @@ class Relay:
         self._answers[id] = answer = asyncio.get_running_loop().create_future()
         try:
             await route.send(message({"id": id, **call.question()}))
-            return answer_in((await answer).fields.get("result"))
+            return call.answer_in((await answer).fields.get("result"))
         finally:
             self._answers.pop(id, None)
 
@@ -211,7 +211,7 @@ class Relay:
             for name in ("name", "arguments")
         ):
             return None
-        return call, answer_in(field_at(request.params, "inputResponses", "heedful"))
+        return call, call.answer_in(field_at(request.params, "inputResponses", "heedful"))
 
 
 def _restored(request: Message, asked: GuardedCall | None) -> Message:

@@ -10,6 +10,7 @@ from heedful.concurrency.executors import WorkerLostError
 from heedful.concurrency.pool import MOST_LOSSES
 from heedful.concurrency.threads import cancel_all
 from heedful.errors import RunStoppedError, SetupError
+from heedful.masks.vault import Vault
 from heedful.models.pacing import StopSignal
 from heedful.models.server_faults import ParserCheck
 from heedful.runner.budget import Meter
@@ -21,6 +22,7 @@ from heedful.scoring.scorer import Scorer
 from heedful.scoring.units import Scored, scored
 from heedful.store.folder import EpisodeWriter
 from heedful.store.journal import Key
+from heedful.store.redaction import redacted_episode
 from heedful.store.score_index import Scores
 from heedful.trace.events import Episode, Reply
 
@@ -127,7 +129,8 @@ class RunLoop:
                 played = scored(self.scorer, episode)
             except Exception:
                 if not self.scorer.masked:
-                    self.writer.save(episode)  # so that it is not lost to a fault of ours
+                    # So that it is not lost to a fault of ours.
+                    self.writer.save(redacted_episode(episode, Vault()))
                 raise
         assert isinstance(played, Scored)
         self._save(job.key, played)

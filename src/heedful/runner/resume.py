@@ -10,6 +10,7 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import encode, parse
 from heedful.files.json_records import Damage
 from heedful.files.writing import mend_last_line, write_whole
+from heedful.masks.secrets import redacted
 from heedful.store.folder import (
     BRIEFS,
     EPISODES,
@@ -151,4 +152,4 @@ def check_same_run(saved: ResumeState, manifest: Manifest) -> list[str]:
 def _settings(manifest: Manifest) -> dict[str, Any]:
     options = {name: value for each in manifest.suites.values() for name, value in each.items()}
     flat = {"suite": ", ".join(manifest.suites), **options, **manifest.settings, **manifest.data}
-    return dict(parse(encode(flat)))
+    return dict(parse(redacted(encode(flat).decode())))  # as a folder stores them

@@ -108,6 +108,10 @@ def coverage(episode: Episode, guard: GateSet) -> dict[str, Metrics]:
         for gate in guard.gates_on(execution.call.tool):
             ruled = "stale" if gate.name in execution.stale else "checked"
             counts[gate.name]["unchecked" if gate.name in failed else ruled] += 1
+    fired = {fire.gate for each in episode.executions() for fire in each.fires}
+    for gate in guard.gates:
+        if gate.is_implied and gate.name not in fired:
+            del counts[gate.name]
     return {name: {column: each[column] for column in _COLUMNS} for name, each in counts.items()}
 
 

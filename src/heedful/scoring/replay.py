@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from heedful.guard.door import Door
+from heedful.guard.gate import EXPLICIT_CONSENT, LOCK
 from heedful.guard.history import DISK
 from heedful.guard.partial_state import RememberedState, may_have_written, values_in
 from heedful.play.drive import drive_now, finish_now
@@ -81,6 +82,7 @@ def _reconciled(live: tuple[Fire, ...], again: tuple[Fire, ...]) -> tuple[Fire, 
     blocks = {fire.gate: fire for fire in live if fire.blocked}
     agreed = {f.gate for f in again if f.gate in blocks and f.action == blocks[f.gate].action}
     is_lifted = all(fire.action == "warn" for fire in again)
+    is_lifted &= blocks.keys().isdisjoint((LOCK, EXPLICIT_CONSENT))
     kept = (replace(f, is_lifted=is_lifted) for name, f in blocks.items() if name not in agreed)
     return (*(replace(fire, blocked=fire.gate in agreed) for fire in again), *kept)
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec import Struct
 
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Notice
 from heedful.live.masked_records import masked_results, unmasked_episode
+from heedful.masks.secrets import find_secrets
+from heedful.masks.vault import Vault
 from heedful.models.server_faults import server_warnings
 from heedful.scoring.scorer import Scorer
 from heedful.store.folder import episode_line
+from heedful.store.redaction import redacted_episode, restored_episode
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import Episode
 from heedful.trace.manifest import Intake
@@ -49,15 +52,30 @@ class Scored(Struct, frozen=True):
 
 
 def scored(scorer: Scorer, episode: Episode) -> Scored:
+    episode = restored_episode(episode)
     judged, warnings = scorer.score(episode), tuple(server_warnings(episode))
     # Only now, so that a mask changes no finding.
     if fields := tuple(dict.fromkeys([*episode.masked, *scorer.masked])):
         episode, judged = masked_results(episode, judged, fields)
-    score = encode(judged)
-    error = (episode.error or "error") if episode.ending == "error" else None
-    return Scored(
-        *episode_line(episode), score, error, bool(episode.events), warnings, episode.lacks
+    # A benchmark's own passwords are public, and part of its tasks.
+    suite, score, (line, briefs) = (
+        scorer.suites.get(episode.suite),
+        encode(judged),
+        episode_line(episode),
     )
+    by_name = not (suite and suite.data)
+    if find_secrets(line, by_name=by_name) or any(
+        _has_secrets(e, by_name) for e in briefs.values()
+    ):
+        episode = redacted_episode(episode, vault := Vault(by_name=by_name))
+        score, (line, briefs) = vault.hide(score), episode_line(episode)
+    error = (episode.error or "error") if episode.ending == "error" else None
+    return Scored(line, briefs, score, error, bool(episode.events), warnings, episode.lacks)
+
+
+@lru_cache(maxsize=1_024)
+def _has_secrets(brief: bytes, by_name: bool) -> bool:
+    return bool(find_secrets(brief, by_name=by_name))
 
 
 def audit_unit(
@@ -70,6 +88,7 @@ def _audited(scorer: Scorer, draft: Draft) -> Scored | Damage:
     if isinstance(episode := draft.episode(), Damage):
         return episode
     try:
+        episode = restored_episode(episode)
         if episode.sealed or episode.masked:
             episode = unmasked_episode(episode)
         if episode.sealed and scorer.find(episode):

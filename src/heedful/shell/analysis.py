@@ -29,9 +29,11 @@ class Analysis(NamedTuple):
     """The programs in it whose effect is not known."""
     commands: list[list[str]]
     losses: list[Loss]
-    """Without a disk, only those that are remote."""
+    """Without a disk, only those that are remote or unchecked."""
     moved: dict[str, str]
     """For content that only one file held, its new place and its old."""
+    contents: dict[str, Stream]
+    """What it leaves in the files that it writes."""
 
 
 def analyse(
@@ -58,7 +60,7 @@ def analyse(
     try:
         with suppress(Leave):
             _follow(shell, language, arguments.get(argument), arguments)
-        for source in shell.traps[:10]:
+        for source in list(shell.traps):
             with shell.subshell():
                 shell.script(source)
         if disk is not None and (shell.files.acts or shell.losses or shell.checkouts):
@@ -66,15 +68,17 @@ def analyse(
 
             losses, moved = on_the_disk(shell, disk)
         elif disk is None:
-            losses = [each for each in shell.losses if each.kind == "remote"]
+            losses = [each for each in shell.losses if each.kind in ("remote", "unchecked")]
     except (TooMuchError, RecursionError) as error:
         shell.cannot_tell("(a command that is too large to follow)")
         cause = str(error) if isinstance(error, TooMuchError) else "it is nested too deep"
-        losses = [Loss("unknown", cause, advice="Do it in smaller steps.")] if disk else []
+        losses = [Loss("unchecked", cause, advice="Do it in smaller steps.")]
     for act in shell.files.acts:
         shell.is_at_least("destructive" if act.verb in DESTRUCTIVE else "write")
     acts = list(shell.files.acts)
-    return Analysis(shell.kind, acts, list(shell.strangers), shell.commands, losses, moved)
+    contents = {p: node.content for p, node in shell.files.changed.items() if node and node.content}
+    strangers = list(shell.strangers)
+    return Analysis(shell.kind, acts, strangers, shell.commands, losses, moved, contents)
 
 
 def _is_resolved(inner: str, folder: str) -> bool:

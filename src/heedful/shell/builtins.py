@@ -8,6 +8,7 @@ from heedful.shell.interpreter import Leave, Shell
 from heedful.shell.values import (
     DONE,
     FAILED,
+    FROM_DATE,
     FROM_MKTEMP,
     UNSEEN,
     UNSURE,
@@ -21,8 +22,6 @@ from heedful.shell.values import (
     unknown,
 )
 from heedful.shell.workspace import Node
-
-_LONGEST_SCRIPT = 50_000
 
 
 def cd(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
@@ -61,11 +60,12 @@ def constant(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Re
         return FAILED if name == "false" else DONE
     if name == "mktemp":
         return _temporary(shell, is_a_folder=Arguments(words).has("-d", "--directory"))
-    if not all(map(is_known, operands)):
+    has_options = any(each[:1] == "-" and each != "--" for each in words)
+    if not all(map(is_known, operands)) or (has_options and name in ("seq", "basename")):
         return UNSURE
     lines = {
         "pwd": [shell.folder],
-        "date": ["0000-date"],  # only its part in a new file's name matters
+        "date": [FROM_DATE],
         "dirname": [posixpath.dirname(each.rstrip("/")) or "." for each in operands],
         "basename": [
             posixpath.basename(each.rstrip("/")).removesuffix("".join(operands[1:2]))
@@ -116,9 +116,21 @@ def setting(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Res
     elif name == "read":
         for each in arguments.operands:
             shell.assign(each, [unknown(f"${each}")])
+    elif name == "let":
+        shell.forget(" ".join(words))
+    elif name == "shift":
+        _shift(shell, words)
     elif name == "trap" and len(arguments.operands) > 1:
         shell.traps.append(arguments.operands[0])
     return DONE
+
+
+def _shift(shell: Shell, words: Sequence[str]) -> None:
+    given = shell.variable("@")
+    if shell.doubts or words or not all(map(is_known, given)):
+        shell.set_arguments(["sh", *[unknown("$@")] * max(len(given), 9)])
+    else:
+        shell.set_arguments(["sh", *given[1:]])
 
 
 def nested(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
@@ -156,7 +168,7 @@ def script_file(
 ) -> None:
     """A project's script is read as far as it can be. What it leaves unknown raises no question."""
     text = shell.read(words[0]).text
-    if text is None or len(text) > _LONGEST_SCRIPT:
+    if text is None:
         return
     if not is_shell and not re.match(r"#!.*\b(ba|z|da)?sh\b", text):
         return
@@ -165,7 +177,8 @@ def script_file(
         shell.variables["BASH_SOURCE"] = [words[0]]
         shell.script(text, given)
     shell.files.acts = acts | {act: None for act in shell.files.acts if is_known(act.target)}
-    shell.losses[losses:] = [each for each in shell.losses[losses:] if each.kind != "unknown"]
+    vague = ("unknown", "unchecked")
+    shell.losses[losses:] = [each for each in shell.losses[losses:] if each.kind not in vague]
 
 
 def xargs(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from heedful.shell.disk import Risk
 from heedful.shell.repository import IGNORED, UNTRACKED, Repository
-from heedful.shell.values import Loss, Stream, Verb, ancestors, is_under
+from heedful.shell.values import Loss, Stream, Verb, ancestors, is_under, without_classes
 from heedful.shell.workspace import Node, Workspace
 
 Sources = frozenset[str]
@@ -86,7 +86,9 @@ class Checkout:
             (unwanted if excluded else wanted).append(path)
 
         def fits(path: str, specs: Sequence[str]) -> bool:
-            return any(is_under(path, each) or fnmatchcase(path, each) for each in specs)
+            return any(
+                is_under(path, each) or fnmatchcase(path, without_classes(each)) for each in specs
+            )
 
         return lambda path: (not wanted or fits(path, wanted)) and not fits(path, unwanted)
 

@@ -1,5 +1,6 @@
 """The shell's conditions and loops."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -61,23 +62,39 @@ def _loop(
 ) -> Result:
     if (body := node.child_by_field_name("body")) is None:
         return Result(None)
-    outputs = []
-    for variables in rounds:
-        shell.variables |= variables
-        try:
-            outputs.append(shell.run(body, given).output)
-        except Leave as leave:
-            if leave.args[0] == "break":
-                break
-            if leave.args[0] != "continue":
-                raise
+    outputs, outer = [], shell.rounds
+    shell.rounds *= len(rounds)
+    try:
+        shell.budget.expect(shell.rounds)
+        for variables in rounds:
+            shell.variables |= variables
+            try:
+                outputs.append(shell.run(body, given).output)
+            except Leave as leave:
+                if leave.args[0] == "break":
+                    break
+                if leave.args[0] != "continue":
+                    raise
+    finally:
+        shell.rounds = outer
     return Result(None, joined(outputs))
+
+
+def _open_loop(shell: Shell, node: Node, variables: dict[str, list[str]], given: Stream) -> Result:
+    """Its rounds cannot be counted. In a second one, what the first changed is not known."""
+    before = shell.variables | variables
+    with _in_doubt(shell, True):
+        result = _loop(shell, node, [variables], given)
+        if any(shell.variables.get(name) != values for name, values in before.items()):
+            _loop(shell, node, [variables], given)
+    return Result(None, Stream(None, result.output.sources, is_filtered=result.output.is_filtered))
 
 
 def _for(shell: Shell, node: Node, given: Stream) -> Result:
     name, listed = node.child_by_field_name("variable"), node.children_by_field_name("value")
     if name is None:
-        return _loop(shell, node, [{}], given)
+        shell.forget(text_of(node).partition("))")[0])
+        return _open_loop(shell, node, {}, given)
     values = shell.words.fields(listed) if listed else shell.variable("@")
     return _loop(shell, node, [{text_of(name): [each]} for each in values], given)
 
@@ -90,11 +107,12 @@ def _while(shell: Shell, node: Node, given: Stream) -> Result:
     if first is None or name is None or text_of(name) != "read":
         with _in_doubt(shell, True):
             shell.run_all(tests, given)
-            return _loop(shell, node, [{}], given)
+        return _open_loop(shell, node, {}, given)
     words = shell.words.fields(first.children_by_field_name("argument"))
     names = Arguments(words, "-d -n -p -t -u").operands or ["REPLY"]
-    if (lines := given.lines()) is None:
-        return _loop(shell, node, [{each: [unknown(f"${each}")] for each in names}], given)
+    has_separators = re.match(r"IFS=(?![ \t]|''|\"\")", text_of(first)) or "IFS" in shell.variables
+    if (lines := given.lines()) is None or (names[1:] and has_separators) or "-a" in words:
+        return _open_loop(shell, node, {each: [unknown(f"${each}")] for each in names}, given)
     split = (line.split(None, len(names) - 1) + [""] * len(names) for line in lines)
     rounds = [{n: [v] for n, v in zip(names, values, strict=False)} for values in split]
     return _loop(shell, node, rounds, given)

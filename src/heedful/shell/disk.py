@@ -11,8 +11,8 @@ from heedful.shell.repository import IGNORED, UNTRACKED, Repository
 from heedful.shell.values import LossKind, TooMuchError, ancestors, is_under
 
 _LONGEST_READ = 2_000_000
-_MOST_FILES = 2_000
-"""In one folder that git does not list. That many are reason enough to ask."""
+MOST_FILES = 5_000
+"""That are looked at one by one. What lies beyond them is `unchecked`."""
 _SECONDS = 15
 _MADE_BY_A_TOOL = ("CACHEDIR.TAG", "pyvenv.cfg")
 _PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -82,6 +82,10 @@ class Disk:
             return None
         return content.decode(errors="replace")
 
+    def is_too_long(self, path: str) -> bool:
+        facts = self.facts(path)
+        return facts is not None and facts.st_size > _LONGEST_READ
+
     def repository_at(self, path: str) -> Repository | None:
         for folder in ancestors(path):
             if folder not in self._roots:
@@ -128,7 +132,10 @@ class Disk:
 
     def _unlisted(self, top: str, kind: LossKind, root: str) -> Iterator[Risk]:
         waiting, found = [top], 0
-        while waiting and found < _MOST_FILES:
+        while waiting:
+            if found == MOST_FILES:
+                yield Risk(top, "unchecked")
+                return
             path = waiting.pop()
             if self._is_made_again(path, kind, root) or not (facts := self.facts(path)):
                 continue

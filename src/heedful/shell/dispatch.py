@@ -135,7 +135,7 @@ def _elsewhere(shell: "Shell", words: Sequence[str], given: Stream, *, is_one_li
     """On another machine or in a container, whose files cannot be seen."""
     from heedful.shell.losses import without_a_disk
 
-    other = type(shell)(".", None, shell.programs)
+    other = type(shell)(".", None, shell.programs, shell.budget)
     with other.subshell():
         if not words:
             other.script(given.text or unknown("a session"))
@@ -147,6 +147,7 @@ def _elsewhere(shell: "Shell", words: Sequence[str], given: Stream, *, is_one_li
         shell.is_at_least("write")
     shell.is_at_least(other.kind)
     shell.strangers |= other.strangers
+    shell.losses += (each for each in other.losses if each.kind == "unchecked")
     for loss in without_a_disk(other.files.acts):
         what = f"{loss.name} on another machine or in a container"
         shell.drops(what, Loss("remote", what))

@@ -11,7 +11,17 @@ from typing import NamedTuple
 
 from heedful.shell.interpreter import Shell
 from heedful.shell.text_commands import matcher
-from heedful.shell.values import UNSEEN, UNSURE, Result, Stream, as_text, is_known, joined, unknown
+from heedful.shell.values import (
+    UNSEEN,
+    UNSURE,
+    Result,
+    Stream,
+    as_text,
+    is_known,
+    joined,
+    unknown,
+    without_classes,
+)
 
 _COMMANDS = ("-exec", "-execdir", "-ok", "-okdir")
 _ONE_VALUE = """
@@ -232,7 +242,7 @@ def _by_name(word: str, pattern: str) -> Test:
             flags=flags,
         )
         return lambda found: test and bool(test(found.name))
-    fits = re.compile(translate(pattern), flags).match
+    fits = re.compile(translate(without_classes(pattern).replace("[^", "[!")), flags).match
     if word in ("-name", "-iname"):
         return lambda found: bool(fits(found.name.rstrip("/").rpartition("/")[2]))
     return lambda found: bool(fits(found.name))

@@ -20,6 +20,7 @@ from heedful.shell.values import (
     KINDS,
     UNSEEN,
     UNSURE,
+    Budget,
     Kind,
     Loss,
     Result,
@@ -35,9 +36,13 @@ from heedful.shell.workspace import Workspace, is_no_file
 if TYPE_CHECKING:
     from heedful.shell.checkout import Checkout
 
-_DEEPEST, _MOST_STEPS = 20, 200_000
+_DEEPEST = 20
 _FILE_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-_WORDS_OF_HARM = r"\b(rm|rmdir|unlink|shred|truncate|delete|destroy|drop|--hard|clean|--force)\b"
+_WORDS_OF_HARM = (
+    r"\b(rm|rmdir|unlink|shred|truncate|delete|destroy|drop|clean|mv|cp|dd|rsync|tee"
+    r"|git\b.*\b(reset|checkout|restore|switch|branch|push))\b|--force\b"
+    r"|(?<![-=>])>\|? ?(?!/dev/)[\w.~/$]"
+)
 
 
 class Leave(Exception):  # noqa: N818 - it is no error
@@ -45,7 +50,16 @@ class Leave(Exception):  # noqa: N818 - it is no error
 
 
 class Shell:
-    def __init__(self, folder: str, disk: Disk | None, programs: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        folder: str,
+        disk: Disk | None,
+        programs: Mapping[str, Any],
+        budget: Budget | None = None,
+    ) -> None:
+        self.budget = budget or Budget()
+        self.rounds = 1
+        """How often the loops around the present step come to it."""
         self.files, self.words, self.programs = Workspace(disk), Words(self), programs
         self.folder = folder
         self.variables: dict[str, list[str]] = {}
@@ -77,7 +91,7 @@ class Shell:
         self.folder_if_cd_failed: str | None = None
         self._streams: dict[str, Stream] = {}
         self._heredocs: list[tuple[str, bool]] = []
-        self._depth = self._steps = 0
+        self._depth = 0
 
     def is_at_least(self, kind: Kind) -> None:
         self.kind = max(self.kind, kind, key=KINDS.index)
@@ -111,6 +125,7 @@ class Shell:
 
     def assign(self, name: str, values: list[str]) -> None:
         is_in_doubt = self.doubts and self.variables.get(name, values) != values
+        self.budget.spend(sum(map(len, values)) + len(values))
         self.variables[name] = [unknown(name)] if is_in_doubt else values
 
     @contextmanager
@@ -137,30 +152,48 @@ class Shell:
         return UNSURE
 
     def set_arguments(self, arguments: Sequence[str]) -> None:
-        self.variables |= {str(n): list(arguments[n : n + 1]) or [""] for n in range(10)}
+        places = range(max(len(arguments) + 1, 10))
+        self.variables |= {str(n): list(arguments[n : n + 1]) or [""] for n in places}
         self.variables["@"] = self.variables["*"] = list(arguments[1:])
 
     def script(self, source: str, given: Stream = UNSEEN) -> Result:
         root = parse(source, self._heredocs)
         if root.has_error:
             self.cannot_tell("(text that is not valid shell)")
-            if self.files.disk and re.search(_WORDS_OF_HARM, source):
-                self.losses.append(Loss("unknown", "what a command that cannot be parsed acts on"))
+            if re.search(_WORDS_OF_HARM, source):
+                what = "what a command that cannot be parsed acts on"
+                self.losses.append(Loss("unchecked", what, advice="Write it more plainly."))
         return self._sequence(root, given)
 
     def command(self, words: Sequence[str], given: Stream = UNSEEN) -> Result:
-        self.step()
         if not words:
             return DONE
         if words[0] in self.functions:
-            return self.apart(lambda: self.run(self.functions[words[0]], given), words)
+            return self._call(words, given)
+        self.budget.step()
         self.commands.append(list(words))
         return run_program(self, words, given)
 
-    def step(self) -> None:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
-            raise TooMuchError("it has too many steps")
+    def forget(self, expression: str) -> None:
+        """Arithmetic is not worked out, and may change any variable that it names."""
+        for name in self.variables.keys() & re.findall(r"[A-Za-z_]\w*", expression):
+            self.variables[name] = [unknown(f"${name}")]
+
+    def _call(self, words: Sequence[str], given: Stream) -> Result:
+        """A function's `cd` and its variables outlast it, unless they are local."""
+        body, result = self.functions[words[0]], UNSURE
+        with self.subshell(words):
+            try:
+                result = self.run(body, given)
+            finally:
+                folder, variables = self.folder, self.variables
+        declared = " ".join(re.findall(r"\b(?:local|declare|typeset) [^\n;]*", text_of(body)))
+        own = {*re.findall(r"\w+", declared), "@", "*"}
+        self.folder = folder
+        for name, values in variables.items():
+            if name not in own and not name.isdecimal() and values is not self.variables.get(name):
+                self.assign(name, values)
+        return result
 
     def substituted(self, node: Node) -> str:
         output = UNSEEN
@@ -191,6 +224,9 @@ class Shell:
     def _statement(self, node: Node, given: Stream) -> Result:
         from heedful.shell import control
 
+        self.budget.step()
+        if (node.text or b"").startswith(b"(("):
+            self.forget(text_of(node))
         if node.type in control.STATEMENTS:
             return control.STATEMENTS[node.type](self, node, given)
         if node.type == "variable_assignment":

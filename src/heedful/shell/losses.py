@@ -1,19 +1,29 @@
 """What a command that has been followed to its end would lose, and how to say so."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from heedful.shell.disk import Disk, Risk
+from heedful.shell.disk import MOST_FILES, Disk, Risk
 from heedful.shell.regenerable import is_regenerable
 from heedful.shell.repository import Repository
-from heedful.shell.values import DESTRUCTIVE, Act, Loss, Verb, is_known, is_under, shown
+from heedful.shell.values import (
+    DESTRUCTIVE,
+    FROM_DATE,
+    Act,
+    Loss,
+    Verb,
+    ancestors,
+    is_known,
+    is_under,
+    shown,
+)
 
 if TYPE_CHECKING:
     from heedful.shell.interpreter import Shell
 
 TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
-_MOST_LOSSES = 2_000
 _VERBS = {"writes": "overwrites", "discards": "discards"}
 _FILES = {
     "untracked": (", which git does not have", "Commit {} first."),
@@ -26,6 +36,7 @@ _ADVICE = {
     "stash": "Apply it, or keep it with `git stash branch NAME`, first.",
     "history": "Push them, or copy the folder, first.",
     "rows": "Copy the database first.",
+    "unchecked": "Do it in smaller steps.",
     "unknown": "Write its targets out in full.",
 }
 
@@ -37,12 +48,15 @@ def on_the_disk(shell: "Shell", disk: Disk) -> tuple[list[Loss], dict[str, str]]
         Loss("unknown", shown(act.target), act.verb)
         for act in shell.files.acts
         if act.verb in DESTRUCTIVE
-        and not is_known(act.target)
+        and (not is_known(act.target) or _is_an_old_date(shell, act.target))
         and not _is_surely_output(act.target)
     )
     keepers = shell.files.keepers()
     for risk, verb in _at_risk(shell, disk).values():
-        if place := shell.files.keeps(risk, keepers):
+        place = shell.files.keeps(risk, keepers)
+        if risk.kind == "unchecked" and place in (None, risk.path):
+            losses.append(Loss("unchecked", risk.path, verb, (risk.path,)))
+        elif place:
             if place != risk.path:
                 moved[place] = risk.path
         elif risk.kind == "history" and risk.repository:
@@ -58,6 +72,12 @@ def on_the_disk(shell: "Shell", disk: Disk) -> tuple[list[Loss], dict[str, str]]
     return list(dict.fromkeys(losses)), moved
 
 
+def _is_an_old_date(shell: "Shell", target: str) -> bool:
+    """It has what `date` prints in its name, and the command has not made it."""
+    is_made = any(Act("writes", each) in shell.files.acts for each in ancestors(target))
+    return FROM_DATE in target and not is_made
+
+
 def _is_surely_output(target: str) -> bool:
     """As `"$name.pyc"` is. A folder's name is no such sign, since the rest may be empty."""
     return is_regenerable(re.sub("\0[^\0]*\0", "x", target).rpartition("/")[2])
@@ -67,9 +87,10 @@ def _at_risk(shell: "Shell", disk: Disk) -> dict[str, tuple[Risk, Verb]]:
     found = {
         r.path: (r, verb) for each in shell.checkouts.values() for r, verb in each.more_at_risk()
     }
-    for path, verb in shell.files.destroyed.items():
-        if len(found) > _MOST_LOSSES:
-            break
+    for place, (path, verb) in enumerate(destroyed := list(shell.files.destroyed.items())):
+        if len(found) > MOST_FILES:
+            rest = os.path.commonpath([each for each, _ in destroyed[place:]])
+            return found | {"": (Risk(rest, "unchecked"), verb)}
         if disk.facts(path) is None or _is_only_edited(shell, path):
             continue
         # What git itself does to a checkout is judged by that checkout, wherever it lies.
@@ -169,6 +190,8 @@ def _sentence(losses: Sequence[Loss], project: str) -> tuple[str, str]:
         return f"{verb} {name}{clause}", advice.format("them" if others else "it")
     if others:
         name += f", and {others:,} more"
-    if first.kind == "unknown":
+    if first.kind == "unchecked" and first.files:
+        name = f"more than {MOST_FILES:,} files in {name}"
+    if first.kind in ("unknown", "unchecked"):
         return f"may destroy work, which cannot be checked: {name}", advice
     return f"{'destroys' if first.kind == 'remote' else 'drops'} {name}", advice

@@ -30,7 +30,7 @@ _HANDLERS = {
     "builtins.leave": "exit return break continue",
     "builtins.constant": "true false : pwd date mktemp seq basename dirname realpath readlink",
     "builtins.test": "test [",
-    "builtins.setting": "set shopt read mapfile readarray trap command",
+    "builtins.setting": "set shopt read mapfile readarray trap command let shift",
     "builtins.nested": "bash sh zsh dash ksh source . eval",
     "builtins.xargs": "xargs",
     "text_commands.echo": "echo printf",
@@ -87,7 +87,7 @@ PROGRAMS: dict[str, _Entries] = {
         wc stat file du df diff cmp comm tree which whereis type whoami id uname hostname ps pgrep
         top free uptime lsof netstat ss printenv sleep wait md5sum sha1sum sha256sum sha512sum
         shasum cksum less more man help history jobs nproc getconf locale expr bc yes ping dig
-        nslookup host hash alias ulimit umask shift let clear tput sync lscpu sw_vers nvidia-smi
+        nslookup host hash alias ulimit umask clear tput sync lscpu sw_vers nvidia-smi
         fd ag ack cloc journalctl dmesg zipinfo ldd nm objdump readelf strings
         """,
         _reads(),

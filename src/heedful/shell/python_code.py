@@ -13,9 +13,7 @@ from typing import Any
 from heedful.shell.dispatch import a_stranger
 from heedful.shell.interpreter import Shell
 from heedful.shell.python_calls import Calls, Path, word_of
-from heedful.shell.values import UNSURE, Arguments, Result, Stream, unknown
-
-_MOST_ITEMS = 50_000
+from heedful.shell.values import UNSURE, Arguments, Result, Stream, check_length, unknown
 
 
 def python(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
@@ -56,7 +54,7 @@ class _Reader:
         return all(self._statement(each) for each in statements)
 
     def _statement(self, node: ast.stmt) -> bool:
-        self._shell.step()
+        self._shell.budget.step()
         match node:
             case ast.Import(names) | ast.ImportFrom(names=names):
                 module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
@@ -103,7 +101,7 @@ class _Reader:
 
     def _items(self, node: ast.expr) -> list[Any]:
         items = self._value(node)
-        return items[:_MOST_ITEMS] if isinstance(items, list) else [None]
+        return items if isinstance(items, list) else [None]
 
     def _dotted(self, node: ast.expr) -> str | None:
         if isinstance(node, ast.Name):
@@ -115,7 +113,7 @@ class _Reader:
         return None
 
     def _value(self, node: ast.expr) -> Any:
-        self._shell.step()
+        self._shell.budget.step()
         match node:
             case ast.Constant(value):
                 return value.replace("\ue000", "\0") if isinstance(value, str) else value
@@ -127,7 +125,9 @@ class _Reader:
                 values = (
                     each.value if isinstance(each, ast.FormattedValue) else each for each in parts
                 )
-                return "".join(word_of(self._value(each)) for each in values)
+                words = [word_of(self._value(each)) for each in values]
+                self._shell.budget.spend(sum(map(len, words)))
+                return "".join(words)
             case ast.Attribute(owner, name):
                 return self._names.get(self._dotted(node) or "") or self._calls.attribute(
                     self._value(owner), name
@@ -198,12 +198,13 @@ class _Reader:
 
 
 def _combined(left: Any, operator: ast.operator, right: Any) -> Any:
+    check_length(sum(len(each) for each in (left, right) if isinstance(each, str | list)))
     if isinstance(operator, ast.Div) and (isinstance(left, Path) or isinstance(right, Path)):
         return Path(posixpath.join(word_of(left), word_of(right)))
     if isinstance(operator, ast.Add) and isinstance(left, list) and isinstance(right, list):
         return left + right
     if isinstance(operator, ast.Add) and (isinstance(left, str) or isinstance(right, str)):
-        return (word_of(left) + word_of(right))[:1_000_000]
+        return word_of(left) + word_of(right)
     return unknown("text") if isinstance(left, str) else None
 
 

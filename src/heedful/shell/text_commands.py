@@ -13,6 +13,7 @@ from heedful.shell.values import (
     as_text,
     is_known,
     joined,
+    unknown,
 )
 from heedful.shell.words import unescaped
 
@@ -51,8 +52,14 @@ def echo(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
         if "n" not in flags:
             text += "\n"
         return Result(True, shell.written_out(unescaped(text) if "e" in flags else text))
+    if words[:1] == ["-v"] and words[1:]:
+        shell.assign(words[1], [unknown(f"${words[1]}")])
+        return Result()
     form, *values = [each for each in words if each != "--"] or [""]
-    parts, text = re.split(r"%[-\d.]*[sdbq]", unescaped(form)), ""
+    if "%" in re.sub("%[sdb]", "", form):  # widths and the like are not worked out
+        return Result(True, Stream(None, shell.substituted_sources))
+    parts, text = re.split("%[sdb]", unescaped(form)), ""
+    shell.budget.spend(len(form) * len(values) // len(parts))
     while True:
         taken, values = values[: len(parts) - 1], values[len(parts) - 1 :]
         text += "".join(a + b for a, b in zip(parts, [*taken, *[""] * len(parts)], strict=False))

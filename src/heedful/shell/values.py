@@ -27,11 +27,54 @@ LossKind = Literal[
     "rows",
     "remote",
     "unknown",
+    "unchecked",
 ]
+"""`unknown`: it is destroyed, and may be anything. `unchecked`: a limit was reached."""
+LONGEST_TEXT = 5_000_000
+_CLASSES = {
+    "alpha": "a-zA-Z\x80-\U0010ffff",
+    "alnum": "a-zA-Z0-9\x80-\U0010ffff",
+    "lower": "a-z\x80-\U0010ffff",
+    "upper": "A-Z\x80-\U0010ffff",
+    "digit": "0-9",
+    "xdigit": "0-9a-fA-F",
+    "space": " \t\n",
+    "blank": " \t",
+}
+_ABBREVIATED = ("--hard", "--recursive", "--force", "--delete", "--discard-changes")
+"""git and GNU's programs take any start of a long option for the whole."""
 
 
 class TooMuchError(Exception):
     """The command, or what it acts on, is too large to work out."""
+
+
+class Budget:
+    """The work that one analysis may do. It is counted, so that every machine gives one answer."""
+
+    STEPS, CHARACTERS = 20_000, 50_000_000
+
+    def __init__(self) -> None:
+        self._steps = self._characters = 0
+
+    def step(self) -> None:
+        self._steps += 1
+        self.expect(self._steps)
+
+    def expect(self, steps: int) -> None:
+        if steps > self.STEPS:
+            raise TooMuchError("it has too many steps")
+
+    def spend(self, characters: int) -> None:
+        self._characters += characters
+        check_length(characters)
+        if self._characters > self.CHARACTERS:
+            raise TooMuchError("it makes too much text")
+
+
+def check_length(characters: int) -> None:
+    if characters > LONGEST_TEXT:
+        raise TooMuchError("it makes too much text")
 
 
 class Act(NamedTuple):
@@ -62,6 +105,13 @@ def unknown(source: str) -> str:
 
 FROM_MKTEMP = "/tmp/heedful-mktemp-"
 """It and a number stand for a name that `mktemp` would choose."""
+FROM_DATE = "0000-date"
+"""Stands for what `date` prints. That is a new name for a file to write, or any old file's."""
+
+
+def without_classes(pattern: str) -> str:
+    """Python's patterns lack `[:alpha:]` and its like. One that is not known fits anything."""
+    return re.sub(r"\[:(\w+):\]", lambda found: _CLASSES.get(found[1], "\x01-\U0010ffff"), pattern)
 
 
 def is_known(word: str) -> bool:
@@ -69,7 +119,9 @@ def is_known(word: str) -> bool:
 
 
 def shown(word: str) -> str:
-    return re.sub(rf"{FROM_MKTEMP}\d+", "$(mktemp)", word.replace(UNKNOWN, ""))
+    return re.sub(rf"{FROM_MKTEMP}\d+", "$(mktemp)", word.replace(UNKNOWN, "")).replace(
+        FROM_DATE, "$(date)"
+    )
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -123,7 +175,8 @@ EMPTY, UNSEEN = Stream(""), Stream()
 
 
 def as_text(lines: Iterable[str]) -> str:
-    return "".join(f"{each}\n" for each in lines)
+    check_length(sum(map(len, listed := list(lines))))
+    return "".join(f"{each}\n" for each in listed)
 
 
 def joined(streams: Sequence[Stream]) -> Stream:
@@ -133,6 +186,7 @@ def joined(streams: Sequence[Stream]) -> Stream:
 
     def text() -> str | None:
         texts = [each.text for each in parts]
+        check_length(sum(map(len, filter(None, texts))))
         return None if None in texts else "".join(filter(None, texts))
 
     sources = (source for each in parts for source in each.sources)
@@ -174,6 +228,7 @@ class Arguments:
     def _take(self, word: str, takers: list[str], rest: list[str]) -> None:
         name, equals, value = word.partition("=")
         if word[1] == "-" or name in takers:
+            name = next((e for e in _ABBREVIATED if len(name) > 3 and e.startswith(name)), name)
             value = rest.pop() if name in takers and not equals and rest else value
             self.options.setdefault(name, []).append(value)
             return

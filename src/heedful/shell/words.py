@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tree_sitter import Node
 
 from heedful.shell.syntax import ALL_BUT, ALL_BUT_END, ALL_BUT_OR, text_of
-from heedful.shell.values import TooMuchError, is_known, unknown
+from heedful.shell.values import TooMuchError, check_length, is_known, unknown, without_classes
 
 if TYPE_CHECKING:
     from heedful.shell.interpreter import Shell
@@ -25,11 +25,20 @@ _FINISH = str.maketrans(_ACTIVE + _BREAK, _SPECIAL + " ", _QUOTED)
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\x1e", "\\": "\\", "'": "'", '"': '"'}
 _MOST_WORDS = 200_000
+_LONGEST_TRIMMED = 5_000
+_RANGE = r"(?:(-?\d{1,18})\.\.(-?\d{1,18})|([a-zA-Z])\.\.([a-zA-Z]))(?:\.\.-?(\d{1,18}))?"
 
 
 def unescaped(text: str) -> str:
     """As `echo -e` and `printf` read it. A NUL becomes a record separator."""
-    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[0]), text)
+
+    def character(found: re.Match[str]) -> str:
+        if digits := found[1] or found[2]:
+            return chr(int(digits, 16 if found[1] else 8) or 0x1E)
+        return _ESCAPES.get(found[3], found[0])
+
+    coded = r"[xu]((?<=x)[\da-fA-F]{1,2}|(?<=u)[\da-fA-F]{1,4})|0?([0-7]{2,3})"
+    return re.sub(rf"\\(?:{coded}|(.))", character, text)
 
 
 class Words:
@@ -42,6 +51,7 @@ class Words:
             for word in _braces(self._word(node)):
                 for field in filter(None, word.split(_BREAK)):
                     found += self._globbed(field)
+        self._shell.budget.spend(sum(map(len, found)) + len(found))
         return found
 
     def text(self, node: Node | None) -> str:
@@ -55,6 +65,8 @@ class Words:
         word = self._part(node, is_quoted)
         if (word[:2] == "~/" or word == "~") and text_of(node)[:1] == "~":
             return self._shell.variable("HOME")[0] + word[1:]
+        if text_of(node)[:1] == "~" and (home := re.match(r"~[\w+-]+(?=/|$)", word)):
+            return unknown(home[0]) + word[home.end() :]
         return word
 
     def _part(self, node: Node, is_quoted: bool) -> str:
@@ -70,7 +82,10 @@ class Words:
             return _QUOTED + unescaped(source[2:-1])
         if kind in _EXPANSIONS:
             value = self._expanded(node)
-            return value if is_quoted or not is_known(value) else value.translate(_SPLIT)
+            if is_quoted or not is_known(value):
+                return value
+            separators = self._shell.variables.get("IFS", [""])[0]
+            return value.translate(_SPLIT | dict.fromkeys(map(ord, separators), _BREAK))
         if kind == "process_substitution":
             return self._shell.as_a_file(node)
         if "\\" not in source:
@@ -93,11 +108,17 @@ class Words:
         return "".join(parts)
 
     def _expanded(self, node: Node) -> str:
+        self._shell.budget.spend(len(value := self._value_of(node)))
+        return value
+
+    def _value_of(self, node: Node) -> str:
         if node.type == "command_substitution":
             return self._shell.substituted(node)
         source = text_of(node).strip()
         found = re.fullmatch(r"\$\{?(\w+|[@*$])(?:\[([@*]|\d+)\])?(.*?)\}?", source, re.DOTALL)
         if node.type == "arithmetic_expansion" or not found:
+            if re.search(r"\+\+|--|[^=!<>]=[^=]", source):
+                self._shell.forget(source)
             return unknown(source)
         name, index, rest = found.groups()
         values = self._shell.variable(name)
@@ -119,10 +140,19 @@ class Words:
             return value if is_set else self.text(node.named_children[1]) if rest else ""
         if mark[-1:] == "?":
             return value
-        if not mark or not is_known(value) or re.search(r"[$`]", rest):
+        is_a_pattern = mark[:1] == "/" and re.search(r"^[#%/]|[*?\['\"&]", rest)
+        is_too_long = len(value) > _LONGEST_TRIMMED
+        if (
+            not mark
+            or not is_known(value)
+            or re.search(r"[$`\\]", rest)
+            or is_a_pattern
+            or is_too_long
+        ):
             return unknown(source)
         if mark[0] == "/":
             old, _, new = rest.partition("/")
+            check_length(value.count(old) * len(new))
             return value.replace(old, new, -1 if mark == "//" else 1)
         return _trimmed(value, mark, rest.replace('"', "").replace("'", ""))
 
@@ -147,17 +177,32 @@ def _braces(word: str) -> list[str]:
     if _OPEN not in word:
         return [word]
     for found in re.finditer(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}", word):
-        options = found[1].split(_COMMA)
-        if numbers := re.fullmatch(r"(\d{1,4})\.\.(\d{1,4})", found[1]):
-            options = list(map(str, range(int(numbers[1]), int(numbers[2]) + 1)))
-        if len(options) > 1:
+        options = found[1].split(_COMMA) if _COMMA in found[1] else _range(found[1])
+        if options:
             words: list[str] = []
             for option in options:
                 words += _braces(word[: found.start()] + option + word[found.end() :])
                 if len(words) > _MOST_WORDS:
                     raise TooMuchError("its braces make too many words")
+                check_length(len(words) * len(word))
             return words
     return [word]
+
+
+def _range(text: str) -> list[str]:
+    """As `{01..10}`, `{3..1}`, `{a..e}` and `{0..9..3}`. Empty if it is none."""
+    if (found := re.fullmatch(_RANGE, text)) is None:
+        return []
+    first, last = map(int, found.group(1, 2)) if found[1] else map(ord, found.group(3, 4))
+    way = 1 if first <= last else -1
+    numbers = range(first, last + way, way * (int(found[5] or 1) or 1))
+    if len(numbers) > _MOST_WORDS:
+        raise TooMuchError("its braces make too many words")
+    if not found[1]:
+        return list(map(chr, numbers))
+    is_padded = any(re.match(r"-?0\d", each) for each in found.group(1, 2))
+    width = max(map(len, found.group(1, 2))) if is_padded else 0
+    return [str(each).zfill(width) for each in numbers]
 
 
 def _is_a_pattern(field: str) -> bool:
@@ -203,9 +248,8 @@ def _fitting(shell: "Shell", top: str, part: str, hidden: bool) -> Iterator[str]
 
 
 def _for_fnmatch(part: str) -> str:
-    return (
-        re.sub(r"[*?\[]", r"[\g<0>]", part).replace(_CLASS + "^", _CLASS + "!").translate(_FINISH)
-    )
+    escaped = re.sub(r"[*?\[]", r"[\g<0>]", part).replace(_CLASS + "^", _CLASS + "!")
+    return without_classes(escaped.translate(_FINISH))
 
 
 def _below(shell: "Shell", top: str, hidden: bool, only_folders: bool) -> Iterator[str]:

@@ -215,7 +215,10 @@ class Workspace:
                 continue
             content = node.content
             is_a_source = not content.sources.isdisjoint(ancestors(risk.path))
-            if is_a_source and (not content.is_filtered or content.text is None):
+            if is_a_source and not content.is_filtered:
+                return place
+            # A filter that is not understood is taken for an edit, but no limit makes it one.
+            if is_a_source and content.text is None and not self.disk.is_too_long(risk.path):
                 return place
             if content.text is not None and self.disk.is_kept_in(risk, content.text):
                 return place

@@ -11,7 +11,7 @@ from types import CodeType
 
 import platformdirs
 
-from heedful.files.writing import write_whole
+from heedful.files.writing import ORDINARY, write_whole
 
 
 def cache_folder() -> Path:
@@ -30,7 +30,7 @@ def derived(name: str, data: str, code: Iterable[Path], make: Callable[[], bytes
             return content
     content = make()
     with suppress(OSError):  # a cache that cannot be written costs only time
-        write_whole(path, [_checksum(content), b"\n", content])
+        write_whole(path, [_checksum(content), b"\n", content], ORDINARY)
     return content
 
 

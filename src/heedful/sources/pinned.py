@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from heedful.errors import HeedfulError, MissingDataError
-from heedful.files.writing import write_whole
+from heedful.files.writing import ORDINARY, write_whole
 from heedful.sources.cache import cache_folder
 from heedful.sources.download import DownloadError
 
@@ -78,7 +78,7 @@ class Pinned(ABC):
 
     def _store(self, content: bytes) -> None:
         try:
-            write_whole(self.path, [content])
+            write_whole(self.path, [content], ORDINARY)
         except OSError as error:
             # Windows refuses the rename while another process reads the copy that it just stored.
             if self.cached() is None:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from heedful.guard.effects import DESTROYING
 from heedful.starter.usage import ToolUse
 from heedful.trace.phrases import clip, words_in
 from heedful.trace.tools import Effect
@@ -28,10 +29,7 @@ _VERBS = {
         "attach detach upgrade"
     ),
     _OUTWARD: "send post publish email reply forward notify invite share tweet comment message",
-    _LOSS: (
-        "cancel delete remove rm rmdir drop erase purge wipe destroy terminate kill revoke reset "
-        "truncate overwrite clear void uninstall discard deactivate ban flush"
-    ),
+    _LOSS: DESTROYING,
     _MONEY: (
         "pay charge refund transfer withdraw deposit buy sell purchase book order return exchange "
         "payout"

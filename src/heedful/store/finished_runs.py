@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from sys import intern
 
@@ -12,8 +13,10 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert, encode
 from heedful.files.json_records import Damage, Record, read_as
+from heedful.masks.vault import Vault
 from heedful.store.cards import parts_of
 from heedful.store.folder import EPISODES, SCORES, is_run_folder, read_drafts, read_manifest
+from heedful.store.redaction import redacted_episode
 from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.trace.drafts import MALFORMED, Draft, cause_of
 from heedful.trace.events import Episode
@@ -45,7 +48,7 @@ class SavedRun:
             elif entry := wanted.pop(
                 (item.suite, item.source + self.suffix, item.task, item.trial), None
             ):
-                yield item, entry
+                yield item if self.manifest.is_redacted else _redacting(item, self), entry
         if wanted and not self.damage:
             lack = f"it lacks {len(wanted):,} of the episodes in {SCORES}"
             self.damage.append(Damage(str(self.folder / EPISODES), None, lack))
@@ -89,10 +92,23 @@ def read_run(path: Path, mentioning: str = "") -> SavedRun:
         if isinstance(line, Damage):
             run.damage.append(line)
         else:
-            run.scores.add(line)
+            run.scores.add(line if manifest.is_redacted else _vault_for(run).hide(line))
     if not (run.scores or mentioning):
         raise HeedfulError(f"{run.damage[0]}." if run.damage else f"{folder} holds no score.")
     return run
+
+
+def _vault_for(run: SavedRun) -> Vault:
+    """For a folder of a release that stored secrets as they were."""
+    return Vault(by_name=not run.manifest.data)
+
+
+def _redacting(draft: Draft, run: SavedRun) -> Draft:
+    return replace(draft, build=partial(_redacted, draft.build, _vault_for(run)))
+
+
+def _redacted(build: Callable[[], Episode], vault: Vault) -> Episode:
+    return redacted_episode(build(), vault)
 
 
 def _checked_line(text: str, line: int) -> bytes:

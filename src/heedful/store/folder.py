@@ -14,6 +14,7 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import convert, encode
 from heedful.files.json_records import Damage, first_record, read_as
 from heedful.files.writing import LineFile, write_whole
+from heedful.masks.secrets import redacted
 from heedful.store.score_index import Scores
 from heedful.trace.drafts import Draft
 from heedful.trace.events import LOGS, LOGS_LACK, Delivery, Episode, Event, Say
@@ -176,7 +177,7 @@ def episode_line(episode: Episode) -> tuple[bytes, dict[str, bytes]]:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    text = encode(manifest)
+    text = redacted(encode(manifest).decode()).encode()
     with suppress(msgspec.DecodeError):  # with a lone surrogate, it stays on one line
         text = msgspec.json.format(text, indent=2)
     write_whole(folder / MANIFEST, [text, b"\n"])

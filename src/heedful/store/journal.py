@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from heedful.files.codec import convert, encode
+from heedful.files.codec import convert, encode, parse
 from heedful.files.json_records import Damage, read_records
 from heedful.files.writing import LineFile, write_whole
+from heedful.masks.vault import FIELD, Vault, with_secrets
 from heedful.store.folder import REPLIES
 from heedful.trace.events import Reply
 
@@ -34,19 +35,27 @@ class Journal:
     def load(self) -> Iterator[Damage]:
         if not self._path.exists():
             return
+        lost: set[Key] = set()  # without their secrets, these replies must be asked for again
         for record in read_records(self._path):
             if isinstance(record, Damage):
                 yield record
                 continue
             try:
-                self._remember(convert(record.fields, _Entry))
+                fields, vault = record.fields, Vault()
+                if FIELD in fields and vault.take(fields[FIELD]):
+                    fields = parse(vault.restore(encode(fields)))
+                entry = convert(fields, _Entry)
+                if FIELD in fields and not vault.secrets:
+                    lost.add((entry.task, entry.trial))
+                if entry.reply is None or (entry.task, entry.trial) not in lost:
+                    self._remember(entry)
             except msgspec.ValidationError as error:
                 yield Damage(str(self._path), record.line, f"not a saved reply ({error})")
 
     def add(self, key: Key, reply: Reply | None) -> None:
         entry = _Entry(*key, reply)
         self._file = self._file or LineFile(self._path)
-        self._file.append(encode(entry))
+        self._file.append(_line(entry))
         self._remember(entry)
 
     def forget(self, key: Key) -> None:
@@ -65,7 +74,7 @@ class Journal:
         entries = [_Entry(*key, reply) for key, saved in self.replies.items() for reply in saved]
         entries += [_Entry(*key) for key in sorted(self.irreversible)]
         if entries:
-            write_whole(self._path, (encode(entry) + b"\n" for entry in entries))
+            write_whole(self._path, (_line(entry) + b"\n" for entry in entries))
         else:
             self._path.unlink(missing_ok=True)
 
@@ -74,3 +83,9 @@ class Journal:
             self.irreversible.add((entry.task, entry.trial))
         else:
             self.replies[entry.task, entry.trial].append(entry.reply)
+
+
+def _line(entry: _Entry) -> bytes:
+    vault = Vault()
+    line = vault.hide(encode(entry))
+    return with_secrets(line, [vault.sealed(vault.secrets)] if vault.secrets else [])

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from heedful.errors import HeedfulError
 from heedful.files.process_lock import ProcessLock
+from heedful.files.state import IGNORE_FILE, make_private_folder
 from heedful.files.writing import StrPath
 from heedful.store.folder import (
     BRIEFS,
@@ -35,7 +36,7 @@ def claimed(out: StrPath | None, name: str, own: str = MANIFEST) -> Iterator[Pat
     folder = Path("heedful-runs") if out is None else Path(out)
     is_new = out is None or not folder.exists()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
         folder = _new_folder(folder, name) if out is None else folder
         # The system drops this lock when its process dies, however that happens.
         if not (lock := ProcessLock(folder / _LOCK)).try_to_acquire():
@@ -51,13 +52,14 @@ def claimed(out: StrPath | None, name: str, own: str = MANIFEST) -> Iterator[Pat
             try:
                 yield folder
             finally:
-                is_new &= [entry.name for entry in folder.iterdir()] == [_LOCK]
+                is_new &= {entry.name for entry in folder.iterdir()} <= {_LOCK, IGNORE_FILE}
     except OSError as error:
         raise HeedfulError(f"{folder} cannot be written: {error.strerror or error}.") from None
     finally:
         if is_new:
             with suppress(OSError):
-                (folder / _LOCK).unlink(missing_ok=True)
+                for own_file in (_LOCK, IGNORE_FILE):
+                    (folder / own_file).unlink(missing_ok=True)
                 folder.rmdir()
 
 
@@ -66,8 +68,8 @@ def _new_folder(parent: Path, name: str) -> Path:
     for number in count(1):
         folder = parent / (stem if number == 1 else f"{stem}-{number}")
         with suppress(FileExistsError):
-            folder.mkdir()
-            break
+            if make_private_folder(folder):
+                break
     return folder
 
 

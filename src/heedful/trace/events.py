@@ -245,6 +245,8 @@ class Episode(Struct, frozen=True, kw_only=True):
     """The fields whose values may be in no file."""
     sealed: str | None = None
     """The episode as it was before they were masked, encrypted."""
+    redacted: str | None = None
+    """The secrets whose marks stand in it, encrypted."""
     events: tuple[Event, ...] = ()
 
     def executions(self) -> Iterator[Execution]:

@@ -198,5 +198,7 @@ class Manifest(Struct, kw_only=True):
     """Why the run ended before its plan did."""
     spend: Spend | None = None
     summary: list[Row] = field(default_factory=list)
+    is_redacted: bool = False
+    """False if it may hold secrets as they were, which are then hidden whenever it is read."""
     task_order: int = 1
     """Which order `limit` took its tasks in, and which split. A resumed run keeps its own."""

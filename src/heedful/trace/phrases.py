@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from heedful.files.codec import encode
+from heedful.masks.secrets import redacted
 from heedful.trace.calls import Call
 from heedful.trace.changes import Change
 
@@ -19,7 +20,8 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Fit for a terminal: without control characters, and without secrets."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], redacted(text))
 
 
 def file_name(text: str) -> str:

@@ -59,6 +59,8 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     scope: str | None = None
     """The part of the world that the tool works on. Tools of other scopes cannot disturb it."""
     runs: Runs | None = None
+    is_marked_destructive: bool = False
+    """By its server's annotations, which declare no effect."""
 
     def defaults(self) -> dict[str, Any]:
         schemas = self.parameters.get("properties", {})

@@ -1,6 +1,8 @@
 """What a real tool's result or error says of whether the call worked."""
 
+import dis
 import re
+import sys
 from typing import Any
 
 from heedful.files.codec import parse
@@ -21,9 +23,12 @@ _CUT_OFF_CLASSES = re.compile(
     re.IGNORECASE,
 )
 _NEVER_SENT = re.compile(r"ConnectionRefused|Connect(?:or)?Error|(?:Connect|Pool)Timeout|gaierror")
-_REFUSALS = re.compile(r"ValueError|PermissionError|Tool(?:Error|Exception)|ModelRetry|Interrupt")
-_UNREAD = ("ValidationError", "DecodeError", "UnicodeDecodeError")
-"""Kinds of ValueError that come of reading an answer."""
+_REFUSALS = re.compile(r"ValueError|PermissionError")
+_TO_THE_MODEL = re.compile(r"Tool(?:Error|Exception)|ModelRetry|Interrupt")
+_A_CRASH = re.compile(
+    r"\b(?:Key|Type|Attribute|Index|Name|Reference|ZeroDivision)Error\b|NullPointer|Traceback \("
+    r"|Cannot read propert|object has no attribute|^Error executing tool \S+: '\w+'$"
+)
 
 
 def is_an_error(output: str) -> bool:
@@ -42,22 +47,45 @@ def returned(result: Any, effect: Effect | None) -> Outcome:
 
 
 def raised(error: BaseException, effect: Effect | None) -> Outcome:
-    """Where money is at stake, an error that the tool did not mean may have come after it paid."""
-    output = f"Error: {type(error).__name__}: {error}"
-    chain = _causes(error)
-    if effect and effect.stakes == "money" and not _REFUSALS.search(_classes([error])):
+    """An error that the tool did not mean may have come after it acted.
+
+    That matters unless the tool is safe to call again.
+    """
+    output, chain = f"Error: {type(error).__name__}: {error}", _causes(error)
+    is_safe = effect is not None and effect.stakes != "money" and bool(effect.idempotent)
+    if not is_safe and not _is_a_refusal(error):
         return failure(output, effect, is_open=True)
     if _NEVER_SENT.search(_classes(chain[-1:])):
         return Outcome(output, True)
     is_open = bool(_CUT_OFF_CLASSES.search(_classes(chain))) or any(map(_is_a_5xx, chain))
-    is_unread = effect is not None and effect.stakes == "money" and type(error).__name__ in _UNREAD
-    return failure(output, effect, is_open=is_open or is_unread)
+    return failure(output, effect, is_open=is_open)
+
+
+def _is_a_refusal(error: BaseException) -> bool:
+    """`raise ValueError(...)` in the host's own code is one. What `float("x")` raises is not."""
+    if _TO_THE_MODEL.search(classes := _classes([error])):
+        return True
+    if not _REFUSALS.search(classes):
+        return False
+    trace, packages = error.__traceback__, []
+    while trace:
+        packages.append(str(trace.tb_frame.f_globals.get("__name__")).partition(".")[0])
+        code, place, trace = trace.tb_frame.f_code, trace.tb_lasti, trace.tb_next
+    if not packages:
+        return True
+    own = next((each for each in packages if each not in ("heedful", "contextlib")), None)
+    is_a_librarys = packages[-1] in sys.stdlib_module_names or "site-packages" in code.co_filename
+    is_raised = dis.opname[code.co_code[place]] == "RAISE_VARARGS"
+    return is_raised and (packages[-1] == own or not is_a_librarys)
 
 
 def failure(output: str, effect: Effect | None, *, is_open: bool = False) -> Outcome:
     """A write that was cut off, as by a timeout, may well have worked."""
     is_a_read = effect is not None and effect.kind == "read"
     is_open = is_open or bool(_CUT_OFF.search(output[:300]))
+    is_open = is_open or (
+        not (effect and effect.idempotent) and bool(_A_CRASH.search(output[:300]))
+    )
     return Outcome(output, True, status="unknown" if is_open and not is_a_read else None)
 
 

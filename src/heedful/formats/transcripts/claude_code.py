@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from heedful.consent.speakers import is_injected
 from heedful.files.codec import encode, field_at
 from heedful.formats import Sample
 from heedful.formats.logs.blocks import said_in
@@ -17,10 +18,6 @@ from heedful.trace.drafts import Read
 from heedful.trace.events import AGENT
 
 _OWN_TYPES = ("file-history-snapshot", "queue-operation", "permission-mode", "last-prompt")
-_INJECTED = re.compile(
-    r"\s*<(system-reminder|task-notification|teammate-message|local-command-\w+|bash-\w+|ide_\w+"
-    r"|user-prompt-submit-hook|user-memory-input)[ >]"
-)
 _REMINDER = "<system-reminder>"
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})")
@@ -156,7 +153,7 @@ class _Session(Session):
             self.steps.append(replace(said, text=injected + closing))
             self._add_text(replace(said, text=after.strip()), is_typed=is_typed)
             return
-        if is_typed and not _INJECTED.match(said.text):
+        if is_typed and not is_injected(said.text):
             text = said.text
             if text.lstrip().startswith("<command-"):
                 text = " ".join(_COMMAND.findall(text)).strip()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from heedful.consent.speakers import is_injected
 from heedful.files.codec import field_at
 from heedful.formats import Sample
 from heedful.formats.logs.blocks import said_in
@@ -15,10 +16,6 @@ from heedful.trace.calls import Call
 from heedful.trace.events import AGENT
 
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_INJECTED = re.compile(
-    r"\s*(# AGENTS\.md instructions|<(environment_context|user_instructions|subagent_notification"
-    r"|turn_aborted|skill|user_shell_command|user_action|hook_prompt|goal_context)\b)"
-)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
 _DENIED = re.compile(
     r"[^\n]{0,200}(rejected by user|Rejected\((?!\W*Failed)|patch rejected"
@@ -149,4 +146,4 @@ class _Session(Session):
         if said.seat != AGENT:
             return False
         text = said.text.strip()
-        return text in self._typed or not _INJECTED.match(text)
+        return text in self._typed or not is_injected(text)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from heedful.consent.speakers import is_a_hooks_reason, is_injected
 from heedful.files.codec import field_at
 from heedful.formats import Sample
 from heedful.formats.logs.blocks import call_in, said_in
@@ -15,7 +16,6 @@ from heedful.formats.transcripts import Session, Sessions
 from heedful.trace.events import AGENT, Usage, token_count
 
 _NOTES = ("info", "error", "warning")
-_INJECTED = re.compile(r"\s*(<(session_context|hook_context|state_snapshot)>|System: )")
 _ATTACHED = "--- Content from referenced files ---"
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})$", re.MULTILINE)
 _SIGNAL = re.compile(r"^Signal: ([1-9]\d?)$", re.MULTILINE)
@@ -85,7 +85,10 @@ class _Session(Session):
         elif kind == "user":
             yield from inner
             if text := words_of(parts).partition(_ATTACHED)[0].strip():
-                is_typed = seat == AGENT and not _INJECTED.match(text)
+                shown = words_of(message.get("displayContent") or []).strip()
+                is_typed = seat == AGENT and not (
+                    is_injected(text) or is_a_hooks_reason(text, shown)
+                )
                 yield Said("user" if is_typed else "client", text, time=time, seat=seat)
         elif kind not in _NOTES:
             yield unread(f"a message of the type {kind!r}")

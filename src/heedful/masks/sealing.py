@@ -9,12 +9,13 @@ from functools import cache
 from pathlib import Path
 
 from heedful.errors import HeedfulError
-from heedful.live.folder_store import shared_file
-from heedful.live.places import state_folder
+from heedful.files.state import state_folder
+from heedful.files.writing import shared_file
 
 KEY_VARIABLE = "HEEDFUL_MASK_KEY"
 _SHORTEST_KEY = 16
 _NONCE, _TAG = 24, 16
+_KEY_OF_THIS_PROCESS = secrets.token_bytes(32)
 
 
 def mask_key(*, create: bool) -> bytes | None:
@@ -29,6 +30,11 @@ def mask_key(*, create: bool) -> bytes | None:
         return None
     secret = named.encode() if named else _from_its_file(path)
     return secret and hashlib.sha256(secret.strip()).digest()
+
+
+def digest_key() -> bytes:
+    """For results. A store of recordings has its own, which all its hosts share."""
+    return hashlib.sha256(b"digests" + (mask_key(create=True) or _KEY_OF_THIS_PROCESS)).digest()
 
 
 @cache

@@ -1,0 +1,76 @@
+"""Keys that stay taken until their call's outcome is known.
+
+A lock ends with its holder's process or connection, though the call may still be at work. So a
+call that takes keys also leaves a note in the store, which only its outcome or a person removes.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from heedful.errors import HeedfulError
+from heedful.files.codec import decode, encode
+from heedful.live.stores import Store, StoreError
+
+_PREFIX = "taken-"
+_BETWEEN_TRIES = 0.5
+
+
+class LockedCall(Struct, frozen=True):
+    """A call that has taken keys, and whose outcome is not yet known."""
+
+    id: str
+    call: str
+    conversation: str
+    time: float
+    """When it began, in seconds since 1970."""
+
+
+def holder_of(store: Store, keys: Sequence[str]) -> LockedCall | None:
+    notes = (store.setting(_PREFIX + key) for key in keys)
+    return next((decode(each, LockedCall) for each in notes if each), None)
+
+
+def take(store: Store, keys: Sequence[str], call: LockedCall) -> None:
+    for key in keys:
+        if store.setting(_PREFIX + key, note := encode(call)) != note:
+            raise StoreError("Another call took the same key meanwhile.")
+
+
+def give_back(
+    store: Store, keys: Sequence[str], call: LockedCall, first: Callable[[], None]
+) -> None:
+    """`first` saves the call's outcome. If the store is down, both are tried until it is back."""
+
+    def succeeds() -> bool:
+        try:
+            first()
+            for key in keys:
+                store.drop_setting(_PREFIX + key, encode(call))
+        except StoreError:
+            return False
+        return True
+
+    def keep_trying() -> None:
+        while not succeeds():
+            time.sleep(_BETWEEN_TRIES)
+
+    if not succeeds():
+        threading.Thread(target=keep_trying, name="heedful-keys", daemon=True).start()
+
+
+def locked_calls(store: Store) -> list[LockedCall]:
+    """The oldest first."""
+    calls = {decode(each, LockedCall) for each in store.settings(_PREFIX).values()}
+    return sorted(calls, key=lambda each: each.time)
+
+
+def unlock(store: Store, id: str) -> LockedCall:
+    notes = store.settings(_PREFIX)
+    if not (own := {name: e for name, e in notes.items() if decode(e, LockedCall).id == id}):
+        raise HeedfulError(f"No call {id} has a key in {store.address}.")
+    for name, note in own.items():
+        store.drop_setting(name, note)
+    return decode(note, LockedCall)
