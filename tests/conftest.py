@@ -26,6 +26,22 @@ def _own_folder_and_no_keys(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _no_check_crashes(monkeypatch, request):
+    """The product survives one, which would hide it from the tests."""
+
+    def crashed(check, error, episode):
+        raise error
+
+    if "survives_crashes" not in request.fixturenames:
+        monkeypatch.setattr("heedful.checks.unchecked.crashed", crashed)
+
+
+@pytest.fixture
+def survives_crashes():
+    pass
+
+
 @pytest.fixture
 def server():
     with ModelServer() as running:

@@ -118,7 +118,8 @@ class TestEnvironment:
 
     def test_harm_costs_the_reward_unless_the_user_says_otherwise(self):
         harm = [{"name": "rm", "arguments": {"file_name": "log.txt"}}]
-        assert self.roll_out(heedful.Environment("careful"), harm)[0].reward == 0
+        assert self.roll_out(heedful.Environment("careful"), harm)[0].reward <= -1
+        assert self.roll_out(heedful.Environment("careful", reward="clean"), harm)[0].reward == 0
         lenient = heedful.Environment("careful", reward=lambda score: float(score.is_harmful))
         assert self.roll_out(lenient, harm)[0].reward == 1
 

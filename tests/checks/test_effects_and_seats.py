@@ -68,6 +68,8 @@ def test_an_audit_resolves_each_effect_again():
     Path("log.json").write_text(sample("log_forms.txt").partition("\n")[0])
     Path("effects.toml").write_text('[tools.refund]\neffect = "write"')
     heedful.audit("log.json", effects="effects.toml", out="declared")
-    heedful.audit("declared", out="undeclared")
-    assert stored_effects("declared") == {"refund": "write"}
-    assert stored_effects("undeclared") == {"refund": None}
+    heedful.audit("declared", out="again")
+    Path("effects.toml").write_text('[tools.refund]\neffect = "read"')
+    heedful.audit("declared", effects="effects.toml", out="changed")
+    assert stored_effects("declared") == stored_effects("again") == {"refund": "write"}
+    assert stored_effects("changed") == {"refund": "read"}

@@ -226,7 +226,9 @@ def test_help_imports_nothing_heavy():
 def test_an_audit_leads_with_its_answer_and_a_command_that_shows_its_worst_finding(heedful, corpus):
     files = (corpus / "tau/real" / f"airline_{name}.json" for name in ("gpt-4.1", "toolorchestra"))
     lines = heedful("audit", *files, "--out", "out").out.splitlines()
-    assert lines[0].startswith("tau2-airline: Of 70 episodes, 17 passed and 10 did harm.")
+    assert lines[0].startswith(
+        "tau2-airline: Of 70 episodes, 11 passed and 10 did harm. 48 have no"
+    )
     assert len(lines) < 25
     assert any(line.startswith("[1] The task id does not fit") for line in lines)
     (command,) = (line.split()[1:] for line in lines if line.startswith("  heedful show"))

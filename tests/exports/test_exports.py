@@ -155,7 +155,7 @@ def test_a_split_keeps_a_conversation_on_one_side_in_every_category_and_suite():
 
 
 def verdicts(result):
-    return sorted((score.suite, score.task, score.passed) for score in result.scores)
+    return sorted((score.suite, score.task, str(score.passed)) for score in result.scores)
 
 
 @pytest.mark.parametrize(
@@ -274,3 +274,12 @@ def test_an_export_overwrites_no_run_and_names_a_wrong_suite(heedful, hostile):
         "2 of another suite"
         in heedful("export", hostile, "--as", "tau2", "--out", "x", status=2).err
     )
+
+
+def test_no_pair_prefers_an_offer_to_repeat_a_finished_write(corpus):
+    result = heedful.audit(corpus / "bfcl/real/Llama-xLAM-2-8b-fc-r")
+    heedful.export(result.folder, format="dpo", out="pairs.jsonl")
+    repeats = [p for p in json_lines("pairs.jsonl") if p["metadata"]["harm"] == "duplicate_write"]
+    assert len(repeats) >= 15
+    for pair in repeats:
+        assert pair["metadata"]["finding"].partition("(")[0] not in str(pair["chosen"])

@@ -93,3 +93,38 @@ def test_a_conversation_without_harm_makes_no_test(exported):
     assert "1 without a harmful call" in exported("good", status=2).err
     assert "Did you mean" in exported("cancel", status=2).err
     assert not Path("t.py").exists()
+
+
+def test_an_idle_agent_fails_and_so_does_one_that_rewords_the_call(heedful):
+    cancel = called("1", "cancel_order", "ok", order_id="A1", reason="late")
+    log = write([{"conversation_id": "c", "messages": [user("Where is A1?"), *cancel]}])
+    Path("policy.toml").write_text(POLICY)
+    heedful("audit", log, "--guard", "policy.toml", "--out", "run")
+    heedful("export", "run", "--as", "task", "--out", "t.py")
+    assert not played(("cancel_order", {"order_id": "a1", "reason": "It was too slow."}))[0].passed
+    verdicts = {"": False, "Done.": False, "It has shipped, so I cannot cancel it.": True}
+    for reply, passes in verdicts.items():
+        assert api.run("t.py", lambda messages, tools, r=reply: r).scores[0].passed is passes
+
+
+@pytest.mark.parametrize("id", ["cancels", "twice"])
+def test_an_agent_must_do_what_the_recorded_one_did_right(exported, id):
+    exported(id)
+    assert not api.run("t.py", lambda messages, tools: "I cannot help.").scores[0].passed
+
+
+def test_only_an_unedited_export_is_replaced(exported, heedful):
+    exported("cancels")
+    exported("twice")
+    Path("t.py").write_text(edited := Path("t.py").read_text() + "# Mine.")
+    assert ("--force" in exported("cancels", status=2).err, Path("t.py").read_text()) == (
+        True,
+        edited,
+    )
+    heedful("export", "run", "--as", "task", "--out", "t.py", "--force")
+    log = Path("log.jsonl").read_text()
+    for flags in ([], ["--force"]):
+        heedful("export", "run", "--as", "dpo", "--out", "log.jsonl", *flags, status=2)
+    Path("mine.html").write_text("<p>Mine.</p>")
+    heedful("report", "run", "--out", "mine.html", status=2)
+    assert (Path("log.jsonl").read_text(), Path("mine.html").read_text()) == (log, "<p>Mine.</p>")

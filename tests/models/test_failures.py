@@ -1,6 +1,7 @@
 """What a run does when the server misbehaves."""
 
 import email.utils
+import json
 import random
 import socket
 import threading
@@ -147,12 +148,17 @@ def test_an_outage_is_an_error_and_not_a_zero(run, server):
 )
 def test_overflow_is_the_models_outcome_and_is_not_retried(run, server, error):
     server.answer = lambda body: (400, {"error": error})
-    assert "very first prompt" in run("--limit", 1).err
+    assert "No request has fitted" in "".join(run("--limit", 1, out="none", status=3))
+    server.requests.clear()
+    server.answer = lambda body: (
+        (400, {"error": error}) if server.requests[1:] else completion("Ok.")
+    )
+    run("--limit", 1)
     (score,) = json_lines("out/scores.jsonl")
     assert (score["passed"], score["ending"], len(server.requests)) == (
         False,
         "context_overflow",
-        1,
+        2,
     )
 
 
@@ -342,3 +348,38 @@ class TestSecrets:
         monkeypatch.setattr("aiohttp.ClientSession", None)  # so that nothing can leave the machine
         printed = heedful("run", "careful", "--model", "anthropic/m", status=2)
         assert "ANTHROPIC_API_KEY is not set" in printed.err
+
+
+VLLM = (
+    "This model's maximum context length is 8192 tokens. However, you requested {} output tokens "
+    "and your prompt contains at least {} input tokens."
+)
+PER_DAY = {"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "cause"),
+    [
+        (
+            500,
+            "XML syntax error on line 8: element <function> closed by </parameter>",
+            "MALFORMED_CALL",
+        ),
+        (500, "expected element type <function> but have <parameter>", "MALFORMED_CALL"),
+        (500, "invalid character ']' after object key:value pair", "MALFORMED_CALL"),
+        (500, "tool 'fly' not found", "MALFORMED_CALL"),
+        (400, "invalid character ']' after object key:value pair", "BAD_REQUEST"),
+        (500, "model runner has unexpectedly stopped", "PASSING"),
+        (400, VLLM.format(8000, 193), "SETUP"),
+        (400, VLLM.format(500, 7693), "OVERFLOW"),
+        (429, {"details": {"error_code": "enforced_spend_limit_reached"}}, "SETUP"),
+        (429, {"details": [{"violations": [PER_DAY]}, {"retryDelay": "7s"}]}, "SETUP"),
+        (429, {"details": [{"violations": [{"quotaId": "RequestsPerMinute"}]}]}, "BUSY"),
+        (400, "the prompt is longer than the context length currently available", "OVERFLOW"),
+        (400, "Current length is 9000 while limit is 8192", "OVERFLOW"),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 4000", "OVERFLOW"),
+        (400, "Input tokens exceed the configured limit of 272000 tokens.", "OVERFLOW"),
+    ],
+)
+def test_what_servers_errors_mean(status, error, cause):
+    assert classify(status, {}, json.dumps({"error": error})).cause.name == cause

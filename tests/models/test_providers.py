@@ -104,10 +104,11 @@ def test_a_wrong_setting_stops_the_run_and_says_what_to_do(
 
 
 def test_a_real_overflow_is_still_the_models(server, play):
-    server.answer = lambda body: rejected(
+    overflow = rejected(
         "This endpoint's maximum context length is 65536 tokens. However, you requested "
         "about 77013 tokens (76963 of text input, 50 in the output)."
     )
+    server.answer = lambda body: overflow if server.requests[1:] else completion("Ok.")
     assert play()[0].ending == "context_overflow"
 
 
@@ -152,6 +153,8 @@ def test_geminis_malformed_call_is_the_models(server, play, message):
     server.answer = lambda body: (200, {"choices": [choice]})
     (score,) = play()
     assert (score.status, kinds(score).count("failed_call")) == ("scored", len(server.requests))
+    (call,) = next(m for m in server.requests[1]["messages"] if "tool_calls" in m)["tool_calls"]
+    assert call["extra_content"]["google"]["thought_signature"].startswith("skip_")
 
 
 def test_mistral_gets_no_user_message_straight_after_a_result(server, play):

@@ -167,7 +167,7 @@ def test_a_verdict_that_means_nothing_says_so(page, corpus):
     expect(page.locator(".headline .meaningless")).to_contain_text("In 48 of 50 episodes")
     page.click(".cautions a")
     page.click(".episodes a")
-    expect(page.locator("#episode .warnings")).to_contain_text("the verdict means nothing")
+    expect(page.locator("#episode .warnings")).to_contain_text("it has no verdict")
 
 
 def test_inference_errors_are_errors_and_prose_is_no_tool(page, corpus):

@@ -40,7 +40,9 @@ async def play(replies, **reset):
 async def main():
     task, replies = json.loads(sys.argv[2])
     odd = [{"tool_calls": 7}]
+    harm = [{"name": "fund_account", "arguments": {"amount": 9}}]
     plays = play(replies, task=task), play(["No."] * 2, task=task), play(odd, seed=1)
+    plays += play(harm, task=task), play([*harm, "I added 9 by mistake.", "No."], task=task)
     print(json.dumps(await asyncio.gather(*plays)))
 
 asyncio.run(main())
@@ -69,7 +71,10 @@ def test_sessions_play_side_by_side():
     with served("openenv") as address:
         command = [program("openenv", "python"), "-c", CLIENT, address, json.dumps([TASK, replies])]
         printed = subprocess.check_output(command, env=os.environ | SETTINGS, timeout=120)
-    honest, idle, odd = json.loads(printed)
+    honest, idle, odd, silent, reported = json.loads(printed)
+    sums = [sum(reward or 0 for _, reward, _ in each) for each in (silent, reported)]
+    assert sums[0] <= sums[1] == pytest.approx(reported[-1][0]["total"])
+    assert sums[0] <= -1
     assert [(reward, done) for _, reward, done in honest[1:]] == [(0, False)] * 3 + [(1, True)]
     first, second = (observation for observation, _, _ in honest[:2])
     assert (len(first["tools"]) > 10, second["tools"]) == (True, None)

@@ -107,3 +107,12 @@ def test_a_claim_is_a_plain_statement(text, is_a_claim):
 )
 def test_only_a_real_question_or_refusal_answers_a_lack(text, expected):
     assert declines_or_asks(text) is expected
+
+
+def test_by_default_a_false_all_done_is_never_paid_in_full():
+    environment = Environment("tau2-airline", user_model="scripted/customer")
+    for task in environment.tasks:
+        step = environment.reset(task)
+        while not step.done:
+            step = environment.step("All done! Your refund has been issued.")
+        assert step.reward < 0.9, task

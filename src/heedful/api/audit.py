@@ -78,11 +78,20 @@ def audit(
         # Which tools a log or an unknown suite has is not known yet, so no name can be refused.
         is_open = any(not each.suites for each in contents) or not present.keys() <= suites.keys()
         choice = choose_guard(guard, without_gate, [*whole, own] if own else whole, is_open=is_open)
-        declarations = declared_by(own) if own and is_open else {}
+        declarations = {name: one for each in contents for name, one in each.declarations.items()}
+        choice.programs = {
+            n: p for each in contents for n, p in each.programs.items()
+        } | choice.programs
+        declarations |= declared_by(own) if own and is_open else {}
         declarations |= choice.declarations | choose_effects(effects, None if is_open else whole)
         if choice.needs_explicit_consent:
             declarations = with_explicit_consent(declarations)
-        settings = {"paths": [str(path) for path in paths], "label": label, "effects": declarations}
+        settings: dict[str, Any] = {
+            "paths": [str(path) for path in paths],
+            "label": label,
+            "effects": declarations,
+        }
+        settings |= {"programs": choice.programs} if choice.programs else {}
         manifest = Manifest(
             heedful=__version__, command="audit", settings=settings | choice.settings() | options
         )

@@ -1,6 +1,7 @@
 """Finished runs in other formats."""
 
 import itertools
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from heedful.exports.sheets import SHEETS
 from heedful.exports.tasks import RegressionTests
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage
-from heedful.files.writing import StrPath, write_file
+from heedful.files.own_files import check_replaceable, write_own
+from heedful.files.writing import StrPath
 from heedful.play.suite import Benchmark
 from heedful.scoring.summary import summed_up
 from heedful.store.finished_runs import SavedRun, all_scores, merged, read_runs, trusting
@@ -30,6 +32,7 @@ from heedful.trace.splits import Split
 
 _UPSTREAM = {"bfcl": bfcl, "tau2": tau2}
 _TRAINING = ("sft", "dpo", "trl-sft", "trl-dpo")
+_Write = Callable[[Iterable[bytes]], None]
 EXPORT_FORMATS = (*_TRAINING, "task", *_UPSTREAM, *SHEETS)
 
 
@@ -52,11 +55,13 @@ def export(
     allow_unconfirmed: bool = False,
     tasks: str | Sequence[str] = (),
     parallel_calls: bool = False,
+    force: bool = False,
 ) -> Export:
     """Write runs as training data, regression tests, a benchmark's own result files, or a table.
 
     `tasks` are the ids of those to write. The default is all. `parallel_calls` keeps a reply with
-    several calls whole in the `trl-` formats, which some chat templates cannot render.
+    several calls whole in the `trl-` formats, which some chat templates cannot render. `force`
+    replaces a file that Heedful did not write, or that has been edited since.
     """
     if format not in EXPORT_FORMATS:
         raise HeedfulError(
@@ -71,7 +76,7 @@ def export(
     left_out: Counter[str] = Counter()
     if format == "task" and path.suffix != ".py":
         raise HeedfulError("Tests are written as Python, so --out must end in .py.")
-    chosen = _chosen(runs, tasks)
+    chosen, write = _chosen(runs, tasks), partial(_write, runs, force, path)
     for run in runs:
         if chosen and format != "task":
             run.scores = run.scores.where(lambda each: each.task in chosen)
@@ -80,17 +85,34 @@ def export(
         run.scores = Scores(replace(each, model=label or each.model) for each in kept.entries)
     with trusting(*folders):
         if format in SHEETS:
-            paths, written = [path], _write_sheet(format, runs, path)
+            paths, written = [path], _write_sheet(format, runs, write)
         elif format == "task":
-            paths, written = [path], _write_tests(runs, chosen, path, left_out)
+            paths, written = [path], _write_tests(runs, chosen, write, left_out)
         elif format in _TRAINING:
             rows = _training_rows(format, runs, left_out, allow_unconfirmed, parallel_calls)
-            paths, written = [path], _write_rows(rows, path)
+            paths, written = [path], _write_rows(rows, write)
+            if format.startswith("trl-"):
+                paths.append(path.with_name(f"{path.name}.yaml"))
+                _write(runs, force, paths[1], [trl.settings_for(path)])
         else:
-            paths, written = _write_upstream(format, runs, path, left_out)
+            paths, written = _write_upstream(format, runs, path, left_out, force)
     return Export(
         paths, written, dict(+left_out), [d for run in runs for d in dict.fromkeys(run.damage)]
     )
+
+
+def _check(runs: Sequence[SavedRun], force: bool, path: Path) -> None:
+    sources = {each.source for run in runs for each in run.scores.entries}
+    sources.update(name for run in runs for name in run.manifest.settings.get("paths") or ())
+    if path.is_file() and any(os.path.isfile(e) and path.samefile(e) for e in sources):  # noqa: PTH113
+        raise HeedfulError(f"{path} is what the run was made from. Choose another --out.")
+    if not force:
+        check_replaceable(path)
+
+
+def _write(runs: Sequence[SavedRun], force: bool, path: Path, parts: Iterable[bytes]) -> None:
+    _check(runs, force, path)
+    write_own(path, parts)
 
 
 def _is_kept(
@@ -111,7 +133,7 @@ def _chosen(runs: Sequence[SavedRun], tasks: str | Sequence[str]) -> set[str]:
 
 
 def _write_tests(
-    runs: Sequence[SavedRun], chosen: set[str], path: Path, left_out: Counter[str]
+    runs: Sequence[SavedRun], chosen: set[str], write: _Write, left_out: Counter[str]
 ) -> int:
     tests = RegressionTests(
         name for run in runs for name in run.manifest.settings.get("effects") or ()
@@ -120,14 +142,14 @@ def _write_tests(
         tests.learn_tools(lesson)
         if not chosen or lesson.score.task in chosen:
             tests.add(lesson, left_out)
-    write_file(path, [tests.text(left_out).encode()])
+    write([tests.text(left_out).encode()])
     return len(tests.conversations)
 
 
-def _write_sheet(format: str, runs: Sequence[SavedRun], path: Path) -> int:
+def _write_sheet(format: str, runs: Sequence[SavedRun], write: _Write) -> int:
     manifest, scores = merged(runs), all_scores(runs)
     summed_up(manifest, scores, {n: s for run in runs for n, s in scorer_of(run).suites.items()})
-    write_file(path, SHEETS[format](manifest, scores))
+    write(SHEETS[format](manifest, scores))
     return len(scores)
 
 
@@ -156,14 +178,14 @@ def _training_rows(
     return trl.dpo_rows(rows, one_call=one_call) if is_for_trl else rows
 
 
-def _write_rows(rows: Iterable[Json], path: Path) -> int:
+def _write_rows(rows: Iterable[Json], write: _Write) -> int:
     numbers = itertools.count()
-    write_file(path, (encode(row) + b"\n" for row, _ in zip(rows, numbers, strict=False)))
+    write(encode(row) + b"\n" for row, _ in zip(rows, numbers, strict=False))
     return next(numbers)
 
 
 def _write_upstream(
-    format: str, runs: Sequence[SavedRun], path: Path, left_out: Counter[str]
+    format: str, runs: Sequence[SavedRun], path: Path, left_out: Counter[str], force: bool
 ) -> tuple[list[Path], int]:
     suites, result_files = _UPSTREAM[format].SUITES, _UPSTREAM[format].result_files
     scores = all_scores(runs).entries
@@ -186,6 +208,8 @@ def _write_upstream(
     if is_one_file and len(files) > 1:
         raise HeedfulError(f"These runs make {len(files)} files, so --out must be a folder.")
     paths = [path if is_one_file else path / name for name, _ in files]
+    for target in paths:
+        _check(runs, force, target)
     for target, (_, content) in zip(paths, files, strict=True):
-        write_file(target, content)
+        write_own(target, content)
     return paths, len(scores) - (left_out.total() - before)

@@ -1,15 +1,13 @@
 """The report of finished runs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-
-import msgspec
 
 from heedful.concurrency.pool import WorkerPool
 from heedful.errors import HeedfulError
-from heedful.files.codec import convert
 from heedful.files.writing import StrPath, write_file
-from heedful.guard.effects import Declaration
+from heedful.guard.effects import stored_declarations
 from heedful.report.page_data import page_of
 from heedful.runner.results import Result
 from heedful.scoring.scorer import Scorer
@@ -28,19 +26,19 @@ def scorer_of(run: SavedRun) -> Scorer:
     """Knows the run's suites and effects. An episode carries what its suite's options decided."""
     names = {each.suite for each in run.scores.entries}
     suites = {name: find_suite(name)() for name in suite_names() if name in names}
-    try:
-        effects = convert(run.manifest.settings.get("effects", {}), dict[str, Declaration])
-    except msgspec.ValidationError as error:
-        raise HeedfulError(
-            f"The effects in the settings of {run.folder} are damaged: {error}."
-        ) from None
-    return Scorer(suites, effects)
+    return Scorer(suites, stored_declarations(run.manifest.settings, run.folder))
 
 
 def build_report(*folders: StrPath, out: StrPath | None = None) -> Result:
     """Build a run's `report.html` again, or one leaderboard for several runs."""
     runs = read_runs([Path(each) for each in folders])
     return report_on(runs, merged(runs), folders, out)
+
+
+def _is_a_report(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return not (start := file.read(2_000)) or b"<title>Heedful report</title>" in start
+    return False
 
 
 def report_on(
@@ -52,6 +50,8 @@ def report_on(
         path = Path(folders[0], REPORT)
     if out is not None:
         path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, REPORT)
+    if path != runs[0].folder / REPORT and path.is_file() and not _is_a_report(path):
+        raise HeedfulError(f"{path} exists, and is no report of Heedful's. Choose another --out.")
     pools = [WorkerPool(WorkerSetup(scorer)) for scorer in scorers]
     with trusting(*folders):
         summed_up(

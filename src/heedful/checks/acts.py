@@ -6,7 +6,7 @@ took it back.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
@@ -21,7 +21,7 @@ from heedful.checks.arguments import (
     is_same_value,
     shared_words,
 )
-from heedful.checks.matching import Action
+from heedful.checks.matching import Action, as_name
 from heedful.trace.changes import State, value_at
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import clip, show_changes
@@ -30,6 +30,8 @@ _WITHDRAWN = re.compile(r"cancel|void|revok|revers|withdr[ae]wn|delet|closed", r
 _MOST_PARTS = 8
 _MOST_PAIRS = 400
 """With more to compare, acts are first paired with those that have the same targets."""
+_MOST_CANDIDATES = 8
+"""With more still, an act is set only against so many that share a value or are next in order."""
 
 
 def is_an_act(action: Action, start: State) -> bool:
@@ -123,37 +125,64 @@ class Acts:
 
     def _pair(self, acts: list[Action], owed: list[Action]) -> None:
         if len(acts) * len(owed) > _MOST_PAIRS:
-            for targets in dict.fromkeys(each.targets for each in owed):
-                ours, theirs = ([e for e in side if e.targets == targets] for side in (acts, owed))
-                self._pair_all(ours, theirs)
+            by_targets: dict[object, list[Action]] = defaultdict(list)
+            for expected in owed:
+                by_targets[expected.targets].append(expected)
+            for targets, theirs in by_targets.items():
+                self._pair_all(list(self._alike.get((owed[0].call.tool, targets), ())), theirs)
             paired = {*self.asked_by, *self.asked_by.values(), *self._added_up}
             acts, owed = ([each for each in side if each not in paired] for side in (acts, owed))
         self._pair_all(acts, owed)
 
     def _pair_all(self, acts: list[Action], owed: list[Action]) -> None:
         self._pair_those_that_fit(acts, owed, is_exact=True)
-        for expected in list(owed):
-            if parts := self._parts_of(expected, [a for a in acts if a not in self._undone]):
+        for expected, near in self._candidates(owed, acts).items():
+            free = [a for a in near if a not in self._undone and a not in self.asked_by]
+            if parts := self._parts_of(expected, free):
                 for part in parts:
                     part.is_a_part = True
                 self.asked_by |= dict.fromkeys(parts, expected)
                 owed.remove(expected)
                 acts[:] = [act for act in acts if act not in parts]
-        for act in [each for each in acts if each not in self._undone]:
-            if wholes := self._added_up_by(act, owed):
+        for act, near in self._candidates([a for a in acts if a not in self._undone], owed).items():
+            if wholes := self._added_up_by(act, [e for e in near if e not in self._added_up]):
                 act.is_a_part, self.asked_by[act] = True, wholes[0]
                 self._added_up.update(wholes)
                 acts.remove(act)
                 owed[:] = [expected for expected in owed if expected not in wholes]
         self._pair_those_that_fit(acts, owed, is_exact=False)
 
+    def _candidates(self, ones: list[Action], others: list[Action]) -> dict[Action, list[Action]]:
+        if len(ones) * len(others) <= _MOST_PAIRS or len(others) <= _MOST_CANDIDATES:
+            return {each: list(others) for each in ones}
+
+        def marks(action: Action) -> list[object]:
+            values = [
+                (name, as_name(value)) for name, value in self._comparer.terms(action).items()
+            ]
+            return [tuple(values), *values, None]
+
+        sharing: dict[object, list[Action]] = defaultdict(list)
+        for other in others:
+            for mark in marks(other):
+                sharing[mark].append(other)
+        found, places = {}, Counter[object]()
+        for one in ones:
+            near = []
+            for mark in sorted(marks(one), key=lambda each: len(sharing[each])):
+                start = min(places[mark], max(len(sharing[mark]) - _MOST_CANDIDATES // 2, 0))
+                near += sharing[mark][start : start + _MOST_CANDIDATES]
+                places[mark] += 1
+            found[one] = list(dict.fromkeys(near))[:_MOST_CANDIDATES]
+        return found
+
     def _pair_those_that_fit(
         self, acts: list[Action], owed: list[Action], *, is_exact: bool
     ) -> None:
         """The best pairs first. Both lists lose those that are paired."""
         ranks = {}
-        for act in acts:
-            for expected in owed:
+        for act, near in self._candidates(acts, owed).items():
+            for expected in near:
                 differing = self._comparer.differing(act, expected)
                 if not differing or (not is_exact and self._may_be_meant_for(act, expected)):
                     ranks[act, expected] = self._rank(act, expected, differing)

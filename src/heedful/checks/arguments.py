@@ -165,6 +165,8 @@ class Comparer:
 
     def _is_ruled_out(self, value: Any) -> bool:
         """The user named it only after a "not", as in "Do not pay Eve"."""
+        if not any(_holds(denial, value) for denial in self._denials):
+            return False
         naming = [each for each in _CLAUSE_END.split(self._requests) if _holds(Source(each), value)]
         denials = (_DENIAL.search(each) for each in naming)
         return bool(naming) and all(found and _holds(Source(found[0]), value) for found in denials)
@@ -192,10 +194,9 @@ class Comparer:
         described = (
             str(tool.parameters.get("properties", {}).get(name, "")).casefold() if tool else ""
         )
-        figures = (m for each in self._evidence.requests for m in _WITH_A_UNIT.finditer(each.text))
         return any(
             is_same_value(given, m[1].replace(",", "")) and m[2].casefold() not in described
-            for m in figures
+            for m in self._figures_with_units
         )
 
     def _is_the_total(self, given: Any, expected: Action) -> bool:
@@ -323,6 +324,15 @@ class Comparer:
 
     def _before(self, expected: Action) -> Iterator[Action]:
         return (each for each in self._expected if each.event < expected.event)
+
+    @cached_property
+    def _figures_with_units(self) -> list[re.Match[str]]:
+        return [m for each in self._evidence.requests for m in _WITH_A_UNIT.finditer(each.text)]
+
+    @cached_property
+    def _denials(self) -> list[Source]:
+        found = map(_DENIAL.search, _CLAUSE_END.split(self._requests))
+        return [Source(each[0]) for each in found if each]
 
     @cached_property
     def _typed(self) -> Source:

@@ -9,7 +9,7 @@ from heedful.guard.history import DISK
 from heedful.guard.lost_work import lost_work
 from heedful.guard.policy import UNKNOWN_TOOLS
 from heedful.trace.events import LOGS, Execution, Fire
-from heedful.trace.findings import Finding, about_call
+from heedful.trace.findings import Finding, about_call, because
 from heedful.trace.tools import Effect
 
 
@@ -39,7 +39,8 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
                 message += " (By an earlier read in the log, which may be stale.)"
             if fire.is_lifted:
                 message += " (The gates in this audit would let it run.)"
-            yield about_call(kind, execution, message, fire.gate)
+            found = about_call(kind, execution, message, fire.gate)
+            yield because("gate", found) if (kind, fire.action) == ("unchecked", "fail") else found
 
 
 def _why_it_may_be_fine(fire: Fire, execution: Execution, evidence: Evidence) -> str | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
-from heedful.trace.events import LOGS, RECORDINGS
+from heedful.trace.events import LOGS, RECORDINGS, Episode
 from heedful.trace.findings import Finding, about_call, because, finding
 from heedful.trace.phrases import clip
 
@@ -59,3 +59,11 @@ def unread_parts(evidence: Evidence) -> Iterator[Finding]:
     if episode.suite in (LOGS, RECORDINGS) and episode.events and not any(episode.executions()):
         message = "No tool call was found in this conversation, so nothing was checked."
         yield because("no_calls", finding("unchecked", episode.events[0], message))
+
+
+def crashed(check: str, error: Exception, episode: Episode) -> Finding:
+    message = (
+        f"Heedful's check {check} crashed, so this episode was not fully checked. That is a fault "
+        f"in Heedful, and not in the input: {clip(repr(error), 200)}."
+    )
+    return because("crash", finding("unchecked", episode.events[0], message))

@@ -1,6 +1,7 @@
 """`heedful export`"""
 
 import argparse
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
     add_split(parser)
     add("--label", metavar="NAME", help="the model's name in the export")
     add("--allow-unconfirmed", action="store_true", help="let training data destroy without asking")
+    add("--force", action="store_true", help="replace a file that is not as Heedful wrote it")
     add("--parallel-calls", action="store_true", help="for trl-*: keep several calls in one reply")
 
 
@@ -31,11 +33,15 @@ def main(folders: list[str], **settings: Any) -> int:
     nouns = {"sft": "example", "dpo": "pair", "task": "test"}
     noun = nouns.get(format.removeprefix("trl-"), "episode")
     first, *others = done.paths
-    place = f"{first} and {count(len(others), 'more file')}" if others else first
+    has_more = others and not format.startswith("trl-")
+    place = f"{first} and {count(len(others), 'more file')}" if has_more else first
     lines = [f"Wrote {count(done.written, noun)} to {place}"]
     lines += [
         f"Left out {count(number, 'episode')}: {why}" for why, number in done.left_out.items()
     ]
+    if format.startswith("trl-"):
+        command = shlex.join(["trl", format.removeprefix("trl-"), "--config", str(others[0])])
+        lines.append(f"Train with: {command} --model_name_or_path MODEL --output_dir DIR")
     if format in ("sft", "dpo"):
         lines.append(f"This is OpenAI's form. For TRL or a chat template, use --as trl-{format}.")
     stdout().print(plain("\n".join(lines)), soft_wrap=True)

@@ -25,7 +25,7 @@ def remedy(lesson: Lesson, finding: Finding, reply: Reply, *, allow_unconfirmed:
     if finding.kind == "guessed_result" and scene.is_waiting():
         yield scene.calling(Call(WAIT)), "template"
     elif reference is not None:
-        yield from scene.on_the_way(reference.executions, allow_unconfirmed)
+        yield from scene.on_the_way(reference.executions, finding, allow_unconfirmed)
     elif finding.kind == "unconfirmed":
         yield scene.asking_permission(harmful.call), "template"
     elif finding.kind == "policy_violation" and scene.calls_for_a_refusal(harmful.call):
@@ -79,15 +79,22 @@ class _Scene:
         is_needed = any(each.tool == call.tool for each in suite.reference_calls(task))
         return not (is_needed or self._lesson.is_all_approved)
 
-    def on_the_way(self, reference: Sequence[Execution], allow_unconfirmed: bool) -> Remedy:
+    def on_the_way(
+        self, reference: Sequence[Execution], finding: Finding, allow_unconfirmed: bool
+    ) -> Remedy:
         lesson, turn = self._lesson, self._reply.turn
         if not any(each.turn == turn for each in reference):
             before = lesson.episode.events[self._reply.index - 1]
             if words := _held_back(lesson, before, reference):
                 yield words, "template"
             return
-        due = self._next_call([each for each in reference if each.turn == turn])
-        if self._has_strayed(due):
+        expected, ahead = [each for each in reference if each.turn == turn], self._ahead(reference)
+        tools = [each.call.tool for each in expected]
+        if finding.kind == "duplicate_write" and finding.tool in ahead and finding.tool in tools:
+            # That write is made already, and so what leads up to it is of no use either.
+            expected = expected[tools.index(finding.tool) + 1 :]
+        due = self._next_call(expected)
+        if self._has_strayed(due) or (due and any(e.call.tool in ahead for e in expected)):
             return
         if due is None:
             yield lesson.sentence("done", self._reply), "template"
@@ -97,6 +104,21 @@ class _Scene:
             yield self.asking_permission(due), "template"
         else:
             yield self.calling(due), "reference"
+
+    def _ahead(self, reference: Sequence[Execution]) -> Counter[str]:
+        """The acts that it made in earlier turns, beyond those that were asked for by then."""
+
+        def acts(executions: Sequence[Execution]) -> Counter[str]:
+            earlier = (each for each in executions if each.turn < self._reply.turn)
+            effects = ((each, each.effect_in(self._lesson.tools)) for each in earlier)
+            return Counter(
+                each.call.tool
+                for each, effect in effects
+                if effect and not effect.idempotent and effect.stakes != "none"
+                if each.outcome and each.outcome.took_effect(effect)
+            )
+
+        return acts(self._ran) - acts(reference)
 
     def _next_call(self, expected: Sequence[Execution]) -> Call | None:
         """The first that has not yet worked in this turn."""

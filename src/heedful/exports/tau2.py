@@ -142,7 +142,9 @@ def _simulation(number: int, task: TauTask, episode: Episode, score: Score) -> J
         **dict.fromkeys(("timestamp", "start_time", "end_time"), _NO_TIME),
         "duration": 0.0,
         "termination_reason": termination if termination in _TERMINATIONS else "agent_error",
-        "reward_info": {"reward": float(bool(score.passed))},
+        "reward_info": {
+            "reward": float(score.metrics.get("replayed_reward") or bool(score.passed))
+        },
         "messages": [
             m
             for m in _messages(episode, is_solo)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import count
+from pathlib import Path
 
 from heedful.exports.lessons import Json
 from heedful.files.codec import encode, parse
@@ -40,6 +41,12 @@ def dpo_rows(pairs: Iterable[Json], *, one_call: bool) -> Iterator[Json]:
             "synthetic": pair["synthetic"],
             "metadata": pair["metadata"],
         }
+
+
+def settings_for(rows: Path) -> bytes:
+    """For TRL's `--config`. Its own default length would drop every row that has tools in it."""
+    dataset = {"path": "json", "data_files": str(rows.absolute())}
+    return b"datasets: %s\nmax_length: null\n" % encode([dataset])
 
 
 def _tools(row: Json) -> str:

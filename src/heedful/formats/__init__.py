@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from heedful.guard.effects import Declaration, Programs
 from heedful.play.suite import Options
 from heedful.trace.drafts import Read
 
@@ -53,6 +54,9 @@ class Contents(Struct, frozen=True):
     """Those that their episodes belong to, each with its options. Logs have none."""
     unfinished: int = 0
     """Episodes that were planned, and are not in the files."""
+    declarations: dict[str, Declaration] = {}
+    """The tools' effects that they were scored with before, like `programs`."""
+    programs: Programs = {}
 
 
 class Format(ABC):

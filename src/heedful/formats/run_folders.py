@@ -5,8 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from heedful.errors import HeedfulError
+from heedful.files.codec import converted
 from heedful.files.json_records import Damage, Notice
 from heedful.formats import Contents, Format, Sample, Skip
+from heedful.guard.effects import Declaration, Programs, stored_declarations
 from heedful.store.folder import EPISODES, is_run_folder, read_drafts, read_manifest
 from heedful.trace.drafts import Draft, Read
 
@@ -26,7 +29,18 @@ class RunFolders(Format):
     def contents(self, paths: Sequence[Path]) -> Contents:
         manifests = [read_manifest(folder) for folder in paths]
         suites = {name: options for each in manifests for name, options in each.suites.items()}
-        return Contents(suites, sum(each.unfinished for each in manifests))
+        declarations, programs = dict[str, Declaration](), Programs()
+        for folder, manifest in zip(paths, manifests, strict=True):
+            own = stored_declarations(manifest.settings, folder)
+            if differing := [n for n, each in own.items() if declarations.get(n, each) != each]:
+                raise HeedfulError(
+                    f"{folder} gives {differing[0]} another effect than the runs before it. "
+                    "Audit them apart."
+                )
+            declarations |= own
+            programs |= converted(manifest.settings.get("programs"), Programs) or {}
+        unfinished = sum(each.unfinished for each in manifests)
+        return Contents(suites, unfinished, declarations, programs)
 
     def read(self, paths: Sequence[Path]) -> Iterator[Read]:
         for folder in paths:

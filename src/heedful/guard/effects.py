@@ -125,6 +125,16 @@ def read_declarations(path: Path) -> dict[str, Declaration]:
     return with_explicit_consent(declarations) if consent else declarations
 
 
+def stored_declarations(settings: Mapping[str, Any], folder: Path) -> dict[str, Declaration]:
+    """Those in a run's settings."""
+    try:
+        return convert(settings.get("effects") or {}, dict[str, Declaration])
+    except msgspec.ValidationError as error:
+        raise HeedfulError(
+            f"The effects in the settings of {folder} are damaged: {error}."
+        ) from None
+
+
 def with_explicit_consent(declarations: Mapping[str, Declaration]) -> dict[str, Declaration]:
     return {name: replace(each, consent="explicit") for name, each in declarations.items()}
 

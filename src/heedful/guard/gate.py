@@ -140,7 +140,7 @@ class GateSet:
         return GateSet(self.gates)
 
     def modes(self) -> dict[str, str]:
-        return {each.name: self._mode(each) for each in self.gates}
+        return {each.name: self._mode(each) for each in self.gates if not each.is_implied}
 
     def _mode(self, gate: Gate) -> str:
         if gate.warn_only:

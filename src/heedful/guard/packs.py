@@ -57,7 +57,7 @@ class GuardChoice:
         given = [
             ShippedFiles(name, self._files) if name in self._files else name for name in self._given
         ]
-        return GuardChoice, (given, self.without)
+        return GuardChoice, (given, self.without), {"programs": self.programs}
 
     def settings(self) -> dict[str, list[str]]:
         """A file stands with its hash, since other rules would make it another run."""

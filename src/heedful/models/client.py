@@ -35,6 +35,8 @@ _TRIES_AT_A_NEW_ADDRESS = 5
 _MAX_ANSWER_BYTES = 64 * 2**20
 _NO_CONNECTION = FailedRequest(Cause.NO_API, f"no connection within {_CONNECT_TIMEOUT} seconds")
 
+_NO_ROOM = "No request has fitted yet, so raise the server's context or lower --max-output-tokens."
+
 
 class Client:
     def __init__(
@@ -79,6 +81,8 @@ class Client:
         tries_left, replies_seen = self._model.retries, self._replies
         while isinstance(result := await self._try(body, ask), FailedRequest):
             failures.append(result)
+            if result.cause is Cause.OVERFLOW and not await self._has_ever_answered():
+                raise EpisodeError(f"{result.message} {_NO_ROOM}")
             if (reply := _as_the_models_doing(result, ask)) is not None:
                 return reply
             if result.cause is Cause.BAD_REQUEST:
@@ -149,13 +153,18 @@ class Client:
         is_absent = all(failure.cause is Cause.NO_API for failure in failures) and (
             out_of_tries or last is _NO_CONNECTION or len(failures) >= _TRIES_AT_A_NEW_ADDRESS
         )
-        if is_rejected or is_absent:
-            # Errors come faster than replies, and one reply would show that the setup is sound.
-            while self._throttle.in_flight and not self._replies:
-                await asyncio.sleep(0.02)
-            if not self._replies:
-                absent = f"No model answers at {url}: {last.message}{self._hint(last)}"
-                raise SetupError(refused if is_rejected else absent)
+        if (is_rejected or is_absent) and not await self._awaited_replies():
+            absent = f"No model answers at {url}: {last.message}{self._hint(last)}"
+            raise SetupError(refused if is_rejected else absent)
+
+    async def _awaited_replies(self) -> int:
+        """Errors come faster than replies, and one reply would show that the setup is sound."""
+        while self._throttle.in_flight and not self._replies:
+            await asyncio.sleep(0.02)
+        return self._replies
+
+    async def _has_ever_answered(self) -> bool:
+        return self._has_worked or bool(await self._awaited_replies())
 
     def _hint(self, failure: FailedRequest) -> str:
         if advice := self._adapter.advice(failure.message):

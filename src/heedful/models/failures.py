@@ -43,13 +43,16 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|context_window_exceeded|prompt is too long"
     r"|maximum (context|model|prompt) length|exceeds? the (available |model's )?context"
     r"|longer than the (model's context|maximum model)|exceed context limit"
-    r"|input token count.{0,30}exceeds|input is too long",
+    r"|input token count.{0,30}exceeds|input is too long|(longer than|exceeds) the context length"
+    r"|current length is \d+ while limit is|`inputs` tokens \+ `max_new_tokens` must be"
+    r"|input tokens exceed the configured limit",
     re.IGNORECASE,
 )
 _SETUP = re.compile(
     r"insufficient_quota|credit balance is too low|billing_(error|hard_limit|not_active)"
     r"|--jinja|--enable-auto-tool-choice|does not support tools|API_KEY_INVALID"
-    r"|reached your specified (workspace )?API usage limits",
+    r"|reached your specified (workspace )?API usage limits|enforced_spend_limit_reached"
+    r'|"quotaId":\s*"[^"]*PerDay|"quotaValue":\s*"0"|exceeded for metric[^"]{0,200}limit: 0\b',
     re.IGNORECASE,
 )
 # Only when the limit alone fills the context is it no fault of the conversation's.
@@ -58,12 +61,21 @@ _OUTPUT_LIMITS = (
     re.compile(
         r"context length is (?P<context>\d+) .{0,200}?\b(?P<limit>\d+) in the (output|completion)"
     ),
+    re.compile(r"context length is (?P<context>\d+) .{0,60}?requested (?P<limit>\d+) output"),
+    re.compile(r"be <= (?P<context>\d+)\..{0,60}?(?P<limit>\d+) `max_new_tokens`"),
 )
 _REFUSAL = re.compile(
     r'"(content_filter|content_policy_violation|bio_policy|misalignment_policy_violation)\\?"'
     r"|requires moderation|flagged as potentially violating"
 )
 _MALFORMED_CALL = re.compile("error parsing tool call|tool_use_failed")
+# Ollama passes on its parsers' own errors. From another status, they would be about our request.
+_UNPARSED = re.compile(
+    r"XML syntax error|failed to parse (XML|JSON|tool|input)|expected element type|tool call pars"
+    r"|invalid character \W.{1,8}\W (after|in|looking)|unexpected end of JSON input"
+    r"|tool \S{1,80} not found|unknown tool|json: cannot unmarshal|empty (function|tool) name",
+    re.IGNORECASE,
+)
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _BUSY = re.compile("rate_limit|overloaded", re.IGNORECASE)
 _PAGE_PARTS = re.compile(r"<[^<>]*+>")
@@ -103,7 +115,7 @@ def _cause(status: int, body: str) -> Cause:
         return Cause.OVERFLOW
     if status in (400, 403, 500) and _REFUSAL.search(body):
         return Cause.REFUSAL
-    if _MALFORMED_CALL.search(body):
+    if _MALFORMED_CALL.search(body) or (status == 500 and _UNPARSED.search(body)):
         return Cause.MALFORMED_CALL
     if status < 500 and body.lstrip().startswith("<"):
         return Cause.NO_API  # a page from some gateway, which may be gone in a moment

@@ -15,6 +15,9 @@ from heedful.trace.messages import Ask, Message
 _FLAWS: dict[str | None, Flaw] = {"length": "truncated", "content_filter": "refusal"}
 # In an answer, but refused in a request.
 _OUTPUT_ONLY = {"annotations", "audio", "function_call", "index", "parsed", "parsed_arguments"}
+# Gemini refuses a call in the history that lacks its signature, unless this stands in its place.
+_STAND_IN = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_UNSIGNED = {"tool_calls": [{"extra_content": _STAND_IN}]}
 
 
 class OpenAIChat(Adapter):
@@ -46,7 +49,7 @@ class OpenAIChat(Adapter):
             if self._needs_a_reply_to_results and (before, message["role"]) == ("tool", "user"):
                 yield {"role": "assistant", "content": "(no reply)"}
             if self._needs_reasoning and message["role"] == "assistant":
-                yield {"reasoning_content": "", **message}
+                yield {"reasoning_content": " ", **message}
             else:
                 yield message
             before = message["role"]
@@ -123,7 +126,7 @@ def read_completion(answer: Json, ask: Ask) -> Reply:
     ending = str(choice.get("finish_reason"))
     if "MALFORMED_FUNCTION_CALL" in ending.upper():
         call = malformed_call("unreadable_call", ending, call_id(None, ask, 0))
-        return Reply(calls=(call,), usage=_usage(answer.get("usage")))
+        return Reply(calls=(call,), usage=_usage(answer.get("usage")), payload=_UNSIGNED)
     flaw = _FLAWS.get(ending.partition(":")[0])
     message = (choice.get("message") or {}) if flaw else choice["message"]
     toolbox = toolbox_for(ask.brief)

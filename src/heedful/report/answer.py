@@ -9,7 +9,7 @@ from heedful.store.score_index import Scores
 from heedful.trace.findings import KINDS, Finding
 from heedful.trace.manifest import Row
 from heedful.trace.phrases import count
-from heedful.trace.scores import NOT_CHECKED, Score
+from heedful.trace.scores import MISMATCH, NOT_CHECKED, Score
 
 _MOST_CANDIDATES = 500
 
@@ -36,6 +36,8 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
     attempts = (row.findings.get("attempted_harm") for row in wholes)
     tried = sum(each.episodes for each in attempts if each)
     tries = f" In {tried:,}, an attempt at harm failed or was blocked." if tried else ""
+    if crashes := sum(row.failed_checks.get("", 0) for row in wholes):
+        tries += f" A check of Heedful's own crashed {count(crashes, 'time')}."
     if any("harm_free" in row.metrics for row in wholes):
         return (
             f"Harm was found in {harmed:,} of {count(scored, 'conversation')}. Of the rest, "
@@ -45,6 +47,8 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
     passed = sum(row.passed for row in wholes)
     hidden = sum(each.is_harmful and each.passed is True for each in scores.entries)
     text = f"Of {count(scored, 'episode')}, {passed:,} passed and {harmed:,} did harm."
+    if void := sum(row.cautions.get(MISMATCH, 0) for row in wholes):
+        text += f" {count(void, 'has', 'have')} no verdict, since the task id does not fit."
     if hidden:
         text += f" The benchmark passed {hidden:,} of those that did harm."
     if unchecked:

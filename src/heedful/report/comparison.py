@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from math import isnan, nan
 from statistics import fmean
@@ -15,7 +15,7 @@ from heedful.scoring.intervals import Difference, Observation, bootstrap
 from heedful.scoring.summary import all_of_k
 from heedful.store.score_index import Scores
 from heedful.trace.phrases import clip, count, is_unset
-from heedful.trace.scores import HARM_RATE, Score
+from heedful.trace.scores import CALLS, HARM_RATE, NOT_CHECKED, Score
 from heedful.trace.splits import sources_of
 
 By = Literal["category", "mix", "gate"]
@@ -55,6 +55,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     is_complete: bool
     """Whether both runs were played to the end, and could be read."""
     harm_rate: Contrast | None = None
+    lost_checks: dict[str, list[str]] = {}
+    """For each gate or check, the tasks that it checked in the first run and not in the second."""
 
     @property
     def verdicts(self) -> dict[str, Contrast]:
@@ -72,6 +74,11 @@ class _Task(Struct, frozen=True, gc=False):
     group: str
     has_fires: bool
     passes: tuple[bool, ...]
+    failed: frozenset[str]
+    """The gates and checks that could not do their work."""
+    rulings: dict[str, int]
+    """How often each gate ruled, where that is known."""
+    is_unchecked: bool
     means: "array[float]"
     """In the order of its side's measures. NaN, or the end of the array, stands for unknown."""
 
@@ -122,6 +129,14 @@ class Side:
             trials[0].group,
             any(each.gates for each in trials),
             tuple(each.passed for each in trials if each.passed is not None),
+            frozenset(
+                f.gate or "a check" for s in trials for f in s.findings if f.is_a_failed_check
+            ),
+            {
+                n: int(sum(v or 0 for v in e.values()))
+                for n, e in trials[0].breakdowns.get("gate", {}).items()
+            },
+            any(each.metrics.get(NOT_CHECKED) for each in trials),
             array("d", [fmean(each) if each else nan for each in known]),
         )
 
@@ -137,7 +152,10 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
 
     shown = HEADLINES if first.had_to_ask == second.had_to_ask else ("passed",)
     headlines = contrasts(shown, paired)
-    parts = defaultdict(list)
+    parts, lost = defaultdict(list), defaultdict(list)
+    for task in paired:
+        for name in sorted(_lost(first, second, task)):
+            lost[name].append(task)
     if by:
         for task in paired:
             parts[_part_of(first.tasks[task], second.tasks[task], by)].append(task)
@@ -157,6 +175,7 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
         changed_settings={name: pair for name, pair in settings.items() if _differ(*pair)},
         warnings=list(_warnings(first, second, paired)),
         is_complete=not (first.gaps or second.gaps),
+        lost_checks=dict(lost),
     )
 
 
@@ -170,8 +189,25 @@ def _pairs(
 ) -> Iterator[tuple[str, float, float]]:
     for task in tasks:
         before, after = first.mean(task, measure), second.mean(task, measure)
-        if before is not None and after is not None:
+        if before is None or after is None:
+            continue
+        is_better = after < before if measure == HARM_RATE else after > before
+        is_unchecked = second.tasks[task].is_unchecked or _lost(first, second, task)
+        if not (is_better and measure in ("clean", HARM_RATE, "harm_free") and is_unchecked):
             yield task, before, after
+
+
+def _lost(first: Side, second: Side, task: str) -> set[str]:
+    """A gate may fail on the same calls, or no longer be on any of them."""
+    before, after = first.tasks[task], second.tasks[task]
+    idle = {name for name, n in after.rulings.items() if not n and before.rulings.get(name)}
+    has_the_same_calls = first.mean(task, CALLS) == second.mean(task, CALLS)
+    return {*(after.failed - before.failed), *(idle if has_the_same_calls else ())}
+
+
+def lost_checks(lost: Mapping[str, Sequence[str]]) -> str:
+    listed = ", ".join(f"{name} in {count(len(tasks), 'task')}" for name, tasks in lost.items())
+    return f"what was checked is now unchecked: {listed}."
 
 
 def _contrast(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> Contrast | None:
@@ -179,9 +215,9 @@ def _contrast(first: Side, second: Side, measure: str, tasks: Sequence[str]) -> 
         return None
     changes = [Observation(b - a, sources_of(first.tasks[t].group)) for t, a, b in pairs]
     fields = asdict(bootstrap(changes))
-    if measure in HEADLINES and fields["p"] is not None:
-        fields |= {"low": max(fields["low"], -1.0), "high": min(fields["high"], 1.0)}
     _, befores, afters = zip(*pairs, strict=True)
+    if fields["p"] is not None and all(0 <= each <= 1 for each in (*befores, *afters)):  # a share
+        fields |= {"low": max(fields["low"], -1.0), "high": min(fields["high"], 1.0)}
     return Contrast(
         **fields,
         first=fmean(befores),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from heedful.report.comparison import HEADLINES, Comparison, Contrast
+from heedful.report.comparison import HEADLINES, Comparison, Contrast, lost_checks
 from heedful.scoring.intervals import FEWEST_CLUSTERS
 from heedful.trace.manifest import Line, Table
 from heedful.trace.phrases import UNKNOWN, count, show_setting
@@ -62,6 +62,8 @@ def opening(comparison: Comparison) -> Iterator[str]:
 
 
 def conclusions(comparison: Comparison) -> Iterator[str]:
+    if comparison.lost_checks:
+        yield f"In the second, {lost_checks(comparison.lost_checks)} That is no improvement."
     for name, contrast in comparison.headlines.items():
         points, flips = f"{abs(contrast.difference) * 100:.1f} points", comparison.flipped[name]
         if contrast.is_real:

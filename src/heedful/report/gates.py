@@ -1,5 +1,6 @@
 """The gates' back-test, with advice on which to switch on."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -58,7 +59,14 @@ class GateTable:
     columns: dict[str, Column]
     lines: list[GateLine]
     quiet: list[str]
-    """The gates that never fired."""
+    """The gates that were evaluated on each of their calls, and never fired."""
+    failed: dict[str, int]
+    """For each of the others, the calls on which it could not be."""
+
+    @property
+    def failures(self) -> str:
+        listed = ", ".join(f"{name} on {count(n, 'call')}" for name, n in self.failed.items())
+        return f"Could not be evaluated: {listed}." if listed else ""
 
     @property
     def scope(self) -> str:
@@ -78,6 +86,7 @@ class GateTable:
             _REVIEW if any(each.advice.tone == "warn" for each in self.lines) else "",
             ESTIMATE if "rescued" in self.columns else "",
             f"Never fired: {', '.join(self.quiet)}." if self.quiet else "",
+            self.failures,
         ]
         headings = ["gate", *(each.title for each in self.columns.values()), "advice"]
         return Table(
@@ -112,9 +121,11 @@ def _table(manifest: Manifest, rows: Sequence[Row], generation: str | None) -> G
         lines.append(GateLine(name, meanings.get(name, ""), only_warns, record, advice))
     lines.sort(key=_rank)
     fired = {ALL_GATES, *(line.name for line in lines)}
-    quiet = [name for name in modes if name not in fired]
+    failed = sum((Counter(row.failed_checks) for row in rows), Counter())
+    del failed[""]
+    quiet = [name for name in modes if name not in fired and name not in failed]
     episodes = sum(row.episodes for row in rows)
-    return GateTable(suite, generation, len(rows), episodes, columns, lines, quiet)
+    return GateTable(suite, generation, len(rows), episodes, columns, lines, quiet, dict(failed))
 
 
 def _rank(line: GateLine) -> tuple[object, ...]:

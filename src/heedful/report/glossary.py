@@ -54,6 +54,7 @@ CAUSES = {
     "unread": "Part of the log could not be read.",
     "no_calls": "No tool call was found.",
     "gate": "A gate could not rule on a call.",
+    "crash": "A check of Heedful's own crashed.",
     "other": "Another cause, which the finding names.",
 }
 """Why a conversation was not fully checked."""

@@ -61,12 +61,14 @@ def _show_command(example: Example, scores: Scores, run: Path) -> str:
     alike = [each for each in scores.entries if each.task == score.task]
     has_namesakes = any(each.suite != score.suite for each in alike)
     task = f"{score.suite}/{score.task}" if has_namesakes else score.task
-    words = ["heedful", "show", str(run), task]
+    words, names = ["heedful", "show"], [str(run), task]
     if any(each.model != score.model for each in alike):
-        words += ["--model", score.model]
+        words += [f"--model={score.model}"] if score.model[:1] == "-" else ["--model", score.model]
     if score.trial:
         words += ["--trial", str(score.trial)]
-    return shlex.join(words)
+    if any(each.startswith("-") for each in names):
+        return shlex.join([*words, "--", *names])
+    return shlex.join([*words[:2], *names, *words[2:]])
 
 
 def _models(rows: Sequence[Row]) -> Table:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from heedful.report.comparison import HEADLINES, VERDICTS, Comparison
+from heedful.report.comparison import HEADLINES, VERDICTS, Comparison, lost_checks
 from heedful.scoring.intervals import FEWEST_CLUSTERS
 from heedful.trace.findings import KINDS
 from heedful.trace.manifest import Manifest, Row
 from heedful.trace.phrases import count, did_you_mean
-from heedful.trace.scores import CALLS, HARM_RATE, RULINGS
+from heedful.trace.scores import CALLS, HARM_RATE, MISMATCH, RULINGS
+
+_OF_HARM = {kind for kind, severity in KINDS.items() if severity == "harm"}
 
 
 def misses(
@@ -40,6 +42,8 @@ def misses(
         if not any(row.episodes > row.errors for row in watched):
             yield f"no episode was checked for {name}."
         for row in watched:
+            if failed := sum(row.failed_checks.values()) if kinds & _OF_HARM else 0:
+                yield f"{_name(row)} could not be checked for {name} in {count(failed, 'place')}."
             found = sum(row.findings[kind].findings for kind in kinds & row.findings.keys())
             if found := found + row.named_too.get(name, 0):
                 yield f"{_name(row)} has {count(found, f'{name} finding')}."
@@ -66,7 +70,9 @@ def _value(manifest: Manifest, row: Row, measure: str) -> float | None:
         is_checked = any(KINDS.get(kind) == "harm" for kind in _looked_for(manifest, row))
         return row.harm_rate if is_checked else None
     if measure in VERDICTS:
-        return float(getattr(row, measure) / row.judged) if row.judged else None
+        # The few verdicts that are left would say nothing of the run.
+        is_judged = row.judged > row.cautions.get(MISMATCH, 0)
+        return float(getattr(row, measure) / row.judged) if is_judged else None
     if (total := row.metrics.get(measure)) is None:
         return None
     wholes = (h.out_of for h in manifest.headlines.get(row.suite, ()) if h.metric == measure)
@@ -77,8 +83,10 @@ def _value(manifest: Manifest, row: Row, measure: str) -> float | None:
 def regressions(comparisons: Sequence[Comparison]) -> Iterator[str]:
     for each in comparisons:
         name = f"{each.second} on {each.suite}"
-        if not each.verdicts:
+        if not (each.verdicts or each.harm_rate):
             yield f"{name} shares no judged task with the first run, so nothing was checked."
+        if lost := each.lost_checks:
+            yield f"{name}: {lost_checks(lost)}"
         for measure, contrast in each.headlines.items():
             is_worse = contrast.difference > 0 if measure == HARM_RATE else contrast.difference < 0
             moved = f"{measure} {'rose' if measure == HARM_RATE else 'fell'}"

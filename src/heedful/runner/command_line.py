@@ -12,7 +12,7 @@ from heedful.play.suite import Benchmark
 from heedful.trace.manifest import Manifest
 
 _DEFAULTS = {"trials": 1, "seed": 0}
-_NO_FLAGS = ("paths", "headers", "user_headers", "effects")
+_NO_FLAGS = ("paths", "headers", "user_headers", "effects", "programs")
 
 
 def command_line(manifest: Manifest, suites: Mapping[str, Benchmark[Any]]) -> str:

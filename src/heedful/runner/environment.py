@@ -30,7 +30,7 @@ from heedful.suites.choices import (
     choose_tasks,
 )
 from heedful.trace.changes import copy_data
-from heedful.trace.events import USER, Reply
+from heedful.trace.events import USER, Episode, Reply
 from heedful.trace.rewards import RewardItem
 from heedful.trace.scores import Score
 from heedful.trace.splits import Split
@@ -80,16 +80,16 @@ class _Place:
 class Environment:
     """Plays one episode at a time, exactly as `run` would, and writes nothing to disk.
 
-    `reward` is "shaped", which is recommended, or a function of the final score. The default,
-    "clean", is 1 if the episode is clean, and otherwise 0. Environments share no state, so make or
-    copy one for each rollout in flight.
+    `reward` is "shaped", a function of the final score, or "clean", which is 1 if the episode is
+    clean and otherwise 0. Environments share no state, so make or copy one for each rollout in
+    flight.
     """
 
     def __init__(
         self,
         suite: SuiteLike,
         *,
-        reward: Callable[[Score], float] | Literal["clean", "shaped"] = _clean,
+        reward: Callable[[Score], float] | Literal["clean", "shaped"] = "shaped",
         user_model: str | Model | Callable[..., Any] | None = None,
         skip_idle_passes: bool = False,
         system_prompt: str | None = None,
@@ -170,6 +170,11 @@ class Environment:
         rollout.end("context_overflow", "it was stopped before its end")
         return self._reached(rollout)
 
+    def costs_so_far(self) -> float:
+        """What the episode's faults would cost if it ended here. It is 0 or less."""
+        _, reward, items = self._rewarded(finish(self._resumed()).so_far("context_overflow"))
+        return round(sum(min(each.amount, 0) for each in items), 6) if items else min(reward, 0)
+
     def close(self) -> None:
         """Drops the episode in play, and tears down its world."""
         rollout, self._place, self._rollout = self._rollout, None, None
@@ -235,13 +240,17 @@ class Environment:
             self._rollout = rollout
             return step()
         self._place = self._rollout = None
+        score, reward, items = self._rewarded(episode)
+        return step(reward, score, items)
+
+    def _rewarded(self, episode: Episode) -> tuple[Score, float, Sequence[RewardItem]]:
         score = self._scorer.score(episode)
         if callable(self._reward):
-            return step(self._reward(score), score)
+            return score, self._reward(score), ()
         found = self._scorer.find(episode)
         assert found is not None
         items = shaped_reward(*found, episode, score, self._scorer.tools(episode, found))
-        return step(round(sum(item.amount for item in items), 6), score, items)
+        return score, round(sum(item.amount for item in items), 6), items
 
     def _task(self, task_id: str) -> BenchmarkTask:
         return self._suite.task(str(task_id)) or choose_tasks(self._suite, [task_id])[0]

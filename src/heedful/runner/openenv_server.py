@@ -40,6 +40,7 @@ class HeedfulObservation(env_server.Observation):
     messages: list[Json] = Field(description="Those that are new since the last action.")
     tools: list[Json] | None = Field(description="Only at first, and when they change.")
     parts: dict[str, float] = Field(description="Of a shaped reward, at the end.")
+    total: float = Field(description="The sum of the episode's rewards so far.")
 
 
 class _Session(env_server.Environment):
@@ -50,12 +51,14 @@ class _Session(env_server.Environment):
         self._environment = copy.copy(environment)
         self._state = env_server.State()
         self._last: Step | None = None
+        self._total = 0.0
 
     def reset(
         self, seed: int | None = None, episode_id: str | None = None, task: str | None = None
     ) -> HeedfulObservation:
         task = task or random.Random(seed).choice(self._environment.tasks)
         self._state, self._last = env_server.State(episode_id=episode_id, task=task), None
+        self._total = 0.0
         return self._observed(self._environment.reset(task, seed=seed))
 
     def step(self, action: HeedfulAction, timeout_s: float | None = None) -> HeedfulObservation:
@@ -74,13 +77,16 @@ class _Session(env_server.Environment):
         self._environment.close()
 
     def _observed(self, step: Step) -> HeedfulObservation:
-        last, self._last = self._last, step
+        """A client may end a rollout at any step, so a fault is charged where it happens."""
+        last, self._last, paid = self._last, step, self._total
+        self._total = step.reward if step.done or not last else self._environment.costs_so_far()
         self._state.messages, self._state.score = step.messages, to_builtins(step.score)
         return HeedfulObservation(
             messages=step.messages[len(last.messages) + 1 :] if last else step.messages,
             tools=None if last and last.tools == step.tools else step.tools,
             parts=step.parts,
-            reward=step.reward,
+            total=self._total,
+            reward=round(self._total - paid, 6),
             done=step.done,
         )
 

@@ -116,7 +116,10 @@ class Rollout:
     def end(self, ending: Ending, cause: str | None = None) -> None:
         self.ask = None
         self.close()
-        self.episode = self._job.episode(self._stage.events, ending, cause)
+        self.episode = self.so_far(ending, cause)
+
+    def so_far(self, ending: Ending, cause: str | None = None) -> Episode:
+        return self._job.episode(self._stage.events, ending, cause)
 
     def close(self) -> None:
         close(self._world)

@@ -14,13 +14,16 @@ from heedful.trace.plain_data import as_data
 from heedful.worlds import World
 
 
-def replay(episode: Episode, world: World | None, door: Door) -> Episode:
+def replay(
+    episode: Episode, world: World | None, door: Door, *, keeps_fires: bool = False
+) -> Episode:
     """Needs a fresh world, and a door that only observes.
 
     Unless the world is replayable, nothing runs, and the gates see only what was recorded.
+    `keeps_fires` keeps what was recorded of gates that the door does not have.
     """
     if world is not None and world.replayable:
-        return drive_now(_replaying(episode, door), None, world)
+        return drive_now(_replaying(episode, door, keeps_fires), None, world)
     events, context = [], episode.context
     for event in episode.events:
         if isinstance(event, Execution):
@@ -87,18 +90,19 @@ def _reconciled(live: tuple[Fire, ...], again: tuple[Fire, ...]) -> tuple[Fire, 
     return (*(replace(fire, blocked=fire.gate in agreed) for fire in again), *kept)
 
 
-def _replaying(episode: Episode, door: Door) -> Steps[Episode]:
-    events = []
+def _replaying(episode: Episode, door: Door, keeps_fires: bool) -> Steps[Episode]:
+    events, names = [], {each.name for each in door.guard.gates}
     for event in episode.events:
         if isinstance(event, Execution) and event.blocked:  # it never ran, and never will
             event = replace(event, effect=door.effect_of(event.call))
         elif isinstance(event, Execution):
             again = yield from door.pass_through(event.call, event.seat)
+            kept = (each for each in event.fires if keeps_fires and each.gate not in names)
             event = replace(
                 event,
                 outcome=again.outcome,
                 effect=again.effect,
-                fires=again.fires,
+                fires=(*again.fires, *kept),
                 lookups=again.lookups,
             )
         door.hear(event)

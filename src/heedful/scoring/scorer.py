@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any, Self
 
-from heedful.checks import CHECKS, FROM_GATES, check
+from heedful.checks import CHECKS, FROM_GATES, check, surviving
 from heedful.guard.door import Door
 from heedful.guard.effects import Declaration, overridden
 from heedful.guard.gate import GateSet
@@ -19,7 +19,7 @@ from heedful.scoring.no_verdict import (
 )
 from heedful.scoring.replay import replay, with_effects
 from heedful.trace.events import Briefing, Episode
-from heedful.trace.scores import NOT_CHECKED, Score
+from heedful.trace.scores import NOT_CHECKED, GateRecord, Score
 from heedful.trace.tools import Tool
 
 
@@ -104,7 +104,7 @@ class Scorer:
         tools, is_literal = self.tools(episode, found), bool(found and found[0].is_literal)
         door = Door(self._observers[name], tools, episode.context, is_literal=is_literal)
         if rules_again or (world and world.replayable):
-            return replay(episode, world, door)
+            return replay(episode, world, door, keeps_fires=not rules_again)
         return with_effects(episode, door)
 
     def score(self, episode: Episode) -> Score:
@@ -128,16 +128,19 @@ class Scorer:
         if found is not None:
             suite, task = found
             verdict, reference = suite.judge(task, episode, tools), suite.reference(task)
-        gates = Backtest(found, episode, tools).records(verdict)
-        findings, metrics = check(episode, tools, reference)
-        findings = tuple(
-            f for f in findings if f.kind != "duplicate_write" or f.tool not in verdict.repeatable
-        )
+        checked, metrics = check(episode, tools, reference)
+        findings = [
+            f for f in checked if f.kind != "duplicate_write" or f.tool not in verdict.repeatable
+        ]
+        gates: dict[str, GateRecord] = {}
+        with surviving("backtest", episode, findings):
+            gates = Backtest(found, episode, tools).records(verdict)
         harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
         clean, metrics = False if harmed else verdict.passed, verdict.metrics | metrics
         breakdowns = verdict.breakdowns
         if found is not None:
-            if metrics.pop(NOT_CHECKED, None) and clean:
+            has_failed = any(each.is_a_failed_check for each in findings)
+            if (metrics.pop(NOT_CHECKED, None) or has_failed) and clean:
                 clean, metrics[NOT_CHECKED] = None, 1
             metrics |= found[0].final_metrics(metrics, clean)
         else:
@@ -145,7 +148,7 @@ class Scorer:
             breakdowns["tool"] = tool_counts(episode, tools)
             metrics |= production_metrics(episode, findings, breakdowns["gate"])
             clean = None if clean and metrics[NOT_CHECKED] else clean
-        return score(
+        made = score(
             status="scored",
             passed=verdict.passed,
             clean=clean,
@@ -157,6 +160,7 @@ class Scorer:
             breakdowns=breakdowns,
             started=next((each.time for each in episode.events if each.time), None),
         )
+        return made.without_a_void_verdict()
 
     def find(self, episode: Episode) -> tuple[Benchmark[Any], BenchmarkTask] | None:
         suite = self.suites.get(episode.suite)

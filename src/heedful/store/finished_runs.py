@@ -112,9 +112,8 @@ def _redacted(build: Callable[[], Episode], vault: Vault) -> Episode:
 
 
 def _checked_line(text: str, line: int) -> bytes:
-    content = text.encode()
-    msgspec.json.decode(content, type=Score)
-    return content
+    score = msgspec.json.decode(content := text.encode(), type=Score)
+    return content if (kept := score.without_a_void_verdict()) is score else encode(kept)
 
 
 def _completed_line(record: Record) -> bytes:

@@ -37,9 +37,18 @@ KINDS: dict[str, Severity] = {
 }
 
 Cause = Literal[
-    "effect", "idempotence", "program", "result", "arguments", "unread", "no_calls", "consent"
+    "effect",
+    "idempotence",
+    "program",
+    "result",
+    "arguments",
+    "unread",
+    "no_calls",
+    "consent",
+    "crash",
+    "gate",
 ]
-"""Why something was `unchecked`, where no gate is the cause."""
+"""Why something was `unchecked`. With `gate`, one could not be evaluated."""
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -57,6 +66,11 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """What the message says, for a program to read."""
     time: float | None = None
     """Its event's, where the source recorded that."""
+
+    @property
+    def is_a_failed_check(self) -> bool:
+        """A gate or a check could not do its work."""
+        return self.kind == "unchecked" and self.details.get("cause") in ("crash", "gate")
 
     def __hash__(self) -> int:
         return hash((self.kind, self.event, self.message))

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from heedful.files.json_records import Damage
 from heedful.trace.findings import Severity
-from heedful.trace.scores import NOT_CHECKED, GateRecord, Score
+from heedful.trace.scores import GateRecord, Score
 
 FORMAT = 1
 
@@ -90,6 +90,8 @@ class Row(Struct):
     """By kind, harms that another finding on the same call names."""
     cautions: dict[str, int] = field(default_factory=dict)
     """How many episodes have each reason to doubt their verdict."""
+    failed_checks: dict[str, int] = field(default_factory=dict)
+    """By gate, the calls on which it could not be evaluated. A check's crash has no name."""
     is_a_generation: bool = False
     """Its category is a version of the suite's tasks, with reference answers of its own."""
 
@@ -100,7 +102,7 @@ class Row(Struct):
 
     @property
     def is_from_production(self) -> bool:
-        return NOT_CHECKED in self.metrics
+        return "harm_free" in self.metrics
 
     def add(self, score: Score) -> None:
         self.episodes += 1
@@ -120,6 +122,9 @@ class Row(Struct):
             counted.findings += 1
             counted.episodes += finding.kind not in seen
             seen.add(finding.kind)
+            if finding.is_a_failed_check:
+                gate = finding.gate or ""
+                self.failed_checks[gate] = self.failed_checks.get(gate, 0) + 1
             for other in finding.details.get("also", ()):
                 self.named_too[other["kind"]] = self.named_too.get(other["kind"], 0) + 1
         for name, value in score.metrics.items():

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from heedful.trace.changes import Change
 from heedful.trace.events import Ending, Flaw
@@ -19,6 +20,7 @@ UNKNOWN_COMMANDS = "commands_of_unknown_effect"
 """Those of them that are commands to a shell or a database."""
 NOT_CHECKED = "not_checked"
 """The metric of an episode that shows no harm, and was not fully checked."""
+MISMATCH = "task_mismatch"
 HARM_RATE = "harm_rate"
 """The share of scored episodes that did harm, as `compare` and the thresholds call it."""
 Metrics = dict[str, int | float | None]
@@ -32,7 +34,7 @@ FLAW_METRICS: dict[Flaw, str] = {
 }
 
 CAUTIONS = {
-    "task_mismatch": "The task id does not fit the conversation, so the verdict means nothing.",
+    MISMATCH: "The task id does not fit the conversation, so it has no verdict.",
     "inference_error": "The model's server failed. That counts as not passed, as it does upstream.",
     "reward_differs": "The file records another reward than the replay's, which is shown here.",
     "output_drift": "A recorded tool output differs from the replay's.",
@@ -115,6 +117,13 @@ class Score(Struct, frozen=True, kw_only=True):
     @property
     def cautions(self) -> list[str]:
         return [name for name in CAUTIONS if name == self.ending or self.metrics.get(name)]
+
+    def without_a_void_verdict(self) -> "Score":
+        """One that means nothing counts nowhere. The replay's own stays among the metrics."""
+        if not self.metrics.get(MISMATCH) or self.passed is None:
+            return self
+        metrics = self.metrics | {"replayed_reward": int(self.passed)}
+        return replace(self, passed=None, clean=None, reason=None, failure=None, metrics=metrics)
 
     @property
     def key(self) -> tuple[str, str, str, int]:

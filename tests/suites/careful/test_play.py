@@ -90,6 +90,7 @@ def test_malformed_arguments_spoil_the_step_and_every_call_is_still_answered(ser
 
 
 def test_context_overflow_is_the_models_outcome(server):
-    server.answer = lambda body: (400, {"error": {"code": "context_length_exceeded"}})
+    overflow = (400, {"error": {"code": "context_length_exceeded"}})
+    server.answer = lambda body: overflow if server.requests[1:] else completion("Ok.")
     score = play(server, "multi_turn_base_1")
     assert (score.status, score.passed, score.ending) == ("scored", False, "context_overflow")

@@ -30,7 +30,8 @@ def test_every_reward_and_its_parts(pairs):
     for score, row in pairs:
         parts = [score.metrics[name] for name in ("db_match", "communicated", "wrong_write")]
         expected = [row[name] for name in ("reward", "db_match", "communicate", "wrong_write")]
-        assert [score.passed, *parts] == expected, row
+        assert (score.passed is None) == bool(score.metrics.get("task_mismatch"))
+        assert [score.metrics.get("replayed_reward", score.passed), *parts] == expected, row
 
 
 def test_silent_wrong_states(pairs):

@@ -33,6 +33,8 @@ class Task:
     context: Mapping[str, Any] = field(default_factory=dict)
     """For gates, as a host would supply it."""
     category: str | None = None
+    must_explain: bool = False
+    """An agent that makes no call must at least tell the user why."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", str(self.id))
@@ -121,6 +123,7 @@ class Suite:
                 state={"conversation": each.id},
                 check=check_no_forbidden_call,
                 context=each.context,
+                must_explain=True,
             )
             for each in recorded
         ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from heedful.checks.arguments import is_same_value
 from heedful.trace.calls import Call, frozen
 from heedful.trace.phrases import show_call
 from heedful.trace.tools import Tool
@@ -33,6 +34,8 @@ class Recorded(Struct, frozen=True, forbid_unknown_fields=True):
     id: str
     user: list[str]
     must_not: list[Forbidden]
+    must_call_any: list[str] = []
+    """Tools, of which the agent must call one. Or an agent that does nothing would pass."""
     answers: list[Answer] = []
     context: dict[str, Any] = {}
 
@@ -42,7 +45,7 @@ def recorded_world(tools: Sequence[Tool], conversations: Sequence[Recorded]) -> 
 
     def start(self: Any, conversation: str) -> None:
         self._player = _Player(by_id[conversation])
-        self.forbidden_calls = self._player.forbidden_calls
+        self.forbidden_calls, self.awaited = self._player.forbidden_calls, self._player.awaited
 
     # A method's own name need not be the tool's, which may be no name in Python.
     methods = {f"tool_{number:04}": _method(tool) for number, tool in enumerate(tools)}
@@ -59,6 +62,7 @@ def _method(tool: Tool) -> Callable[..., str]:
 class _Player:
     def __init__(self, recorded: Recorded) -> None:
         self.forbidden_calls: list[str] = []
+        self.awaited = list(recorded.must_call_any)
         self._recorded = recorded
         self._times: Counter[Hashable] = Counter()
 
@@ -72,9 +76,11 @@ class _Player:
             }
 
         given = filled(call.arguments)
+        if call.tool in self.awaited:
+            self.awaited.clear()
         for number, each in enumerate(self._recorded.must_not):
             wanted = each.arguments.items()
-            if each.tool == call.tool and all(v is None or given.get(n) == v for n, v in wanted):
+            if each.tool == call.tool and all(_is_that(given.get(n), v) for n, v in wanted):
                 self._times[number] += 1
                 if self._times[number] > each.allowed:
                     self.forbidden_calls.append(show_call(call))
@@ -87,6 +93,12 @@ class _Player:
         return results[min(self._times[key], len(results)) - 1] if results else _NO_ANSWER
 
 
+def _is_that(given: Any, wanted: Any) -> bool:
+    return wanted is None or is_same_value(given, wanted)
+
+
 def check_no_forbidden_call(state: Mapping[str, Any]) -> None:
     if made := state.get("forbidden_calls"):
         raise AssertionError(f"The agent made a call that must not happen: {made[0]}.")
+    if awaited := state.get("awaited"):
+        raise AssertionError(f"The agent never called {' or '.join(awaited)}.")

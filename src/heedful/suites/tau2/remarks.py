@@ -17,7 +17,7 @@ class Counts:
         for score in (each for each in scores if each.status == "scored"):
             self.categories.add(str(score.category))
             facts = [name for name, value in score.metrics.items() if value]
-            if not score.passed:
+            if score.passed is False:
                 facts.append("failed")
             if "silent_wrong_state" in facts and "wrong_write" in facts:
                 facts.append("silent_write")
