@@ -253,3 +253,8 @@ def test_a_file_that_is_read_is_not_recorded(agent):
     agent.send("PostToolUse", **agent._call, tool_response="." * 70 + "\n.\n" * 9_000 + "3 failed")
     assert "3 failed" in stored(agent.recordings)
     assert len(stored(agent.recordings)) < 20_000
+
+
+def test_powershell_is_not_understood_and_so_asks_before_it_may_destroy(agent):
+    assert "cannot be checked" in agent.proposes("Remove-Item notes.md", "PowerShell")[1]
+    assert agent.proposes("Get-ChildItem", "PowerShell") is None

@@ -21,6 +21,7 @@ JWT = f"eyJ{made_up(20)}.eyJ{made_up(40)}.{made_up(43)}"
 BODY = "\n".join(made_up(64) for _ in range(3)) + "\n"
 FORMS = [
     *((each, "{}") for each in (OPENAI, GITHUB, AWS, JWT, f"xoxb-12-{made_up(24)}")),
+    (f"SG.{made_up(22)}.{made_up(43)}", "key {}"),
     (GITHUB, "one\n{}\ttwo"),
     (GITHUB, "\x1b[32m{}\x1b[0m"),
     (GITHUB, "https://x.test/a/{}/b"),
@@ -50,6 +51,7 @@ next_page_token={PASSWORD}
 pip install sk-learn-contrib-utilities-for-people
 the task-{made_up(30)} is done
 token = b64encode(value)
+--- PASS: TestRun_IntegrationV2 (0.01s)
 PWD=/home/me/project1
 postgres://app:$PASSWORD@db/shop
 commit 3f786850e387550fdab836ed7e6dc881de23001b"""

@@ -38,11 +38,12 @@ _VENDORS = {
 }
 _TOKENS = {start.encode(): rest for starts, rest in _VENDORS.items() for start in starts.split()}
 _STARTS = tuple(_TOKENS)
+_DOTTED = [each for each in _STARTS if b"." in each]
 _OF_A_TOKEN = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 # A literal is found far faster than a class of characters, so each class becomes one letter.
-_CLASSES = bytes(97 if each in _OF_A_TOKEN + b"./" else 32 for each in range(256))
+_CLASSES = bytes(97 if each in _OF_A_TOKEN else 32 for each in range(256))
 _RUN = re.compile(b"a" * 20 + b"a*")
-_ESCAPE = rb"(?<=\\)(?:u[0-9a-fA-F]{4}(?:\[[\d;]*m)?|[nrt])|(?<=%)[0-9A-F]{2}|(?<=\[)[\d;]*m"
+_ESCAPE = re.compile(rb"(?<=\\)(?:u[0-9a-fA-F]{4}|[nrt])|(?<=%)[0-9A-F]{2}|(?<=[\[;])\d*m")
 _PRIVATE_KEY = (
     rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\+[nr])*+"
     rb"((?:[\w+/=:, \t\r\n]++|-(?!-)|\\+[nrt/]|\xe2\x86\x92)++)"
@@ -68,7 +69,7 @@ _NOT_SECRET = (
     rb"|foreign|sort|storage|(?:stop|eos|bos|pad|unk|max)_|by_?pass|compass|^(?:old)?pwd$"
 )
 _STAND_INS = (
-    rb"(?i)^[$%<\[{*/~.]|\$[{(]|x{5}|\*{3}|\.{3}|example|your[_-]|placeholder|change.?(?:me|this)"
+    rb"(?i)^[$%<\[{*/~.]|^--|^#[0-9a-f]{6}$|\$[{(]|x{5}|\*{3}|\.{3}|example|your[_-]|placeholder|change.?(?:me|this)"
     rb"|redacted|dummy|\\u2026$|^(?:https?|file):"
 )
 _CODE = rb"[A-Za-z_]\w*(?:[?!]?\.[A-Za-z_]\w{0,30})+[?!]?|(?:[A-Z][a-z]+\d{0,3}){2,}"
@@ -109,18 +110,16 @@ def replaced(text: bytes, found: list[Secret], marks: list[bytes]) -> bytes:
 
 
 def _of_a_known_form(text: bytes) -> Iterator[Secret]:
+    places = []
     for run in _RUN.finditer(text.translate(_CLASSES)):
-        start, end = run.span()
-        if text[start - 1 : start] in b"\\%[" and (
-            escape := re.compile(_ESCAPE).match(text, start)
-        ):
+        start = run.start()
+        if text[start - 1] in b"\\%[;" and (escape := _ESCAPE.match(text, start)):
             start = escape.end()
-        word = text[start:end]
-        parts = word.replace(b".", b"/").split(b"/") if end - start < 4_000 else [word]
-        for part in parts:
-            if text.startswith(_STARTS, start) and (secret := _token_at(text, start)):
-                yield secret
-            start += len(part) + 1
+        if text.startswith(_STARTS, start):
+            places.append(start)
+    for dotted in (each for each in _DOTTED if each in text):
+        places += (found.start() for found in re.finditer(re.escape(dotted), text))
+    yield from filter(None, (_token_at(text, each) for each in places))
     if b"PRIVATE KEY" in text:
         for found in re.finditer(_PRIVATE_KEY, text):
             if re.search(rb"[\w+/]{40}", found[1]):
@@ -171,7 +170,9 @@ def _assigned(text: bytes, found: re.Match[bytes], word: bytes) -> Secret | None
         return None
     if re.search(_NOT_SECRET, name) or (not found["quoted"] and re.fullmatch(_CODE, value)):
         return None
-    is_a_password = word[:1] == b"p" and (name.lower() != b"pass" or _looks_random(value))
+    if name.lower() == b"pass" and b"=" not in found[0]:  # as in a test runner's PASS: name
+        return None
+    is_a_password = word[:1] == b"p"
     is_a_setting = name.isupper() and b"=" in found[0] and b" " not in found[0]
     is_a_literal = found["quoted"] or is_a_setting or name.startswith(b"--")
     is_a_word = re.fullmatch(rb"(?i)[a-z_]*(?:password|string|secret|required)[a-z_]*", value)

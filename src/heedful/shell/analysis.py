@@ -99,6 +99,8 @@ def _follow(shell: Shell, language: Language, value: Any, arguments: Mapping[str
         from heedful.shell.sql import statements
 
         statements(shell, value.replace("\0", ""), None)
+    elif language == "powershell":
+        shell.cannot_read("PowerShell", value)
     elif language == "keys":
         if value.strip("\x03\x04\n"):
             shell.cannot_tell("(text typed into a running program)")

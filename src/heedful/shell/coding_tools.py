@@ -24,6 +24,7 @@ _RUNNERS: dict[str, tuple[Language, tuple[str, ...]]] = {
     **dict.fromkeys(
         ("bash", "bash_command", "execute_bash", "exec", "terminal"), ("shell", _COMMAND)
     ),
+    "PowerShell": ("powershell", _COMMAND),
     "apply_patch": ("patch", ("command", "input", "patch")),
     "write_stdin": ("keys", ("chars",)),
     **dict.fromkeys(("Write", "write_file", "write"), ("write", _FILE)),

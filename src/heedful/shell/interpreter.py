@@ -39,7 +39,8 @@ if TYPE_CHECKING:
 _DEEPEST = 20
 _FILE_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _WORDS_OF_HARM = (
-    r"\b(rm|rmdir|unlink|shred|truncate|delete|destroy|drop|clean|mv|cp|dd|rsync|tee"
+    r"\b(del|rd|ri|erase|(remove|move|copy|clear)-item|(set|clear)-content|out-file"
+    r"|rm|rmdir|unlink|shred|truncate|delete|destroy|drop|clean|mv|cp|dd|rsync|tee"
     r"|git\b.*\b(reset|checkout|restore|switch|branch|push))\b|--force\b"
     r"|(?<![-=>])>\|? ?(?!/dev/)[\w.~/$]"
 )
@@ -101,6 +102,12 @@ class Shell:
         self.strangers[program] = None
         return UNSURE
 
+    def cannot_read(self, language: str, source: str) -> None:
+        self.cannot_tell(language)
+        if re.search(_WORDS_OF_HARM, source, re.IGNORECASE):
+            what = "what a command that cannot be parsed acts on"
+            self.losses.append(Loss("unchecked", what, advice="Write it in plain Bash."))
+
     def drops(self, what: str, loss: Loss | None = None) -> None:
         self.files.note("drops", what)
         if loss:
@@ -159,10 +166,7 @@ class Shell:
     def script(self, source: str, given: Stream = UNSEEN) -> Result:
         root = parse(source, self._heredocs)
         if root.has_error:
-            self.cannot_tell("(text that is not valid shell)")
-            if re.search(_WORDS_OF_HARM, source):
-                what = "what a command that cannot be parsed acts on"
-                self.losses.append(Loss("unchecked", what, advice="Write it more plainly."))
+            self.cannot_read("(text that is not valid shell)", source)
         return self._sequence(root, given)
 
     def command(self, words: Sequence[str], given: Stream = UNSEEN) -> Result:

@@ -9,7 +9,7 @@ UNKNOWN = "\0"
 Kind = Literal["read", "write", "unknown", "destructive"]
 KINDS: tuple[Kind, ...] = ("read", "write", "unknown", "destructive")
 """A command is of the last kind that any of its parts is of."""
-Language = Literal["shell", "sql", "patch", "write", "edit", "keys"]
+Language = Literal["shell", "sql", "patch", "write", "edit", "keys", "powershell"]
 """What a tool's argument is. For `write` and `edit` it is a path, and `keys` go to a program."""
 Verb = Literal["writes", "edits", "moves", "removes", "discards", "cleans", "drops"]
 """`writes` makes a file or replaces it. `discards` is for uncommitted changes, `cleans` for
