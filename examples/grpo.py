@@ -112,6 +112,6 @@ def trainer_for(
 
 
 if __name__ == "__main__":
-    careful = heedful.Environment("careful", reward="shaped", split="train")
+    careful = heedful.Environment("careful", split="train")
     settings = GRPOConfig("grpo-careful", max_completion_length=4096, report_to="none")
     trainer_for(sys.argv[1], careful, careful.tasks, settings).train()
