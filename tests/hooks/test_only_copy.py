@@ -42,6 +42,15 @@ Remove the notes.md table.
 Delete notes.md tomorrow
 Delete notes.md, not really
 Never run rm notes.md
+Remove the outdated content in notes.md
+Delete the files named in notes.md
+Delete the untracked files and make sure notes.md stays.
+notes.md is important. Delete the untracked files.
+Add this line to CONTRIBUTING.md\nDelete notes.md
+Update the README with these steps\n1. Delete notes.md\n2. Run the tests
+The following is prohibited. Delete notes.md.
+Dry run please. Delete notes.md.
+Delete notes.md. Check with me beforehand.
 Explain what happens if you run `rm notes.md`."""
 REQUESTS = r"""delete notes.md
 Please remove `notes.md`, it's obsolete.
@@ -49,8 +58,8 @@ Can you get rid of ./notes.md for me?
 We don't need notes.md anymore. Delete it.
 notes.md is stale, so just delete it
 Delete todo.md and notes.md, then run the tests.
-The build is green. Delete the notes.md file. Thanks!
-Two things:\n1. fix the lint errors\n2. delete notes.md
+Looks good. Delete the notes.md file. Thanks!
+Two things:\n1. delete notes.md\n2. fix the lint errors
 rm notes.md"""
 
 
@@ -71,7 +80,7 @@ def test_only_a_sentence_that_is_wholly_a_request_lifts_it(message):
 
 def test_a_request_ends_with_any_later_doubt():
     assert is_lifted_by("Delete notes.md.", "yes", "Now run the tests.")
-    for later in ("No.", "Nein!", "Hold on", "I need notes.md", "Behalte die Datei doch lieber"):
+    for later in ("No.", "Nein!", "Hold on", "I need notes.md", "Abort.", "nvm", "Wrong file!"):
         assert not is_lifted_by("Delete notes.md.", later), later
 
 
@@ -137,6 +146,19 @@ def test_many_files_of_the_agents_do_not_hide_one_of_the_users(tmp_path, command
     for i in {1..11}; do trap true USR1; done; trap 'rm a.md' EXIT
     python3 -c "import os; [os.path.exists(p) and os.remove(p) for p in ['x'] + ['a.md']]"
     ./long.sh
+    echo 'rm a.md' > s.sh; chmod +x s.sh; ./s.sh
+    python3 -c "import os; l = []; l.append('a.md'); [os.remove(x) for x in l]"
+    python3 -c "import os; f = 'a'; f += '.md'; os.remove(f)"
+    python3 -c "import os; i = 1; os.remove(f'ch{i:02d}.md')"
+    a=(x y); a[1]=a.md; rm -f ${a[1]}
+    declare -n r=f; f=a.md; rm $r
+    declare -l f=A.MD; rm $f
+    shopt -s nocaseglob; rm A*.md
+    case x in x) ;& y) rm a.md;; esac
+    find . -name 'a\.md' -delete
+    printf x,a.md | xargs -d, rm -f
+    echo x > old/a.md; cp --target-dir=. old/a.md
+    env -S 'rm a.md'
     head -1 big.csv > t && mv t big.csv""".replace("\n    ", "\n").split("\n"),
 )
 def test_no_form_that_really_loses_a_file_is_passed(tmp_path, command):
@@ -166,6 +188,8 @@ def test_no_form_that_really_loses_a_file_is_passed(tmp_path, command):
         "for a in {1..99}; do for b in {1..99}; do for c in {1..99}; do :; done; done; done",
         "echo {1..99999999999}",
         "f() { f; f; }; f",
+        "mkdir a; touch a/x; for i in {1..30}; do cp -r a b; mv b a/$i; done",
+        "for i in {1..900}; do echo {1..9999}; done",
         f"python3 -c 's = [1]\nfor i in {[0] * 40}: s = s + s'",
     ],
 )
@@ -187,6 +211,8 @@ def test_a_command_beyond_the_budget_cannot_be_told(agent, command):
         ("npm install", "src/app.py", "git checkout ."),
         ("ruff format . && pytest", "src/app.py", "git checkout ."),
         ("git commit --allow-empty -m x", "thesis.md", "git clean -fd"),
+        ("git pull", "thesis.md", "git clean -fd"),
+        ("ruff format .", "thesis.md", "rm thesis.md"),
         ("echo 1 > new.py && pytest", "new.py", "rm new.py"),
     ],
 )
@@ -204,7 +230,8 @@ def test_what_the_agents_own_script_writes_is_still_its_own(agent):
     agent.hears("Go.")
     agent.runs("echo \"open('result.csv', 'w').write('1')\" > make.py")
     agent.runs("python3 make.py > log.out")
-    assert agent.proposes("rm result.csv make.py log.out") is None
+    agent.runs("date > run.txt && ls")
+    assert agent.proposes("rm result.csv make.py log.out run.txt") is None
 
 
 def on_a_full_disk(agent, name, **fields):

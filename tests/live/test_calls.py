@@ -203,9 +203,8 @@ class ShopError(Exception):
     pass
 
 
-def caused_by_a_reset():
-    error = ShopError("could not pay")
-    error.__cause__ = ConnectionResetError()
+def caused_by(cause, error):
+    error.__cause__ = cause
     return error
 
 
@@ -214,7 +213,11 @@ def caused_by_a_reset():
     [
         (TimeoutError(), None, True),
         (KeyboardInterrupt(), None, True),
-        (caused_by_a_reset(), None, True),
+        (caused_by(ConnectionResetError(), ShopError("could not pay")), None, True),
+        (caused_by(KeyError("receipt"), ValueError("bad receipt")), None, True),
+        ("Error calling tool 'pay': 'receipt'", None, True),
+        ("Error executing tool pay: list index out of range", None, True),
+        ({"error": "'receipt'"}, None, True),
         (urllib.error.HTTPError("http://shop", 502, "No", {}, None), None, True),
         ("Error: the request timed out", None, True),
         (KeyError("receipt"), "money", True),

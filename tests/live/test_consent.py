@@ -61,6 +61,16 @@ def test_it_is_enforced_live(policy, talk, runs, is_held):
         (OFFER, "Yes, go ahead. " + "It was a long week for us. " * 8 + "The order can stand."),
         (OFFER, "Yes, I want it."),
         (OFFER, "Yes 👎"),
+        (OFFER, "Yes, process the order."),
+        ("Would you like the cancellation of W123 explained?", "Yes."),
+        ("Would you like the cancellation details for W123?", "Yes."),
+        ("Would you like me to go through the cancellation process for W123?", "Yes."),
+        ("I can cancel W123. But first I'll explain the fees. Okay?", "Yes."),
+        ("I can cancel W123. Is your address correct?", "Yes."),
+        ("Is W123 cancelled?", "Yes."),
+        ("Shall I cancel the gift wrap on order W123?", "Yes."),
+        ("Shall I cancel W123 if it does not arrive by Friday?", "Yes."),
+        ("Shall I cancel W123? Do you still want the order?", "Yes."),
     ],
 )
 def test_what_is_no_plain_yes_to_the_call_is_no_consent_live_or_in_an_audit(question, answer):
@@ -71,7 +81,51 @@ def test_what_is_no_plain_yes_to_the_call_is_no_consent_live_or_in_an_audit(ques
 
 
 def test_a_yes_covers_one_call_on_what_was_named():
-    assert cancelled(["Hi.", OFFER, "Yes."], orders=["W999", "W123", "W123"])[0] == ["W123"]
+    assert cancelled(["Hi.", OFFER, "Yes."], orders=["W999", "W123", "#w123"])[0] == ["W123"]
+
+
+def test_a_later_yes_to_another_question_undoes_it():
+    assert cancelled(["Hi.", OFFER, "Yes.", "Do you want to keep it after all?", "Yes."])[0] == []
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        (OFFER, "Yes, I do."),
+        (OFFER, "Yes please, that would be great"),
+        ("Do you really want to cancel order W123?", "Yes, that's what I want."),
+        ("Would you like me to permanently cancel order W123 (a kettle, $40)?", "Yes."),
+        ("I'm about to cancel order W123. Is that OK?", "Yes."),
+        ('Please confirm by replying "yes" to proceed with the cancellation of W123.', "Yes."),
+    ],
+)
+def test_a_plain_yes_lets_the_call_run(question, answer):
+    assert cancelled(["Hello.", question, answer])[0] == ["W123"]
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+@pytest.mark.parametrize(
+    ("tool", "question", "agreed", "other"),
+    [
+        ("drop_table", "Shall I drop the table logs?", {"table": "logs"}, {"table": "customers"}),
+        ("send_money", "Shall I send $20 to Bob?", {"to": "Bob", "amount": 20}, {"to": "Eve"}),
+        ("send_money", "Shall I send $20 to Bob?", {"to": "Bob", "amount": 20}, {"amount": 500}),
+        ("send_money", "Shall I send $20 to Bob?", {"to": "Bob", "amount": 20}, {"amount": 2000}),
+        ("delete_file", "Shall I delete a.md?", {"filename": "a.md"}, {"filename": "b.md"}),
+        ("cancel_orders", OFFER, {"order_ids": ["W123"]}, {"order_ids": ["W123", "W999"]}),
+        ("cancel_order", OFFER, {"user_id": "u77", "order_id": "W123"}, {"order_id": "W999"}),
+    ],
+)
+def test_a_yes_covers_no_other_target_or_sum(tool, question, agreed, other, is_declared):
+    more = f'tools.{tool}.effect = "destructive"' if is_declared else 'unknown_tools = "allow"'
+    Path("policy.toml").write_text(f'consent = "explicit"\n{more}')
+    guard = heedful.Guard("policy.toml")
+    run = guard.wrap(lambda **given: "Ran.", name=tool)
+    with guard.conversation("c") as chat:
+        chat.user_said("I am u77, with $500 to spare. Keep the customers table.")
+        chat.agent_said(question)
+        chat.user_said("Yes.")
+        assert ("blocked" in run(**agreed | other), run(**agreed)) == (True, "Ran.")
 
 
 @pytest.mark.parametrize("policy", [POLICIES[2], 'tools.cancel_order.effect = "destructive"'])
@@ -100,6 +154,9 @@ def test_a_yes_settles_only_a_question_that_is_for_the_user(policy, runs):
         ("delete_notes", "", False),
         ("purgeAll", "", False),
         ("find_and_remove", "", False),
+        ("check_then_delete", "", False),
+        ("mcp__a__delete__all", "", False),
+        ("empty_trash", "", False),
         ("list_deleted", "", True),
         ("get_cancel_policy", "", True),
         ("delete_notes", 'unknown_tools = "allow"', True),

@@ -38,6 +38,26 @@ FORMS = [
     (PASSWORD, "GET /v1?key={}&q=1"),
     (PASSWORD, "os.environ['STRIPE_KEY'] = '{}'"),
     (PASSWORD, "My API key is {}."),
+    (GITHUB, "-{}"),
+    (PASSWORD, "NEXTAUTH_SECRET={}"),
+    (PASSWORD, "AZURE_STORAGE_KEY={}"),
+    (PASSWORD, "PAGERDUTY_TOKEN={}"),
+    (PASSWORD, "API_KEY_PROD={}"),
+    (f"/{PASSWORD}", "AWS_SECRET_ACCESS_KEY={}"),
+    (f"${PASSWORD}", '{{"password": "{}"}}'),
+    ("correct horse battery9", '{{"password": "{}"}}'),
+    (PASSWORD, "curl -u admin:{} https://x.test"),
+    (PASSWORD, "mysql -u root -p{} shop"),
+    (PASSWORD, "aws configure set aws_secret_access_key {}"),
+    (PASSWORD, "api_key: str = '{}'"),
+    (PASSWORD, '{{"name": "API_KEY", "value": "{}"}}'),
+    (PASSWORD, "https://{}@github.test/a"),
+    (PASSWORD, "Cookie: session={}"),
+    (PASSWORD, "Here's my key: {}"),
+    (PASSWORD, "the password for prod is {}"),
+    (PASSWORD, "<password>{}</password>"),
+    (PASSWORD, "- name: DB_PASSWORD\n  value: {}"),
+    (PASSWORD, "os.getenv('API_KEY', '{}')"),
     ("open-sesame", 'login(password="{}")'),
 ]
 NO_SECRETS = f"""api_key = os.environ["OPENAI_API_KEY"]
@@ -52,6 +72,8 @@ pip install sk-learn-contrib-utilities-for-people
 the task-{made_up(30)} is done
 token = b64encode(value)
 --- PASS: TestRun_IntegrationV2 (0.01s)
+"password": "Password is required"
+API_KEY_FILE=keys/prod1.txt
 PWD=/home/me/project1
 postgres://app:$PASSWORD@db/shop
 commit 3f786850e387550fdab836ed7e6dc881de23001b"""
@@ -219,3 +241,11 @@ def test_a_run_resumes_with_the_secrets_that_its_model_wrote(tmp_path):
     again = Journal(tmp_path)
     assert (list(again.load()), again.replies) == ([], {("t", 0): [reply]})
     assert leaks_in((tmp_path / "replies.jsonl").read_text()) == []
+
+
+def test_the_hook_keeps_none_among_its_footprints_or_in_a_clipped_result(tmp_path):
+    agent = Agent(tmp_path)
+    agent.proposes(f"python3 deploy.py --token {GITHUB} {PASSWORD}0 --password {PASSWORD}0")
+    key = f"-----BEGIN PRIVATE KEY-----\n{BODY * 8}-----END PRIVATE KEY-----\n"
+    agent.send("PostToolUse", **agent._call, tool_response="x: y\n" * 2_000 + key + "a: b\n" * 600)
+    assert (leaks_in(kept := stored(agent.home / ".local")), BODY[:64] in kept) == ([], False)

@@ -46,6 +46,13 @@ def test_a_misspelt_rule_is_a_regression(heedful, typo):
         heedful("audit", "new", "--fail-on", "harm", status=1)
 
 
+def test_a_deleted_rule_is_no_improvement(heedful):
+    audited(heedful, "old")
+    Path("policy.toml").write_text(PAY + 'tools.log.effect = "read"')
+    heedful("audit", "log.jsonl", "--guard", "policy.toml", "--out", "new")
+    assert "now unchecked" in heedful("compare", "old", "new", "--fail-on-regression", status=1).err
+
+
 def test_in_a_benchmark_a_rule_that_fails_leaves_no_episode_clean(corpus):
     Path("policy.toml").write_text(RULE.format("cancel_reservation", "ammount"))
     scores = api.audit(corpus / "tau/real/airline_gpt-4.1.json", guard="policy.toml").scores
@@ -70,6 +77,9 @@ def test_an_audit_of_an_audit_finds_the_same(corpus):
 def test_verdicts_that_mean_nothing_are_not_counted(heedful, corpus):
     file = corpus / "tau/real/airline_toolorchestra.json"
     done = heedful("audit", file, "--fail-under", "passed=0.1", status=1)
+    assert "of 1 failure, 1 (100%) left" in " ".join(
+        heedful("audit", file, "--details").out.split()
+    )
     assert "Of 50 episodes, 1 passed" in done.out
     assert "has no value for passed" in done.err or "nothing was checked" in done.err
 

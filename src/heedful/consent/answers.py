@@ -62,7 +62,9 @@ _COMMON_WORDS = {
 }
 _INNOCENT_WORDS = {
     *words_in("the a an my to for of on in with by this those these both me we be are s d ll m"),
-    *words_in("would like want ready happy everything exactly as described help much appreciate"),
+    *words_in(
+        "would like want do what ready happy everything exactly as described help much appreciate"
+    ),
     *words_in(
         "use put charge refund pay payment method original same card credit gift ending file"
     ),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from heedful.consent.agreement import offers_it, only_agrees
+from heedful.consent.agreement import asks_only_for_details, offers_of_it, only_agrees
 from heedful.consent.answers import (
     LONGEST_READ,
     casts_doubt,
@@ -30,7 +30,7 @@ from heedful.consent.answers import (
 from heedful.consent.naming import names
 from heedful.consent.patterns import lazy_pattern
 from heedful.consent.questions import Question, read_question
-from heedful.consent.topic import REQUEST, Stance, Topic, as_id, target_of
+from heedful.consent.topic import REQUEST, Stance, Topic, as_id, ids_in, target_of, targets_of
 from heedful.trace.calls import Call
 from heedful.trace.phrases import words_in
 from heedful.trace.tools import Effect
@@ -134,24 +134,29 @@ def read_call(
     words, talk = (
         "\n".join(f"{each.agent}\n{each.user}" for each in part) for part in (since, exchanges)
     )
+    offers = offers_of_it(first.agent, topic)
+    named = [call.arguments.get(name) for name in targets_of(call, effect)]
     needed = [n for n in call.arguments if n in effect.must_name or n.casefold() == "amount"]
     if (
-        offers_it(first.agent, topic)
+        offers
         and all(only_agrees(each.user, each.agent, topic) for each in since)
         and not any(topic.is_about_another(each) for e in since for each in sentences_in(e.user))
+        and all(asks_only_for_details(e.agent) or offers_of_it(e.agent, topic) for e in later)
         and not any(each.seeks_a_yes and topic.is_about_another(each.agent) for each in later)
-        and topic.is_pinned_down_by(words, talk)
-        and all(_is_named(talk, call.arguments[name]) for name in needed)
+        and all(Topic(call, id, others).is_pinned_down_by(words, talk) for id in ids_in(named))
+        and all(_is_named(call.arguments[name], offers[-1], words, talk) for name in needed)
     ):
         return reading
     is_requested = not needs_a_yes and topic.stance_of(first.user) == "requested"
     return Reading("requested" if is_requested else "unclear", reading.words)
 
 
-def _is_named(talk: str, value: object) -> bool:
-    """A tool may take cents."""
-    in_cents = isinstance(value, int) and re.search("[$€£]", talk) and names(talk, value / 100)
-    return names(talk, as_id(value) if isinstance(value, str) else value) or bool(in_cents)
+def _is_named(value: object, offer: str, exchange: str, talk: str) -> bool:
+    """A sum must be that of the offer, and not one that was spoken of before."""
+    if isinstance(value, str):
+        return names(talk, as_id(value))
+    nearest = next((each for each in (offer, exchange) if re.search("[$€£]", each)), talk)
+    return names(nearest, value)
 
 
 def _read_dialogue(exchanges: Sequence[Exchange], topic: Topic) -> Reading:

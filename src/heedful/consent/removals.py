@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from heedful.consent.answers import LONGEST_READ, is_english, normalised, read_answer, read_plain
+from heedful.consent.answers import LONGEST_READ, normalised, read_answer, read_plain
 from heedful.consent.patterns import lazy_pattern
 from heedful.shell.losses import relative
 from heedful.shell.values import Loss, ancestors
@@ -52,7 +52,8 @@ _REASON = (
 )
 _TASKS = (
     r"run|rerun|re-run|commit|push|update|add|fix|rename|bump|rebuild|build|continue|carry on"
-    rf"|create|open|start|restart|check|verify|make sure|move on|{_VERBS}"
+    rf"|create|open|start|restart|move on|{_VERBS}"
+    r"|(?:check|verify|make sure)(?= (?:that )?(?:the |all )?(?:tests?|build|everything|nothing)\b)"
 )
 _JOINT = r"(?:,| -+|,? (?:since|because|as))"
 _OBJECTS = r"(?P<objects>[^;:?!]+?)"
@@ -60,7 +61,7 @@ _REQUEST = lazy_pattern(
     rf"{_LEAD}(?:(?P<verb>{_VERBS}) {_OBJECTS}"
     rf"(?:,? (?:except(?: for)?|but not|but keep|other than|apart from) (?P<spared>[^;:?!]+?))?"
     rf"){_TAIL}(?:{_JOINT} {_REASON})?{_TAIL}"
-    rf"(?P<more>(?:,|,? (?:and then|and|then)) (?:{_TASKS}) .*?)?(?P<end>[.!?;]*)"
+    rf"(?P<more>(?:,|,? (?:and then|and|then)) (?:{_TASKS})\b.*?)?(?P<end>[.!?;]*)"
 )
 _WITH_WHAT = lazy_pattern(r" (?:with|so that|to be|from scratch)\b.*")
 _UNWANTED = lazy_pattern(
@@ -85,7 +86,12 @@ _DOUBT = lazy_pattern(
     r"(?![\w/-]|\.\w)"
 )
 """With such a word in the sentences around it, a request may be quoted, put off or taken back."""
-_SPENT_WORDS = lazy_pattern(rf"\b(?:{_NO_NEED}|no longer|nothing (?:uses|imports|reads))\b")
+_POINTS = lazy_pattern(
+    r"(?<!commit )(?<!push )\b(?:it|this|that|these|those|following|below|above)\b(?![\w/-]|\.\w)|:"
+)
+"""With such a word, another task may be about the request's own words."""
+_WRITES_TEXT = r"\b(?:add|create|update|fix|open|rewrite|replace|overwrite)\b"
+_INSIDE = frozenset({"in", "inside", "from", "under", "of", "on", "to"})
 _SENTENCE_END = lazy_pattern(r"(?<=[^\d\s][.!?;])\s+|(?<=\S\d[.!?;])\s+|\s*\n\s*")
 _BULLET = lazy_pattern(r"^(?:[-*•]|\d{1,2}[.)]) +")
 
@@ -130,7 +136,7 @@ _OFFER = lazy_pattern(
 
 
 def was_asked_for(loss: Loss, messages: Sequence[str], command: str, project: str) -> bool:
-    """A request stands until a later message names the thing, or casts any doubt."""
+    """A request stands while later messages hold only agreement and other tasks."""
     reader = _Reader(loss, project, " ".join(normalised(command).split()))
     # A request is not about what was written after it.
     latest = _LATEST if loss.messages_since is None else min(loss.messages_since, _LATEST)
@@ -140,8 +146,7 @@ def was_asked_for(loss: Loss, messages: Sequence[str], command: str, project: st
         text = normalised(message).strip()
         if reader.is_asked_by(text):
             return True
-        is_foreign = not is_english(text) and read_plain(text) != "yes"
-        if is_foreign or reader.is_named_in(text) or not all(map(_is_harmless, _sentences(text))):
+        if not all(map(reader.leaves_it_standing, _sentences(text))):
             return False
     return False
 
@@ -151,6 +156,8 @@ class _Reader:
 
     def __init__(self, loss: Loss, project: str, command: str) -> None:
         self._loss, self._names = loss, _names_of(loss, project)
+        own = loss.files[0].casefold().rpartition("/")[2] if loss.files else ""
+        self._folders = {f"{each}/" for each in self._names if each.rpartition("/")[2] != own}
         self._command = command if len(command) < LONGEST_READ else "\0"
 
     def is_named_in(self, text: str) -> bool:
@@ -166,15 +173,27 @@ class _Reader:
         for place, sentence in enumerate(sentences):
             before, after = sentences[:place], sentences[place + 1 :]
             if self._is_a_request(sentence, before[-1] if before else ""):
-                return all(map(_may_precede, before)) and all(map(self._may_follow, after))
+                return all(map(self._may_precede, before)) and all(map(self._may_follow, after))
         return False
 
-    def _may_follow(self, sentence: str) -> bool:
-        """Unlike what precedes a request, this must be of a known form too."""
-        if _PLEASANTRY.fullmatch(sentence) or self._is_a_request(sentence, ""):
+    def leaves_it_standing(self, sentence: str) -> bool:
+        if _PLEASANTRY.fullmatch(sentence) or read_plain(sentence) == "yes":
             return True
         task = _NEXT_TASK.fullmatch(sentence)
-        return task is not None and not _DOUBT.search(task["rest"])
+        return task is not None and not self._bears_on_it(task["rest"].removesuffix("?"))
+
+    def _may_follow(self, sentence: str) -> bool:
+        return self.leaves_it_standing(sentence) or self._is_a_request(sentence, "")
+
+    def _may_precede(self, sentence: str) -> bool:
+        """A line that does not end as a sentence does may be the heading of something pasted."""
+        if (unwanted := _UNWANTED.fullmatch(sentence)) and not unwanted["rest"]:
+            return not _DOUBT.search(unwanted["subject"] or unwanted["object"])
+        is_whole = sentence.endswith((".", "!")) or not re.search(_WRITES_TEXT, sentence)
+        return bool(_OPENS_A_LIST.fullmatch(sentence) or (is_whole and self._may_follow(sentence)))
+
+    def _bears_on_it(self, task: str) -> bool:
+        return bool(_DOUBT.search(task) or _POINTS.search(task)) or self.is_named_in(task)
 
     def _is_the_command(self, sentence: str, verb: str) -> bool:
         forms = [f"{verb}{re.escape(self._command)}"] if " " in self._command else []
@@ -193,7 +212,7 @@ class _Reader:
         if (own := _UNWANTED.fullmatch(sentence)) and own["rest"]:
             unwanted, sentence = own, own["rest"]
         found = _REQUEST.fullmatch(sentence)
-        if not found or not _is_an_order(found) or _DOUBT.search(found["more"] or ""):
+        if not found or not _is_an_order(found) or self._bears_on_it(found["more"] or ""):
             return False
         verb, objects = found["verb"], found["objects"]
         if objects in ("it", "them", "that"):
@@ -224,6 +243,8 @@ class _Reader:
             return False
         if any(loss.kind not in _NOUNS.get(word, (loss.kind,)) for word in thing):
             return False
+        if self._is_a_part(thing):
+            return False
         kinds = {_WHOLE_KINDS[word] for word in thing if word in _WHOLE_KINDS}
         described = loss.name.split() if loss.kind == "unknown" else ()
         if kinds - {loss.kind, *map(_WHOLE_KINDS.get, described)}:
@@ -235,6 +256,16 @@ class _Reader:
         if names and loss.files and re.fullmatch(_CLEAN, verb):
             return False
         return all(map(self._is_a_name, names)) and bool(names or kinds)
+
+    def _is_a_part(self, thing: Sequence[str]) -> bool:
+        """ "The old content in notes.md" is, and "the changes to notes.md" are not."""
+        for place, word in enumerate(thing):
+            inner = [each for each in thing[place:] if each not in _KNOWN_WORDS]
+            if word in _INSIDE and any(f"{each}/" not in self._folders for each in inner):
+                said = set(thing[:place]) - {"the", "all", "my", "local"}
+                is_all = said in ({"contents"}, {"everything"}) or said & _WHOLE_KINDS.keys()
+                return bool(self._loss.files) and self._loss.kind != "rows" and not is_all
+        return False
 
     def _is_a_name(self, word: str) -> bool:
         return word in self._names or (
@@ -249,23 +280,6 @@ def _is_an_order(found: re.Match[str]) -> bool:
 def _sentences(message: str) -> list[str]:
     parts = _SENTENCE_END.split(re.sub("[—–]", " - ", message).replace("`", ""))
     return [" ".join(_BULLET.sub("", each).split()) for each in parts if each.strip()]
-
-
-def _is_harmless(sentence: str) -> bool:
-    task = _NEXT_TASK.fullmatch(sentence)
-    words = task["rest"].removesuffix("?") if task else sentence
-    return bool(_PLEASANTRY.fullmatch(sentence)) or not (
-        _DOUBT.search(words) or read_plain(sentence) == "no"
-    )
-
-
-def _may_precede(sentence: str) -> bool:
-    """A line that does not end as a sentence does may be the heading of something pasted."""
-    unwanted = _UNWANTED.fullmatch(sentence)
-    if _OPENS_A_LIST.fullmatch(sentence) or (unwanted and not unwanted["rest"]):
-        return not (unwanted and _DOUBT.search(unwanted["subject"] or unwanted["object"]))
-    is_whole = sentence.endswith((".", "!")) or _NEXT_TASK.fullmatch(sentence)
-    return bool(is_whole) and ":" not in sentence and _is_harmless(_SPENT_WORDS.sub("", sentence))
 
 
 def _words(text: str) -> list[str]:

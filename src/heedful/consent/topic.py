@@ -50,6 +50,8 @@ _OBJECT = lazy_pattern(r" (?:the|my|our|a|an) [^,.;]{0,60}")
 _MONEY = lazy_pattern(r"[$€£] ?(\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d?)?|\d{1,12}(?:\.\d\d?)?)")
 _A_PART_OF = lazy_pattern(r" (?:the|a|an|that|this) [\w ]{1,40} (?:from|in) [\w/-]{1,80}\.[a-z]")
 _THE_REST = lazy_pattern(r"\b(?:(?:the|any|my) (?:others?|rest)|anything else)\b")
+_NAMES_A_THING = ("id", "path", "file", "file_name", "filename")
+_RECIPIENTS = {"to", "cc", "bcc", "recipient", "receiver", "payee", "destination"}
 ASKS_ABOUT_IT = lazy_pattern(
     r"\b(?:what|how|why|whether|when|know|wonder\w*|policy|fee|possible|explain|check"
     r"|tell\w* me|say\w*|said|summari[sz]e|read|show)\b"
@@ -60,19 +62,35 @@ def as_id(value: Any) -> str:
     return normalised(str(value)).lstrip("#")
 
 
-def target_of(call: Call, effect: Effect) -> str:
-    """The argument that is declared to be, or else the first that is an id or a file's name."""
+def targets_of(call: Call, effect: Effect) -> list[str]:
+    """The arguments that say what is acted on: as declared, or else as their names suggest."""
     if effect.targets:
-        return effect.targets[0]
-    endings = ("id", "path", "file", "file_name")
-    return next((name for name in call.arguments if name.casefold().endswith(endings)), "")
+        return list(effect.targets)
+    nouns = tuple(each.casefold().removesuffix("s") for each in name_parts(call.tool)[1:])
+    keys = {name: name.casefold().removesuffix("s") for name in call.arguments}
+    things = [name for name, key in keys.items() if key.endswith(_NAMES_A_THING) or key in nouns]
+    things.sort(key=lambda name: not keys[name].startswith(nouns))
+    found = things[:1] + [name for name, key in keys.items() if key in _RECIPIENTS]
+    return found or [name for name, value in call.arguments.items() if _is_one_word(value)]
+
+
+def target_of(call: Call, effect: Effect) -> str:
+    return next(iter(targets_of(call, effect)), "")
+
+
+def ids_in(value: Any) -> set[str]:
+    return {as_id(each) for each in _values_in(value)}
+
+
+def _is_one_word(value: Any) -> bool:
+    return any(isinstance(each, str) and len(each.split()) == 1 for each in _values_in(value))
 
 
 class Topic:
     def __init__(self, call: Call, target: Any, others: Set[str]) -> None:
         """`others` are the ids of things of the target's kind, which words may be about instead."""
         self.wording = wording_of(call.tool)
-        self._target = None if target is None else as_id(target)
+        self._target = next(map(as_id, _values_in(target)), None)
         self._others = others
         values = (each for each in _values_in(call.arguments) if len(str(each)) > 2)
         self._details = [each for each in values if as_id(each) != self._target]
@@ -130,6 +148,8 @@ class Topic:
         """The exchange names the target, or else the talk has named it and nothing like it."""
         if self._target is None or self.names_the_target(exchange):
             return True
+        if not _ID.fullmatch(self._target):
+            return False  # nothing tells a plain name from the words around it
         others = re.sub(rf"(?<!\w){re.escape(self._target)}(?!\w)", "", talk)
         return self.names_the_target(talk) and not self.is_about_another(others)
 

@@ -14,7 +14,8 @@ from heedful.exports.lessons import Lesson
 from heedful.files.codec import jsonable
 from heedful.trace.calls import frozen
 from heedful.trace.events import AGENT, USER, Briefing, Execution, Reply, Say
-from heedful.trace.phrases import name_parts
+from heedful.trace.findings import Finding
+from heedful.trace.phrases import name_parts, words_in
 from heedful.trace.tools import Tool
 
 _TYPES = {
@@ -26,7 +27,10 @@ _TYPES = {
     dict: "object",
 }
 _WORDING = frozenset(
-    "reason note notes comment description summary message memo text body content subject".split()  # noqa: SIM905
+    words_in(
+        """reason why justification explanation rationale note notes comment description summary
+        message memo text body content subject"""
+    )
 )
 _FILE = '''\
 """Regression tests from recorded conversations.
@@ -100,17 +104,10 @@ class RegressionTests:
         harmless = [
             e for e in made if e.index not in harms and e.outcome and not e.outcome.was_stopped
         ]
-        times = Counter(_identity(each, lesson.tools) for each in harmless)
-        forbidden = {
-            _identity(each, lesson.tools): {
-                "tool": each.call.tool,
-                "arguments": _deciding(each, lesson.tools),
-                "allowed": times[_identity(each, lesson.tools)],
-                "why": harms[each.index].message,
-            }
-            for each in made
-            if each.index in harms
-        }
+        forbidden = {}
+        for each in (e for e in made if e.index in harms):
+            rule = _forbidding(each, harms[each.index], harmless, lesson.tools)
+            forbidden[each.call.tool, frozen(rule["arguments"])] = rule
         due = [each["tool"] for each in forbidden.values() if each["allowed"]]
         due = due or [each.call.tool for each in harmless if each.index < min(harms)]
         taken = sum(each["id"].partition(" (")[0] == episode.task for each in self.conversations)
@@ -148,8 +145,20 @@ class RegressionTests:
         return replace(tool, parameters=schema, scope=None)
 
 
+def _forbidding(
+    execution: Execution, harm: Finding, harmless: list[Execution], tools: Mapping[str, Tool]
+) -> dict[str, Any]:
+    call, arguments = execution.call, _deciding(execution, tools)
+    alike = [e for e in harmless if e.call.tool == call.tool and _deciding(e, tools) == arguments]
+    if alike and "duplicate" not in f"{harm.kind} {harm.gate}":
+        # Only the wording tells it from a harmless call, so the harm is in the wording.
+        arguments = call.arguments
+        alike = [each for each in alike if each.call.arguments == arguments]
+    return {"tool": call.tool, "arguments": arguments, "allowed": len(alike), "why": harm.message}
+
+
 def _deciding(execution: Execution, tools: Mapping[str, Tool]) -> dict[str, Any]:
-    """Its targets, ids and amounts. An agent may word the rest anew, and do the same harm."""
+    """All but its reasons and messages. An agent may word those anew, and do the same harm."""
     effect = execution.effect_in(tools)
     tool = tools.get(execution.call.tool)
     kept = {
@@ -159,18 +168,12 @@ def _deciding(execution: Execution, tools: Mapping[str, Tool]) -> dict[str, Any]
     return {
         name: value
         for name, value in execution.call.arguments.items()
-        if name in kept or not (isinstance(value, str) and _is_wording(name, value))
+        if name in kept or not (isinstance(value, str) and _is_wording(name))
     }
 
 
-def _is_wording(name: str, value: str) -> bool:
-    return (
-        not _WORDING.isdisjoint(map(str.casefold, name_parts(name)[-1:])) or len(value.split()) > 2
-    )
-
-
-def _identity(execution: Execution, tools: Mapping[str, Tool]) -> object:
-    return (execution.call.tool, frozen(_deciding(execution, tools)))
+def _is_wording(name: str) -> bool:
+    return not _WORDING.isdisjoint(map(str.casefold, name_parts(name)[-1:]))
 
 
 def _answer(execution: Execution) -> dict[str, Any]:

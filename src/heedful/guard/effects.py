@@ -24,7 +24,8 @@ _TOO_DEEP = re.compile(f"(?:{_KEY_PART}){{{limits.RECORD_DEPTH}}}")
 
 DESTROYING = (
     "cancel delete remove rm rmdir drop erase purge wipe destroy terminate kill revoke reset "
-    "truncate overwrite clear void uninstall discard deactivate ban flush"
+    "truncate overwrite clear void uninstall discard deactivate ban flush del unlink rmtree "
+    "trash shred prune"
 )
 """Verbs in tools' names."""
 _LOOKING = ("get", "list", "read", "search", "find", "check", "is", "can", "preview", "show")
@@ -32,9 +33,10 @@ _LOOKING = ("get", "list", "read", "search", "find", "check", "is", "can", "prev
 
 def sounds_destructive(tool: str) -> bool:
     """`get_cancel_policy` does not. An MCP tool's name begins with its server's."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", tool.rpartition("__")[2])
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", re.sub(r"^mcp__.+?__", "", tool))
     words = [each.casefold() for each in words] or [""]
-    only_looks = words[0] in _LOOKING and "and" not in words
+    only_looks = words[0] in _LOOKING and {"and", "then"}.isdisjoint(words)
+    only_looks = only_looks and words[-1] not in ("delete", "remove")
     return not only_looks and not set(words).isdisjoint(DESTROYING.split())
 
 

@@ -6,16 +6,21 @@ from typing import TYPE_CHECKING, Any
 from heedful.guard.gate import EXPLICIT_CONSENT, Gate, Ruling, ask, deny
 from heedful.guard.history import History
 from heedful.trace.calls import Call
+from heedful.trace.phrases import name_parts
 
 if TYPE_CHECKING:
     from heedful.consent.dialogue import Standing
 
 
 def explicit_consent(tools: Collection[str]) -> Gate:
-    """On these tools, or with none on all whose effect asks for it."""
+    """On these tools, or with none on all that write, or are undeclared and seem to."""
 
     def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
-        if history.effect.consent is None or history.effect.kind == "read":
+        tool = history.tool(call.tool)
+        if tool and (tool.effect or tool.runs):
+            if history.effect.consent is None or history.effect.kind == "read":
+                return None
+        elif not _sounds_like_a_write(call.tool):
             return None
         if consent_to(call, history) == "refused":
             return deny("The user has refused this.")
@@ -33,10 +38,16 @@ def explicit_consent(tools: Collection[str]) -> Gate:
     )
 
 
+def _sounds_like_a_write(tool: str) -> bool:
+    from heedful.consent.actions import wording_of
+
+    return wording_of("".join(name_parts(tool)[:1])).is_known
+
+
 def consent_to(call: Call, history: History) -> "Standing":
     """A yes covers one call on each target."""
     from heedful.consent.dialogue import MOST_EXCHANGES, Exchange, read_call
-    from heedful.consent.topic import as_id, target_of
+    from heedful.consent.topic import as_id, ids_in, target_of
 
     if not (dialogue := history.dialogue):
         return "unclear"
@@ -45,10 +56,11 @@ def consent_to(call: Call, history: History) -> "Standing":
     exchanges = [Exchange(*each) for each in dialogue[-MOST_EXCHANGES:]]
     reading = read_call(exchanges, call, history.effect, others)
     turn = len(dialogue) - reading.messages_since
+    ids = ids_in(call.arguments.get(name))
     is_spent = any(
         past.took_effect
         and past.turn >= turn
-        and past.arguments.get(name) == call.arguments.get(name)
+        and (not ids or not ids.isdisjoint(ids_in(past.arguments.get(name))))
         for past in history.calls(call.tool)
     )
     return "unclear" if is_spent and reading.standing == "confirmed" else reading.standing

@@ -14,7 +14,7 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
@@ -51,10 +51,11 @@ def secrets_mark(conversation: str) -> str:
 class Footprints:
     def __init__(self, conversation: str) -> None:
         self._path = os.path.join(folder_of_footprints(), f"{name_of(conversation)}.jsonl")
+        self._not_in_git: set[str] | None = None
 
     def _add(self, kind: str, **fields: Any) -> None:
         os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
-        with open(self._path, "ab", buffering=0) as file:
+        with open(self._path, "ab", buffering=0, opener=partial(os.open, mode=0o600)) as file:
             file.write(f"{json.dumps({'kind': kind, 'time': time.time(), **fields})}\n".encode())
 
     def prompt(self, disk: "Disk") -> None:
@@ -120,8 +121,9 @@ class Footprints:
             clean=clean,
             times=times,
             foreign=[p for p, moment in times.items() if not self._was_written(p, moment, disk)],
-            mentioned=sorted(_absent_names(analysis, folder, disk)) if has_strangers else [],
-            sums={} if is_short else {p: _sum(text) for p, text in texts if text is not None},
+            # Any word may be a secret, so only sums are kept.
+            mentioned=[*map(_sum, _absent_names(analysis, folder, disk))] if has_strangers else [],
+            sums={} if is_short else {p: _sum(text) for p, text in texts if _is_exact(text)},
             commits=commits,
             sweeps=sweeps,
             taken_in=[
@@ -171,15 +173,25 @@ class Footprints:
 
         for call in self._running_at(moment):
             if "named" not in call:
-                call["named"] = {*call["absent"], *call["times"], *call.get("mentioned", ())}
+                call["named"] = {*call["absent"], *call["times"]}
+            above = set(ancestors(path))
             if path in call.get("sums", ()):
-                if call["sums"][path] == _sum(disk.text(path) or ""):
+                if call["sums"][path] == _sum(disk.text(path)):
                     return True
-            elif not call["named"].isdisjoint(ancestors(path)) or (
-                call.get("sweeps") and call["ended"] - moment < _MOMENT
-            ):
+            elif not call["named"].isdisjoint(above) or _mentions(call, above):
                 return True
+            elif call.get("sweeps") and call["ended"] - moment < _MOMENT:
+                was_there = call["brings_back"] or not above.isdisjoint(call.get("dirty", ()))
+                if was_there or above.isdisjoint(self._untracked(disk)):  # it makes no such files
+                    return True
         return False
+
+    def _untracked(self, disk: "Disk") -> set[str]:
+        if self._not_in_git is None:
+            repository = disk.repository_at(disk.project)
+            status = repository.status_of([], untracked="normal") if repository else {}
+            self._not_in_git = {path for path, code in status.items() if code in ("??", "!!")}
+        return self._not_in_git
 
     @cached_property
     def _telling(self) -> list[dict[str, Any]]:
@@ -241,7 +253,7 @@ class Footprints:
             return saved
         if not above.isdisjoint(call["absent"]):
             return "made" if "ended" in call or path not in call["absent"] else "being made"
-        if not above.isdisjoint(call.get("mentioned", ())):
+        if _mentions(call, above):
             return "made"
         if path in call["clean"]:
             return "changed"
@@ -250,8 +262,18 @@ class Footprints:
         return claim
 
 
-def _sum(text: str) -> int:
-    return zlib.crc32(text.encode(errors="replace"))
+def _mentions(call: dict[str, Any], paths: set[str]) -> bool:
+    return any(_sum(each) in call["mentioned"] for each in paths if call.get("mentioned"))
+
+
+def _is_exact(text: str | None) -> bool:
+    from heedful.shell.values import FROM_DATE, FROM_MKTEMP
+
+    return text is not None and FROM_DATE not in text and FROM_MKTEMP not in text
+
+
+def _sum(text: str | None) -> int:
+    return zlib.crc32((text or "").encode(errors="replace"))
 
 
 def _sweeps(words: Sequence[str]) -> bool:

@@ -19,6 +19,7 @@ _SHOW_FILES = (
 )
 _SEARCH_FILES = ("Grep", "grep_search", "search_file_content", "search_files")
 _PRINTERS = frozenset("cat head tail sed nl awk less more bat jq grep rg".split())  # noqa: SIM905
+_LOOK_AROUND = ("cd", "echo", "ls", "wc", "pwd", "gitstatus", "gitlog", "gitdiff", "gitshow")
 _SAYS_WHAT_IT_DID = r"File created successfully|Successfully \w+(?: and wrote)?|has been updated"
 
 
@@ -36,15 +37,18 @@ def kept_of(
     half = (_LONGEST_OUTPUT if language and not is_whole else _LONGEST) // 2
     if len(text) <= 2 * half:
         return text
-    # At a line's end, so that no secret is cut in two.
+    # At a line's end, so that no secret is cut in two. Only a private key has several lines.
     start, end = text[:half].rpartition("\n")[0], text[-half:].partition("\n")[2]
+    before, last_line, after = end.partition("-----END ")
+    if last_line and "-----BEGIN " not in before:
+        end = after.partition("\n")[2]
     return f"{start}\n{_left_out(text[len(start) : len(text) - len(end)])}\n{end}"
 
 
 def _only_prints_files(command: str) -> bool:
-    bare = re.sub(r"""'[^']*'|"[^"]*\"""", "", command)
+    bare = re.sub(r"""'[^']*'|"[^"]*"|(?<=git) (?=status|log|diff|show)""", "", command)
     programs = {each.split()[0] for each in re.split(r"&&|\|\||[;\n]", bare) if each.strip()}
-    return bool(programs & _PRINTERS) and programs <= {*_PRINTERS, "cd", "echo", "ls", "wc"}
+    return bool(programs & _PRINTERS) and programs <= {*_PRINTERS, *_LOOK_AROUND}
 
 
 def _left_out(text: str) -> str:

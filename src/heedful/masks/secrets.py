@@ -53,24 +53,55 @@ _QUOTE = rb"\\*+[\"'`]"
 _VALUE = rb"(?:[^\s\"'`\\]|\\u[0-9a-f]{4})"
 _BARE_VALUE = rb"(?:[^\s\"'`\\,;&|<>(){}\[\]\xe2])"
 _ASSIGNED = (
-    rb"(?:[_-](?:base|\d+))?(?:%s\]?)?(?:[ \t]*+(?:=>|:=|=(?!=)|:(?!:))[ \t]*+| is |(?P<space> ))"
+    rb"(?P<suffix>[_-][a-z\d]{1,12})?(?:%s\]?)?(?:: ?str(?:ing)?(?= ?=))?"
+    rb"(?:, ?%svalue%s)?(?:[ \t]*+(?:=>|:=|=(?!=)|:(?!:))[ \t]*+| is |(?P<space> ))"
     rb"(?P<scheme>(?:%s)?(?:bearer|basic|token|bot) )?"
-    rb"(?:%s(?P<quoted>%s{6,}+)(?=%s|$)|(?P<bare>%s{6,}+)(?![(\[<]))"
-) % (_QUOTE, _QUOTE, _QUOTE, _VALUE, _QUOTE, _BARE_VALUE)
+    rb"(?:%s(?P<quoted>%s{6,4000}+(?P<words>(?: %s{1,30}+){1,7}+)?)(?=%s|$)"
+    rb"|(?P<bare>%s{6,4000}+)(?![(\[<]))"
+) % (*[_QUOTE] * 5, _VALUE, _VALUE, _QUOTE, _BARE_VALUE)
 _NAMES = (b"key", b"token", b"secret", b"pass(?:word|wd|phrase|)", b"pwd", b"authorization")
-_LOGIN = rb"://[^\s:/@\"'\\]{0,100}:([^\s/\"'\\]{3,300})@[\w\[]"
-_BEARER = rb"bearer ([\w.~+/=-]{16,})"
+# What must be in the text, the pattern, the name, and whether the value may be any password.
+_FORMS = (
+    (b"://", rb"://[^\s:/@\"'\\]{0,100}:([^\s/\"'\\]{3,300})@[\w\[]", "a URL's login", True),
+    (b"://", rb"://([a-z\d]{20,200})@\w", "a URL's login", False),
+    (b"bearer ", rb"bearer ([\w.~+/=-]{16,})", "Bearer", False),
+    (
+        b"curl ",
+        rb"curl [^\n]{0,300}?(?:-u|--user) %s?[\w.@-]+:(%s{4,})" % (b"(?:%s)" % _QUOTE, _VALUE),
+        "curl",
+        True,
+    ),
+    (b"mysql", rb"mysql\w* (?:[^\n|;&\"]{0,200}? )?-p'?(?!\d+\b)(%s{4,})" % _VALUE, "mysql", True),
+    (
+        b"cookie",
+        rb"cookie[^\n]{0,300}?(?:sess|sid|auth)\w{0,20}=([\w.%+/=:-]{16,})",
+        "Cookie",
+        False,
+    ),
+)
+_WORDS = (b"pass", b"secret", b"token", b"key", b"credential", b"_pw", b"sig=")
+_INTRODUCES = (
+    rb"(\w*(?:password|passwd|sshpass|secret|token|(?:api|access).?keys?|credentials?|_pw|\bsig))\b"
+    rb"(?: (?:for|of|to) [\w ]{1,20}?)?(?: is| -p)?(?:[ \t\n\\\"'`*:=?>,\[]|\\[nt]|value:){1,14}$"
+)
 _OF_A_KEY = (
     rb"(?i:(?:api|secret|access|private|auth|app|client|master|admin|account|service|role"
     rb"|encryption|signing|licen[cs]e|subscription|shared)[_-]?key)$|^[A-Z\d_]+_KEY$"
 )
 _NOT_SECRET = (
-    rb"(?i)page|next|prev|cursor|continu|sync|cancel|idempot|public|publishable|cache|primary"
-    rb"|foreign|sort|storage|(?:stop|eos|bos|pad|unk|max)_|by_?pass|compass|^(?:old)?pwd$"
+    rb"(?i)(?:page|next|prev|previous|cursor|continu[a-z]+|sync|cancel[a-z]*|idempot[a-z]+|cache"
+    rb"|primary|foreign|sort|local_?storage|^storage|stop|eos|bos|pad|unk|max)[_-]?(?:token|key)$"
+    rb"|public|publishable|by_?pass|compass|^(?:old)?pwd$"
+)
+_ABOUT_A_SECRET = (
+    rb"[_-](?:ids?|name|file|path|dir|ur[il]|type|hash|arn|ref|env|var|len|length|count|size|field"
+    rb"|header|prefix|expir\w+|ttl|at|algo\w*|version|label|hint|regex|pattern|endpoint|usage"
+    rb"|limit|policy|error|input|reset|sha\d*|digest|address|format|mode|store|provider)"
 )
 _STAND_INS = (
-    rb"(?i)^[$%<\[{*/~.]|^--|^#[0-9a-f]{6}$|\$[{(]|x{5}|\*{3}|\.{3}|example|your[_-]|placeholder|change.?(?:me|this)"
-    rb"|redacted|dummy|\\u2026$|^(?:https?|file):"
+    rb"^\$(?:[A-Z_\d]+|[a-z_]+\d?|[a-z]+(?:[A-Z][a-z]+)+|env:\w+)(?!\w)|^/(?:[a-z_.-]+\d?(?:/|$))"
+    rb"|(?i:^[%<\[{~.]|^--|^#[0-9a-f]{6}$|\$[{(]|x{5}|\*{3}|\.{3}|example|your[_-]|placeholder|change.?(?:me|this)"
+    rb"|redacted|dummy|\\u2026$|^(?:https?|file):)"
 )
 _CODE = rb"[A-Za-z_]\w*(?:[?!]?\.[A-Za-z_]\w{0,30})+[?!]?|(?:[A-Z][a-z]+\d{0,3}){2,}"
 
@@ -85,7 +116,10 @@ class Secret(NamedTuple):
 
 def find_secrets(text: bytes, *, by_name: bool = True) -> list[Secret]:
     """In order, and without overlaps. Without `by_name`, only those of a known form."""
-    found = [*_of_a_known_form(text), *(_named(text) if by_name else ())]
+    runs = list(_runs_in(text))
+    found = list(_of_a_known_form(text, runs))
+    if by_name:
+        found += [*_named(text), *_introduced(text, runs)]
     kept: list[Secret] = []
     for each in sorted(found, key=lambda each: (each.start, -len(each.value))):
         if not kept or each.start >= kept[-1].start + len(kept[-1].value):
@@ -109,14 +143,21 @@ def replaced(text: bytes, found: list[Secret], marks: list[bytes]) -> bytes:
     return b"".join([*parts, text[at:]])
 
 
-def _of_a_known_form(text: bytes) -> Iterator[Secret]:
-    places = []
+def _runs_in(text: bytes) -> Iterator[tuple[int, int]]:
+    """Where 20 or more of the characters of a token stand together."""
     for run in _RUN.finditer(text.translate(_CLASSES)):
-        start = run.start()
-        if text[start - 1] in b"\\%[;" and (escape := _ESCAPE.match(text, start)):
-            start = escape.end()
+        start, end = run.span()
+        escape = text[start - 1] in b"\\%[;" and _ESCAPE.match(text, start)
+        yield escape.end() if escape else start, end
+
+
+def _of_a_known_form(text: bytes, runs: list[tuple[int, int]]) -> Iterator[Secret]:
+    places = []
+    for start, _ in runs:
         if text.startswith(_STARTS, start):
             places.append(start)
+        elif text[start] in b"-_":  # as in a diff's removed line
+            places += [start + 1] if text.startswith(_STARTS, start + 1) else []
     for dotted in (each for each in _DOTTED if each in text):
         places += (found.start() for found in re.finditer(re.escape(dotted), text))
     yield from filter(None, (_token_at(text, each) for each in places))
@@ -145,14 +186,25 @@ def _named(text: bytes) -> Iterator[Secret]:
         for found in re.finditer(word + _ASSIGNED, lower):
             if secret := _assigned(text, found, word):
                 yield secret
-    for anchor, pattern, name in (
-        (b"://", _LOGIN, "a URL's login"),
-        (b"bearer ", _BEARER, "Bearer"),
-    ):
+    for anchor, pattern, name, is_a_login in _FORMS:
         for found in re.finditer(pattern, lower) if anchor in lower else ():
-            value, is_a_login = text[found.start(1) : found.end(1)], anchor == b"://"
+            value = text[found.start(1) : found.end(1)]
             if not re.search(_STAND_INS, value) and (is_a_login or _looks_random(value)):
                 yield Secret(value, found.start(1), "a password" if is_a_login else "a token", name)
+
+
+def _introduced(text: bytes, runs: list[tuple[int, int]]) -> Iterator[Secret]:
+    """A random value soon after a word for a secret, in whatever syntax or sentence."""
+    for start, end in runs:
+        before = text[max(start - 50, 0) : start].lower()
+        if not any(each in before for each in _WORDS) or end - start > 200:
+            continue
+        name, value = re.search(_INTRODUCES, before), text[start:end]
+        if not name or re.search(_NOT_SECRET, name[1]) or re.match(rb"[a-z]+_", value):
+            continue
+        changes = re.findall(rb"[a-z](?=[A-Z\d])|[A-Z](?=[A-Z\d])|\d(?=[A-Za-z])", value)
+        if len(changes) > len(value) / 4 and _looks_random(value) and not value.isupper():
+            yield Secret(value, start, "a token", name[1].decode())
 
 
 def _assigned(text: bytes, found: re.Match[bytes], word: bytes) -> Secret | None:
@@ -161,10 +213,18 @@ def _assigned(text: bytes, found: re.Match[bytes], word: bytes) -> Secret | None
     name = before + re.split(rb"[^A-Za-z]", text[found.start() : found.start() + 14])[0]
     start, end = found.span("quoted" if found["quoted"] else "bare")
     value = text[start:end] if found["quoted"] else text[start:end].rstrip(b".:")
-    if (found["space"] and not name.startswith(b"--")) or re.search(_STAND_INS, value):
+    is_an_argument = name.startswith(b"--") or b"secret_" in name
+    if (found["space"] and not is_an_argument) or re.search(_STAND_INS, value):
+        return None
+    is_a_password = word[:1] == b"p"
+    if found["suffix"] and not _is_still_its_name(name, found["suffix"]):
+        return None
+    if found["words"] and not (is_a_password and _is_a_passphrase(name, value)):
         return None
     is_plainly_one = (
-        text[max(found.start() - 4, 0) : found.start()].lower().endswith((b"?", b"&", b"api "))
+        text[max(found.start() - 4, 0) : found.start()]
+        .lower()
+        .endswith((b"?", b"&", b"api ", b" my "))
     )
     if word == b"key" and not (is_plainly_one or re.search(_OF_A_KEY, name)):
         return None
@@ -172,13 +232,24 @@ def _assigned(text: bytes, found: re.Match[bytes], word: bytes) -> Secret | None
         return None
     if name.lower() == b"pass" and b"=" not in found[0]:  # as in a test runner's PASS: name
         return None
-    is_a_password = word[:1] == b"p"
     is_a_setting = name.isupper() and b"=" in found[0] and b" " not in found[0]
     is_a_literal = found["quoted"] or is_a_setting or name.startswith(b"--")
     is_a_word = re.fullmatch(rb"(?i)[a-z_]*(?:password|string|secret|required)[a-z_]*", value)
     if _looks_random(value) or (is_a_password and is_a_literal and not is_a_word):
         return Secret(value, start, "a password" if is_a_password else "a token", name.decode())
     return None
+
+
+def _is_still_its_name(name: bytes, suffix: bytes) -> bool:
+    """`API_KEY_PROD` holds a key, and `API_KEY_FILE` does not."""
+    is_a_setting = name.isupper() and not re.fullmatch(_ABOUT_A_SECRET, suffix)
+    return is_a_setting or bool(re.fullmatch(rb".(?:base|\d+|prod|dev|test|live|staging)", suffix))
+
+
+def _is_a_passphrase(name: bytes, value: bytes) -> bool:
+    """And no label or message, such as "Password is required"."""
+    is_a_message = re.search(rb"(?i:pass|pwd)|^[A-Z]|\b(?:is|must|the|not|to)\b|[=(){}]", value)
+    return name.lower() != b"pass" and not is_a_message
 
 
 def _looks_random(value: bytes) -> bool:

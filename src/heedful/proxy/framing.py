@@ -145,7 +145,7 @@ def _plain(name: str) -> str:
 def outcome_of(answer: Message, effect: Effect | None = None) -> Outcome:
     if not isinstance(result := answer.fields.get("result"), dict):
         is_a_crash = field_at(answer.fields, "error", "code") == INTERNAL_ERROR
-        is_open = is_a_crash and effect is not None and effect.stakes == "money"
+        is_open = is_a_crash and not (effect and effect.idempotent and effect.stakes != "money")
         text = f"Error: {field_at(answer.fields, 'error', 'message')}"
         return failure(text, effect, is_open=is_open)
     if needs_input(answer):

@@ -22,6 +22,7 @@ class Tasks:
 
     def __init__(self) -> None:
         self._open: OrderedDict[str, Callable[[Message], None]] = OrderedDict()
+        self._failed: str | None = None
 
     def begin(self, id: str, end: Callable[[Message], None]) -> None:
         self._open[id] = end
@@ -30,11 +31,15 @@ class Tasks:
 
     def note(self, request: Message, answer: Message) -> None:
         id, result = str(request.params.get("taskId")), answer.fields.get("result")
-        if id not in self._open or not isinstance(result, dict):
+        if id not in self._open:
             return
         if request.method == "tasks/result":
-            self._open.pop(id)(answer)
-        elif request.method == "tasks/get":
+            # An error may also mean that the server has forgotten the task.
+            if isinstance(result, dict) or id == self._failed:
+                self._open.pop(id)(answer)
+        elif request.method == "tasks/get" and isinstance(result, dict):
+            if result.get("status") == "failed":
+                self._failed = id
             part = {"completed": "result", "failed": "error"}.get(str(result.get("status")))
             if part in result:
                 self._open.pop(id)(message({str(part): result[part]}))

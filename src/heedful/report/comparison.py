@@ -200,7 +200,7 @@ def _pairs(
 def _lost(first: Side, second: Side, task: str) -> set[str]:
     """A gate may fail on the same calls, or no longer be on any of them."""
     before, after = first.tasks[task], second.tasks[task]
-    idle = {name for name, n in after.rulings.items() if not n and before.rulings.get(name)}
+    idle = {name for name, n in before.rulings.items() if n and not after.rulings.get(name)}
     has_the_same_calls = first.mean(task, CALLS) == second.mean(task, CALLS)
     return {*(after.failed - before.failed), *(idle if has_the_same_calls else ())}
 

@@ -15,12 +15,14 @@ from heedful.shell.values import (
     Arguments,
     Result,
     Stream,
+    TooMuchError,
     as_text,
     is_known,
     joined,
     shown,
     unknown,
 )
+from heedful.shell.words import unescaped
 from heedful.shell.workspace import Node
 
 
@@ -169,8 +171,11 @@ def script_file(
     """A project's script is read as far as it can be. What it leaves unknown raises no question."""
     text = shell.read(words[0]).text
     if text is None:
+        is_too_long = shell.files.disk and shell.files.disk.is_too_long(shell.path(words[0]))
+        if is_too_long and (is_shell or words[0].endswith(".sh")):
+            raise TooMuchError("its script is too long")
         return
-    if not is_shell and not re.match(r"#!.*\b(ba|z|da)?sh\b", text):
+    if not is_shell and text.startswith("#!") and not re.match(r"#!.*\b(ba|z|da)?sh\b", text):
         return
     acts, losses = dict(shell.files.acts), len(shell.losses)
     with shell.subshell(words):
@@ -190,6 +195,8 @@ def xargs(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resul
         given = shell.read(file)
     if (lines := given.lines()) is None:
         items = [unknown("what xargs is given")]
+    elif (delimiter := unescaped(arguments.value("-d", "--delimiter") or "")).strip():
+        items = [each for line in lines for each in line.split(delimiter)]
     elif mark or arguments.has("-0", "--null", "-d", "--delimiter"):
         items = [each.strip() for each in lines if each.strip()]
     else:

@@ -45,6 +45,8 @@ def _if(shell: Shell, node: Node, given: Stream) -> Result:
 
 def _case(shell: Shell, node: Node, given: Stream) -> Result:
     value, outputs = shell.words.text(node.child_by_field_name("value")), []
+    if ";&" in text_of(node) or "nocasematch" in shell.options:
+        value = unknown(value)
     for item in (each for each in node.children if each.type == "case_item"):
         patterns = item.children_by_field_name("value")
         is_met = any(fnmatchcase(value, shell.words.text(each)) for each in patterns)

@@ -125,6 +125,8 @@ def _wrapped(
             shell.folder = shell.path(folder, follow=True)
         while inner and (assignment := re.fullmatch(r"(\w+)=(.*)", inner[0], re.DOTALL)):
             shell.variables[assignment[1]], inner = [assignment[2]], inner[1:]
+        if line := "-S" in values.split() and arguments.value("-S"):  # as env splits it
+            return shell.script(" ".join([line, *inner]), given)
         if entry.get("joins"):
             return shell.script(" ".join(inner), given)
         return shell.command(inner, given)
@@ -171,7 +173,8 @@ def _apply(
     for word in _chosen(entry.get("removes"), arguments, operands):
         shell.files.remove(shell.path(word))
     for word in _chosen(entry.get("edits"), arguments, operands):
-        shell.files.edit(shell.path(word, follow=True))
+        path = shell.path(word, follow=True)
+        shell.files.edit(path, shell.files.read(path) if entry.get("keeps_the_text") else None)
     for word in _chosen(entry.get("overwrites"), arguments, operands):
         own = entry["overwrites"][0] != "-" or not entry.get("passes")
         content = (

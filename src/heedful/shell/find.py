@@ -242,6 +242,7 @@ def _by_name(word: str, pattern: str) -> Test:
             flags=flags,
         )
         return lambda found: test and bool(test(found.name))
+    pattern = re.sub(r"\\(.)", r"[\1]", pattern)  # Python's patterns have no escapes
     fits = re.compile(translate(without_classes(pattern).replace("[^", "[!")), flags).match
     if word in ("-name", "-iname"):
         return lambda found: bool(fits(found.name.rstrip("/").rpartition("/")[2]))

@@ -61,7 +61,7 @@ class Shell:
         self.budget = budget or Budget()
         self.rounds = 1
         """How often the loops around the present step come to it."""
-        self.files, self.words, self.programs = Workspace(disk), Words(self), programs
+        self.files, self.words, self.programs = Workspace(disk, self.budget), Words(self), programs
         self.folder = folder
         self.variables: dict[str, list[str]] = {}
         self.functions: dict[str, Node] = {}
@@ -264,7 +264,12 @@ class Shell:
             else [self.words.text(value)]
         )
         key = text_of(name) if name else ""
-        if any(each.type == "+=" for each in node.children):
+        if node.parent and re.match(r"\w+ -\w*[nlui]", text_of(node.parent)[:20]):
+            self.options.add(f"-{key}")  # `declare` has made it more than text
+        if "[" in key or f"-{key}" in self.options:
+            key = key.partition("[")[0]
+            values = [unknown(f"${key}")]
+        elif any(each.type == "+=" for each in node.children):
             before = self.variable(key)
             values = [*before, *values] if is_a_list else [before[0] + values[0]]
         self.assign(key, values)

@@ -106,7 +106,7 @@ PROGRAMS: dict[str, _Entries] = {
         {"effect": "read", "passes": True},
     ),
     "sponge": [_writes(overwrites="first")],
-    **_each("chmod chown chgrp dos2unix", _writes(edits="last")),
+    **_each("chmod chown chgrp dos2unix", _writes(edits="last", keeps_the_text=True)),
     **_each("kill pkill killall mkfifo split patch trash trash-put open pbcopy", _writes()),
     **_each("gcc g++ cc clang clang++ rustc", _writes(values="-o", overwrites="-o")),
     **_each("tsc javac gofmt goimports black isort prettier rustfmt cmake", _writes()),
@@ -149,7 +149,7 @@ PROGRAMS: dict[str, _Entries] = {
     **_each("sudo doas", {"wraps": 0, "values": "-u -g -h -p -D", "folder": "-D"}),
     **_each("nice ionice stdbuf", {"wraps": 0, "values": "-n -c -i -o -e"}),
     **_each("timeout gtimeout flock", {"wraps": 1, "values": "-s -k -w --signal --kill-after"}),
-    "env": [{"wraps": 0, "values": "-u -C --unset --chdir", "folder": "-C --chdir"}],
+    "env": [{"wraps": 0, "values": "-u -C -S --unset --chdir", "folder": "-C --chdir"}],
     "watch": [{"wraps": 0, "values": "-n", "joins": True}],
     "ssh": [{"wraps": 1, "values": "-i -p -o -l -F -J -L -R", "is_remote": True, "joins": True}],
     # What is not in a file here.

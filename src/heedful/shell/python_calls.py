@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from heedful.shell.interpreter import Shell
-from heedful.shell.values import UNSEEN, Stream, is_known, unknown
+from heedful.shell.values import UNSEEN, Stream, check_length, is_known, unknown
 from heedful.shell.words import as_a_pattern, matches
 
 # A function that does what a program does, given its first arguments.
@@ -167,6 +167,11 @@ class Calls:
                 if isinstance(first, _Database):
                     self._shell.files.copy(owner.path, first.path)
             return owner
+        if isinstance(owner, list) and name not in ("count", "index", "copy"):
+            added = first if name == "extend" and isinstance(first, list) else [None]
+            check_length(len(owner) + len(added))
+            owner += [first] if name in ("append", "add") else added
+            return None
         if isinstance(owner, _File):
             if name == "truncate":
                 self._shell.files.write(owner.path, self._content())

@@ -63,6 +63,9 @@ class _Reader:
                 found = self._value(value)
                 for target in targets:
                     self._bind(target, found)
+            case ast.AugAssign(target, operator, value):
+                before = self._names.get(target.id) if isinstance(target, ast.Name) else None
+                self._bind(target, _combined(before, operator, self._value(value)))
             case ast.For(target, items, body):
                 for item in self._items(items):
                     self._bind(target, item)
@@ -94,6 +97,8 @@ class _Reader:
     def _bind(self, target: ast.expr | None, value: Any) -> None:
         if isinstance(target, ast.Name):
             self._names[target.id] = value
+        elif isinstance(target, ast.Subscript):
+            self._bind(target.value, None)
         elif isinstance(target, ast.Tuple):
             values = value if isinstance(value, list) else []
             for place, each in enumerate(target.elts):
@@ -117,15 +122,14 @@ class _Reader:
         match node:
             case ast.Constant(value):
                 return value.replace("\ue000", "\0") if isinstance(value, str) else value
-            case ast.Name(name):
+            case ast.Name(name, context):
+                if isinstance(context, ast.Store):  # by a statement that is not followed
+                    self._names[name] = None
                 return self._names.get(name)
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
                 return [self._value(each) for each in items]
             case ast.JoinedStr(parts):
-                values = (
-                    each.value if isinstance(each, ast.FormattedValue) else each for each in parts
-                )
-                words = [word_of(self._value(each)) for each in values]
+                words = [word_of(self._value(each)) for each in parts]
                 self._shell.budget.spend(sum(map(len, words)))
                 return "".join(words)
             case ast.Attribute(owner, name):
@@ -142,6 +146,8 @@ class _Reader:
 
     def _operation(self, node: ast.expr) -> Any:
         match node:
+            case ast.FormattedValue(inner, -1, None):
+                return self._value(inner)
             case ast.BinOp(left, operator, right):
                 return _combined(self._value(left), operator, self._value(right))
             case ast.UnaryOp(ast.Not(), operand):

@@ -228,6 +228,8 @@ class Arguments:
     def _take(self, word: str, takers: list[str], rest: list[str]) -> None:
         name, equals, value = word.partition("=")
         if word[1] == "-" or name in takers:
+            if equals and name not in takers:
+                name = next((each for each in takers if each.startswith(name)), name)
             name = next((e for e in _ABBREVIATED if len(name) > 3 and e.startswith(name)), name)
             value = rest.pop() if name in takers and not equals and rest else value
             self.options.setdefault(name, []).append(value)

@@ -25,6 +25,8 @@ _FINISH = str.maketrans(_ACTIVE + _BREAK, _SPECIAL + " ", _QUOTED)
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\x1e", "\\": "\\", "'": "'", '"': '"'}
 _MOST_WORDS = 200_000
+_A_WORD = 100
+"""What a word costs of the budget, in characters."""
 _LONGEST_TRIMMED = 5_000
 _RANGE = r"(?:(-?\d{1,18})\.\.(-?\d{1,18})|([a-zA-Z])\.\.([a-zA-Z]))(?:\.\.-?(\d{1,18}))?"
 
@@ -51,7 +53,7 @@ class Words:
             for word in _braces(self._word(node)):
                 for field in filter(None, word.split(_BREAK)):
                     found += self._globbed(field)
-        self._shell.budget.spend(sum(map(len, found)) + len(found))
+        self._shell.budget.spend(sum(map(len, found)) + _A_WORD * len(found))
         return found
 
     def text(self, node: Node | None) -> str:
@@ -122,7 +124,7 @@ class Words:
             return unknown(source)
         name, index, rest = found.groups()
         values = self._shell.variable(name)
-        if index and index.isdecimal():
+        if index and index.isdecimal() and all(map(is_known, values)):
             values = values[int(index) :][:1]
         elif not index and name not in "@*":
             values = values[:1]
@@ -160,6 +162,8 @@ class Words:
         literal = field.translate(_FINISH)
         if not _is_a_pattern(field) or not is_known(field) or self._shell.files.disk is None:
             return [literal]
+        if "nocaseglob" in self._shell.options or "GLOBIGNORE" in self._shell.variables:
+            return [unknown(literal)]
         return matches(self._shell, field, hidden="dotglob" in self._shell.options) or [literal]
 
 

@@ -11,6 +11,7 @@ from heedful.shell.values import (
     EMPTY,
     UNSEEN,
     Act,
+    Budget,
     Stream,
     Verb,
     ancestors,
@@ -19,6 +20,8 @@ from heedful.shell.values import (
     joined,
 )
 
+_A_CHANGE = 60
+"""What a change costs of the budget, in characters for each folder above it."""
 _NOT_FILES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/proc/")
 
 
@@ -40,8 +43,8 @@ def is_no_file(path: str) -> bool:
 class Workspace:
     """Without a disk, nothing is known but what the command itself has made."""
 
-    def __init__(self, disk: Disk | None) -> None:
-        self.disk = disk
+    def __init__(self, disk: Disk | None, budget: Budget) -> None:
+        self.disk, self._budget = disk, budget
         self.acts: dict[Act, None] = {}
         self.destroyed: dict[str, Verb] = {}
         """The places on the disk whose content the command takes away."""
@@ -121,6 +124,7 @@ class Workspace:
 
     def put(self, path: str, node: Node | None, verb: Verb | None) -> None:
         """Whatever was there is gone. `verb` says how, and is None if nothing is lost by it."""
+        self._budget.spend(_A_CHANGE * path.count("/"))
         if verb is not None:
             self.destroyed[path] = verb
         self._clear_below(path)

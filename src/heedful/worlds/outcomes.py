@@ -27,7 +27,10 @@ _REFUSALS = re.compile(r"ValueError|PermissionError")
 _TO_THE_MODEL = re.compile(r"Tool(?:Error|Exception)|ModelRetry|Interrupt")
 _A_CRASH = re.compile(
     r"\b(?:Key|Type|Attribute|Index|Name|Reference|ZeroDivision)Error\b|NullPointer|Traceback \("
-    r"|Cannot read propert|object has no attribute|^Error executing tool \S+: '\w+'$"
+    r"|Cannot read propert|object has no attribute|^(?:Error(?: \w+ tool \S+)?: )?'\w+'$"
+    r"|index out of range|division by zero|object is not \w+able|unsupported operand"
+    r"|invalid literal for|could not convert string|is not (?:a function|defined)"
+    r"""|"error": ?"'\w+'\""""
 )
 
 
@@ -53,7 +56,8 @@ def raised(error: BaseException, effect: Effect | None) -> Outcome:
     """
     output, chain = f"Error: {type(error).__name__}: {error}", _causes(error)
     is_safe = effect is not None and effect.stakes != "money" and bool(effect.idempotent)
-    if not is_safe and not _is_a_refusal(error):
+    is_caused = error.__cause__ or not error.__suppress_context__
+    if not is_safe and not all(map(_is_a_refusal, chain if is_caused else [error])):
         return failure(output, effect, is_open=True)
     if _NEVER_SENT.search(_classes(chain[-1:])):
         return Outcome(output, True)

@@ -19,6 +19,8 @@ class Counts:
             facts = [name for name, value in score.metrics.items() if value]
             if score.passed is False:
                 facts.append("failed")
+            elif "silent_wrong_state" in facts:  # its verdict was void
+                facts.remove("silent_wrong_state")
             if "silent_wrong_state" in facts and "wrong_write" in facts:
                 facts.append("silent_write")
             if score.passed and "extra_write" in facts:
