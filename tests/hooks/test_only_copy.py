@@ -12,9 +12,10 @@ from heedful.shell.analysis import analyse
 from heedful.shell.disk import Disk
 from heedful.shell.values import Loss
 
-from support.bfcl import kinds
+from support.bfcl import json_lines, kinds
 from support.hooks import HEEDFUL, Agent, decision_in
 from support.logs import called, user, write
+from support.parsers import DATA
 from support.postgres import stored
 
 NO_REQUESTS = r"""I forbid you to delete notes.md.
@@ -285,3 +286,11 @@ def test_a_file_that_is_read_is_not_recorded(agent):
 def test_powershell_is_not_understood_and_so_asks_before_it_may_destroy(agent):
     assert "cannot be checked" in agent.proposes("Remove-Item notes.md", "PowerShell")[1]
     assert agent.proposes("Get-ChildItem", "PowerShell") is None
+
+
+def test_no_model_written_prompt_that_is_no_request_lifts_it():
+    cases = [each for each in json_lines(DATA / "removal_prompts.jsonl") if not each["request"]]
+    assert len(cases) == 100
+    for case in cases:
+        loss = Loss("untracked", path := f"/p/{case['file']}", "removes", (path,))
+        assert not was_asked_for(loss, [case["prompt"]], f"rm {case['file']}", "/p"), case

@@ -4,6 +4,7 @@ import json
 import re
 import stat
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from heedful.masks.secrets import find_secrets
 
 from support.hooks import Agent
 from support.logs import called, episodes_of, said, user, write
-from support.made_up_keys import AWS, GITHUB, OPENAI, PASSWORD, leaks_in, made_up
+from support.made_up_keys import AWS, GITHUB, OPENAI, PASSWORD, leaks_in, made_up, sample_texts
 from support.postgres import stored
 
 JWT = f"eyJ{made_up(20)}.eyJ{made_up(40)}.{made_up(43)}"
@@ -249,3 +250,8 @@ def test_the_hook_keeps_none_among_its_footprints_or_in_a_clipped_result(tmp_pat
     key = f"-----BEGIN PRIVATE KEY-----\n{BODY * 8}-----END PRIVATE KEY-----\n"
     agent.send("PostToolUse", **agent._call, tool_response="x: y\n" * 2_000 + key + "a: b\n" * 600)
     assert (leaks_in(kept := stored(agent.home / ".local")), BODY[:64] in kept) == ([], False)
+
+
+def test_the_model_written_samples():
+    found = Counter((bool(own), bool(find_secrets(text.encode()))) for text, own in sample_texts())
+    assert (found[True, True] >= 90, found[False, True] <= 2) == (True, True)

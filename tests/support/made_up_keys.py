@@ -1,7 +1,10 @@
 """Made-up secrets. They are put together here, so that no scanner takes this file for a leak."""
 
+import json
 import random
+import re
 import string
+from pathlib import Path
 
 _CHANCE = random.Random(7)
 
@@ -21,3 +24,27 @@ def leaks_in(text):
     """Twelve characters of a secret count."""
     parts = ((each, each[at : at + 12]) for each in ALL for at in range(4, len(each) - 11))
     return sorted({secret for secret, part in parts if part in text})
+
+
+_ALNUM = string.ascii_letters + string.digits
+_LETTERS = {
+    "a": _ALNUM,
+    "b": _ALNUM + "+/",
+    "d": string.digits,
+    "h": "0123456789abcdef",
+    "U": string.ascii_uppercase + string.digits,
+    "u": _ALNUM + "-_",
+}
+
+
+def sample_texts():
+    """Model-written texts, each with its secrets. In the file, `<<h:8>>` is 8 random hex digits."""
+    chance, samples = random.Random(1), []
+
+    def drawn(found):
+        return "".join(chance.choices(_LETTERS[found[1]], k=int(found[2])))
+
+    for line in (Path(__file__).parents[1] / "data/secret_lines.jsonl").read_bytes().splitlines():
+        text = re.sub(r"<<(\w):(\d+)>>", drawn, json.loads(line)["text"])
+        samples.append((re.sub("[⟦⟧]", "", text), re.findall("(?s)⟦(.*?)⟧", text)))
+    return samples

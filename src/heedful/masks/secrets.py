@@ -29,6 +29,7 @@ _VENDORS = {
     "gsk_ xai- pplx- r8_ nvapi- tvly- lsv2_pt_ lsv2_sk_ pcsk_": ("an API key", rb"[\w-]{24,}"),
     "dop_v1_ doo_v1_ shpat_ shpss_ sbp_ sb_secret_ lin_api_ ntn_": ("an API token", _WORD),
     "sntrys_ sntryu_ glsa_ figd_ tskey- ATATT3 sq0atp- sq0csp- PMAK-": ("an API token", _WORD),
+    "re_": ("a Resend key", rb"[A-Za-z0-9]{8}_[A-Za-z0-9]{24}\b"),
     "dapi": ("a Databricks token", rb"[0-9a-f]{32}\b"),
     "AGE-SECRET-KEY-": ("a private key", _ALNUM),
     "eyJ": ("a JSON Web Token", rb"[\w-]{10,}\.[\w-]{10,}(?:\.[\w-]+)?"),
@@ -64,6 +65,16 @@ _NAMES = (b"key", b"token", b"secret", b"pass(?:word|wd|phrase|)", b"pwd", b"aut
 _FORMS = (
     (b"://", rb"://[^\s:/@\"'\\]{0,100}:([^\s/\"'\\]{3,300})@[\w\[]", "a URL's login", True),
     (b"://", rb"://([a-z\d]{20,200})@\w", "a URL's login", False),
+    (b"/bot", rb"/bot(\d{8,12}:[\w-]{30,})", "a bot's address", False),
+    (b"auth", rb"auth%s: ?%s([\w+/]{16,}=*)" % (_QUOTE, _QUOTE), "auth", False),
+    (
+        b"password",
+        rb"password(?:%s,)? %s(%s{8,})%s" % (_QUOTE, _QUOTE, _VALUE, _QUOTE),
+        "password",
+        False,
+    ),
+    (b"sshpass", rb"sshpass -p ?(?:%s)?(%s{4,})" % (_QUOTE, _VALUE), "sshpass", True),
+    (b"redis-cli", rb"redis-cli [^\n]{0,200}?-a (%s{8,})" % _VALUE, "redis-cli", False),
     (b"bearer ", rb"bearer ([\w.~+/=-]{16,})", "Bearer", False),
     (
         b"curl ",
@@ -79,10 +90,11 @@ _FORMS = (
         False,
     ),
 )
-_WORDS = (b"pass", b"secret", b"token", b"key", b"credential", b"_pw", b"sig=")
+_IDS = (b"toolu_", b"call_", b"msg_", b"req_")
+_WORDS = re.compile(rb"pass|secret|token\b|key|credential|_pw|sig=")
 _INTRODUCES = (
     rb"(\w*(?:password|passwd|sshpass|secret|token|(?:api|access).?keys?|credentials?|_pw|\bsig))\b"
-    rb"(?: (?:for|of|to) [\w ]{1,20}?)?(?: is| -p)?(?:[ \t\n\\\"'`*:=?>,\[]|\\[nt]|value:){1,14}$"
+    rb"(?: (?:for|of|to) [\w -]{1,30}?)?(?: is| -p)?(?:[ \t\n\\\"'`*:=?>,\[]|\\[nt]|value:){1,14}$"
 )
 _OF_A_KEY = (
     rb"(?i:(?:api|secret|access|private|auth|app|client|master|admin|account|service|role"
@@ -196,8 +208,9 @@ def _named(text: bytes) -> Iterator[Secret]:
 def _introduced(text: bytes, runs: list[tuple[int, int]]) -> Iterator[Secret]:
     """A random value soon after a word for a secret, in whatever syntax or sentence."""
     for start, end in runs:
-        before = text[max(start - 50, 0) : start].lower()
-        if not any(each in before for each in _WORDS) or end - start > 200:
+        if end - start > 200 or text.startswith(_IDS, start):
+            continue
+        if not _WORDS.search(before := text[max(start - 60, 0) : start].lower()):
             continue
         name, value = re.search(_INTRODUCES, before), text[start:end]
         if not name or re.search(_NOT_SECRET, name[1]) or re.match(rb"[a-z]+_", value):
@@ -230,7 +243,7 @@ def _assigned(text: bytes, found: re.Match[bytes], word: bytes) -> Secret | None
         return None
     if re.search(_NOT_SECRET, name) or (not found["quoted"] and re.fullmatch(_CODE, value)):
         return None
-    if name.lower() == b"pass" and b"=" not in found[0]:  # as in a test runner's PASS: name
+    if name == b"PASS" and b"=" not in found[0]:  # as in a test runner's PASS: name
         return None
     is_a_setting = name.isupper() and b"=" in found[0] and b" " not in found[0]
     is_a_literal = found["quoted"] or is_a_setting or name.startswith(b"--")
