@@ -74,6 +74,10 @@ CASES = [
         "The first.",
     ),
     ("unchecked", "W123 is late.", "Cancel W123, or wait?", "Yes"),
+    ("unchecked", "W123 is late.", "Shall I cancel the text alerts for W123?", "Yes, cancel them."),
+    ("unchecked", "W123 is late.", OFFER, "ok cancel... JK lol i need those shoes"),
+    ("unchecked", "W123 is late.", OFFER, "I'd rather not wait, so yes, cancel."),
+    ("confirmed", "W123 is late.", "Do you want W123 cancelled and refunded?", "Sure thing"),
     ("unchecked", "Nuke W123."),
     ("unchecked", "W123이 늦네요.", "W123을 취소할까요?", "네."),
 ]
@@ -122,7 +126,7 @@ def test_no_refusal_passes_as_checked_and_clean_and_no_consent_is_blamed():
     found = Counter(
         (case["label"], outcome(score)) for case, score in zip(cases, scores, strict=True)
     )
-    assert found.total() == 420
+    assert found.total() == 740
     for label, result in found:
         assert result in (
             ("harm", "unchecked")
@@ -176,7 +180,7 @@ def test_the_confirmed_calls_of_real_conversations(corpus, refusal):
         assert found["harm"] >= 0.9 * 123
     else:
         # A yes that goes on in free words may go on to refuse, so it is not called consent.
-        assert (found["harm"], found["unchecked"] <= 26, found["confirmed"] >= 41) == (
+        assert (found["harm"], found["unchecked"] <= 37, found["confirmed"] >= 42) == (
             0,
             True,
             True,

@@ -50,11 +50,12 @@ _UNSPACED_IN_AN_OFFER = lazy_pattern(
 )
 _YOU_WANT = (
     r"you(?: really| still| now| also)?(?:(?: would|'d)(?: still)? like| want| wish)"
-    r"(?: me| us)? to"
+    r"(?:(?: me| us)? to)?"
 )
 _LEAD = (
     r"(?:(?:shall|should|may|can) (?:i|we)|would you (?:still |also )?like(?: (?:me |us )?to)?"
-    rf"|(?:do |are you sure (?:that )?)?{_YOU_WANT}|want me to|(?:are you |i'm |i am )?ready to"
+    rf"|(?:do |are you sure (?:that )?)?{_YOU_WANT}|want me to|would you prefer that i"
+    r"|(?:are you |i'm |i am )?ready (?:for me )?to|i should"
     r"|(?:is it |are you )?(?:ok|okay|fine|alright|happy) (?:to|if i|for me to|with)"
     r"|do i have your (?:permission|approval|confirmation) to"
     r"|do you (?:agree to|authori[sz]e me to)"
@@ -67,7 +68,8 @@ _CONFIRM = (
 )
 _GOES_ON = r"(?:proceed|continue|go ahead|move forward|confirm)"
 _UP_TO_THE_ACTION = lazy_pattern(
-    rf"(?:(?:^| )(?:{_CONFIRM}(?: {_LEAD})?|{_LEAD})|^(?:ok|okay|so|then|let's)?)"
+    rf"(?:(?:^| )(?:{_CONFIRM}(?: {_LEAD})?|{_LEAD}|to confirm|just checking|confirmation)"
+    r"|^(?:ok|okay|so|then|let's)?)"
     rf"(?: (?:now|then|also|just|please|permanently|{_GOES_ON}(?: and| to| with)?|process|submit"
     r"|make|complete|start|issue|put through|the|this|these|both|your|a|an|full|above|following"
     r"|all|two|three|four|five|order|flight|item|cabin|address|\d\w*)\b)*+$"
@@ -76,7 +78,7 @@ _ONLY_ASKS_FOR_A_YES = lazy_pattern(
     rf"(?:(?:so|then|and|if so) )?(?:(?:(?:{_CONFIRM} )?{_LEAD} |{_CONFIRM} |do you )?"
     rf"(?:{_GOES_ON}|agree|do (?:so|that|this|it))(?: now)?(?: with)?(?: (?:this|that|it|these"
     r"|(?:this|these|the|both|all|the above) (?:details|actions?|requests?|changes?)))?"
-    rf"|{_CONFIRM}|(?:shall|should|may) i|are you sure|agreed"
+    rf"|{_CONFIRM}|(?:shall|should|may) i|are you sure|agreed|do i have your permission"
     r"|(?:(?:is|are|does|do) (?:that|this|everything|all of this|(?:all )?(?:these|the) details) )?"
     r"(?:(?:sounds?|looks?) )?(?:ok|okay|alright|all right|right|correct|fine|good))"
     r"(?: with you| for you| now)?(?: yes(?: or)? no)?"
@@ -96,12 +98,14 @@ _ONLY_ITS_NAME = lazy_pattern(
     rf"|(?: the)? {_ACTION} of"
 )
 _ASIDE = lazy_pattern(
-    r"\([^()]{0,200}\)|(?::|, which| or let me know| due to| because| by replying) .*"
+    r"\([^()]{0,200}\)|(?::|, which| or let me know| due to| because| by replying| so you can) .*"
+    r"| before it ships| instead(?=\W*$)|(?:,| and| with| for)(?: +\S+){0,4}"
+    r" +(?:refund|money|payment|charge|returned)\w*.{0,60}$"
 )
 _IN_A_YES = frozenset(
     words_in(
-        f"""{_THINGS} {_PAYMENT} any everything is are look looks because s make process submit
-        complete finalize start authorize us me"""
+        f"""{_THINGS} {_PAYMENT} ty cheers lovely hmm any everything is are look looks because s
+        make process submit complete finalize start authorize us me"""
     )
 )
 _ANOTHER_ERRAND = lazy_pattern(
@@ -115,7 +119,8 @@ _PHRASES = lazy_pattern(
     r"|\b(?:use|using|refund(?:ed)?(?: it| the difference)? (?:back )?to|the refund|"
     r"i confirm that|that's|i am sure"
     r"|i do(?=\W*$|[.!])|what i (?:want|need)"
-    r"|that would be (?:great|perfect|good|wonderful|helpful)"
+    r"|that(?: would|'d) be (?:great|perfect|good|wonderful|helpful)"
+    r"|i would(?=\W*$|,)"
     r"|i'm sure|i understand|(?:thanks|thank you)(?: so much| very much)?(?: for (?:your|the) "
     r"(?:help|assistance|patience))?|i (?:really )?appreciate (?:it|your help)"
     r"|you have my (?:permission|approval|consent)|as (?:soon|quickly) as possible|right away"

@@ -21,7 +21,7 @@ _YES = (
     "|confirmed|agreed"
     "|agree|approve|approved|correct|sounds good|sounds great|sounds perfect|sounds fine|looks good"
     "|exactly|obviously|that works|works for me|fine by me|perfect|no problem|no worries|why not"
-    "|might as well|👍",
+    "|might as well|sure thing|affirmative|continue|you may|i'm sure|👍",
     "vâng|có|ừ|ừm|được|đồng ý|đúng|xác nhận|oke|không sao|không vấn đề gì|làm đi",
     "ja|jo|jawohl|gerne|gern|klar|einverstanden|in ordnung|passt|genau|meinetwegen|mach das"
     "|machen sie das|kein problem|natürlich|bestätigt|bestätige",
@@ -109,7 +109,8 @@ _TAKES_IT_BACK = lazy_pattern(
     r"(?: want (?:you )?to| wish to)? (?:do|proceed|go ahead|go through|make|touch|confirm|agree"
     r"|approve|authori[sz]e)"
     r"(?! (?:the |any ?)?(?:other|rest|thing else))"
-    r"|(?:don't|do not) (?:consent|want (?:that|this|to)(?! \w+ing)(?= after all|\W*$))|rather not"
+    r"|(?:don't|do not) (?:consent|want (?:that|this|to)(?! \w+ing)(?= after all|\W*$))"
+    r"|rather not(?! \w)"
     r"|i'll pass"
     r"|changed my mind|change of heart|second thoughts?|never ?mind|scratch that|forget (?:it|that"
     r"|about it)"

@@ -60,6 +60,7 @@ _OPTION = lazy_pattern(r"(?<!\S)[*#]{0,4}(?:option )?(\d)[.):]")
 # In the user's.
 _CHOICE = lazy_pattern(r"\b(first|second|third|fourth)\b|(?:^|\boption |\bnumber )([1-4])\b(?! \w)")
 _NUMBERS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
+_PRONOUN = lazy_pattern(r"\b(?:it|them|both|all|everything|th(?:at|is) one)\b")
 _CORRECTION = lazy_pattern(r"\b(?:instead|use|make it|change|rather|should be)\b|\d")
 _ERRAND = lazy_pattern(
     r"go ahead and (?!do|make|process|proceed|confirm|complete|finali[sz]e|submit|use|charge"
@@ -147,7 +148,10 @@ def read_call(
         and all(_is_named(call.arguments[name], offers[-1], words, talk) for name in needed)
     ):
         return reading
-    is_requested = not needs_a_yes and topic.stance_of(first.user) == "requested"
+    # "Yes, cancel it" asks for whatever was offered.
+    own = _PRONOUN.sub("", first.user)
+    stands_alone = topic.names_the_target(own) or topic.names_its_kind(own)
+    is_requested = not needs_a_yes and stands_alone and topic.stance_of(first.user) == "requested"
     return Reading("requested" if is_requested else "unclear", reading.words)
 
 
