@@ -289,9 +289,9 @@ def test_four_processes_race_with_kills_and_nothing_is_paid_twice(record):
     try:
         while any(each.poll() != 0 for each in racers):
             assert time.monotonic() < deadline
-            time.sleep(0.25)
+            time.sleep(0.15)
             if kills < 12:
-                chance.choice(racers).kill()
+                chance.choice([e for e in racers if e.poll() is None] or racers).kill()
             for place, racer in enumerate(racers):
                 if racer.poll():
                     assert racer.returncode == -signal.SIGKILL
