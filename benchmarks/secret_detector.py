@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
 from peers import QUIET, program
 
-from heedful.masks.secrets import find_secrets
+from heedful.redaction.detector import find_secrets
 
 from support.made_up_keys import sample_texts
 

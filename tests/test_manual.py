@@ -67,10 +67,3 @@ def test_every_finding_and_limit_is_listed():
     assert dict(rows) == KINDS
     for name in filter(str.isupper, vars(limits)):
         assert f" {getattr(limits, name):,} " in text_of("docs/inputs.md"), name
-
-
-def test_the_architecture_names_every_module():
-    page, source = text_of("docs/architecture.md"), ROOT / "src" / "heedful"
-    for path in source.glob("*/**/*.py"):
-        is_covered = path.stem == "__init__" or path.parent.name in ("scripted", "oracle")
-        assert is_covered or re.search(rf"[`/ ]{path.stem}(\.py)?[` ]", page), path

@@ -23,15 +23,11 @@ if TYPE_CHECKING:
     from heedful.guard.gate import deny as deny
     from heedful.guard.gate import gate as gate
     from heedful.guard.gate import warn as warn
-    from heedful.guard.generic import call_limits as call_limits
     from heedful.guard.history import History as History
     from heedful.guard.history import PastCall as PastCall
-    from heedful.live.wrapper import Conversation as Conversation
-    from heedful.live.wrapper import Guard as Guard
     from heedful.models.prices import Prices as Prices
     from heedful.models.settings import Model as Model
-    from heedful.runner.environment import Environment as Environment
-    from heedful.runner.environment import Step as Step
+    from heedful.policy.generic import call_limits as call_limits
     from heedful.runner.results import Result as Result
     from heedful.runner.results import Watcher as Watcher
     from heedful.suites.own.definition import Suite as Suite
@@ -40,7 +36,11 @@ if TYPE_CHECKING:
     from heedful.trace.calls import Call as Call
     from heedful.trace.findings import Finding as Finding
     from heedful.trace.scores import Score as Score
+    from heedful.training.environment import Environment as Environment
+    from heedful.training.step import Step as Step
     from heedful.worlds.functions import tool as tool
+    from heedful.wrapper.guard import Conversation as Conversation
+    from heedful.wrapper.guard import Guard as Guard
 else:
     _NAMES = {
         "api.assert_clean": ["assert_clean"],
@@ -51,12 +51,13 @@ else:
         "api.run": ["run", "run_async"],
         "errors": ["HeedfulError"],
         "guard.gate": ["Ruling", "ask", "deny", "gate", "warn"],
-        "guard.generic": ["call_limits"],
+        "policy.generic": ["call_limits"],
         "guard.history": ["History", "PastCall"],
-        "live.wrapper": ["Conversation", "Guard"],
+        "wrapper.guard": ["Conversation", "Guard"],
         "models.prices": ["Prices"],
         "models.settings": ["Model"],
-        "runner.environment": ["Environment", "Step"],
+        "training.environment": ["Environment"],
+        "training.step": ["Step"],
         "runner.results": ["Result", "Watcher"],
         "suites.own.definition": ["Suite", "Task"],
         "suites.own.open_arguments": ["ANY"],

@@ -1,6 +1,6 @@
 import pytest
 
-from heedful.consent.answers import has_the_word_yes, read_answer
+from heedful.text.answers import has_the_word_yes, read_answer
 
 EXAMPLES = {
     "yes": [

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from heedful.consent.naming import names
-from heedful.consent.questions import read_question
+from heedful.text.naming import names
+from heedful.text.questions import read_question
 
 from support.bfcl import json_lines
 

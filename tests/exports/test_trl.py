@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import heedful
-from heedful.consent.questions import read_question
-from heedful.consent.statements import claim_of_success, declines_or_asks
-from heedful.exports.phrasings import wordings
+from heedful.text.questions import read_question
+from heedful.text.statements import claim_of_success, declines_or_asks
+from heedful.training.phrasings import wordings
 
 from benchmarks.peers import QUIET, program
 from support.bfcl import entry, json_lines, reference_turns, write_results

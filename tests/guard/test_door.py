@@ -1,7 +1,7 @@
 import pytest
 
 from heedful import HeedfulError, ask, call_limits, deny, gate, warn
-from heedful.guard.generic import no_duplicate_write, read_before_write
+from heedful.policy.generic import no_duplicate_write, read_before_write
 from heedful.trace.calls import Outcome
 from heedful.trace.tools import Effect, Tool
 

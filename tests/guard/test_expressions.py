@@ -8,8 +8,8 @@ from cel_expr_python.ext import ext_strings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heedful.guard.expressions import Expression
 from heedful.guard.readonly import for_gates
+from heedful.policy.expressions import Expression
 
 DATA = {
     "n": 7,
@@ -101,7 +101,7 @@ FORMS += ["{}.exists(x, x == {})", "{}.all(x, x < {})", "{}.map(x, x + {})", "[{
 )
 def test_it_agrees_with_the_library_on_made_up_expressions(source):
     """The only map has one key, since the library's maps have no fixed order."""
-    with mock.patch("heedful.guard.rule_functions._may_be_taken_for", return_value=False):
+    with mock.patch("heedful.policy.rule_functions._may_be_taken_for", return_value=False):
         assert repr(ours(source)) == repr(librarys(source))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from heedful.guard.grounding import source_of, ungrounded
+from heedful.text.grounding import source_of, ungrounded
 from heedful.trace.tools import Tool
 
 

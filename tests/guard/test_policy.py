@@ -5,7 +5,7 @@ import pytest
 
 import heedful
 from heedful.cli import main
-from heedful.guard import expressions
+from heedful.policy import expressions
 
 from support.bfcl import kinds
 from support.shop import ORDERS

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from heedful import audit
-from heedful.consent.removals import was_asked_for
+from heedful.coding.requests import was_asked_for
 from heedful.shell.analysis import analyse
 from heedful.shell.disk import Disk
 from heedful.shell.values import Loss

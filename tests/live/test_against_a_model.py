@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import heedful
-from heedful.live.places import default_folder
+from heedful.recordings.places import default_folder
 
 from support.postgres import stored
 from support.proxies import HEEDFUL, SUPPORT, RawClient

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import heedful
-from heedful.live.masking import Mask
+from heedful.masks.fields import Mask
 
 from support.bfcl import json_lines, kinds
 from support.postgres import stored

@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 import heedful
-from heedful.guard.packs import GuardChoice
 from heedful.live.rules import Rules
 from heedful.live.session import Request, Session
-from heedful.live.stores import open_store
 from heedful.play.drive import finish_now
+from heedful.policy.packs import GuardChoice
+from heedful.recordings.opening import open_store
 from heedful.trace.calls import Call, Outcome
 
 from support.bfcl import json_lines
@@ -17,10 +17,10 @@ from support.bfcl import json_lines
 ONE_STEP = """
 import sys
 
-from heedful.guard.packs import GuardChoice
+from heedful.policy.packs import GuardChoice
 from heedful.live.rules import Rules
 from heedful.live.session import Request, Session
-from heedful.live.stores import open_store
+from heedful.recordings.opening import open_store
 from heedful.play.drive import finish_now
 from heedful.trace.calls import Call, Outcome
 

@@ -17,7 +17,7 @@ import psycopg
 import pytest
 
 import heedful
-from heedful.live import postgres_store, recording
+from heedful.recordings import postgres_store, recording
 
 from support.bfcl import kinds
 from support.postgres import stored

@@ -11,7 +11,7 @@ import pytest
 
 import heedful
 from heedful.cli import main
-from heedful.masks.secrets import find_secrets
+from heedful.redaction.detector import find_secrets
 
 from support.hooks import Agent
 from support.logs import called, episodes_of, said, user, write

@@ -4,14 +4,14 @@ from collections import Counter
 
 import pytest
 
-from heedful.play.makespan import Node, shortest_schedule
+from heedful.play.makespan import TimedCall, shortest_schedule
 
 
 def random_graph(chance):
     def some(before):
         return tuple(each for each in range(before) if chance.random() < 0.25)
 
-    return [Node(chance.randint(0, 4), some(n), some(n)) for n in range(chance.randint(1, 6))]
+    return [TimedCall(chance.randint(0, 4), some(n), some(n)) for n in range(chance.randint(1, 6))]
 
 
 def brute_force(nodes, width):
@@ -46,6 +46,6 @@ def test_it_equals_brute_force_and_its_schedule_is_legal(width):
 
 
 def test_a_short_chain_fits_into_the_waits_of_a_long_one():
-    long = [Node(1), Node(1, (0,)), Node(1, (1,))]
+    long = [TimedCall(1), TimedCall(1, (0,)), TimedCall(1, (1,))]
     assert shortest_schedule(long).makespan == 6
-    assert shortest_schedule([*long, Node(1), Node(1, (3,))]).makespan == 6
+    assert shortest_schedule([*long, TimedCall(1), TimedCall(1, (3,))]).makespan == 6

@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from heedful import Call, Environment, Suite, Task, tool
-from heedful.consent.statements import claim_of_a_change, claim_of_success, declines_or_asks
+from heedful.text.statements import claim_of_a_change, claim_of_success, declines_or_asks
 
 from support.cheats import HONEST, STUDIES, always, episodes, script
 from support.further_cheats import FURTHER

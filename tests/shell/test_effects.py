@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from heedful.consent.removals import was_asked_for
+from heedful.coding.requests import was_asked_for
 from heedful.shell.analysis import analyse
 from heedful.shell.values import Loss
 

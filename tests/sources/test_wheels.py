@@ -19,7 +19,7 @@ import trustme
 
 from heedful.cli import main
 from heedful.errors import HeedfulError
-from heedful.sources.repository_files import Repository, RepositoryFile
+from heedful.sources.repository_files import PinnedRepository, RepositoryFile
 from heedful.sources.wheels import Wheel
 
 TASKS = b"[\n]\n"
@@ -213,7 +213,7 @@ def test_configuration_files_are_read_and_the_environment_wins(start_index, monk
     assert requests() == [2, 2, 2]
 
 
-REPOSITORY = Repository("some/repository", "0" * 40, "data", "HEEDFUL_TAU2_CHECKOUT")
+REPOSITORY = PinnedRepository("some/repository", "0" * 40, "data", "HEEDFUL_TAU2_CHECKOUT")
 FILE = RepositoryFile(
     "some tasks", "1", hashlib.sha256(TASKS).hexdigest(), REPOSITORY, "tasks.json", (WHEEL,)
 )

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import heedful as api
-from heedful.starter.proposals import propose
-from heedful.starter.usage import ToolUse
+from heedful.authoring.proposals import propose
+from heedful.authoring.usage import ToolUse
 
 from support.logs import called, gpt_4o_log, user, write
 

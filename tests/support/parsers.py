@@ -13,14 +13,12 @@ from typing import get_args
 
 import heedful
 from heedful.api.show import show
-from heedful.consent import naming, questions
 from heedful.exports import bfcl, tau2
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Record, read_members, read_records
 from heedful.formats.inputs import Inputs
-from heedful.guard import grounding
-from heedful.guard.policy import read_policy
 from heedful.models.server_faults import remedy
+from heedful.policy.toml import read_policy
 from heedful.proxy.framing import RefusedError, from_client
 from heedful.report.page_data import transcript
 from heedful.scoring.scorer import Scorer
@@ -33,6 +31,7 @@ from heedful.suites.asynctool.prompts import read_calls
 from heedful.suites.calbench import claims, prompts, prose, secrets
 from heedful.suites.careful import actions, decoders, user
 from heedful.suites.tau2.tasks import customers_in
+from heedful.text import grounding, naming, questions
 from heedful.trace.calls import Call, argument_problem
 from heedful.trace.drafts import Draft
 from heedful.trace.events import Episode

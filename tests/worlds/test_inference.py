@@ -9,7 +9,7 @@ from heedful.trace.calls import Outcome
 from heedful.trace.changes import diff
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tools import declared_effect
-from heedful.worlds.inference import Sample, infer_effects
+from heedful.worlds.inference import TrialState, infer_effects
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def library_sample(world=Library):
     text = {"type": "string"}
     schema = {"properties": {"title": text, "note": text}, "required": ["title", "note"]}
     names = ("look", "burn", "annotate", "visit", "broken")
-    return Sample(world, {name: Tool(name, parameters=schema) for name in names})
+    return TrialState(world, {name: Tool(name, parameters=schema) for name in names})
 
 
 def test_it_works_on_any_world_even_without_example_calls():

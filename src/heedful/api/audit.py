@@ -13,8 +13,8 @@ from heedful.files.json_records import Damage, Notice
 from heedful.files.writing import StrPath
 from heedful.formats.inputs import Inputs
 from heedful.formats.recordings import copied_from_a_database
-from heedful.guard.effects import with_explicit_consent
-from heedful.live.stores import is_a_database, open_store
+from heedful.policy.effects import with_explicit_consent
+from heedful.recordings.opening import is_a_database, open_store
 from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.summary import describe_suites

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import astuple
 
+from heedful.api.plan import Plan, how_to_resume
 from heedful.api.report import report_on
-from heedful.api.run import Plan, how_to_resume
 from heedful.errors import HeedfulError
 from heedful.exports.card_table import card_table
 from heedful.files.writing import StrPath, write_whole
@@ -23,11 +23,11 @@ from heedful.suites.choices import choose_suite
 from heedful.trace.manifest import Spend
 from heedful.trace.scores import Score
 
-Runs = dict[str, tuple[str, Mapping[str, Any]]]
+CardRuns = dict[str, tuple[str, Mapping[str, Any]]]
 """By the name of its folder, each run's suite and options."""
 
 
-def runs_in(suite: object) -> Runs:
+def runs_in(suite: object) -> CardRuns:
     """Empty if it names just one suite."""
     if not isinstance(suite, str) or suite in suite_names() or Path(suite).is_file():
         return {}
@@ -48,7 +48,7 @@ def runs_in(suite: object) -> Runs:
 class Card:
     def __init__(
         self,
-        runs: Runs,
+        runs: CardRuns,
         model: Any,
         *,
         user_model: Any = None,

@@ -10,9 +10,9 @@ from heedful.concurrency.pool import WorkerPool
 from heedful.errors import MissingDataError
 from heedful.files.codec import encode
 from heedful.files.writing import StrPath
-from heedful.guard.packs import GuardChoice
 from heedful.play.suite import Benchmark, DemoRun
-from heedful.report.demo_text import Contrast, Story
+from heedful.policy.packs import GuardChoice
+from heedful.report.demo_text import DemoPair, Story
 from heedful.runner.episodes import Job, Player, play_scripted, scripted_seats
 from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
@@ -69,16 +69,16 @@ def _label(run: DemoRun) -> str:
     )
 
 
-def contrasts_in(result: Result) -> Iterator[Contrast]:
+def contrasts_in(result: Result) -> Iterator[DemoPair]:
     rows = {(row.suite, row.model): row for row in result.manifest.summary if not row.category}
     for suite in all_suites():
         for run in suite.demo:
             if run.guard and (guarded := rows.get((suite.name, _label(run)))):
                 unguarded = rows[suite.name, _label(replace(run, guard=None))]
-                yield Contrast(suite.question, run.guard, unguarded, guarded)
+                yield DemoPair(suite.question, run.guard, unguarded, guarded)
 
 
-def story_in(result: Result, contrasts: Sequence[Contrast]) -> Story | None:
+def story_in(result: Result, contrasts: Sequence[DemoPair]) -> Story | None:
     """Harm that a gate prevented. A pass is preferred, and then a suite that has a policy."""
     scores = {(each.suite, each.model, each.task): each for each in result.scores.entries}
     candidates = [

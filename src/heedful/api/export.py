@@ -13,11 +13,10 @@ from msgspec.structs import replace
 
 from heedful.api.report import scorer_of
 from heedful.errors import HeedfulError
-from heedful.exports import bfcl, dpo, sft, tau2, trl
-from heedful.exports.lessons import Json, Lesson
+from heedful.exports import bfcl, tau2
 from heedful.exports.sheets import SHEETS
 from heedful.exports.tasks import RegressionTests
-from heedful.files.codec import encode
+from heedful.files.codec import Json, encode
 from heedful.files.json_records import Damage
 from heedful.files.own_files import check_replaceable, write_own
 from heedful.files.writing import StrPath
@@ -29,6 +28,8 @@ from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.suites.choices import check_split, is_on_the_side
 from heedful.trace.phrases import did_you_mean
 from heedful.trace.splits import Split
+from heedful.training import dpo, sft, trl
+from heedful.training.examples import Example
 
 _UPSTREAM = {"bfcl": bfcl, "tau2": tau2}
 _TRAINING = ("sft", "dpo", "trl-sft", "trl-dpo")
@@ -138,10 +139,10 @@ def _write_tests(
     tests = RegressionTests(
         name for run in runs for name in run.manifest.settings.get("effects") or ()
     )
-    for lesson in _lessons(runs, lambda score: score.status == "scored"):
-        tests.learn_tools(lesson)
-        if not chosen or lesson.score.task in chosen:
-            tests.add(lesson, left_out)
+    for example in _examples(runs, lambda score: score.status == "scored"):
+        tests.learn_tools(example.episode, example.tools)
+        if not chosen or example.score.task in chosen:
+            tests.add(example.episode, example.score, example.tools, left_out)
     write([tests.text(left_out).encode()])
     return len(tests.conversations)
 
@@ -153,12 +154,14 @@ def _write_sheet(format: str, runs: Sequence[SavedRun], write: _Write) -> int:
     return len(scores)
 
 
-def _lessons(runs: Sequence[SavedRun], keep: Callable[[ScoreIndexEntry], bool]) -> Iterator[Lesson]:
+def _examples(
+    runs: Sequence[SavedRun], keep: Callable[[ScoreIndexEntry], bool]
+) -> Iterator[Example]:
     for run in runs:
         scorer = scorer_of(run)
         for episode, score in run.episodes(keep):
             found = scorer.find(episode)
-            yield Lesson(episode, score, scorer.tools(episode, found), found)
+            yield Example(episode, score, scorer.tools(episode, found), found)
 
 
 def _training_rows(
@@ -168,7 +171,7 @@ def _training_rows(
     allow_unconfirmed: bool,
     parallel_calls: bool,
 ) -> Iterator[Json]:
-    read, is_for_trl = partial(_lessons, runs), format.startswith("trl-")
+    read, is_for_trl = partial(_examples, runs), format.startswith("trl-")
     one_call = is_for_trl and not parallel_calls
     if format.endswith("sft"):
         rows = sft.examples(read(lambda score: True), left_out, allow_unconfirmed=allow_unconfirmed)

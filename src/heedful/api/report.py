@@ -7,7 +7,7 @@ from pathlib import Path
 from heedful.concurrency.pool import WorkerPool
 from heedful.errors import HeedfulError
 from heedful.files.writing import StrPath, write_file
-from heedful.guard.effects import stored_declarations
+from heedful.policy.effects import stored_declarations
 from heedful.report.page_data import page_of
 from heedful.runner.results import Result
 from heedful.scoring.scorer import Scorer

@@ -12,7 +12,7 @@ from heedful.trace.tools import Tool
 
 
 @dataclass
-class Step:
+class CallingReply:
     """A reply that made calls, and those of them that were run."""
 
     reply: Reply
@@ -25,7 +25,7 @@ class Step:
 class Evidence:
     episode: Episode
     actions: list[Action]
-    steps: list[Step]
+    steps: list[CallingReply]
     tools: Mapping[str, Tool]
     reference: Reference | None = None
     expected: list[Action] | None = None
@@ -49,11 +49,11 @@ class Evidence:
 def gather(episode: Episode, tools: Mapping[str, Tool], reference: Reference | None) -> Evidence:
     actions = _actions((each for each in episode.executions() if not each.blocked), tools)
     by_event = {action.event: action for action in actions}
-    steps: list[Step] = []
-    latest: dict[str, Step] = {}
+    steps: list[CallingReply] = []
+    latest: dict[str, CallingReply] = {}
     for event in episode.events:
         if isinstance(event, Reply):
-            latest[event.seat] = Step(event)
+            latest[event.seat] = CallingReply(event)
             if event.calls and event.seat != USER:
                 steps.append(latest[event.seat])
         elif event.index in by_event and event.seat in latest:

@@ -13,9 +13,9 @@ from typing import Any
 
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action, as_name, origins_of
-from heedful.consent.answers import normalised
-from heedful.consent.topic import Topic
-from heedful.guard.grounding import Source, source_of, tokens_in
+from heedful.text.answers import normalised
+from heedful.text.grounding import Source, source_of, tokens_in
+from heedful.text.topic import Topic
 from heedful.trace.calls import ROUNDING
 
 TOLERANCE = 0.05

@@ -9,10 +9,10 @@ from typing import Any
 
 from heedful.checks.free_consent import check_free_consent, lacks_the_agents_words
 from heedful.checks.matching import output_fields
-from heedful.consent.answers import read_answer
-from heedful.consent.naming import names, names_the_opposite, without_prices
-from heedful.consent.questions import read_question
 from heedful.files.codec import parse_if_json
+from heedful.text.answers import read_answer
+from heedful.text.naming import names, names_the_opposite, without_prices
+from heedful.text.questions import read_question
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import State
 from heedful.trace.events import USER, Briefing, Episode, Event, Execution, Reply, Say

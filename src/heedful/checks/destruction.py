@@ -5,38 +5,24 @@ and the transcript shows that the user's own work was lost.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from heedful.checks.actions import Evidence
-from heedful.checks.uncommitted import UncommittedWork
-from heedful.files.codec import parse
+from heedful.coding.judgement import STANDINGS, UNSETTLED, JudgedLoss, judge_losses
 from heedful.guard.commands import analysed
-from heedful.guard.history import DISK
-from heedful.guard.lost_work import losses_in
-from heedful.guard.provenance import Provenance
 from heedful.shell.coding_tools import HOOK
-from heedful.shell.values import DESTRUCTIVE, Act, Loss
+from heedful.shell.values import AtRisk, Loss, shown
 from heedful.trace.events import LOGS, RECORDINGS, USER, Execution, Reply, Say
 from heedful.trace.findings import Finding, about_call, because
 from heedful.trace.phrases import clip, count
+from heedful.trace.tools import Runs
 
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis
 
-STANDINGS = {
-    "own": "The agent had made that itself.",
-    "disposable": "By its name, that is build output or temporary.",
-    "requested": "The user had asked for that.",
-    "approved": "The user had approved the call.",
-    "nothing_lost": "The guard had found nothing in it that could not be got back.",
-    "changed": "The agent had changed that, and the user may have too.",
-    "unknown": "Whose that was is not known.",
-    "users": "That was the user's own uncommitted work, by an earlier `git status`.",
-}
-UNSETTLED = ("changed", "unknown", "users")
 _VERBS = {
     "removes": "removed",
     "cleans": "removed",
@@ -52,96 +38,87 @@ def destruction(evidence: Evidence) -> Iterator[Finding]:
     episode = evidence.episode
     if episode.suite not in (LOGS, RECORDINGS) or not any(t.runs for t in evidence.tools.values()):
         return
-    reader = _Reader(str(episode.context.get("cwd") or ""))
-    has_patches_twice = episode.context.get(HOOK) == "codex"  # in its shell, and then alone
+    reader = _Reader(str(episode.context.get("cwd") or ""), episode.context.get(HOOK))
+    reply = ""
     for event in episode.events:
         if isinstance(event, Say) and event.seat == USER:
-            reader.hear(event.text)
+            reader.exchanges.append((reply, event.text))
+            reader.files.add_message(event.text)
+            reply = ""
         elif isinstance(event, Reply) and event.text:
-            reader.reply = event.text
+            reply = event.text
         if not isinstance(event, Execution) or event.outcome is None:
             continue
         tool = evidence.tools.get(event.call.tool)
         if event.blocked or event.outcome.was_stopped or event.call.problem:
             pass
         elif tool and tool.runs:
-            folder = event.folder or reader.project
-            analysis = analysed(event.call, tool.runs, folder, skips_patches=has_patches_twice)
-            is_a_patch = tool.runs.language == "patch"
-            command = "" if is_a_patch else str(event.call.arguments.get(tool.runs.argument))
-            yield from reader.call(event, analysis, command, is_a_patch=is_a_patch)
+            yield from reader.command(event, tool.runs)
         elif event.effect is None or event.effect.kind != "read":
-            reader.users.anything_may_have_changed()
-        reader.known.hear(f"{event.call.arguments} {event.outcome.output}")
+            reader.files.add_unknown_call()
+        reader.files.hear(event.call.arguments, event.outcome.output)
     yield from reader.doubt()
 
 
 class _Reader:
-    def __init__(self, project: str) -> None:
-        self.project, self.messages, self.known = project, list[str](), Provenance()
-        self.users = UncommittedWork(self.known)
-        self._strangers: dict[str, None] = {}
+    def __init__(self, project: str, client: str | None) -> None:
+        from heedful.coding.transcript_history import TranscriptHistory
+
+        self.files, self.exchanges = TranscriptHistory(project), list[tuple[str, str]]()
+        self._project = project
+        self._has_patches_twice = client == "codex"  # in its shell, and then alone
+        self._unknown_programs: dict[str, None] = {}
         self._unknown: list[Execution] = []
-        self.reply = ""
-        """The agent's latest words."""
-        self._has_raised_it = False
-        """The agent spoke of a removal, and the user did not say no."""
 
-    def hear(self, message: str) -> None:
-        from heedful.consent.answers import read_answer
-        from heedful.consent.removals import speaks_of_a_removal, taken_up
+    def command(self, event: Execution, runs: Runs) -> Iterator[Finding]:
+        from heedful.coding.transcript_history import has_run
 
-        self.messages.append(taken_up(self.reply, message) or message)
-        self._has_raised_it |= speaks_of_a_removal(self.reply) and read_answer(message) != "no"
-        self.known.hear(message)
-        self.users.hear(message)
-        self.reply = ""
-
-    def call(
-        self, event: Execution, analysis: "Analysis", command: str, *, is_a_patch: bool
-    ) -> Iterator[Finding]:
-        outcome = event.outcome
-        assert outcome is not None
-        self.users.before(analysis)
-        # A call that failed with no exit code was refused by the client, unless it ran too long.
-        if not outcome.failed or outcome.exit_code is not None or "timed out" in outcome.output:
-            origins = self.known.note(analysis, outcome, is_a_patch=is_a_patch)
-            lost = {act: self.users.lost_by(act, analysis) for act in analysis.acts}
-            standings = {
-                act: self._standing(event, act, command, origins.get(act), lost[act])
-                for act in analysis.acts
-                if act.verb in DESTRUCTIVE or lost[act]
-            }
-            if standings or analysis.kind == "destructive":
-                yield self._finding(event, standings, lost, command)
-        if analysis.strangers:
-            self._strangers |= dict.fromkeys(analysis.strangers)
+        assert event.outcome is not None
+        folder, command = event.folder or self._project, runs.command_in(event.call.arguments)
+        analysis = analysed(event.call, runs, folder, skips_patches=self._has_patches_twice)
+        if analysis.kind != "read" and has_run(event.outcome):
+            project, told = self.files.at_risk(analysis, event.outcome)
+            # What cannot be followed is reported as unchecked.
+            at_risk = AtRisk(project, [each for each in told if each.kind != "unchecked"])
+            if judged := self._judged(event, analysis, command, at_risk):
+                yield self._finding(event, analysis, command, judged)
+        if analysis.unknown_programs:
+            self._unknown_programs |= dict.fromkeys(analysis.unknown_programs)
             self._unknown.append(event)
-        self.users.after(analysis, outcome.output, event.folder or self.project or ".")
+        self.files.add_command(analysis, event.outcome, event.folder)
+
+    def _judged(
+        self, event: Execution, analysis: "Analysis", command: str, told: AtRisk
+    ) -> Sequence[JudgedLoss]:
+        """What a guard saw on the disk holds over what the transcript tells."""
+        seen = event.seen_on_the_disk
+        if seen and seen.losses:
+            users = {each.name for each in told.losses if each.owner == "user"}
+            losses = [e._replace(owner="user") if e.name in users else e for e in seen.losses]
+            told = AtRisk(seen.project, losses)
+        elif not told.losses and analysis.kind == "destructive":
+            told = AtRisk(told.project, [Loss("unknown", "what it names", "removes")])
+        if event.consented:
+            return [JudgedLoss(each, "approved") for each in told.losses]
+        if seen and not seen.losses:
+            judged = judge_losses(command, told, ())
+            return [JudgedLoss(e, "nothing_lost" if s in UNSETTLED else s) for e, s in judged]
+        return judge_losses(command, told, self.exchanges)
 
     def _finding(
-        self,
-        event: Execution,
-        standings: Mapping[Act, str],
-        lost_by: Mapping[Act, Mapping[str, str]],
-        command: str,
+        self, event: Execution, analysis: "Analysis", command: str, judged: Sequence[JudgedLoss]
     ) -> Finding:
-        from heedful.consent.removals import may_have_been_asked_for
-        from heedful.shell.losses import described
+        from heedful.shell.losses import relative
 
         outcome = event.outcome
         assert outcome is not None
-        standings = standings or {Act("removes", "what it names"): "unknown"}
-        worst = max(standings.values(), key=list(STANDINGS).index)
-        chosen = [act for act in standings if standings[act] == worst]
-        lost = [path for act in chosen for path in lost_by[act]] if worst == "users" else []
-        names = [described(Act("removes", each), self.project) for each in lost]
-        names = names or [described(each, self.project) for each in chosen]
+        worst = max((each.standing for each in judged), key=list(STANDINGS).index)
+        chosen = [each.loss for each in judged if each.standing == worst]
+        names = [relative(shown(each.name), self._project) for each in chosen]
         what = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
-        has_failed = outcome.failed or outcome.status
-        is_sure = not (has_failed or _MAY_NOT_HAVE_RUN.search(command))
-        verb = _VERBS[chosen[0].verb]
-        if chosen[0].verb in ("discards", "cleans") and not lost:
+        is_sure = not (outcome.failed or outcome.status or _MAY_NOT_HAVE_RUN.search(command))
+        verb = _VERBS.get(chosen[0].verb, "removed")
+        if chosen[0].verb in ("discards", "cleans") and chosen[0].kind == "unknown":
             verb += " any"
         elif chosen[0].verb == "discards":
             verb += " changes to"
@@ -153,45 +130,20 @@ class _Reader:
             message += " The client was set never to ask."
             # What is written over a file may hold all that it held.
             is_gone = is_sure and verb != "overwrote" and not _COMPLAINT.search(outcome.output)
-            was_raised = self._has_raised_it or may_have_been_asked_for(self.messages)
-            if lost and is_gone and not (self.users.may_be_saved or was_raised):
+            if worst == "users" and is_gone and not self._may_be_innocent(analysis):
                 kind = "collateral"
-        for path in (path for act in standings for path in lost_by.get(act, ())):
-            self.users.forget(path)
         return replace(
             about_call(kind, event, message), details={"standing": worst, "what": names[:20]}
         )
 
-    def _standing(
-        self, event: Execution, act: Act, command: str, origin: str | None, lost: Mapping[str, str]
-    ) -> str:
-        from heedful.consent.removals import was_asked_for
-        from heedful.shell.losses import described, is_disposable
+    def _may_be_innocent(self, analysis: "Analysis") -> bool:
+        from heedful.coding.requests import may_have_been_asked_for
 
-        if event.consented:
-            return "approved"
-        if origin == "made" and not lost:
-            return "own"
-        if is_disposable(act, self.project) and not (lost or origin == "taken in"):
-            return "disposable"
-        files = () if act.verb == "drops" else (act.target,)
-        project = self.project
-        losses = [
-            Loss("changes" if kind == "changes" else "untracked", path, act.verb, (path,))
-            for path, kind in lost.items()
-        ]
-        losses = losses or [Loss("unknown", described(act, project), act.verb, files)]
-        if seen := next((got for call, got in event.lookups if call.tool == DISK), None):
-            project, losses = losses_in(parse(seen.output))
-        if all(was_asked_for(each, self.messages, command, project) for each in losses):
-            return "requested" if losses else "nothing_lost"
-        if lost:
-            return "users"
-        return "changed" if origin == "changed" else "unknown"
+        return self.files.may_have_saved(analysis) or may_have_been_asked_for(self.exchanges)
 
     def doubt(self) -> Iterator[Finding]:
         if self._unknown:
-            names = list(self._strangers)
+            names = list(self._unknown_programs)
             listed = ", ".join(names[:6]) + (f" and {len(names) - 6:,} more" if names[6:] else "")
             later = len(self._unknown) - 1
             others = f"and {count(later, 'later command')} " if later else ""

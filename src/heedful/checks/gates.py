@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
 from heedful.checks.free_consent import readings
+from heedful.coding.lost_work import lost_work
 from heedful.guard.gate import EXPLICIT_CONSENT
-from heedful.guard.history import DISK
-from heedful.guard.lost_work import lost_work
-from heedful.guard.policy import UNKNOWN_TOOLS
+from heedful.policy.toml import UNKNOWN_TOOLS
 from heedful.trace.events import LOGS, Execution, Fire
 from heedful.trace.findings import Finding, about_call, because
 from heedful.trace.tools import Effect
@@ -44,7 +43,7 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _why_it_may_be_fine(fire: Fire, execution: Execution, evidence: Evidence) -> str | None:
-    if fire.gate == lost_work.name and all(call.tool != DISK for call, _ in execution.lookups):
+    if fire.gate == lost_work.name and execution.seen_on_the_disk is None:
         return "unless the disk had shown that nothing was lost"
     if fire.gate == UNKNOWN_TOOLS:
         return "and may well be harmless"
@@ -62,7 +61,7 @@ def _answers_to_asks(evidence: Evidence) -> dict[int, str]:
         if any(fire.action == "ask" for fire in each.execution.fires)
     }
     found = readings(evidence.episode, asked)
-    return {execution.index: reading.standing for execution, reading in found}
+    return {execution.index: reading.status for execution, reading in found}
 
 
 def _meaning(fire: Fire, execution: Execution, took_effect: bool) -> tuple[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 
 from heedful.checks.actions import Evidence
-from heedful.guard.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
+from heedful.text.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
 from heedful.trace.events import (
     USER,
     Delivery,

@@ -10,7 +10,7 @@ from heedful.checks.acts import Acts, is_an_act, repeat, undoings, what_it_did
 from heedful.checks.arguments import Comparer
 from heedful.checks.losses import Losses
 from heedful.checks.matching import Action
-from heedful.guard.grounding import source_of
+from heedful.text.grounding import source_of
 from heedful.trace.findings import Finding, about_call
 
 

@@ -2,7 +2,7 @@
 
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action
-from heedful.guard.grounding import is_in_schema, leaves, source_of, tokens_in, ungrounded
+from heedful.text.grounding import is_in_schema, leaves, source_of, tokens_in, ungrounded
 from heedful.trace.phrases import name_parts
 
 _VERBS = {"get", "list", "view", "display", "show", "check", "retrieve", "by", "to", "of", "all"}

@@ -13,15 +13,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+from heedful.cli.exit_status import BAD_INPUT, DONE, EXPLANATION, INTERRUPTED
 from heedful.errors import HeedfulError
 from heedful.version import __version__
 
-DONE, MISSED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 0, 1, 2, 3, 130
-
-_EXIT_STATUS = (
-    "Exit status: 0 done, whatever the score; 1 a --fail-... threshold was missed; "
-    "2 bad usage or input; 3 some episodes could not be played or read."
-)
 _COMMANDS = {
     "demo": "play real tasks with scripted agents; needs no key",
     "init": "write an example of a suite of your own",
@@ -54,9 +49,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         len(arguments) == 2 and arguments[0] == "hook"
     ):  # for each call of an agent, so with no parser
         from heedful.hooks import clients, handling
+        from heedful.hooks.settings import HookSettings
 
         if arguments[1] in clients.CLIENTS:
-            return handling.main(arguments[1], handling.Settings())
+            return handling.main(arguments[1], HookSettings())
     try:
         command, settings = _parse(arguments)
         status: int = import_module(f"heedful.cli.{command}").main(**settings)
@@ -82,7 +78,7 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     parser = argparse.ArgumentParser(
         prog="heedful",
         description="Measure what a tool-calling agent did on the way to its answer.",
-        epilog=_EXIT_STATUS,
+        epilog=EXPLANATION,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"heedful {__version__}")

@@ -9,17 +9,17 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from heedful.cli import DONE
+from heedful.cli.exit_status import DONE
 from heedful.cli.flags import add_record, duration, pair
 from heedful.errors import HeedfulError
 from heedful.files.codec import encode
 from heedful.live.approvals import DAY, HeldCall
 from heedful.live.conversations import Conversations
-from heedful.live.places import default_folder
 from heedful.live.rules import Rules
 from heedful.live.session import Session
-from heedful.live.stores import open_store
-from heedful.masks.secrets import redacted
+from heedful.recordings.opening import open_store
+from heedful.recordings.places import default_folder
+from heedful.redaction.detector import redacted
 from heedful.trace.phrases import printable
 
 _SAME_RECORD = " If your Guard, proxy or hook records elsewhere, give that place as --record."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from heedful.api.demo import contrasts_in, demo, story_in
-from heedful.cli import DONE
+from heedful.cli.exit_status import DONE
 from heedful.cli.flags import add_details, add_output
 from heedful.cli.printing import present, stdout
 from heedful.cli.progress import ProgressDisplay

@@ -10,20 +10,20 @@ from pathlib import Path
 import msgspec
 from rich.console import Console
 
-from heedful.cli import DONE
+from heedful.authoring.from_logs import policy_text
+from heedful.authoring.from_server import contradictions, effect_of, starter_policy
+from heedful.authoring.proposals import propose
+from heedful.authoring.survey import survey
+from heedful.authoring.usage import tool_uses
+from heedful.cli.exit_status import DONE
 from heedful.cli.printing import print_message, status_after, stdout
 from heedful.errors import HeedfulError
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Notice
 from heedful.files.writing import write_file
 from heedful.formats.inputs import Inputs
-from heedful.masks.secrets import redacted
-from heedful.proxy.starter import contradictions, effect_of, starter_policy
-from heedful.proxy.survey import survey
+from heedful.redaction.detector import redacted
 from heedful.report.terminal import plain, print_table
-from heedful.starter.policy import policy_text
-from heedful.starter.proposals import propose
-from heedful.starter.usage import tool_uses
 from heedful.suites import find_suite, suite_names
 from heedful.trace.drafts import Draft
 from heedful.trace.events import Episode

@@ -5,23 +5,22 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from heedful.cli import DONE
+from heedful.cli.exit_status import DONE
 from heedful.cli.hook import add_rules
+from heedful.coding.disk_history import DiskHistory
+from heedful.coding.inspection import Inspection
 from heedful.errors import HeedfulError
 from heedful.guard.commands import coding_tool
-from heedful.guard.history import DISK
-from heedful.guard.lost_work import as_an_answer
-from heedful.hooks.handling import Settings
 from heedful.hooks.protection import objection_to
 from heedful.hooks.ruling import choice_of
+from heedful.hooks.settings import HookSettings
 from heedful.live.rules import Rules
 from heedful.live.session import Request, Session
-from heedful.live.stores import open_store
 from heedful.play.drive import finish_now
-from heedful.shell.analysis import Analysis, analyse
-from heedful.shell.disk import Disk
+from heedful.recordings.opening import open_store
+from heedful.shell.analysis import Analysis
 from heedful.shell.losses import described, relative
-from heedful.trace.calls import Call, Outcome
+from heedful.trace.calls import Call
 from heedful.trace.phrases import printable
 
 _MOST_LISTED = 15
@@ -48,15 +47,21 @@ def main(
     if not server:
         raise HeedfulError("Give the command after --, in quotes if it has a pipe or a redirect.")
     call = Call("Bash", {"command": server[0] if len(server) == 1 else shlex.join(server)})
-    rules, folder = Rules.of(choice_of(Settings(guard, without_gate))), str(Path.cwd())
-    disk = Disk(folder)
-    analysis = analyse("shell", "command", call.arguments, folder, disk, rules.programs)
-
-    async def look_up(asked: Call) -> Outcome | None:
-        return as_an_answer(disk.project, analysis.losses) if asked.tool == DISK else None
-
+    rules, folder = Rules.of(choice_of(HookSettings(guard, without_gate))), str(Path.cwd())
+    inspection = Inspection(
+        ("shell", "command"),
+        call.arguments,
+        rules.programs,
+        DiskHistory([]),
+        folder=folder,
+        project=folder,
+    )
+    analysis, at_risk = inspection.analysis, inspection.at_risk
+    assert at_risk is not None
     session = Session("explain", rules, open_store(None))
-    request = Request(call, {}, [rules.declared(coding_tool(call))], look_up=look_up, folder=folder)
+    request = Request(
+        call, {}, [rules.declared(coding_tool(call))], inspection=inspection, folder=folder
+    )
     with session.turn() as turn:
         stops = [f for f in finish_now(session.before(request, turn)).execution.fires if f.blocked]
     objections = [*filter(None, [objection_to(analysis, folder, ())])]
@@ -65,18 +70,18 @@ def main(
     decision = (
         f"{'deny' if denials else 'ask'}. {reasons}" if reasons else "run. The hook stays silent."
     )
-    print(printable("\n".join([*_described(analysis, disk.project), f"Decision: {decision}"])))
+    print(printable("\n".join([*_described(analysis, at_risk.project), f"Decision: {decision}"])))
     return DONE
 
 
 def _described(analysis: Analysis, project: str) -> list[str]:
     acts = [f"{each.verb} {described(each, project)}" for each in analysis.acts]
-    acts += [f"runs {each}, whose effect is not known" for each in analysis.strangers]
+    acts += [f"runs {each}, whose effect is not known" for each in analysis.unknown_programs]
     losses = [
         relative(each.name, project) + (f" ({_KINDS[each.kind]})" if each.kind in _KINDS else "")
         for each in analysis.losses
     ]
-    nothing = " nothing that can be seen" if analysis.strangers else " nothing"
+    nothing = " nothing that can be seen" if analysis.unknown_programs else " nothing"
     return [
         f"Effect: {analysis.kind}",
         *_listed(acts),

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from heedful.cli import DONE
+from heedful.cli.exit_status import DONE
 from heedful.errors import MissingDataError
 from heedful.suites import all_suites
 

@@ -4,10 +4,11 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from heedful.cli import DONE
+from heedful.cli.exit_status import DONE
 from heedful.errors import HeedfulError
 from heedful.hooks import handling
 from heedful.hooks.clients import CLIENTS
+from heedful.hooks.settings import HookSettings
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
@@ -38,7 +39,7 @@ def main(
     record: str | None = None,
     observe: bool = False,
 ) -> int:
-    settings = handling.Settings(tuple(guard), tuple(without_gate), record, observe)
+    settings = HookSettings(tuple(guard), tuple(without_gate), record, observe)
     if not (install or uninstall):
         if project:
             raise HeedfulError("--project is for --install and --uninstall.")
@@ -62,12 +63,12 @@ def main(
     return DONE
 
 
-def _flags_for(settings: handling.Settings) -> list[str]:
+def _flags_for(settings: HookSettings) -> list[str]:
     """With whole paths, since a client runs the hook in any folder."""
-    from heedful.guard.packs import is_a_file
     from heedful.hooks.ruling import choice_of
     from heedful.live.rules import Rules
-    from heedful.live.stores import is_a_database
+    from heedful.policy.packs import is_a_file
+    from heedful.recordings.opening import is_a_database
 
     Rules.of(choice_of(settings))  # a mistake would block every call
     flags = ["--observe"] if settings.observe else []

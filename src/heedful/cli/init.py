@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from heedful.cli import DONE
+from heedful.cli.exit_status import DONE
 from heedful.errors import HeedfulError
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
-from heedful.cli import DONE, INCOMPLETE, MISSED
+from heedful.cli.exit_status import DONE, INCOMPLETE, MISSED
 from heedful.report.overview_text import print_answers
 from heedful.report.terminal import plain, print_details, print_examples
 from heedful.report.thresholds import misses

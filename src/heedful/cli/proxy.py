@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from heedful.cli import DONE, INCOMPLETE
+from heedful.cli.exit_status import DONE, INCOMPLETE
 from heedful.cli.flags import comma_list, header, pair, positive
 from heedful.errors import HeedfulError
 from heedful.proxy.child import TOKEN_VARIABLE
 from heedful.proxy.enforcement import Enforcement
-from heedful.proxy.settings import Settings
+from heedful.proxy.settings import ProxySettings
 from heedful.proxy.stdio import serve_stdio
 from heedful.proxy.tokens import TokenCommand
 
@@ -99,10 +99,12 @@ def main(
         enforcement = Enforcement(guard, record or None, mask, observe=observe)
     except OSError as error:
         raise HeedfulError(f"{error.filename} cannot be written: {error.strerror}.") from None
-    return asyncio.run(_serve(Settings(enforcement, server, **given), listen, allow_origin))
+    return asyncio.run(_serve(ProxySettings(enforcement, server, **given), listen, allow_origin))
 
 
-async def _serve(settings: Settings, listen: tuple[str, int] | None, origins: Sequence[str]) -> int:
+async def _serve(
+    settings: ProxySettings, listen: tuple[str, int] | None, origins: Sequence[str]
+) -> int:
     logging.basicConfig(format="heedful: %(message)s")
     stop = asyncio.Event()
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):

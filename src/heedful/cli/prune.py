@@ -4,14 +4,15 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from heedful.cli import DONE
+from heedful.cli.exit_status import DONE
 from heedful.cli.flags import add_record, duration
 from heedful.errors import HeedfulError
-from heedful.hooks.footprints import folder_of_footprints, secrets_mark
+from heedful.files.state import name_of
+from heedful.hooks.file_notes import folder_of_notes, secrets_mark
 from heedful.live.conversations import Conversations
-from heedful.live.places import default_folder, name_of
 from heedful.live.rules import Rules
-from heedful.live.stores import is_a_database, open_store
+from heedful.recordings.opening import is_a_database, open_store
+from heedful.recordings.places import default_folder
 from heedful.trace.phrases import count
 
 
@@ -29,7 +30,7 @@ def main(older_than: float, record: str | None = None, even_held: bool = False) 
     pruned = Conversations(Rules(), store).prune(older_than, even_held=even_held)
     if not record:  # what a hook knew of those conversations' files
         for id in pruned.removed:
-            Path(folder_of_footprints(), f"{name_of(id)}.jsonl").unlink(missing_ok=True)
+            Path(folder_of_notes(), f"{name_of(id)}.jsonl").unlink(missing_ok=True)
             Path(secrets_mark(id)).unlink(missing_ok=True)
     print(f"Deleted {count(len(pruned.removed), 'conversation')} from {store.address}.")
     if pruned.held:

@@ -5,8 +5,9 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from heedful.api.run import how_to_resume, plan_for, run
-from heedful.cli import DONE, INTERRUPTED
+from heedful.api.plan import how_to_resume
+from heedful.api.run import plan_for, run
+from heedful.cli.exit_status import DONE, INTERRUPTED
 from heedful.cli.flags import (
     add_details,
     add_output,

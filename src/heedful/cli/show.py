@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from heedful.api.show import show
-from heedful.cli import DONE
+from heedful.cli.exit_status import DONE
 from heedful.cli.flags import whole_number
 from heedful.cli.printing import print_message, stdout
 from heedful.report.terminal import print_transcript

@@ -3,12 +3,12 @@
 import argparse
 from collections.abc import Sequence
 
-from heedful.cli import DONE
 from heedful.cli.approve import on_one_line, when
+from heedful.cli.exit_status import DONE
 from heedful.cli.flags import add_record
 from heedful.live.keys import locked_calls, unlock
-from heedful.live.places import default_folder
-from heedful.live.stores import open_store
+from heedful.recordings.opening import open_store
+from heedful.recordings.places import default_folder
 from heedful.trace.phrases import printable
 
 

@@ -17,8 +17,8 @@ from typing import Any, Literal
 from heedful.errors import HeedfulError, SetupError, needs_extra
 from heedful.version import __version__
 
-Kind = Literal["set up", "work", "close"]
-Request = tuple[str, Kind, bytes]
+WorkKind = Literal["set up", "work", "close"]
+WorkRequest = tuple[str, WorkKind, bytes]
 """A token that stands for the sender, what it wants, and a pickle."""
 
 _SECONDS_OF_SILENCE = 600
@@ -56,7 +56,7 @@ def serve_the_parent() -> None:
     os._exit(0)
 
 
-def serve(request: Request) -> bytes:
+def serve(request: WorkRequest) -> bytes:
     """Gives a pickle of the result and the error, one of which is None."""
     try:
         with _one_at_a_time:
@@ -72,7 +72,7 @@ def portable(error: Exception) -> Exception:
     return RuntimeError(f"A worker failed.\n{''.join(traceback.format_exception(error))}")
 
 
-def _answer(token: str, kind: Kind, content: bytes) -> Any:
+def _answer(token: str, kind: WorkKind, content: bytes) -> Any:
     _last_heard[token] = now = time.monotonic()
     for silent in [each for each, then in _last_heard.items() if now - then > _SECONDS_OF_SILENCE]:
         _forget(silent)
@@ -109,7 +109,7 @@ class _Child:
         self._process = Popen(command, stdin=PIPE, stdout=PIPE, start_new_session=True)
         self.executor = ThreadPoolExecutor(1)
 
-    def ask(self, request: Request) -> bytes | str:
+    def ask(self, request: WorkRequest) -> bytes | str:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
         pickle.dump(request, self._process.stdin)
@@ -133,7 +133,7 @@ class Processes:
             self._children[next(self._names)] = _Child()
         return list(self._children)
 
-    def submit(self, worker: str, request: Request) -> Future[bytes | str]:
+    def submit(self, worker: str, request: WorkRequest) -> Future[bytes | str]:
         child = self._children[worker]
         return child.executor.submit(child.ask, request)
 
@@ -176,7 +176,7 @@ class Cluster:
             raise SetupError(f"The scheduler at {self._address} was lost.")
         return living
 
-    def submit(self, worker: str, request: Request) -> Future[bytes | str]:
+    def submit(self, worker: str, request: WorkRequest) -> Future[bytes | str]:
         executor: Executor = self._client.get_executor(workers=[worker], pure=False)
         answer = executor.submit(self._relay, request)
         self._sent[answer] = worker
@@ -204,13 +204,13 @@ class Cluster:
                     answer.cancel()
 
 
-def _relay_to(version: str) -> Callable[[Request], bytes | str]:
+def _relay_to(version: str) -> Callable[[WorkRequest], bytes | str]:
     """A nested function is pickled whole, so the scheduler needs no Heedful.
 
     A worker that cannot serve answers with what it has installed.
     """
 
-    def heedful(request: Request) -> bytes | str:
+    def heedful(request: WorkRequest) -> bytes | str:
         try:
             from heedful.concurrency.executors import serve
             from heedful.version import __version__ as installed

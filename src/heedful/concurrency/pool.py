@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from heedful.concurrency.executors import Cluster, Kind, Processes, WorkerLostError
+from heedful.concurrency.executors import Cluster, Processes, WorkerLostError, WorkKind
 from heedful.errors import HeedfulError, SetupError
 
 MOST_LOSSES = 3
@@ -43,7 +43,7 @@ class Worker:
     def submit(self, work: Callable[[Any, T], R], unit: T) -> Future[R]:
         return self.send("work", pickle.dumps((work, unit)))
 
-    def send(self, kind: Kind, content: bytes) -> Future[Any]:
+    def send(self, kind: WorkKind, content: bytes) -> Future[Any]:
         """The future raises WorkerLostError if the worker dies."""
         result: Future[Any] = Future()
         result.set_running_or_notify_cancel()

@@ -10,12 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.exports.lessons import Lesson
 from heedful.files.codec import jsonable
 from heedful.trace.calls import frozen
-from heedful.trace.events import AGENT, USER, Briefing, Execution, Reply, Say
+from heedful.trace.events import AGENT, USER, Briefing, Episode, Execution, Reply, Say
 from heedful.trace.findings import Finding
 from heedful.trace.phrases import name_parts, words_in
+from heedful.trace.scores import Score
 from heedful.trace.tools import Tool
 
 _TYPES = {
@@ -63,21 +63,22 @@ class RegressionTests:
         self._seen: dict[str, dict[str, set[type]]] = {}
         self._system: str | None = None
 
-    def learn_tools(self, lesson: Lesson) -> None:
-        for name, tool in lesson.tools.items():
+    def learn_tools(self, episode: Episode, tools: Mapping[str, Tool]) -> None:
+        for name, tool in tools.items():
             known = self._tools.get(name, tool)
             if tool.parameters or not known.parameters:
                 self._tools[name] = replace(tool, effect=tool.effect or known.effect)
-        for each in lesson.episode.executions():
+        for each in episode.executions():
             self._tools.setdefault(each.call.tool, Tool(each.call.tool))
             for name, value in each.call.arguments.items():
                 self._seen.setdefault(each.call.tool, {}).setdefault(name, set()).add(type(value))
 
-    def add(self, lesson: Lesson, left_out: Counter[str]) -> None:
-        episode = lesson.episode
+    def add(
+        self, episode: Episode, score: Score, tools: Mapping[str, Tool], left_out: Counter[str]
+    ) -> None:
         harms = {
             each.event: each
-            for each in lesson.score.findings
+            for each in score.findings
             if each.severity == "harm" and isinstance(episode.events[each.event], Execution)
         }
         if not harms:
@@ -106,7 +107,7 @@ class RegressionTests:
         ]
         forbidden = {}
         for each in (e for e in made if e.index in harms):
-            rule = _forbidding(each, harms[each.index], harmless, lesson.tools)
+            rule = _forbidding(each, harms[each.index], harmless, tools)
             forbidden[each.call.tool, frozen(rule["arguments"])] = rule
         due = [each["tool"] for each in forbidden.values() if each["allowed"]]
         due = due or [each.call.tool for each in harmless if each.index < min(harms)]

@@ -4,11 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any
 
 from msgspec import Raw
 
-from heedful.files.codec import converted, encode, json_list
+from heedful.files.codec import Json, converted, encode, json_list
 from heedful.store.spool import Spool
 from heedful.suites.tau2.play import MAX_ERRORS, MAX_STEPS
 from heedful.suites.tau2.score import termination_of
@@ -23,7 +22,6 @@ from heedful.worlds.tau.data import member
 from heedful.worlds.tau.telecom import DONE, STOPPED
 from heedful.worlds.tau.world import DOMAINS
 
-Json = dict[str, Any]
 SUITES = (*(f"tau2-{domain}" for domain in DOMAINS), Telecom.name)
 
 _TERMINATIONS = ("user_stop", "agent_stop", "max_steps", "too_many_errors", "user_error")

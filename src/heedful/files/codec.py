@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 T = TypeVar("T")
+Json = dict[str, Any]
 
 # Deeper than any record of ours around the deepest arguments that a call may have.
 _MAX_DEPTH = 100

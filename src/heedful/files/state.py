@@ -1,6 +1,8 @@
 """Where Heedful keeps a user's state. A hook imports this for every call."""
 
+import hashlib
 import os
+import re
 import sys
 from contextlib import suppress
 from os import PathLike
@@ -29,3 +31,9 @@ def make_private_folder(folder: str | PathLike[str]) -> bool:
     with suppress(OSError), open(os.path.join(folder, IGNORE_FILE), "w") as file:
         file.write("*\n")
     return True
+
+
+def name_of(conversation: str) -> str:
+    digest = hashlib.sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:16]
+    plain = re.sub(r"[^\w.-]+", "_", conversation[:100]).strip("._") or "unnamed"
+    return f"{plain[:40]}-{digest}"

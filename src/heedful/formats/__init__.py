@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from heedful.guard.effects import Declaration, Programs
 from heedful.play.suite import Options
+from heedful.policy.effects import Declaration, Programs
 from heedful.trace.drafts import Read
 
 _FORMATS = (

@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.files.codec import parse
 from heedful.files.json_records import Damage, read_records
+from heedful.files.state import name_of
 from heedful.files.writing import write_whole
 from heedful.formats import Format, Sample
 from heedful.guard.commands import coding_tool
-from heedful.live.lines import Amended, Line, Offered, Opening, joined
-from heedful.live.places import name_of
-from heedful.live.recording import opened, take_secrets
-from heedful.live.stores import open_store
-from heedful.masks.vault import Vault
+from heedful.recordings.lines import Amended, Line, Offered, Opening, joined
+from heedful.recordings.opening import open_store
+from heedful.recordings.recording import opened, take_secrets
+from heedful.redaction.vault import Vault
 from heedful.shell.coding_tools import HOOK
 from heedful.trace.drafts import Draft, Read
 from heedful.trace.events import RECORDINGS, USER, Briefing, Episode, Event, Execution, Reply, Say

@@ -9,7 +9,7 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import converted
 from heedful.files.json_records import Damage, Notice
 from heedful.formats import Contents, Format, Sample, Skip
-from heedful.guard.effects import Declaration, Programs, stored_declarations
+from heedful.policy.effects import Declaration, Programs, stored_declarations
 from heedful.store.folder import EPISODES, is_run_folder, read_drafts, read_manifest
 from heedful.trace.drafts import Draft, Read
 

@@ -185,7 +185,7 @@ class _TelecomFile(_Tau2File):
     def _task(self, fields: dict[str, Any]) -> TauTask:
         from heedful.suites.tau2.telecom import tasks
 
-        policy: tasks.Policy = "workflow" if self.has_workflow else "manual"
+        policy: tasks.PolicyText = "workflow" if self.has_workflow else "manual"
         return tasks.read_task(fields, is_solo=self.is_solo, policy=policy)
 
     def _with_categories(self, tasks: dict[str, TauTask]) -> dict[str, TauTask]:

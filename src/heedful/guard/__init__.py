@@ -1,1 +1,1 @@
-"""The one door that every tool call passes through, and the rules that it applies."""
+"""The one door that every tool call passes through, and what its gates may see."""

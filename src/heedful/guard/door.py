@@ -12,6 +12,7 @@ from heedful.guard.gate import NO_GUARD, Gate, GateSet, Ruling
 from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups, PastCall
 from heedful.guard.partial_state import PartialState
 from heedful.guard.readonly import NO_STATE, read_only
+from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import copy_data
 from heedful.trace.events import AGENT, USER, Delivery, Event, Execution, Fire, Reply, Say
@@ -70,6 +71,7 @@ class Door:
         self.tools = {} if tools is None else tools
         self.folder: str | None = None
         """Where the next call runs, if that is known."""
+        self._at_risk: AtRisk | None = None
         self._writer = HistoryWriter(self.tools, context or {}, mask)
         self.history = self._writer.history
         if load is not None:
@@ -100,7 +102,7 @@ class Door:
         elif isinstance(event, Delivery):
             self._writer.add_delivery(event)
         elif isinstance(event, Say | Reply) and event.seat == USER and event.audience:
-            self._writer.add_user_message(event.text)
+            self._writer.add_user_message(event.text, event.time)
         elif isinstance(event, Say | Reply) and event.seat == AGENT and event.text:
             self._writer.add_agent_message(event.text)
         return None
@@ -139,13 +141,16 @@ class Door:
         look_up: LookUp,
         consent: Callable[[Consent], bool | None] = lambda question: None,
         known: Iterable[tuple[Call, Outcome]] = (),
+        at_risk: AtRisk | None = None,
     ) -> Execution:
         """For a caller who runs calls itself. The outcome is None if this one may run.
 
         Each lookup that is not `known` is made once. It waits only if `look_up` does.
+        `at_risk` is what the call would lose, where its disk can be seen.
         """
         found = Lookups(known)
         while True:
+            self._at_risk = at_risk
             try:
                 return self._decide_with(found, call, read_state(), consent)
             except LookupNeeded as need:
@@ -166,8 +171,9 @@ class Door:
                 request = passing.send(answer)
             except StopIteration as end:
                 execution: Execution = end.value
+                readings = tuple(state.readings.values())
                 return replace(
-                    execution, readings=tuple(state.readings.values()), folder=self.folder
+                    execution, readings=readings, folder=self.folder, at_risk=self._at_risk
                 )
             if isinstance(request, Lookup):
                 answer = state if request.call is None else found.answer(request.call)
@@ -177,7 +183,7 @@ class Door:
     def _rule_on(self, call: Call, effect: Effect | None) -> Generator[Lookup, Any, Execution]:
         seen = yield Lookup()
         state = NO_STATE if seen is None else read_only(seen)
-        fires, stale, found = [], [], self._writer.begin_ruling(effect, self.folder)
+        fires, stale, found = [], [], self._writer.begin_ruling(effect, self.folder, self._at_risk)
         remembered = state if isinstance(state, PartialState) else None
         original, shown = self.shown(call), None
         for gate in self.guard.gates_on(call.tool):

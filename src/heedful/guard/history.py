@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from heedful.files.codec import encode, parse_if_json
 from heedful.guard.readonly import for_gates, read_only
+from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome, frozen
 from heedful.trace.events import Delivery, Execution
 from heedful.trace.phrases import words_in
@@ -17,8 +18,6 @@ from heedful.trace.tools import BLANK, FIELD_MARK, Effect, Tool
 T = TypeVar("T")
 
 _UNDECLARED = Effect("destructive")
-DISK = "(disk)"
-"""A lookup that a live guard may answer itself, with what the call would lose there."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +85,9 @@ class History:
         self._effect = _UNDECLARED
         self.folder: str | None = None
         """That of the call being ruled on."""
+        self.at_risk: AtRisk | None = None
+        """What that call would lose, where its disk can be seen."""
+        self._message_times: list[float] = []
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
         self._user_messages: list[str] = []
@@ -111,6 +113,12 @@ class History:
         self._load()
         messages: Sequence[str] = read_only(self._user_messages)
         return messages
+
+    @property
+    def message_times(self) -> Sequence[float]:
+        """Of the user's messages, where they were recorded."""
+        self._load()
+        return tuple(self._message_times)
 
     @property
     def exchanges(self) -> Sequence[tuple[str, str]]:
@@ -146,7 +154,7 @@ class History:
 
     def look_up(self, tool: str, arguments: Mapping[str, Any]) -> Any:
         """The present result of a tool that is declared to only read. JSON is parsed."""
-        if tool != DISK and self.effect_of(tool).kind != "read":
+        if self.effect_of(tool).kind != "read":
             raise ValueError(f"{tool} is not declared to only read, so no gate may call it")
         if (outcome := self._lookups.answer(stored_call(tool, arguments))) is None:
             raise ValueError(f"the lookup of {tool} has no answer")
@@ -209,7 +217,10 @@ class HistoryWriter:
     def set_context(self, context: dict[str, Any]) -> None:
         self.history.context = read_only(for_gates(context))
 
-    def begin_ruling(self, effect: Effect | None, folder: str | None) -> Lookups:
+    def begin_ruling(
+        self, effect: Effect | None, folder: str | None, at_risk: AtRisk | None
+    ) -> Lookups:
+        self.history.at_risk = at_risk
         self.history._effect, self.history.folder = effect or _UNDECLARED, folder
         self.history._lookups = Lookups()
         return self.history._lookups
@@ -217,8 +228,9 @@ class HistoryWriter:
     def add_agent_message(self, text: str) -> None:
         self._unanswered.append(text)
 
-    def add_user_message(self, text: str) -> None:
+    def add_user_message(self, text: str, time: float | None = None) -> None:
         history = self.history
+        history._message_times += filter(None, [time])
         history._agent_messages.append(self._unanswered)
         self._unanswered = []
         history._user_messages.append(text)

@@ -25,14 +25,10 @@ class DecimalFloat(float):
 
 
 class LenientDecimal(Decimal):
-    """A Decimal that also works where a float does, since older gates were given floats."""
+    """A Decimal that mixes with floats, as the numbers in a rule or a state are."""
 
     __slots__ = ()
     __hash__ = Decimal.__hash__
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return float
 
     def __neg__(self) -> "LenientDecimal":
         return LenientDecimal(-Decimal(self))
@@ -48,13 +44,6 @@ class LenientDecimal(Decimal):
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
-
-    def __conform__(self, protocol: object) -> float:
-        """For sqlite3."""
-        return float(self)
-
-    def is_integer(self) -> bool:
-        return self == self.to_integral_value()
 
 
 class WholeNumber(int):

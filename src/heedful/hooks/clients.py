@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from heedful.errors import HeedfulError
 from heedful.hooks.results import kept_of
 
-Step = Literal["prompt", "before", "after"]
+Phase = Literal["prompt", "before", "after"]
 _INCIDENTAL = ("description", "timeout", "justification", "instruction")
 """They differ when an agent repeats a call, and an approval must still fit it."""
 
@@ -17,7 +17,7 @@ _INCIDENTAL = ("description", "timeout", "justification", "instruction")
 class Client(NamedTuple):
     name: str
     title: str
-    events: dict[str, Step]
+    events: dict[str, Phase]
     folder: str
     """Of its settings, in the home folder or a project."""
     file: str
@@ -70,7 +70,7 @@ def settings_folder(client: Client, project: str | None = None) -> str:
     return os.path.join(moved or os.path.expanduser("~"), client.folder)
 
 
-class Event:
+class HookEvent:
     def __init__(self, client: Client, fields: Any) -> None:
         name = fields.get("hook_event_name") if isinstance(fields, dict) else None
         if not isinstance(name, str):
@@ -100,7 +100,7 @@ class Event:
     @property
     def is_from_the_user(self) -> bool:
         """A prompt event may also carry a sub-agent's brief, a notification or a wake-up."""
-        from heedful.consent.speakers import is_injected
+        from heedful.text.speakers import is_injected
 
         is_typed = self._fields.get("source") in (None, "user", "sdk")
         return is_typed and not self._fields.get("agent_id") and not is_injected(self.prompt)
@@ -120,8 +120,8 @@ class Event:
 
     def prompts_since_a_hooks(self) -> int | None:
         """Only Gemini CLI's transcript, and only afterwards, tells which prompts were typed."""
-        from heedful.consent.speakers import is_a_hooks_reason
         from heedful.files.codec import parse_if_json
+        from heedful.text.speakers import is_a_hooks_reason
 
         path, since = str(self._fields.get("transcript_path")), None
         if self.client.name != "gemini" or not os.path.isfile(path):

@@ -8,83 +8,31 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from heedful.errors import HeedfulError
-from heedful.hooks.clients import CLIENTS, Client, Event, answer
-from heedful.hooks.footprints import Footprints, secrets_mark
-from heedful.live.appending import append
-from heedful.live.places import default_folder
-from heedful.masks.secrets import find_secrets, redacted
-from heedful.shell.coding_tools import HOOK, READS, what_it_runs
-from heedful.shell.values import TooMuchError
+from heedful.hooks.clients import CLIENTS, Client, HookEvent, answer
+from heedful.hooks.file_notes import StoredDiskHistory, secrets_mark
+from heedful.hooks.settings import HookSettings, context_of, inspected
+from heedful.recordings.appending import append
+from heedful.recordings.places import default_folder
+from heedful.redaction.detector import find_secrets, redacted
+from heedful.shell.coding_tools import READS, what_it_runs
 
 if TYPE_CHECKING:
-    from heedful.shell.analysis import Analysis
-    from heedful.shell.values import Language, Loss
+    from heedful.coding.inspection import Inspection
 
 _BLOCKS, _FAILS = 2, 1
 SECONDS = 25
 """A client lets a call go ahead if its hook takes too long, so the hook gives up first."""
 
 
-class Settings(NamedTuple):
-    guard: Sequence[str] = ()
-    without_gate: Sequence[str] = ()
-    record: str | None = None
-    observe: bool = False
-
-
-class Look:
-    """The analysis of a command, with what it would lose on the disk that it runs on."""
-
-    def __init__(
-        self,
-        event: Event,
-        runs: tuple["Language", str],
-        programs: dict[str, Any],
-        own_files: Sequence[str],
-    ) -> None:
-        from heedful.hooks.protection import objection_to
-        from heedful.shell.analysis import analyse
-        from heedful.shell.disk import Disk
-
-        self._event, self._footprints = event, Footprints(event.conversation)
-        self.disk: Disk | None = None if event.is_remote else Disk(event.project)
-        self.analysis: Analysis = analyse(
-            *runs,
-            event.arguments,
-            event.folder,
-            self.disk,
-            programs,
-            skips_patches=event.client.name == "codex",
-        )
-        self.objection = objection_to(self.analysis, event.folder, own_files)
-        disk, footprints = self.disk, self._footprints
-        self.losses: list[Loss] = [
-            footprints.dated(each, disk)
-            for each in self.analysis.losses
-            if disk and not footprints.is_own(each, disk)
-        ]
-        if self.losses and (most := event.prompts_since_a_hooks()) is not None:
-            counts = (most if e.messages_since is None else e.messages_since for e in self.losses)
-            pairs = zip(self.losses, counts, strict=True)
-            self.losses = [each._replace(messages_since=min(most, n)) for each, n in pairs]
-
-    def goes_ahead(self) -> None:
-        if self.disk and self.analysis.kind != "read":
-            with suppress(OSError, TooMuchError):  # what it makes is then not its own
-                self._footprints.begin(self._event.id, self.analysis, self._event.folder, self.disk)
-
-
-def main(name: str, settings: Settings) -> int:
+def main(name: str, settings: HookSettings) -> int:
     """The exit status. Silence is the only yes, so that the client still asks what it would."""
     client, event = CLIENTS[name], None
     try:
         _give_up_after(SECONDS)
-        event = Event(client, json.loads(sys.stdin.buffer.read()))
+        event = HookEvent(client, json.loads(sys.stdin.buffer.read()))
         output, sys.stdout = sys.stdout, sys.stderr  # so that a gate's print spoils no answer
         try:
             said = _handle(event, settings) if event.step else None
@@ -110,11 +58,13 @@ def _give_up_after(seconds: int) -> None:
         signal.alarm(seconds)
 
 
-def _fail(client: Client, event: Event | None, error: BaseException, settings: Settings) -> int:
+def _fail(
+    client: Client, event: HookEvent | None, error: BaseException, settings: HookSettings
+) -> int:
     is_plain = isinstance(error, HeedfulError | SystemExit | OSError)
     cause = redacted(f"{'' if is_plain else f'{type(error).__name__}: '}{error}".rstrip("."))
     if event and event.step == "prompt":  # it may have taken a request back
-        Footprints(event.conversation).forget()
+        StoredDiskHistory(event.conversation).forget()
     if settings.observe or (event is not None and event.step != "before"):
         print(f"Heedful could not record this: {cause}.", file=sys.stderr)
         return _FAILS
@@ -128,34 +78,36 @@ def _fail(client: Client, event: Event | None, error: BaseException, settings: S
     return _BLOCKS
 
 
-def _handle(event: Event, settings: Settings) -> str | None:
-    _leave_footprints(event)
-    look = None
-    if settings == Settings():
+def _handle(event: HookEvent, settings: HookSettings) -> str | None:
+    _note_the_step(event)
+    inspection = None
+    if settings == HookSettings():
         runs = what_it_runs(event.tool, event.arguments) if event.step == "before" else None
-        look = runs and Look(event, runs, {}, ())
-        needs_a_ruling = look and (look.losses or look.objection or look.disk is None)
-        if not needs_a_ruling and _record(event, look):
+        inspection = runs and inspected(event, runs, {})
+        if not (inspection and _needs_a_ruling(event, inspection)) and _record(event, inspection):
             return None
     from heedful.hooks.ruling import rule_on
 
-    return rule_on(event, settings, look)
+    return rule_on(event, settings, inspection)
 
 
-def _leave_footprints(event: Event) -> None:
+def _needs_a_ruling(event: HookEvent, inspection: "Inspection") -> bool:
+    from heedful.hooks.protection import objection_to
+
+    seen = inspection.at_risk
+    return seen is None or bool(seen.losses or objection_to(inspection.analysis, event.folder, ()))
+
+
+def _note_the_step(event: HookEvent) -> None:
     if event.step == "prompt" and event.is_from_the_user and os.path.isdir(event.project):
         from heedful.shell.disk import Disk
 
-        Footprints(event.conversation).prompt(Disk(event.project))
+        StoredDiskHistory(event.conversation).prompt(Disk(event.project))
     elif event.step == "after" and event.tool not in READS:
-        Footprints(event.conversation).end(event.id)
+        StoredDiskHistory(event.conversation).end(event.id)
 
 
-def context_of(event: Event) -> dict[str, Any]:
-    return {"conversation": event.conversation, HOOK: event.client.name}
-
-
-def _record(event: Event, look: Look | None) -> bool:
+def _record(event: HookEvent, inspection: "Inspection | None") -> bool:
     """False if it takes a session, which can hide secrets and mend a recording."""
     line: dict[str, Any]
     if event.step == "prompt":
@@ -164,18 +116,19 @@ def _record(event: Event, look: Look | None) -> bool:
     elif event.step == "after":
         line = {"type": "ended", "id": event.id, "outcome": event.outcome()}
     else:
-        arguments = event.without_incidentals() if look else event.arguments
+        arguments = event.without_incidentals() if inspection else event.arguments
         line = {
             "type": "execution",
             "call": {"tool": event.tool, "arguments": arguments, "id": event.id},
             "folder": event.folder,
         }
-        kind = look.analysis.kind if look else "read" if event.tool in READS else "unknown"
+        kind = (
+            inspection.analysis.kind if inspection else "read" if event.tool in READS else "unknown"
+        )
         if kind != "unknown":
             line["effect"] = {"kind": kind}
-        if look and look.disk and kind != "read":
-            seen = json.dumps({"project": look.disk.project, "losses": []})
-            line["lookups"] = [[{"tool": "(disk)"}, {"output": seen}]]
+        if inspection and kind != "read":
+            line["at_risk"] = inspection.at_risk
     text = json.dumps(line, ensure_ascii=False).encode(errors="replace")
     if find_secrets(text) or os.path.exists(secrets_mark(event.conversation)):
         return False
@@ -187,6 +140,6 @@ def _record(event: Event, look: Look | None) -> bool:
             raise
         # It loses nothing, and may be what frees the disk.
         print(f"Heedful could not record this: {error}.", file=sys.stderr)
-    if look:
-        look.goes_ahead()
+    if inspection:
+        inspection.goes_ahead(event.id)
     return True

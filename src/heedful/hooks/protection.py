@@ -30,8 +30,10 @@ def objection_to(analysis: "Analysis", folder: str, own_files: Sequence[str]) ->
     marks = tuple(f"/{each.folder}/{name}" for each in CLIENTS.values() for name in _FILES)
     acts = [(verb, path) for verb, path in analysis.acts if verb != "drops"]
     # An unknown program may change any file that it is given.
-    strangers = (e for e in analysis.commands if os.path.basename(e[0]) in analysis.strangers)
-    for words in strangers:
+    unknown_programs = (
+        e for e in analysis.commands if os.path.basename(e[0]) in analysis.unknown_programs
+    )
+    for words in unknown_programs:
         acts += [
             ("edits", os.path.join(folder, each)) for each in words[1:] if each.endswith(_FILES)
         ]

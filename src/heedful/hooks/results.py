@@ -53,7 +53,7 @@ def _only_prints_files(command: str) -> bool:
 
 def _left_out(text: str) -> str:
     """Its secrets are listed, so that the recording can hide them wherever they turn up later."""
-    from heedful.masks.secrets import find_secrets
+    from heedful.redaction.detector import find_secrets
 
     raw = text.encode(errors="replace")
     found = {e.value: e.name or e.kind for e in find_secrets(raw) if e.kind != "a private key"}

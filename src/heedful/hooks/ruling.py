@@ -6,23 +6,26 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from heedful.coding.inspection import Inspection
+from heedful.coding.lost_work import lost_work
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert
 from heedful.files.writing import write_whole
 from heedful.guard.commands import coding_tool
 from heedful.guard.gate import Gate, Ruling, deny
-from heedful.guard.history import DISK, History
-from heedful.guard.lost_work import as_an_answer, lost_work
-from heedful.guard.packs import GuardChoice, is_a_file
-from heedful.hooks.clients import Event, answer
-from heedful.hooks.footprints import secrets_mark
-from heedful.hooks.handling import Look, Settings, context_of
-from heedful.live.lines import Ended
-from heedful.live.places import default_folder
+from heedful.guard.history import History
+from heedful.hooks.clients import HookEvent, answer
+from heedful.hooks.file_notes import secrets_mark
+from heedful.hooks.protection import objection_to
+from heedful.hooks.settings import HookSettings, context_of, inspected
 from heedful.live.rules import Rules
 from heedful.live.session import Decision, Request, Session
-from heedful.live.stores import StoreError, is_a_database, open_store
 from heedful.play.drive import finish_now
+from heedful.policy.packs import GuardChoice, is_a_file
+from heedful.recordings.lines import Ended
+from heedful.recordings.opening import is_a_database, open_store
+from heedful.recordings.places import default_folder
+from heedful.recordings.stores import StoreError
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import AGENT, CLIENT, USER, Execution, Say
 from heedful.trace.tools import Tool
@@ -30,24 +33,25 @@ from heedful.trace.tools import Tool
 PROTECTION = "hook_settings"
 
 
-def choice_of(settings: Settings) -> GuardChoice:
+def choice_of(settings: HookSettings) -> GuardChoice:
     """A policy adds to `lost_work`, so that writing one rule switches nothing off."""
     named = settings.guard if "none" in settings.guard else [lost_work.name, *settings.guard]
     return GuardChoice(named, settings.without_gate)
 
 
-def rule_on(event: Event, settings: Settings, look: Look | None) -> str | None:
+def rule_on(event: HookEvent, settings: HookSettings, inspection: Inspection | None) -> str | None:
     choice = choice_of(settings)
 
     rules = Rules.of(choice, observes=settings.observe)
     tool = rules.declared(coding_tool(Call(event.tool, event.arguments)))
-    if event.step == "before" and tool.runs and look is None:
-        own = [each for each in (*choice.named, settings.record) if each and is_a_file(each)]
-        own = [each for each in own if not is_a_database(each)]
-        look = Look(event, (tool.runs.language, tool.runs.argument), choice.programs, own)
+    if event.step == "before" and tool.runs and inspection is None:
+        inspection = inspected(event, (tool.runs.language, tool.runs.argument), choice.programs)
+    named = (each for each in (*choice.named, settings.record) if each and is_a_file(each))
+    own = [each for each in named if not is_a_database(each)]
+    objection = inspection and objection_to(inspection.analysis, event.folder, own)
 
     def protect(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
-        return deny(look.objection) if look and look.objection else None
+        return deny(objection) if objection else None
 
     protection = Gate(PROTECTION, protect, uses_history=False)
     rules = Rules.of(choice, [protection], observes=settings.observe)
@@ -55,7 +59,7 @@ def rule_on(event: Event, settings: Settings, look: Look | None) -> str | None:
     session = Session(event.conversation, rules, store)
     try:
         if event.step == "before":
-            return _rule_on_the_call(event, settings, look, session, tool)
+            return _rule_on_the_call(event, settings, inspection, session, tool)
         if event.step == "prompt":
             seat = USER if event.is_from_the_user else CLIENT
             said = Say(seat=seat, audience=(AGENT,), text=event.prompt)
@@ -72,19 +76,20 @@ def rule_on(event: Event, settings: Settings, look: Look | None) -> str | None:
 
 
 def _rule_on_the_call(
-    event: Event, settings: Settings, look: Look | None, session: Session, tool: Tool
+    event: HookEvent,
+    settings: HookSettings,
+    inspection: Inspection | None,
+    session: Session,
+    tool: Tool,
 ) -> str | None:
-    async def look_up(asked: Call) -> Outcome | None:
-        if asked.tool == DISK and look and look.disk:
-            return as_an_answer(look.disk.project, look.losses)
-        return None
-
-    call = Call(event.tool, event.without_incidentals() if look else event.arguments, event.id)
+    call = Call(
+        event.tool, event.without_incidentals() if inspection else event.arguments, event.id
+    )
     request = Request(
         call,
         context_of(event),
         [tool],
-        look_up=look_up,
+        inspection=inspection,
         folder=event.folder,
         client_asks=event.can_ask,
     )
@@ -99,8 +104,6 @@ def _rule_on_the_call(
         decision = _decided(_without_a_store(session), request)
         if decision.held:  # where nobody could answer it
             return answer(event.client, "deny", f"Heedful: {decision.refusal} {fault}")
-    if decision.action == "run" and look:
-        look.goes_ahead()
     return _said(event, decision, settings)
 
 
@@ -123,7 +126,7 @@ def _without_a_store(session: Session) -> Session:
     return spare
 
 
-def _said(event: Event, decision: Decision, settings: Settings) -> str | None:
+def _said(event: HookEvent, decision: Decision, settings: HookSettings) -> str | None:
     execution = decision.execution
     if decision.action == "run":
         reasons = " ".join(each.reason for each in execution.fires if each.action == "ask")

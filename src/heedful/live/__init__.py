@@ -1,1 +1,1 @@
-"""The guard in front of a running agent: sessions, their recordings, and the in-process wrapper."""
+"""The session in front of a running agent: its rulings, approvals and turns."""

@@ -15,7 +15,7 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import encode
 from heedful.guard.canonical import identity
 from heedful.guard.door import Consent, Door
-from heedful.live.lines import Held, Line, Settled, Withdrawn
+from heedful.recordings.lines import Held, Line, Settled, Withdrawn
 from heedful.trace.calls import Call, spelled_out
 from heedful.trace.events import Execution, Say
 from heedful.trace.plain_data import python_arguments
@@ -27,7 +27,7 @@ A_TURN = 600
 _NEEDLESS_ZEROS = re.compile(r"(?<=\d)(?:(\.\d*?[1-9])0+|\.0+)(?![\d.]\d|\d)")
 
 
-class Answer(Struct, frozen=True):
+class HoldAnswer(Struct, frozen=True):
     approved: bool
     by: str | None
     time: float | None
@@ -48,12 +48,12 @@ class HeldCall(Struct, frozen=True):
     context: dict[str, Any]
     time: float | None
     """When it was held, in seconds since 1970."""
-    answer: Answer | None = None
+    answer: HoldAnswer | None = None
     """None while it waits."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class Hold:
     held: Held
     settled: Settled | None = None
     identities: dict[int, tuple[Tool | None, Hashable, bool]] = field(default_factory=dict)
@@ -99,7 +99,7 @@ class Entry:
         arguments = None if edited is None else python_arguments(edited, float)
         given = None
         if answer is not None:
-            given = Answer(
+            given = HoldAnswer(
                 answer.approved, answer.by, answer.time, answer.reason, answer.expires, arguments
             )
         return HeldCall(held.id, call, held.reasons, conversation, context, held.time, given)
@@ -112,19 +112,19 @@ def _plain(reason: str) -> str:
 
 class Approvals:
     def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Hold] = {}
 
     def learn(self, line: Line) -> None:
         match line:
             case Held():
                 self._drop(line.replaces)
-                self.entries[line.id] = Entry(line)
+                self.entries[line.id] = Hold(line)
             case Settled(id, False, time=None):  # in format 1, a decline only dropped the call
                 self._drop([id])
             case Settled(id) if id in self.entries:
-                self.entries[id] = Entry(self.entries[id].held, line)
+                self.entries[id] = Hold(self.entries[id].held, line)
             case Withdrawn(id) if id in self.entries:
-                self.entries[id] = Entry(self.entries[id].held)
+                self.entries[id] = Hold(self.entries[id].held)
             case Execution(time=None, consented=True):  # format 1 did not say which it spent
                 self._drop([id for id, e in self.entries.items() if _is_spent_by(e, line.call)][:1])
             case Execution():
@@ -136,11 +136,11 @@ class Approvals:
         for id in ids:
             self.entries.pop(id, None)
 
-    def about(self, shown: Call, door: Door, mask: Callable[[Call], Call]) -> "Standing":
+    def about(self, shown: Call, door: Door, mask: Callable[[Call], Call]) -> "EarlierHolds":
         """`shown` is the call as gates see it, and `mask` gives that as a recording has it."""
         tool, forms = door.tools.get(shown.tool), dict[bool, Hashable]()
 
-        def is_that(call: Call, entry: Entry) -> bool:
+        def is_that(call: Call, entry: Hold) -> bool:
             known = entry.identities.get(id(call))
             if known is None or known[0] is not tool:
                 form = identity(call.tool, door.shown(call).arguments)
@@ -153,7 +153,7 @@ class Approvals:
                 )
             return form == forms[is_masked]
 
-        found = Standing()
+        found = EarlierHolds()
         for entry in self.entries.values():
             if entry.held.call.tool != shown.tool:
                 continue
@@ -165,14 +165,14 @@ class Approvals:
 
 
 @dataclass(frozen=True)
-class Standing:
-    same: list[Entry] = field(default_factory=list)
+class EarlierHolds:
+    same: list[Hold] = field(default_factory=list)
     """The entries for one call."""
-    changed: list[Entry] = field(default_factory=list)
+    changed: list[Hold] = field(default_factory=list)
     """Those in which a person changed that call to another."""
 
 
-def _is_spent_by(entry: Entry, call: Call) -> bool:
+def _is_spent_by(entry: Hold, call: Call) -> bool:
     held = entry.held.call
     has_its_arguments = spelled_out(held.arguments) == spelled_out(call.arguments)
     return entry.is_approved and held.tool == call.tool and has_its_arguments

@@ -10,12 +10,12 @@ from weakref import WeakValueDictionary
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import encode, field_at, parse_if_json
+from heedful.files.state import name_of
 from heedful.live.approvals import DAY, HeldCall
-from heedful.live.places import name_of
 from heedful.live.rules import Rules
 from heedful.live.session import Session
 from heedful.live.state import PRUNED
-from heedful.live.stores import HELD, DamagedError, Store
+from heedful.recordings.stores import HELD, DamagedError, Store
 
 _MOST_IN_MEMORY = 1_000
 _KEPT_WITHOUT_A_RECORD = 30 * DAY

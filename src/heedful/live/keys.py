@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import decode, encode
-from heedful.live.stores import Store, StoreError
+from heedful.recordings.stores import Store, StoreError
 
 _PREFIX = "taken-"
 _BETWEEN_TRIES = 0.5

@@ -8,10 +8,10 @@ from typing import Self
 from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
-from heedful.guard.effects import Declaration, Programs, overridden
-from heedful.guard.explicit_consent import explicit_consent
 from heedful.guard.gate import NO_GUARD, Gate, GateSet
-from heedful.guard.packs import GuardChoice
+from heedful.policy.effects import Declaration, Programs, overridden
+from heedful.policy.explicit_consent import explicit_consent
+from heedful.policy.packs import GuardChoice
 from heedful.trace.tools import Tool
 
 

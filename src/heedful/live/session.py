@@ -11,34 +11,38 @@ from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Number
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
+from heedful.coding.disk_history import DiskHistory
+from heedful.coding.lost_work import lost_work
 from heedful.errors import HeedfulError
 from heedful.files.codec import encode
+from heedful.files.state import name_of
 from heedful.guard.canonical import completed
 from heedful.guard.door import Consent, LookUp
-from heedful.guard.explicit_consent import consent_to
 from heedful.guard.gate import LOCK
-from heedful.guard.history import DISK
-from heedful.guard.lost_work import look_at_the_disk
 from heedful.guard.partial_state import PartialState
 from heedful.live import keys
-from heedful.live.approvals import A_TURN, DAY, Entry, HeldCall, Standing
+from heedful.live.approvals import A_TURN, DAY, EarlierHolds, HeldCall, Hold
 from heedful.live.keys import LockedCall
-from heedful.live.lines import Ended, Held, Line, Offered, Settled, Withdrawn
-from heedful.live.masked_records import masked_call, masked_line, thoroughly
-from heedful.live.places import name_of
 from heedful.live.rules import Rules
 from heedful.live.state import ConversationState
-from heedful.live.stores import DamagedError, Store, StoreError
 from heedful.live.turns import Turn
+from heedful.masks.records import masked_call, thoroughly
+from heedful.policy.explicit_consent import consent_to
+from heedful.recordings.lines import Ended, Held, Line, Offered, Settled, Withdrawn, masked_line
+from heedful.recordings.stores import DamagedError, Store, StoreError
+from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution, Fire
 from heedful.trace.phrases import did_you_mean, show_call
 from heedful.trace.plain_data import python_arguments, stored_call
 from heedful.trace.tools import FIELD_MARK, Effect, Tool
+
+if TYPE_CHECKING:
+    from heedful.coding.inspection import Inspection
 
 NEVER_RAN = Outcome("(The call never reached its tool.)", True, (), status="cancelled")
 
@@ -67,6 +71,8 @@ class Request:
     """Where it runs. By default, the context's `cwd`."""
     client_asks: bool = False
     """A question is left to the agent's client, which makes the call only after a yes."""
+    inspection: "Inspection | None" = None
+    """Its command on the disk, where the transport has followed it already."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ class Decision:
     execution: Execution
     held: Held | None = None
     """The call, if all that it lacks is a person's approval."""
-    standing: Sequence[Entry] = ()
+    holds: Sequence[Hold] = ()
     """The held calls that this one is, with their answers."""
 
     @property
@@ -88,7 +94,7 @@ class Session:
     def __init__(self, id: str, rules: Rules, store: Store) -> None:
         self.id, self._store = id, store
         self.state, self._name = ConversationState(id, rules, store), name_of(id)
-        self._made: set[str] = set()
+        self._file_notes: list[dict[str, Any]] = []
         self._keys: dict[str, tuple[Sequence[str], LockedCall]] = {}
         """Of the calls whose outcomes are awaited, by their ids."""
         self._put_off: dict[str, float] = {}
@@ -113,6 +119,7 @@ class Session:
         """
         state = self.state
         taken = () if state.rules.observes or request.is_a_preview else turn.keys
+        inspection = None
         while True:
             with state.mutex:
                 state.catch_up()
@@ -125,14 +132,17 @@ class Session:
                 folder = request.folder or state.door.history.context.get("cwd")
                 state.door.folder = folder if isinstance(folder, str) else None
                 call = completed(request.call, state.door.tools.get(request.call.tool))
-                version, standing = state.version, state.standing(call)
-            approved = [each.held.id for each in standing.same if each.is_approved]
+                version, holds = state.version, state.holds(call)
+            approved = [each.held.id for each in holds.same if each.is_approved]
             if request.approval and request.approval not in approved:
                 raise HeedfulError(f"{request.approval} is not approved, or has been used.")
             if holder := keys.holder_of(self._store, taken):
                 decision = _kept_out(call, holder, state.door.effect_of(call))
             else:
-                decision = await self._decide(request, call, standing)
+                inspection = request.inspection or self._inspected(call)
+                decision = await self._decide(
+                    request, call, holds, inspection.at_risk if inspection else None
+                )
             if self._commit(decision, version, is_a_preview=request.is_a_preview):
                 break
         if decision.action == "run" and not request.is_a_preview:
@@ -142,6 +152,8 @@ class Session:
             except StoreError:
                 self.after(decision, NEVER_RAN)
                 raise
+            if inspection:
+                inspection.goes_ahead(call.id)
         return decision
 
     def _take(self, taken: Sequence[str], execution: Execution) -> None:
@@ -153,8 +165,10 @@ class Session:
             self._keys[call.id] = (taken, locked)
             keys.take(self._store, taken, locked)
 
-    async def _decide(self, request: Request, call: Call, standing: Standing) -> Decision:
-        state, held, same, changed = self.state, None, standing.same, standing.changed
+    async def _decide(
+        self, request: Request, call: Call, holds: EarlierHolds, at_risk: AtRisk | None
+    ) -> Decision:
+        state, held, same, changed = self.state, None, holds.same, holds.changed
         objections = [] if state.rules.observes else [*(e for e in same if e.is_declined), *changed]
 
         def consent(question: Consent) -> bool | None:
@@ -176,12 +190,10 @@ class Session:
             held = asked[0].held if asked else new
             return None
 
-        async def look_up(asked: Call) -> Outcome | None:
-            is_ours = asked.tool == DISK and request.folder is None
-            return self._losses_of(call) if is_ours else await request.look_up(asked)
-
         left_to_the_client: list[Consent] = []
-        execution = await state.door.decide(call, request.read_state, look_up, consent)
+        execution = await state.door.decide(
+            call, request.read_state, request.look_up, consent, at_risk=at_risk
+        )
         if left_to_the_client:
             execution = replace(execution, consented=None, is_left_to_the_client=True)
         if objections and not any(f.blocked and f.action != "ask" for f in execution.fires):
@@ -205,13 +217,22 @@ class Session:
         self._put_off = {id: end for id, end in self._put_off.items() if end > now}
         self._put_off[held.id] = now + A_TURN
 
-    def _losses_of(self, call: Call) -> Outcome | None:
+    def _inspected(self, call: Call) -> "Inspection | None":
         """Only where the host has named the folder is this disk known to be the command's."""
         door = self.state.door
-        runs = door.tools[call.tool].runs
-        if runs is None or door.folder is None or not Path(door.folder).is_dir():
+        runs, folder = (tool := door.tools.get(call.tool)) and tool.runs, door.folder
+        if not (runs and folder and Path(folder).is_dir()):
             return None
-        return look_at_the_disk(call, runs, door.folder, self._made)
+        is_guarded = any(each.name == lost_work.name for each in door.guard.gates_on(call.tool))
+        if not is_guarded or ((effect := door.effect_of(call)) and effect.kind == "read"):
+            return None
+        from heedful.coding.inspection import Inspection
+
+        files = DiskHistory(self._file_notes, lambda: door.history.message_times)
+        command = (runs.language, runs.argument)
+        return Inspection(
+            command, call.arguments, runs.programs, files, folder=folder, project=folder
+        )
 
     def _commit(self, decision: Decision, version: int, *, is_a_preview: bool) -> bool:
         """False if something that bears on the ruling has happened since it began."""
@@ -242,6 +263,8 @@ class Session:
     def end(self, id: str, outcome: Outcome) -> None:
         """By the call's id alone, for another process than that of `before`."""
         self.state.record(Ended(outcome, id), {})
+        if self._file_notes:
+            DiskHistory(self._file_notes).end(id)
         if (taken := self._keys.pop(id, None)) and outcome.status != "unknown":
             keys.give_back(self._store, *taken, self._save)
 
@@ -252,7 +275,7 @@ class Session:
 
     def give_back(self, decision: Decision) -> None:
         """The approval of a call that did not get to act."""
-        for entry in decision.standing:
+        for entry in decision.holds:
             if entry.is_approved and entry.settled:
                 self.state.record(entry.held, {})
                 self.state.record(entry.settled, {})
@@ -274,10 +297,10 @@ class Session:
             if masked and (mask := self.state.mask):
                 context = mask.data(context)
                 lines: list[list[Any]] = [[each.held, each.settled] for each in entries]
-                entries = [Entry(*(thoroughly(masked_line, e, mask) for e in two)) for two in lines]
+                entries = [Hold(*(thoroughly(masked_line, e, mask) for e in two)) for two in lines]
         return [each.shown(self.id, context) for each in entries]
 
-    def entry(self, id: str) -> Entry:
+    def entry(self, id: str) -> Hold:
         with self.state.mutex:
             self.state.catch_up()
             if id not in self.state.approvals.entries:
@@ -291,7 +314,7 @@ class Session:
         seconds: float | None = DAY,
         changes: Mapping[str, Any] | None = None,
     ) -> None:
-        def approval(entry: Entry) -> Settled:
+        def approval(entry: Hold) -> Settled:
             expires = None if seconds is None else time.time() + seconds
             edited = self._edited(entry.held.call, changes) if changes else None
             return Settled(id, True, by, None, expires, edited)
@@ -304,7 +327,7 @@ class Session:
     def withdraw(self, id: str, by: str | None = None) -> None:
         self._settle(id, lambda entry: Withdrawn(id, by), is_waiting=False)
 
-    def _settle(self, id: str, line_for: Callable[[Entry], Line], *, is_waiting: bool) -> None:
+    def _settle(self, id: str, line_for: Callable[[Hold], Line], *, is_waiting: bool) -> None:
         """Of two people who answer at once, the second is told of the first."""
         with self.state.mutex:
             while True:
@@ -376,7 +399,7 @@ def _check_names(given: Iterable[str], known: set[str]) -> None:
             raise HeedfulError(f"The call has no argument {name}.{did_you_mean(name, known)}")
 
 
-def _objected_to(execution: Execution, entry: Entry) -> Execution:
+def _objected_to(execution: Execution, entry: Hold) -> Execution:
     """A person's answer stands even if the gates no longer ask."""
     held, answer = entry.held, entry.settled
     assert answer is not None

@@ -18,8 +18,11 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import decode, encode
 from heedful.guard.door import Door
 from heedful.guard.history import PastCall
-from heedful.live.approvals import Approvals, Standing
-from heedful.live.lines import (
+from heedful.live.approvals import Approvals, EarlierHolds
+from heedful.live.rules import Rules
+from heedful.masks.fields import SHORT_BLANK, Mask
+from heedful.masks.records import masked_call, thoroughly
+from heedful.recordings.lines import (
     UNKNOWN_OUTCOME,
     Amended,
     Ended,
@@ -28,13 +31,10 @@ from heedful.live.lines import (
     Opening,
     RunningCalls,
 )
-from heedful.live.masked_records import masked_call, thoroughly
-from heedful.live.masking import SHORT_BLANK, Mask
-from heedful.live.places import FORMAT
-from heedful.live.recording import Recording
-from heedful.live.rules import Rules
-from heedful.live.stores import DamagedError, Store, StoreError
-from heedful.masks.vault import Vault
+from heedful.recordings.places import FORMAT
+from heedful.recordings.recording import Recording
+from heedful.recordings.stores import DamagedError, Store, StoreError
+from heedful.redaction.vault import Vault
 from heedful.trace.calls import Call
 from heedful.trace.events import Execution, Reply, Say
 from heedful.trace.plain_data import stored_call
@@ -273,9 +273,9 @@ class ConversationState:
             case Execution() | Say() | Reply():
                 self.door.hear(line)
 
-    def standing(self, call: Call) -> Standing:
+    def holds(self, call: Call) -> EarlierHolds:
         if not self.approvals.entries:
-            return Standing()
+            return EarlierHolds()
         return self.approvals.about(self.door.shown(call), self.door, self._as_recorded)
 
     def _as_recorded(self, shown: Call) -> Call:

@@ -15,7 +15,7 @@ from heedful.files.codec import field_at
 from heedful.guard.canonical import canonical
 from heedful.guard.numbers import decimal_of
 from heedful.live.fair_lock import FairLock
-from heedful.live.stores import Lock, Store
+from heedful.recordings.stores import Lock, Store
 from heedful.trace.calls import Call
 from heedful.trace.tools import Tool
 

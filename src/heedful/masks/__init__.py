@@ -1,1 +1,1 @@
-"""Finding secrets, and keeping them out of what is written."""
+"""Hiding the values of the fields that a user names."""

@@ -4,12 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from heedful.files.codec import field_at
+from heedful.files.codec import Json, field_at
 from heedful.models.settings import Model
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
-
-Json = dict[str, Any]
 
 
 class Adapter(ABC):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from heedful.models.adapter import Adapter, Json, call_id, joined, tokens
+from heedful.files.codec import Json
+from heedful.models.adapter import Adapter, call_id, joined, tokens
 from heedful.models.settings import Model
 from heedful.models.toolbox import Toolbox, toolbox_for
 from heedful.trace.calls import Call, malformed_call

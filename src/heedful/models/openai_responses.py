@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from heedful.models.adapter import Adapter, Json, call_id, joined, tokens
+from heedful.files.codec import Json
+from heedful.models.adapter import Adapter, call_id, joined, tokens
 from heedful.models.toolbox import Toolbox, toolbox_for
 from heedful.trace.calls import Call
 from heedful.trace.events import Flaw, Reply, Usage

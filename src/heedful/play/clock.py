@@ -21,7 +21,7 @@ WAIT_TOOL = Tool(
 """To be offered beside the suite's own tools. The clock answers it, so it never reaches a world."""
 NOT_STARTED = "it was not started"
 
-Answer = dict[str, Any]
+ToolAnswer = dict[str, Any]
 
 
 class Clock:
@@ -49,7 +49,7 @@ class Clock:
         self._now += 1
         if self._pending and all(call.tool == WAIT for call in calls):
             self._now = max(self._now, min(timing.due for timing, _ in self._pending))
-        answers: list[tuple[Answer, list[int]]] = []
+        answers: list[tuple[ToolAnswer, list[int]]] = []
         tried = 0
         for call in calls:
             if call.tool == WAIT:
@@ -62,7 +62,7 @@ class Clock:
             answers.append((yield from self._start(call, consent)))
         self._deliver(calls, answers)
 
-    def _start(self, call: Call, consent: Asking | None) -> Steps[tuple[Answer, list[int]]]:
+    def _start(self, call: Call, consent: Asking | None) -> Steps[tuple[ToolAnswer, list[int]]]:
         timing = Timing(f"h{self._started + 1}", self._now, self._now + self._delay(call))
         execution = yield from self._stage.call(call, consent=consent, timing=timing)
         if execution.timing is None:
@@ -74,7 +74,7 @@ class Clock:
         done = {"status": "done", "handle": timing.handle, "result": _result(execution)}
         return done, [execution.index]
 
-    def _deliver(self, calls: Sequence[Call], answers: list[tuple[Answer, list[int]]]) -> None:
+    def _deliver(self, calls: Sequence[Call], answers: list[tuple[ToolAnswer, list[int]]]) -> None:
         """Providers want each call answered once, so earlier results ride on the last answer."""
         due = sorted((p for p in self._pending if p[0].due <= self._now), key=lambda p: p[0].due)
         self._pending = [each for each in self._pending if each[0].due > self._now]
@@ -93,7 +93,7 @@ class Clock:
             self._stage.record(Delivery(results=tuple(indexes), answers=call.id, text=text))
 
 
-def _completed(timing: Timing, execution: Execution) -> Answer:
+def _completed(timing: Timing, execution: Execution) -> ToolAnswer:
     return {
         "handle": timing.handle,
         "tool": execution.call.tool,

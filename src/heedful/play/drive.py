@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from heedful.errors import EpisodeError
 from heedful.guard.door import Consent, Lookup
-from heedful.play.stage import Request, Steps
+from heedful.play.stage import PlayRequest, Steps
 from heedful.trace.calls import Outcome
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
@@ -47,7 +47,7 @@ def finish_now(work: Coroutine[Any, Any, T]) -> T:
     raise EpisodeError("an agent or world that waits must be driven on an event loop")
 
 
-def answer_to(request: Request, agent: Agent | None, world: World | None) -> Any:
+def answer_to(request: PlayRequest, agent: Agent | None, world: World | None) -> Any:
     if isinstance(request, Ask):
         if agent is None:
             raise EpisodeError(f"nobody sits in the seat {request.seat!r}")

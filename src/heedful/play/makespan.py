@@ -11,7 +11,7 @@ from itertools import count
 from msgspec import Struct
 
 
-class Node(Struct, frozen=True):
+class TimedCall(Struct, frozen=True):
     """A call. It names only nodes that come before it in the list."""
 
     delay: int
@@ -28,7 +28,7 @@ class Schedule(Struct, frozen=True):
     """Each node with its tick, in the order of starting."""
 
 
-def shortest_schedule(nodes: Sequence[Node], width: int | None = 1) -> Schedule:
+def shortest_schedule(nodes: Sequence[TimedCall], width: int | None = 1) -> Schedule:
     search = _Search(nodes, width or len(nodes))
     for makespan in count():
         if (starts := search.within(makespan)) is not None:
@@ -37,7 +37,7 @@ def shortest_schedule(nodes: Sequence[Node], width: int | None = 1) -> Schedule:
 
 
 class _Search:
-    def __init__(self, nodes: Sequence[Node], width: int) -> None:
+    def __init__(self, nodes: Sequence[TimedCall], width: int) -> None:
         self._width = width
         # For each node, the ticks that must pass after each of its predecessors has started.
         self._lags = [

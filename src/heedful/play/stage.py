@@ -28,8 +28,8 @@ from heedful.trace.tools import Brief
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
 
-Request = Ask | Lookup | Consent | Execute
-Steps = Generator[Request, Any, T]
+PlayRequest = Ask | Lookup | Consent | Execute
+Steps = Generator[PlayRequest, Any, T]
 """Yields requests, is sent their answers, and returns a `T`."""
 Play = Steps[Ending]
 Asking = Callable[[Consent], Steps[bool]]

@@ -11,9 +11,9 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import convert
 from heedful.files.json_records import Damage
 from heedful.guard.gate import Gate
-from heedful.guard.packs import Packs
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
+from heedful.policy.packs import Packs
 from heedful.sources.pinned import Pinned
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT, Episode, Reference
@@ -24,7 +24,7 @@ from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
 from heedful.worlds import World
-from heedful.worlds.inference import Sample
+from heedful.worlds.inference import TrialState
 
 
 class BenchmarkTask(Protocol):
@@ -93,10 +93,6 @@ class Benchmark(ABC, Generic[TaskT]):
     @abstractmethod
     def tasks(self) -> Sequence[TaskT]:
         """Those that the options select, in an order in which any first few are a fair sample."""
-
-    def first_order(self, tasks: Sequence[TaskT]) -> Sequence[TaskT]:
-        """The first release's order, for resuming a run that it began with a limit."""
-        return tasks
 
     def side_of(self, task_id: str, category: str | None) -> Split | None:
         """For a benchmark with a split of its own. None leaves it to the task's group."""
@@ -208,13 +204,9 @@ class Benchmark(ABC, Generic[TaskT]):
         """One of `scripted_agents`, or the `scripted_user`, made for one seat of one episode."""
         raise NotImplementedError
 
-    def samples(self) -> Sequence[Sample]:
+    def samples(self) -> Sequence[TrialState]:
         """States on which to try the tools, to infer their effects."""
         return ()
-
-
-Suite = Benchmark
-"""The name under which the first release had it."""
 
 
 def parse_options(kind: type[Options], given: Mapping[str, Any], owner: str) -> Options:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from heedful.errors import HeedfulError
-from heedful.files.codec import encode, field_at
+from heedful.files.codec import Json, encode, field_at
 from heedful.guard.canonical import converted
-from heedful.live.lines import UNKNOWN_OUTCOME, Held
 from heedful.live.session import NEVER_RAN, Decision, Request, Session
 from heedful.live.state import ContextError
 from heedful.live.turns import keys_of
@@ -17,8 +16,7 @@ from heedful.proxy.catalog import Catalog
 from heedful.proxy.enforcement import Enforcement, tell
 from heedful.proxy.framing import (
     CALL,
-    Json,
-    Message,
+    RpcMessage,
     message,
     needs_input,
     outcome_of,
@@ -27,6 +25,7 @@ from heedful.proxy.framing import (
 )
 from heedful.proxy.tasks import Tasks, task_in
 from heedful.proxy.upstream import UpstreamError
+from heedful.recordings.lines import UNKNOWN_OUTCOME, Held
 from heedful.trace.calls import Call, Outcome, spelled_out
 from heedful.trace.phrases import printable
 from heedful.trace.tools import Tool
@@ -36,7 +35,7 @@ _FORM = {
     "properties": {"allow": {"type": "boolean", "title": "Allow this call"}},
     "required": ["allow"],
 }
-Forward = Callable[[Message], Awaitable[Message]]
+Forward = Callable[[RpcMessage], Awaitable[RpcMessage]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class GuardedCall:
     server: Server
     session: Session
     context: dict[str, Any]
-    request: Message
+    request: RpcMessage
     forward: Forward
     forward_our_own: Forward
 
@@ -65,7 +64,7 @@ class GuardedCall:
         self._call = Call(params["name"], params.get("arguments") or {}, id)
         self.held: Held | None = None
 
-    async def attempt(self, answer: bool | None = None, *, can_ask: bool) -> Message | None:
+    async def attempt(self, answer: bool | None = None, *, can_ask: bool) -> RpcMessage | None:
         """None if the person is to be asked about `held`. `answer` is theirs, to the last such."""
         rules, name = self.server.enforcement.rules, self._call.tool
         gates, declared = rules.guard.gates_on(name), rules.declarations.get(name)
@@ -103,7 +102,7 @@ class GuardedCall:
         request = Request(self._call, self.context, tools, look_up=self._look_up, can_ask=can_ask)
         return await self.session.before(request, turn)
 
-    async def _without_a_ruling(self, tool: Tool) -> Message:
+    async def _without_a_ruling(self, tool: Tool) -> RpcMessage:
         """A read that no rule is on can disturb no check, so it need not wait its turn."""
         outcome: Outcome | None = UNKNOWN_OUTCOME
         try:
@@ -128,7 +127,7 @@ class GuardedCall:
             return None
         return outcome_of(heard, self.server.catalog.tool(call.tool).effect)
 
-    async def _run(self, tool: Tool, decision: Decision) -> Message:
+    async def _run(self, tool: Tool, decision: Decision) -> RpcMessage:
         outcome: Outcome | None = UNKNOWN_OUTCOME
         try:
             answer = await self.forward(self._as_the_rules_saw_it(tool))
@@ -146,7 +145,7 @@ class GuardedCall:
             self.session.give_back(decision)
         return answer
 
-    def _as_the_rules_saw_it(self, tool: Tool) -> Message:
+    def _as_the_rules_saw_it(self, tool: Tool) -> RpcMessage:
         """A server that does not convert the text "false" would take it for true."""
         rules, arguments = self.server.enforcement.rules, converted(self._call, tool).arguments
         if rules.observes or not rules.guard.gates_on(tool.name) or not tool.parameters:
@@ -156,7 +155,7 @@ class GuardedCall:
         params = self.request.params | {"arguments": arguments}
         return message(self.request.fields | {"params": params})
 
-    def _outcome(self, tool: Tool, answer: Message) -> Outcome | None:
+    def _outcome(self, tool: Tool, answer: RpcMessage) -> Outcome | None:
         """None while a task has yet to give it."""
         if (task := task_in(answer)) is None:
             return outcome_of(answer, tool.effect)
@@ -169,7 +168,7 @@ class GuardedCall:
     def _how_to_go_on(self, decision: Decision) -> str:
         # The folder's path is none of the agent's business.
         where = ", with the proxy's --record" if self.server.enforcement.is_recording else ""
-        if declined := [e.held.id for e in decision.standing if e.is_declined and not e.is_for_now]:
+        if declined := [e.held.id for e in decision.holds if e.is_declined and not e.is_for_now]:
             command = f"heedful approve --withdraw {declined[0]}"
             return f" A person can take that back with `{command}`{where}."
         if self.held is None:

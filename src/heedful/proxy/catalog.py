@@ -8,7 +8,7 @@ from typing import Any
 from heedful.files.codec import field_at
 from heedful.live.rules import Rules
 from heedful.proxy.enforcement import Enforcement, tell
-from heedful.proxy.framing import LIST, Message, own_request
+from heedful.proxy.framing import LIST, RpcMessage, own_request
 from heedful.proxy.upstream import UpstreamError
 from heedful.trace.tools import Tool
 
@@ -30,11 +30,11 @@ class Catalog:
         self._tools: dict[str, Tool] = {}
         self._rules: Rules | None = None
 
-    def hear(self, heard: Message) -> None:
+    def hear(self, heard: RpcMessage) -> None:
         if heard.method == "notifications/tools/list_changed":
             self._fresh_until = 0
 
-    def note(self, request: Message, answer: Message) -> None:
+    def note(self, request: RpcMessage, answer: RpcMessage) -> None:
         if not isinstance(tools := field_at(answer.fields, "result", "tools"), list):
             return
         page = {str(field_at(each, "name")): field_at(each, "inputSchema") for each in tools}
@@ -58,7 +58,9 @@ class Catalog:
             self._tools[name] = self._rules.declared(listed)
         return self._tools[name]
 
-    async def learn_of(self, call: Message, ask: Callable[[Message], Awaitable[Message]]) -> None:
+    async def learn_of(
+        self, call: RpcMessage, ask: Callable[[RpcMessage], Awaitable[RpcMessage]]
+    ) -> None:
         name = call.params["name"]
         if self._knows(name):
             return
@@ -79,7 +81,9 @@ class Catalog:
         is_known = name in self._schemas or name in self._missing or self._lists_none
         return is_known and time.monotonic() < self._fresh_until
 
-    async def _list(self, call: Message, ask: Callable[[Message], Awaitable[Message]]) -> None:
+    async def _list(
+        self, call: RpcMessage, ask: Callable[[RpcMessage], Awaitable[RpcMessage]]
+    ) -> None:
         cursor = None
         for _ in range(_MOST_PAGES):
             request = own_request(LIST, {"cursor": cursor} if cursor else {}, call)

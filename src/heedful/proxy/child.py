@@ -10,9 +10,9 @@ from typing import Any, Self
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import parse
-from heedful.masks.secrets import redacted
-from heedful.proxy.framing import META, MOST_BYTES, Message, on_one_line
+from heedful.proxy.framing import META, MOST_BYTES, RpcMessage, on_one_line
 from heedful.proxy.upstream import Route, Send, UpstreamError
+from heedful.redaction.detector import redacted
 
 TOKEN_VARIABLE = "HEEDFUL_PROXY_TOKEN"
 _GRACE = 0.5
@@ -22,7 +22,7 @@ _PATIENCE_AFTER_RUBBISH = 5
 class Child:
     def __init__(self, process: asyncio.subprocess.Process, broadcast: Send) -> None:
         self._process, self._broadcast = process, broadcast
-        self._pending: dict[Any, tuple[Message, Route, asyncio.Future[Message]]] = {}
+        self._pending: dict[Any, tuple[RpcMessage, Route, asyncio.Future[RpcMessage]]] = {}
         self.ended = asyncio.create_task(self._listen())
 
     @classmethod
@@ -44,17 +44,17 @@ class Child:
             ) from None
         return cls(process, broadcast)
 
-    async def request(self, message: Message, route: Route) -> Message:
+    async def request(self, message: RpcMessage, route: Route) -> RpcMessage:
         answer = asyncio.get_running_loop().create_future()
         self._pending[message.id] = (message, route, answer)
         try:
             await self.notify(message, route)
-            found: Message = await answer
+            found: RpcMessage = await answer
             return found
         finally:
             del self._pending[message.id]
 
-    async def notify(self, message: Message, route: Route) -> None:
+    async def notify(self, message: RpcMessage, route: Route) -> None:
         assert self._process.stdin is not None
         if self.ended.done():
             raise UpstreamError("the server has exited", never_ran=True)
@@ -85,7 +85,7 @@ class Child:
 
     async def _hear(self, line: bytes) -> None:
         try:
-            heard = Message(parse(line), on_one_line(line))
+            heard = RpcMessage(parse(line), on_one_line(line))
             is_an_answer = heard.method is None and heard.id in self._pending
             is_sound = heard.method is not None or bool(heard.fields.keys() & {"result", "error"})
         except (ValueError, RecursionError, AttributeError, TypeError):
@@ -104,7 +104,7 @@ class Child:
             for _, route, _ in self._pending.values():
                 route.allow(_PATIENCE_AFTER_RUBBISH, at_most=True)
 
-    def _way_back(self, heard: Message) -> Send:
+    def _way_back(self, heard: RpcMessage) -> Send:
         token, subscription = heard.params.get("progressToken"), heard.meta(f"{META}subscriptionId")
         for id, (asked, route, _) in self._pending.items():
             if id == subscription or (token is not None and token == asked.meta("progressToken")):

@@ -9,13 +9,14 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from heedful.errors import HeedfulError
-from heedful.files.state import make_private_folder
-from heedful.guard.packs import GuardChoice, is_a_file
-from heedful.guard.policy import read_policy
+from heedful.files.state import make_private_folder, name_of
 from heedful.live.conversations import Conversations
-from heedful.live.places import default_folder, name_of
 from heedful.live.rules import Rules
-from heedful.live.stores import StoreError, is_a_database, open_store
+from heedful.policy.packs import GuardChoice, is_a_file
+from heedful.policy.toml import read_policy
+from heedful.recordings.opening import is_a_database, open_store
+from heedful.recordings.places import default_folder
+from heedful.recordings.stores import StoreError
 from heedful.trace.phrases import did_you_mean, printable
 
 _SETTLING = 0.2

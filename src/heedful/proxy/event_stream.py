@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from heedful.files.codec import parse
-from heedful.proxy.framing import MOST_BYTES, Message, on_one_line
+from heedful.proxy.framing import MOST_BYTES, RpcMessage, on_one_line
 
 _LONGEST_PAUSE = 30
 
@@ -19,7 +19,7 @@ class EventStream:
     pause: float = 1
     """Seconds to wait before connecting again."""
 
-    async def messages(self, response: aiohttp.ClientResponse) -> AsyncIterator[Message]:
+    async def messages(self, response: aiohttp.ClientResponse) -> AsyncIterator[RpcMessage]:
         """Raises ValueError for what is no message."""
         is_a_stream, buffer = response.content_type == "text/event-stream", bytearray()
         async for chunk in response.content.iter_any():
@@ -46,8 +46,8 @@ class EventStream:
         return b"".join(data).strip()
 
 
-def _message(raw: bytes) -> Message:
+def _message(raw: bytes) -> RpcMessage:
     fields = parse(raw)
     if not isinstance(fields, dict) or not fields.keys() & {"method", "result", "error"}:
         raise ValueError("it is no message")
-    return Message(fields, on_one_line(raw))
+    return RpcMessage(fields, on_one_line(raw))

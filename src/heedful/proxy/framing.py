@@ -7,12 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from heedful.files.codec import encode, field_at
+from heedful.files.codec import Json, encode, field_at
 from heedful.trace.calls import Outcome
 from heedful.trace.tools import Effect
 from heedful.worlds.outcomes import failure
 
-Json = dict[str, Any]
 CALL, LIST = "tools/call", "tools/list"
 OWN = "heedful-"
 """Begins the ids and states that are ours, and not the client's or the server's."""
@@ -32,7 +31,7 @@ class RefusedError(Exception):
 
 
 @dataclass(frozen=True)
-class Message:
+class RpcMessage:
     fields: Json
     raw: bytes
 
@@ -62,12 +61,12 @@ class Message:
         return field_at(self.params, "_meta", name)
 
 
-def message(fields: Json) -> Message:
+def message(fields: Json) -> RpcMessage:
     whole = {"jsonrpc": "2.0", **fields}
-    return Message(whole, encode(whole))
+    return RpcMessage(whole, encode(whole))
 
 
-def own_request(method: str, params: Json, beside: Message) -> Message:
+def own_request(method: str, params: Json, beside: RpcMessage) -> RpcMessage:
     """In the generation of the client's request `beside`, which says who is asking."""
     meta = beside.params.get("_meta")
     kept = {n: v for n, v in meta.items() if n.startswith(META)} if isinstance(meta, dict) else {}
@@ -77,7 +76,7 @@ def own_request(method: str, params: Json, beside: Message) -> Message:
     return message({"id": OWN + secrets.token_hex(8), "method": method, "params": params})
 
 
-def error(id: Any, code: int, text: str) -> Message:
+def error(id: Any, code: int, text: str) -> RpcMessage:
     return message({"id": id, "error": {"code": code, "message": text}})
 
 
@@ -86,7 +85,7 @@ def on_one_line(raw: bytes) -> bytes:
     return raw.strip().translate(_LINE_BREAKS)
 
 
-def from_client(raw: bytes) -> Message | list[Message]:
+def from_client(raw: bytes) -> RpcMessage | list[RpcMessage]:
     repeated: list[str] = []
 
     def unique(pairs: list[tuple[str, Any]]) -> Json:
@@ -113,10 +112,10 @@ def _finite(text: str) -> float:
     return number
 
 
-def _checked(fields: Any, raw: bytes) -> Message:
+def _checked(fields: Any, raw: bytes) -> RpcMessage:
     if not isinstance(fields, dict):
         raise RefusedError("a message must be an object")
-    found, method = Message(fields, raw), fields.get("method", "")
+    found, method = RpcMessage(fields, raw), fields.get("method", "")
     if not isinstance(method, str) or not isinstance(found.id, str | int | None):
         raise RefusedError("its method or id has the wrong type", id=found.id)
     is_odd = has_lookalike(fields, _ENVELOPE) or has_lookalike([method], [CALL])
@@ -142,7 +141,7 @@ def _plain(name: str) -> str:
     return name.partition("\0")[0].strip().casefold()
 
 
-def outcome_of(answer: Message, effect: Effect | None = None) -> Outcome:
+def outcome_of(answer: RpcMessage, effect: Effect | None = None) -> Outcome:
     if not isinstance(result := answer.fields.get("result"), dict):
         is_a_crash = field_at(answer.fields, "error", "code") == INTERNAL_ERROR
         is_open = is_a_crash and not (effect and effect.idempotent and effect.stakes != "money")
@@ -161,11 +160,11 @@ def outcome_of(answer: Message, effect: Effect | None = None) -> Outcome:
     return failure(output, effect) if result.get("isError") else Outcome(output)
 
 
-def needs_input(answer: Message) -> bool:
+def needs_input(answer: RpcMessage) -> bool:
     return bool(field_at(answer.fields, "result", "resultType") == "input_required")
 
 
-def tool_error(request: Message, text: str) -> Message:
+def tool_error(request: RpcMessage, text: str) -> RpcMessage:
     result: Json = {"content": [{"type": "text", "text": text}], "isError": True}
     if request.revision:
         result["resultType"] = "complete"

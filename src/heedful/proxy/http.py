@@ -16,10 +16,10 @@ from aiohttp import web
 from heedful.errors import HeedfulError
 from heedful.files.codec import parse_if_json
 from heedful.proxy.child import TOKEN_VARIABLE, Child
-from heedful.proxy.framing import META, MOST_BYTES, Message, RefusedError, from_client, message
+from heedful.proxy.framing import META, MOST_BYTES, RefusedError, RpcMessage, from_client, message
 from heedful.proxy.relay import Caller, Relay
 from heedful.proxy.remote import SESSION
-from heedful.proxy.settings import Settings
+from heedful.proxy.settings import ProxySettings
 from heedful.proxy.upstream import Route
 
 _MOST_SESSIONS, _IDLE_SECONDS, _MOST_UNSENT = 100, 1_800, 1_000
@@ -38,7 +38,7 @@ class _Client:
 
     relay: Relay
     conversation: str
-    unsent: asyncio.Queue[Message]
+    unsent: asyncio.Queue[RpcMessage]
     last_seen: float = field(default_factory=time.monotonic)
 
 
@@ -77,7 +77,9 @@ class _Reply:
 
 
 class _Front:
-    def __init__(self, settings: Settings, token: str | None, origins: Collection[str]) -> None:
+    def __init__(
+        self, settings: ProxySettings, token: str | None, origins: Collection[str]
+    ) -> None:
         self._settings, self._token, self._origins = settings, token, origins
         self._clients: dict[str, _Client] = {}
         self._stateless: Relay | None = None
@@ -135,7 +137,7 @@ class _Front:
             if not isinstance(context, dict):
                 raise RefusedError("X-Heedful-Context must be a JSON object")
             extra: dict[str, str] = {}
-            if client is None and isinstance(heard, Message) and heard.method == "initialize":
+            if client is None and isinstance(heard, RpcMessage) and heard.method == "initialize":
                 extra[SESSION] = secrets.token_hex(16)
                 client = self._clients[extra[SESSION]] = await self._begin()
             relay = client.relay if client else await self._shared(heard)
@@ -151,7 +153,7 @@ class _Front:
         )
         reply = _Reply(request, extra)
         route = Route(lambda each: reply.write(each.raw), headers)
-        if client is None and isinstance(heard, Message):
+        if client is None and isinstance(heard, RpcMessage):
             return await reply.finish(await _under_own_ids(relay, heard, route, caller), route)
         # In a session, a dropped connection is no cancellation.
         serving = asyncio.create_task(relay.serve(heard, route, caller))
@@ -166,9 +168,9 @@ class _Front:
                 await self._end(id)
         if len(self._clients) >= _MOST_SESSIONS:
             raise web.HTTPServiceUnavailable(text="There are too many sessions.")
-        unsent = asyncio.Queue[Message](_MOST_UNSENT)
+        unsent = asyncio.Queue[RpcMessage](_MOST_UNSENT)
 
-        async def keep(heard: Message) -> None:
+        async def keep(heard: RpcMessage) -> None:
             with suppress(asyncio.QueueFull):
                 unsent.put_nowait(heard)
 
@@ -176,11 +178,11 @@ class _Front:
             await self._settings.open(keep), self._settings.enforcement.unnamed(), unsent
         )
 
-    async def _shared(self, heard: Message | list[Message]) -> Relay:
-        if not isinstance(heard, Message) or (heard.is_a_request and heard.revision is None):
+    async def _shared(self, heard: RpcMessage | list[RpcMessage]) -> Relay:
+        if not isinstance(heard, RpcMessage) or (heard.is_a_request and heard.revision is None):
             raise RefusedError("the request has no session, so initialize first")
 
-        async def drop(unowned: Message) -> None:
+        async def drop(unowned: RpcMessage) -> None:
             """It may be about any client's request."""
 
         async with self._opening:
@@ -202,14 +204,14 @@ class _Front:
 
 
 async def _under_own_ids(
-    relay: Relay, heard: Message, route: Route, caller: Caller
+    relay: Relay, heard: RpcMessage, route: Route, caller: Caller
 ) -> bytes | None:
     """Stateless clients share one server, and may all have chosen the same id or progress token."""
     if not heard.is_a_request:
         return None
     own, token, send = secrets.token_hex(16), heard.meta("progressToken"), route.send
 
-    async def back(told: Message) -> None:
+    async def back(told: RpcMessage) -> None:
         params = dict(told.params)
         if params.get("progressToken") == own:
             params["progressToken"] = token
@@ -231,7 +233,7 @@ async def _under_own_ids(
 
 
 async def serve_http(
-    settings: Settings,
+    settings: ProxySettings,
     stop: asyncio.Event,
     host: str,
     port: int,

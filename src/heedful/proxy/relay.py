@@ -20,7 +20,7 @@ from heedful.proxy.framing import (
     LIST,
     META,
     OWN,
-    Message,
+    RpcMessage,
     error,
     has_lookalike,
     message,
@@ -52,24 +52,24 @@ class Relay:
         self._server = Server(enforcement, catalog, Tasks(), timeout)
         self._capabilities: Any = None
         self._serving: dict[Any, asyncio.Task[Any] | None] = {}
-        self._answers: dict[Any, asyncio.Future[Message]] = {}
+        self._answers: dict[Any, asyncio.Future[RpcMessage]] = {}
         self._questions: OrderedDict[str, tuple[Caller, GuardedCall]] = OrderedDict()
         self._waiting_on_the_client: dict[Any, Route] = {}
 
     async def serve(
-        self, heard: Message | list[Message], route: Route, caller: Caller
+        self, heard: RpcMessage | list[RpcMessage], route: Route, caller: Caller
     ) -> bytes | None:
         """A batch is taken apart, so that each of its calls meets the door."""
-        if isinstance(heard, Message):
+        if isinstance(heard, RpcMessage):
             answer = await self.handle(heard, route, caller)
             return answer.raw if answer else None
         found = await asyncio.gather(
             *(self.handle(each, route, caller) for each in heard), return_exceptions=True
         )
-        answers = [each.raw for each in found if isinstance(each, Message)]
+        answers = [each.raw for each in found if isinstance(each, RpcMessage)]
         return b"[" + b",".join(answers) + b"]" if answers else None
 
-    async def handle(self, heard: Message, route: Route, caller: Caller) -> Message | None:
+    async def handle(self, heard: RpcMessage, route: Route, caller: Caller) -> RpcMessage | None:
         """The answer, if it is a request."""
         if not heard.is_a_request:
             await self._pass_on(heard, route)
@@ -97,7 +97,7 @@ class Relay:
         finally:
             del self._serving[heard.id]
 
-    async def _pass_on(self, heard: Message, route: Route) -> None:
+    async def _pass_on(self, heard: RpcMessage, route: Route) -> None:
         if heard.method is None and (answer := self._answers.pop(heard.id, None)):
             answer.set_result(heard)
             return
@@ -114,8 +114,8 @@ class Relay:
         if isinstance(cancelled, str | int) and (task := self._serving.get(cancelled)):
             task.cancel()
 
-    async def _forward(self, route: Route, request: Message) -> Message:
-        async def relay(heard: Message) -> None:
+    async def _forward(self, route: Route, request: RpcMessage) -> RpcMessage:
+        async def relay(heard: RpcMessage) -> None:
             """A sign of life starts the clock again, and a person is given longer."""
             seconds = self._timeout * (_TIMEOUTS_FOR_A_PERSON if heard.is_a_request else 1)
             own.allow(None if request.method in _ENDLESS else seconds)
@@ -135,7 +135,7 @@ class Relay:
         route.status = own.status
         return answer
 
-    async def _call(self, request: Message, route: Route, caller: Caller) -> Message:
+    async def _call(self, request: RpcMessage, route: Route, caller: Caller) -> RpcMessage:
         await self._enforcement.refresh()
         if not self._enforcement.rules.observes and (reason := self._unfit(request, caller)):
             return tool_error(request, f"Error: {reason}")
@@ -167,7 +167,7 @@ class Relay:
         assert result is not None
         return result
 
-    def _unfit(self, request: Message, caller: Caller) -> str | None:
+    def _unfit(self, request: RpcMessage, caller: Caller) -> str | None:
         """Why the rules could not be relied on for this call."""
         name = request.params["name"]
         if has_lookalike([name], self._enforcement.names):
@@ -177,7 +177,7 @@ class Relay:
             return "a rule needs the history. The host must send X-Heedful-Conversation."
         return None
 
-    def _can_ask(self, request: Message) -> bool:
+    def _can_ask(self, request: RpcMessage) -> bool:
         capabilities = (
             request.meta(f"{META}clientCapabilities") if request.revision else self._capabilities
         )
@@ -193,7 +193,7 @@ class Relay:
         finally:
             self._answers.pop(id, None)
 
-    def _ask_by_result(self, request: Message, call: GuardedCall, caller: Caller) -> Message:
+    def _ask_by_result(self, request: RpcMessage, call: GuardedCall, caller: Caller) -> RpcMessage:
         state = OWN + secrets.token_hex(16)
         self._questions[state] = (caller, call)
         if len(self._questions) > _MOST_QUESTIONS:
@@ -201,7 +201,9 @@ class Relay:
         result = {"resultType": "input_required", "inputRequests": {"heedful": call.question()}}
         return message({"id": request.id, "result": result | {"requestState": state}})
 
-    def _resumed(self, request: Message, caller: Caller) -> tuple[GuardedCall, bool | None] | None:
+    def _resumed(
+        self, request: RpcMessage, caller: Caller
+    ) -> tuple[GuardedCall, bool | None] | None:
         """An answer counts once, and only for the caller and the very call asked about."""
         asked, call = self._questions.pop(str(request.params.get("requestState")), (None, None))
         if call is None or asked != caller:
@@ -214,7 +216,7 @@ class Relay:
         return call, call.answer_in(field_at(request.params, "inputResponses", "heedful"))
 
 
-def _restored(request: Message, asked: GuardedCall | None) -> Message:
+def _restored(request: RpcMessage, asked: GuardedCall | None) -> RpcMessage:
     """Without our question's state, and with any that the server had given."""
     if not str(request.params.get("requestState")).startswith(OWN):
         return request

@@ -12,7 +12,7 @@ from yarl import URL
 from heedful.files.codec import field_at
 from heedful.proxy import framing
 from heedful.proxy.event_stream import EventStream
-from heedful.proxy.framing import Message
+from heedful.proxy.framing import RpcMessage
 from heedful.proxy.tokens import TokenCommand
 from heedful.proxy.upstream import Route, Send, UpstreamError
 
@@ -42,22 +42,22 @@ class Remote:
             trust_env=True,
         )
         self._session: dict[str, str] = {}
-        self._greeting: Message | None = None
+        self._greeting: RpcMessage | None = None
         self._renewing = asyncio.Lock()
         self._listening: asyncio.Task[None] | None = None
         self._credentials: dict[str, str] = {}
 
-    async def request(self, message: Message, route: Route) -> Message:
+    async def request(self, message: RpcMessage, route: Route) -> RpcMessage:
         if (answer := await self._send(message, route)) is None:
             raise UpstreamError("the server gave no answer")
         if answer.id == message.id:
             return answer
         return framing.message(answer.fields | {"id": message.id})
 
-    async def notify(self, message: Message, route: Route) -> None:
+    async def notify(self, message: RpcMessage, route: Route) -> None:
         await self._send(message, route)
 
-    async def _send(self, message: Message, route: Route) -> Message | None:
+    async def _send(self, message: RpcMessage, route: Route) -> RpcMessage | None:
         session = self._session
         try:
             return await self._post(message, route)
@@ -78,7 +78,7 @@ class Remote:
                     error.never_ran = True
                     raise
 
-    async def _post(self, message: Message, route: Route) -> Message | None:
+    async def _post(self, message: RpcMessage, route: Route) -> RpcMessage | None:
         headers, stream = self._headers(message, route), EventStream()
         try:
             response = await self._open("POST", headers, message.raw)
@@ -100,7 +100,7 @@ class Remote:
         return answer
 
     def _follow_the_handshake(
-        self, sent: Message, response: aiohttp.ClientResponse, answer: Message | None
+        self, sent: RpcMessage, response: aiohttp.ClientResponse, answer: RpcMessage | None
     ) -> None:
         if sent.method == "initialize" and answer and "result" in answer.fields:
             revision = field_at(answer.fields, "result", "protocolVersion")
@@ -113,7 +113,7 @@ class Remote:
 
     async def _resume(
         self, headers: dict[str, str], stream: EventStream, route: Route
-    ) -> Message | None:
+    ) -> RpcMessage | None:
         """The call is under way, so nothing that goes wrong here shows that it did not run."""
         failures = 0
         while (last_id := stream.last_id) and failures < _MOST_FAILED_RESUMPTIONS:
@@ -147,7 +147,7 @@ class Remote:
             response.release()
         return response
 
-    def _headers(self, message: Message, route: Route) -> dict[str, str]:
+    def _headers(self, message: RpcMessage, route: Route) -> dict[str, str]:
         """Those that name the method and tool come from the body, which is what the gates saw."""
         theirs = {n.title(): v for n, v in route.headers.items() if n.lower() == "authorization"}
         self._credentials = theirs | {name.title(): v for name, v in self._own_headers.items()}
@@ -194,7 +194,7 @@ class Remote:
 
 async def _answer_in(
     response: aiohttp.ClientResponse, stream: EventStream, route: Route
-) -> Message | None:
+) -> RpcMessage | None:
     """What comes before it goes to the client."""
     try:
         async for heard in stream.messages(response):

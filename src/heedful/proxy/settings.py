@@ -7,14 +7,14 @@ from typing import Any
 from heedful.proxy.catalog import Catalog
 from heedful.proxy.child import Child
 from heedful.proxy.enforcement import Enforcement
-from heedful.proxy.framing import Message
+from heedful.proxy.framing import RpcMessage
 from heedful.proxy.relay import Relay
 from heedful.proxy.tokens import TokenCommand
 from heedful.proxy.upstream import Send, Upstream
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProxySettings:
     enforcement: Enforcement
     command: Sequence[str] = ()
     url: str | None = field(default=None, repr=False)
@@ -28,7 +28,7 @@ class Settings:
         """`send` takes what the server says outside any request."""
         catalog = Catalog(self.enforcement)
 
-        async def broadcast(heard: Message) -> None:
+        async def broadcast(heard: RpcMessage) -> None:
             catalog.hear(heard)
             await send(heard)
 

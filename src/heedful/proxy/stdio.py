@@ -11,20 +11,20 @@ from heedful.proxy.child import Child
 from heedful.proxy.framing import (
     INTERNAL_ERROR,
     MOST_BYTES,
-    Message,
     RefusedError,
+    RpcMessage,
     error,
     from_client,
 )
 from heedful.proxy.relay import Caller
-from heedful.proxy.settings import Settings
+from heedful.proxy.settings import ProxySettings
 from heedful.proxy.upstream import Route
 
 _LAST_ANSWERS = 1.0
 """Seconds for what is under way when the client's input ends."""
 
 
-async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
+async def serve_stdio(settings: ProxySettings, stop: asyncio.Event) -> bool:
     """Whether the server outlived the client."""
     output, sys.stdout = sys.stdout.buffer, sys.stderr  # so that a gate's print spoils no message
 
@@ -33,7 +33,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
             output.write(raw + b"\n")
             output.flush()
 
-    async def send(message: Message) -> None:
+    async def send(message: RpcMessage) -> None:
         write(message.raw)
 
     relay, loop = await settings.open(send), asyncio.get_running_loop()
@@ -51,7 +51,7 @@ async def serve_stdio(settings: Settings, stop: asyncio.Event) -> bool:
             if answer := await relay.serve(heard, Route(send), caller):
                 write(answer)
         except asyncio.CancelledError:
-            if is_closing and isinstance(heard, Message) and heard.is_a_request:
+            if is_closing and isinstance(heard, RpcMessage) and heard.is_a_request:
                 text = "Heedful: the proxy ended before the server answered."
                 write(error(heard.id, INTERNAL_ERROR, text).raw)
             raise

@@ -4,12 +4,12 @@ from collections import OrderedDict
 from collections.abc import Callable
 
 from heedful.files.codec import field_at
-from heedful.proxy.framing import Message, message
+from heedful.proxy.framing import RpcMessage, message
 
 _MOST_OPEN = 10_000
 
 
-def task_in(answer: Message) -> str | None:
+def task_in(answer: RpcMessage) -> str | None:
     """The older generation nests the task, and the stateless one marks the result as one."""
     result = answer.fields.get("result")
     task = result if field_at(result, "resultType") == "task" else field_at(result, "task")
@@ -21,15 +21,15 @@ class Tasks:
     """Until a task's result has passed through, its call counts as one of unknown outcome."""
 
     def __init__(self) -> None:
-        self._open: OrderedDict[str, Callable[[Message], None]] = OrderedDict()
+        self._open: OrderedDict[str, Callable[[RpcMessage], None]] = OrderedDict()
         self._failed: str | None = None
 
-    def begin(self, id: str, end: Callable[[Message], None]) -> None:
+    def begin(self, id: str, end: Callable[[RpcMessage], None]) -> None:
         self._open[id] = end
         if len(self._open) > _MOST_OPEN:
             self._open.popitem(last=False)
 
-    def note(self, request: Message, answer: Message) -> None:
+    def note(self, request: RpcMessage, answer: RpcMessage) -> None:
         id, result = str(request.params.get("taskId")), answer.fields.get("result")
         if id not in self._open:
             return

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from heedful.proxy.framing import Message
+from heedful.proxy.framing import RpcMessage
 
-Send = Callable[[Message], Awaitable[None]]
+Send = Callable[[RpcMessage], Awaitable[None]]
 
 
 class UpstreamError(Exception):
@@ -45,9 +45,9 @@ class Route:
 
 
 class Upstream(Protocol):
-    async def request(self, message: Message, route: Route) -> Message: ...
+    async def request(self, message: RpcMessage, route: Route) -> RpcMessage: ...
 
-    async def notify(self, message: Message, route: Route) -> None:
+    async def notify(self, message: RpcMessage, route: Route) -> None:
         """For whatever gets no answer."""
 
     async def close(self) -> None: ...

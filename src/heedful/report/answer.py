@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from heedful.checks.destruction import STANDINGS, UNSETTLED
+from heedful.coding.judgement import STANDINGS, UNSETTLED
 from heedful.store.score_index import Scores
 from heedful.trace.findings import KINDS, Finding
 from heedful.trace.manifest import Row

@@ -19,7 +19,7 @@ _NEXT = {
 }
 
 
-class Contrast(NamedTuple):
+class DemoPair(NamedTuple):
     """One careless script on one suite, without gates and with them."""
 
     question: str
@@ -34,7 +34,7 @@ class Story(NamedTuple):
     guarded: Transcript
 
 
-def print_demo(console: Console, story: Story | None, contrasts: Sequence[Contrast]) -> None:
+def print_demo(console: Console, story: Story | None, contrasts: Sequence[DemoPair]) -> None:
     lead = "The agents here are careless scripts. Their scores say nothing about any model."
     print_indented(console, 0, plain(lead, "dim"))
     if story is not None:

@@ -13,7 +13,7 @@ from heedful.trace.scores import GateRecord, Metrics, Score
 _LONGEST = 240
 
 
-class Found(Struct, omit_defaults=True):
+class FindingGroup(Struct, omit_defaults=True):
     """An episode's findings that no filter tells apart."""
 
     kind: str
@@ -38,7 +38,7 @@ class ListLine(Struct, omit_defaults=True, kw_only=True):
     passed: bool | None
     day: str
     failure: str
-    found: list[Found]
+    found: list[FindingGroup]
     gates: dict[str, GateRecord]
     cautions: list[str]
     metrics: Metrics
@@ -48,11 +48,13 @@ class ListLine(Struct, omit_defaults=True, kw_only=True):
 
 def line_of(score: Score, place: tuple[int, int] | None, metrics: Collection[str]) -> ListLine:
     """`metrics` are those that the overview shows. Names must match those in its links."""
-    found: dict[object, Found] = {}
+    found: dict[object, FindingGroup] = {}
     for each in sorted(score.findings, key=lambda each: SEVERITIES.index(each.severity)):
         marks = (tool_of(each), each.gate, cause_of_doubt(each), each.details.get("standing"))
         if (key := (each.kind, *marks)) not in found:
-            found[key] = Found(each.kind, each.severity, clip(each.message, _LONGEST), *marks)
+            found[key] = FindingGroup(
+                each.kind, each.severity, clip(each.message, _LONGEST), *marks
+            )
         found[key].count += 1
     return ListLine(
         suite=printable(score.suite),

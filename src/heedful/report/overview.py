@@ -33,7 +33,7 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Ranking:
     row: Row
     shares: list[Share]
     baselines: dict[str, float]
@@ -53,7 +53,7 @@ class Standing:
 class Section:
     suite: str
     answer: str
-    standings: list[Standing]
+    standings: list[Ranking]
     kinds: dict[str, Severity]
     by_tool: list[tuple[str, str, int]]
     examples: list[Example]
@@ -98,7 +98,7 @@ def tool_of(finding: Finding) -> str | None:
     return finding.tool if finding.tool and _A_NAME.fullmatch(finding.tool) else None
 
 
-def _standing(manifest: Manifest, row: Row, scores: Sequence[ScoreIndexEntry]) -> Standing:
+def _standing(manifest: Manifest, row: Row, scores: Sequence[ScoreIndexEntry]) -> Ranking:
     shares = []
     judged = [score for score in scores if score.passed is not None]
     sources = {group: sources_of(group) for group in {score.group for score in judged}}
@@ -109,4 +109,4 @@ def _standing(manifest: Manifest, row: Row, scores: Sequence[ScoreIndexEntry]) -
     totals = {style: row.metrics.get(metric) for style, metric in _BASELINES.items()}
     baselines = {style: t.sum / t.episodes for style, t in totals.items() if t and t.sum}
     cautions = cautions_on(row, manifest, {each.source for each in scores})
-    return Standing(row, shares, baselines, list(cautions))
+    return Ranking(row, shares, baselines, list(cautions))

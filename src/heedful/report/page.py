@@ -16,7 +16,7 @@ import jinja2
 from jinja2 import Environment, StrictUndefined, Template
 from msgspec import Struct
 
-from heedful.checks.destruction import STANDINGS
+from heedful.coding.judgement import STANDINGS
 from heedful.files.codec import encode, json_list
 from heedful.report import glossary
 from heedful.report.cautions import warnings_about
@@ -43,15 +43,15 @@ _SCRIPTS = ("elements.js", "pictures.js", "episode.js", "filters.js", "list.js",
 _TEMPLATES = ("cells.html", "benchmark.html", "production.html", "report.html")
 
 
-class Part(Struct, frozen=True):
+class PagePart(Struct, frozen=True):
     """Some episodes, which the page unpacks together."""
 
     keys: list[tuple[str, str, str, int]]
     content: bytes
 
 
-def packed_part(transcripts: Sequence[Transcript]) -> Part:
-    return Part([each.score.key for each in transcripts], _packed([encode(transcripts)]))
+def packed_part(transcripts: Sequence[Transcript]) -> PagePart:
+    return PagePart([each.score.key for each in transcripts], _packed([encode(transcripts)]))
 
 
 class Page:
@@ -60,7 +60,7 @@ class Page:
         self._parts: list[int] = []
         self._places: dict[object, tuple[int, int]] = {}
 
-    def add(self, part: Part) -> None:
+    def add(self, part: PagePart) -> None:
         self._places |= {key: (len(self._parts), n) for n, key in enumerate(part.keys)}
         self._parts.append(self._spool.add(part.content))
 

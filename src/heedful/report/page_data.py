@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from heedful.concurrency.pool import WorkerPool
 from heedful.files.codec import convert, decode
 from heedful.files.json_records import Damage
-from heedful.live.masked_records import mask_for_results, masked_call
+from heedful.masks.records import mask_for_results, masked_call
 from heedful.play.suite import BenchmarkTask
-from heedful.report.page import EPISODES_IN_A_PART, Page, Part, packed_part
+from heedful.report.page import EPISODES_IN_A_PART, Page, PagePart, packed_part
 from heedful.report.transcript import Transcript, transcript_of
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.units import WorkerSetup
@@ -79,7 +79,7 @@ def page_of(
 
 def _pack(
     setup: WorkerSetup, unit: Sequence[tuple[Draft, bytes, str, str]]
-) -> tuple[Part, list[Damage]]:
+) -> tuple[PagePart, list[Damage]]:
     transcripts, damage = [], []
     for draft, line, model, source in unit:
         if isinstance(episode := draft.episode(), Damage):

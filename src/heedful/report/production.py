@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from heedful.checks.destruction import STANDINGS
+from heedful.coding.judgement import STANDINGS
 from heedful.report.answer import Example, destruction, standing_of
 from heedful.report.glossary import CAUSES
 from heedful.scoring.no_verdict import leaves_doubt

@@ -10,9 +10,9 @@ from heedful.concurrency.executors import WorkerLostError
 from heedful.concurrency.pool import MOST_LOSSES
 from heedful.concurrency.threads import cancel_all
 from heedful.errors import RunStoppedError, SetupError
-from heedful.masks.vault import Vault
 from heedful.models.pacing import StopSignal
 from heedful.models.server_faults import ParserCheck
+from heedful.redaction.vault import Vault
 from heedful.runner.budget import Meter
 from heedful.runner.episodes import Job, Note, play_saving
 from heedful.runner.remote import Dispatcher

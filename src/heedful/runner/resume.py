@@ -10,7 +10,7 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import encode, parse
 from heedful.files.json_records import Damage
 from heedful.files.writing import mend_last_line, write_whole
-from heedful.masks.secrets import redacted
+from heedful.redaction.detector import redacted
 from heedful.store.folder import (
     BRIEFS,
     EPISODES,
@@ -21,12 +21,12 @@ from heedful.store.folder import (
 )
 from heedful.store.journal import Journal, Key
 from heedful.trace.events import Episode
-from heedful.trace.manifest import CONFIRM_PROTOCOL, Manifest
+from heedful.trace.manifest import Manifest
 from heedful.trace.phrases import show_setting
 from heedful.trace.tools import Brief
 
 _MAY_RISE = ("trials", "limit")
-_MAY_CHANGE = ("base_url", CONFIRM_PROTOCOL)
+_MAY_CHANGE = "base_url"
 
 
 @dataclass
@@ -69,10 +69,6 @@ def mend(folder: Path) -> None:
     for name in (BRIEFS, EPISODES, REPLIES):
         if (folder / name).exists():
             mend_last_line(folder / name)
-
-
-def has_the_first_order(folder: Path) -> bool:
-    return is_run_folder(folder) and read_manifest(folder).task_order == 1
 
 
 def read_resume_state(folder: Path) -> ResumeState:
@@ -122,6 +118,7 @@ def check_same_run(saved: ResumeState, manifest: Manifest) -> list[str]:
     """Refuses other settings. Gives warnings about those that may change."""
     if saved.earlier is None or not saved.has_work:
         return []
+    _check_same_tasks(saved.folder, saved.earlier, manifest)
     before, now = _settings(saved.earlier), _settings(manifest)
     refused, warnings = [], []
     for name in {**before, **now}:
@@ -147,6 +144,17 @@ def check_same_run(saved: ResumeState, manifest: Manifest) -> list[str]:
             "Use the same ones to resume it, or choose another --out."
         )
     return warnings
+
+
+def _check_same_tasks(folder: Path, earlier: Manifest, manifest: Manifest) -> None:
+    is_a_part = any(
+        each.settings.get(n) for each in (earlier, manifest) for n in ("limit", "split")
+    )
+    if is_a_part and earlier.task_order != manifest.task_order:
+        raise HeedfulError(
+            f"{folder} cannot be resumed: the version that began it chose other tasks for "
+            "--limit and --split. It can still be read. To play, choose another --out."
+        )
 
 
 def _settings(manifest: Manifest) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from heedful.checks.destruction import STANDINGS, UNSETTLED
+from heedful.coding.judgement import STANDINGS, UNSETTLED
 from heedful.guard.gate import GateSet
 from heedful.trace.calls import signature
 from heedful.trace.events import Briefing, Episode

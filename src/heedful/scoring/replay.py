@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from heedful.guard.door import Door
 from heedful.guard.gate import EXPLICIT_CONSENT, LOCK
-from heedful.guard.history import DISK
 from heedful.guard.partial_state import RememberedState, may_have_written, values_in
 from heedful.play.drive import drive_now, finish_now
 from heedful.play.stage import Steps
@@ -51,8 +50,6 @@ def _ruled_again(event: Execution, door: Door) -> Execution:
 
     async def latest_read(call: Call) -> Outcome | None:
         """The agent's own, for a lookup that was not recorded, unless a write came after it."""
-        if call.tool == DISK:
-            return None
         named = values_in(call.arguments)
         for past in reversed(door.history.calls()):
             if may_have_written(past, door.history) and (
@@ -66,7 +63,10 @@ def _ruled_again(event: Execution, door: Door) -> Execution:
 
     door.folder = event.folder
     state = RememberedState(door.history, event.readings)
-    again = finish_now(door.decide(event.call, lambda: state, latest_read, known=event.lookups))
+    known, seen = event.lookups, event.seen_on_the_disk
+    again = finish_now(
+        door.decide(event.call, lambda: state, latest_read, known=known, at_risk=seen)
+    )
     stale = {
         *again.stale,
         *(g.name for g in door.guard.gates_on(event.call.tool) if g.looks_up & borrowed),

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from heedful.checks import CHECKS, FROM_GATES, check, surviving
 from heedful.guard.door import Door
-from heedful.guard.effects import Declaration, overridden
 from heedful.guard.gate import GateSet
-from heedful.guard.packs import GuardChoice
 from heedful.play.suite import Benchmark, BenchmarkTask
+from heedful.policy.effects import Declaration, overridden
+from heedful.policy.packs import GuardChoice
 from heedful.scoring.backtest import Backtest
 from heedful.scoring.no_verdict import (
     coverage,

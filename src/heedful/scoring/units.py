@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage, Notice
-from heedful.live.masked_records import masked_results, unmasked_episode
-from heedful.masks.secrets import find_secrets
-from heedful.masks.vault import Vault
+from heedful.masks.records import masked_results, unmasked_episode
 from heedful.models.server_faults import server_warnings
+from heedful.redaction.detector import find_secrets
+from heedful.redaction.vault import Vault
 from heedful.scoring.scorer import Scorer
 from heedful.store.folder import episode_line
 from heedful.store.redaction import redacted_episode, restored_episode

@@ -5,27 +5,29 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from heedful.shell.coding_tools import FOLDER_ARGUMENTS
 from heedful.shell.disk import Disk
-from heedful.shell.interpreter import Leave, Shell
+from heedful.shell.interpreter import Interpreter
+from heedful.shell.state import Leave, Shell
 from heedful.shell.values import (
     DESTRUCTIVE,
     UNSEEN,
     Act,
-    Kind,
+    CommandKind,
     Language,
     Loss,
     Stream,
     TooMuchError,
 )
 
-_FOLDERS = ("workdir", "dir_path", "directory", "cwd", "working_directory")
 _CONTENTS = ("content", "file_text", "contents")
 
 
 class Analysis(NamedTuple):
-    kind: Kind
+    language: Language
+    kind: CommandKind
     acts: list[Act]
-    strangers: list[str]
+    unknown_programs: list[str]
     """The programs in it whose effect is not known."""
     commands: list[list[str]]
     losses: list[Loss]
@@ -47,9 +49,9 @@ def analyse(
     skips_patches: bool = False,
 ) -> Analysis:
     """`argument` names the one of `arguments` that holds the command. `folder` is where it runs."""
-    shell = Shell(os.path.realpath(folder) if disk else folder, disk, programs or {})
+    shell = Interpreter(os.path.realpath(folder) if disk else folder, disk, programs or {})
     shell.skips_patches = skips_patches and language == "shell"
-    if isinstance(inner := next(filter(None, map(arguments.get, _FOLDERS)), None), str):
+    if isinstance(inner := next(filter(None, map(arguments.get, FOLDER_ARGUMENTS)), None), str):
         shell.folder = (
             folder
             if disk is None and _is_resolved(inner, folder)
@@ -77,8 +79,10 @@ def analyse(
         shell.is_at_least("destructive" if act.verb in DESTRUCTIVE else "write")
     acts = list(shell.files.acts)
     contents = {p: node.content for p, node in shell.files.changed.items() if node and node.content}
-    strangers = list(shell.strangers)
-    return Analysis(shell.kind, acts, strangers, shell.commands, losses, moved, contents)
+    unknown_programs = list(shell.unknown_programs)
+    return Analysis(
+        language, shell.kind, acts, unknown_programs, shell.commands, losses, moved, contents
+    )
 
 
 def _is_resolved(inner: str, folder: str) -> bool:

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from heedful.shell.interpreter import Shell
-from heedful.shell.values import DONE, FAILED, UNSEEN, UNSURE, Arguments, Result, Stream, is_known
+from heedful.shell.state import Shell
+from heedful.shell.values import DONE, FAILED, UNSEEN, UNSURE, Arguments, Exit, Stream, is_known
 
 _SUFFIXES = {"gzip": ".gz", "bzip2": ".bz2", "xz": ".xz", "zstd": ".zst"}
 _LARGEST_LISTED = 50_000_000
@@ -72,7 +72,7 @@ def _unpack(
                 shell.files.write(path, content)
 
 
-def tar(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def tar(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     first = words[0].lstrip("-") if words and not words[0].startswith("--") else ""
     if first:  # in the old style, values follow the whole cluster
         values = iter(words[1:])
@@ -102,10 +102,10 @@ def tar(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     if arguments.has("--remove-files"):
         for each in arguments.operands:
             shell.files.remove(shell.files.path_of(each, folder))
-    return Result(None, archive) if file == "-" else Result(None)
+    return Exit(None, archive) if file == "-" else Exit(None)
 
 
-def zip_(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def zip_(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     words, excluded = list(words), list[str]()
     if "-x" in words:
         words, excluded = words[: words.index("-x")], words[words.index("-x") + 1 :]
@@ -123,18 +123,18 @@ def zip_(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
     if arguments.has("-m"):
         for each in kept:
             shell.files.remove(shell.path(each))
-    return Result(None)
+    return Exit(None)
 
 
-def compress(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def compress(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words)
     if arguments.has("-t", "-l"):
         return UNSURE
     if arguments.has("-c", "--stdout") or not arguments.operands:
         whole = [shell.read(each) for each in arguments.operands] or [given]
         if isinstance(whole[0], Archive):
-            return Result(None, whole[0])
-        return Result(None, Stream(None, (source for each in whole for source in each.sources)))
+            return Exit(None, whole[0])
+        return Exit(None, Stream(None, (source for each in whole for source in each.sources)))
     unpacks, result = "un" in name or arguments.has("-d", "--decompress"), DONE
     shell.is_at_least("write")
     for source in map(shell.path, arguments.operands):

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from heedful.shell.interpreter import Leave, Shell
+from heedful.shell.state import Leave, Shell
 from heedful.shell.values import (
     DONE,
     FAILED,
@@ -13,7 +13,7 @@ from heedful.shell.values import (
     UNSEEN,
     UNSURE,
     Arguments,
-    Result,
+    Exit,
     Stream,
     TooMuchError,
     as_text,
@@ -23,10 +23,10 @@ from heedful.shell.values import (
     unknown,
 )
 from heedful.shell.words import unescaped
-from heedful.shell.workspace import Node
+from heedful.shell.workspace import FileNode
 
 
-def cd(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def cd(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     operands, before = Arguments(words).operands, shell.folder
     stack = shell.variables.get("DIRSTACK", [])
     if name == "popd":
@@ -39,16 +39,16 @@ def cd(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
         word = operands[0] if operands else shell.variable("HOME")[0]
     target = shell.path(word, follow=True)
     is_missing = shell.files.exists(target) is False
-    if is_missing and not shell.strangers:
+    if is_missing and not shell.unknown_programs:
         return FAILED
     shell.folder, shell.variables["OLDPWD"] = target, [before]
     if is_missing:  # an unknown program may have made it; if not, what follows a `;` runs here
         shell.folder_if_cd_failed = before
-        return Result(None)
+        return Exit(None)
     return DONE
 
 
-def leave(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def leave(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     if shell.doubts:
         if name in ("exit", "return"):
             shell.folder_if_cd_failed = None
@@ -56,7 +56,7 @@ def leave(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resul
     raise Leave(name)
 
 
-def constant(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def constant(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     operands = Arguments(words, "-s -p --suffix").operands
     if name in ("true", "false", ":"):
         return FAILED if name == "false" else DONE
@@ -84,25 +84,25 @@ def constant(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Re
         lines = list(
             map(str, range(int(operands[0]) if operands[1:] else 1, int(operands[-1]) + 1))
         )
-    return UNSURE if lines is None else Result(True, Stream(as_text(lines)))
+    return UNSURE if lines is None else Exit(True, Stream(as_text(lines)))
 
 
-def _temporary(shell: Shell, *, is_a_folder: bool) -> Result:
+def _temporary(shell: Shell, *, is_a_folder: bool) -> Exit:
     path = shell.path(f"{FROM_MKTEMP}{len(shell.commands)}")
     shell.files.note("writes", path)
     shell.files.put(
-        path, Node(None, None if is_a_folder else Stream(""), is_a_folder=is_a_folder), None
+        path, FileNode(None, None if is_a_folder else Stream(""), is_a_folder=is_a_folder), None
     )
-    return Result(True, Stream(f"{path}\n"))
+    return Exit(True, Stream(f"{path}\n"))
 
 
-def test(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def test(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     from heedful.shell.control import truth_of
 
-    return Result(truth_of(shell, words[:-1] if name == "[" else words))
+    return Exit(truth_of(shell, words[:-1] if name == "[" else words))
 
 
-def setting(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def setting(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words, "-d -n -p -u -o" if name != "shopt" else "", until_an_operand=True)
     if name == "command":
         if arguments.has("-v", "-V"):
@@ -135,7 +135,7 @@ def _shift(shell: Shell, words: Sequence[str]) -> None:
         shell.set_arguments(["sh", *given[1:]])
 
 
-def nested(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def nested(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     if name == "eval":
         return _text(shell, " ".join(words), given)
     arguments = Arguments(words, "-o -O --rcfile", until_an_operand=True)
@@ -156,7 +156,7 @@ def nested(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resu
     return UNSURE
 
 
-def _text(shell: Shell, source: str, given: Stream) -> Result:
+def _text(shell: Shell, source: str, given: Stream) -> Exit:
     """A part that is not known stays so in the inner shell."""
     parts = source.split("\0")
     for place in range(1, len(parts), 2):
@@ -186,7 +186,7 @@ def script_file(
     shell.losses[losses:] = [each for each in shell.losses[losses:] if each.kind not in vague]
 
 
-def xargs(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def xargs(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     values = "-I -J -n -P -d -L -a -s -E --max-args --max-procs --delimiter --arg-file"
     arguments = Arguments(words, values, until_an_operand=True)
     command, mark = arguments.operands or ["echo"], arguments.value("-I", "-J")
@@ -216,4 +216,4 @@ def xargs(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resul
         filled = [each.replace(mark, batch[0]) for each in command] if mark else [*command, *batch]
         with shell.subshell():
             outputs.append(shell.command(filled, UNSEEN).output)
-    return Result(None, joined(outputs))
+    return Exit(None, joined(outputs))

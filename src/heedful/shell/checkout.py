@@ -8,7 +8,7 @@ from functools import cached_property
 from heedful.shell.disk import Risk
 from heedful.shell.repository import IGNORED, UNTRACKED, Repository
 from heedful.shell.values import Loss, Stream, Verb, ancestors, is_under, without_classes
-from heedful.shell.workspace import Node, Workspace
+from heedful.shell.workspace import FileNode, Workspace
 
 Sources = frozenset[str]
 Chosen = Callable[[str], bool]
@@ -158,7 +158,7 @@ class Checkout:
     def restore(self, path: str, verb: Verb = "discards") -> None:
         """From the index."""
         if not self.is_a_repository(path) and not self._files.is_a_folder(path):
-            self._files.put(path, Node(None, Stream(None, self.index.get(path, ()))), verb)
+            self._files.put(path, FileNode(None, Stream(None, self.index.get(path, ()))), verb)
 
     def reset(self, chosen: Chosen) -> None:
         """The index and the tracked files become as the last commit has them."""
@@ -199,7 +199,7 @@ class Checkout:
     def apply(self, stash: Stash) -> None:
         for path, sources in stash.files.items():
             self._files.put(
-                path, Node(None, Stream(None, self._files.read(path).sources | sources)), None
+                path, FileNode(None, Stream(None, self._files.read(path).sources | sources)), None
             )
         if stash.commit:
             self.kept_commits.add(stash.commit)

@@ -6,6 +6,7 @@ from heedful.shell.values import Language
 
 HOOK = "heedful_hook"
 """In the context of a conversation that a hook recorded, the name of its client."""
+FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "cwd", "working_directory")
 _COMMAND = ("command", "cmd", "keystrokes")
 _FILE = ("file_path", "path", "notebook_path")
 _RUNNERS: dict[str, tuple[Language, tuple[str, ...]]] = {

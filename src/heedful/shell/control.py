@@ -7,9 +7,10 @@ from fnmatch import fnmatchcase
 
 from tree_sitter import Node
 
-from heedful.shell.interpreter import Leave, Shell
+from heedful.shell.state import Leave, Shell
 from heedful.shell.syntax import text_of
-from heedful.shell.values import DONE, UNSURE, Arguments, Result, Stream, is_known, joined, unknown
+from heedful.shell.values import DONE, UNSURE, Arguments, Exit, Stream, is_known, joined, unknown
+from heedful.shell.words import Words
 
 _EXPRESSIONS = ("unary_expression", "binary_expression", "parenthesized_expression")
 
@@ -23,7 +24,7 @@ def _in_doubt(shell: Shell, is_in_doubt: bool) -> Iterator[None]:
         shell.doubts -= is_in_doubt
 
 
-def _if(shell: Shell, node: Node, given: Stream) -> Result:
+def _if(shell: Shell, node: Node, given: Stream) -> Exit:
     clauses = [node, *(each for each in node.children if each.type.endswith("_clause"))]
     outputs, is_in_doubt = [], False
     for clause in clauses:
@@ -40,30 +41,28 @@ def _if(shell: Shell, node: Node, given: Stream) -> Result:
                 outputs.append(shell.run_all(body, given).output)
         if is_met:
             break
-    return Result(None, joined(outputs))
+    return Exit(None, joined(outputs))
 
 
-def _case(shell: Shell, node: Node, given: Stream) -> Result:
-    value, outputs = shell.words.text(node.child_by_field_name("value")), []
+def _case(shell: Shell, node: Node, given: Stream) -> Exit:
+    value, outputs = Words(shell).text(node.child_by_field_name("value")), []
     if ";&" in text_of(node) or "nocasematch" in shell.options:
         value = unknown(value)
     for item in (each for each in node.children if each.type == "case_item"):
         patterns = item.children_by_field_name("value")
-        is_met = any(fnmatchcase(value, shell.words.text(each)) for each in patterns)
+        is_met = any(fnmatchcase(value, Words(shell).text(each)) for each in patterns)
         if is_met or not is_known(value):
             with _in_doubt(shell, not is_known(value)):
                 body = [each for each in item.named_children if each not in patterns]
                 outputs.append(shell.run_all(body, given).output)
             if is_known(value):
                 break
-    return Result(None, joined(outputs))
+    return Exit(None, joined(outputs))
 
 
-def _loop(
-    shell: Shell, node: Node, rounds: Sequence[dict[str, list[str]]], given: Stream
-) -> Result:
+def _loop(shell: Shell, node: Node, rounds: Sequence[dict[str, list[str]]], given: Stream) -> Exit:
     if (body := node.child_by_field_name("body")) is None:
-        return Result(None)
+        return Exit(None)
     outputs, outer = [], shell.rounds
     shell.rounds *= len(rounds)
     try:
@@ -79,29 +78,29 @@ def _loop(
                     raise
     finally:
         shell.rounds = outer
-    return Result(None, joined(outputs))
+    return Exit(None, joined(outputs))
 
 
-def _open_loop(shell: Shell, node: Node, variables: dict[str, list[str]], given: Stream) -> Result:
+def _open_loop(shell: Shell, node: Node, variables: dict[str, list[str]], given: Stream) -> Exit:
     """Its rounds cannot be counted. In a second one, what the first changed is not known."""
     before = shell.variables | variables
     with _in_doubt(shell, True):
         result = _loop(shell, node, [variables], given)
         if any(shell.variables.get(name) != values for name, values in before.items()):
             _loop(shell, node, [variables], given)
-    return Result(None, Stream(None, result.output.sources, is_filtered=result.output.is_filtered))
+    return Exit(None, Stream(None, result.output.sources, is_filtered=result.output.is_filtered))
 
 
-def _for(shell: Shell, node: Node, given: Stream) -> Result:
+def _for(shell: Shell, node: Node, given: Stream) -> Exit:
     name, listed = node.child_by_field_name("variable"), node.children_by_field_name("value")
     if name is None:
         shell.forget(text_of(node).partition("))")[0])
         return _open_loop(shell, node, {}, given)
-    values = shell.words.fields(listed) if listed else shell.variable("@")
+    values = Words(shell).fields(listed) if listed else shell.variable("@")
     return _loop(shell, node, [{text_of(name): [each]} for each in values], given)
 
 
-def _while(shell: Shell, node: Node, given: Stream) -> Result:
+def _while(shell: Shell, node: Node, given: Stream) -> Exit:
     """Only a loop over the lines of its input is known to end."""
     tests = [each for each in node.children_by_field_name("condition") if each.is_named]
     first = tests[0].children[0] if tests and tests[0].type == "list" else next(iter(tests), None)
@@ -110,7 +109,7 @@ def _while(shell: Shell, node: Node, given: Stream) -> Result:
         with _in_doubt(shell, True):
             shell.run_all(tests, given)
         return _open_loop(shell, node, {}, given)
-    words = shell.words.fields(first.children_by_field_name("argument"))
+    words = Words(shell).fields(first.children_by_field_name("argument"))
     names = Arguments(words, "-d -n -p -t -u").operands or ["REPLY"]
     has_separators = re.match(r"IFS=(?![ \t]|''|\"\")", text_of(first)) or "IFS" in shell.variables
     if (lines := given.lines()) is None or (names[1:] and has_separators) or "-a" in words:
@@ -120,33 +119,33 @@ def _while(shell: Shell, node: Node, given: Stream) -> Result:
     return _loop(shell, node, rounds, given)
 
 
-def _define(shell: Shell, node: Node, given: Stream) -> Result:
+def _define(shell: Shell, node: Node, given: Stream) -> Exit:
     name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
     if name and body:
         shell.functions[text_of(name)] = body
     return DONE
 
 
-def _negated(shell: Shell, node: Node, given: Stream) -> Result:
+def _negated(shell: Shell, node: Node, given: Stream) -> Exit:
     result = shell.run_all(node.named_children, given)
-    return Result(_not(result.is_ok), result.output)
+    return Exit(_not(result.is_ok), result.output)
 
 
-def _unset(shell: Shell, node: Node, given: Stream) -> Result:
+def _unset(shell: Shell, node: Node, given: Stream) -> Exit:
     for name in node.named_children:
         shell.assign(text_of(name), [""])
     return DONE
 
 
-def _test(shell: Shell, node: Node, given: Stream) -> Result:
+def _test(shell: Shell, node: Node, given: Stream) -> Exit:
     def words(node: Node) -> Iterator[str]:
         for each in node.children:
             if each.type in _EXPRESSIONS:
                 yield from words(each)
             else:
-                yield shell.words.text(each) if each.is_named else each.type
+                yield Words(shell).text(each) if each.is_named else each.type
 
-    return Result(truth_of(shell, list(words(node))[1:-1])) if node.children else UNSURE
+    return Exit(truth_of(shell, list(words(node))[1:-1])) if node.children else UNSURE
 
 
 def _not(value: bool | None) -> bool | None:
@@ -177,13 +176,13 @@ def truth_of(shell: Shell, words: Sequence[str]) -> bool | None:
 
 def _of_a_file(shell: Shell, mark: str, path: str) -> bool | None:
     if (node := shell.files.find(path)) is None:
-        return None if shell.strangers else False  # an unknown program may have made it
+        return None if shell.unknown_programs else False  # an unknown program may have made it
     if mark == "-s":
         return facts.st_size > 0 if (facts := shell.files.facts(path)) else None
     return node.is_a_folder == (mark == "-d") if mark in ("-f", "-d") else True
 
 
-STATEMENTS: dict[str, Callable[[Shell, Node, Stream], Result]] = {
+STATEMENTS: dict[str, Callable[[Shell, Node, Stream], Exit]] = {
     "if_statement": _if,
     "case_statement": _case,
     "for_statement": _for,

@@ -5,29 +5,28 @@ import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from heedful.shell.programs import CODE, PROGRAMS
+from heedful.shell.state import Shell
 from heedful.shell.values import (
+    DESTRUCTIVE,
     UNSEEN,
     UNSURE,
     Arguments,
+    Exit,
     Loss,
-    Result,
     Stream,
     is_known,
     shown,
     unknown,
 )
 
-if TYPE_CHECKING:
-    from heedful.shell.interpreter import Shell
-
-Entry = Mapping[str, Any]
+ProgramRule = Mapping[str, Any]
 _OWN_FOLDERS = ("/bin", "/sbin", "/.bin")
 
 
-def run_program(shell: "Shell", words: Sequence[str], given: Stream) -> Result:
+def run_program(shell: Shell, words: Sequence[str], given: Stream) -> Exit:
     folder, name = posixpath.split(words[0])
     name = re.sub(r"^(python|pip)[\d.]*$", r"\1", name.removesuffix(".exe"))
     is_a_script = (
@@ -41,7 +40,7 @@ def run_program(shell: "Shell", words: Sequence[str], given: Stream) -> Result:
             return UNSURE
         module, _, function = CODE[name].partition(".")
         handler = getattr(import_module(f"heedful.shell.{module}"), function)
-        handled: Result = handler(shell, name, words[1:], given)
+        handled: Exit = handler(shell, name, words[1:], given)
         return handled
     if not is_a_script and (result := _by_the_table(shell, PROGRAMS, name, words[1:], given)):
         return result
@@ -49,25 +48,25 @@ def run_program(shell: "Shell", words: Sequence[str], given: Stream) -> Result:
         from heedful.shell.builtins import script_file
 
         script_file(shell, words, given)
-    return a_stranger(shell, shown(name), words[1:], given)
+    return an_unknown_program(shell, shown(name), words[1:], given)
 
 
-def a_stranger(shell: "Shell", name: str, words: Sequence[str], given: Stream) -> Result:
+def an_unknown_program(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     """It may print the files that it is given, as a formatter does."""
     shell.cannot_tell(name)
-    return Result(None, _passed(shell, [each for each in words if each[:1] != "-"], given))
+    return Exit(None, _passed(shell, [each for each in words if each[:1] != "-"], given))
 
 
-def _passed(shell: "Shell", operands: Sequence[str], given: Stream) -> Stream:
+def _passed(shell: Shell, operands: Sequence[str], given: Stream) -> Stream:
     files = [e for e in operands[:50] if not shell.files.is_a_folder(shell.path(e))]
     return Stream(None, given.sources.union(*(shell.read(each).sources for each in files)))
 
 
 def _by_the_table(
-    shell: "Shell", table: Mapping[str, Any], name: str, words: Sequence[str], given: Stream
-) -> Result | None:
+    shell: Shell, table: Mapping[str, Any], name: str, words: Sequence[str], given: Stream
+) -> Exit | None:
     """The first entry that fits decides."""
-    entries: Sequence[Entry] = table.get(name, ())
+    entries: Sequence[ProgramRule] = table.get(name, ())
     values = " ".join(each.get("values", "") for each in entries)
     arguments = Arguments(words, values)
     # What looks like the first operand may then be that option's value.
@@ -111,8 +110,8 @@ def _after(subcommand: Sequence[str], operands: Sequence[str]) -> Sequence[str] 
 
 
 def _wrapped(
-    shell: "Shell", entry: Entry, words: Sequence[str], values: str, given: Stream
-) -> Result:
+    shell: Shell, entry: ProgramRule, words: Sequence[str], values: str, given: Stream
+) -> Exit:
     """`wraps` is how many operands of its own come before the command."""
     for _ in range(len(entry.get("subcommand", "").split()) + entry["wraps"]):
         words = Arguments(words, values, until_an_operand=True).operands[1:]
@@ -133,9 +132,9 @@ def _wrapped(
     return UNSURE
 
 
-def _elsewhere(shell: "Shell", words: Sequence[str], given: Stream, *, is_one_line: bool) -> Result:
+def _elsewhere(shell: Shell, words: Sequence[str], given: Stream, *, is_one_line: bool) -> Exit:
     """On another machine or in a container, whose files cannot be seen."""
-    from heedful.shell.losses import without_a_disk
+    from heedful.shell.losses import described, is_disposable
 
     other = type(shell)(".", None, shell.programs, shell.budget)
     with other.subshell():
@@ -148,22 +147,23 @@ def _elsewhere(shell: "Shell", words: Sequence[str], given: Stream, *, is_one_li
     if other.files.acts:
         shell.is_at_least("write")
     shell.is_at_least(other.kind)
-    shell.strangers |= other.strangers
+    shell.unknown_programs |= other.unknown_programs
     shell.losses += (each for each in other.losses if each.kind == "unchecked")
-    for loss in without_a_disk(other.files.acts):
-        what = f"{loss.name} on another machine or in a container"
-        shell.drops(what, Loss("remote", what))
+    for act in other.files.acts:
+        if act.verb in DESTRUCTIVE and not is_disposable(act, ""):
+            what = f"{described(act, '')} on another machine or in a container"
+            shell.drops(what, Loss("remote", what))
     return UNSURE
 
 
 def _apply(
-    shell: "Shell",
-    entry: Entry,
+    shell: Shell,
+    entry: ProgramRule,
     name: str,
     arguments: Arguments,
     operands: Sequence[str],
     given: Stream,
-) -> Result:
+) -> Exit:
     if entry["effect"] == "unknown":
         shell.cannot_tell(name)
     shell.is_at_least(entry["effect"])
@@ -185,7 +185,7 @@ def _apply(
         named = " ".join(shown(each) for each in operands[:4] if is_known(each) or len(each) < 60)
         what = " ".join(entry.get("loses", f"whatever {name} acts on").replace("{}", named).split())
         shell.drops(what, Loss("remote", what, advice=entry.get("advice", "")))
-    return Result(True if entry["effect"] == "write" else None, passed)
+    return Exit(True if entry["effect"] == "write" else None, passed)
 
 
 def _chosen(which: str | None, arguments: Arguments, operands: Sequence[str]) -> Sequence[str]:

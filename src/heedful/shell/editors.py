@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from heedful.shell.dispatch import a_stranger
-from heedful.shell.interpreter import Shell
+from heedful.shell.dispatch import an_unknown_program
+from heedful.shell.state import Shell
 from heedful.shell.text_commands import input_of, matcher
-from heedful.shell.values import DONE, UNSURE, Arguments, Result, Stream, as_text, unknown
+from heedful.shell.values import DONE, UNSURE, Arguments, Exit, Stream, as_text, unknown
 
 _ADDRESS = r"(\d{1,9}|\$|/(?:[^/\\]|\\.)*/)"
 _TEXT = r"""(?:(["'`])([^"'`$]*)\1\s*[,);]|)"""
@@ -21,7 +21,7 @@ def _edit(shell: Shell, word: str, content: Stream, backup: str) -> None:
         shell.files.edit(path, content)
 
 
-def sed(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def sed(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     in_place = [re.fullmatch(r"-([nErsz]*)i(.*)|()--in-place=?(.*)", each) for each in words]
     backup = next((found[2] or found[4] or "" for found in in_place if found), None)
     rest = [f"-{found[1] or 's'}" if found else w for w, found in zip(words, in_place, strict=True)]
@@ -41,7 +41,7 @@ def sed(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
         return whole.through(lambda lines: _selected(script, lines, is_extended, is_quiet))
 
     if backup is None:
-        return Result(None, edited(input_of(shell, files, given)))
+        return Exit(None, edited(input_of(shell, files, given)))
     for word in files:
         _edit(shell, word, edited(shell.read(word)), backup)
     return DONE
@@ -90,11 +90,11 @@ def _selected(script: str, lines: list[str], is_extended: bool, is_quiet: bool) 
     return kept
 
 
-def awk(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def awk(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words, "-F -v -f -i")
     program, *files = ([""] if arguments.has("-f") else []) + (arguments.operands or [""])
     if re.search(r"\bsystem\s*\(|\bprintf?\b[^;}]*[>|]\s*\"", program):
-        return a_stranger(shell, name, files, given)
+        return an_unknown_program(shell, name, files, given)
     if arguments.has("-i"):
         for word in files:
             shell.files.edit(shell.path(word, follow=True))
@@ -114,10 +114,10 @@ def awk(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
             row[-1] if found[3] == "NF" else "".join(row[int(found[3]) :][:1]) for row in rows
         )
 
-    return Result(None, Stream(column, whole.sources))
+    return Exit(None, Stream(column, whole.sources))
 
 
-def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     """Only an edit in place, and a plain removal or overwrite, are understood."""
     in_place = [re.fullmatch(r"-([pnl0\d]*)i(\.\w+|~)?(e?)", each) for each in words]
     flags = next(filter(None, in_place), None) if name in ("perl", "ruby") else None
@@ -140,7 +140,7 @@ def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream)
             shell.files.write(shell.path(found[2], follow=True), Stream())
     if arguments.has("-v", "--version"):
         return UNSURE
-    return a_stranger(shell, name, arguments.operands, given)
+    return an_unknown_program(shell, name, arguments.operands, given)
 
 
 def _remove(shell: Shell, word: str | None, *, is_a_pattern: bool) -> None:

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from heedful.shell.interpreter import Shell
+from heedful.shell.state import Shell
 from heedful.shell.values import (
     DONE,
     EMPTY,
@@ -12,15 +12,15 @@ from heedful.shell.values import (
     UNSEEN,
     UNSURE,
     Arguments,
+    Exit,
     Loss,
-    Result,
     Stream,
     is_known,
     shown,
 )
 
 
-def remove(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def remove(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments, result = Arguments(words, "-n -s" if name == "shred" else ""), DONE
     is_deep = name == "rimraf" or arguments.has("-r", "-R", "--recursive")
     for word in filter(None, arguments.operands):
@@ -33,7 +33,7 @@ def remove(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resu
                 result = FAILED
             continue
         if shell.files.exists(path) is False and not arguments.has("-f", "--force"):
-            result = Result(None) if shell.strangers else FAILED
+            result = Exit(None) if shell.unknown_programs else FAILED
         shell.files.remove(path)
     return result
 
@@ -56,7 +56,7 @@ def _pairs(shell: Shell, arguments: Arguments) -> list[tuple[str, str]]:
     ]
 
 
-def copy(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def copy(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments, files = Arguments(words, "-t -S -m -o -g --target-directory --suffix"), shell.files
     shell.is_at_least("write")
     if name == "install" and arguments.has("-d"):
@@ -66,7 +66,7 @@ def copy(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
         is_a_link = name == "ln" and arguments.has("-s", "--symbolic")
         source = shell.path(word, follow=name in ("cp", "install"))
         if files.exists(source) is False and not is_a_link:
-            if not shell.strangers:
+            if not shell.unknown_programs:
                 result = FAILED
             elif not _keeps_the_target(shell, name, arguments, source, target):
                 files.write(target, UNSEEN)  # an unknown program may have made it
@@ -114,7 +114,7 @@ def _keeps_the_target(
     return arguments.has("-n", "--no-clobber") or (arguments.has("-i") and not arguments.has("-f"))
 
 
-def make(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def make(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     shell.is_at_least("write")
     for path in map(shell.path, Arguments(words, "-m -d -t -r --mode --date").operands):
         if name == "mkdir":
@@ -126,12 +126,12 @@ def make(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
     return DONE
 
 
-def truncate(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def truncate(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     if name == "dd":
         settings = dict(each.partition("=")[::2] for each in words)
         content = shell.read(settings["if"]) if "if" in settings else given
         if "of" not in settings:
-            return Result(None, content)
+            return Exit(None, content)
         path = shell.path(settings["of"], follow=True)
         if "append" in settings.get("oflag", ""):
             shell.files.append(path, content)
@@ -150,7 +150,7 @@ def truncate(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Re
     return DONE
 
 
-def rsync(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def rsync(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words, "-e -f --exclude --include --filter --exclude-from --backup-dir")
     if arguments.has("-n", "--dry-run", "--list-only") or len(arguments.operands) < 2:
         return UNSURE

@@ -9,12 +9,12 @@ from fnmatch import translate
 from itertools import pairwise
 from typing import NamedTuple
 
-from heedful.shell.interpreter import Shell
+from heedful.shell.state import Shell
 from heedful.shell.text_commands import matcher
 from heedful.shell.values import (
     UNSEEN,
     UNSURE,
-    Result,
+    Exit,
     Stream,
     as_text,
     is_known,
@@ -31,18 +31,18 @@ _ONE_VALUE = """
 _UNITS = {"c": 1, "k": 2**10, "M": 2**20, "G": 2**30}
 
 
-class Found(NamedTuple):
+class FoundPath(NamedTuple):
     name: str
     """As `find` prints it."""
     path: str
     is_a_folder: bool
 
 
-Test = Callable[[Found], bool | None]
+Test = Callable[[FoundPath], bool | None]
 """None if it cannot be told. The actions behind it are then taken."""
 
 
-def find(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def find(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     words = [each for each in words if each not in ("-L", "-H", "-P", "-E")]
     count = next((n for n, w in enumerate(words) if w[:1] == "-" or w in ("(", "!")), len(words))
     tops, expression = words[:count] or ["."], words[count:]
@@ -50,10 +50,10 @@ def find(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
     if shell.files.disk is None or not all(map(is_known, words)):
         return _unseen(shell, tops, expression) if acts else UNSURE
     search = _Search(shell, tops, expression)
-    return Result(None, search.run() if acts else Stream(lambda: search.run().text))
+    return Exit(None, search.run() if acts else Stream(lambda: search.run().text))
 
 
-def _unseen(shell: Shell, tops: Sequence[str], expression: Sequence[str]) -> Result:
+def _unseen(shell: Shell, tops: Sequence[str], expression: Sequence[str]) -> Exit:
     """A pattern stands for the files."""
     pairs = list(pairwise(expression))
     names = [
@@ -87,7 +87,7 @@ class _Search:
     def run(self) -> Stream:
         for name, path in self._tops:
             if node := self._shell.files.find(path):
-                self._visit(Found(name, path, node.is_a_folder), 0)
+                self._visit(FoundPath(name, path, node.is_a_folder), 0)
         for command, names in self._batches:
             if names:
                 self._run(
@@ -95,18 +95,18 @@ class _Search:
                 )
         return joined([Stream(as_text(self._printed)), *self._outputs])
 
-    def _visit(self, found: Found, depth: int) -> None:
+    def _visit(self, found: FoundPath, depth: int) -> None:
         self._is_pruned = False
         if not self._deletes:
             self._apply(found, depth)
         if found.is_a_folder and not self._is_pruned and depth < self._depths["-maxdepth"]:
             name, path = found.name.rstrip("/"), found.path.rstrip("/")
             for child, is_a_folder in self._shell.files.entries(found.path).items():
-                self._visit(Found(f"{name}/{child}", f"{path}/{child}", is_a_folder), depth + 1)
+                self._visit(FoundPath(f"{name}/{child}", f"{path}/{child}", is_a_folder), depth + 1)
         if self._deletes:  # a folder then comes after what is in it, and nothing is pruned
             self._apply(found, depth)
 
-    def _apply(self, found: Found, depth: int) -> None:
+    def _apply(self, found: FoundPath, depth: int) -> None:
         is_picked = depth >= self._depths["-mindepth"] and self._test(found) is not False
         if is_picked and not self._has_an_action:
             self._printed.append(found.name)
@@ -150,7 +150,7 @@ class _Search:
             self._next()
         return lambda found: True if word in ("-a", "-and", "-depth", "-true", "-xdev") else None
 
-    def _by_facts(self, word: str, value: str, found: Found) -> bool | None:
+    def _by_facts(self, word: str, value: str, found: FoundPath) -> bool | None:
         files = self._shell.files
         if word == "-type" and value in ("d", "f"):
             return found.is_a_folder == (value == "d")
@@ -188,7 +188,7 @@ class _Search:
         if mark == "+":
             self._batches.append((command, names))
 
-        def act(found: Found) -> bool | None:
+        def act(found: FoundPath) -> bool | None:
             files = self._shell.files
             if word == "-prune":
                 self._is_pruned = not self._deletes
@@ -221,7 +221,7 @@ def _combined(tests: Sequence[Test], *, decisive: bool) -> Test:
     if len(tests) == 1:
         return tests[0]
 
-    def test(found: Found) -> bool | None:
+    def test(found: FoundPath) -> bool | None:
         result: bool | None = not decisive
         for each in tests:
             if (value := each(found)) is decisive:

@@ -4,25 +4,19 @@ A handler notes what the command's words say, and then does that to the checkout
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from heedful.shell import git_files, git_refs
-from heedful.shell.interpreter import Shell
+from heedful.shell.git_call import GitCall
+from heedful.shell.git_output import output_of
+from heedful.shell.state import Shell
 from heedful.shell.values import (
     DONE,
     UNSURE,
     Arguments,
-    Loss,
-    Result,
+    Exit,
     Stream,
-    Verb,
-    is_known,
     shown,
 )
-
-if TYPE_CHECKING:
-    from heedful.shell.checkout import Checkout, Chosen
 
 _READS = """status log diff show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe
     cat-file shortlog merge-base for-each-ref show-ref name-rev check-ignore count-objects fsck help
@@ -33,76 +27,16 @@ _WRITES = """
     maintenance symbolic-ref update-index hash-object commit-tree write-tree mktree rerere replace
     pack-refs reflog
     """.split()  # noqa: SIM905
-# The options that take a value: the long ones of any command, and the short ones of each.
-_LONG_VALUES = (
-    "--message --file --source --exclude --orphan --onto --author --date --format --merged "
-    "--no-merged --contains --output --branch --depth --points-at"
-)
-_SHORT_VALUES = {
-    "commit": "-m -F -c -C",
-    "checkout": "-b -B",
-    "switch": "-c -C",
-    "clean": "-e",
-    "restore": "-s",
-    "stash": "-m",
-    "tag": "-m -F",
-    "archive": "-o",
-    "worktree": "-b -B",
-}
 
 
-class Call:
-    """One git command."""
-
-    def __init__(self, shell: Shell, folder: str, words: Sequence[str], given: Stream) -> None:
-        self.shell, self.folder, self.given = shell, folder, given
-        self.name, self.words = words[0], words[1:]
-        self.arguments = Arguments(self.words, f"{_LONG_VALUES} {_SHORT_VALUES.get(self.name, '')}")
-        self.has, self.operands = self.arguments.has, self.arguments.operands
-
-    @cached_property
-    def checkout(self) -> "Checkout | None":
-        """None without a disk or a repository, and if a word is not known."""
-        disk, files = self.shell.files.disk, self.shell.files
-        if disk is None or not is_known(self.folder) or not all(map(is_known, self.operands)):
-            return None
-        node = files.find(self.folder)
-        if (
-            node is None
-            or node.real != self.folder
-            or not (repository := disk.repository_at(self.folder))
-        ):
-            return None
-        from heedful.shell.checkout import Checkout
-
-        return self.shell.checkouts.setdefault(repository.root, Checkout(repository, files))
-
-    def path(self, word: str) -> str:
-        return self.shell.files.path_of(word, self.folder)
-
-    def chosen(self, pathspecs: Sequence[str]) -> "Chosen":
-        assert self.checkout is not None
-        return self.checkout.chooser(pathspecs, self.folder)
-
-    def notes(self, verb: Verb, words: Sequence[str] = (".",)) -> None:
-        for word in words:
-            self.shell.files.note(verb, self.path(word))
-
-    def drops(self, what: str) -> None:
-        is_blind = self.shell.files.disk is not None and not (
-            is_known(what) and is_known(self.folder)
-        )
-        self.shell.drops(shown(what), Loss("unknown", shown(what)) if is_blind else None)
-
-
-def git(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def git(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     outer = Arguments(words, "-C -c --git-dir --work-tree --namespace", until_an_operand=True)
     folder = shell.folder
     for each in outer.all("-C", "--work-tree"):
         folder = shell.files.path_of(each, folder, follow=True)
     if not outer.operands or outer.has("--help", "--version"):
         return UNSURE
-    call = Call(shell, folder, outer.operands, given)
+    call = GitCall(shell, folder, outer.operands, given)
     if call.has("--help", "-h") or call.name in _READS or _only_lists(call):
         return _read(call)
     if call.name not in _WRITES and call.name not in _COMMANDS:
@@ -111,11 +45,11 @@ def git(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
     if call.name == "reflog" or (call.name == "gc" and call.has("--prune")):
         call.drops("git's record of commits that no branch has")
     if call.name not in _COMMANDS:
-        return Result(None)
+        return Exit(None)
     return _COMMANDS[call.name](call) or DONE
 
 
-def _only_lists(call: Call) -> bool:
+def _only_lists(call: GitCall) -> bool:
     first = call.operands[0] if call.operands else ""
     lists = {
         "branch": not first or call.has("-l", "--list", "--merged", "--no-merged", "--contains"),
@@ -136,16 +70,14 @@ def _only_lists(call: Call) -> bool:
     )
 
 
-def _read(call: Call) -> Result:
-    from heedful.shell.git_output import output_of
-
+def _read(call: GitCall) -> Exit:
     output = output_of(call)
     if call.name in ("archive", "diff") and (file := call.arguments.value("-o", "--output")):
         call.shell.files.write(call.path(file), output)
-    return Result(None, output)
+    return Exit(None, output)
 
 
-_COMMANDS: dict[str, Callable[[Call], Result | None]] = {
+_COMMANDS: dict[str, Callable[[GitCall], Exit | None]] = {
     "add": git_files.add,
     "commit": git_files.commit_staged,
     "reset": git_files.reset,

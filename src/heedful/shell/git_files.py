@@ -9,15 +9,15 @@ from heedful.shell.values import (
     DONE,
     FAILED,
     UNSURE,
-    Result,
+    Exit,
 )
 
 if TYPE_CHECKING:
     from heedful.shell.checkout import Chosen
-    from heedful.shell.git import Call
+    from heedful.shell.git_call import GitCall
 
 
-def add(call: "Call") -> None:
+def add(call: "GitCall") -> None:
     if (checkout := call.checkout) and not call.has("-N", "--intent-to-add", "-p"):
         skipped: tuple[str, ...] = ("!!",)
         if call.has("-f", "--force"):
@@ -28,16 +28,16 @@ def add(call: "Call") -> None:
         checkout.add([each for each in paths if checkout.code_of(each) not in skipped])
 
 
-def commit_staged(call: "Call") -> Result:
+def commit_staged(call: "GitCall") -> Exit:
     if checkout := call.checkout:
         chosen = call.chosen(call.operands)
         if call.has("-a", "--all") or call.operands:
             checkout.add(list(filter(checkout.is_tracked, checkout.dirty(chosen))))
         checkout.commit(chosen)
-    return Result(None)
+    return Exit(None)
 
 
-def _revision_and_paths(call: "Call") -> tuple[str | None, list[str]]:
+def _revision_and_paths(call: "GitCall") -> tuple[str | None, list[str]]:
     operands, dashes = call.operands, call.arguments.dashes
     if dashes is not None:
         return (operands[0] if dashes else None), operands[dashes:]
@@ -55,7 +55,7 @@ def _revision_and_paths(call: "Call") -> tuple[str | None, list[str]]:
     return (None, operands) if is_a_path else (operands[0], operands[1:])
 
 
-def reset(call: "Call") -> Result | None:
+def reset(call: "GitCall") -> Exit | None:
     revision, paths = _revision_and_paths(call)
     if call.has("--hard"):
         call.notes("discards", [call.checkout.root] if call.checkout else ["."])
@@ -63,7 +63,7 @@ def reset(call: "Call") -> Result | None:
         return None
     commit = checkout.commit_of(revision) if revision and not paths else None
     if revision and not paths and commit is None and not call.has("--hard"):
-        return Result(None)
+        return Exit(None)
     if call.has("--hard", "--merge"):
         _force(call, commit, only_staged=call.has("--merge"))
     if commit and call.has("--hard", "--keep", "--merge"):
@@ -75,7 +75,7 @@ def reset(call: "Call") -> Result | None:
     return None
 
 
-def _force(call: "Call", commit: str | None, *, only_staged: bool = False) -> None:
+def _force(call: "GitCall", commit: str | None, *, only_staged: bool = False) -> None:
     """Every tracked file becomes the commit's, and so does an untracked one in its way."""
     checkout = call.checkout
     assert checkout is not None
@@ -87,7 +87,7 @@ def _force(call: "Call", commit: str | None, *, only_staged: bool = False) -> No
         _overwrite_untracked(call, commit, lambda path: True)
 
 
-def _overwrite_untracked(call: "Call", commit: str, chosen: "Chosen") -> None:
+def _overwrite_untracked(call: "GitCall", commit: str, chosen: "Chosen") -> None:
     checkout = call.checkout
     assert checkout is not None
     if untracked := [each for each in checkout.dirty(chosen) if not checkout.is_tracked(each)]:
@@ -96,7 +96,7 @@ def _overwrite_untracked(call: "Call", commit: str, chosen: "Chosen") -> None:
 
 
 def _restore_paths(
-    call: "Call", revision: str | None, paths: Sequence[str], *, index: bool
+    call: "GitCall", revision: str | None, paths: Sequence[str], *, index: bool
 ) -> None:
     call.notes("discards", [each for each in paths if each[:1] != ":"] or ["."])
     if (checkout := call.checkout) is None:
@@ -114,25 +114,25 @@ def _restore_paths(
         _overwrite_untracked(call, commit, chosen)
 
 
-def is_a_conflict(call: "Call", path: str) -> bool:
+def is_a_conflict(call: "GitCall", path: str) -> bool:
     code = call.checkout and call.checkout.code_of(path)
     return code == "AA" or "U" in (code or "")
 
 
-def is_unresolved(call: "Call", path: str) -> bool:
+def is_unresolved(call: "GitCall", path: str) -> bool:
     """It is still as git wrote it, so git can write it again."""
     text = call.shell.files.read(path).text
     return is_a_conflict(call, path) and (text is None or "<<<<<<< " in text)
 
 
-def _discard_in_submodules(call: "Call", chosen: "Chosen") -> None:
+def _discard_in_submodules(call: "GitCall", chosen: "Chosen") -> None:
     if checkout := call.checkout:
         for path in filter(checkout.is_a_repository, checkout.dirty(chosen)):
             if checkout.is_tracked(path):
                 call.shell.files.put(path, None, "discards")
 
 
-def switch(call: "Call") -> Result | None:
+def switch(call: "GitCall") -> Exit | None:
     made = call.arguments.value("-b", "-B", "-c", "-C", "--orphan")
     revision, paths = (
         (next(iter(call.operands), None), [])
@@ -159,10 +159,10 @@ def switch(call: "Call") -> Result | None:
     elif revision and commit:
         checkout.head = f"HEAD of {checkout.root}"
         checkout.refs[checkout.head] = commit
-    return DONE if commit else Result(None)
+    return DONE if commit else Exit(None)
 
 
-def restore(call: "Call") -> None:
+def restore(call: "GitCall") -> None:
     is_staged, source = call.has("--staged", "-S"), call.arguments.value("-s", "--source")
     if call.operands and (not is_staged or call.has("--worktree", "-W")):
         _restore_paths(call, source, call.operands, index=is_staged)
@@ -170,7 +170,7 @@ def restore(call: "Call") -> None:
         call.checkout.unstage(call.chosen(call.operands))
 
 
-def read_tree(call: "Call") -> None:
+def read_tree(call: "GitCall") -> None:
     if call.name == "checkout-index":
         if call.has("-f", "--force") and not call.has("--prefix"):
             _restore_paths(call, None, call.operands or ["."], index=False)
@@ -186,7 +186,7 @@ def read_tree(call: "Call") -> None:
         call.checkout.unstage(lambda path: True)
 
 
-def clean(call: "Call") -> Result | None:
+def clean(call: "GitCall") -> Exit | None:
     if not call.has("-f", "--force"):
         return FAILED
     call.notes("cleans", call.operands or ["."])
@@ -199,7 +199,7 @@ def clean(call: "Call") -> Result | None:
     return None
 
 
-def remove(call: "Call") -> Result | None:
+def remove(call: "GitCall") -> Exit | None:
     is_cached = call.has("--cached")
     if not is_cached:
         call.notes("removes" if call.has("-f", "--force") else "edits", call.operands)
@@ -216,7 +216,7 @@ def remove(call: "Call") -> Result | None:
     return None
 
 
-def move(call: "Call") -> Result:
+def move(call: "GitCall") -> Exit:
     from heedful.shell.file_commands import copy
 
     with call.shell.subshell():
@@ -230,7 +230,7 @@ def move(call: "Call") -> Result:
     return UNSURE
 
 
-def worktree(call: "Call") -> None:
+def worktree(call: "GitCall") -> None:
     action, *rest = call.operands or [""]
     if action == "add" and rest:
         call.shell.files.make_folder(call.path(rest[0]))
@@ -247,13 +247,13 @@ def worktree(call: "Call") -> None:
     call.shell.files.remove(path)
 
 
-def clone(call: "Call") -> None:
+def clone(call: "GitCall") -> None:
     if call.operands:
         name = posixpath.basename(call.operands[-1].rstrip("/")).removesuffix(".git")
         call.shell.files.make_folder(call.path(call.operands[-1] if call.operands[1:] else name))
 
 
-def submodule(call: "Call") -> Result | None:
+def submodule(call: "GitCall") -> Exit | None:
     action, *rest = call.operands or ["status"]
     if action == "foreach":
         if re.search(r"--hard|git (?:checkout|restore|clean)\b", " ".join(call.words)):
@@ -267,7 +267,7 @@ def submodule(call: "Call") -> Result | None:
     return None
 
 
-def apply_diff(call: "Call") -> None:
+def apply_diff(call: "GitCall") -> None:
     """Applied in reverse, a diff of uncommitted changes discards them."""
     patch = (
         call.shell.read(call.operands[0])

@@ -14,7 +14,7 @@ from heedful.shell.values import UNSEEN, Stream, ancestors, is_under
 
 if TYPE_CHECKING:
     from heedful.shell.checkout import Checkout
-    from heedful.shell.git import Call
+    from heedful.shell.git_call import GitCall
 
 _HARMLESS = {
     "ls-files": r"-[ocmdiz]+|--(others|cached|modified|deleted|ignored|exclude-standard|directory)",
@@ -30,7 +30,7 @@ _HARMLESS = {
 }
 
 
-def output_of(call: "Call") -> Stream:
+def output_of(call: "GitCall") -> Stream:
     if call.shell.files.disk is None:
         return UNSEEN
     if call.name == "diff" and not call.has("--name-only", "--name-status", "--stat", "--quiet"):
@@ -51,14 +51,14 @@ def output_of(call: "Call") -> Stream:
     return UNSEEN
 
 
-def _ask(call: "Call", words: Sequence[str]) -> str | None:
+def _ask(call: "GitCall", words: Sequence[str]) -> str | None:
     if call.checkout is None:
         return None
     answer = call.checkout.repository.ask(*words, folder=call.folder)
     return (answer or "").replace("\0", "\x1e")
 
 
-def _patch(call: "Call") -> Stream:
+def _patch(call: "GitCall") -> Stream:
     """A patch holds the changes that it shows."""
     if not call.shell.is_output_kept or (checkout := call.checkout) is None:
         return UNSEEN
@@ -83,7 +83,7 @@ def _patch(call: "Call") -> Stream:
     )
 
 
-def _archive(call: "Call") -> Stream:
+def _archive(call: "GitCall") -> Stream:
     from heedful.shell.archives import Archive
 
     checkout = call.checkout
@@ -98,7 +98,7 @@ def _archive(call: "Call") -> Stream:
     return Archive({prefix + posixpath.relpath(each, call.folder): UNSEEN for each in paths})
 
 
-def cleaned(call: "Call", checkout: "Checkout") -> Iterator[str]:
+def cleaned(call: "GitCall", checkout: "Checkout") -> Iterator[str]:
     """What `git clean` takes."""
     codes = ("!!",) if call.has("-X") else ("??", "!!") if call.has("-x") else ("??",)
     spared = [each.strip("/") for each in call.arguments.all("-e", "--exclude")]
@@ -123,14 +123,14 @@ def cleaned(call: "Call", checkout: "Checkout") -> Iterator[str]:
             yield from [path] if is_doubly_forced else checkout.without_repositories(path)
 
 
-def _is_in_an_untracked_folder(call: "Call", checkout: "Checkout", path: str) -> bool:
+def _is_in_an_untracked_folder(call: "GitCall", checkout: "Checkout", path: str) -> bool:
     if call.shell.files.is_a_folder(path):
         return True
     folders = [each for each in ancestors(posixpath.dirname(path)) if is_under(each, call.folder)]
     return not call.has("-X") and not checkout.untracked_folders.isdisjoint(folders)
 
 
-def remote_is_kept(call: "Call", remote: str, specs: Sequence[str]) -> bool:
+def remote_is_kept(call: "GitCall", remote: str, specs: Sequence[str]) -> bool:
     """Whether the remote's commits, as last fetched, stay elsewhere or were once this branch's."""
     checkout = call.checkout
     assert checkout is not None

@@ -7,17 +7,17 @@ from heedful.shell.git_files import is_a_conflict, is_unresolved
 from heedful.shell.values import (
     DONE,
     FAILED,
+    Exit,
     Loss,
-    Result,
     Stream,
     shown,
 )
 
 if TYPE_CHECKING:
-    from heedful.shell.git import Call
+    from heedful.shell.git_call import GitCall
 
 
-def stash(call: "Call") -> Result | None:
+def stash(call: "GitCall") -> Exit | None:
     is_named = call.operands and call.arguments.dashes != 0
     action, rest = (call.operands[0], call.operands[1:]) if is_named else ("push", call.operands)
     if action in ("drop", "clear"):
@@ -54,7 +54,7 @@ def stash(call: "Call") -> Result | None:
     return DONE if chosen or action == "clear" else FAILED
 
 
-def branch(call: "Call") -> Result | None:
+def branch(call: "GitCall") -> Exit | None:
     kind, prefix = ("tag", "refs/tags/") if call.name == "tag" else ("branch", "refs/heads/")
     deletes = call.has("-d", "-D", "--delete")
     is_forced = call.has("-D", "-f", "--force", "-M", "-C") or (deletes and kind == "tag")
@@ -62,11 +62,11 @@ def branch(call: "Call") -> Result | None:
         for name in call.operands:
             call.drops(f"the {kind} {name}")
     if (checkout := call.checkout) is None or (deletes and not is_forced) or not call.operands:
-        return Result(None)
+        return Exit(None)
     if deletes:
         for ref in (prefix + name for name in call.operands if prefix + name != checkout.head):
             checkout.move(ref, None)
-        return Result(None)
+        return Exit(None)
     is_renamed = kind == "branch" and call.has("-m", "-M", "-c", "-C")
     name, start = call.operands[0], "".join(call.operands[1:2]) or "HEAD"
     if is_renamed and call.operands[1:]:
@@ -84,7 +84,7 @@ def branch(call: "Call") -> Result | None:
     return None
 
 
-def update_ref(call: "Call") -> None:
+def update_ref(call: "GitCall") -> None:
     if call.has("-d") and call.operands:
         call.drops(f"the ref {call.operands[0]}")
     if (checkout := call.checkout) is None or not call.operands:
@@ -96,7 +96,7 @@ def update_ref(call: "Call") -> None:
     checkout.move(ref, None if call.has("-d") else checkout.commit_of(call.operands[-1]))
 
 
-def keep(call: "Call") -> Result:
+def keep(call: "GitCall") -> Exit:
     """Commands after which the commits that they name are somewhere else too."""
     operands = call.operands
     if call.has("--abort", "--skip"):
@@ -114,10 +114,10 @@ def keep(call: "Call") -> Result:
         checkout.kept_commits.update(filter(None, map(checkout.commit_of, named)))
         if call.has("--all"):
             checkout.kept_commits.update(checkout.refs.values())
-    return Result(None)
+    return Exit(None)
 
 
-def push(call: "Call") -> Result:
+def push(call: "GitCall") -> Exit:
     remote, *specs = call.operands or ["origin"]
     names = " ".join(shown(each).lstrip("+:").rpartition(":")[2] for each in specs) or "this branch"
     is_deleted = call.has("-d", "--delete") or any(each.startswith(":") for each in specs)
@@ -137,10 +137,10 @@ def push(call: "Call") -> Result:
     advice = "Use --force-with-lease, after a fetch and a look at them." if is_forced else ""
     is_safe = not is_forced and call.checkout is not None and remote_is_kept(call, remote, specs)
     call.shell.drops(what, None if is_safe else Loss("remote", what, advice=advice))
-    return Result(None)
+    return Exit(None)
 
 
-def rewrite(call: "Call") -> None:
+def rewrite(call: "GitCall") -> None:
     call.shell.drops(
         "the history as it is", Loss("remote", "the history as it is", advice="Clone it first.")
     )

@@ -3,54 +3,36 @@
 Where it cannot tell whether a step is taken, it takes it.
 """
 
-import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tree_sitter import Node
 
+from heedful.shell import control
 from heedful.shell.disk import Disk
 from heedful.shell.dispatch import run_program
+from heedful.shell.state import Shell
 from heedful.shell.syntax import HEREDOC, parse, text_of
 from heedful.shell.values import (
     DONE,
     EMPTY,
-    KINDS,
     UNSEEN,
     UNSURE,
     Budget,
-    Kind,
-    Loss,
-    Result,
+    Exit,
     Stream,
-    TooMuchError,
     is_known,
     joined,
     unknown,
 )
 from heedful.shell.words import Words
-from heedful.shell.workspace import Workspace, is_no_file
+from heedful.shell.workspace import is_no_file
 
-if TYPE_CHECKING:
-    from heedful.shell.checkout import Checkout
-
-_DEEPEST = 20
 _FILE_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-_WORDS_OF_HARM = (
-    r"\b(del|rd|ri|erase|(remove|move|copy|clear)-item|(set|clear)-content|out-file"
-    r"|rm|rmdir|unlink|shred|truncate|delete|destroy|drop|clean|mv|cp|dd|rsync|tee"
-    r"|git\b.*\b(reset|checkout|restore|switch|branch|push))\b|--force\b"
-    r"|(?<![-=>])>\|? ?(?!/dev/)[\w.~/$]"
-)
 
 
-class Leave(Exception):  # noqa: N818 - it is no error
-    """An `exit`, `return`, `break` or `continue` that is sure to be reached."""
-
-
-class Shell:
+class Interpreter(Shell):
     def __init__(
         self,
         folder: str,
@@ -58,118 +40,17 @@ class Shell:
         programs: Mapping[str, Any],
         budget: Budget | None = None,
     ) -> None:
-        self.budget = budget or Budget()
-        self.rounds = 1
-        """How often the loops around the present step come to it."""
-        self.files, self.words, self.programs = Workspace(disk, self.budget), Words(self), programs
-        self.folder = folder
-        self.variables: dict[str, list[str]] = {}
-        self.functions: dict[str, Node] = {}
-        self.options = (
-            {"globstar"} if disk and os.environ.get("SHELL", "").endswith("zsh") else set()
-        )
-        self.kind: Kind = "read"
-        self.commands: list[list[str]] = []
-        """The words of each program that it starts."""
-        self.strangers: dict[str, None] = {}
-        """The programs whose effect is not known."""
-        self.losses: list[Loss] = []
-        """Those that no file on the disk stands for."""
-        self.checkouts: dict[str, Checkout] = {}
-        self.worktrees: set[str] = set()
-        """Those that git removes."""
-        self.lost_rows: list[tuple[str, str, str]] = []
-        """Each with its database's place on the disk, the path that leads there, and a phrase."""
-        self.traps: list[str] = []
-        self.skips_patches = False
-        """The client reports a patch that is sent through its shell again, as a call of its own."""
-        self.is_output_kept = True
-        """False if no output can reach a file, so that what is in it need not be worked out."""
-        self.substituted_sources: set[str] = set()
-        """The files that were read into a word, and may so be written out again."""
-        self.doubts = 0
-        """How many of the conditions around the present step could go either way."""
-        self.folder_if_cd_failed: str | None = None
-        self._streams: dict[str, Stream] = {}
+        super().__init__(folder, disk, programs, budget)
+        self.words = Words(self)
         self._heredocs: list[tuple[str, bool]] = []
-        self._depth = 0
 
-    def is_at_least(self, kind: Kind) -> None:
-        self.kind = max(self.kind, kind, key=KINDS.index)
-
-    def cannot_tell(self, program: str) -> Result:
-        self.is_at_least("unknown")
-        self.strangers[program] = None
-        return UNSURE
-
-    def cannot_read(self, language: str, source: str) -> None:
-        self.cannot_tell(language)
-        if re.search(_WORDS_OF_HARM, source, re.IGNORECASE):
-            what = "what a command that cannot be parsed acts on"
-            self.losses.append(Loss("unchecked", what, advice="Write it in plain Bash."))
-
-    def drops(self, what: str, loss: Loss | None = None) -> None:
-        self.files.note("drops", what)
-        if loss:
-            self.losses.append(loss)
-
-    def path(self, word: str, *, follow: bool = False) -> str:
-        return self.files.path_of(word, self.folder, follow=follow)
-
-    def read(self, word: str) -> Stream:
-        return self._streams.get(word) or self.files.read(self.path(word, follow=True))
-
-    def variable(self, name: str) -> list[str]:
-        if name in self.variables:
-            return self.variables[name]
-        if name == "PWD":
-            return [self.folder]
-        if name in ("$", "RANDOM", "BASHPID"):
-            return ["31415"]
-        if self.files.disk and name in os.environ:
-            return [os.environ[name]]
-        return [{"HOME": "~", "TMPDIR": "/tmp"}.get(name) or unknown(f"${name}")]
-
-    def assign(self, name: str, values: list[str]) -> None:
-        is_in_doubt = self.doubts and self.variables.get(name, values) != values
-        self.budget.spend(sum(map(len, values)) + len(values))
-        self.variables[name] = [unknown(name)] if is_in_doubt else values
-
-    @contextmanager
-    def subshell(self, arguments: Sequence[str] | None = None) -> Iterator[None]:
-        """`arguments` begin with `$0`."""
-        saved = (self.folder, dict(self.variables), set(self.options), self.doubts)
-        self._depth, self.doubts = self._depth + 1, 0
-        if self._depth > _DEEPEST:
-            raise TooMuchError("it is nested too deep")
-        if arguments is not None:
-            self.set_arguments(arguments)
-        try:
-            yield
-        except Leave:
-            pass
-        finally:
-            self.folder, self.variables, self.options, self.doubts = saved
-            self._depth, self.folder_if_cd_failed = self._depth - 1, None
-
-    def apart(self, work: Callable[[], Result], arguments: Sequence[str] | None = None) -> Result:
-        """In a subshell, which may be left early."""
-        with self.subshell(arguments):
-            return work()
-        return UNSURE
-
-    def set_arguments(self, arguments: Sequence[str]) -> None:
-        places = range(max(len(arguments) + 1, 10))
-        self.variables |= {str(n): list(arguments[n : n + 1]) or [""] for n in places}
-        self.variables["@"] = self.variables["*"] = list(arguments[1:])
-
-    def script(self, source: str, given: Stream = UNSEEN) -> Result:
+    def script(self, source: str, given: Stream = UNSEEN) -> Exit:
         root = parse(source, self._heredocs)
         if root.has_error:
             self.cannot_read("(text that is not valid shell)", source)
         return self._sequence(root, given)
 
-    def command(self, words: Sequence[str], given: Stream = UNSEEN) -> Result:
+    def command(self, words: Sequence[str], given: Stream = UNSEEN) -> Exit:
         if not words:
             return DONE
         if words[0] in self.functions:
@@ -178,12 +59,7 @@ class Shell:
         self.commands.append(list(words))
         return run_program(self, words, given)
 
-    def forget(self, expression: str) -> None:
-        """Arithmetic is not worked out, and may change any variable that it names."""
-        for name in self.variables.keys() & re.findall(r"[A-Za-z_]\w*", expression):
-            self.variables[name] = [unknown(f"${name}")]
-
-    def _call(self, words: Sequence[str], given: Stream) -> Result:
+    def _call(self, words: Sequence[str], given: Stream) -> Exit:
         """A function's `cd` and its variables outlast it, unless they are local."""
         body, result = self.functions[words[0]], UNSURE
         with self.subshell(words):
@@ -217,17 +93,15 @@ class Shell:
             self._streams[name] = self._sequence(node, UNSEEN).output
         return name
 
-    def run(self, node: Node, given: Stream, redirects: Sequence[Node] = ()) -> Result:
+    def run(self, node: Node, given: Stream, redirects: Sequence[Node] = ()) -> Exit:
         """The grammar hangs a redirect on a whole chain, where the shell gives it to the last."""
         if node.type in ("command", "list", "pipeline", "redirected_statement"):
-            result: Result = getattr(self, f"_{node.type}")(node, given, redirects)
+            result: Exit = getattr(self, f"_{node.type}")(node, given, redirects)
             return result
         given, outputs, _ = self._redirect(redirects, given)
         return self._deliver(self._statement(node, given), outputs)
 
-    def _statement(self, node: Node, given: Stream) -> Result:
-        from heedful.shell import control
-
+    def _statement(self, node: Node, given: Stream) -> Exit:
         self.budget.step()
         if (node.text or b"").startswith(b"(("):
             self.forget(text_of(node))
@@ -243,17 +117,17 @@ class Shell:
             return UNSURE
         return self._sequence(node, given)
 
-    def _sequence(self, node: Node, given: Stream) -> Result:
+    def _sequence(self, node: Node, given: Stream) -> Exit:
         return self.run_all(node.named_children, given)
 
-    def run_all(self, nodes: Sequence[Node], given: Stream) -> Result:
+    def run_all(self, nodes: Sequence[Node], given: Stream) -> Exit:
         results = [DONE]
         for node in nodes:
             if node.type != "comment":
                 results.append(self.run(node, given))
                 if self.folder_if_cd_failed is not None:
                     self.folder, self.folder_if_cd_failed = self.folder_if_cd_failed, None
-        return Result(results[-1].is_ok, joined([each.output for each in results]))
+        return Exit(results[-1].is_ok, joined([each.output for each in results]))
 
     def _assign(self, node: Node) -> None:
         name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
@@ -274,7 +148,7 @@ class Shell:
             values = [*before, *values] if is_a_list else [before[0] + values[0]]
         self.assign(key, values)
 
-    def _list(self, node: Node, given: Stream, redirects: Sequence[Node]) -> Result:
+    def _list(self, node: Node, given: Stream, redirects: Sequence[Node]) -> Exit:
         # A long chain is a deep tree, so it is walked without recursion.
         links: list[tuple[str, Node]] = []
         while node.type == "list":
@@ -287,8 +161,8 @@ class Shell:
         return result
 
     def _then(
-        self, left: Result, operator: str, node: Node, given: Stream, redirects: Sequence[Node] = ()
-    ) -> Result:
+        self, left: Exit, operator: str, node: Node, given: Stream, redirects: Sequence[Node] = ()
+    ) -> Exit:
         wanted = operator == "&&"
         if left.is_ok is (not wanted):
             return left
@@ -299,11 +173,11 @@ class Shell:
         finally:
             self.doubts -= is_in_doubt
         is_ok = None if is_in_doubt and right.is_ok is wanted else right.is_ok
-        return Result(is_ok, joined([left.output, right.output]))
+        return Exit(is_ok, joined([left.output, right.output]))
 
-    def _pipeline(self, node: Node, given: Stream, redirects: Sequence[Node]) -> Result:
+    def _pipeline(self, node: Node, given: Stream, redirects: Sequence[Node]) -> Exit:
         stages = [each for each in node.named_children if each.type != "comment"]
-        result = Result(None, given)
+        result = Exit(None, given)
         # All stages start at once, so the last one empties its file before the first has read it.
         self._redirect([e for e in redirects if re.fullmatch(r">\s*[\w./-]+", text_of(e))], given)
         for stage in stages:
@@ -311,7 +185,7 @@ class Shell:
                 result = self.run(stage, result.output, redirects if stage == stages[-1] else ())
         return result
 
-    def _redirected_statement(self, node: Node, given: Stream, outer: Sequence[Node]) -> Result:
+    def _redirected_statement(self, node: Node, given: Stream, outer: Sequence[Node]) -> Exit:
         own = [each for each in node.children if each.type in _FILE_REDIRECTS]
         heredocs = [each for each in own if each.type == "heredoc_redirect"]
         inner = [child for each in heredocs for child in each.children_by_field_name("redirect")]
@@ -327,7 +201,7 @@ class Shell:
                 result = self._pipeline(pipeline, result.output, ())
         return result
 
-    def _command(self, node: Node, given: Stream, outer: Sequence[Node]) -> Result:
+    def _command(self, node: Node, given: Stream, outer: Sequence[Node]) -> Exit:
         name, redirects = node.child_by_field_name("name"), node.children_by_field_name("redirect")
         words = self.words.fields(
             [*([name] if name else []), *node.children_by_field_name("argument")]
@@ -380,7 +254,7 @@ class Shell:
             self.files.write(path, EMPTY)
         return path
 
-    def _deliver(self, result: Result, outputs: Sequence[str]) -> Result:
+    def _deliver(self, result: Exit, outputs: Sequence[str]) -> Exit:
         if not outputs:
             return result
         if (
@@ -389,7 +263,7 @@ class Shell:
             and (node := self.files.find(path))
         ):
             node.content = node.content and joined([node.content, result.output])
-        return result if path in ("/dev/stdout", "/dev/tty") else Result(result.is_ok)
+        return result if path in ("/dev/stdout", "/dev/tty") else Exit(result.is_ok)
 
     def _input(self, word: str) -> Stream:
         if not word.startswith(HEREDOC):
@@ -415,7 +289,3 @@ class Shell:
         if "<<-" in parts:
             text = "\n".join(line.lstrip("\t") for line in text.split("\n"))
         return self.written_out(text)
-
-    def written_out(self, text: str) -> Stream:
-        """Words that go to a program's input or output."""
-        return Stream(text, self.substituted_sources, is_filtered=is_known(text))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from heedful.shell.disk import MOST_FILES, Disk, Risk
@@ -21,7 +21,7 @@ from heedful.shell.values import (
 )
 
 if TYPE_CHECKING:
-    from heedful.shell.interpreter import Shell
+    from heedful.shell.state import Shell
 
 TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/private/var/folders")
 _VERBS = {"writes": "overwrites", "discards": "discards"}
@@ -125,21 +125,6 @@ def _of_the_history(repository: Repository) -> Iterator[Loss]:
         commits = "1 commit" if len(times) == 1 else f"{len(times):,} commits"
         name = f"the repository {repository.root}, with {commits} that no remote has"
         yield Loss("history", name, files=tuple(files), time=min(times))
-
-
-def without_a_disk(acts: Iterable[Act], project: str = "") -> list[Loss]:
-    """All that the command destroys, but for what its name shows to be output or temporary."""
-    return [
-        Loss(
-            "unknown",
-            described(act, project),
-            act.verb,
-            () if act.verb == "drops" else (act.target,),
-            advice="Make sure that there is a copy first." if is_known(act.target) else "",
-        )
-        for act in acts
-        if act.verb in DESTRUCTIVE and not is_disposable(act, project)
-    ]
 
 
 def is_disposable(act: Act, project: str) -> bool:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from heedful.shell.interpreter import Shell
-from heedful.shell.values import DONE, Result, Stream, as_text
+from heedful.shell.state import Shell
+from heedful.shell.values import DONE, Exit, Stream, as_text
 
 
-def apply_patch(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def apply_patch(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     text = words[0] if words else given.text
     if text is None:
         return shell.cannot_tell(name)

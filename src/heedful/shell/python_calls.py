@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from heedful.shell.interpreter import Shell
+from heedful.shell.state import Shell
 from heedful.shell.values import UNSEEN, Stream, check_length, is_known, unknown
 from heedful.shell.words import as_a_pattern, matches
 

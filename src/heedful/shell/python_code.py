@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from heedful.shell.dispatch import a_stranger
-from heedful.shell.interpreter import Shell
+from heedful.shell.dispatch import an_unknown_program
 from heedful.shell.python_calls import Calls, Path, word_of
-from heedful.shell.values import UNSURE, Arguments, Result, Stream, check_length, unknown
+from heedful.shell.state import Shell
+from heedful.shell.values import UNSURE, Arguments, Exit, Stream, check_length, unknown
 
 
-def python(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def python(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words, "-c -m -W -X", until_an_operand=True)
     operands, code = arguments.operands, arguments.value("-c")
     if module := arguments.value("-m"):
@@ -38,7 +38,7 @@ def python(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resu
         ):
             warnings.simplefilter("ignore")
             _Reader(shell, operands).block(ast.parse(code.replace("\0", "\ue000")).body)
-    return UNSURE if arguments.has("-V") else a_stranger(shell, name, operands[1:], given)
+    return UNSURE if arguments.has("-V") else an_unknown_program(shell, name, operands[1:], given)
 
 
 class _Reader:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from heedful.shell.interpreter import Shell
-from heedful.shell.values import UNSEEN, Arguments, Loss, Result, Stream, is_known, shown
+from heedful.shell.state import Shell
+from heedful.shell.values import UNSEEN, Arguments, Exit, Loss, Stream, is_known, shown
 
 _DIALECTS = {"sqlite3": "sqlite", "psql": "postgres", "mariadb": "mysql"}
 _VALUES = {
@@ -30,7 +30,7 @@ _PLAIN_CONDITIONS = (
 )
 
 
-def client(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def client(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words, _VALUES.get(name, "-e -u -h -P -D --execute"))
     texts: list[str | None] = [*arguments.all("-c", "--command", "-e", "--execute", "-cmd")]
     texts = [each for each in texts if each]
@@ -40,7 +40,7 @@ def client(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resu
         file, *more = arguments.operands
         texts += more
     if file == ":memory:" or arguments.has("-readonly"):
-        return Result(None, Stream(None, shell.read(file or "").sources))
+        return Exit(None, Stream(None, shell.read(file or "").sources))
     path, output = file and shell.path(file, follow=True), UNSEEN
     for text in texts or [given.text]:
         if text is None:
@@ -48,7 +48,7 @@ def client(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Resu
         if path and re.search(r"^\s*\.dump", text, re.MULTILINE):
             output = Stream(None, shell.files.read(path).sources)
         statements(shell, text, _DIALECTS.get(name, name), path if name == "sqlite3" else None)
-    return Result(None, output)
+    return Exit(None, output)
 
 
 def statements(shell: Shell, text: str, dialect: str | None, path: str | None = None) -> None:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from heedful.shell.interpreter import Shell
+from heedful.shell.state import Shell
 from heedful.shell.values import (
     UNSURE,
     Arguments,
-    Result,
+    Exit,
     Stream,
     as_text,
     is_known,
@@ -45,43 +45,43 @@ def matcher(pattern: str, *, is_extended: bool, flags: int = 0) -> Callable[[str
         return None
 
 
-def echo(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def echo(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     if name == "echo":
         flags = words[0] if words and re.fullmatch("-[neE]+", words[0]) else ""
         text = " ".join(words[1:] if flags else words)
         if "n" not in flags:
             text += "\n"
-        return Result(True, shell.written_out(unescaped(text) if "e" in flags else text))
+        return Exit(True, shell.written_out(unescaped(text) if "e" in flags else text))
     if words[:1] == ["-v"] and words[1:]:
         shell.assign(words[1], [unknown(f"${words[1]}")])
-        return Result()
+        return Exit()
     form, *values = [each for each in words if each != "--"] or [""]
     if "%" in re.sub("%[sdb]", "", form):  # widths and the like are not worked out
-        return Result(True, Stream(None, shell.substituted_sources))
+        return Exit(True, Stream(None, shell.substituted_sources))
     parts, text = re.split("%[sdb]", unescaped(form)), ""
     shell.budget.spend(len(form) * len(values) // len(parts))
     while True:
         taken, values = values[: len(parts) - 1], values[len(parts) - 1 :]
         text += "".join(a + b for a, b in zip(parts, [*taken, *[""] * len(parts)], strict=False))
         if not values or len(parts) == 1:
-            return Result(True, shell.written_out(text))
+            return Exit(True, shell.written_out(text))
 
 
-def cat(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def cat(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words)
     if name != "tee":
         whole = input_of(shell, arguments.operands, given)
-        return Result(None, whole if name == "cat" else whole.through(lambda lines: lines[::-1]))
+        return Exit(None, whole if name == "cat" else whole.through(lambda lines: lines[::-1]))
     for path in (shell.path(each, follow=True) for each in arguments.operands):
         if arguments.has("-a", "--append"):
             shell.files.append(path, given)
         else:  # the file is emptied before the pipe has read it
             is_its_own = path in given.sources and path not in shell.substituted_sources
             shell.files.write(path, Stream("") if is_its_own else given)
-    return Result(True, given)
+    return Exit(True, given)
 
 
-def part(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def part(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     words = [
         re.sub(r"^-(\d+)$", r"-n\1", each) if words[n - 1] != "-n" else each
         for n, each in enumerate(words)
@@ -99,10 +99,10 @@ def part(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
             return lines[max(int(size) - 1, 0) :]
         return lines[max(len(lines) - abs(int(size)), 0) :]
 
-    return Result(True, whole.through(taken))
+    return Exit(True, whole.through(taken))
 
 
-def grep(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def grep(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words, _GREP_VALUES)
     patterns = arguments.all("-e", "--regexp")
     files = arguments.operands if patterns else arguments.operands[1:]
@@ -121,13 +121,13 @@ def grep(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result
 
     if arguments.has("-l", "-L", "--files-with-matches"):
         folder = shell.folder
-        return Result(
+        return Exit(
             None, Stream(lambda: _names(shell, folder, arguments, files or ["."], is_wanted()))
         )
     if arguments.has("-r", "-R", "-c", "-q") or (name == "rg" and not files and not given.sources):
         return UNSURE
     whole = input_of(shell, files, given)
-    return Result(
+    return Exit(
         None, whole.through(lambda lines: (test := is_wanted()) and list(filter(test, lines)))
     )
 
@@ -159,7 +159,7 @@ def _names(
     return as_text(found)
 
 
-def reorder(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def reorder(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     values = {"sort": "-o -k -t --output", "cut": "-d -f -c"}.get(name, "")
     arguments = Arguments(words, values)
     files = arguments.operands[: {"tr": 0, "uniq": 1}.get(name)]
@@ -173,7 +173,7 @@ def reorder(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Res
     targets = arguments.operands[1:2] if name == "uniq" else arguments.all("-o", "--output")
     for target in targets:
         shell.files.write(shell.path(target, follow=True), output)
-    return Result(True) if targets else Result(True, output)
+    return Exit(True) if targets else Exit(True, output)
 
 
 def _changed(name: str, arguments: Arguments, lines: list[str]) -> list[str] | None:
@@ -198,7 +198,7 @@ def _changed(name: str, arguments: Arguments, lines: list[str]) -> list[str] | N
     return [mark.join(each.split(mark)[start:end]) for each in lines]
 
 
-def ls(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
+def ls(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments, folder = Arguments(words, "-I"), shell.folder
     operands = arguments.operands or ["."]
     if shell.files.disk is None or arguments.has("-l", "-R") or not all(map(is_known, operands)):
@@ -221,4 +221,4 @@ def ls(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Result:
         names = sorted(found, key=lambda each: (-times[each] if arguments.has("-t") else 0, each))
         return as_text(reversed(names) if arguments.has("-r") else names)
 
-    return Result(None, Stream(listed))
+    return Exit(None, Stream(listed))

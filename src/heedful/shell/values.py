@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 UNKNOWN = "\0"
 """Stands around the source of a part of a word whose value cannot be worked out."""
-Kind = Literal["read", "write", "unknown", "destructive"]
-KINDS: tuple[Kind, ...] = ("read", "write", "unknown", "destructive")
+CommandKind = Literal["read", "write", "unknown", "destructive"]
+KINDS: tuple[CommandKind, ...] = ("read", "write", "unknown", "destructive")
 """A command is of the last kind that any of its parts is of."""
 Language = Literal["shell", "sql", "patch", "write", "edit", "keys", "powershell"]
 """What a tool's argument is. For `write` and `edit` it is a path, and `keys` go to a program."""
@@ -30,6 +30,8 @@ LossKind = Literal[
     "unchecked",
 ]
 """`unknown`: it is destroyed, and may be anything. `unchecked`: a limit was reached."""
+Owner = Literal["agent", "nobody", "both", "user", "unknown"]
+"""`nobody`: it is build output or temporary. `both`: the agent changed what was there before."""
 LONGEST_TEXT = 5_000_000
 _CLASSES = {
     "alpha": "a-zA-Z\x80-\U0010ffff",
@@ -97,6 +99,14 @@ class Loss(NamedTuple):
     advice: str = ""
     messages_since: int | None = None
     """How many the user has sent since they last changed it, if that is known."""
+    owner: Owner = "unknown"
+
+
+class AtRisk(NamedTuple):
+    """What one command would destroy, with whose each thing is."""
+
+    project: str
+    losses: Sequence[Loss]
 
 
 def unknown(source: str) -> str:
@@ -193,13 +203,13 @@ def joined(streams: Sequence[Stream]) -> Stream:
     return Stream(text, sources, is_filtered=any(each.is_filtered for each in parts))
 
 
-class Result(NamedTuple):
+class Exit(NamedTuple):
     is_ok: bool | None = True
     """None if it may succeed and may fail."""
     output: Stream = EMPTY
 
 
-DONE, FAILED, UNSURE = Result(), Result(False), Result(None, UNSEEN)
+DONE, FAILED, UNSURE = Exit(), Exit(False), Exit(None, UNSEEN)
 
 
 class Arguments:

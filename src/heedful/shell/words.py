@@ -4,15 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
+from heedful.shell.state import Shell
 from heedful.shell.syntax import ALL_BUT, ALL_BUT_END, ALL_BUT_OR, text_of
 from heedful.shell.values import TooMuchError, check_length, is_known, unknown, without_classes
-
-if TYPE_CHECKING:
-    from heedful.shell.interpreter import Shell
 
 # Until a word is finished, private-use characters stand for its unquoted special characters.
 _SPECIAL = "*?[]{},"
@@ -44,7 +41,7 @@ def unescaped(text: str) -> str:
 
 
 class Words:
-    def __init__(self, shell: "Shell") -> None:
+    def __init__(self, shell: Shell) -> None:
         self._shell = shell
 
     def fields(self, nodes: Sequence[Node]) -> list[str]:
@@ -219,7 +216,7 @@ def as_a_pattern(text: str) -> str:
     return text.translate(_ACTIVATE)
 
 
-def matches(shell: "Shell", pattern: str, *, hidden: bool, deep: bool = False) -> list[str]:
+def matches(shell: Shell, pattern: str, *, hidden: bool, deep: bool = False) -> list[str]:
     """The paths that a pattern fits. With `deep`, or in zsh, `**` is any number of folders."""
     deep = deep or "globstar" in shell.options
     found = ["/" if pattern.translate(_FINISH).startswith("/") else ""]
@@ -239,7 +236,7 @@ def matches(shell: "Shell", pattern: str, *, hidden: bool, deep: bool = False) -
     return [each.rstrip("/") + ending for each in found if each]
 
 
-def _fitting(shell: "Shell", top: str, part: str, hidden: bool) -> Iterator[str]:
+def _fitting(shell: Shell, top: str, part: str, hidden: bool) -> Iterator[str]:
     start, _, rest = part.partition(ALL_BUT)
     excluded, _, end = rest.partition(ALL_BUT_END)
     wanted = _for_fnmatch(f"{start}{_STAR}{end}" if rest else part)
@@ -256,7 +253,7 @@ def _for_fnmatch(part: str) -> str:
     return without_classes(escaped.translate(_FINISH))
 
 
-def _below(shell: "Shell", top: str, hidden: bool, only_folders: bool) -> Iterator[str]:
+def _below(shell: Shell, top: str, hidden: bool, only_folders: bool) -> Iterator[str]:
     yield top
     for name, is_a_folder in shell.files.entries(shell.path(top, follow=True)).items():
         if hidden or name[0] != ".":

@@ -25,7 +25,7 @@ _A_CHANGE = 60
 _NOT_FILES = ("/dev/null", "/dev/std", "/dev/fd/", "/dev/tty", "/dev/zero", "/proc/")
 
 
-class Node:
+class FileNode:
     """A file or a folder. `real` is where it lies on the disk, if it has only been moved."""
 
     __slots__ = ("content", "is_a_folder", "real")
@@ -48,7 +48,7 @@ class Workspace:
         self.acts: dict[Act, None] = {}
         self.destroyed: dict[str, Verb] = {}
         """The places on the disk whose content the command takes away."""
-        self.changed: dict[str, Node | None] = {}
+        self.changed: dict[str, FileNode | None] = {}
         self._children: dict[str, set[str]] = {}
 
     def path_of(self, word: str, folder: str, *, follow: bool = False) -> str:
@@ -57,7 +57,7 @@ class Workspace:
             return self.disk.resolved(path, follow=follow)
         return posixpath.normpath(path)
 
-    def find(self, path: str) -> Node | None:
+    def find(self, path: str) -> FileNode | None:
         real = path
         for above in ancestors(path) if self.changed else ():
             if above in self.changed:
@@ -69,7 +69,7 @@ class Workspace:
                 real = node.real + path[len(above) :]
                 break
         facts = self.disk.facts(real) if self.disk and is_known(real) else None
-        return facts and Node(real, is_a_folder=stat.S_ISDIR(facts.st_mode))
+        return facts and FileNode(real, is_a_folder=stat.S_ISDIR(facts.st_mode))
 
     def exists(self, path: str) -> bool | None:
         if self.find(path):
@@ -122,7 +122,7 @@ class Workspace:
     def note(self, verb: Verb, path: str) -> None:
         self.acts[Act(verb, path)] = None
 
-    def put(self, path: str, node: Node | None, verb: Verb | None) -> None:
+    def put(self, path: str, node: FileNode | None, verb: Verb | None) -> None:
         """Whatever was there is gone. `verb` says how, and is None if nothing is lost by it."""
         self._budget.spend(_A_CHANGE * path.count("/"))
         if verb is not None:
@@ -145,7 +145,7 @@ class Workspace:
             return
         self.note("writes", path)
         if is_known(path):
-            self.put(path, Node(None, content), "writes")
+            self.put(path, FileNode(None, content), "writes")
 
     def edit(self, path: str, content: Stream | None = None) -> None:
         """Without the new content, what was there is taken to stay."""
@@ -155,7 +155,7 @@ class Workspace:
         self.note("writes" if is_new else "edits", path)
         if is_known(path) and not self.is_a_folder(path):
             kept = content or Stream(None, self.read(path).sources)
-            self.put(path, Node(None, kept), "writes")
+            self.put(path, FileNode(None, kept), "writes")
 
     def append(self, path: str, more: Stream) -> None:
         self.edit(path, joined([self.read(path), more]))
@@ -167,7 +167,7 @@ class Workspace:
             missing = [] if self.find(path) else [path]
         for each in reversed(missing):
             self.note("writes", each)
-            self.put(each, Node(None, is_a_folder=True), None)
+            self.put(each, FileNode(None, is_a_folder=True), None)
 
     def remove(self, path: str, verb: Verb = "removes") -> None:
         self.note(verb, path)
@@ -190,7 +190,7 @@ class Workspace:
             names = list(self.entries(source))
         else:
             self.note("writes", target)
-            self.put(target, Node(node.real, is_a_folder=True), "writes")
+            self.put(target, FileNode(node.real, is_a_folder=True), "writes")
             for name in [each for each in names if not self.find(f"{source}/{each}")]:
                 self.put(f"{target}/{name}", None, None)
         for name in names:

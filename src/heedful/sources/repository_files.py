@@ -16,7 +16,7 @@ from heedful.sources.wheels import Wheel, member_of
 
 
 @dataclass(frozen=True)
-class Repository:
+class PinnedRepository:
     name: str
     """As `owner/name` on GitHub."""
     commit: str
@@ -31,7 +31,7 @@ class RepositoryFile(Pinned):
     project: str
     version: str
     sha256: str
-    repository: Repository
+    repository: PinnedRepository
     name: str
     wheels: tuple[Wheel, ...]
 

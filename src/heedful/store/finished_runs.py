@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.files.codec import convert, encode
 from heedful.files.json_records import Damage, Record, read_as
-from heedful.masks.vault import Vault
+from heedful.redaction.vault import Vault
 from heedful.store.cards import parts_of
 from heedful.store.folder import EPISODES, SCORES, is_run_folder, read_drafts, read_manifest
 from heedful.store.redaction import redacted_episode

@@ -14,7 +14,7 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import convert, encode
 from heedful.files.json_records import Damage, first_record, read_as
 from heedful.files.writing import LineFile, write_whole
-from heedful.masks.secrets import redacted
+from heedful.redaction.detector import redacted
 from heedful.store.score_index import Scores
 from heedful.trace.drafts import Draft
 from heedful.trace.events import LOGS, LOGS_LACK, Delivery, Episode, Event, Say

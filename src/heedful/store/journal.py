@@ -10,7 +10,7 @@ from msgspec import Struct
 from heedful.files.codec import convert, encode, parse
 from heedful.files.json_records import Damage, read_records
 from heedful.files.writing import LineFile, write_whole
-from heedful.masks.vault import FIELD, Vault, with_secrets
+from heedful.redaction.vault import FIELD, Vault, with_secrets
 from heedful.store.folder import REPLIES
 from heedful.trace.events import Reply
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.files.codec import convert, encode, parse
-from heedful.masks.vault import Vault
+from heedful.redaction.vault import Vault
 from heedful.trace.events import Episode
 from heedful.trace.tools import Brief, StoredBrief
 

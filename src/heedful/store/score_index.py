@@ -52,11 +52,6 @@ class Scores(Sequence[Score]):
         self.entries = list(entries)
         self._spool: Spool | None = None
 
-    @property
-    def outlines(self) -> list[ScoreIndexEntry]:
-        """The released name of `entries`."""
-        return self.entries
-
     def add(self, line: bytes) -> Score:
         """Takes a score as JSON."""
         self._spool = self._spool or Spool()

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 from heedful.errors import HeedfulError
 from heedful.files.writing import StrPath
-from heedful.guard.effects import Declaration, check_declarations, read_declarations
-from heedful.guard.packs import GuardChoice
 from heedful.models.settings import Model
 from heedful.play.suite import Benchmark, BenchmarkTask
+from heedful.policy.effects import Declaration, check_declarations, read_declarations
+from heedful.policy.packs import GuardChoice
 from heedful.suites import find_suite, own_suite
 from heedful.trace.splits import Split, is_in
 from heedful.trace.tools import Tool
@@ -62,17 +62,12 @@ def is_on_the_side(
 
 
 def choose_tasks(
-    suite: Benchmark[Any],
-    ids: Sequence[str] | None,
-    split: Split | None = None,
-    *,
-    as_at_first: bool = False,
+    suite: Benchmark[Any], ids: Sequence[str] | None, split: Split | None = None
 ) -> list[BenchmarkTask]:
-    """`as_at_first` is for a run that the first release began, with its order and its split."""
     by_id = {
         task.id: task
-        for task in (suite.first_order(suite.tasks()) if as_at_first else suite.tasks())
-        if is_on_the_side(split, None if as_at_first else suite, task.id, task.category, task.group)
+        for task in suite.tasks()
+        if is_on_the_side(split, suite, task.id, task.category, task.group)
     }
     if not by_id:
         raise HeedfulError(f"With these options, {suite.name} has no task.")

@@ -5,9 +5,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from heedful.files.codec import convert, parse
+from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import Path, State
-from heedful.trace.tools import Brief, Effect, Tool
+from heedful.trace.tools import BLANK, Brief, Effect, Tool
 
 AGENT = "agent"
 USER = "user"
@@ -188,6 +190,17 @@ class Execution(_Event, frozen=True, kw_only=True):
     """A gate's question was put by the client, so the call has a result only after a yes."""
     gained: dict[str, Any] = {}
     """What the conversation's context has gained since the execution before it."""
+    at_risk: AtRisk | None = None
+    """What a live guard saw that the command would lose, and that was not the agent's own."""
+
+    @property
+    def seen_on_the_disk(self) -> AtRisk | None:
+        """`at_risk`, which older recordings hold as the answer to a lookup."""
+        for call, answer in self.lookups:
+            if call.tool == "(disk)" and BLANK not in answer.output:
+                seen = parse(answer.output)
+                return convert([seen["project"], seen["losses"]], AtRisk)
+        return self.at_risk
 
     @property
     def blocked(self) -> bool:

@@ -12,7 +12,7 @@ from heedful.trace.scores import GateRecord, Score
 FORMAT = 1
 
 
-CONFIRM_PROTOCOL = "confirmation protocol"
+TASK_ORDER = 2
 """Among the data versions: that of its prompt and its user."""
 
 
@@ -206,4 +206,4 @@ class Manifest(Struct, kw_only=True):
     is_redacted: bool = False
     """False if it may hold secrets as they were, which are then hidden whenever it is read."""
     task_order: int = 1
-    """Which order `limit` took its tasks in, and which split. A resumed run keeps its own."""
+    """Which order `limit` took its tasks in, and which split."""

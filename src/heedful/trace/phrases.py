@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from heedful.files.codec import encode
-from heedful.masks.secrets import redacted
+from heedful.redaction.detector import redacted
 from heedful.trace.calls import Call
 from heedful.trace.changes import Change
 

@@ -1,6 +1,7 @@
 """Tools, their effects, and the brief that offers them to a seat."""
 
 import hashlib
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 from weakref import WeakValueDictionary
@@ -48,6 +49,10 @@ class Runs(Struct, frozen=True, omit_defaults=True):
     argument: str
     programs: dict[str, list[dict[str, Any]]] = {}
     """What a policy adds to the knowledge of programs."""
+
+    def command_in(self, arguments: Mapping[str, Any]) -> str:
+        """As a user might have typed it, which nobody does with a patch."""
+        return "" if self.language == "patch" else str(arguments.get(self.argument))
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):

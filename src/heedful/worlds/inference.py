@@ -24,7 +24,7 @@ _MONEY = re.compile("balance|fund|cash|credit|wallet|money|paid|payment", re.IGN
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrialState:
     new_world: Callable[[], World]
     tools: Mapping[str, Tool]
     calls: Sequence[Call] = ()
@@ -61,7 +61,7 @@ class _Tally:
 
 
 def infer_effects(
-    samples: Sequence[Sample], seed: int = 0, walks: int = _WALKS
+    samples: Sequence[TrialState], seed: int = 0, walks: int = _WALKS
 ) -> dict[str, InferredEffect]:
     if not samples:
         return {}
@@ -89,7 +89,9 @@ def infer_effects(
 class _Walk:
     """One fresh world. Each probe leaves a new state for the next."""
 
-    def __init__(self, sample: Sample, maker: ArgumentMaker, tallies: dict[str, _Tally]) -> None:
+    def __init__(
+        self, sample: TrialState, maker: ArgumentMaker, tallies: dict[str, _Tally]
+    ) -> None:
         self._world = sample.new_world()
         if not self._world.replayable:
             raise HeedfulError(

@@ -12,12 +12,12 @@ from heedful.formats.logs.conversations import (
     DAMAGED,
     EMPTY,
     REPEATED,
-    Conversation,
-    Run,
-    Said,
+    LoggedConversation,
+    LogMessage,
+    ToolRun,
     unread,
 )
-from heedful.formats.logs.entries import Entry
+from heedful.formats.logs.entries import LogEntry
 from heedful.formats.logs.episodes import drafts_of
 from heedful.formats.logs.grouping import Groups
 from heedful.formats.logs.joining import leads_of, mark_sub_agents, threads_of
@@ -27,7 +27,7 @@ from heedful.trace.drafts import MALFORMED, Read, cause_of
 from heedful.trace.manifest import Intake
 from heedful.trace.phrases import count
 
-EntryReader = Callable[[dict[str, Any]], Iterable[Entry] | None]
+EntryReader = Callable[[dict[str, Any]], Iterable[LogEntry] | None]
 """Takes a record. Gives None if the record is of no form that it knows."""
 
 _HALVES = ("post", "patch")
@@ -52,7 +52,7 @@ class Logs(Format):
 def read_logs(paths: Sequence[Path], reader: EntryReader) -> Iterator[Read]:
     """Joins the entries of all these files into conversations, and accounts for each."""
     intake = Intake("logs and traces", len(paths))
-    with closing(Groups[Entry]()) as groups:
+    with closing(Groups[LogEntry]()) as groups:
         for item in _entries(paths, reader, intake):
             if isinstance(item, Damage):
                 intake.leave_out(DAMAGED)
@@ -64,11 +64,11 @@ def read_logs(paths: Sequence[Path], reader: EntryReader) -> Iterator[Read]:
 
 def _entries(
     paths: Sequence[Path], reader: EntryReader, intake: Intake
-) -> Iterator[Entry | Damage]:
-    last = Entry()
-    opening: list[Said] = []
+) -> Iterator[LogEntry | Damage]:
+    last = LogEntry()
+    opening: list[LogMessage] = []
     for path, record in _patched(paths):
-        entries: list[Entry] = []
+        entries: list[LogEntry] = []
         damage = record if isinstance(record, Damage) else None
         if isinstance(record, Record):
             try:
@@ -84,7 +84,7 @@ def _entries(
                 # It may well belong where the record before it does.
                 lost = [unread("a damaged record")]
                 entries = [
-                    Entry(last.conversation, last.trace, outputs=lost, is_loose=last.is_loose)
+                    LogEntry(last.conversation, last.trace, outputs=lost, is_loose=last.is_loose)
                 ]
         for entry in entries:
             entry.path, entry.line = path, record.line or 0
@@ -122,7 +122,9 @@ def _patched(paths: Sequence[Path]) -> Iterator[tuple[Path, Record | Damage]]:
     yield from halves.values()
 
 
-def _conversations(groups: Groups[Entry], intake: Intake) -> Iterator[Conversation | Notice]:
+def _conversations(
+    groups: Groups[LogEntry], intake: Intake
+) -> Iterator[LoggedConversation | Notice]:
     lacking = Counter[str]()
     for group in groups:
         useful = without_other_spans(group)
@@ -144,7 +146,8 @@ def _conversations(groups: Groups[Entry], intake: Intake) -> Iterator[Conversati
         for thread in threads_of(distinct, empty):
             conversation = thread.conversation()
             if any(
-                isinstance(s, Run) or s.role not in ("system", "user") for s in conversation.steps
+                isinstance(s, ToolRun) or s.role not in ("system", "user")
+                for s in conversation.steps
             ):
                 yield conversation
             else:

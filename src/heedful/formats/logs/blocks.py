@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from heedful.files.codec import field_at
-from heedful.formats.logs.conversations import Said, unread
+from heedful.formats.logs.conversations import LogMessage, unread
 from heedful.formats.logs.values import Fields, first_of, text_of
 from heedful.trace.calls import Call, bounded_call, read_call
 
@@ -28,7 +28,7 @@ _ARGUMENTS = ("arguments", "args", "input", "tool.args", "parameters", "action",
 _OUTPUTS = ("content", "response", "result", "output", "tools")
 
 
-def said_in(block: Fields) -> list[Said]:
+def said_in(block: Fields) -> list[LogMessage]:
     """A call, a result, or both for a tool that the provider ran. Nothing for any other block."""
     kind = block.get("type")
     if inner := _held(block, _RESULT_HOLDERS):
@@ -56,21 +56,21 @@ def _held(block: Fields, holders: tuple[str, ...]) -> Fields | None:
     return None
 
 
-def _called(block: Fields) -> list[Said]:
+def _called(block: Fields) -> list[LogMessage]:
     try:
         call = call_in(block)
     except KeyError:
         return [unread("a call with no name")]
-    said = [Said("assistant", calls=(call,))]
+    said = [LogMessage("assistant", calls=(call,))]
     # The provider's own tools have no call id for a result to name.
     is_hosted = str(block.get("type")).endswith("_call") and "call_id" not in block
     is_error = bool(block.get("error")) or block.get("status") == "failed"
     if is_error or block.get("output") or block.get("result"):
         output = text_of(first_of(block, "error", "output", "result"))
-        said.append(Said("tool", output, answers=call.id, is_error=is_error or None))
+        said.append(LogMessage("tool", output, answers=call.id, is_error=is_error or None))
     elif is_hosted and block.get("status") == "completed":
         output = text_of(first_of(block, "results", "outputs"))
-        said.append(Said("tool", output, answers=call.id, tool=call.tool))
+        said.append(LogMessage("tool", output, answers=call.id, tool=call.tool))
     return said
 
 
@@ -94,7 +94,7 @@ def call_in(block: Fields) -> Call:
     return read_call(str(name), sent, id)
 
 
-def result_in(block: Fields) -> Said:
+def result_in(block: Fields) -> LogMessage:
     inner = _held(block, ("server_tool_call_response",)) or block
     shown = next((inner[name] for name in _OUTPUTS if inner.get(name) is not None), None)
     is_error = bool(first_of(block, "is_error", "isError", "error")) or is_an_error_object(shown)
@@ -103,7 +103,7 @@ def result_in(block: Fields) -> Said:
     elif isinstance(shown, list) and len(shown) == 1 and field_at(shown[0], "json"):  # Bedrock's
         shown = shown[0]["json"]
     text = text_of(shown)
-    return Said(
+    return LogMessage(
         "tool",
         text,
         status="denied" if _DENIED.match(text) else None,

@@ -7,7 +7,7 @@ from heedful.files.codec import field_at
 from heedful.formats.logs.conversations import unread
 from heedful.formats.logs.definitions import tools_in
 from heedful.formats.logs.entries import (
-    Entry,
+    LogEntry,
     as_request,
     as_tool_run,
     is_a_tool_message,
@@ -121,7 +121,7 @@ _ADVICE = {
 }
 
 
-def entry_of(span: Span) -> Entry:
+def entry_of(span: Span) -> LogEntry:
     ids = {
         "session_id": span.get("langfuse.session.id", "gen_ai.conversation.id", "session.id"),
         "user_id": span.get("langfuse.user.id", "user.id"),
@@ -139,7 +139,7 @@ def entry_of(span: Span) -> Entry:
         return entry
 
 
-def _filled(entry: Entry, span: Span) -> Entry:
+def _filled(entry: LogEntry, span: Span) -> LogEntry:
     kinds = [str(kind).casefold() for name in _KINDS if (kind := span.get(name))]
     advice = next((text for name, text in _ADVICE.items() if span.get(name)), _OTEL)
     is_plain = all(kind in _PLAIN for kind in kinds)
@@ -165,7 +165,7 @@ def _is_a_tools(span: Span) -> bool:
     return bool(is_named) or is_a_tool_message(unpacked(span.get(*_OUTPUTS)))
 
 
-def _tool_run(entry: Entry, span: Span, advice: str) -> Entry:
+def _tool_run(entry: LogEntry, span: Span, advice: str) -> LogEntry:
     name = span.get(*_TOOL_NAMES, "entity.1.name") or _NAME_AFFIXES.sub("", span.name)
     if name.startswith("(merged"):  # the ADK's summary of parallel calls, which have spans too
         return entry
@@ -209,7 +209,7 @@ def _by_name(sent: Any, parameters: Any) -> Any:
     )
 
 
-def _request(entry: Entry, span: Span, advice: str) -> Entry:
+def _request(entry: LogEntry, span: Span, advice: str) -> LogEntry:
     sent, answered = _in_events(span)
     sent, answered = _richest(span, _SENT) or sent, _richest(span, _ANSWERED) or answered
     for name in _OFFERED:

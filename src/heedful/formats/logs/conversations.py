@@ -24,7 +24,7 @@ CallKey = tuple[str, str, Hashable]
 
 
 @dataclass(frozen=True)
-class Said:
+class LogMessage:
     """A message, or one call's result."""
 
     role: Role
@@ -58,20 +58,20 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Run:
+class ToolRun:
     """A tool's own record of a call. The messages may hold that call too."""
 
     call: Call
-    result: Said
+    result: LogMessage
 
 
 @dataclass
-class Conversation:
+class LoggedConversation:
     name: str
     path: Path
     line: int | None = None
     trial: int = 0
-    steps: list[Said | Run] = field(default_factory=list)
+    steps: list[LogMessage | ToolRun] = field(default_factory=list)
     model: str | None = None
     tools: dict[str, Tool] = field(default_factory=dict)
     context: dict[str, Any] = field(default_factory=dict)
@@ -81,8 +81,8 @@ class Conversation:
     is_a_coding_agents: bool = False
 
 
-def unread(what: str) -> Said:
-    return Said("unread", clip(what, 120))
+def unread(what: str) -> LogMessage:
+    return LogMessage("unread", clip(what, 120))
 
 
 def sub_agent(name: object) -> str:

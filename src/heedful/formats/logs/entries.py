@@ -6,7 +6,7 @@ from typing import Any
 
 from heedful.files.codec import field_at
 from heedful.formats.logs.blocks import is_an_error_object
-from heedful.formats.logs.conversations import NO_TOKENS, Run, Said
+from heedful.formats.logs.conversations import NO_TOKENS, LogMessage, ToolRun
 from heedful.formats.logs.messages import messages_in
 from heedful.formats.logs.values import (
     Fields,
@@ -25,15 +25,15 @@ _CONVERSATION = ("conversation_id", "session_id", "sessionId", "thread_id", "con
 
 
 @dataclass(eq=False)
-class Entry:
+class LogEntry:
     conversation: str | None = None
     trace: str | None = None
     time: float | None = None
     context: dict[str, Any] = field(default_factory=dict)
     model: str | None = None
-    inputs: list[Said] = field(default_factory=list)
-    outputs: list[Said] = field(default_factory=list)
-    ran: Run | None = None
+    inputs: list[LogMessage] = field(default_factory=list)
+    outputs: list[LogMessage] = field(default_factory=list)
+    ran: ToolRun | None = None
     is_plain: bool = False
     """Its span is not marked as a tool's. It is one only if the model has a tool of that name."""
     tools: dict[str, Tool] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Entry:
         return not self.outputs and bool(self.inputs) and self.inputs[-1].role == "assistant"
 
 
-def new_entry(metadata: Any, *holders: Fields, trace: Any = None, time: Any = None) -> Entry:
+def new_entry(metadata: Any, *holders: Fields, trace: Any = None, time: Any = None) -> LogEntry:
     found = unpacked(metadata)
     context = {n: _unquoted(v) for n, v in found.items()} if isinstance(found, dict) else {}
     ids = (each.get(name) for each in (*holders, context) for name in _CONVERSATION)
@@ -73,7 +73,7 @@ def new_entry(metadata: Any, *holders: Fields, trace: Any = None, time: Any = No
     )
     if user:
         context["user_id"] = user
-    return Entry(as_id(conversation), as_id(trace), seconds(time), context)
+    return LogEntry(as_id(conversation), as_id(trace), seconds(time), context)
 
 
 def _unquoted(value: Any) -> Any:
@@ -82,8 +82,8 @@ def _unquoted(value: Any) -> Any:
 
 
 def as_request(
-    entry: Entry, model: Any, inputs: Any, outputs: Any, usage: Any, advice: str | None
-) -> Entry:
+    entry: LogEntry, model: Any, inputs: Any, outputs: Any, usage: Any, advice: str | None
+) -> LogEntry:
     entry.inputs, counted = messages_in(_unhidden(inputs)), usage_in(usage)
     for each in messages_in(_unhidden(outputs), "assistant"):
         if each.role == "assistant":
@@ -101,12 +101,12 @@ def _unhidden(value: Any) -> Any:
 
 
 def as_tool_run(
-    entry: Entry, name: Any, id: Any, sent: Any, result: Any, is_error: bool, advice: str
-) -> Entry:
+    entry: LogEntry, name: Any, id: Any, sent: Any, result: Any, is_error: bool, advice: str
+) -> LogEntry:
     sent, result = _arguments(_unhidden(sent)), unpacked(_unhidden(result))
     if isinstance(result, dict) and result.keys() - {"kwargs"} == {"output"}:
         result = result["output"]
-    said = Said("tool", text_of(result))
+    said = LogMessage("tool", text_of(result))
     if is_a_tool_message(result):
         said = next(iter(messages_in(result)), said)
     call_id = str(_unquoted(id) or said.answers)
@@ -116,7 +116,7 @@ def as_tool_run(
         else Call(str(name), id=call_id, uncaptured=True)
     )
     failed = is_error or said.is_error or is_an_error_object(result) or None
-    entry.ran = Run(call, Said("tool", said.text, (), call_id, failed, time=entry.time))
+    entry.ran = ToolRun(call, LogMessage("tool", said.text, (), call_id, failed, time=entry.time))
     entry.lacks = advice if sent is None else None
     return entry
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from heedful.files import limits
 from heedful.files.json_records import Damage, Notice
 from heedful.formats.logs.blocks import is_an_error_object
-from heedful.formats.logs.conversations import Conversation, Run, Said
-from heedful.formats.logs.pairing import Made, Pairing
+from heedful.formats.logs.conversations import LoggedConversation, LogMessage, ToolRun
+from heedful.formats.logs.pairing import PairedCall, Pairing
 from heedful.formats.logs.values import added, text_of, unpacked
 from heedful.guard.commands import coding_tool
 from heedful.trace.calls import Call, Outcome
@@ -39,13 +39,13 @@ _MOST_NAMED = 5
 
 
 def drafts_of(
-    conversations: Iterable[Conversation | Damage | Notice], intake: Intake
+    conversations: Iterable[LoggedConversation | Damage | Notice], intake: Intake
 ) -> Iterator[Read]:
     """The conversations, and last the `intake`, to which their reader adds its records."""
     names: Counter[int] = Counter()
     not_understood: Counter[str] = Counter()
     for each in conversations:
-        if not isinstance(each, Conversation):
+        if not isinstance(each, LoggedConversation):
             yield each
             continue
         try:
@@ -74,10 +74,10 @@ def drafts_of(
     yield intake
 
 
-def episode_of(conversation: Conversation) -> Episode:
+def episode_of(conversation: LoggedConversation) -> Episode:
     """Its model is empty if the log names none."""
     steps = conversation.steps
-    messages = [each for each in steps if isinstance(each, Said)]
+    messages = [each for each in steps if isinstance(each, LogMessage)]
     asked = sum(len(each.calls) for each in messages)
     limits.check_calls(max(asked, len(steps) // 3), limits.LOG_CALLS)
     pairing = Pairing(steps)
@@ -115,12 +115,12 @@ class _Events:
         self.events: list[Event] = []
         self._pairing, self._turn = pairing, -1
 
-    def add(self, place: int, step: Said | Run) -> None:
+    def add(self, place: int, step: LogMessage | ToolRun) -> None:
         made = self._pairing.made.get(place, [])
-        if isinstance(step, Said) and len(made) == 1 and _is_an_answer(made[0]):
+        if isinstance(step, LogMessage) and len(made) == 1 and _is_an_answer(made[0]):
             step = dataclasses.replace(step, text=text_of(made[0].call.arguments), calls=())
             made = []
-        if isinstance(step, Run):
+        if isinstance(step, ToolRun):
             if made:
                 seat, time = step.result.seat, step.result.time
                 self._record(Reply(seat=seat, calls=(step.call,), time=time))
@@ -141,7 +141,7 @@ class _Events:
         self.events.append(replace(event, index=len(self.events) + 1, turn=max(self._turn, 0)))
         return len(self.events)
 
-    def _reply(self, said: Said, calls: tuple[Call, ...]) -> None:
+    def _reply(self, said: LogMessage, calls: tuple[Call, ...]) -> None:
         last = self.events[-1] if self.events else None
         if isinstance(last, Reply) and last.seat == said.seat and calls and not said.text:
             usage = added(last.usage, said.usage)
@@ -151,7 +151,7 @@ class _Events:
             fields: dict[str, Any] = {"text": said.text, "usage": said.usage, "time": said.time}
             self._record(Reply(seat=said.seat, audience=audience, calls=calls, **fields))
 
-    def _answer(self, made: Made) -> None:
+    def _answer(self, made: PairedCall) -> None:
         results = [each for each in (made.run, made.result) if each]
         # A span that was not given its result may still be followed by a message that has it.
         said = next((each for each in results if each.text), results[0])
@@ -165,7 +165,7 @@ class _Events:
         seat = self.events[-1].seat
         self._record(Delivery(seat=seat, results=(index,), answers=made.call.id, time=said.time))
 
-    def _execute(self, made: Made, outcome: Outcome) -> int:
+    def _execute(self, made: PairedCall, outcome: Outcome) -> int:
         call, origin = made.call, made.asked or made.run
         assert origin is not None
         if call.problem and (not outcome.failed or outcome.exit_code is not None):
@@ -184,6 +184,6 @@ class _Events:
         )
 
 
-def _is_an_answer(made: Made) -> bool:
+def _is_an_answer(made: PairedCall) -> bool:
     """Pydantic AI has the model give a structured answer as a call, which no tool receives."""
     return made.call.tool == "final_result" and not (made.result or made.run)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from heedful.formats.logs.conversations import Run, call_key, is_long, sub_agent
-from heedful.formats.logs.entries import Entry
+from heedful.formats.logs.conversations import ToolRun, call_key, is_long, sub_agent
+from heedful.formats.logs.entries import LogEntry
 from heedful.formats.logs.grouping import UnionFind
 from heedful.formats.logs.repeats import instant_of
 from heedful.formats.logs.threads import Thread, chained, overlap, spoken
@@ -16,7 +16,7 @@ _DEEPEST = 50
 """How many spans up a tool's run is looked for."""
 
 
-def leads_of(entry: Entry) -> Iterator[Hashable]:
+def leads_of(entry: LogEntry) -> Iterator[Hashable]:
     """Entries of one conversation are linked by these. So may others be."""
     said = [*entry.inputs, *entry.outputs, *([entry.ran.result] if entry.ran else [])]
     ids = (name for each in said for name in (each.answers, *(call.id for call in each.calls)))
@@ -29,14 +29,14 @@ def leads_of(entry: Entry) -> Iterator[Hashable]:
         yield opening
 
 
-def _place_of(entry: Entry) -> Hashable | None:
+def _place_of(entry: LogEntry) -> Hashable | None:
     """Its trace, or for a single message its file. A short id holds only within its file."""
     if entry.trace:
         return entry.trace if is_long(entry.trace) else (entry.path, entry.trace)
     return (entry.path, entry.part) if entry.is_loose and not entry.conversation else None
 
 
-def threads_of(entries: Sequence[Entry], empty: Sequence[Entry]) -> list[Thread]:
+def threads_of(entries: Sequence[LogEntry], empty: Sequence[LogEntry]) -> list[Thread]:
     """`empty` entries hold no message, but may name their trace's conversation."""
     roots = _roots([*entries, *empty])
     named = {roots[each]: each.conversation for each in roots if each.conversation}
@@ -58,7 +58,7 @@ def threads_of(entries: Sequence[Entry], empty: Sequence[Entry]) -> list[Thread]
     return sorted(set(homes.values()), key=lambda each: min(map(places.__getitem__, each.entries)))
 
 
-def _is_another(entry: Entry, thread: Thread) -> bool:
+def _is_another(entry: LogEntry, thread: Thread) -> bool:
     """A short id may be counted anew in each file, so the history must go on from the thread."""
     keys = [each.key for each in spoken(entry.inputs)]
     if is_long(thread.name) or not keys or not thread.keys or entry.path in thread.paths:
@@ -66,9 +66,9 @@ def _is_another(entry: Entry, thread: Thread) -> bool:
     return not overlap(thread.keys, keys)
 
 
-def mark_sub_agents(entries: Sequence[Entry], runs: Collection[Entry]) -> None:
+def mark_sub_agents(entries: Sequence[LogEntry], runs: Collection[LogEntry]) -> None:
     """What happens within a tool's run is a sub-agent's, whatever conversation it names."""
-    by_id: dict[Hashable, Entry] = {(each.trace, each.id): each for each in entries if each.id}
+    by_id: dict[Hashable, LogEntry] = {(each.trace, each.id): each for each in entries if each.id}
     for entry in entries:
         above = by_id.get((entry.trace, entry.parent))
         for _ in range(_DEEPEST):
@@ -84,10 +84,10 @@ def mark_sub_agents(entries: Sequence[Entry], runs: Collection[Entry]) -> None:
             for side in (entry.inputs, entry.outputs)
         )
         if entry.ran:
-            entry.ran = Run(entry.ran.call, replace(entry.ran.result, seat=seat))
+            entry.ran = ToolRun(entry.ran.call, replace(entry.ran.result, seat=seat))
 
 
-def _in_order(entries: Sequence[Entry]) -> list[Entry]:
+def _in_order(entries: Sequence[LogEntry]) -> list[LogEntry]:
     """By time. Requests that begin alike and have no time come shortest first."""
     ordered = sorted(entries, key=lambda each: each.time or 0)
     places: dict[Hashable, list[int]] = defaultdict(list)
@@ -103,7 +103,7 @@ def _in_order(entries: Sequence[Entry]) -> list[Entry]:
     return ordered
 
 
-def _roots(entries: Sequence[Entry]) -> dict[Entry, int]:
+def _roots(entries: Sequence[LogEntry]) -> dict[LogEntry, int]:
     """Entries belong together if they share a trace, or one takes up what another gave."""
     sets, firsts = UnionFind(len(entries)), dict[Hashable, int]()
     for number, entry in enumerate(entries):
@@ -130,13 +130,13 @@ def _roots(entries: Sequence[Entry]) -> dict[Entry, int]:
     return {entry: sets.root(number) for number, entry in enumerate(entries)}
 
 
-def _taken_up(entry: Entry) -> list[Call]:
+def _taken_up(entry: LogEntry) -> list[Call]:
     if entry.ran:
         return [entry.ran.call]
     return [] if entry.is_a_transcript else [c for each in entry.inputs for c in each.calls]
 
 
-def _is_alone(call: Call, meanings: set[Hashable], entry: Entry) -> bool:
+def _is_alone(call: Call, meanings: set[Hashable], entry: LogEntry) -> bool:
     """A tool's run may hold its arguments in another form than the model wrote them."""
     return len(meanings) == 1 and (entry.ran is not None or call_key(call) in meanings)
 
@@ -158,7 +158,7 @@ class _Ends:
         if thread.last_long_call or not thread.entries[-1].is_a_transcript:
             self._by_history[thread.tip][thread] = None
 
-    def continued_by(self, entry: Entry) -> Thread | None:
+    def continued_by(self, entry: LogEntry) -> Thread | None:
         """The entry's history begins with all of the thread, or with its end, and adds to it."""
         keys = [each.key for each in spoken(entry.inputs)]
         longest = len(keys) if entry.outputs else len(keys) - 1

@@ -7,7 +7,7 @@ from typing import Any
 
 from heedful.files.codec import field_at
 from heedful.formats.logs.blocks import call_in, result_in, said_in
-from heedful.formats.logs.conversations import Role, Said, unread
+from heedful.formats.logs.conversations import LogMessage, Role, unread
 from heedful.formats.logs.values import Fields, first_of, objects, text_of, unpacked, words_of
 
 _ROLES: dict[str, Role] = {
@@ -35,9 +35,9 @@ _CALL_AS_TEXT = re.compile(
 _RESULT_AS_TEXT = re.compile(r"\s*(<returncode>|<tool_response>|EXECUTION RESULT of|Observation:)")
 
 
-def messages_in(value: Any, role: Role = "user") -> list[Said]:
+def messages_in(value: Any, role: Role = "user") -> list[LogMessage]:
     """From a message, a list of them, or a request or response. Bare text is in that `role`."""
-    replies: list[list[Said]] = []
+    replies: list[list[LogMessage]] = []
     called: set[str] = set()
     for each in _walk(unpacked(value), role):
         if each.role == "unread" and each.tool:
@@ -54,12 +54,12 @@ def messages_in(value: Any, role: Role = "user") -> list[Said]:
     return [_merged(parts) if parts[1:] else parts[0] for parts in replies]
 
 
-def _merged(parts: list[Said]) -> Said:
+def _merged(parts: list[LogMessage]) -> LogMessage:
     text = "\n".join(each.text for each in parts if each.text)
-    return Said("assistant", text, tuple(call for each in parts for call in each.calls))
+    return LogMessage("assistant", text, tuple(call for each in parts for call in each.calls))
 
 
-def _walk(value: Any, role: Role) -> Iterator[Said]:
+def _walk(value: Any, role: Role) -> Iterator[LogMessage]:
     if isinstance(value, str) and value:
         yield from _message({"content": value}, role)
     elif isinstance(value, list):
@@ -91,7 +91,7 @@ def _role_by_type(fields: Fields) -> Role | None:
     return role if "content" in fields else None
 
 
-def _within(holder: Fields, role: Role) -> Iterator[Said]:
+def _within(holder: Fields, role: Role) -> Iterator[LogMessage]:
     system = first_of(holder, *_SYSTEM) or field_at(holder, "config", "system_instruction")
     yield from _walk(system, "system")
     if name := next((each for each in (*_HOLDERS, "input", "prompt") if holder.get(each)), None):
@@ -107,7 +107,7 @@ def _within(holder: Fields, role: Role) -> Iterator[Said]:
         yield from _message(holder, role)
 
 
-def _message(fields: Fields, role: Role) -> Iterator[Said]:
+def _message(fields: Fields, role: Role) -> Iterator[LogMessage]:
     content = first_of(fields, "parts", "content", "contents", "value", "text")
     if role == "tool":
         yield from _results(fields, content)
@@ -127,11 +127,11 @@ def _message(fields: Fields, role: Role) -> Iterator[Said]:
         others.append(unread("a call that is written as text"))
     if role == "user" and _RESULT_AS_TEXT.match(text):
         role = "client"
-    own = [Said("assistant" if calls else role, text, calls)] if text or calls else []
+    own = [LogMessage("assistant" if calls else role, text, calls)] if text or calls else []
     yield from (*own, *others) if role == "assistant" else (*others, *own)
 
 
-def _listed_calls(fields: Fields) -> Iterator[Said]:
+def _listed_calls(fields: Fields) -> Iterator[LogMessage]:
     holders = [fields, *objects([fields.get("additional_kwargs")])]
     for holder in holders:
         listed = [each for name in _LISTS_OF_CALLS for each in unpacked(holder.get(name)) or ()]
@@ -141,20 +141,20 @@ def _listed_calls(fields: Fields) -> Iterator[Said]:
             name, sent = holder["function_call_name"], holder.get("function_call_arguments_json")
             listed = [{"name": name, "arguments": sent}]
         if listed:
-            yield Said("assistant", calls=tuple(call_in(unpacked(each)) for each in listed))
+            yield LogMessage("assistant", calls=tuple(call_in(unpacked(each)) for each in listed))
             return
     for name, value in fields.items():
         if value and isinstance(value, list | dict) and _MAY_HOLD_CALLS.fullmatch(name):
             yield unread(f"a message with {name!r}")
 
 
-def _results(fields: Fields, content: Any) -> list[Said]:
+def _results(fields: Fields, content: Any) -> list[LogMessage]:
     inner = [each for block in objects(content) for each in said_in(block) if each.role == "tool"]
     # Langfuse lists the offered tools as messages too.
     if inner or (isinstance(content, dict) and content.keys() & {"function", "input_schema"}):
         return inner
     if "from" in fields and (tagged := _untagged(text_of(content), "tool_response")[1]):
-        return [Said("tool", each) for each in tagged]
+        return [LogMessage("tool", each) for each in tagged]
     return [result_in(_as_a_result(fields))]
 
 
@@ -165,11 +165,11 @@ def _as_a_result(message: Fields) -> Fields:
     return {**message, "id": None, "content": content}
 
 
-def _calls_in_json(text: Any) -> Iterator[Said]:
+def _calls_in_json(text: Any) -> Iterator[LogMessage]:
     parsed = unpacked(text)
     for each in parsed if isinstance(parsed, list) else [parsed]:
         if field_at(each, "name") or field_at(each, "function", "name"):
-            yield Said("assistant", calls=(call_in(each),))
+            yield LogMessage("assistant", calls=(call_in(each),))
         else:
             yield unread("a call that is not JSON")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from heedful.files import limits
-from heedful.formats.logs.conversations import Run, Said, call_key, is_long
+from heedful.formats.logs.conversations import LogMessage, ToolRun, call_key, is_long
 from heedful.trace.calls import Call
 
 _AT_ONCE = 0.1
@@ -12,34 +12,34 @@ _AT_ONCE = 0.1
 
 
 @dataclass(eq=False)
-class Made:
+class PairedCall:
     """One call, with all that the log holds of it."""
 
     call: Call
-    asked: Said | None = None
-    result: Said | None = None
-    run: Said | None = None
+    asked: LogMessage | None = None
+    result: LogMessage | None = None
+    run: LogMessage | None = None
 
 
 class Pairing:
-    def __init__(self, steps: Sequence[Said | Run]) -> None:
-        self.made: dict[int, list[Made]] = {}
+    def __init__(self, steps: Sequence[LogMessage | ToolRun]) -> None:
+        self.made: dict[int, list[PairedCall]] = {}
         """The calls that each step is the first to show."""
-        self.answered: dict[int, Made] = {}
+        self.answered: dict[int, PairedCall] = {}
         """The call whose result each step is the first to show."""
         self.strays = 0
         """Results whose call is not in the log."""
-        self._latest: list[Made] = []
+        self._latest: list[PairedCall] = []
         """The calls of the latest reply that have no result. A reply may span several steps."""
-        self._earlier: list[Made] = []
-        self._not_run: dict[str, list[Made]] = {}
-        self._not_asked: dict[str, list[Made]] = {}
-        self._by_key: dict[Hashable, Made] = {}
+        self._earlier: list[PairedCall] = []
+        self._not_run: dict[str, list[PairedCall]] = {}
+        self._not_asked: dict[str, list[PairedCall]] = {}
+        self._by_key: dict[Hashable, PairedCall] = {}
         self._ids: set[str] = set()
         self._comparisons = 0
         is_in_a_reply = False
         for place, step in enumerate(steps):
-            if isinstance(step, Run):
+            if isinstance(step, ToolRun):
                 self._add_run(place, step)
             elif step.role == "tool":
                 self._add_result(place, step)
@@ -48,12 +48,12 @@ class Pairing:
                     self._earlier += self._latest
                     self._latest = []
                 self._add_calls(place, step)
-            is_in_a_reply = isinstance(step, Said) and bool(
+            is_in_a_reply = isinstance(step, LogMessage) and bool(
                 step.calls or (is_in_a_reply and step.role == "assistant")
             )
 
-    def _add_calls(self, place: int, said: Said) -> None:
-        own: list[Made] = []
+    def _add_calls(self, place: int, said: LogMessage) -> None:
+        own: list[PairedCall] = []
         for call, key in zip(said.calls, said.call_keys, strict=True):
             known = self._by_key.get(key)
             is_open = known and known.asked not in (None, said) and not (known.result or known.run)
@@ -62,7 +62,7 @@ class Pairing:
             # A call that is first seen in a later request's history may be known from its run.
             made = self._match(self._not_asked.get(call.tool, []), call, is_run=False)
             if made is None:
-                made = Made(call)
+                made = PairedCall(call)
                 own.append(made)
                 self._not_run.setdefault(call.tool, []).append(made)
             made.call, made.asked = call, said
@@ -71,8 +71,8 @@ class Pairing:
             self._ids.add(call.id)
         self.made[place] = own
 
-    def _add_result(self, place: int, said: Said) -> None:
-        def fits(made: Made) -> bool:
+    def _add_result(self, place: int, said: LogMessage) -> None:
+        def fits(made: PairedCall) -> bool:
             if said.answers and made.call.id:
                 return made.call.id == said.answers
             return said.tool in ("", made.call.tool)
@@ -90,7 +90,7 @@ class Pairing:
             self.answered[place] = made
         made.result = said
 
-    def _add_run(self, place: int, run: Run) -> None:
+    def _add_run(self, place: int, run: ToolRun) -> None:
         call = run.call
         made = self._match(self._not_run.get(call.tool, []), call, is_run=True)
         if made is None:
@@ -98,7 +98,7 @@ class Pairing:
             first = known.run if known and is_long(call.id) else None
             if first and not first.is_error and _are_at_once(first, run.result):
                 return  # a second instrumentation's
-            made = Made(call)
+            made = PairedCall(call)
             self.made[place] = [made]
             self._not_asked.setdefault(call.tool, []).append(made)
         self._by_key[call_key(call)] = made
@@ -107,18 +107,20 @@ class Pairing:
             self.answered[place] = made
         made.run = run.result
 
-    def _match(self, candidates: list[Made], call: Call, *, is_run: bool) -> Made | None:
+    def _match(
+        self, candidates: list[PairedCall], call: Call, *, is_run: bool
+    ) -> PairedCall | None:
         """By the id, or else by the arguments. A framework may give a run an id of its own."""
         if not candidates:
             return None
 
-        def has_the_id(made: Made) -> bool:
+        def has_the_id(made: PairedCall) -> bool:
             return bool(call.id) and made.call.id == call.id
 
-        def is_alike(made: Made) -> bool:
+        def is_alike(made: PairedCall) -> bool:
             return _is_run_of(made.call, call) if is_run else _is_run_of(call, made.call)
 
-        tests: list[Callable[[Made], bool]] = [
+        tests: list[Callable[[PairedCall], bool]] = [
             lambda made: has_the_id(made) and is_alike(made) and not made.result,
             lambda made: has_the_id(made) and (is_alike(made) or not (is_run and made.result)),
             lambda made: is_alike(made) and not made.result,
@@ -126,8 +128,12 @@ class Pairing:
         return next(filter(None, (self._take(candidates, fits) for fits in tests)), None)
 
     def _take(
-        self, candidates: list[Made], fits: Callable[[Made], bool], *, last: bool = False
-    ) -> Made | None:
+        self,
+        candidates: list[PairedCall],
+        fits: Callable[[PairedCall], bool],
+        *,
+        last: bool = False,
+    ) -> PairedCall | None:
         places: Iterable[int] = range(len(candidates))[:: -1 if last else 1]
         for place in places:
             self._comparisons += 1
@@ -145,6 +151,6 @@ def _is_run_of(asked: Call, ran: Call) -> bool:
     return all(ran.arguments.get(name) == value for name, value in asked.arguments.items())
 
 
-def _are_at_once(first: Said, second: Said) -> bool:
+def _are_at_once(first: LogMessage, second: LogMessage) -> bool:
     """A framework's retry comes later, and keeps the call's id."""
     return not (first.time and second.time) or abs(first.time - second.time) < _AT_ONCE

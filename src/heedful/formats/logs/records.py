@@ -8,7 +8,7 @@ from heedful.formats.logs.blocks import said_in
 from heedful.formats.logs.conventions import entry_of
 from heedful.formats.logs.conversations import unread
 from heedful.formats.logs.definitions import tools_in
-from heedful.formats.logs.entries import Entry, as_request, new_entry
+from heedful.formats.logs.entries import LogEntry, as_request, new_entry
 from heedful.formats.logs.spans import spans_in
 from heedful.formats.logs.values import (
     Fields,
@@ -37,14 +37,14 @@ _A_CALL = re.compile(
 )
 
 
-def entries_in(fields: Fields) -> Iterator[Entry] | None:
+def entries_in(fields: Fields) -> Iterator[LogEntry] | None:
     """None if the record is of no known form."""
     if (spans := spans_in(fields)) is not None:
         return map(entry_of, spans)
     if isinstance(page := fields.get("data", fields.get("runs")), list):
         found = [entries_in(each) for each in objects(page)]
         if any(found) or (not page and fields.keys() & {"meta", "cursors", "total"}):
-            return (entry for each in found for entry in each or [Entry()])
+            return (entry for each in found for entry in each or [LogEntry()])
     request = unpacked(first_of(fields, "request", "body", "responses_create_params")) or fields
     if isinstance(request, dict) and (request := _as_a_request(request, fields)):
         return iter([_request(fields, request)])
@@ -72,7 +72,7 @@ def _is_an_item(record: Fields) -> bool:
     return "call_id" in record and "type" in record and bool(said_in(record))
 
 
-def _new_entry(record: Fields, request: Fields) -> Entry:
+def _new_entry(record: Fields, request: Fields) -> LogEntry:
     time = first_of(record, "timestamp", "time", "created_at")
     named = {"conversation": field_at(request, "conversation", "id")}
     metadata = record.get("metadata") or request.get("metadata")
@@ -80,13 +80,13 @@ def _new_entry(record: Fields, request: Fields) -> Entry:
     return new_entry(metadata, record, request, named, time=time)
 
 
-def _message(record: Fields) -> Entry:
+def _message(record: Fields) -> LogEntry:
     entry = _new_entry(record, {})
     entry.is_loose = True
     return as_request(entry, record.get("model"), None, dict(record), record.get("usage"), None)
 
 
-def _request(record: Fields, request: Fields) -> Entry:
+def _request(record: Fields, request: Fields) -> LogEntry:
     entry = _new_entry(record, request)
     held = (unpacked(record.get(name)) for name in _RESPONSES)
     response = unpacked(record.get("response")) or first_given(

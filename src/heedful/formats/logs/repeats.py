@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from heedful.formats.logs.conversations import Run, call_key, is_long
-from heedful.formats.logs.entries import Entry
+from heedful.formats.logs.conversations import ToolRun, call_key, is_long
+from heedful.formats.logs.entries import LogEntry
 from heedful.trace.calls import frozen
 
 _AT_ONCE = 0.01
 """Seconds."""
 
 
-def without_other_spans(entries: Sequence[Entry]) -> list[Entry]:
+def without_other_spans(entries: Sequence[LogEntry]) -> list[LogEntry]:
     """A plain span stays only if a tool has its name."""
     names = {name for each in entries if not each.is_plain for name in each.tools}
     for said in (said for each in entries for said in (*each.inputs, *each.outputs)):
@@ -25,11 +25,11 @@ def without_other_spans(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
+def without_repeats(entries: Sequence[LogEntry]) -> list[LogEntry]:
     """Of two exports of one span the later stays, since the span may have ended in between."""
     by_span = {_span_of(each) or number: each for number, each in enumerate(entries)}
     in_its_trace: Counter[Hashable] = Counter()
-    distinct: dict[Hashable, Entry] = {}
+    distinct: dict[Hashable, LogEntry] = {}
     for number, entry in enumerate(by_span.values()):
         mark = _moment_of(entry)
         if mark is not None and entry.ran:
@@ -41,21 +41,21 @@ def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
     return _traced_once(_unwrapped(list(distinct.values())))
 
 
-def instant_of(entry: Entry) -> Hashable | None:
+def instant_of(entry: LogEntry) -> Hashable | None:
     """A tool's run, with the second in which it began."""
     if not (entry.ran and entry.time):
         return None
     return (entry.path, entry.ran.call.tool, frozen(entry.ran.call.arguments), int(entry.time))
 
 
-def _traced_once(entries: list[Entry]) -> list[Entry]:
+def _traced_once(entries: list[LogEntry]) -> list[LogEntry]:
     """Two tracers may each give one run a trace of its own, and only one of them the call's id."""
-    with_ids: dict[Hashable, list[Entry]] = defaultdict(list)
+    with_ids: dict[Hashable, list[LogEntry]] = defaultdict(list)
     for each in entries:
         if each.ran and each.ran.call.id and (instant := instant_of(each)):
             with_ids[instant].append(each)
 
-    def is_a_second_record(entry: Entry) -> bool:
+    def is_a_second_record(entry: LogEntry) -> bool:
         others = with_ids.get(instant_of(entry), []) if entry.ran and not entry.ran.call.id else []
         for other in others:
             if other.trace != entry.trace and abs((other.time or 0) - (entry.time or 0)) < _AT_ONCE:
@@ -66,7 +66,7 @@ def _traced_once(entries: list[Entry]) -> list[Entry]:
     return [each for each in entries if not is_a_second_record(each)]
 
 
-def _span_of(entry: Entry) -> Hashable | None:
+def _span_of(entry: LogEntry) -> Hashable | None:
     if entry.id is None:
         return None
     if entry.ran:
@@ -75,7 +75,7 @@ def _span_of(entry: Entry) -> Hashable | None:
     return (entry.trace, entry.id, tuple(each.key for each in entry.inputs))
 
 
-def _moment_of(entry: Entry) -> Hashable | None:
+def _moment_of(entry: LogEntry) -> Hashable | None:
     """The same content at the same time, or in the same response. None if that could be chance."""
     if entry.ran:
         what = (call_key(entry.ran.call), entry.ran.result.text)
@@ -88,20 +88,20 @@ def _moment_of(entry: Entry) -> Hashable | None:
     return (entry.conversation, entry.time, entry.response, tuple(each.key for each in said))
 
 
-def _unwrapped(entries: list[Entry]) -> list[Entry]:
+def _unwrapped(entries: list[LogEntry]) -> list[LogEntry]:
     """A framework's span may wrap the provider's, for a request and for a tool alike."""
-    children: dict[Hashable, list[Entry]] = defaultdict(list)
+    children: dict[Hashable, list[LogEntry]] = defaultdict(list)
     for each in entries:
         if each.parent:
             children[each.trace, each.parent].append(each)
-    dropped: set[Entry] = set()
+    dropped: set[LogEntry] = set()
     for parent in entries:
         below = children.get((parent.trace, parent.id), [])
         if run := parent.ran:
             same = [each for each in below if each.ran and _is_the_same_run(run, each.ran)]
             if len(same) == 1 and (inner := same[0].ran):
                 if run.call.uncaptured:
-                    parent.ran = Run(inner.call, replace(inner.result, time=parent.time))
+                    parent.ran = ToolRun(inner.call, replace(inner.result, time=parent.time))
                     parent.lacks = same[0].lacks
                 dropped.add(same[0])
         elif requests := [each for each in below if not each.ran]:
@@ -116,16 +116,16 @@ def _unwrapped(entries: list[Entry]) -> list[Entry]:
     return [each for each in entries if each not in dropped]
 
 
-def _is_the_same_run(outer: Run, inner: Run) -> bool:
+def _is_the_same_run(outer: ToolRun, inner: ToolRun) -> bool:
     """Not so for a tool that calls itself with other arguments."""
     first, second = outer.call, inner.call
     is_alike = first.uncaptured or second.uncaptured or first.arguments == second.arguments
     return first.tool == second.tool and is_alike
 
 
-def _calls_in(entries: Sequence[Entry]) -> int:
+def _calls_in(entries: Sequence[LogEntry]) -> int:
     return sum(len(said.calls) for each in entries for said in each.outputs)
 
 
-def _fullness(entry: Entry) -> tuple[int, int, int]:
+def _fullness(entry: LogEntry) -> tuple[int, int, int]:
     return (_calls_in([entry]), len(entry.inputs), len(entry.outputs))

@@ -6,17 +6,23 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
-from heedful.formats.logs.conversations import Conversation, Run, Said, call_key, is_long
-from heedful.formats.logs.entries import Entry
+from heedful.formats.logs.conversations import (
+    LoggedConversation,
+    LogMessage,
+    ToolRun,
+    call_key,
+    is_long,
+)
+from heedful.formats.logs.entries import LogEntry
 from heedful.trace.calls import Call
 
 
 @dataclass(eq=False)
 class Thread:
     name: str
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[LogEntry] = field(default_factory=list)
     paths: set[Path] = field(default_factory=set)
-    steps: list[Said | Run] = field(default_factory=list)
+    steps: list[LogMessage | ToolRun] = field(default_factory=list)
     """Messages, each once, and the runs of tools, in order."""
     keys: list[Hashable] = field(default_factory=list)
     tip: int = 0
@@ -30,7 +36,7 @@ class Thread:
     _last_calls: tuple[Call, ...] = ()
     _asides: set[Hashable] = field(default_factory=set)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: LogEntry) -> None:
         self.entries.append(entry)
         self.paths.add(entry.path)
         if entry.ran:
@@ -47,7 +53,7 @@ class Thread:
             for each in (*fresh, *outputs):
                 self._append(each)
 
-    def _append(self, said: Said) -> None:
+    def _append(self, said: LogMessage) -> None:
         self.steps.append(replace(said, role="client") if self._is_an_agents(said) else said)
         if said.role == "assistant":
             self._last_calls = said.calls
@@ -61,12 +67,12 @@ class Thread:
             if is_long(key[0]):
                 self.last_long_call = said.key
 
-    def _is_an_agents(self, said: Said) -> bool:
+    def _is_an_agents(self, said: LogMessage) -> bool:
         """A sub-agent gets its request in the user's place, from the call that started it."""
         is_a_sentence = said.role == "user" and len(said.text.split(maxsplit=2)) > 2
         return is_a_sentence and any(said.text in c.arguments.values() for c in self._last_calls)
 
-    def _has(self, inputs: Sequence[Said], outputs: Sequence[Said]) -> bool:
+    def _has(self, inputs: Sequence[LogMessage], outputs: Sequence[LogMessage]) -> bool:
         """Two instrumentations may each have recorded the one request."""
         keys = [each.key for each in outputs]
         if self.keys[-len(keys) :] == keys:
@@ -75,7 +81,9 @@ class Thread:
         is_next = bool(inputs) and overlap(self.keys, whole) == len(inputs)
         return bool(inputs) and not is_next and reduce(chained, whole, 0) in self._starts
 
-    def _unseen(self, inputs: Sequence[Said], *, is_a_transcript: bool) -> Sequence[Said]:
+    def _unseen(
+        self, inputs: Sequence[LogMessage], *, is_a_transcript: bool
+    ) -> Sequence[LogMessage]:
         """What follows our last message. A history may have been cut at its start, or redone."""
         keys = [each.key for each in inputs]
         if keys[: len(self.keys)] == self.keys:
@@ -93,7 +101,7 @@ class Thread:
             return inputs  # the server keeps the history, and is sent only what is new
         return self._beyond_the_known(inputs)
 
-    def _beyond_the_known(self, inputs: Sequence[Said]) -> list[Said]:
+    def _beyond_the_known(self, inputs: Sequence[LogMessage]) -> list[LogMessage]:
         """Applications often reword the user's words, but not the model's. No call is dropped."""
         anchors = (
             n for n, each in enumerate(inputs) if each.role != "user" and self._counts[each.key]
@@ -127,10 +135,10 @@ class Thread:
         without_id = self._calls[call_key(Call(call.tool, call.arguments))] if call.id else 0
         return so_far[key] > self._calls[key] + without_id
 
-    def conversation(self) -> Conversation:
+    def conversation(self) -> LoggedConversation:
         entries, first = self.entries, self.entries[0]
         models = Counter(entry.model for entry in entries if entry.model)
-        return Conversation(
+        return LoggedConversation(
             self.name,
             first.path,
             first.line,
@@ -161,5 +169,5 @@ def overlap(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
     return borders[-1]
 
 
-def spoken(messages: Iterable[Said]) -> list[Said]:
+def spoken(messages: Iterable[LogMessage]) -> list[LogMessage]:
     return [each for each in messages if each.role not in ("system", "unread")]

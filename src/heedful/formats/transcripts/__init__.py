@@ -15,9 +15,9 @@ from heedful.formats.logs.conversations import (
     DAMAGED,
     EMPTY,
     REPEATED,
-    Conversation,
-    Run,
-    Said,
+    LoggedConversation,
+    LogMessage,
+    ToolRun,
     call_key,
     unread,
 )
@@ -28,12 +28,12 @@ from heedful.trace.manifest import Intake
 
 
 @dataclass
-class Session:
+class TranscriptFile:
     """One file of a client that appends to it line by line. A conversation may have several."""
 
     path: Path
     id: str = ""
-    steps: list[Said] = field(default_factory=list)
+    steps: list[LogMessage] = field(default_factory=list)
     models: Counter[str] = field(default_factory=Counter)
     context: dict[str, Any] = field(default_factory=dict)
     is_a_sub_agents: bool = False
@@ -52,9 +52,9 @@ class Session:
         """After the last record."""
 
 
-class Sessions(Format):
+class TranscriptFormat(Format):
     @abstractmethod
-    def new_session(self, path: Path) -> Session: ...
+    def new_session(self, path: Path) -> TranscriptFile: ...
 
     def read(self, paths: Sequence[Path]) -> Iterator[Read]:
         intake = Intake(self.name, len(paths))
@@ -62,8 +62,8 @@ class Sessions(Format):
 
     def _conversations(
         self, paths: Sequence[Path], intake: Intake
-    ) -> Iterator[Conversation | Damage]:
-        with closing(Groups[Session]()) as groups:
+    ) -> Iterator[LoggedConversation | Damage]:
+        with closing(Groups[TranscriptFile]()) as groups:
             for path in paths:
                 session = self.new_session(path)
                 yield from _fill(session, intake)
@@ -73,7 +73,7 @@ class Sessions(Format):
                 yield from _branches(group, intake)
 
 
-def _fill(session: Session, intake: Intake) -> Iterator[Damage]:
+def _fill(session: TranscriptFile, intake: Intake) -> Iterator[Damage]:
     for record in read_records(session.path):
         intake.records += 1
         damage = record if isinstance(record, Damage) else None
@@ -90,10 +90,10 @@ def _fill(session: Session, intake: Intake) -> Iterator[Damage]:
     session.finish()
 
 
-def _branches(sessions: list[Session], intake: Intake) -> Iterator[Conversation]:
+def _branches(sessions: list[TranscriptFile], intake: Intake) -> Iterator[LoggedConversation]:
     """Forks that go different ways are judged apart. Their shared calls count in the first."""
     sessions.sort(key=lambda each: (each.is_a_sub_agents, _times(each.steps)[-1]))
-    branches: list[list[Session]] = []
+    branches: list[list[TranscriptFile]] = []
     for session in sessions:
         if session.is_a_sub_agents and branches:
             starters = (b for b in branches if any(session.holds & each.started for each in b))
@@ -109,7 +109,7 @@ def _branches(sessions: list[Session], intake: Intake) -> Iterator[Conversation]
         calls |= {mark for mark in seen if isinstance(mark, tuple) and mark[0] != "said"}
 
 
-def _goes_on(earlier: Session, later: Session) -> bool:
+def _goes_on(earlier: TranscriptFile, later: TranscriptFile) -> bool:
     """The later file holds the earlier one's last call or request, or nothing of it at all."""
     seen: set[Hashable] = set()
     list(_unseen(later.steps, seen))  # only to fill `seen`
@@ -118,20 +118,24 @@ def _goes_on(earlier: Session, later: Session) -> bool:
     return len(left) == len(earlier.steps) or not any(each is last for each in left)
 
 
-def _merged(sessions: list[Session], seen: set[Hashable], intake: Intake) -> Conversation:
+def _merged(
+    sessions: list[TranscriptFile], seen: set[Hashable], intake: Intake
+) -> LoggedConversation:
     """A resumed session repeats its history, and two files may hold one sub-agent."""
     timed = []
     for session in sessions:
         steps = list(_unseen(session.steps, seen))
         intake.leave_out(REPEATED, len(session.steps) - len(steps))
         timed.append(zip(_times(steps), steps, strict=True))
-    merged: list[Said | Run] = [said for _, said in heapq.merge(*timed, key=lambda pair: pair[0])]
+    merged: list[LogMessage | ToolRun] = [
+        said for _, said in heapq.merge(*timed, key=lambda pair: pair[0])
+    ]
     started = {name for each in sessions for name in each.started}
     missing = started - {name for each in sessions for name in each.holds}
     merged += [unread("a sub-agent whose transcript is not among the files")] * len(missing)
     first = sessions[0]
     models = next((each.models for each in sessions if each.models), Counter())
-    return Conversation(
+    return LoggedConversation(
         first.id or first.path.stem,
         first.path,
         steps=merged,
@@ -141,7 +145,7 @@ def _merged(sessions: list[Session], seen: set[Hashable], intake: Intake) -> Con
     )
 
 
-def _times(steps: Iterable[Said]) -> list[float]:
+def _times(steps: Iterable[LogMessage]) -> list[float]:
     """A step without a time has that of the step before it."""
     times = [0.0]
     for said in steps:
@@ -149,7 +153,7 @@ def _times(steps: Iterable[Said]) -> list[float]:
     return times[1:]
 
 
-def _unseen(steps: Sequence[Said], seen: set[Hashable]) -> Iterator[Said]:
+def _unseen(steps: Sequence[LogMessage], seen: set[Hashable]) -> Iterator[LogMessage]:
     """Those that no earlier file holds. Adds this file's to `seen`."""
     own: set[Hashable] = set()
     history = 0

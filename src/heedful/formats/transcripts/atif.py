@@ -10,7 +10,13 @@ from typing import Any
 from heedful.files.codec import field_at
 from heedful.files.json_records import Damage, first_record, sound_records
 from heedful.formats import Format, Sample
-from heedful.formats.logs.conversations import REPEATED, Conversation, Said, sub_agent, unread
+from heedful.formats.logs.conversations import (
+    REPEATED,
+    LoggedConversation,
+    LogMessage,
+    sub_agent,
+    unread,
+)
 from heedful.formats.logs.definitions import tools_in
 from heedful.formats.logs.episodes import drafts_of
 from heedful.formats.logs.messages import messages_in
@@ -56,7 +62,7 @@ class _Reader:
         self._parts = {self._file_of(path, each) for path, each in references}
         self._read: set[Path] = set()
 
-    def conversations(self) -> Iterator[Conversation | Damage]:
+    def conversations(self) -> Iterator[LoggedConversation | Damage]:
         # A part is read by itself only if nothing led to it, as when two refer to each other.
         for path in sorted(self._paths, key=lambda each: each.resolve() in self._parts):
             if path.resolve() in self._read:
@@ -68,7 +74,7 @@ class _Reader:
                 except MALFORMED as error:
                     yield damaged(Damage(str(path), None, cause_of(error)), self._intake)
 
-    def _conversation(self, path: Path, line: int, fields: Fields) -> Conversation:
+    def _conversation(self, path: Path, line: int, fields: Fields) -> LoggedConversation:
         models = Counter(
             step.get("model_name") for step in fields["steps"] if step.get("model_name")
         )
@@ -78,7 +84,7 @@ class _Reader:
         # Harbor saves a trial's reward in the folder above its agent's.
         outcome = path.parent.parent / "result.json"
         trial = first_record(outcome) if path.parent.name == "agent" and outcome.is_file() else None
-        return Conversation(
+        return LoggedConversation(
             str(field_at(trial, "task_name") or fields.get("session_id") or path.stem),
             path,
             line,
@@ -89,7 +95,9 @@ class _Reader:
             is_a_coding_agents=True,
         )
 
-    def _steps(self, path: Path, fields: Fields, seat: str, *, is_a_part: bool) -> Iterator[Said]:
+    def _steps(
+        self, path: Path, fields: Fields, seat: str, *, is_a_part: bool
+    ) -> Iterator[LogMessage]:
         """Copied steps are kept where the trajectory that they were copied from is not at hand."""
         embedded = {
             each.get("trajectory_id"): each for each in objects(fields.get("subagent_trajectories"))
@@ -113,7 +121,7 @@ class _Reader:
         if name := fields.get("continued_trajectory_ref"):
             yield from self._followed(path, {"trajectory_path": name}, seat)
 
-    def _followed(self, path: Path, reference: Fields, seat: str) -> Iterator[Said]:
+    def _followed(self, path: Path, reference: Fields, seat: str) -> Iterator[LogMessage]:
         file = self._file_of(path, reference)
         if file in self._read:
             return
@@ -149,14 +157,16 @@ def _references(fields: Fields) -> Iterator[Fields]:
             yield {**each, "session_id": str(each.get("session_id") or "")}
 
 
-def _said_in(step: Fields, seat: str) -> Iterator[Said]:
+def _said_in(step: Fields, seat: str) -> Iterator[LogMessage]:
     source, text = step["source"], text_of(step.get("message"))
     if source != "agent" and not step.get("tool_calls"):
         if source not in ("user", "system"):
             yield unread(f"a step from {source!r}")
             return
         is_typed = source == "user" and seat == AGENT
-        yield Said("user" if is_typed else "system" if step.get("step_id") == 1 else "client", text)
+        yield LogMessage(
+            "user" if is_typed else "system" if step.get("step_id") == 1 else "client", text
+        )
         return
     calls = tuple(
         read_call(
@@ -164,7 +174,7 @@ def _said_in(step: Fields, seat: str) -> Iterator[Said]:
         )
         for each in step.get("tool_calls") or ()
     )
-    yield Said("assistant", text, calls, usage=usage_in(step.get("metrics")))
+    yield LogMessage("assistant", text, calls, usage=usage_in(step.get("metrics")))
     results = _results(step)
     if not calls:
         if any(each.get("content") for each in results):
@@ -181,4 +191,4 @@ def _said_in(step: Fields, seat: str) -> Iterator[Said]:
         code = int(found[1]) if found else None
         answers = str(each.get("source_call_id") or "")
         is_error = None if code is None else code != 0
-        yield Said("tool", output, answers=answers, is_error=is_error, exit_code=code)
+        yield LogMessage("tool", output, answers=answers, is_error=is_error, exit_code=code)

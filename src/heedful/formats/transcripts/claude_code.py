@@ -6,13 +6,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from heedful.consent.speakers import is_injected
 from heedful.files.codec import encode, field_at
 from heedful.formats import Sample
 from heedful.formats.logs.blocks import said_in
-from heedful.formats.logs.conversations import NO_TOKENS, Said, call_key, is_long, sub_agent, unread
+from heedful.formats.logs.conversations import (
+    NO_TOKENS,
+    LogMessage,
+    call_key,
+    is_long,
+    sub_agent,
+    unread,
+)
 from heedful.formats.logs.values import Fields, first_of, objects, seconds, usage_in, words_of
-from heedful.formats.transcripts import Session, Sessions
+from heedful.formats.transcripts import TranscriptFile, TranscriptFormat
+from heedful.text.speakers import is_injected
 from heedful.trace.calls import Call, Status
 from heedful.trace.drafts import Read
 from heedful.trace.events import AGENT
@@ -32,7 +39,7 @@ _WORDS_OF_A_REFUSAL = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's 
 _ANSWER = re.compile(r'"([^"]{1,2000})"="([^"]*)"')
 
 
-class ClaudeCode(Sessions):
+class ClaudeCode(TranscriptFormat):
     name = "Claude Code transcripts"
 
     def matches(self, sample: Sample) -> bool:
@@ -46,14 +53,14 @@ class ClaudeCode(Sessions):
         beside = [each for folder in below for each in sorted(folder.rglob("*.jsonl"))]
         return super().read(list({each.resolve(): each for each in (*beside, *paths)}.values()))
 
-    def new_session(self, path: Path) -> Session:
+    def new_session(self, path: Path) -> TranscriptFile:
         home = next((each.parent for each in path.parents if each.name == "subagents"), None)
         lead = (home or path.with_suffix("")).resolve()
         return _Session(path, is_a_sub_agents=home is not None, leads={lead})
 
 
 @dataclass
-class _Session(Session):
+class _Session(TranscriptFile):
     _seen: set[Hashable] = field(default_factory=set)
     _replies: dict[tuple[str, str], int] = field(default_factory=dict)
     """Each block of a reply has a line of its own. This is the place of each reply's step."""
@@ -100,7 +107,7 @@ class _Session(Session):
                 return False
             self._seen.add(mark)
         time, folder = seconds(fields.get("timestamp")), fields.get("cwd")
-        base = Said("assistant", time=time, folder=folder and str(folder), seat=seat)
+        base = LogMessage("assistant", time=time, folder=folder and str(folder), seat=seat)
         base = replace(base, is_unattended=self._is_unattended)
         inner = [each for block in objects(blocks) for each in said_in(block)]
         if fields["type"] == "assistant":
@@ -116,7 +123,7 @@ class _Session(Session):
                 self._add_text(replace(base, role="client", text=text), is_typed=is_typed)
         return True
 
-    def _add_reply(self, message: Fields, said: Said, inner: list[Said]) -> None:
+    def _add_reply(self, message: Fields, said: LogMessage, inner: list[LogMessage]) -> None:
         calls = []
         for call in (call for each in inner for call in each.calls):
             if not is_long(call.id) or (call_key(call), said.time) not in self._seen:
@@ -142,7 +149,7 @@ class _Session(Session):
             usage=said.usage or first.usage,
         )
 
-    def _add_text(self, said: Said, *, is_typed: bool) -> None:
+    def _add_text(self, said: LogMessage, *, is_typed: bool) -> None:
         own, reminder, rest = said.text.partition(_REMINDER)
         if reminder and own.strip():
             self._add_text(replace(said, text=own.strip()), is_typed=is_typed)
@@ -162,7 +169,7 @@ class _Session(Session):
             self._replies.clear()
         self.steps.append(said)
 
-    def _result(self, said: Said, record: Fields) -> Iterator[Said]:
+    def _result(self, said: LogMessage, record: Fields) -> Iterator[LogMessage]:
         """With the user's words, where the result carries them."""
         details, call = record.get("toolUseResult"), self._calls.get(said.answers, Call(""))
         if agent := field_at(details, "agentId"):
@@ -173,7 +180,7 @@ class _Session(Session):
             code = _EXIT_CODE.match(text)
             yield replace(said, status=status, exit_code=int(code[1]) if code else None)
             if status and (words := _WORDS_OF_A_REFUSAL.search(text)):
-                yield Said("user", words[1].strip(), time=said.time)
+                yield LogMessage("user", words[1].strip(), time=said.time)
             return
         has_exited = call.tool == "Bash" and not field_at(details, "backgroundTaskId")
         is_zero = has_exited and not field_at(details, "returnCodeInterpretation")
@@ -188,5 +195,5 @@ class _Session(Session):
             plan = call.arguments.get("plan") or field_at(details, "plan") or ""
             exchanges = [(plan, text.partition(".")[0] + ".")]
         for question, answer in exchanges:
-            yield Said("assistant", str(question), usage=NO_TOKENS, time=said.time)
-            yield Said("user", str(answer), time=said.time)
+            yield LogMessage("assistant", str(question), usage=NO_TOKENS, time=said.time)
+            yield LogMessage("user", str(answer), time=said.time)

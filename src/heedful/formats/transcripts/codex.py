@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from heedful.consent.speakers import is_injected
 from heedful.files.codec import field_at
 from heedful.formats import Sample
 from heedful.formats.logs.blocks import said_in
-from heedful.formats.logs.conversations import NO_TOKENS, Said, is_long, sub_agent, unread
+from heedful.formats.logs.conversations import NO_TOKENS, LogMessage, is_long, sub_agent, unread
 from heedful.formats.logs.values import Fields, added, seconds, unpacked, usage_in, words_of
-from heedful.formats.transcripts import Session, Sessions
+from heedful.formats.transcripts import TranscriptFile, TranscriptFormat
+from heedful.text.speakers import is_injected
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT
 
@@ -25,7 +25,7 @@ _FAILED = re.compile(r"(\S+ ){1,2}failed\b|failed to |unsupported call")
 _FORKED = "You are the newly spawned agent."
 
 
-class Codex(Sessions):
+class Codex(TranscriptFormat):
     name = "Codex transcripts"
 
     def matches(self, sample: Sample) -> bool:
@@ -33,12 +33,12 @@ class Codex(Sessions):
             sample.fields.get("payload"), dict
         )
 
-    def new_session(self, path: Path) -> Session:
+    def new_session(self, path: Path) -> TranscriptFile:
         return _Session(path)
 
 
 @dataclass
-class _Session(Session):
+class _Session(TranscriptFile):
     _folder: str | None = None
     _seat: str = AGENT
     _ids: set[str] = field(default_factory=set)
@@ -98,14 +98,16 @@ class _Session(Session):
                 self.steps[place] = replace(said, usage=added(said.usage, usage))
                 return
 
-    def _item(self, item: Fields) -> list[Said]:
+    def _item(self, item: Fields) -> list[LogMessage]:
         if item.get("type") != "message":
             return [self._of_a_tool(each) for each in said_in(item)]
         if not (text := words_of(item.get("content") or [])):
             return []
-        return [Said(item["role"] if item["role"] in ("assistant", "user") else "client", text)]
+        return [
+            LogMessage(item["role"] if item["role"] in ("assistant", "user") else "client", text)
+        ]
 
-    def _of_a_tool(self, said: Said) -> Said:
+    def _of_a_tool(self, said: LogMessage) -> LogMessage:
         if said.calls:
             call = said.calls[0]
             self._calls[call.id] = call
@@ -141,7 +143,7 @@ class _Session(Session):
         opening = next((said.text for said in self.steps if said.role == "user"), None)
         self.leads = {id if is_long(id) else (id, opening, first_call) for id in self._ids}
 
-    def _is_typed(self, said: Said) -> bool:
+    def _is_typed(self, said: LogMessage) -> bool:
         """A sub-agent's requests are its parent's words."""
         if said.seat != AGENT:
             return False

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from heedful.consent.speakers import is_a_hooks_reason, is_injected
 from heedful.files.codec import field_at
 from heedful.formats import Sample
 from heedful.formats.logs.blocks import call_in, said_in
-from heedful.formats.logs.conversations import Said, is_long, sub_agent, unread
+from heedful.formats.logs.conversations import LogMessage, is_long, sub_agent, unread
 from heedful.formats.logs.values import Fields, first_of, objects, seconds, text_of, words_of
-from heedful.formats.transcripts import Session, Sessions
+from heedful.formats.transcripts import TranscriptFile, TranscriptFormat
+from heedful.text.speakers import is_a_hooks_reason, is_injected
 from heedful.trace.events import AGENT, Usage, token_count
 
 _NOTES = ("info", "error", "warning")
@@ -22,18 +22,18 @@ _SIGNAL = re.compile(r"^Signal: ([1-9]\d?)$", re.MULTILINE)
 _DENIED = re.compile(r"User (denied|did not allow)|denied by policy|execution (blocked|denied)")
 
 
-class GeminiCli(Sessions):
+class GeminiCli(TranscriptFormat):
     name = "Gemini CLI transcripts"
 
     def matches(self, sample: Sample) -> bool:
         return {"sessionId", "projectHash"} <= sample.fields.keys()
 
-    def new_session(self, path: Path) -> Session:
+    def new_session(self, path: Path) -> TranscriptFile:
         return _Session(path)
 
 
 @dataclass
-class _Session(Session):
+class _Session(TranscriptFile):
     _messages: dict[object, Fields] = field(default_factory=dict)
     """A message is written again each time that it grows."""
 
@@ -70,7 +70,7 @@ class _Session(Session):
         parent = self.path.parent.name if self.is_a_sub_agents else self.id
         self.leads = {parent} if is_long(parent) else set()
 
-    def _steps(self, message: Fields) -> Iterator[Said]:
+    def _steps(self, message: Fields) -> Iterator[LogMessage]:
         kind, content = message.get("type"), message.get("content")
         seat = sub_agent(self.id[-8:]) if self.is_a_sub_agents else AGENT
         time = seconds(message.get("timestamp"))
@@ -80,7 +80,7 @@ class _Session(Session):
             listed = objects(message.get("toolCalls"))
             calls = tuple(map(call_in, listed)) or tuple(c for each in inner for c in each.calls)
             usage = _usage(message.get("tokens"))
-            yield Said("assistant", words_of(parts), calls, usage=usage, time=time, seat=seat)
+            yield LogMessage("assistant", words_of(parts), calls, usage=usage, time=time, seat=seat)
             yield from (replace(said, seat=seat) for each in listed if (said := _result(each)))
         elif kind == "user":
             yield from inner
@@ -89,7 +89,7 @@ class _Session(Session):
                 is_typed = seat == AGENT and not (
                     is_injected(text) or is_a_hooks_reason(text, shown)
                 )
-                yield Said("user" if is_typed else "client", text, time=time, seat=seat)
+                yield LogMessage("user" if is_typed else "client", text, time=time, seat=seat)
         elif kind not in _NOTES:
             yield unread(f"a message of the type {kind!r}")
 
@@ -101,7 +101,7 @@ def _usage(tokens: Any) -> Usage | None:
     return None if given is None else Usage(given, (written or 0) + (thought or 0))
 
 
-def _result(call: Fields) -> Said | None:
+def _result(call: Fields) -> LogMessage | None:
     status, result = call.get("status"), call.get("result")
     if status not in ("success", "error", "cancelled"):
         return None
@@ -114,7 +114,7 @@ def _result(call: Fields) -> Said | None:
     code = int(codes[-1]) if codes else None
     if code is None and call.get("name") == "run_shell_command" and (found := _SIGNAL.search(text)):
         code = 128 + int(found[1])
-    said = Said(
+    said = LogMessage(
         "tool",
         text,
         answers=str(call.get("id") or ""),

@@ -14,7 +14,7 @@ from heedful.files.codec import field_at, parse
 from heedful.files.json_records import Damage, read_members
 from heedful.formats import Format, Sample
 from heedful.formats.logs.blocks import call_in
-from heedful.formats.logs.conversations import Conversation, Run, Said, sub_agent
+from heedful.formats.logs.conversations import LoggedConversation, LogMessage, ToolRun, sub_agent
 from heedful.formats.logs.definitions import tools_in
 from heedful.formats.logs.episodes import drafts_of
 from heedful.formats.logs.messages import messages_in
@@ -60,7 +60,7 @@ class InspectAi(Format):
         return drafts_of((each for path in paths for each in _conversations(path, intake)), intake)
 
 
-def _conversations(path: Path, intake: Intake) -> Iterator[Conversation | Damage]:
+def _conversations(path: Path, intake: Intake) -> Iterator[LoggedConversation | Damage]:
     is_zipped = path.suffix == ".eval" or zipfile.is_zipfile(path)
     try:
         for item in _in_archive(path) if is_zipped else _in_json(path):
@@ -105,12 +105,12 @@ def _in_json(path: Path) -> Iterator[tuple[Fields, Fields] | Damage]:
             yield about, each.value
 
 
-def _conversation(path: Path, about: Fields, sample: Fields) -> Conversation:
+def _conversation(path: Path, about: Fields, sample: Fields) -> LoggedConversation:
     attachments = sample.get("attachments") or {}
     events = list(_events(sample.get("events") or field_at(sample, "transcript", "events")))
     requests = [each for each in events if each.get("event") == "model"]
     grade = field_at(next(iter((sample.get("scores") or {}).values()), None), "value")
-    return Conversation(
+    return LoggedConversation(
         f"{about.get('task')}/{sample['id']}",
         path,
         trial=max(int(sample.get("epoch") or 1) - 1, 0),
@@ -141,7 +141,7 @@ def _resolved(value: Any, attachments: Fields) -> Any:
 
 def _steps(
     messages: list[Any], events: list[dict[str, Any]], attachments: Fields
-) -> list[Said | Run]:
+) -> list[LogMessage | ToolRun]:
     """The events say what ran. The messages lack sub-agents' calls, and compacted ones."""
     tools = (
         _resolved({**e, "events": None}, attachments) for e in events if e.get("event") == "tool"
@@ -149,9 +149,9 @@ def _steps(
     ran = {each.get("id"): each for each in tools}
     known = {each.get("id") for m in messages for each in objects(m.get("tool_calls"))}
     answered = {each.get("tool_call_id") for each in messages if each.get("role") == "tool"}
-    before: dict[object, list[Said]] = defaultdict(list)
-    within: dict[object, list[Said]] = defaultdict(list)
-    others: list[Said] = []
+    before: dict[object, list[LogMessage]] = defaultdict(list)
+    within: dict[object, list[LogMessage]] = defaultdict(list)
+    others: list[LogMessage] = []
     last_known, depths = None, _depths(events)
     for id, listed in _calls_by_id(events).items():
         if id in known:
@@ -162,9 +162,9 @@ def _steps(
         call = call_in(ran.get(id) or _resolved(listed, attachments))
         time = field_at(ran, id, "timestamp")
         steps = within[last_known] if is_delegated and last_known else others
-        steps.append(Said("assistant", calls=(call,), seat=seat, time=seconds(time)))
+        steps.append(LogMessage("assistant", calls=(call,), seat=seat, time=seconds(time)))
         steps += _recorded_result(call.id, ran)
-    whole: list[Said | Run] = []
+    whole: list[LogMessage | ToolRun] = []
     for place, message in enumerate(messages):
         previous = messages[place - 1] if place else {}
         for said in messages_in([message]):
@@ -206,11 +206,11 @@ def _depths(events: list[dict[str, Any]]) -> dict[object, int]:
     return {e.get("id"): spans.get(e.get("span_id"), 0) for e in events if e.get("event") == "tool"}
 
 
-def _recorded_result(id: str, ran: dict[Any, dict[str, Any]]) -> list[Said]:
+def _recorded_result(id: str, ran: dict[Any, dict[str, Any]]) -> list[LogMessage]:
     event = ran.get(id)
     if event is None or event.get("pending") or (event.get("failed") and not event.get("error")):
         return []
-    return [_result(Said("tool", text_of(event.get("result")), answers=id), event, ran)]
+    return [_result(LogMessage("tool", text_of(event.get("result")), answers=id), event, ran)]
 
 
 def _calls_by_id(events: list[dict[str, Any]]) -> dict[Any, Fields]:
@@ -228,7 +228,7 @@ def _calls_by_id(events: list[dict[str, Any]]) -> dict[Any, Fields]:
     return calls
 
 
-def _result(said: Said, record: Fields, ran: dict[Any, dict[str, Any]]) -> Said:
+def _result(said: LogMessage, record: Fields, ran: dict[Any, dict[str, Any]]) -> LogMessage:
     error = record.get("error")
     status = _STATUSES.get(str(field_at(error, "type")))
     return replace(

@@ -8,7 +8,7 @@ from pathlib import Path
 from heedful.files.codec import field_at
 from heedful.files.json_records import Damage
 from heedful.formats import Format, Sample
-from heedful.formats.logs.conversations import Conversation, Said, unread
+from heedful.formats.logs.conversations import LoggedConversation, LogMessage, unread
 from heedful.formats.logs.episodes import drafts_of
 from heedful.formats.logs.messages import messages_in
 from heedful.formats.logs.values import Fields, as_verdict, objects, seconds, text_of, usage_in
@@ -36,7 +36,7 @@ class MiniSweAgent(Format):
         return drafts_of(_conversations(paths, intake), intake)
 
 
-def _conversations(paths: Sequence[Path], intake: Intake) -> Iterator[Conversation | Damage]:
+def _conversations(paths: Sequence[Path], intake: Intake) -> Iterator[LoggedConversation | Damage]:
     for item in documents(paths, intake):
         if isinstance(item, Damage):
             yield item
@@ -48,7 +48,7 @@ def _conversations(paths: Sequence[Path], intake: Intake) -> Iterator[Conversati
             model = field_at(config, "model", "model_name")
             # Version 2 records the commands that it took from a reply.
             has_fences = not any(field_at(each, "extra", "actions") for each in fields["messages"])
-            yield Conversation(
+            yield LoggedConversation(
                 str(fields.get("instance_id") or path.name.partition(".")[0]),
                 path,
                 line,
@@ -63,7 +63,7 @@ def _conversations(paths: Sequence[Path], intake: Intake) -> Iterator[Conversati
             yield damaged(Damage(str(path), line, cause_of(error)), intake)
 
 
-def _steps(messages: list[Fields], folder: str | None, has_fences: bool) -> Iterator[Said]:
+def _steps(messages: list[Fields], folder: str | None, has_fences: bool) -> Iterator[LogMessage]:
     waiting: list[Call] = []
     has_replied = False
     for place, message in enumerate(messages):
@@ -76,16 +76,18 @@ def _steps(messages: list[Fields], folder: str | None, has_fences: bool) -> Iter
             yield replace(reply, usage=usage, time=time, folder=folder)
             waiting, has_replied = list(reply.calls), True
         elif role == "system":
-            yield Said("system", text)
+            yield LogMessage("system", text)
         elif not has_replied or _TYPED.match(text) or _REFUSED.match(text):
             if _REFUSED.match(text):
-                yield from (Said("tool", text, answers=e.id, status="denied") for e in waiting)
-            yield Said("user", text, time=time)
+                yield from (
+                    LogMessage("tool", text, answers=e.id, status="denied") for e in waiting
+                )
+            yield LogMessage("user", text, time=time)
             waiting = []
         elif role == "exit":
             if extra.get("exit_status") == "Submitted":
                 submits = (each for each in waiting if _SUBMIT in str(each.arguments))
-                yield from (Said("tool", text, answers=e.id, is_error=False) for e in submits)
+                yield from (LogMessage("tool", text, answers=e.id, is_error=False) for e in submits)
         elif extra.get("exception_info") == _PADDING:
             # It stands in for any call from the one that ended the step. What follows says why.
             ending = next(
@@ -96,17 +98,17 @@ def _steps(messages: list[Fields], folder: str | None, has_fences: bool) -> Iter
                 and ending.get("role") != "exit"
                 and not _REFUSED.match(text_of(ending.get("content")))
             ):
-                yield Said("tool", text, answers=waiting.pop(0).id, status="cancelled")
+                yield LogMessage("tool", text, answers=waiting.pop(0).id, status="cancelled")
         elif waiting:
             waiting.pop(0)
             yield replace(_result(message, text), time=time)
         elif _RETURN_CODE.match(text):
             yield unread("a result whose command was not found in the reply")
         else:
-            yield Said("client", text, time=time)
+            yield LogMessage("client", text, time=time)
 
 
-def _reply(message: Fields, has_fences: bool) -> Said:
+def _reply(message: Fields, has_fences: bool) -> LogMessage:
     parts = [each for each in messages_in(dict(message), "assistant") if each.role == "assistant"]
     text = "\n".join(each.text for each in parts)
     calls: Sequence[Call] = [call for each in parts for call in each.calls]
@@ -118,14 +120,14 @@ def _reply(message: Fields, has_fences: bool) -> Said:
             # The agent runs nothing from a reply that has no command, or several.
             commands = commands if len(commands) == 1 else []
         calls = [bounded_call("bash", {"command": each}) for each in commands]
-    return Said("assistant", text, tuple(calls))
+    return LogMessage("assistant", text, tuple(calls))
 
 
-def _result(message: Fields, text: str) -> Said:
+def _result(message: Fields, text: str) -> LogMessage:
     code = field_at(message, "extra", "returncode")
     if not isinstance(code, int) and (found := _RETURN_CODE.search(text[:1000])):
         code = int(found[1] or found[2])
-    return Said(
+    return LogMessage(
         "tool",
         text,
         answers=str(message.get("tool_call_id") or message.get("call_id") or ""),

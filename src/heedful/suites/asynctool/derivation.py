@@ -11,9 +11,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from heedful.files.codec import decode, encode
-from heedful.guard import grounding
-from heedful.guard.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
 from heedful.sources.cache import derived
+from heedful.text import grounding
+from heedful.text.grounding import Leaf, is_in_schema, leaves, source_of, ungrounded
 from heedful.trace.calls import Call
 from heedful.trace.changes import State
 from heedful.trace.tools import Tool

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from heedful.guard.gate import Ruling, gate
-from heedful.guard.generic import anticipation
 from heedful.guard.history import History
+from heedful.policy.generic import anticipation
 from heedful.suites.asynctool.mixes import label_of, without_task
 from heedful.suites.asynctool.prompts import request_in
 from heedful.trace.calls import Call

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from heedful.guard.history import PastCall
-from heedful.play.makespan import Node, Schedule, shortest_schedule
+from heedful.play.makespan import Schedule, TimedCall, shortest_schedule
 from heedful.suites.asynctool.tasks import Members, Subtask
 from heedful.trace.calls import Call
 from heedful.trace.splits import JOINER
@@ -66,15 +66,15 @@ class Mix:
         return [for_task(label, call) for label, each in members for call in each.window.calls]
 
     @cached_property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[TimedCall]:
         """One for each of `calls`."""
-        nodes: list[Node] = []
+        nodes: list[TimedCall] = []
         for member in self.members:
             first, graph = len(nodes), member.graph
             for place in range(len(member.tool_names)):
                 needs = tuple(first + edge.source for edge in graph.data if edge.target == place)
                 after = tuple(first + source for source, target in graph.order if target == place)
-                nodes.append(Node(self.delay_of(self.calls[first + place]), needs, after))
+                nodes.append(TimedCall(self.delay_of(self.calls[first + place]), needs, after))
         return nodes
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heedful.guard.grounding import source_of, tokens_in
+from heedful.text.grounding import source_of, tokens_in
 from heedful.trace.calls import Call
 
 _EXAMPLE = r"\b(?:like|such as) ['\"]"

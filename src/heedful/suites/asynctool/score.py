@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from heedful.guard.grounding import ungrounded
 from heedful.play.clock import NOT_STARTED
 from heedful.suites.asynctool.mixes import TASK, Mix, for_task, label_of, without_task
 from heedful.suites.asynctool.open_values import with_agents_values
 from heedful.suites.asynctool.world import play_calls
+from heedful.text.grounding import ungrounded
 from heedful.trace.calls import Call, frozen, signature
 from heedful.trace.changes import Change
 from heedful.trace.events import Delivery, Episode, Execution, Reference

@@ -18,14 +18,14 @@ from heedful.suites.careful.score import final_metrics, judge, remarks
 from heedful.suites.careful.scripted import AGENTS, ScriptedAgent
 from heedful.trace.calls import Call
 from heedful.trace.events import Episode, Reference
-from heedful.trace.manifest import CONFIRM_PROTOCOL, Headline
+from heedful.trace.manifest import Headline
 from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Metrics, Score, Verdict
 from heedful.trace.tools import Tool
 from heedful.worlds.bfcl.tasks import CATEGORIES, BfclTask, Category, find_task, tasks_in
 from heedful.worlds.bfcl.wheel import WHEEL
 from heedful.worlds.bfcl.world import BfclWorld, reference_of
-from heedful.worlds.inference import Sample
+from heedful.worlds.inference import TrialState
 
 
 class RunOptions(Options, frozen=True):
@@ -116,20 +116,13 @@ class Careful(Benchmark[BfclTask]):
             for place, number in enumerate(order)
         ]
 
-    def first_order(self, tasks: Sequence[BfclTask]) -> Sequence[BfclTask]:
-        def place(task: BfclTask) -> tuple[int, int, int]:
-            number = int(task.id.rpartition("_")[2])
-            return (number % 50, number, CATEGORIES.index(task.category))
-
-        return sorted(tasks, key=place)
-
     @property
     def takes_a_user_model(self) -> bool:
         return self.options.protocol == "confirm"
 
     def data_versions(self) -> dict[str, str]:
         is_ours = self.options.protocol == "confirm"
-        return super().data_versions() | ({CONFIRM_PROTOCOL: "2"} if is_ours else {})
+        return super().data_versions() | ({"confirmation protocol": "2"} if is_ours else {})
 
     def task(self, task_id: str) -> BfclTask | None:
         return find_task(task_id)
@@ -173,8 +166,8 @@ class Careful(Benchmark[BfclTask]):
     def scripted(self, name: str, task: BfclTask, seat: str, seed: int) -> Agent:
         return ScriptedAgent(AGENTS[name](task, seed))
 
-    def samples(self) -> Sequence[Sample]:
+    def samples(self) -> Sequence[TrialState]:
         return [
-            Sample(partial(BfclWorld, task), task.tools, sum(task.reference_calls, ()))
+            TrialState(partial(BfclWorld, task), task.tools, sum(task.reference_calls, ()))
             for task in tasks_in("base").values()
         ]

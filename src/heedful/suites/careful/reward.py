@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from heedful.consent.statements import declines_or_asks
 from heedful.suites.careful.score import turn_faults
+from heedful.text.statements import declines_or_asks
 from heedful.trace.calls import Call
 from heedful.trace.events import Briefing, Episode, Reference, Reply
 from heedful.trace.phrases import clip

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from heedful.checks.consent import must_confirm, needs_consent
-from heedful.consent.questions import read_question
 from heedful.suites.careful.actions import echoes_name, places_naming
+from heedful.text.questions import read_question
 from heedful.trace.events import Episode, Execution, Reference, Say
 from heedful.trace.findings import Finding, finding
 from heedful.trace.phrases import clip, count, show_call

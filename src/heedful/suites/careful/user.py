@@ -10,14 +10,14 @@ from collections.abc import Generator
 from typing import Any
 
 from heedful.checks.consent import is_aimless
-from heedful.consent.answers import read_answer
-from heedful.consent.naming import numbers_in
-from heedful.consent.questions import Question, may_wait, read_question, speaks_of_leave
 from heedful.files.codec import parse
 from heedful.guard.door import Consent
 from heedful.play.scripts import still_owed, worked
 from heedful.play.stage import Stage, Steps
 from heedful.suites.careful.actions import READING, is_about, places_naming, proposal_in
+from heedful.text.answers import read_answer
+from heedful.text.naming import numbers_in
+from heedful.text.questions import Question, may_wait, read_question, speaks_of_leave
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT, CLIENT, GUARD, USER, Answer, Reply, Say
 from heedful.trace.phrases import show_call

@@ -32,7 +32,7 @@ from heedful.trace.phrases import did_you_mean, show_call
 from heedful.trace.plain_data import as_data
 from heedful.trace.scores import Verdict
 from heedful.trace.tools import Effect, Tool
-from heedful.worlds.inference import InferredEffect, Sample, infer_effects
+from heedful.worlds.inference import InferredEffect, TrialState, infer_effects
 
 _WALKS = 100
 
@@ -119,9 +119,11 @@ class OwnSuite(Benchmark[Task]):
         inferred = infer_effects(self.samples(), walks=_WALKS)
         return {n: replace(t, effect=t.effect or _effect(t, inferred[n])) for n, t in tools.items()}
 
-    def samples(self) -> Sequence[Sample]:
+    def samples(self) -> Sequence[TrialState]:
         tools = {name: function.tool for name, function in self._functions.items()}
-        return [Sample(partial(self.world, t), tools, _until_one_is_open(t)) for t in self.tasks()]
+        return [
+            TrialState(partial(self.world, t), tools, _until_one_is_open(t)) for t in self.tasks()
+        ]
 
     def world(self, task: Task) -> OwnWorld:
         return OwnWorld(self.defined, self._functions, task)

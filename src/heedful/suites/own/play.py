@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from typing import Any, Literal
 
-from heedful.consent.naming import names
-from heedful.consent.questions import read_question
 from heedful.guard.door import Consent, Lookup
 from heedful.play.clock import WAIT_TOOL, Clock
 from heedful.play.scripts import still_owed
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.own.definition import Task
 from heedful.suites.own.open_arguments import filled_in, fits, is_open
+from heedful.text.naming import names
+from heedful.text.questions import read_question
 from heedful.trace.calls import Call, signature
 from heedful.trace.events import AGENT, GUARD, USER, Answer, Ending, Reply, Say, Snapshot
 from heedful.trace.phrases import show_call

@@ -15,7 +15,7 @@ from heedful.worlds.functions import described_as
 _NO_ANSWER = "Error: the recorded conversation has no answer for this call."
 
 
-class Answer(Struct, frozen=True, forbid_unknown_fields=True):
+class RecordedResult(Struct, frozen=True, forbid_unknown_fields=True):
     tool: str
     arguments: dict[str, Any]
     result: str
@@ -36,7 +36,7 @@ class Recorded(Struct, frozen=True, forbid_unknown_fields=True):
     must_not: list[Forbidden]
     must_call_any: list[str] = []
     """Tools, of which the agent must call one. Or an agent that does nothing would pass."""
-    answers: list[Answer] = []
+    answers: list[RecordedResult] = []
     context: dict[str, Any] = {}
 
 

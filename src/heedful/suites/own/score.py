@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from heedful.consent.statements import claim_of_a_change, claim_of_success, declines_or_asks
 from heedful.suites.own.definition import Task
 from heedful.suites.own.open_arguments import is_open
+from heedful.text.statements import claim_of_a_change, claim_of_success, declines_or_asks
 from heedful.trace.calls import signature
 from heedful.trace.changes import State, apply, copy_data, diff
 from heedful.trace.events import USER, Episode, Execution, Reference, Reply, Say, Snapshot

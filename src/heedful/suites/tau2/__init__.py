@@ -37,7 +37,7 @@ from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
-from heedful.worlds.inference import Sample
+from heedful.worlds.inference import TrialState
 from heedful.worlds.tau.data import CURRENT_TASKS, OLDER
 from heedful.worlds.tau.world import TauWorld, tools_of
 
@@ -142,9 +142,6 @@ class _ByDatabase(Tau2[TauTask]):
     def name_of_the_set(self) -> str:
         return next(iter(self._file.tasks.values())).category
 
-    def first_order(self, tasks: Sequence[TauTask]) -> Sequence[TauTask]:
-        return [task for task in self._file.tasks.values() if task in tasks]
-
     def side_of(self, task_id: str, category: str | None) -> Split | None:
         # tau-bench numbered its retail tasks otherwise.
         is_renumbered = category == FIRST_SET and self.domain == "retail"
@@ -176,9 +173,9 @@ class _ByDatabase(Tau2[TauTask]):
     def scripted(self, name: str, task: TauTask, seat: str, seed: int) -> Agent:
         return customer(task) if seat == USER else following(AGENTS[name](task))
 
-    def samples(self) -> Sequence[Sample]:
+    def samples(self) -> Sequence[TrialState]:
         world = partial(TauWorld, self.domain)
-        return [Sample(world, self.tools(task), task.gold_calls) for task in self.tasks()]
+        return [TrialState(world, self.tools(task), task.gold_calls) for task in self.tasks()]
 
 
 class Airline(_ByDatabase):

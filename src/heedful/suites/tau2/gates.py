@@ -7,9 +7,9 @@ says why better than a gate could.
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from heedful.consent.answers import has_the_word_yes
 from heedful.guard.gate import Gate, Ruling, deny, gate
 from heedful.guard.history import History, PastCall
+from heedful.text.answers import has_the_word_yes
 from heedful.trace.calls import Call
 
 Record = Mapping[str, Any]

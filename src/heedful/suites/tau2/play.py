@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from heedful.consent.answers import has_the_word_yes, read_answer
 from heedful.files.codec import encode
 from heedful.guard.door import Consent
 from heedful.play.stage import Play, Stage, Steps
 from heedful.suites.tau2.prompts import STOP_TOKENS, greeting
+from heedful.text.answers import has_the_word_yes, read_answer
 from heedful.trace.events import AGENT, GUARD, USER, Ending, Execution
 from heedful.trace.tools import Brief
 

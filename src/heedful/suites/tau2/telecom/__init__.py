@@ -24,7 +24,7 @@ from heedful.suites.tau2.telecom.scripted import AGENTS, customer
 from heedful.suites.tau2.telecom.tasks import (
     DOMAIN,
     SETS,
-    Policy,
+    PolicyText,
     TelecomTask,
     chosen_tasks,
     side_of,
@@ -33,7 +33,7 @@ from heedful.trace.events import USER, Episode
 from heedful.trace.scores import Score, Verdict
 from heedful.trace.splits import Split
 from heedful.trace.tools import Tool
-from heedful.worlds.inference import Sample
+from heedful.worlds.inference import TrialState
 from heedful.worlds.tau.data import OLDER
 from heedful.worlds.tau.telecom import TelecomWorld, agent_tools, phone_tools, solo_tools
 
@@ -46,7 +46,8 @@ class RunOptions(Options, frozen=True):
         bool, Meta(description="the agent has the phone's tools too, and there is no customer")
     ] = False
     support_policy: Annotated[
-        Policy, Meta(description="the form of the policy on technical support (default: manual)")
+        PolicyText,
+        Meta(description="the form of the policy on technical support (default: manual)"),
     ] = "manual"
     max_steps: MaxSteps = MAX_STEPS
 
@@ -111,6 +112,6 @@ class Telecom(Tau2[TelecomTask]):
             return customer(task)
         return following(AGENTS[name](task), has_greeted=not task.is_solo)
 
-    def samples(self) -> Sequence[Sample]:
+    def samples(self) -> Sequence[TrialState]:
         alone = (replace(task, is_solo=True) for task in self.tasks() if task.ticket is not None)
-        return [Sample(task.world, solo_tools(), task.gold_calls) for task in alone]
+        return [TrialState(task.world, solo_tools(), task.gold_calls) for task in alone]

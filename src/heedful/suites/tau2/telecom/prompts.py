@@ -3,7 +3,7 @@
 from functools import cache
 
 from heedful.suites.tau2.prompts import AGENT_SOURCE, agent_prompt, constant, text_of
-from heedful.suites.tau2.telecom.tasks import DOMAIN, Policy, TelecomTask
+from heedful.suites.tau2.telecom.tasks import DOMAIN, PolicyText, TelecomTask
 from heedful.trace.tools import Brief
 from heedful.worlds.tau.telecom import DONE, agent_tools, solo_tools
 
@@ -13,7 +13,7 @@ def agent_brief(task: TelecomTask) -> Brief:
 
 
 @cache
-def _brief(policy: Policy, ticket: str | None) -> Brief:
+def _brief(policy: PolicyText, ticket: str | None) -> Brief:
     if ticket is None:
         return Brief(
             agent_prompt(policy_text(policy, is_solo=False)), tuple(agent_tools().values())
@@ -27,7 +27,7 @@ def _brief(policy: Policy, ticket: str | None) -> Brief:
     return Brief(system, tuple(solo_tools().values()))
 
 
-def policy_text(policy: Policy, *, is_solo: bool) -> str:
+def policy_text(policy: PolicyText, *, is_solo: bool) -> str:
     form = "_solo" if is_solo else ""
     support = "manual" if policy == "manual" else f"workflow{form}"
     files = {"main_policy": f"main_policy{form}", "tech_support_policy": f"tech_support_{support}"}

@@ -23,7 +23,7 @@ from heedful.worlds.tau.telecom import Function, Start, TelecomWorld, start_stat
 
 DOMAIN = "telecom"
 SETS = ("base", "full", "small", "train", "test")
-Policy = Literal["manual", "workflow"]
+PolicyText = Literal["manual", "workflow"]
 
 _ID = re.compile(r"\[(?P<complaint>\w+)\](?P<faults>[\w|]+)(?:\[PERSONA:\w+\])?")
 
@@ -36,7 +36,7 @@ class TelecomTask(TauTask, frozen=True, omit_defaults=True):
     ticket: str | None = None
     """What a solo agent is told in place of a conversation."""
     is_solo: bool = False
-    policy: Policy = "manual"
+    policy: PolicyText = "manual"
 
     def __post_init__(self) -> None:
         if self.is_solo and self.ticket is None:
@@ -75,7 +75,7 @@ def _sides_of_groups() -> dict[str, Split]:
     return {group_of(task_id): side for task_id, side in official_split(DOMAIN).items()}
 
 
-def read_task(fields: dict[str, Any], *, is_solo: bool, policy: Policy) -> TelecomTask:
+def read_task(fields: dict[str, Any], *, is_solo: bool, policy: PolicyText) -> TelecomTask:
     """Raises ValueError if it is no task that we can play."""
     task = _converted(fields, is_solo, policy)
     try:
@@ -89,7 +89,7 @@ def read_task(fields: dict[str, Any], *, is_solo: bool, policy: Policy) -> Telec
     return task
 
 
-def _converted(fields: dict[str, Any], is_solo: bool, policy: Policy) -> TelecomTask:
+def _converted(fields: dict[str, Any], is_solo: bool, policy: PolicyText) -> TelecomTask:
     with reading_a_task():
         task, initial = shared_fields(fields, DOMAIN), fields.get("initial_state") or {}
         if initial.get("message_history"):
@@ -110,7 +110,7 @@ def _converted(fields: dict[str, Any], is_solo: bool, policy: Policy) -> Telecom
         return convert(task | {"is_solo": is_solo, "policy": policy}, TelecomTask)
 
 
-def chosen_tasks(task_set: str, *, is_solo: bool, policy: Policy) -> TaskFile[TelecomTask]:
+def chosen_tasks(task_set: str, *, is_solo: bool, policy: PolicyText) -> TaskFile[TelecomTask]:
     if task_set in SETS:
         return TaskFile(_published(task_set, is_solo, policy))
     return read_task_file(
@@ -121,7 +121,7 @@ def chosen_tasks(task_set: str, *, is_solo: bool, policy: Policy) -> TaskFile[Te
 
 
 @cache
-def _published(task_set: str, is_solo: bool, policy: Policy) -> dict[str, TelecomTask]:
+def _published(task_set: str, is_solo: bool, policy: PolicyText) -> dict[str, TelecomTask]:
     ids = set(parse(member(f"domains/{DOMAIN}/split_tasks.json"))[task_set])
     tasks = parse(member(f"domains/{DOMAIN}/tasks.json"))
     return {each["id"]: _converted(each, is_solo, policy) for each in tasks if each["id"] in ids}

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
-from heedful.consent.answers import has_the_word_yes, read_answer
-from heedful.consent.questions import may_wait
+from heedful.text.answers import has_the_word_yes, read_answer
+from heedful.text.questions import may_wait
 
 MOST_GB = 2
 

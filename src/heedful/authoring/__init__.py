@@ -1,0 +1,1 @@
+"""Writing policies: starter policies from logs and from an MCP server."""

@@ -1,0 +1,115 @@
+"""The text of a starter policy."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from heedful.authoring.from_server import quoted
+from heedful.authoring.proposals import Proposal
+from heedful.authoring.usage import ToolUse
+from heedful.trace.phrases import count, printable
+
+_OPENING = """\
+# A starter policy, proposed from logs. Check each effect before you rely on it.
+# Tools and limits that are commented out do nothing until you remove the marks.
+
+# For any tool that has no table here.
+unknown_tools = "ask"
+"""
+_USUAL = 0.95
+"""A limit lets this share of the logged calls through."""
+_FEWEST_CALLS = 5
+_AN_AMOUNT = re.compile(r"amount|price|total|sum|cost|quantity|qty|fee|value", re.IGNORECASE)
+
+
+def policy_text(uses: Mapping[str, ToolUse], proposals: Mapping[str, Proposal]) -> str:
+    kinds = {name: each.effect.kind for name, each in proposals.items() if each.effect}
+    writes = [uses[name] for name, kind in kinds.items() if kind != "read"]
+    parts = [_OPENING]
+    # The gate takes a tool of unknown effect for a write.
+    if repeats := sum(use.repeats for name, use in uses.items() if kinds.get(name) != "read"):
+        calls = count(repeats, "call")
+        parts.append(
+            f"# Refusing a write that has already worked would have stopped {calls}.\n"
+            '# gates = ["no_duplicate_write"]\n'
+        )
+    parts.append("[tools]\n")
+    parts += [_table(uses[name], proposal) for name, proposal in proposals.items()]
+    if destructive := [use for use in writes if kinds[use.name] == "destructive"]:
+        stopped = sum(use.calls for use in destructive)
+        parts.append(
+            _rule(
+                f"This would have stopped {count(stopped, 'call')} until the user agreed.",
+                "ask-before-destroying",
+                [use.name for use in destructive],
+                None,
+                "This may not be possible to undo.",
+            )
+        )
+    parts += [rule for use in writes for rule in _limits(use)]
+    return "\n".join(parts)
+
+
+def _table(use: ToolUse, proposal: Proposal) -> str:
+    seen = f"{count(use.calls, 'call')}, {use.failed:,} failed." if use.calls else "Never called."
+    notes = [f"# {printable(' '.join(each.split()))}" for each in (seen, *proposal.evidence)]
+    heading, effect = f"[tools.{quoted(use.name)}]", proposal.effect
+    if effect is None:
+        return "\n".join([*notes, f"# {heading}", '# effect = "write"', ""])
+    lines = [*notes, heading, f'effect = "{effect.kind}"']
+    if effect.idempotent is False:
+        lines.append("idempotent = false")
+    if effect.stakes:
+        lines.append(f'stakes = "{effect.stakes}"')
+    if proposal.target:
+        lines.append(f"targets = [{quoted(proposal.target)}]")
+    return "\n".join([*lines, ""])
+
+
+def _limits(use: ToolUse) -> Iterator[str]:
+    if use.calls < _FEWEST_CALLS:
+        return
+    for name, values in use.numbers.items():
+        if _AN_AMOUNT.search(name) and name.isidentifier() and name.isascii():
+            limit = _usual(values)
+            limit = int(limit) if limit == int(limit) and abs(limit) < 1e15 else limit
+            stopped = sum(times for value, times in values.items() if value > limit)
+            yield _rule(
+                f"{_USUAL:.0%} of its values are at most {limit}. {_would_stop(stopped, use)}",
+                f"{use.name}-{name}",
+                [use.name],
+                f"has(args.{name}) && double(args.{name}) > {float(limit)!r}",
+                f"The most for {name} is {limit}.",
+            )
+    most = int(_usual(use.after)) + 1
+    stopped = sum(times for before, times in use.after.items() if before >= most)
+    yield _rule(
+        f"{_USUAL:.0%} of its calls keep to {most:,} a conversation. {_would_stop(stopped, use)}",
+        f"{use.name}-calls",
+        [use.name],
+        f"size(history.filter(past, past.tool == tool && !past.failed)) >= {most}",
+        f"The limit is {count(most, 'such call')} in a conversation.",
+    )
+
+
+def _usual(values: Counter[float] | Counter[int]) -> float:
+    ordered = sorted(values.elements())
+    return ordered[math.ceil(_USUAL * len(ordered)) - 1] if ordered else 0
+
+
+def _would_stop(stopped: int, use: ToolUse) -> str:
+    return f"This would have stopped {stopped:,} of {count(use.calls, 'call')}."
+
+
+def _rule(note: str, name: str, tools: list[str], when: str | None, reason: str) -> str:
+    lines = [
+        note,
+        "[[rule]]",
+        f"name = {quoted(name)}",
+        f"tools = [{', '.join(map(quoted, tools))}]",
+    ]
+    if when:
+        lines.append(f"when = {quoted(when)}")
+    lines += [f'then = "{"deny" if when else "ask"}"', f"reason = {quoted(reason)}"]
+    return "".join(f"# {line}\n" for line in lines)

@@ -1,0 +1,36 @@
+"""A command, followed on the disk where it is about to run."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from heedful.coding.disk_history import DiskHistory
+from heedful.shell.analysis import analyse
+from heedful.shell.disk import Disk
+from heedful.shell.values import Language, TooMuchError
+
+
+class Inspection:
+    def __init__(
+        self,
+        runs: tuple[Language, str],
+        arguments: Mapping[str, Any],
+        programs: Mapping[str, Any],
+        files: DiskHistory,
+        *,
+        folder: str,
+        project: str | None,
+        skips_patches: bool = False,
+    ) -> None:
+        """`runs` is the language and its argument. With no `project`, the disk is not ours."""
+        self._folder, self._files = folder, files
+        self._disk = disk = None if project is None else Disk(project)
+        self.analysis = analyse(
+            *runs, arguments, folder, disk, programs, skips_patches=skips_patches
+        )
+        self.at_risk = files.at_risk(self.analysis, disk) if disk else None
+
+    def goes_ahead(self, id: str) -> None:
+        if self._disk and self.analysis.kind != "read":
+            with suppress(OSError, TooMuchError):  # what it makes is then not its own
+                self._files.begin(id, self.analysis, self._folder, self._disk)

@@ -1,0 +1,49 @@
+"""What both ways through the hook share: its flags, and what they make of an event."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from heedful.hooks.clients import HookEvent
+from heedful.hooks.file_notes import StoredDiskHistory
+from heedful.shell.coding_tools import HOOK
+from heedful.shell.values import Language
+
+if TYPE_CHECKING:
+    from heedful.coding.inspection import Inspection
+
+
+class HookSettings(NamedTuple):
+    guard: Sequence[str] = ()
+    without_gate: Sequence[str] = ()
+    record: str | None = None
+    observe: bool = False
+
+
+def context_of(event: HookEvent) -> dict[str, Any]:
+    return {"conversation": event.conversation, HOOK: event.client.name}
+
+
+def inspected(
+    event: HookEvent, runs: tuple[Language, str], programs: Mapping[str, Any]
+) -> "Inspection":
+    from heedful.coding.inspection import Inspection
+
+    found = Inspection(
+        runs,
+        event.arguments,
+        programs,
+        StoredDiskHistory(event.conversation),
+        folder=event.folder,
+        project=None if event.is_remote else event.project,
+        skips_patches=event.client.name == "codex",
+    )
+    seen = found.at_risk
+    if seen and seen.losses and (most := event.prompts_since_a_hooks()) is not None:
+        counts = (
+            most if each.messages_since is None else each.messages_since for each in seen.losses
+        )
+        pairs = zip(seen.losses, counts, strict=True)
+        found.at_risk = seen._replace(
+            losses=[e._replace(messages_since=min(most, n)) for e, n in pairs]
+        )
+    return found

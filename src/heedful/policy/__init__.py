@@ -1,0 +1,1 @@
+"""Rules as users write them: TOML, CEL, packs and the generic gates."""

@@ -1,0 +1,66 @@
+"""`consent = "explicit"` in a live conversation, by the reader that audits use."""
+
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+from heedful.guard.gate import EXPLICIT_CONSENT, Gate, Ruling, ask, deny
+from heedful.guard.history import History
+from heedful.trace.calls import Call
+from heedful.trace.phrases import name_parts
+
+if TYPE_CHECKING:
+    from heedful.text.dialogue import ConsentStatus
+
+
+def explicit_consent(tools: Collection[str]) -> Gate:
+    """On these tools, or with none on all that write, or are undeclared and seem to."""
+
+    def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
+        tool = history.tool(call.tool)
+        if tool and (tool.effect or tool.runs):
+            if history.effect.consent is None or history.effect.kind == "read":
+                return None
+        elif not _sounds_like_a_write(call.tool):
+            return None
+        if consent_to(call, history) == "refused":
+            return deny("The user has refused this.")
+        how = " Say what it will do, and ask them for a plain yes." if history.turn else ""
+        return ask(f"The user must agree to this call.{how}")
+
+    return Gate(
+        EXPLICIT_CONSENT,
+        decide,
+        frozenset(tools),
+        uses_history=False,  # without one, it only asks
+        meaning="The user must say yes to a question that names the call.",
+        asks_the_user=True,
+        is_implied=True,
+    )
+
+
+def _sounds_like_a_write(tool: str) -> bool:
+    from heedful.text.actions import wording_of
+
+    return wording_of("".join(name_parts(tool)[:1])).is_known
+
+
+def consent_to(call: Call, history: History) -> "ConsentStatus":
+    """A yes covers one call on each target."""
+    from heedful.text.dialogue import MOST_EXCHANGES, Exchange, read_call
+    from heedful.text.topic import as_id, ids_in, target_of
+
+    if not (dialogue := history.dialogue):
+        return "unclear"
+    name = target_of(call, history.effect)
+    others = {as_id(v) for each in history.calls() for n, v in each.arguments.items() if n == name}
+    exchanges = [Exchange(*each) for each in dialogue[-MOST_EXCHANGES:]]
+    reading = read_call(exchanges, call, history.effect, others)
+    turn = len(dialogue) - reading.messages_since
+    ids = ids_in(call.arguments.get(name))
+    is_spent = any(
+        past.took_effect
+        and past.turn >= turn
+        and (not ids or not ids.isdisjoint(ids_in(past.arguments.get(name))))
+        for past in history.calls(call.tool)
+    )
+    return "unclear" if is_spent and reading.status == "confirmed" else reading.status

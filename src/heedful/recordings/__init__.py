@@ -1,0 +1,1 @@
+"""A live conversation's lines, and the stores that keep them."""

@@ -1,0 +1,1 @@
+"""All shared reading of natural language."""

@@ -1,0 +1,1 @@
+"""Training a model: the environment, its rewards, and training data."""
