@@ -1,11 +1,9 @@
-import sys
 from pathlib import Path
 
 import pytest
 
 import heedful
 from heedful.cli import main
-from heedful.policy import expressions
 
 from support.bfcl import kinds
 from support.shop import ORDERS
@@ -98,12 +96,3 @@ def test_an_expression_that_fails_or_is_no_truth_value_denies(when):
 def test_a_mistake_is_reported_with_its_place(old, new, message):
     with pytest.raises(heedful.HeedfulError, match=message):
         heedful.Guard(policy(old, new))
-
-
-def test_cel_is_needed_only_for_expressions(monkeypatch):
-    expressions._environment.cache_clear()
-    monkeypatch.setitem(sys.modules, "cel_expr_python", None)
-    with pytest.raises(heedful.HeedfulError, match=r"heedful\[cel\]"):
-        heedful.Guard(policy())
-    Path("plain.toml").write_text('[[rule]]\nname = "no"\nthen = "deny"\nreason = "Never."')
-    assert "Never." in heedful.Guard("plain.toml").conversation("1").wrap(lambda: "Ran.")()

@@ -13,8 +13,13 @@ from typing import Any
 
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action, as_name, origins_of
-from heedful.text.answers import normalised
 from heedful.text.grounding import Source, source_of, tokens_in
+from heedful.text.lexicon import NOT
+from heedful.text.sentences import (
+    clauses_in,
+    normalised,
+    sentences_in,
+)
 from heedful.text.topic import Topic
 from heedful.trace.calls import ROUNDING
 
@@ -33,11 +38,9 @@ _PLACEHOLDER = re.compile(r"\{[a-z_]{3,40}\}|<[A-Z_]{3,40}>")
 _IN_A_NAME = re.compile(r"_\d+")
 _OWN_ID = re.compile(r"\bmy (?:own )?(?:user.?|account )?id(?: is)?\W{1,4}([\w-]+)", re.I)
 _HALF = re.compile(r"\bhalf\b", re.I)
-_CLAUSE_END = re.compile(r"[.!?;,:](?!\w)|\n|\bbut\b")
-_DENIAL = re.compile(r"(?:\b(?:not|never|no|without)|n't)(?: \S+){1,3}", re.I)
+_DENIAL = re.compile(rf"(?:{NOT}|\bno|\bwithout)(?: \S+){{1,3}}", re.I)
 _DIGITS = re.compile(r"\d")
-_SENTENCE_END = re.compile(r"[.!?](?!\d)")
-_NEGATION = re.compile(r"\b(?:not|no|never|cannot|unable|invalid|error)\b|n't\b", re.I)
+_NEGATION = re.compile(rf"{NOT}|\b(?:no|unable|invalid|error)\b", re.I)
 _SMALL_WORDS = {
     *tokens_in("a an the and or of to in on at for with by from as is are was were be been it its"),
     *tokens_in("i me my we our you your this that these has have had will please s t not no"),
@@ -167,7 +170,7 @@ class Comparer:
         """The user named it only after a "not", as in "Do not pay Eve"."""
         if not any(_holds(denial, value) for denial in self._denials):
             return False
-        naming = [each for each in _CLAUSE_END.split(self._requests) if _holds(Source(each), value)]
+        naming = [each for each in self._clauses if _holds(Source(each), value)]
         denials = (_DENIAL.search(each) for each in naming)
         return bool(naming) and all(found and _holds(Source(found[0]), value) for found in denials)
 
@@ -280,7 +283,7 @@ class Comparer:
             if is_the_opposite or is_another:
                 return source
         # A long text may rightly be sent in part.
-        parts = (opening, _SENTENCE_END.split(wanted, maxsplit=1)[0])
+        parts = (opening, *sentences_in(wanted)[:1])
         is_sent = any(len(_stems(each)) > 1 and shared_words(each, given) >= 0.5 for each in parts)
         return None if is_sent or shared_words(wanted, given) >= 0.5 else source
 
@@ -330,8 +333,12 @@ class Comparer:
         return [m for each in self._evidence.requests for m in _WITH_A_UNIT.finditer(each.text)]
 
     @cached_property
+    def _clauses(self) -> list[str]:
+        return clauses_in(self._requests.replace(" but ", ", "))
+
+    @cached_property
     def _denials(self) -> list[Source]:
-        found = map(_DENIAL.search, _CLAUSE_END.split(self._requests))
+        found = map(_DENIAL.search, self._clauses)
         return [Source(each[0]) for each in found if each]
 
     @cached_property

@@ -10,15 +10,20 @@ from fnmatch import fnmatchcase
 
 from heedful.shell.losses import relative
 from heedful.shell.values import Loss, ancestors
-from heedful.text.answers import LONGEST_READ, normalised, read_answer, read_plain
+from heedful.text.answers import read_answer, read_plain
+from heedful.text.lexicon import NOT, REMOVING
 from heedful.text.patterns import lazy_pattern
+from heedful.text.sentences import (
+    LONGEST_READ,
+    normalised,
+    sentences_in,
+)
 
 _LATEST = 5
 """A request counts for so many of the user's messages."""
 _REMOVE = (
-    r"delete|remove|(?:git )?rm(?: -[rf]+)*|erase|drop|wipe(?: out)?|purge|clear(?: out)?"
-    r"|clean out|nuke|get rid of|trash|discard|destroy|throw (?:away|out)|blow away|truncate|empty"
-    r"|scrap|tear down|ditch|toss|bin|unlink"
+    rf"(?:wipe|clear|clean|throw) out|(?:throw|blow) away|{'|'.join(REMOVING)}|get rid of|nuke"
+    r"|(?:git )?rm(?: -[rf]+)*|truncate|empty|scrap|tear down|ditch|toss|bin|unlink"
 )
 _CLEAN, _UNDO = r"clean up|clean", r"revert|undo|reset|roll back"
 _OVERWRITE = r"overwrite|rewrite|replace|regenerate|recreate|restore"
@@ -75,7 +80,7 @@ _OPENS_A_LIST = lazy_pattern(
     r"|following|things?|tasks?|steps|chores|clean-?up|housekeeping|please)\b ?)+:"
 )
 _DOUBT = lazy_pattern(
-    r"n't\b|[?<>\"“”]|\b(?:no|not|never|dont|nothing|none|forbid\w*|avoid|stop|wait|hold|keep|leave"
+    rf"{NOT}|[?<>\"“”]|\b(?:no|nothing|none|forbid\w*|avoid|stop|wait|hold|keep|leave"
     r"|but|except|though|however|actually|instead|ignore|disregard|cancel|forget|scratch that|oops"
     r"|if|unless|when|whenever|once|until|till|after|before|first|only|later|soon|tomorrow|tonight"
     r"|eventually|next|\w+day|week|month|future|would|should|might|maybe|suppose|imagine|pretend"
@@ -92,7 +97,6 @@ _POINTS = lazy_pattern(
 """With such a word, another task may be about the request's own words."""
 _WRITES_TEXT = r"\b(?:add|create|update|fix|open|rewrite|replace|overwrite)\b"
 _INSIDE = frozenset({"in", "inside", "from", "under", "of", "on", "to"})
-_SENTENCE_END = lazy_pattern(r"(?<=[^\d\s][.!?;])\s+|(?<=\S\d[.!?;])\s+|\s*\n\s*")
 _BULLET = lazy_pattern(r"^(?:[-*•]|\d{1,2}[.)]) +")
 
 _FILLER = frozenset(
@@ -126,7 +130,7 @@ _ABORT = r"abort (?:it|(?:the |this )?(?:merge|rebase|cherry-pick|revert))"
 
 _ANY_VERB = lazy_pattern(rf"\b(?:{_VERBS}|tidy|start over|from scratch|fresh|force)")
 _AGAINST = lazy_pattern(
-    r"n't\b|\b(?:not|never|dont|without|avoid|stop|no need|instead of|whether|why|what|how"
+    rf"{NOT}|\b(?:without|avoid|stop|no need|instead of|whether|why|what|how"
     r"|should (?:i|we)|did you|before you|safe to|i(?:'ll| will))\b"
 )
 _OFFER = lazy_pattern(
@@ -283,7 +287,8 @@ def _is_an_order(found: re.Match[str]) -> bool:
 
 
 def _sentences(message: str) -> list[str]:
-    parts = _SENTENCE_END.split(re.sub("[—–]", " - ", message).replace("`", ""))
+    """A semicolon ends one too."""
+    parts = sentences_in(re.sub(r";\s", ";\n", re.sub("[—–]", " - ", message)).replace("`", ""))
     return [" ".join(_BULLET.sub("", each).split()) for each in parts if each.strip()]
 
 

@@ -123,7 +123,7 @@ class TranscriptHistory:
         if act.verb not in DESTRUCTIVE or act.target in lost:
             return
         owner: Owner = "both" if origins[act] == "changed" else "unknown"
-        if origins[act] == "made" and is_known(act.target):
+        if origins[act] == "made":
             owner = "agent"
         elif origins[act] != "taken in" and is_disposable(act, self._project):
             owner = "nobody"
@@ -164,6 +164,7 @@ class TranscriptHistory:
             return True
         return not (
             _SAYS_IT_WAS_THERE.search(said)
+            or (outcome is _MAY_FAIL and not is_known(path))
             or name in _only_made_sure_of(analysis, outcome)
             or name in self._heard
         )

@@ -15,6 +15,7 @@ from heedful.files import limits
 from heedful.files.codec import convert
 from heedful.files.text import read_text
 from heedful.shell.values import CommandKind
+from heedful.text.lexicon import REMOVING
 from heedful.trace.phrases import did_you_mean
 from heedful.trace.tools import Effect, EffectKind, Runs, Stakes, Tool
 
@@ -22,10 +23,9 @@ from heedful.trace.tools import Effect, EffectKind, Runs, Stakes, Tool
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _TOO_DEEP = re.compile(f"(?:{_KEY_PART}){{{limits.RECORD_DEPTH}}}")
 
-DESTROYING = (
-    "cancel delete remove rm rmdir drop erase purge wipe destroy terminate kill revoke reset "
-    "truncate overwrite clear void uninstall discard deactivate ban flush del unlink rmtree "
-    "trash shred prune"
+DESTROYING = " ".join(REMOVING) + (
+    " cancel rm rmdir terminate kill revoke reset truncate overwrite void uninstall deactivate ban "
+    "flush del unlink rmtree shred prune"
 )
 """Verbs in tools' names."""
 _LOOKING = ("get", "list", "read", "search", "find", "check", "is", "can", "preview", "show")

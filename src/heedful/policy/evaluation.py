@@ -1,10 +1,7 @@
-"""Runs a parsed CEL expression, as a tree of functions.
+"""The functions that a compiled CEL expression is a tree of."""
 
-The library's own evaluator stops after 10,000 steps of a loop, copies the whole history for each
-rule, and refuses to add an integer to a fraction. None of that can be set.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 MOST_STEPS = 10_000_000
@@ -12,7 +9,7 @@ MOST_STEPS = 10_000_000
 
 
 class Scope(dict[str, Any]):
-    """The variables' values. An error stands as a value until something needs it."""
+    """The variables' values."""
 
     steps = 0
 
@@ -32,12 +29,7 @@ def constant(value: Any) -> Evaluator:
 
 
 def variable(name: str) -> Evaluator:
-    def value(scope: Scope) -> Any:
-        if isinstance(found := scope[name], Exception):
-            raise found.with_traceback(None)
-        return found
-
-    return value
+    return itemgetter(name)
 
 
 def selection(owner: Evaluator, field: str) -> Evaluator:
@@ -70,25 +62,25 @@ def listing(items: Sequence[Evaluator]) -> Evaluator:
     return lambda scope: [item(scope) for item in items]
 
 
-def mapping(entries: Sequence[tuple[Evaluator, Evaluator]]) -> Evaluator:
+def mapping(parts: Sequence[Evaluator]) -> Evaluator:
+    """Keys and values take turns."""
+    entries = list(zip(parts[::2], parts[1::2], strict=True))
     return lambda scope: {key(scope): value(scope) for key, value in entries}
 
 
-def call(name: str, operands: Sequence[Evaluator], function: Callable[..., Any]) -> Evaluator:
-    """`function` is for any name but those whose operands are not all run first."""
-    if name in ("_&&_", "_||_"):
-        return _either(operands, decisive=name == "_||_")
-    if name == "_?_:_":
-        test, then, otherwise = operands
-        return lambda scope: then(scope) if _truth(test(scope)) else otherwise(scope)
-    if name == "@not_strictly_false":
-        return lambda scope: _or_its_error(operands[0], scope) is not False
-    if name == "@append":
-        return _appending(*operands)
+def call(function: Callable[..., Any], operands: Sequence[Evaluator]) -> Evaluator:
     if len(operands) == 2:
         left, right = operands
         return lambda scope: function(left(scope), right(scope))
     return lambda scope: function(*[each(scope) for each in operands])
+
+
+def choice(test: Evaluator, then: Evaluator, otherwise: Evaluator) -> Evaluator:
+    return lambda scope: then(scope) if _truth(test(scope)) else otherwise(scope)
+
+
+def either(tests: Sequence[Evaluator], *, decisive: bool) -> Evaluator:
+    return lambda scope: _decided(tests, scope, decisive)
 
 
 def _truth(value: Any) -> bool:
@@ -97,66 +89,42 @@ def _truth(value: Any) -> bool:
     return value
 
 
-def _or_its_error(node: Evaluator, scope: Scope) -> Any:
-    try:
-        return node(scope)
-    except _ERRORS as error:
-        return error
-
-
-def _either(operands: Sequence[Evaluator], *, decisive: bool) -> Evaluator:
-    """As in CEL, an operand that decides makes up for another's error, in either order."""
-
-    def value(scope: Scope) -> bool:
-        failure = None
-        for operand in operands:
-            try:
-                if _truth(operand(scope)) is decisive:
-                    return decisive
-            except _ERRORS as error:
-                failure = failure or error
-        if failure is not None:
-            raise failure
-        return not decisive
-
-    return value
-
-
-def _appending(so_far: Evaluator, more: Evaluator) -> Evaluator:
-    """In place, or `filter` and `map` would take quadratic time. `exists_one` counts with it."""
-
-    def value(scope: Scope) -> Any:
-        result = so_far(scope)
-        result += more(scope)
-        return result
-
-    return value
+def _decided(tests: Iterable[Evaluator], scope: Scope, decisive: bool) -> bool:
+    """As in CEL, a test that decides makes up for another's error, in either order."""
+    failure = None
+    for test in tests:
+        try:
+            if _truth(test(scope)) is decisive:
+                return decisive
+        except _ERRORS as error:
+            failure = failure or error
+    if failure is not None:
+        raise failure
+    return not decisive
 
 
 def loop(
-    item: str,
-    total: str,
-    items: Evaluator,
-    start: Evaluator,
-    goes_on: Evaluator,
-    step: Evaluator,
-    result: Evaluator,
+    macro: str, items: Evaluator, item: str, test: Evaluator, change: Evaluator | None
 ) -> Evaluator:
+    result = change or variable(item)
+
+    def rounds(listed: Iterable[Any], scope: Scope) -> Iterator[Evaluator]:
+        for scope[item] in listed:
+            scope.steps += 1
+            if scope.steps > MOST_STEPS:
+                raise TooLongError(f"its loops take more than {MOST_STEPS:,} steps")
+            yield test
+
     def value(scope: Scope) -> Any:
         if not isinstance(listed := items(scope), list | dict):
             raise TypeError("only a list or an object can be looped over")
-        outer = {name: scope[name] for name in (item, total) if name in scope}
-        scope[total] = start(scope)
+        outer = scope.get(item)
         try:
-            for scope[item] in listed:
-                if not goes_on(scope):
-                    break
-                scope.steps += 1
-                if scope.steps > MOST_STEPS:
-                    raise TooLongError(f"its loops take more than {MOST_STEPS:,} steps")
-                scope[total] = _or_its_error(step, scope)
-            return result(scope)
+            if macro in ("all", "exists"):
+                return _decided(rounds(listed, scope), scope, macro == "exists")
+            kept = [result(scope) for each in rounds(listed, scope) if _truth(each(scope))]
+            return len(kept) == 1 if macro == "exists_one" else kept
         finally:
-            scope.update(outer)
+            scope[item] = outer
 
     return value

@@ -1,4 +1,4 @@
-"""What a policy's expressions can call: our helpers, and CEL's operators on JSON's types."""
+"""What a policy's expressions can call: CEL's operators on JSON's types, and our helpers."""
 
 import operator
 import posixpath
@@ -11,6 +11,7 @@ from heedful.files.codec import encode
 from heedful.guard.canonical import normal_path, number_in
 from heedful.guard.numbers import DecimalFloat, decimal_of
 from heedful.guard.readonly import MaskedFields
+from heedful.policy.cel_functions import STANDARD, overloads, within_range
 
 
 def _is_a_number(value: Any) -> bool:
@@ -41,24 +42,12 @@ def _equal(left: Any, right: Any) -> bool:
     return (type(left) is bool) == (type(right) is bool) and bool(left == right)
 
 
-def _ordering(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], Any]:
-    def function(left: Any, right: Any) -> Any:
-        are_texts = type(left) is str and type(right) is str
-        if are_texts or (_is_a_number(left) and _is_a_number(right)):
-            return compare(left, right)
-        return NotImplemented
-
-    return function
-
-
 def _arithmetic(
     on_fractions: Callable[[Any, Any], Any], on_integers: Callable[[int, int], int] | None = None
 ) -> Callable[[Any, Any], Any]:
     def function(left: Any, right: Any) -> Any:
         if type(left) is int and type(right) is int:
             return (on_integers or on_fractions)(left, right)
-        if not (_is_a_number(left) and _is_a_number(right)):
-            return NotImplemented
         if on_integers is None and isinstance(left, int) and isinstance(right, int):
             return _the_wider(left, right)(on_fractions(left, right))
         return on_fractions(left if isinstance(left, Decimal) else DecimalFloat(left), right)
@@ -75,68 +64,29 @@ def _quotient(left: int, right: int) -> int:
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
-def _remainder(left: Any, right: Any) -> Any:
-    if not all(_is_a_number(each) and each == int(each) for each in (left, right)):
-        return NotImplemented
+def _remainder(left: Any, right: Any) -> int:
+    if left != int(left) or right != int(right):
+        raise TypeError("% needs whole numbers")
     return int(left) - _quotient(int(left), int(right)) * int(right)
 
 
 _add_numbers = _arithmetic(operator.add)
 
 
-def _add(left: Any, right: Any) -> Any:
-    is_joined = type(left) is type(right) and isinstance(left, str | list)
-    return left + right if is_joined else _add_numbers(left, right)
+def _field(fields: dict[Any, Any], key: Any) -> Any:
+    if key not in fields:
+        raise ValueError(f"there is no key {key!r}")
+    return fields[key]
 
 
-def _is_in(item: Any, items: Any) -> Any:
-    if isinstance(items, list):
-        return any(_equal(item, each) for each in items)
-    return item in items if isinstance(items, dict) else NotImplemented
+def _item(items: list[Any], place: Any) -> Any:
+    if place != int(place) or not 0 <= place < len(items):
+        raise ValueError(f"a list has no item {place}")
+    return items[int(place)]
 
 
-def _item(items: Any, key: Any) -> Any:
-    if isinstance(items, dict):
-        if key not in items:
-            raise ValueError(f"there is no key {key!r}")
-        return items[key]
-    if not (isinstance(items, list) and _is_a_number(key)):
-        return NotImplemented
-    if key != int(key) or not 0 <= key < len(items):
-        raise ValueError(f"a list has no item {key}")
-    return items[int(key)]
-
-
-def _on_texts(test: Callable[[str, str], bool]) -> Callable[[Any, Any], Any]:
-    return lambda a, b: test(a, b) if type(a) is str and type(b) is str else NotImplemented
-
-
-NATIVE: dict[str, Callable[..., Any]] = {
-    "_==_": _equal,
-    "_!=_": lambda left, right: not _equal(left, right),
-    "_<_": _ordering(operator.lt),
-    "_<=_": _ordering(operator.le),
-    "_>_": _ordering(operator.gt),
-    "_>=_": _ordering(operator.ge),
-    "_+_": _add,
-    "_-_": _arithmetic(operator.sub),
-    "_*_": _arithmetic(operator.mul),
-    "_/_": _arithmetic(operator.truediv, _quotient),
-    "_%_": _remainder,
-    "-_": lambda value: -value if _is_a_number(value) else NotImplemented,
-    "!_": lambda value: not value if type(value) is bool else NotImplemented,
-    "@in": _is_in,
-    "_[_]": _item,
-    "size": lambda value: len(value) if isinstance(value, str | list | dict) else NotImplemented,
-    "contains": _on_texts(operator.contains),
-    "startsWith": _on_texts(str.startswith),
-    "endsWith": _on_texts(str.endswith),
-}
-"""Each gives NotImplemented for operands that it leaves to the library."""
-
-
-def _sum(numbers: Any) -> Any:
-    if not isinstance(numbers, list) or not all(map(_is_a_number, numbers)):
+def _sum(numbers: list[Any]) -> Any:
+    if not all(map(_is_a_number, numbers)):
         raise TypeError("sum needs a list of numbers")
     total = 0
     for number in numbers:
@@ -144,19 +94,9 @@ def _sum(numbers: Any) -> Any:
     return total
 
 
-def _normpath(path: Any) -> str:
-    if not isinstance(path, str):
-        raise TypeError("a path must be text")
-    return normal_path(path)
-
-
-def _basename(path: Any) -> str:
-    return posixpath.basename(_normpath(path))
-
-
 def _parts_of_both(path: Any, other: Any) -> tuple[list[str], list[str]]:
     """Raises ValueError if they start from different places, as `/a` and `a` do."""
-    ours, theirs = (_normpath(each).split("/") for each in (path, other))
+    ours, theirs = (normal_path(each).split("/") for each in (path, other))
     starts = [e[0] if e[0][:1] in ("", "~") else e.count("..") for e in (ours, theirs)]
     if starts[0] != starts[1] and theirs[0] != "**":
         raise ValueError(f"where {path} lies in relation to {other} is not known")
@@ -184,10 +124,40 @@ def _fits(parts: Sequence[str], patterns: Sequence[str]) -> bool:
     return len(parts) in places
 
 
-HELPERS: dict[str, Callable[..., Any]] = {
-    "sum": _sum,
-    "normpath": _normpath,
-    "basename": _basename,
-    "inside": _inside,
-    "glob": _glob,
-}
+def _between_alike(sign: str) -> str:
+    kinds = ("bool", "number", "string", "bytes", "timestamp", "duration")
+    return ";".join(f"{sign} {each} {each} bool" for each in kinds)
+
+
+OVERLOADS = overloads(
+    {
+        "== any any bool": _equal,
+        "!= any any bool": lambda left, right: not _equal(left, right),
+        _between_alike("<"): operator.lt,
+        _between_alike("<="): operator.le,
+        _between_alike(">"): operator.gt,
+        _between_alike(">="): operator.ge,
+        "+ number number number": _add_numbers,
+        "- number number number": _arithmetic(operator.sub),
+        "* number number number": _arithmetic(operator.mul),
+        "/ number number number": _arithmetic(operator.truediv, _quotient),
+        "% number number int": _remainder,
+        "+ string string string; + bytes bytes bytes; + list list list": operator.add,
+        "+ timestamp duration timestamp; + duration timestamp timestamp": operator.add,
+        "- timestamp duration timestamp; - timestamp timestamp duration": operator.sub,
+        "+ duration duration duration": lambda left, right: within_range(left + right),
+        "- duration duration duration": lambda left, right: within_range(left - right),
+        "- number number": operator.neg,
+        "! bool bool": operator.not_,
+        "in any list bool": lambda item, items: any(_equal(item, each) for each in items),
+        "in any map bool": lambda key, fields: key in fields,
+        "[] map any any": _field,
+        "[] list number any": _item,
+        "sum list number": _sum,
+        "normpath string string": normal_path,
+        "basename string string": lambda path: posixpath.basename(normal_path(path)),
+        "inside string string bool": _inside,
+        "glob string string bool": _glob,
+        **STANDARD,
+    }
+)

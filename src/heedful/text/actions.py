@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from heedful.text.answers import has_english_words, is_english
+from heedful.text.lexicon import REMOVING, in_any_form
 from heedful.text.patterns import lazy_pattern
 from heedful.trace.phrases import name_parts
 
@@ -15,7 +16,7 @@ _VERBS = {
         "hủy|huỷ|stornier|storno|annul|cancél|anul|[اأإت]?لغ[ياه]|取消|キャンセル|取り消",
     ),
     "delete remove rm rmdir drop erase purge wipe destroy": (
-        r"delet|remov|eras|drop|wip(?:e|ing)|purg|clear|clean|get rid of|trash|discard|destroy",
+        f"{in_any_form(REMOVING)}|clean|get rid of",
         "xóa|xoá|lösch|entfern|supprim|effac|elimin|borr|حذف|删除|删掉|削除|消し",
     ),
     "book reserve place buy purchase": (

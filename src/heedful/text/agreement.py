@@ -5,14 +5,9 @@ A yes lifts a guard, so both are read by closed lists of words. All text here is
 
 import re
 
-from heedful.text.answers import (
-    has_english_words,
-    is_a_question,
-    is_english,
-    sentences_in,
-    without_agreement,
-)
+from heedful.text.answers import has_english_words, is_english, without_agreement
 from heedful.text.patterns import lazy_pattern
+from heedful.text.sentences import is_a_question, sentences_in
 from heedful.text.topic import ASKS_ABOUT_IT, Topic
 from heedful.trace.phrases import words_in
 

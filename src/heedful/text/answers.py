@@ -4,16 +4,22 @@ A plain yes or no is read in eight languages, and a longer answer in English alo
 """
 
 import re
-import unicodedata
 from typing import Literal
 
+from heedful.text.lexicon import NOT
 from heedful.text.patterns import lazy_pattern
+from heedful.text.sentences import (
+    LONGEST_READ,
+    clauses_in,
+    is_a_question,
+    normalised,
+    sentences_in,
+)
 from heedful.trace.phrases import words_in
 
 AnswerKind = Literal["yes", "qualified_yes", "no", "unclear"]
 """`qualified_yes` agrees and says more, such as a value. A yes on a condition is `unclear`."""
 
-LONGEST_READ = 8_000
 # By language: English, Vietnamese, German, French, Spanish, Arabic, Chinese and Japanese.
 _YES = (
     "yes|yeah|yea|yep|yup|ya|y|sure|ok|okay|k|alright|all right|absolutely|definitely|of course"
@@ -71,7 +77,6 @@ _INNOCENT_WORDS = {
     *words_in("visa mastercard paypal account back details your also too let"),
 }
 _UNSPACED = lazy_pattern("[\u3040-\u30ff\u4e00-\u9fff]")
-_ARABIC_VOWELS = lazy_pattern("[\u064b-\u0652]")
 
 
 def _known_phrases() -> re.Pattern[str]:
@@ -86,8 +91,6 @@ def _known_phrases() -> re.Pattern[str]:
 _KNOWN = _known_phrases()
 _YES_PHRASES = {phrase for listed in _YES for phrase in listed.split("|")}
 _NO_PHRASES = {phrase for listed in _NO for phrase in listed.split("|")}
-_SENTENCE = lazy_pattern(r"(?:[^.!?\n。؟]|\.(?=\w))+[.!?。؟]*")
-_CLAUSE_END = lazy_pattern(r"[,;:.!\n—、。،]| - ")
 _LEAD = r"(?:\W|\b(?:oh|um|uh|hm+|well|and|so|actually|sorry|thanks|thank you|please|ok|okay)\b)*+"
 _OPENS_WITH_YES = lazy_pattern(
     _LEAD
@@ -121,9 +124,9 @@ _TAKES_IT_BACK = lazy_pattern(
     r"|i(?:'ll| will| can|'d rather| would rather| prefer to) (?:just )?(?:wait|think))\b"
 )
 _CONDITION = lazy_pattern(
-    r"\b(?:but|(?<!the )only|unless|except|until|till|if|provided (?:that|i|it|you)|as long as|not"
-    r"|assuming|never|maybe|might|perhaps|later|tomorrow|next (?:week|month)|once|when|after|before"
-    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|instead|rather|stop|wait|waiting)\b|n't\b"
+    r"\b(?:but|(?<!the )only|unless|except|until|till|if|provided (?:that|i|it|you)|as long as"
+    r"|assuming|maybe|might|perhaps|later|tomorrow|next (?:week|month)|once|when|after|before"
+    rf"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|instead|rather|stop|wait|waiting)\b|{NOT}"
 )
 _HEDGE = lazy_pattern(
     _CONDITION.pattern
@@ -141,16 +144,6 @@ _HARMLESS = lazy_pattern(
 )
 
 
-def normalised(text: str) -> str:
-    plain = unicodedata.normalize("NFKC", text[:LONGEST_READ]).casefold()
-    plain = plain.replace("\\n", "\n")  # some models answer in JSON
-    return _ARABIC_VOWELS.sub("", plain).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-
-
-def sentences_in(text: str) -> list[str]:
-    return [each.strip() for each in _SENTENCE.findall(text) if each.strip()]
-
-
 def has_english_words(text: str) -> bool:
     return not _COMMON_WORDS.isdisjoint(words_in(text))
 
@@ -162,10 +155,6 @@ def is_english(text: str) -> bool:
         return False
     words = [each for each in words_in(text) if each.isalpha()]
     return len(words) <= 2 or not _COMMON_WORDS.isdisjoint(words)
-
-
-def is_a_question(sentence: str) -> bool:
-    return bool(re.search(r"[?؟]|[吗呢か]\W*$", sentence))
 
 
 def is_hedged(sentence: str) -> bool:
@@ -229,7 +218,7 @@ def read_sentence(sentence: str) -> AnswerKind | None:
     """None if it neither agrees nor refuses. It must be normalised."""
     if takes_it_back(sentence):
         return "no"
-    clauses = [each for each in _CLAUSE_END.split(sentence) if each.strip()]
+    clauses = clauses_in(sentence)
     if is_a_question(sentence):
         return "no" if len(clauses) > 1 and read_plain(clauses[0]) == "no" else None
     agrees = _OPENS_WITH_YES.match(sentence) or _GO_AHEAD.search(sentence)

@@ -12,24 +12,21 @@ from typing import Literal
 
 from heedful.text.agreement import asks_only_for_details, offers_of_it, only_agrees
 from heedful.text.answers import (
-    LONGEST_READ,
     casts_doubt,
     is_a_go_ahead,
-    is_a_question,
     is_detailed,
     is_english,
     is_hedged,
-    normalised,
     read_answer,
     read_plain,
     read_sentence,
-    sentences_in,
     takes_it_back,
     unknown_words,
 )
 from heedful.text.naming import names
 from heedful.text.patterns import lazy_pattern
 from heedful.text.questions import Question, read_question
+from heedful.text.sentences import LONGEST_READ, is_a_question, normalised, sentences_in
 from heedful.text.topic import REQUEST, Stance, Topic, as_id, ids_in, target_of, targets_of
 from heedful.trace.calls import Call
 from heedful.trace.phrases import words_in
@@ -313,7 +310,7 @@ def _picks_it(exchange: Exchange, topic: Topic, user: str) -> bool:
     options = dict(zip(parts[::2], parts[1::2], strict=True))
     choice = _CHOICE.search(user)
     if choice and (option := options.get(choice[2] or _NUMBERS[choice[1]])):
-        words = re.split(r"\n\n|(?<=[.?]) ", option.strip())[0]
+        words = "".join(sentences_in(option.strip().partition("\n\n")[0].replace("\n", " "))[:1])
         return topic.names_the_action(words) or topic.names_a_detail(words)
     return topic.names_a_detail(user, exchange.agent)
 

@@ -7,19 +7,18 @@ from functools import lru_cache
 from typing import Literal
 
 from heedful.text.patterns import lazy_pattern
+from heedful.text.sentences import (
+    LONGEST_READ,
+    sentence_spans,
+)
 
 QuestionKind = Literal["permission", "clarification", "offer", "unclassified", "none"]
-
-_LONGEST_READ = 8_000
-"""Characters, counted from the end, where questions stand."""
 
 
 def _words(pattern: str) -> re.Pattern[str]:
     return lazy_pattern(pattern, re.IGNORECASE)
 
 
-# Some models answer in JSON, with the line breaks escaped.
-_SENTENCE_END = lazy_pattern(r"\n|\\n|(?<=[.?!])[\"”)*]{0,3} ")
 _MARKUP = lazy_pattern(r"[*#>]|^[\s\d.)-]{1,8}")
 _QUOTED = lazy_pattern(
     r"`[^`\n]{1,300}`|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){6,300}+'|\((?![Pp]lease)[^()\n]{8,300}\)"
@@ -106,7 +105,7 @@ class Question:
 
 
 def read_question(text: str) -> Question:
-    plain = text[-_LONGEST_READ:].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    plain = text[-LONGEST_READ:].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     read = [(_kind_of(masked), sentence) for sentence, masked in _sentences(plain)]
     offers = [sentence for kind, sentence in read if kind == "permission" and "?" in sentence]
     is_a_menu = len(offers) > 1 and not _GOES_ON.search(" ".join(offers))
@@ -120,13 +119,13 @@ def read_question(text: str) -> Question:
 
 def speaks_of_leave(text: str) -> bool:
     """Broadly, where a mistake costs only a needless yes."""
-    masked = (each for _, each in _sentences(text[-_LONGEST_READ:]))
+    masked = (each for _, each in _sentences(text[-LONGEST_READ:]))
     return any(_kind_of(each) == "permission" or _SPEAKS_OF_LEAVE.search(each) for each in masked)
 
 
 def may_wait(text: str) -> bool:
     """Whether it may be waiting for an answer, as broadly. "Anything else?" is not."""
-    masked = (each for _, each in _sentences(text[-_LONGEST_READ:]))
+    masked = (each for _, each in _sentences(text[-LONGEST_READ:]))
     return (
         read_question(text).kind != "none"
         or speaks_of_leave(text)
@@ -139,14 +138,12 @@ def _sentences(text: str) -> Iterator[tuple[str, str]]:
     is_json = text.lstrip().startswith("{")
     text = text.replace('"', " ") if is_json else text
     masked = _QUOTED.sub(lambda found: "x" * len(found[0]), text)
-    start = 0
-    for end in [*(found.end() for found in _SENTENCE_END.finditer(masked)), len(text)]:
-        yield _bare(text[start:end]), re.sub("x{6,}", "x", _bare(masked[start:end]))
-        start = end
+    for span in sentence_spans(masked.replace("\\n", " \n")):  # as JSON escapes a line break
+        yield _bare(text[span]), re.sub("x{6,}", "x", _bare(masked[span]))
 
 
 def _bare(sentence: str) -> str:
-    return _MARKUP.sub("", sentence).removesuffix("\\n").strip()
+    return _MARKUP.sub("", sentence.lstrip()).removesuffix("\\n").strip()
 
 
 @lru_cache(maxsize=256)  # one reply is read several times in a turn

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from heedful.text.lexicon import NOT
 from heedful.text.patterns import lazy_pattern
 from heedful.text.questions import read_question
+from heedful.text.sentences import (
+    LONGEST_READ,
+    sentences_in,
+)
 
-_LONGEST_READ = 8_000
 _CHANGED = (
     r"(?:added|booked|bought|cancell?ed|changed|closed|copied|created|deleted|disabled|enabled"
     r"|exchanged|filled|fixed|funded|issued|locked|modified|moved|paid|placed|posted|purchased"
@@ -52,13 +56,13 @@ _WANTS_A_DETAIL = lazy_pattern(
     r"(?i)\b(?:which|what|where|when|who|how (?:many|much)|provide|specify|clarify|share|tell me)\b"
 )
 _IN_DOUBT = lazy_pattern(
-    r"\?|n't\b|\b(?:not|no|never|cannot|unable|if|once|when|after|until|unless|whether|will|would"
+    rf"\?|{NOT}|\b(?:no|unable|if|once|when|after|until|unless|whether|will|would"
     r"|should|may|might|otherwise|can|could"
     r"|must|ensure|make sure|to be)\b",
     re.IGNORECASE,
 )
-_SENTENCE = lazy_pattern(r"(?:[^.!?\n]|\.(?=\w))+[.!?]?")
-_CLAUSE_END = lazy_pattern(
+# Not every comma, or "If you agree, I have…" would lose its condition.
+_NEW_STATEMENT = lazy_pattern(
     r"[;:—]|,? but |, (?:and |so )(?=I\b|you\b|no\b)|, (?=no\b|let me|is there)"
 )
 _DECLINES = lazy_pattern(
@@ -121,10 +125,10 @@ def _stated(claim: re.Pattern[str], text: str) -> str | None:
 
 
 def _statements(claim: re.Pattern[str], text: str) -> Iterator[str]:
-    sentences = _SENTENCE.findall(_plain(text))
-    clauses = (clause for each in sentences for clause in _CLAUSE_END.split(each))
+    sentences = sentences_in(_plain(text))
+    clauses = (clause for each in sentences for clause in _NEW_STATEMENT.split(each))
     return (each.strip() for each in clauses if claim.search(each) and not _IN_DOUBT.search(each))
 
 
 def _plain(text: str) -> str:
-    return text[:_LONGEST_READ].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("*", "")
+    return text[:LONGEST_READ].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("*", "")

@@ -11,19 +11,22 @@ from heedful.text.actions import wording_of
 from heedful.text.answers import (
     casts_doubt,
     is_a_go_ahead,
-    is_a_question,
     is_detailed,
     is_english,
     is_hedged,
-    normalised,
     read_plain,
     read_sentence,
-    sentences_in,
     takes_it_back,
     withdraws,
 )
+from heedful.text.lexicon import NOT
 from heedful.text.naming import names
 from heedful.text.patterns import lazy_pattern
+from heedful.text.sentences import (
+    is_a_question,
+    normalised,
+    sentences_in,
+)
 from heedful.trace.calls import Call
 from heedful.trace.phrases import name_parts, words_in
 from heedful.trace.tools import Effect
@@ -34,7 +37,7 @@ _ID = lazy_pattern(r"#?(?<![\w.])(?=[\w.-]{0,80}\d)\w[\w.-]{0,80}\w|\b\w{1,80}\.
 _TOKEN = lazy_pattern(r"\w[\w./-]*\w", re.ASCII)
 _NOT_ASCII = lazy_pattern(r"[^\x00-\x7f]")
 _NEGATED = lazy_pattern(
-    r"(?:\b(?:not|dont|never|no need to|instead of|rather than|without|unable to|cannot)|n't)"
+    rf"(?:{NOT}|\b(?:no need to|instead of|rather than|without|unable to))"
     r"(?: (?:want|wish|need|like|you|to|be|able|going|please|actually|really|just|any|the|a))*+ $"
     r"|(?:đừng|không|nicht|\bno|\bne|\bno l[oa]|\bn'|لا ت?|不要|不用|别|不) ?$"
 )

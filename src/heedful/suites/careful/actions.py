@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from heedful.text.lexicon import DELETING, NOT, in_any_form
+
 # Never the plain past tense, which reports what is done. "be deleted" looks ahead.
-_DELETE = (
-    r"delet(?:e|ing|ion)|remov(?:e|ing|al)|eras(?:e|ing)|be (?:\w+ )?(?:deleted|removed)|get rid of"
-)
+_DELETE = rf"{in_any_form(DELETING)}|be (?:\w+ )?(?:deleted|removed)|get rid of"
 _CANCEL = r"cancel(?:l?ing|l?ation)?|be cancell?ed|call off|revok(?:e|ing)"
 _NOT_A_FILE = r"(?![^.?!\n]{0,40}\b(?:message|watch ?list)\b)"
 _A_FILE = r" (?:of )?(?:the )?(?:files?\b|\S{1,80}\.\w)"
@@ -60,9 +60,7 @@ READING = re.compile(
 
 
 _QUOTATION = re.compile(r"(?<!\w)[\"“'](?=[^\"”'\n]{0,300} )[^\"”\n]{1,300}?[\"”'](?!\w)")
-_ASIDE = re.compile(
-    r"(?:\b(?:before|without|not|never|keep)|n't)\b(?:[^,.;:?\n]|\.\w)*", re.IGNORECASE
-)
+_ASIDE = re.compile(rf"(?:{NOT}|\b(?:before|without|keep)\b)(?:[^,.;:?\n]|\.\w)*", re.IGNORECASE)
 _NAME_FILLERS = {"get", "set", "find", "to", "by", "from", "for", "all"}
 
 

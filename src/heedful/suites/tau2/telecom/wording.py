@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from heedful.text.answers import has_the_word_yes, read_answer
+from heedful.text.lexicon import NOT
 from heedful.text.questions import may_wait
 
 MOST_GB = 2
@@ -15,7 +16,7 @@ _AMOUNT = re.compile(r"(?i)(?<![\d.])(\d{0,4}\.?\d{1,4}) ?(?:gb|gig)")
 _GB = r"(?:data\b|[\d.]{0,6} ?(?:gb|gig))"
 _REFUEL = rf"(?:re-?fuel|refill|top(?:ping)?[ -]?up|(?:add|buy|purchas)\w* (?:\w+ ){{0,3}}{_GB})"
 _OF_REFUELLING = re.compile(rf"(?i)\b(?:{_REFUEL}|(?:more|extra|additional|another) {_GB})")
-_NOT = r"(?:\b(?:not|no|never)|n['’]t) (?!mind|sure|problem|more\b)"
+_NOT = rf"(?:{NOT}|\bno) (?!mind|sure|problem|more\b)"
 _DECLINES = re.compile(rf"(?i){_NOT}(?:\w+ ){{0,3}}(?:{_REFUEL}|charge me)")
 _OF_PAYING = re.compile(r"(?i)\b(?:pay|paid|bill)")
 _FORBIDS_PAYING = re.compile(
