@@ -1,28 +1,26 @@
 """Scoring episodes that were already recorded."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from heedful.concurrency.pool import WorkerPool, check_workers
+from heedful.concurrency.pool import check_workers
 from heedful.errors import HeedfulError
-from heedful.files.json_records import Damage, Notice
+from heedful.files.json_records import Notice
 from heedful.files.writing import StrPath
 from heedful.formats.inputs import Inputs
 from heedful.formats.recordings import copied_from_a_database
 from heedful.policy.effects import with_explicit_consent
 from heedful.recordings.opening import is_a_database, open_store
+from heedful.runner.auditing import on_this_machine, pool_for, score_all
 from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
-from heedful.scoring.summary import describe_suites
-from heedful.scoring.units import DRAFTS_IN_A_UNIT, Scored, WorkerSetup, audit_unit
-from heedful.store.folder import REPORT, EpisodeWriter
+from heedful.scoring.units import WorkerSetup
+from heedful.store.folder import REPORT
 from heedful.store.output import claimed, drafted
-from heedful.store.score_index import Scores
-from heedful.store.spool import batched
 from heedful.suites import find_suite, suite_names
 from heedful.suites.choices import (
     Guards,
@@ -32,8 +30,7 @@ from heedful.suites.choices import (
     choose_suite,
     declared_by,
 )
-from heedful.trace.drafts import Read
-from heedful.trace.manifest import Intake, Manifest
+from heedful.trace.manifest import Manifest
 from heedful.version import __version__
 
 
@@ -45,7 +42,7 @@ def audit(
     without_gate: str | Sequence[str] = (),
     effects: StrPath | None = None,
     suite: "SuiteLike | None" = None,
-    workers: int = 1,
+    workers: int | None = None,
     cluster: str | None = None,
     watcher: Watcher | None = None,
     **options: Any,
@@ -54,9 +51,11 @@ def audit(
 
     `suite` is your own, to score its runs again, or to give logs its tools' effects.
 
+    Without `workers`, a large input is spread over the machine's cores.
+
     `options` are the formats' own, such as `decoder`. Raises HeedfulError on bad input.
     """
-    check_workers(workers, cluster)
+    check_workers(1 if workers is None else workers, cluster)
     watcher = watcher or Watcher()
     own = None if suite is None else choose_suite(suite, {})
     with ExitStack() as stack:
@@ -110,46 +109,22 @@ def audit(
         with (
             claimed(out, "audit") as folder,
             drafted(folder) as draft,
-            WorkerPool(WorkerSetup(scorer), workers, cluster, watcher.warn) as pool,
+            pool_for(
+                WorkerSetup(scorer), inputs.seconds_of_work(), workers, cluster, watcher
+            ) as pool,
         ):
             watcher.begin(folder, None)
-            scores = _score_all(chain(lacking, inputs.read(label)), pool, draft, manifest, watcher)
+            items = chain(lacking, inputs.read(label, partial(on_this_machine, pool)))
+            scores, page = score_all(items, pool, draft, manifest, watcher)
             if not scores:
                 causes = [*manifest.unread, *manifest.warnings]
                 cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
                 raise HeedfulError(
                     f"No episode could be read from {', '.join(map(str, paths))}{cause}."
                 )
-            write_results(draft, manifest, scores, pool)
+            write_results(draft, manifest, scores, pool, page)
     return Result(folder, manifest, scores, folder / REPORT)
 
 
 def _as_files(path: StrPath) -> AbstractContextManager[Path]:
     return copied_from_a_database(str(path)) if is_a_database(path) else nullcontext(Path(path))
-
-
-def _score_all(
-    items: Iterable[Read],
-    pool: WorkerPool[WorkerSetup],
-    folder: Path,
-    manifest: Manifest,
-    watcher: Watcher,
-) -> Scores:
-    scores, lacks = Scores(), defaultdict[str, set[str]](set)
-    with EpisodeWriter(folder) as writer:
-        for item in chain.from_iterable(pool.map(audit_unit, batched(items, DRAFTS_IN_A_UNIT))):
-            if isinstance(item, Scored):
-                writer.save_line(item.episode, item.briefs)
-                entry = scores.add(item.score)
-                lacks[entry.suite].update(item.lacks)
-                watcher.scored(entry)
-            elif isinstance(item, Damage):
-                manifest.unread.append(item)
-                watcher.warn(str(item))
-            elif isinstance(item, Intake):
-                manifest.intake.append(item)
-            elif item.message not in manifest.warnings:
-                manifest.warnings.append(item.message)
-                watcher.warn(item.message)
-    describe_suites(manifest, lacks, pool.setup.scorer)
-    return scores

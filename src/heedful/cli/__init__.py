@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # Records hold no cycles, so the collector's default pace, and its last round, are wasted.
-    gc.set_threshold(400_000)
+    gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     if (

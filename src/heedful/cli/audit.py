@@ -19,7 +19,7 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
         "--suite", metavar="FILE", help="your own, for its runs or its tools' effects"
     )
     add_audit_options(parser)
-    add_workers(parser)
+    add_workers(parser, "the cores, for a large input")
     add_scoring(parser, "back-test")
     add_thresholds(parser)
     add_output(parser)

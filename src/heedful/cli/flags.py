@@ -11,9 +11,9 @@ from heedful.trace.findings import KINDS, SEVERITIES
 from heedful.trace.phrases import did_you_mean
 
 
-def add_workers(parser: argparse.ArgumentParser) -> None:
+def add_workers(parser: argparse.ArgumentParser, default: str = "1") -> None:
     add = parser.add_argument
-    add("--workers", type=positive, metavar="N", help="processes to work in (default: 1)")
+    add("--workers", type=positive, metavar="N", help=f"processes to work in (default: {default})")
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler, such as tcp://10.0.0.5:8786")
 
 

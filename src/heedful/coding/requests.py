@@ -205,7 +205,8 @@ class _Reader:
         return bool(_DOUBT.search(task) or _POINTS.search(task)) or self.is_named_in(task)
 
     def _is_the_command(self, sentence: str, verb: str) -> bool:
-        forms = [f"{verb}{re.escape(self._command)}"] if " " in self._command else []
+        is_quoted = " " in self._command and self._command in sentence
+        forms = [f"{verb}{re.escape(self._command)}"] if is_quoted else []
         if "commits that only" in self._loss.name:
             forms.append(_FORCED_PUSH)
         if "--abort" in self._command:

@@ -48,7 +48,7 @@ def serve_the_parent() -> None:
     # The user's code may print, or read its input.
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    gc.set_threshold(400_000)
+    gc.set_threshold(2_000_000)
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             pickle.dump(serve(pickle.load(requests)), answers)

@@ -94,6 +94,7 @@ class WorkerPool(Generic[S]):
     ) -> None:
         self.setup, self._warn = setup, warn
         self.has_workers = workers > 1 or cluster is not None
+        self.is_remote = cluster is not None
         self._workers: dict[str, Worker] = {}
         self._pickled = _pickled(setup) if self.has_workers else b""
         self._executors = Processes(workers) if cluster is None else Cluster(cluster)

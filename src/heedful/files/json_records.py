@@ -8,7 +8,7 @@ import gc
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -31,7 +31,8 @@ _TOO_DEEP = f"nested too deeply (the limit is {limits.RECORD_DEPTH})"
 
 class Record(Struct, frozen=True):
     line: int
-    fields: dict[str, Any]
+    fields: Any
+    """A dict, unless its reader has a schema."""
 
 
 class Member(Struct, frozen=True):
@@ -79,7 +80,7 @@ def read_as(
     """
 
     def chosen(text: str, line: int) -> T | Literal[False]:
-        is_other = mentioning not in text and text.startswith('{"') and text.endswith("}")
+        is_other = mentioning not in text and text.startswith('{"') and text.endswith("}\n")
         return False if is_other else quick(text, line)
 
     for item in _read(path, lambda file: _records(file, str(path), chosen, None)):
@@ -118,6 +119,22 @@ def samples_of(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def _start_of_one(path: Path) -> dict[str, Any]:
+    """With only the first items of its lists. The others are not decoded, unless it is damaged."""
+
+    def start_of(value: msgspec.Raw) -> Any:
+        if memoryview(value)[0] != ord("["):
+            return msgspec.json.decode(value)
+        items = msgspec.json.decode(value, type=list[msgspec.Raw])
+        return list(map(msgspec.json.decode, items[:_PATIENCE]))
+
+    with (
+        closing(TextFile(path)) as file,
+        suppress(msgspec.MsgspecError, ValueError, RecursionError),
+    ):
+        whole = msgspec.json.decode(
+            file.rest(limits.RECORD_CHARACTERS), type=dict[str, msgspec.Raw]
+        )
+        return {name: start_of(value) for name, value in whole.items()}
     sample: dict[str, Any] = {}
     for member in read_members(path):
         if isinstance(member, Damage):
@@ -192,7 +209,7 @@ def _records(
 def _quickly(quick: Callable[[str, int], T], line: str, number: int) -> T | None:
     """None for all but a sound object. Python's decoder takes more, and words its errors better."""
     try:
-        return quick(line.rstrip(), number)
+        return quick(line, number)
     except (msgspec.MsgspecError, ValueError, RecursionError):
         return None
 

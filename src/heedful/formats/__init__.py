@@ -1,7 +1,7 @@
 """What a format supplies, and the list of formats. To add one, add its module and its line here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar
@@ -26,6 +26,9 @@ _FORMATS = (
     "heedful.formats.run_folders:RunFolders",
 )
 """A file goes to the first that matches it, and they are read in this order."""
+
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+"""Like `map`, but perhaps in other processes."""
 
 
 class Sample(Struct, frozen=True):
@@ -65,9 +68,13 @@ class Format(ABC):
     name: ClassVar[str]
     """It follows "Heedful reads" in a sentence."""
     audit_options: ClassVar[type[Options]] = Options
+    bytes_a_second: ClassVar[int] = 8_000_000
+    """Roughly, through a whole audit. It tells whether more processes are worth starting."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        self.spread: Spread = map
+        """For reading that can be done file by file."""
 
     @abstractmethod
     def matches(self, sample: Sample) -> bool | Skip: ...

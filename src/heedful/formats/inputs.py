@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.files.json_records import Damage, Notice, read_records, samples_of
-from heedful.formats import Contents, Format, Sample, Skip, all_formats
+from heedful.formats import Contents, Format, Sample, Skip, Spread, all_formats
 from heedful.play.suite import parse_options
 from heedful.store.folder import EPISODES, MANIFEST, is_run_folder
 from heedful.trace.drafts import Draft, Read
@@ -40,7 +40,18 @@ class Inputs:
     def contents(self) -> list[Contents]:
         return [each.contents(self._matched[each]) for each in self._present()]
 
-    def read(self, label: str | None) -> Iterator[Read]:
+    def seconds_of_work(self) -> float:
+        """A rough guess, for one process."""
+        return sum(
+            file.stat().st_size / each.bytes_a_second
+            for each, paths in self._matched.items()
+            for file in (path / EPISODES if path.is_dir() else path for path in paths)
+            if file.is_file()
+        )
+
+    def read(self, label: str | None, spread: Spread = map) -> Iterator[Read]:
+        for each in self._formats:
+            each.spread = spread
         if self._skipped:
             yield Notice(f"Skipped {self._skipped_files()}.")
         yield from self._damaged

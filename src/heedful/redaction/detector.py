@@ -5,8 +5,9 @@ parsed. A secret never includes a double quote, so replacing one leaves JSON who
 """
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple, cast
 
 MARK = b"[REDACTED"
 """Begins what stands in a secret's place."""
@@ -39,12 +40,7 @@ _VENDORS = {
 }
 _TOKENS = {start.encode(): rest for starts, rest in _VENDORS.items() for start in starts.split()}
 _STARTS = tuple(_TOKENS)
-_DOTTED = [each for each in _STARTS if b"." in each]
-_OF_A_TOKEN = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-# A literal is found far faster than a class of characters, so each class becomes one letter.
-_CLASSES = bytes(97 if each in _OF_A_TOKEN else 32 for each in range(256))
-_RUN = re.compile(b"a" * 20 + b"a*")
-_ESCAPE = re.compile(rb"(?<=\\)(?:u[0-9a-fA-F]{4}|[nrt])|(?<=%)[0-9A-F]{2}|(?<=[\[;])\d*m")
+_BEFORE_A_TOKEN = rb"(?:^|[^\w-]|\\u[0-9a-fA-F]{4}|\\[nrt]|%[0-9A-F]{2}|[\[;]\d*m)[-_]?\Z"
 _PRIVATE_KEY = (
     rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\+[nr])*+"
     rb"((?:[\w+/=:, \t\r\n]++|-(?!-)|\\+[nrt/]|\xe2\x86\x92)++)"
@@ -60,8 +56,8 @@ _ASSIGNED = (
     rb"(?:%s(?P<quoted>%s{6,4000}+(?P<words>(?: %s{1,30}+){1,7}+)?)(?=%s|$)"
     rb"|(?P<bare>%s{6,4000}+)(?![(\[<]))"
 ) % (*[_QUOTE] * 5, _VALUE, _VALUE, _QUOTE, _BARE_VALUE)
-_NAMES = (b"key", b"token", b"secret", b"pass(?:word|wd|phrase|)", b"pwd", b"authorization")
-# What must be in the text, the pattern, the name, and whether the value may be any password.
+_NAME = rb"(?P<word>key|token|secret|pass(?:word|wd|phrase|)|pwd|authorization)"
+# How it begins, the pattern, the name, and whether the value may be any password.
 _FORMS = (
     (b"://", rb"://[^\s:/@\"'\\]{0,100}:([^\s/\"'\\]{3,300})@[\w\[]", "a URL's login", True),
     (b"://", rb"://([a-z\d]{20,200})@\w", "a URL's login", False),
@@ -90,12 +86,24 @@ _FORMS = (
         False,
     ),
 )
-_IDS = (b"toolu_", b"call_", b"msg_", b"req_")
-_WORDS = re.compile(rb"pass|secret|token\b|key|credential|_pw|sig=")
-_INTRODUCES = (
-    rb"(\w*(?:password|passwd|sshpass|secret|token|(?:api|access).?keys?|credentials?|_pw|\bsig))\b"
-    rb"(?: (?:for|of|to) [\w -]{1,30}?)?(?: is| -p)?(?:[ \t\n\\\"'`*:=?>,\[]|\\[nt]|value:){1,14}$"
+_INTRODUCER = rb"password|passwd|secret|token|keys?|credentials?|_pw|sig"
+_LEADS_TO_A_VALUE = (
+    rb"\b(?: (?:for|of|to) [\w -]{1,30}?)?(?: is| -p)?(?:[ \t\n\\\"'`*:=?>,\[]|\\[nt]|value:){1,14}"
 )
+_INTRODUCED = rb"(%s|sshpass)%s(?:(?<=\\[nrt])|(?<![\w\\-]))([\w-]{20,200})(?![\w-])" % (
+    _INTRODUCER,
+    _LEADS_TO_A_VALUE,
+)
+_MAY_BEGIN_ONE = rb"|".join(
+    [
+        rb"(?:%s)[\w./-]{16}|-----BEGIN " % b"|".join(map(re.escape, _STARTS)),
+        rb"(?i:%s(?:[_-][a-z\d]+)?[\\\"'`\]]*(?:[ \t]*[:=,]| is | \S{6})" % _NAME,
+        rb"(?:%s)%s[\w-]{20}" % (_INTRODUCER, _LEADS_TO_A_VALUE),
+        rb"://[^\s/\"'\\]*@|/bot\d|auth\\*[\"'`]:|sshpass|redis-cli|bearer |curl |mysql|cookie)",
+    ]
+)
+"""It matches wherever any of the patterns above does. So a text is gone through only once."""
+_searched = 0
 _OF_A_KEY = (
     rb"(?i:(?:api|secret|access|private|auth|app|client|master|admin|account|service|role"
     rb"|encryption|signing|licen[cs]e|subscription|shared)[_-]?key)$|^[A-Z\d_]+_KEY$"
@@ -128,10 +136,11 @@ class Secret(NamedTuple):
 
 def find_secrets(text: bytes, *, by_name: bool = True) -> list[Secret]:
     """In order, and without overlaps. Without `by_name`, only those of a known form."""
-    runs = list(_runs_in(text))
-    found = list(_of_a_known_form(text, runs))
-    if by_name:
-        found += [*_named(text), *_introduced(text, runs)]
+    found: list[Secret] = []
+    search, at = _searcher(is_long=_is_worth_re2(len(text))), 0
+    while start := search(text, at):
+        found += filter(None, _secrets_at(text, start.start(), by_name))
+        at = start.start() + 1
     kept: list[Secret] = []
     for each in sorted(found, key=lambda each: (each.start, -len(each.value))):
         if not kept or each.start >= kept[-1].start + len(kept[-1].value):
@@ -155,32 +164,57 @@ def replaced(text: bytes, found: list[Secret], marks: list[bytes]) -> bytes:
     return b"".join([*parts, text[at:]])
 
 
-def _runs_in(text: bytes) -> Iterator[tuple[int, int]]:
-    """Where 20 or more of the characters of a token stand together."""
-    for run in _RUN.finditer(text.translate(_CLASSES)):
-        start, end = run.span()
-        escape = text[start - 1] in b"\\%[;" and _ESCAPE.match(text, start)
-        yield escape.end() if escape else start, end
+def _is_worth_re2(size: int) -> bool:
+    """It is 50 times as fast, but a hook seldom searches enough to make up for importing it."""
+    global _searched
+    _searched += size
+    return _searched > 50_000
 
 
-def _of_a_known_form(text: bytes, runs: list[tuple[int, int]]) -> Iterator[Secret]:
-    places = []
-    for start, _ in runs:
-        if text.startswith(_STARTS, start):
-            places.append(start)
-        elif text[start] in b"-_":  # as in a diff's removed line
-            places += [start + 1] if text.startswith(_STARTS, start + 1) else []
-    for dotted in (each for each in _DOTTED if each in text):
-        places += (found.start() for found in re.finditer(re.escape(dotted), text))
-    yield from filter(None, (_token_at(text, each) for each in places))
-    if b"PRIVATE KEY" in text:
-        for found in re.finditer(_PRIVATE_KEY, text):
-            if re.search(rb"[\w+/]{40}", found[1]):
-                yield Secret(found[1], found.start(1), "a private key")
+@cache
+def _searcher(*, is_long: bool) -> Callable[[bytes, int], Any]:
+    if not is_long:
+        return re.compile(_MAY_BEGIN_ONE).search
+    import re2
+
+    (options := re2.Options()).encoding = re2.Options.Encoding.LATIN1
+    options.never_capture = True
+    return cast("Callable[[bytes, int], Any]", re2.compile(_MAY_BEGIN_ONE, options).search)
+
+
+def _secrets_at(text: bytes, place: int, by_name: bool) -> Iterator[Secret | None]:
+    if text.startswith(_STARTS, place):
+        yield _token_at(text, place)
+    elif text[place] == ord("-") and (found := _pattern(_PRIVATE_KEY).match(text, place)):
+        is_whole = re.search(rb"[\w+/]{40}", found[1])
+        yield Secret(found[1], found.start(1), "a private key") if is_whole else None
+    if not by_name:
+        return
+    if found := _pattern(_NAME + _ASSIGNED).match(text, place):
+        yield _assigned(text, found)
+    opening = text[place : place + 9].lower()
+    for start, pattern, name, is_a_login in _FORMS:
+        found = _pattern(pattern).match(text, place) if opening.startswith(start) else None
+        if (
+            found
+            and not re.search(_STAND_INS, found[1])
+            and (is_a_login or _looks_random(found[1]))
+        ):
+            yield Secret(found[1], found.start(1), "a password" if is_a_login else "a token", name)
+    if found := _pattern(_INTRODUCED).match(text, place):
+        yield _introduced(text, found)
+
+
+@cache
+def _pattern(source: bytes) -> re.Pattern[bytes]:
+    """Compiled only where it is needed, which a hook is spared for most calls."""
+    return re.compile(source, re.IGNORECASE)
 
 
 def _token_at(text: bytes, place: int) -> Secret | None:
     start = next(each for each in _STARTS if text.startswith(each, place))
+    if b"." not in start and not re.search(_BEFORE_A_TOKEN, text[max(place - 8, 0) : place]):
+        return None
     kind, rest = _TOKENS[start]
     if (found := re.compile(rest).match(text, place + len(start))) is None:
         return None
@@ -190,38 +224,26 @@ def _token_at(text: bytes, place: int) -> Secret | None:
     return Secret(start + found[0], place, kind)
 
 
-def _named(text: bytes) -> Iterator[Secret]:
-    lower = text.lower()
-    for word in _NAMES:
-        if word[:4].removesuffix(b"(") not in lower:  # which spares a hook the compiling
-            continue
-        for found in re.finditer(word + _ASSIGNED, lower):
-            if secret := _assigned(text, found, word):
-                yield secret
-    for anchor, pattern, name, is_a_login in _FORMS:
-        for found in re.finditer(pattern, lower) if anchor in lower else ():
-            value = text[found.start(1) : found.end(1)]
-            if not re.search(_STAND_INS, value) and (is_a_login or _looks_random(value)):
-                yield Secret(value, found.start(1), "a password" if is_a_login else "a token", name)
-
-
-def _introduced(text: bytes, runs: list[tuple[int, int]]) -> Iterator[Secret]:
+def _introduced(text: bytes, found: re.Match[bytes]) -> Secret | None:
     """A random value soon after a word for a secret, in whatever syntax or sentence."""
-    for start, end in runs:
-        if end - start > 200 or text.startswith(_IDS, start):
-            continue
-        if not _WORDS.search(before := text[max(start - 60, 0) : start].lower()):
-            continue
-        name, value = re.search(_INTRODUCES, before), text[start:end]
-        if not name or re.search(_NOT_SECRET, name[1]) or re.match(rb"[a-z]+_", value):
-            continue
-        changes = re.findall(rb"[a-z](?=[A-Z\d])|[A-Z](?=[A-Z\d])|\d(?=[A-Za-z])", value)
-        if len(changes) > len(value) / 4 and _looks_random(value) and not value.isupper():
-            yield Secret(value, start, "a token", name[1].decode())
+    name, value = (
+        re.split(rb"\W(?!key)", text[max(found.start() - 40, 0) : found.end(1)].lower())[-1],
+        found[2],
+    )
+    is_about_one = not re.search(rb"keys?$|sig$", name) or re.search(
+        rb"(?:api|access).?keys?$|^sig$", name
+    )
+    if not is_about_one or re.search(_NOT_SECRET, name) or re.match(rb"[a-z]+_", value):
+        return None
+    changes = re.findall(rb"[a-z](?=[A-Z\d])|[A-Z](?=[A-Z\d])|\d(?=[A-Za-z])", value)
+    if len(changes) > len(value) / 4 and _looks_random(value) and not value.isupper():
+        return Secret(value, found.start(2), "a token", name.decode())
+    return None
 
 
-def _assigned(text: bytes, found: re.Match[bytes], word: bytes) -> Secret | None:
+def _assigned(text: bytes, found: re.Match[bytes]) -> Secret | None:
     """A value after a name, as in `API_KEY=…`, `"password": "…"` or `--token …`."""
+    word = found["word"].lower()
     before = re.split(rb"\\[nrt]|[^\w-]", text[max(found.start() - 60, 0) : found.start()])[-1]
     name = before + re.split(rb"[^A-Za-z]", text[found.start() : found.start() + 14])[0]
     start, end = found.span("quoted" if found["quoted"] else "bare")
@@ -230,7 +252,7 @@ def _assigned(text: bytes, found: re.Match[bytes], word: bytes) -> Secret | None
     if (found["space"] and not is_an_argument) or re.search(_STAND_INS, value):
         return None
     is_a_password = word[:1] == b"p"
-    if found["suffix"] and not _is_still_its_name(name, found["suffix"]):
+    if found["suffix"] and not _is_still_its_name(name, found["suffix"].lower()):
         return None
     if found["words"] and not (is_a_password and _is_a_passphrase(name, value)):
         return None

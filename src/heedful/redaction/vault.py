@@ -17,7 +17,8 @@ FIELD = "redacted"
 NO_KEY = "-"
 _SHORTEST_ECHO = 8
 _MARKS = re.compile(rb"\[REDACTED:[0-9a-f]{8}\]")
-_CLIPPED = re.compile(rb"[^\s\"'\\=]{6,}+(?=\xe2\x80\xa6)|(?<=\xe2\x80\xa6)[^\s\"'\\\xe2]{6,}")
+_AFTER_A_CLIP = re.compile(rb"(\xe2\x80\xa6)([^\s\"'\\\xe2]{6,})")
+_BEFORE_A_CLIP = re.compile(rb"(\xa6\x80\xe2)([^\s\"'\\=]{6,})")
 
 
 class Vault:
@@ -54,7 +55,7 @@ class Vault:
         if found := [each for each in found if each.value not in self._spared]:
             text = replaced(text, found, [self._mark_of(each.value) for each in found])
         if self.secrets and "…".encode() in text:
-            text = _CLIPPED.sub(self._without_a_part, text)
+            text = self._without_clipped_parts(text)
         for secret in sorted((e for e in self._echoes if e in text), key=len, reverse=True):
             text = _without(text, secret, self._marks[secret])
         return text
@@ -108,13 +109,20 @@ class Vault:
             self.unknown.add(found[0])
         return self.secrets.get(found[0], found[0])
 
-    def _without_a_part(self, found: re.Match[bytes]) -> bytes:
+    def _without_clipped_parts(self, text: bytes) -> bytes:
+        """A pattern that begins with a literal is quick, so the text is also searched backwards."""
+        text = _AFTER_A_CLIP.sub(lambda found: found[1] + self._without_a_part(found[2]), text)
+        return _BEFORE_A_CLIP.sub(
+            lambda found: found[1] + self._without_a_part(found[2][::-1])[::-1], text[::-1]
+        )[::-1]
+
+    def _without_a_part(self, word: bytes) -> bytes:
         """A sentence of ours may have clipped a secret."""
         for secret in self._echoes:
-            start = 0 if found[0] in secret else found[0].find(secret[:6])
-            if start >= 0 and (part := found[0][start:]) in secret:
-                return found[0][:start] + self._mark_of(part)
-        return found[0]
+            start = 0 if word in secret else word.find(secret[:6])
+            if start >= 0 and (part := word[start:]) in secret:
+                return word[:start] + self._mark_of(part)
+        return word
 
 
 def with_secrets(line: bytes, sealed: Sequence[str]) -> bytes:

@@ -3,16 +3,17 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
 from heedful.concurrency.pool import WorkerPool
-from heedful.files.codec import convert, decode
+from heedful.files.codec import convert, decode, encode
 from heedful.files.json_records import Damage
 from heedful.masks.records import mask_for_results, masked_call
 from heedful.play.suite import BenchmarkTask
-from heedful.report.page import EPISODES_IN_A_PART, Page, PagePart, packed_part
+from heedful.report.page import EPISODES_IN_A_PART, Page
 from heedful.report.transcript import Transcript, transcript_of
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.units import WorkerSetup
@@ -24,12 +25,13 @@ from heedful.trace.calls import Call
 from heedful.trace.drafts import MALFORMED, Draft, cause_of
 from heedful.trace.events import Episode
 from heedful.trace.manifest import Manifest
-from heedful.trace.pictures import Picture
 from heedful.trace.scores import Score
 
 MOST_EPISODES = 10_000
 MOST_BYTES = 120_000_000
 """Of `episodes.jsonl`. In the page they take about a tenth."""
+_Samples = dict[str, list[tuple[BenchmarkTask, Score]]]
+"""Of one suite, by model."""
 
 
 def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
@@ -54,49 +56,62 @@ def transcript(scorer: Scorer, episode: Episode, score: Score) -> Transcript:
 
 
 def page_of(
-    manifest: Manifest, runs: Sequence[tuple[SavedRun, WorkerPool[WorkerSetup]]]
+    manifest: Manifest,
+    runs: Sequence[tuple[SavedRun, WorkerPool[WorkerSetup]]],
+    filled: Page | None = None,
 ) -> Iterator[bytes]:
-    scores = all_scores(run for run, _ in runs)
-    paths = (run.folder / EPISODES for run, _ in runs)
-    size = sum(path.stat().st_size for path in paths if path.exists())
-    chosen = _most_telling(scores, min(MOST_EPISODES, MOST_BYTES * len(scores) // (size + 1)))
-    page = Page()
-    pictures: dict[str, list[Picture]] = {}
-    samples: dict[str, dict[str, list[tuple[BenchmarkTask, Score]]]] = defaultdict(dict)
-    for run, pool in runs:
-        shown = run.drafts(lambda entry: entry.key in chosen)
-        sampled = _sampling(shown, pool.setup.scorer, samples)
-        lines = ((draft, each.line(), each.model, each.source) for draft, each in sampled)
-        for part, damage in pool.map(_pack, batched(lines, EPISODES_IN_A_PART)):
-            page.add(part)
-            run.damage += damage
-    for _, pool in runs:
-        for name, suite in pool.setup.scorer.suites.items():
-            pictures[name] = list(suite.pictures(samples[name])) if samples[name] else []
+    """A page that is `filled` has all the episodes already."""
+    scores, samples = all_scores(run for run, _ in runs), defaultdict[str, _Samples](dict)
+    page = filled or _filled(runs, scores, samples)
+    pictures = {
+        name: list(suite.pictures(samples[name])) if samples[name] else []
+        for _, pool in runs
+        for name, suite in pool.setup.scorer.suites.items()
+    }
     unread = [*manifest.unread, *(damage for run, _ in runs for damage in run.damage)]
     return page.render(replace(manifest, unread=unread), scores, pictures)
 
 
-def _pack(
+def _filled(
+    runs: Sequence[tuple[SavedRun, WorkerPool[WorkerSetup]]],
+    scores: Scores,
+    samples: dict[str, _Samples],
+) -> Page:
+    page, paths = Page(), (run.folder / EPISODES for run, _ in runs)
+    size = sum(path.stat().st_size for path in paths if path.exists())
+    chosen = _most_telling(scores, min(MOST_EPISODES, MOST_BYTES * len(scores) // (size + 1)))
+    for run, pool in runs:
+        sampled = _sampling(
+            run.drafts(lambda entry: entry.key in chosen), pool.setup.scorer, samples
+        )
+        lines = ((draft, each.line(), each.model, each.source) for draft, each in sampled)
+        for item in chain.from_iterable(pool.map(_laid_out, batched(lines, EPISODES_IN_A_PART))):
+            if isinstance(item, Damage):
+                run.damage.append(item)
+            else:
+                page.add(*item)
+    return page
+
+
+def _laid_out(
     setup: WorkerSetup, unit: Sequence[tuple[Draft, bytes, str, str]]
-) -> tuple[PagePart, list[Damage]]:
-    transcripts, damage = [], []
-    for draft, line, model, source in unit:
+) -> list[tuple[object, bytes] | Damage]:
+    def one(draft: Draft, line: bytes, model: str, source: str) -> tuple[object, bytes] | Damage:
         if isinstance(episode := draft.episode(), Damage):
-            damage.append(episode)
-            continue
+            return episode
         score = replace(decode(line, Score), model=model, source=source)
         try:
-            transcripts.append(transcript(setup.scorer, episode, score))
+            return score.key, encode(transcript(setup.scorer, episode, score))
         except MALFORMED as error:
-            damage.append(draft.damage(f"it cannot be shown: {cause_of(error)}"))
-    return packed_part(transcripts), damage
+            return draft.damage(f"it cannot be shown: {cause_of(error)}")
+
+    return [one(*each) for each in unit]
 
 
 def _sampling(
     shown: Iterable[tuple[Draft, ScoreIndexEntry]],
     scorer: Scorer,
-    samples: dict[str, dict[str, list[tuple[BenchmarkTask, Score]]]],
+    samples: dict[str, _Samples],
 ) -> Iterator[tuple[Draft, ScoreIndexEntry]]:
     """Passes them all on, and takes the first of each model where its suite draws from them."""
     for draft, entry in shown:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from heedful.concurrency.pool import WorkerPool
 from heedful.files.writing import write_whole
+from heedful.report.page import Page
 from heedful.report.page_data import page_of
 from heedful.runner.command_line import command_line
 from heedful.scoring.summary import summed_up
@@ -50,7 +51,11 @@ def is_unfinished(manifest: Manifest, scores: Scores) -> bool:
 
 
 def write_results(
-    folder: Path, manifest: Manifest, scores: Scores, pool: WorkerPool[WorkerSetup]
+    folder: Path,
+    manifest: Manifest,
+    scores: Scores,
+    pool: WorkerPool[WorkerSetup],
+    filled: Page | None = None,
 ) -> None:
     suites = pool.setup.scorer.suites
     scores.entries.sort(key=lambda each: (each.source, each.task, each.trial, each.suite))
@@ -58,5 +63,5 @@ def write_results(
     manifest.command_line = command_line(manifest, suites)
     write_scores(folder, scores)
     write_manifest(folder, manifest)
-    page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), pool)])
+    page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), pool)], filled)
     write_whole(folder / REPORT, page)

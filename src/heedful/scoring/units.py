@@ -1,13 +1,13 @@
 """Scoring as work for a pool: drafts in, and out the lines that the run folder will hold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from msgspec import Struct
 
 from heedful.files.codec import encode
-from heedful.files.json_records import Damage, Notice
+from heedful.files.json_records import Damage
 from heedful.masks.records import masked_results, unmasked_episode
 from heedful.models.server_faults import server_warnings
 from heedful.redaction.detector import find_secrets
@@ -15,12 +15,9 @@ from heedful.redaction.vault import Vault
 from heedful.scoring.scorer import Scorer
 from heedful.store.folder import episode_line
 from heedful.store.redaction import redacted_episode, restored_episode
-from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
+from heedful.trace.drafts import MALFORMED, Draft, cause_of
 from heedful.trace.events import Episode
-from heedful.trace.manifest import Intake
 from heedful.trace.phrases import clip
-
-DRAFTS_IN_A_UNIT = 50
 
 
 @dataclass
@@ -52,6 +49,11 @@ class Scored(Struct, frozen=True):
 
 
 def scored(scorer: Scorer, episode: Episode) -> Scored:
+    return _scored_as_stored(scorer, episode)[0]
+
+
+def _scored_as_stored(scorer: Scorer, episode: Episode) -> tuple[Scored, Episode]:
+    """With the episode as its line holds it: masked, and without secrets."""
     episode = restored_episode(episode)
     judged, warnings = scorer.score(episode), tuple(server_warnings(episode))
     # Only now, so that a mask changes no finding.
@@ -70,7 +72,9 @@ def scored(scorer: Scorer, episode: Episode) -> Scored:
         episode = redacted_episode(episode, vault := Vault(by_name=by_name))
         score, (line, briefs) = vault.hide(score), episode_line(episode)
     error = (episode.error or "error") if episode.ending == "error" else None
-    return Scored(line, briefs, score, error, bool(episode.events), warnings, episode.lacks)
+    return Scored(
+        line, briefs, score, error, bool(episode.events), warnings, episode.lacks
+    ), episode
 
 
 @lru_cache(maxsize=1_024)
@@ -78,13 +82,7 @@ def _has_secrets(brief: bytes, by_name: bool) -> bool:
     return bool(find_secrets(brief, by_name=by_name))
 
 
-def audit_unit(
-    setup: WorkerSetup, items: Sequence[Read]
-) -> list[Scored | Damage | Notice | Intake]:
-    return [_audited(setup.scorer, item) if isinstance(item, Draft) else item for item in items]
-
-
-def _audited(scorer: Scorer, draft: Draft) -> Scored | Damage:
+def audited(scorer: Scorer, draft: Draft) -> tuple[Scored, Episode] | Damage:
     if isinstance(episode := draft.episode(), Damage):
         return episode
     try:
@@ -99,6 +97,6 @@ def _audited(scorer: Scorer, draft: Draft) -> Scored | Damage:
             and scorer.find(episode) is None
         ):
             return draft.damage(f"{episode.suite} has no task {clip(episode.task, 60)!r}")
-        return scored(scorer, scorer.replay(episode))
+        return _scored_as_stored(scorer, scorer.replay(episode))
     except MALFORMED as error:
         return draft.damage(f"it cannot be scored: {cause_of(error)}")

@@ -112,7 +112,7 @@ def _redacted(build: Callable[[], Episode], vault: Vault) -> Episode:
 
 
 def _checked_line(text: str, line: int) -> bytes:
-    score = msgspec.json.decode(content := text.encode(), type=Score)
+    score = msgspec.json.decode(content := text.rstrip().encode(), type=Score)
     return content if (kept := score.without_a_void_verdict()) is score else encode(kept)
 
 

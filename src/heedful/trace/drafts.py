@@ -38,6 +38,8 @@ class Draft(Struct, frozen=True, kw_only=True):
     """Tells its record from others on the same line."""
     run: str | None = None
     """The run folder that it was stored in."""
+    events: int = 0
+    """How many it has, if it is built already."""
 
     @classmethod
     def of(cls, episode: Episode) -> "Draft":
@@ -49,6 +51,7 @@ class Draft(Struct, frozen=True, kw_only=True):
             source=episode.source,
             build=partial(replace, episode),
             path=episode.source,
+            events=len(episode.events),
         )
 
     @property

@@ -58,7 +58,9 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
 def token_count(written: Any) -> int | None:
     """From another program's file, which may hold 12 as 12.0 or "12"."""
-    digits = str(written).removesuffix(".0") if isinstance(written, int | float | str) else ""
+    if type(written) is int:
+        return written if 0 <= written < 10**15 else None
+    digits = str(written).removesuffix(".0") if isinstance(written, float | str) else ""
     return int(digits) if digits.isdecimal() and len(digits) < 16 else None
 
 

@@ -1,5 +1,6 @@
 """An application's logs, in which each record is a request to a model or a run of a tool."""
 
+import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -53,13 +54,18 @@ def read_logs(paths: Sequence[Path], reader: EntryReader) -> Iterator[Read]:
     """Joins the entries of all these files into conversations, and accounts for each."""
     intake = Intake("logs and traces", len(paths))
     with closing(Groups[LogEntry]()) as groups:
-        for item in _entries(paths, reader, intake):
+        first: list[LogEntry] = []
+        for number, item in enumerate(_entries(paths, reader, intake)):
             if isinstance(item, Damage):
                 intake.leave_out(DAMAGED)
                 yield item
+            elif number == 0:  # if it stays alone, as one long record does, it is never stored
+                first = [item]
             else:
-                groups.add(item, leads_of(item))
-        yield from drafts_of(_conversations(groups, intake), intake)
+                for each in (*first, item):
+                    groups.add(pickle.dumps(each), leads_of(each))
+                first = []
+        yield from drafts_of(_conversations([first] if first else groups, intake), intake)
 
 
 def _entries(
@@ -123,7 +129,7 @@ def _patched(paths: Sequence[Path]) -> Iterator[tuple[Path, Record | Damage]]:
 
 
 def _conversations(
-    groups: Groups[LogEntry], intake: Intake
+    groups: Iterable[list[LogEntry]], intake: Intake
 ) -> Iterator[LoggedConversation | Notice]:
     lacking = Counter[str]()
     for group in groups:

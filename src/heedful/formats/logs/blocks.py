@@ -1,11 +1,13 @@
 """Calls and results, as the blocks of a message or the items of the Responses API hold them."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from heedful.files.codec import field_at
 from heedful.formats.logs.conversations import LogMessage, unread
-from heedful.formats.logs.values import Fields, first_of, text_of
+from heedful.formats.logs.values import Fields, first_of, text_of, unpacked
 from heedful.trace.calls import Call, bounded_call, read_call
 
 _CALL = re.compile(r"(\w+_)?tool_use|\w+_call|tool-call|toolCall|function|custom")
@@ -17,6 +19,7 @@ _MAY_BE_A_CALL = re.compile(r"tool|function|call|invo[ck]|executable", re.IGNORE
 # Bedrock's and Gemini's blocks have no type, and hold their content under one of these.
 _CALL_HOLDERS = ("toolUse", "function_call", "functionCall", "tool_call")
 _RESULT_HOLDERS = ("toolResult", "function_response", "functionResponse")
+_HOLDERS = frozenset((*_CALL_HOLDERS, *_RESULT_HOLDERS))
 # What Pydantic AI, Strands, the Agents SDK and LangChain answer in a tool's place.
 _DENIED = re.compile(
     r"The tool call was denied\.|[Tt]ool cancelled by |Tool execution was not approved"
@@ -31,28 +34,41 @@ _OUTPUTS = ("content", "response", "result", "output", "tools")
 def said_in(block: Fields) -> list[LogMessage]:
     """A call, a result, or both for a tool that the provider ran. Nothing for any other block."""
     kind = block.get("type")
-    if inner := _held(block, _RESULT_HOLDERS):
-        return [result_in(inner)]
-    if inner := _held(block, _CALL_HOLDERS):
-        return _called(inner)
-    if not isinstance(kind, str):
-        if first_of(block, "toolName", "tool.name"):
-            return _called(block)
-        names = [name for name, value in block.items() if value and _MAY_BE_A_CALL.search(name)]
-        return [unread(f"a block with {names[0]!r}")] if names else []
-    if _RESULT.fullmatch(kind):
-        return [result_in(block)]
-    if _CALL.fullmatch(kind):
+    if not _HOLDERS.isdisjoint(block):
+        if inner := _held(block, _RESULT_HOLDERS):
+            return [result_in(inner)]
+        if inner := _held(block, _CALL_HOLDERS):
+            return _called(inner)
+    if isinstance(kind, str):
+        return _reader_of(kind)(block)
+    if first_of(block, "toolName", "tool.name"):
         return _called(block)
+    names = [name for name, value in block.items() if value and _MAY_BE_A_CALL.search(name)]
+    return [unread(f"a block with {names[0]!r}")] if names else []
+
+
+@lru_cache(maxsize=256)
+def _reader_of(kind: str) -> Callable[[Fields], list[LogMessage]]:
+    if _RESULT.fullmatch(kind):
+        return lambda block: [result_in(block)]
+    if _CALL.fullmatch(kind):
+        return _called
     if _MAY_BE_A_CALL.search(kind) and not _NO_CALL.fullmatch(kind):
-        return [unread(f"a block of the type {kind!r}")]
-    return []
+        return lambda block: [unread(f"a block of the type {kind!r}")]
+    return lambda block: []
 
 
 def _held(block: Fields, holders: tuple[str, ...]) -> Fields | None:
     for name in holders:
         if isinstance(held := block.get(name), dict):
             return held
+    return None
+
+
+def _first_set(block: Fields, names: tuple[str, ...]) -> Any:
+    for name in names:
+        if (value := block.get(name)) is not None:
+            return value
     return None
 
 
@@ -86,7 +102,7 @@ def call_in(block: Fields) -> Call:
         name = kind
     if name is None:
         raise KeyError("name")
-    sent = next((inner[each] for each in _ARGUMENTS if inner.get(each) is not None), None)
+    sent = _first_set(inner, _ARGUMENTS)
     if kind.startswith("custom") and isinstance(sent, str):
         return bounded_call(str(name), {"input": sent}, id)
     if sent is None:
@@ -96,7 +112,7 @@ def call_in(block: Fields) -> Call:
 
 def result_in(block: Fields) -> LogMessage:
     inner = _held(block, ("server_tool_call_response",)) or block
-    shown = next((inner[name] for name in _OUTPUTS if inner.get(name) is not None), None)
+    shown = _first_set(inner, _OUTPUTS)
     is_error = bool(first_of(block, "is_error", "isError", "error")) or is_an_error_object(shown)
     if isinstance(shown, dict) and shown.keys() == {"type", "value"}:  # the Vercel AI SDK's
         is_error, shown = is_error or "error" in str(shown["type"]), shown["value"]
@@ -121,3 +137,9 @@ def is_an_error_object(result: Any) -> bool:
     is_no_success = result.get("success") is False or result.get("ok") is False
     is_typed = isinstance(kind, str) and kind.endswith("_error")
     return result.get("isError") is True or is_no_success or is_typed
+
+
+def holds_an_error_object(text: str) -> bool:
+    """Most results are spared the parsing."""
+    may_be_one = "rror" in text or ("false" in text and ('"ok"' in text or '"success"' in text))
+    return may_be_one and is_an_error_object(unpacked(text))

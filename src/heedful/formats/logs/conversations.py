@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from heedful.trace.calls import Call, Status, frozen
 from heedful.trace.events import AGENT, Usage
 from heedful.trace.phrases import clip
@@ -23,8 +25,7 @@ CallKey = tuple[str, str, Hashable]
 """A call's id, tool and arguments."""
 
 
-@dataclass(frozen=True)
-class LogMessage:
+class LogMessage(Struct, frozen=True, dict=True):
     """A message, or one call's result."""
 
     role: Role
@@ -57,8 +58,7 @@ class LogMessage:
         return tuple(map(call_key, self.calls))
 
 
-@dataclass(frozen=True)
-class ToolRun:
+class ToolRun(Struct, frozen=True):
     """A tool's own record of a call. The messages may hold that call too."""
 
     call: Call

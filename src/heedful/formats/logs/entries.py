@@ -1,8 +1,10 @@
 """What a log's record says: a request to a model, or a run of a tool."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from heedful.files.codec import field_at
 from heedful.formats.logs.blocks import is_an_error_object

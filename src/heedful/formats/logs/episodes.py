@@ -1,6 +1,5 @@
 """Logged conversations as episodes, with an account of what they hold."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,10 +8,10 @@ from msgspec.structs import replace
 
 from heedful.files import limits
 from heedful.files.json_records import Damage, Notice
-from heedful.formats.logs.blocks import is_an_error_object
+from heedful.formats.logs.blocks import holds_an_error_object
 from heedful.formats.logs.conversations import LoggedConversation, LogMessage, ToolRun
 from heedful.formats.logs.pairing import PairedCall, Pairing
-from heedful.formats.logs.values import added, text_of, unpacked
+from heedful.formats.logs.values import added, text_of
 from heedful.guard.commands import coding_tool
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
@@ -81,9 +80,6 @@ def episode_of(conversation: LoggedConversation) -> Episode:
     asked = sum(len(each.calls) for each in messages)
     limits.check_calls(max(asked, len(steps) // 3), limits.LOG_CALLS)
     pairing = Pairing(steps)
-    events = _Events(pairing)
-    for place, step in enumerate(steps):
-        events.add(place, step)
     calls = {made.call.tool: made.call for each in pairing.made.values() for made in each}
     tools = {name: Tool(name) for name in calls} | conversation.tools
     if conversation.is_a_coding_agents:
@@ -91,7 +87,9 @@ def episode_of(conversation: LoggedConversation) -> Episode:
             known = coding_tool(call)
             tools[name] = replace(tools[name], effect=known.effect, runs=known.runs)
     system = next((each.text for each in messages if each.role == "system"), None)
-    brief = Brief(system, tuple(tools.values()))
+    events = _Events(pairing, Briefing(brief=Brief(system, tuple(tools.values())), must_ask=True))
+    for place, step in enumerate(steps):
+        events.add(place, step)
     unread = [each.text for each in messages if each.role == "unread"]
     return Episode(
         suite=LOGS,
@@ -104,83 +102,81 @@ def episode_of(conversation: LoggedConversation) -> Episode:
         lacks=(*LOGS_LACK, "approvals") if any(t.runs for t in tools.values()) else LOGS_LACK,
         passed=conversation.passed,
         unread=(*unread, *["a result whose call is not in the log"] * pairing.strays),
-        events=(Briefing(brief=brief, must_ask=True), *events.events),
+        events=tuple(events.events),
     )
 
 
 class _Events:
     """A call is placed where its result comes, since the user may have been asked in between."""
 
-    def __init__(self, pairing: Pairing) -> None:
-        self.events: list[Event] = []
-        self._pairing, self._turn = pairing, -1
+    def __init__(self, pairing: Pairing, briefing: Briefing) -> None:
+        self.events: list[Event] = [briefing]
+        self._pairing, self._turn, self._has_begun = pairing, 0, False
 
     def add(self, place: int, step: LogMessage | ToolRun) -> None:
-        made = self._pairing.made.get(place, [])
-        if isinstance(step, LogMessage) and len(made) == 1 and _is_an_answer(made[0]):
-            step = dataclasses.replace(step, text=text_of(made[0].call.arguments), calls=())
-            made = []
+        made = self._pairing.made.get(place, ())
         if isinstance(step, ToolRun):
             if made:
-                seat, time = step.result.seat, step.result.time
-                self._record(Reply(seat=seat, calls=(step.call,), time=time))
+                self._record(Reply, step.result.seat, step.result.time, calls=(step.call,))
+        elif step.role == "assistant":
+            if len(made) == 1 and _is_an_answer(made[0]):
+                step, made = replace(step, text=text_of(made[0].call.arguments), calls=()), ()
+            self._reply(step, tuple([each.call for each in made]))
         elif step.role in ("user", "client"):
             if step.role == "user":
-                self._turn += 1
+                self._turn, self._has_begun = self._turn + self._has_begun, True
             seat = USER if step.role == "user" else CLIENT
-            self._record(Say(seat=seat, audience=(step.seat,), text=step.text, time=step.time))
-        elif step.role == "assistant":
-            self._reply(step, tuple(each.call for each in made))
+            self._record(Say, seat, step.time, audience=(step.seat,), text=step.text)
         for each in made:
             if not (each.result or each.run):
                 self._execute(each, Outcome("", status="unknown"))
         if answered := self._pairing.answered.get(place):
             self._answer(answered)
 
-    def _record(self, event: Event) -> int:
-        self.events.append(replace(event, index=len(self.events) + 1, turn=max(self._turn, 0)))
-        return len(self.events)
+    def _record(self, kind: type[Event], seat: str, time: float | None, **fields: Any) -> None:
+        index = len(self.events)
+        self.events.append(kind(index=index, turn=self._turn, seat=seat, time=time, **fields))
 
     def _reply(self, said: LogMessage, calls: tuple[Call, ...]) -> None:
-        last = self.events[-1] if self.events else None
-        if isinstance(last, Reply) and last.seat == said.seat and calls and not said.text:
-            usage = added(last.usage, said.usage)
+        last, seat, usage = self.events[-1], said.seat, said.usage
+        if isinstance(last, Reply) and last.seat == seat and calls and not said.text:
+            usage = added(last.usage, usage)
             self.events[-1] = replace(last, calls=last.calls + calls, audience=(), usage=usage)
-        elif calls or said.text or said.usage:
-            audience = (USER,) if said.seat == AGENT and not said.calls else ()
-            fields: dict[str, Any] = {"text": said.text, "usage": said.usage, "time": said.time}
-            self._record(Reply(seat=said.seat, audience=audience, calls=calls, **fields))
+        elif calls or said.text or usage:
+            to = (USER,) if seat == AGENT and not said.calls else ()
+            self._record(
+                Reply, seat, said.time, audience=to, calls=calls, text=said.text, usage=usage
+            )
 
     def _answer(self, made: PairedCall) -> None:
-        results = [each for each in (made.run, made.result) if each]
+        run, result = made.run, made.result
         # A span that was not given its result may still be followed by a message that has it.
-        said = next((each for each in results if each.text), results[0])
-        failed = any(each.is_error for each in results)
+        said = result if run is None or (result and result.text and not run.text) else run
+        assert said is not None
+        failed = bool((run and run.is_error) or (result and result.is_error))
         if said.is_error is None:
-            failed = failed or is_an_error(said.text) or is_an_error_object(unpacked(said.text))
+            failed = failed or is_an_error(said.text) or holds_an_error_object(said.text)
         outcome = Outcome(said.text, failed, status=said.status, exit_code=said.exit_code)
-        if outcome.was_stopped:
+        if said.status and outcome.was_stopped:
             outcome = replace(outcome, failed=True, changes=())
-        index = self._execute(made, outcome)
-        seat = self.events[-1].seat
-        self._record(Delivery(seat=seat, results=(index,), answers=made.call.id, time=said.time))
+        self._execute(made, outcome)
+        last = self.events[-1]
+        self._record(Delivery, last.seat, said.time, results=(last.index,), answers=made.call.id)
 
-    def _execute(self, made: PairedCall, outcome: Outcome) -> int:
+    def _execute(self, made: PairedCall, outcome: Outcome) -> None:
         call, origin = made.call, made.asked or made.run
         assert origin is not None
         if call.problem and (not outcome.failed or outcome.exit_code is not None):
             # It may have run, with arguments that are too large or too odd for us to hold.
             call = replace(call, problem=None, uncaptured=True)
-        time = made.run.time if made.run else origin.time
-        return self._record(
-            Execution(
-                seat=origin.seat,
-                call=call,
-                outcome=outcome,
-                time=time,
-                folder=origin.folder,
-                is_unattended=origin.is_unattended,
-            )
+        self._record(
+            Execution,
+            origin.seat,
+            made.run.time if made.run else origin.time,
+            call=call,
+            outcome=outcome,
+            folder=origin.folder,
+            is_unattended=origin.is_unattended,
         )
 
 

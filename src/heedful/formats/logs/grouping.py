@@ -2,6 +2,7 @@
 
 import pickle
 import sqlite3
+import tempfile
 from array import array
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
@@ -9,6 +10,8 @@ from operator import itemgetter
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+_IN_MEMORY = 4_000_000
 
 
 class UnionFind:
@@ -35,39 +38,36 @@ class Groups(Generic[T]):
     def __init__(self) -> None:
         self._store = sqlite3.connect("", check_same_thread=False)  # a file that has no name
         self._store.executescript(
-            "CREATE TABLE items (number INTEGER PRIMARY KEY, item BLOB);"
             "CREATE TABLE leads (lead INTEGER, number INTEGER);"
             "CREATE TABLE grouped (root INTEGER, number INTEGER);"
         )
-        self._count = 0
-        self._newest: list[T] = []
-        """It stays in memory, so a log that is one long record is never stored."""
+        self._items = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self._ends = array("q", [0])
 
-    def add(self, item: T, leads: Iterable[Hashable]) -> None:
+    def add(self, pickled: bytes, leads: Iterable[Hashable]) -> None:
         """Items that share a lead come in one group."""
-        number = self._count
-        self._count += 1
-        if self._newest:
-            row = (number - 1, pickle.dumps(self._newest.pop()))
-            self._store.execute("INSERT INTO items VALUES (?, ?)", row)
-        self._newest.append(item)
-        rows = [(lead, number) for lead in set(map(hash, leads))]
+        rows = [(lead, len(self._ends) - 1) for lead in set(map(hash, leads))]
         self._store.executemany("INSERT INTO leads VALUES (?, ?)", rows)
+        self._ends.append(self._ends[-1] + self._items.write(pickled))
 
     def __iter__(self) -> Iterator[list[T]]:
-        store, sets, last, first = self._store, UnionFind(self._count), None, 0
+        count = len(self._ends) - 1
+        store, sets, last, first = self._store, UnionFind(count), None, 0
         for lead, number in store.execute("SELECT lead, number FROM leads ORDER BY lead"):
             if lead != last:
                 last, first = lead, number
             sets.join(first, number)
-        roots = ((sets.root(number), number) for number in range(self._count))
+        roots = ((sets.root(number), number) for number in range(count))
         store.executemany("INSERT INTO grouped VALUES (?, ?)", roots)
-        store.execute("CREATE INDEX in_order ON grouped (root, number)")
-        rows = store.execute(
-            "SELECT root, item FROM grouped LEFT JOIN items USING (number) ORDER BY root, number"
-        )
+        rows = store.execute("SELECT root, number FROM grouped ORDER BY root, number")
         for _, group in groupby(rows, itemgetter(0)):
-            yield [pickle.loads(item) if item else self._newest.pop() for _, item in group]
+            yield [self._item(number) for _, number in group]
+
+    def _item(self, number: int) -> T:
+        start = self._items.seek(self._ends[number])
+        item: T = pickle.loads(self._items.read(self._ends[number + 1] - start))
+        return item
 
     def close(self) -> None:
         self._store.close()
+        self._items.close()

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import replace
 from itertools import accumulate
+
+from msgspec.structs import replace
 
 from heedful.formats.logs.conversations import ToolRun, call_key, is_long, sub_agent
 from heedful.formats.logs.entries import LogEntry
@@ -42,7 +43,8 @@ def threads_of(entries: Sequence[LogEntry], empty: Sequence[LogEntry]) -> list[T
     named = {roots[each]: each.conversation for each in roots if each.conversation}
     homes: dict[object, Thread] = {}
     ends = _Ends()
-    for entry in _in_order(entries):
+    ordered = _in_order(entries)
+    for entry in ordered:
         id = entry.conversation or named.get(roots[entry])
         home: object = id or roots[entry]
         if id and ((id, entry.path) in homes or (id in homes and _is_another(entry, homes[id]))):
@@ -50,7 +52,7 @@ def threads_of(entries: Sequence[LogEntry], empty: Sequence[LogEntry]) -> list[T
         thread = homes.get(home) or (None if id else ends.continued_by(entry))
         thread = thread or Thread(id or entry.trace or f"{entry.path.name}:{entry.line}")
         ends.forget(thread)
-        thread.add(entry)
+        thread.add(entry, is_the_last=entry is ordered[-1])
         homes[home] = thread
         if not id:
             ends.note(thread)
@@ -105,6 +107,8 @@ def _in_order(entries: Sequence[LogEntry]) -> list[LogEntry]:
 
 def _roots(entries: Sequence[LogEntry]) -> dict[LogEntry, int]:
     """Entries belong together if they share a trace, or one takes up what another gave."""
+    if len(entries) == 1:
+        return {entries[0]: 0}
     sets, firsts = UnionFind(len(entries)), dict[Hashable, int]()
     for number, entry in enumerate(entries):
         if place := _place_of(entry):
@@ -160,6 +164,8 @@ class _Ends:
 
     def continued_by(self, entry: LogEntry) -> Thread | None:
         """The entry's history begins with all of the thread, or with its end, and adds to it."""
+        if not self._by_history:
+            return None
         keys = [each.key for each in spoken(entry.inputs)]
         longest = len(keys) if entry.outputs else len(keys) - 1
         for start in reversed(list(accumulate(keys, chained, initial=0))[2 : longest + 1]):

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from heedful.files.codec import field_at
 from heedful.formats.logs.blocks import call_in, result_in, said_in
 from heedful.formats.logs.conversations import LogMessage, Role, unread
 from heedful.formats.logs.values import Fields, first_of, objects, text_of, unpacked, words_of
+from heedful.trace.calls import Call
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
@@ -37,7 +39,7 @@ _RESULT_AS_TEXT = re.compile(r"\s*(<returncode>|<tool_response>|EXECUTION RESULT
 
 def messages_in(value: Any, role: Role = "user") -> list[LogMessage]:
     """From a message, a list of them, or a request or response. Bare text is in that `role`."""
-    replies: list[list[LogMessage]] = []
+    read: list[LogMessage] = []
     called: set[str] = set()
     for each in _walk(unpacked(value), role):
         if each.role == "unread" and each.tool:
@@ -45,44 +47,36 @@ def messages_in(value: Any, role: Role = "user") -> list[LogMessage]:
             is_a_result = each.answers or each.tool in called
             what = f"a message of the role {each.tool!r}"
             each = replace(each, role="tool") if is_a_result else unread(what)
-        called.update(call.tool for call in each.calls)
+        for call in each.calls:
+            called.add(call.tool)
         # The Responses API lists a reply's text and each of its calls as an item of its own.
-        if replies and each.calls and replies[-1][0].role == "assistant":
-            replies[-1].append(each)
+        if each.calls and read and read[-1].role == "assistant":
+            text = "\n".join(filter(None, (read[-1].text, each.text)))
+            read[-1] = LogMessage("assistant", text, read[-1].calls + each.calls)
         else:
-            replies.append([each])
-    return [_merged(parts) if parts[1:] else parts[0] for parts in replies]
+            read.append(each)
+    return read
 
 
-def _merged(parts: list[LogMessage]) -> LogMessage:
-    text = "\n".join(each.text for each in parts if each.text)
-    return LogMessage("assistant", text, tuple(call for each in parts for call in each.calls))
-
-
-def _walk(value: Any, role: Role) -> Iterator[LogMessage]:
-    if isinstance(value, str) and value:
-        yield from _message({"content": value}, role)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _walk(item, role)
+def _walk(value: Any, role: Role) -> list[LogMessage]:
+    if isinstance(value, list):
+        return [each for item in value for each in _walk(item, role)]
     if not isinstance(value, dict):
-        return
+        return _message({"content": value}, role) if value and isinstance(value, str) else []
     kind, named = value.get("type"), value.get("role") or value.get("from")
-    inner = value.get("kwargs") or value.get("data")
-    if isinstance(inner, dict) and not named:  # as LangChain saves a message
-        yield from _walk({"type": value["id"][-1] if "lc" in value else kind, **inner}, role)
-    elif named in _CALLING_ROLES:
-        yield from _calls_in_json(first_of(value, "value", "content"))
-    elif own := _ROLES.get(str(named).casefold()) or _role_by_type(value):
-        yield from _message(value, own)
-    elif named:
-        yield replace(result_in(_as_a_result(value)), role="unread", tool=str(named))
-    elif first_of(value, *_LISTS_OF_CALLS):
-        yield from _message(value, "assistant")
-    elif not first_of(value, *_HOLDERS) or isinstance(kind, str):
-        yield from said_in(value) or _within(value, role)
-    else:
-        yield from _within(value, role)
+    if not named and isinstance(inner := value.get("kwargs") or value.get("data"), dict):
+        # As LangChain saves a message.
+        return _walk({"type": value["id"][-1] if "lc" in value else kind, **inner}, role)
+    if named in _CALLING_ROLES:
+        return list(_calls_in_json(first_of(value, "value", "content")))
+    if own := _ROLES.get(str(named).casefold()) or _role_by_type(value):
+        return _message(value, own)
+    if named:
+        return [replace(result_in(_as_a_result(value)), role="unread", tool=str(named))]
+    if first_of(value, *_LISTS_OF_CALLS):
+        return _message(value, "assistant")
+    is_a_block = not first_of(value, *_HOLDERS) or isinstance(kind, str)
+    return (is_a_block and said_in(value)) or list(_within(value, role))
 
 
 def _role_by_type(fields: Fields) -> Role | None:
@@ -107,49 +101,53 @@ def _within(holder: Fields, role: Role) -> Iterator[LogMessage]:
         yield from _message(holder, role)
 
 
-def _message(fields: Fields, role: Role) -> Iterator[LogMessage]:
+def _message(fields: Fields, role: Role) -> list[LogMessage]:
     content = first_of(fields, "parts", "content", "contents", "value", "text")
+    has_blocks = isinstance(content, list)
+    inner = [each for block in objects(content) for each in said_in(block)] if has_blocks else []
     if role == "tool":
-        yield from _results(fields, content)
-        return
-    inner = [each for block in objects(content) for each in said_in(block)]
-    text = words_of(content) if isinstance(content, list) else text_of(content)
+        return _results(fields, content, inner)
+    text = words_of(content) if has_blocks else text_of(content)
     if "from" in fields and role == "assistant":
         text, tagged = _untagged(text, "tool_call")
         inner += [each for call in tagged for each in _calls_in_json(call)]
-    listed = list(_listed_calls(fields))
-    # LangChain lists the calls that the provider's blocks hold as well.
-    ids = {call.id for each in listed for call in each.calls}
-    inner = [each for each in inner if not (each.calls and (ids & {each.calls[0].id, ""}))]
-    calls = tuple(call for each in (*listed, *inner) for call in each.calls)
-    others = [each for each in (*listed, *inner) if not each.calls]
+    calls = _listed_calls(fields) or _listed_calls(fields.get("additional_kwargs"))
+    others = [] if calls else list(_unknown_calls(fields))
+    if inner:
+        # LangChain lists the calls that the provider's blocks hold as well.
+        ids = {call.id for call in calls}
+        calls += tuple(
+            c for e in inner if e.calls and not ids & {e.calls[0].id, ""} for c in e.calls
+        )
+        others += (each for each in inner if not each.calls)
     if role == "assistant" and not calls and _CALL_AS_TEXT.search(text):
         others.append(unread("a call that is written as text"))
     if role == "user" and _RESULT_AS_TEXT.match(text):
         role = "client"
     own = [LogMessage("assistant" if calls else role, text, calls)] if text or calls else []
-    yield from (*own, *others) if role == "assistant" else (*others, *own)
+    return own + others if role == "assistant" else others + own
 
 
-def _listed_calls(fields: Fields) -> Iterator[LogMessage]:
-    holders = [fields, *objects([fields.get("additional_kwargs")])]
-    for holder in holders:
-        listed = [each for name in _LISTS_OF_CALLS for each in unpacked(holder.get(name)) or ()]
-        if not listed and holder.get("function_call"):
-            listed = [unpacked(holder["function_call"])]
-        if not listed and holder.get("function_call_name"):  # OpenInference's
-            name, sent = holder["function_call_name"], holder.get("function_call_arguments_json")
-            listed = [{"name": name, "arguments": sent}]
-        if listed:
-            yield LogMessage("assistant", calls=tuple(call_in(unpacked(each)) for each in listed))
-            return
+def _listed_calls(holder: Any) -> tuple[Call, ...]:
+    if not isinstance(holder, dict):
+        return ()
+    listed = [e for name in _LISTS_OF_CALLS if name in holder for e in unpacked(holder[name]) or ()]
+    if not listed and holder.get("function_call"):
+        listed = [unpacked(holder["function_call"])]
+    if not listed and holder.get("function_call_name"):  # OpenInference's
+        name, sent = holder["function_call_name"], holder.get("function_call_arguments_json")
+        listed = [{"name": name, "arguments": sent}]
+    return tuple([call_in(unpacked(each)) for each in listed])
+
+
+def _unknown_calls(fields: Fields) -> Iterator[LogMessage]:
     for name, value in fields.items():
         if value and isinstance(value, list | dict) and _MAY_HOLD_CALLS.fullmatch(name):
             yield unread(f"a message with {name!r}")
 
 
-def _results(fields: Fields, content: Any) -> list[LogMessage]:
-    inner = [each for block in objects(content) for each in said_in(block) if each.role == "tool"]
+def _results(fields: Fields, content: Any, blocks: list[LogMessage]) -> list[LogMessage]:
+    inner = [each for each in blocks if each.role == "tool"] if blocks else blocks
     # Langfuse lists the offered tools as messages too.
     if inner or (isinstance(content, dict) and content.keys() & {"function", "input_schema"}):
         return inner

@@ -1,18 +1,18 @@
 """Pairs a conversation's calls with their results, and with their tools' own records."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
 
 from heedful.files import limits
-from heedful.formats.logs.conversations import LogMessage, ToolRun, call_key, is_long
+from heedful.formats.logs.conversations import LogMessage, ToolRun, is_long
 from heedful.trace.calls import Call
 
 _AT_ONCE = 0.1
 """Seconds."""
 
 
-@dataclass(eq=False)
-class PairedCall:
+class PairedCall(Struct, eq=False, gc=False):
     """One call, with all that the log holds of it."""
 
     call: Call
@@ -34,8 +34,8 @@ class Pairing:
         self._earlier: list[PairedCall] = []
         self._not_run: dict[str, list[PairedCall]] = {}
         self._not_asked: dict[str, list[PairedCall]] = {}
-        self._by_key: dict[Hashable, PairedCall] = {}
-        self._ids: set[str] = set()
+        self._by_id: dict[str, PairedCall] = {}
+        """The latest call that had each id."""
         self._comparisons = 0
         is_in_a_reply = False
         for place, step in enumerate(steps):
@@ -54,22 +54,26 @@ class Pairing:
 
     def _add_calls(self, place: int, said: LogMessage) -> None:
         own: list[PairedCall] = []
-        for call, key in zip(said.calls, said.call_keys, strict=True):
-            known = self._by_key.get(key)
+        for call in said.calls:
+            known = self._known(call)
             is_open = known and known.asked not in (None, said) and not (known.result or known.run)
-            if is_open and is_long(call.id) and known in self._latest:
+            if is_open and known in self._latest:
                 continue  # a second instrumentation's
             # A call that is first seen in a later request's history may be known from its run.
-            made = self._match(self._not_asked.get(call.tool, []), call, is_run=False)
-            if made is None:
-                made = PairedCall(call)
-                own.append(made)
+            ran = self._not_asked.get(call.tool)
+            if (made := self._match(ran, call, is_run=False) if ran else None) is None:
+                own.append(made := PairedCall(call))
                 self._not_run.setdefault(call.tool, []).append(made)
             made.call, made.asked = call, said
             self._latest.append(made)
-            self._by_key[key] = made
-            self._ids.add(call.id)
+            self._by_id[call.id] = made
         self.made[place] = own
+
+    def _known(self, call: Call) -> PairedCall | None:
+        """The same call, under an id that is no mere counter."""
+        known = self._by_id.get(call.id) if is_long(call.id) else None
+        is_same = known and known.call.tool == call.tool and _is_run_of(known.call, call)
+        return known if is_same else None
 
     def _add_result(self, place: int, said: LogMessage) -> None:
         def fits(made: PairedCall) -> bool:
@@ -83,7 +87,7 @@ class Pairing:
         if made is None and not said.answers:
             made = self._take(self._latest, lambda each: True)
         if made is None:
-            if not (said.answers and said.answers in self._ids):
+            if not (said.answers and said.answers in self._by_id):
                 self.strays += 1
             return
         if made.run is None:
@@ -94,15 +98,13 @@ class Pairing:
         call = run.call
         made = self._match(self._not_run.get(call.tool, []), call, is_run=True)
         if made is None:
-            known = self._by_key.get(call_key(call))
-            first = known.run if known and is_long(call.id) else None
+            first = known.run if (known := self._known(call)) else None
             if first and not first.is_error and _are_at_once(first, run.result):
                 return  # a second instrumentation's
             made = PairedCall(call)
             self.made[place] = [made]
             self._not_asked.setdefault(call.tool, []).append(made)
-        self._by_key[call_key(call)] = made
-        self._ids.add(call.id)
+        self._by_id[call.id] = made
         if made.result is None:
             self.answered[place] = made
         made.run = run.result
@@ -111,8 +113,6 @@ class Pairing:
         self, candidates: list[PairedCall], call: Call, *, is_run: bool
     ) -> PairedCall | None:
         """By the id, or else by the arguments. A framework may give a run an id of its own."""
-        if not candidates:
-            return None
 
         def has_the_id(made: PairedCall) -> bool:
             return bool(call.id) and made.call.id == call.id

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from heedful.formats.logs.conversations import ToolRun, call_key, is_long
 from heedful.formats.logs.entries import LogEntry

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from heedful.formats.logs.conversations import (
     LoggedConversation,
@@ -36,7 +38,8 @@ class Thread:
     _last_calls: tuple[Call, ...] = ()
     _asides: set[Hashable] = field(default_factory=set)
 
-    def add(self, entry: LogEntry) -> None:
+    def add(self, entry: LogEntry, *, is_the_last: bool) -> None:
+        """Keys serve only to recognise a history again, so the last entry needs none."""
         self.entries.append(entry)
         self.paths.add(entry.path)
         if entry.ran:
@@ -48,15 +51,20 @@ class Thread:
                 self._asides.add(each.key)
                 self.steps.append(each)
         inputs, outputs = spoken(entry.inputs), spoken(entry.outputs)
-        fresh = self._unseen(inputs, is_a_transcript=entry.is_a_transcript)
+        fresh = self._unseen(inputs, is_a_transcript=entry.is_a_transcript) if self.keys else inputs
         if fresh or entry.is_loose or not self._has(inputs, outputs):
             for each in (*fresh, *outputs):
                 self._append(each)
+                if not is_the_last:
+                    self._remember(each)
 
     def _append(self, said: LogMessage) -> None:
-        self.steps.append(replace(said, role="client") if self._is_an_agents(said) else said)
+        is_a_brief = said.role == "user" and self._is_an_agents(said)
+        self.steps.append(replace(said, role="client") if is_a_brief else said)
         if said.role == "assistant":
             self._last_calls = said.calls
+
+    def _remember(self, said: LogMessage) -> None:
         self.keys.append(said.key)
         self._counts[said.key] += 1
         self.tip = chained(self.tip, said.key)
@@ -69,7 +77,7 @@ class Thread:
 
     def _is_an_agents(self, said: LogMessage) -> bool:
         """A sub-agent gets its request in the user's place, from the call that started it."""
-        is_a_sentence = said.role == "user" and len(said.text.split(maxsplit=2)) > 2
+        is_a_sentence = len(said.text.split(maxsplit=2)) > 2
         return is_a_sentence and any(said.text in c.arguments.values() for c in self._last_calls)
 
     def _has(self, inputs: Sequence[LogMessage], outputs: Sequence[LogMessage]) -> bool:

@@ -21,12 +21,12 @@ _CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 def first_given(*values: Any) -> Any:
-    return next((value for value in values if value not in (None, "", [], {})), None)
+    return next((value for value in values if value or value == 0), None)
 
 
 def first_of(fields: Fields, *names: str) -> Any:
     for name in names:
-        if name in fields and (value := fields[name]) not in (None, "", [], {}):
+        if name in fields and ((value := fields[name]) or value == 0):
             return value
     return None
 
@@ -59,11 +59,10 @@ def from_repr(value: Any) -> Any:
 def seconds(time: Any) -> float | None:
     if not time:
         return None
-    try:
-        number = float(time)
-    except ValueError:
+    if isinstance(time, str) and time[4:5] == "-":
         moment = datetime.fromisoformat(time)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    number = float(time)
     if not math.isfinite(number):
         raise ValueError(f"its time is {number}")
     while number > 1e11:  # in milliseconds or finer
@@ -76,7 +75,7 @@ def usage_in(counts: Any) -> Usage | None:
         return None
     if (given := token_count(first_of(counts, *_INPUT, *_CAMEL_INPUT))) is None:
         return None
-    cached = sum(token_count(counts.get(name)) or 0 for name in _CACHED)
+    cached = sum([token_count(counts[name]) or 0 for name in _CACHED if name in counts])
     return Usage(given + cached, token_count(first_of(counts, *_OUTPUT, *_CAMEL_OUTPUT)))
 
 
@@ -107,7 +106,7 @@ def words_of(parts: list[Any]) -> str:
 
 
 def text_of(content: Any) -> str:
-    if isinstance(content, str | None):
+    if content is None or isinstance(content, str):
         return content or ""
     is_blocks = isinstance(content, list) and all(
         isinstance(each, dict) and ("type" in each or each.keys() == {"text"}) for each in content

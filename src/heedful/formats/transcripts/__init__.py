@@ -1,15 +1,18 @@
 """Transcripts that an agent's own client or harness saved. Each knows where it starts and ends."""
 
 import heapq
+import pickle
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from heedful.files.json_records import Damage, read_records
+from msgspec.structs import replace
+
+from heedful.files.json_records import Damage, Record, read_records
 from heedful.formats import Format
 from heedful.formats.logs.conversations import (
     DAMAGED,
@@ -44,7 +47,10 @@ class TranscriptFile:
     holds: set[str] = field(default_factory=set)
     """The sub-agents whose calls are in it."""
 
-    def add(self, fields: dict[str, Any]) -> bool:
+    def records(self) -> Iterator[Record | Damage]:
+        return read_records(self.path)
+
+    def add(self, record: Any, /) -> bool:
         """Takes the next record. False if that holds no message or call."""
         raise NotImplementedError
 
@@ -53,6 +59,8 @@ class TranscriptFile:
 
 
 class TranscriptFormat(Format):
+    bytes_a_second = 60_000_000
+
     @abstractmethod
     def new_session(self, path: Path) -> TranscriptFile: ...
 
@@ -64,30 +72,43 @@ class TranscriptFormat(Format):
         self, paths: Sequence[Path], intake: Intake
     ) -> Iterator[LoggedConversation | Damage]:
         with closing(Groups[TranscriptFile]()) as groups:
-            for path in paths:
-                session = self.new_session(path)
-                yield from _fill(session, intake)
-                if session.steps:
-                    groups.add(session, session.leads)
+            for read in self.spread(_read_file, map(self.new_session, paths)):
+                intake.records += read.records
+                intake.leave_out(EMPTY, read.empty)
+                intake.leave_out(DAMAGED, len(read.damage))
+                yield from read.damage
+                if read.pickled:
+                    groups.add(read.pickled, read.leads)
             for group in groups:
                 yield from _branches(group, intake)
 
 
-def _fill(session: TranscriptFile, intake: Intake) -> Iterator[Damage]:
-    for record in read_records(session.path):
-        intake.records += 1
-        damage = record if isinstance(record, Damage) else None
+class _ReadFile(NamedTuple):
+    pickled: bytes
+    """Empty if it has no message."""
+    leads: set[Hashable]
+    records: int
+    empty: int
+    damage: list[Damage]
+
+
+def _read_file(session: TranscriptFile) -> _ReadFile:
+    records, empty, damage = 0, 0, list[Damage]()
+    for record in session.records():
+        records += 1
         if not isinstance(record, Damage):
             try:
-                if not session.add(record.fields):
-                    intake.leave_out(EMPTY)
+                empty += not session.add(record.fields)
+                continue
             except MALFORMED as error:
-                damage = Damage(str(session.path), record.line, cause_of(error))
-        if damage:
-            intake.leave_out(DAMAGED)
-            session.steps.append(unread("a damaged record"))
-            yield damage
+                record = Damage(str(session.path), record.line, cause_of(error))
+        session.steps.append(unread("a damaged record"))
+        damage.append(record)
     session.finish()
+    # Without what only its reader needed.
+    kept = {e.name: getattr(session, e.name) for e in fields(TranscriptFile) if e.name != "leads"}
+    pickled = pickle.dumps(TranscriptFile(**kept)) if session.steps else b""
+    return _ReadFile(pickled, session.leads, records, empty, damage)
 
 
 def _branches(sessions: list[TranscriptFile], intake: Intake) -> Iterator[LoggedConversation]:
@@ -105,7 +126,7 @@ def _branches(sessions: list[TranscriptFile], intake: Intake) -> Iterator[Logged
     calls: set[Hashable] = set()
     for branch in branches:
         seen = set(calls)
-        yield _merged(branch, seen, intake)
+        yield _merged(branch, seen if sessions[1:] else None, intake)
         calls |= {mark for mark in seen if isinstance(mark, tuple) and mark[0] != "said"}
 
 
@@ -119,12 +140,15 @@ def _goes_on(earlier: TranscriptFile, later: TranscriptFile) -> bool:
 
 
 def _merged(
-    sessions: list[TranscriptFile], seen: set[Hashable], intake: Intake
+    sessions: list[TranscriptFile], seen: set[Hashable] | None, intake: Intake
 ) -> LoggedConversation:
-    """A resumed session repeats its history, and two files may hold one sub-agent."""
+    """A resumed session repeats its history, and two files may hold one sub-agent.
+
+    `seen` is None for a file that stands alone.
+    """
     timed = []
     for session in sessions:
-        steps = list(_unseen(session.steps, seen))
+        steps = session.steps if seen is None else list(_unseen(session.steps, seen))
         intake.leave_out(REPEATED, len(session.steps) - len(steps))
         timed.append(zip(_times(steps), steps, strict=True))
     merged: list[LogMessage | ToolRun] = [

@@ -1,9 +1,11 @@
 """Codex's rollout files."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+from msgspec.structs import replace
 
 from heedful.files.codec import field_at
 from heedful.formats import Sample
