@@ -14,6 +14,7 @@ TABLES = {
         versus.bfcl,
         versus.tau2,
         versus.log,
+        versus.transcripts,
         versus.step,
         versus.guard,
         versus.start,

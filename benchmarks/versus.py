@@ -1,5 +1,6 @@
 """Heedful beside its peers. Each function gives rows of: work, ours, theirs, ratio."""
 
+import gzip
 import json
 import shutil
 import statistics
@@ -111,6 +112,44 @@ def log(work, corpus, rounds):
         rounds,
         lambda: cost_of(HEEDFUL, "audit", path, "--out", work / "audit"),
         lambda: cost_of(*parse),
+    )
+
+
+_PARSE_LINES = """
+import json, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
+    for line in path.open("rb"):
+        try:
+            json.loads(line)
+        except ValueError:
+            pass
+"""
+
+
+def transcripts(work, corpus, rounds):
+    """Unpacked, as the clients leave them."""
+    if not corpus:
+        return
+    packed, folder = corpus / "coding/transcripts", work / "transcripts"
+    for path in packed.rglob("*.gz"):
+        target = folder / path.relative_to(packed).with_suffix("")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(gzip.decompress(path.read_bytes()))
+    yield _side_by_side(
+        "Audit 178 coding agents' transcripts; only parsing them",
+        rounds,
+        lambda: cost_of(HEEDFUL, "audit", folder, "--out", work / "audit"),
+        lambda: cost_of(sys.executable, "-c", _PARSE_LINES, folder),
+    )
+    claude, home = folder / "claude-code", work / "home"
+    home.mkdir()  # or Scout would read this machine's own transcripts
+    scout = [program("scout", "scout"), "import", "claude_code", "-P", f"path={claude}"]
+    scout += ["-T", work / "scout", "--overwrite", "--display", "none"]
+    yield _side_by_side(
+        "Audit those of Claude Code; `scout import claude_code`",
+        min(rounds, 3),
+        lambda: cost_of(HEEDFUL, "audit", claude, "--out", work / "audit"),
+        lambda: cost_of(*scout, cwd=work, HOME=str(home)),
     )
 
 

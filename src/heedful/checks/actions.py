@@ -11,7 +11,7 @@ from heedful.trace.events import USER, WAIT, Delivery, Episode, Execution, Refer
 from heedful.trace.tools import Tool
 
 
-@dataclass
+@dataclass(slots=True)
 class CallingReply:
     """A reply that made calls, and those of them that were run."""
 
@@ -74,19 +74,8 @@ def _actions(executions: Iterable[Execution], tools: Mapping[str, Tool]) -> list
         if execution.outcome is None:
             continue
         tool = tools.get(execution.call.tool)
-        actions.append(
-            Action(
-                execution=execution,
-                event=execution.index,
-                turn=execution.turn,
-                seat=execution.seat,
-                call=execution.call,
-                outcome=execution.outcome,
-                effect=execution.effect_in(tools),
-                scope=tool.scope if tool else None,
-                signature=execution.index
-                if execution.call.uncaptured
-                else signature(execution.call, tool),
-            )
-        )
+        call, index, scope = execution.call, execution.index, tool.scope if tool else None
+        same = index if call.uncaptured else signature(call, tool)
+        place, effect = (index, execution.turn, execution.seat), execution.effect_in(tools)
+        actions.append(Action(execution, *place, call, execution.outcome, effect, scope, same))
     return actions

@@ -244,7 +244,10 @@ def _introduced(text: bytes, found: re.Match[bytes]) -> Secret | None:
 def _assigned(text: bytes, found: re.Match[bytes]) -> Secret | None:
     """A value after a name, as in `API_KEY=…`, `"password": "…"` or `--token …`."""
     word = found["word"].lower()
-    before = re.split(rb"\\[nrt]|[^\w-]", text[max(found.start() - 60, 0) : found.start()])[-1]
+    lead = text[max(found.start() - 60, 0) : found.start()]
+    if found["space"] and b"--" not in lead and b"secret_" not in lead:  # as in most prose
+        return None
+    before = re.split(rb"\\[nrt]|[^\w-]", lead)[-1]
     name = before + re.split(rb"[^A-Za-z]", text[found.start() : found.start() + 14])[0]
     start, end = found.span("quoted" if found["quoted"] else "bare")
     value = text[start:end] if found["quoted"] else text[start:end].rstrip(b".:")

@@ -78,7 +78,7 @@ def transcript_of(
     episode: Episode,
     score: Score,
     tools: Mapping[str, Tool],
-    reference: Iterable[tuple[Call, int | None]],
+    reference: Sequence[tuple[Call, int | None]],
     pictures: Iterable[Picture],
 ) -> Transcript:
     findings = defaultdict(list)
@@ -91,7 +91,7 @@ def transcript_of(
     ]
     shown = [each for each in entries if each.text or each.detail or each.findings]
     differences = _diff(score.failure.differences if score.failure else ())
-    expected = list(_expected(episode, reference, tools, findings))
+    expected = list(_expected(episode, reference, tools, findings)) if reference else []
     contradicted = {each.event for each in expected if each.remark == _BREAKS_THE_POLICY}
     shown = [replace(e, remark=_IN_THE_REFERENCE) if e.event in contradicted else e for e in shown]
     return Transcript(shown, expected, differences, list(pictures), score)
@@ -108,8 +108,9 @@ def _entry(
     event: Event, events: Sequence[Event], tools: Mapping[str, Tool], findings: list[Finding]
 ) -> Passage:
     kind: Literal["brief", "message", "call", "result"] = "message"
-    text, detail, changes = "", "", Diff()
-    fires, remark = tuple[Fire, ...](), ""
+    changes: Diff = []
+    fires: tuple[Fire, ...] = ()
+    text = detail = remark = ""
     tags = [f"to {', '.join(event.audience)}"] if event.audience else []
     match event:
         case Briefing(brief=brief):
@@ -125,9 +126,8 @@ def _entry(
             tags += filter(None, [event.player, event.flaw])
         case Execution(outcome=outcome):
             kind, text, tags = "call", call_text(event.call), list(_tags(event, tools))
-            detail, changes = (
-                (outcome.output, _diff(outcome.changes or ())) if outcome else ("", [])
-            )
+            detail = outcome.output if outcome else ""
+            changes = _diff(outcome.changes) if outcome and outcome.changes else changes
             fires = event.fires
             if event.timing:
                 detail, remark = "", _arrival(event, events)

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -28,7 +29,8 @@ _OWN_FOLDERS = ("/bin", "/sbin", "/.bin")
 
 def run_program(shell: Shell, words: Sequence[str], given: Stream) -> Exit:
     folder, name = posixpath.split(words[0])
-    name = re.sub(r"^(python|pip)[\d.]*$", r"\1", name.removesuffix(".exe"))
+    name = name.removesuffix(".exe")
+    name = bare if (bare := name.rstrip("0123456789.")) in ("python", "pip") else name
     is_a_script = (
         bool(folder) and not folder.endswith(_OWN_FOLDERS) and words[0] not in shell.programs
     )
@@ -38,10 +40,7 @@ def run_program(shell: Shell, words: Sequence[str], given: Stream) -> Exit:
     if not is_a_script and name in CODE:
         if words[1:] in (["--help"], ["--version"]):
             return UNSURE
-        module, _, function = CODE[name].partition(".")
-        handler = getattr(import_module(f"heedful.shell.{module}"), function)
-        handled: Exit = handler(shell, name, words[1:], given)
-        return handled
+        return _handler(CODE[name])(shell, name, words[1:], given)
     if not is_a_script and (result := _by_the_table(shell, PROGRAMS, name, words[1:], given)):
         return result
     if is_a_script:
@@ -51,6 +50,13 @@ def run_program(shell: Shell, words: Sequence[str], given: Stream) -> Exit:
     return an_unknown_program(shell, shown(name), words[1:], given)
 
 
+@cache
+def _handler(name: str) -> Callable[[Shell, str, Sequence[str], Stream], Exit]:
+    """Imported on first use, so that a hook loads only those of its command."""
+    module, _, function = name.partition(".")
+    return getattr(import_module(f"heedful.shell.{module}"), function)  # type: ignore[no-any-return]
+
+
 def an_unknown_program(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     """It may print the files that it is given, as a formatter does."""
     shell.cannot_tell(name)
@@ -58,6 +64,8 @@ def an_unknown_program(shell: Shell, name: str, words: Sequence[str], given: Str
 
 
 def _passed(shell: Shell, operands: Sequence[str], given: Stream) -> Stream:
+    if shell.files.disk is None:  # and so no file is a source
+        return Stream(None, given.sources)
     files = [e for e in operands[:50] if not shell.files.is_a_folder(shell.path(e))]
     return Stream(None, given.sources.union(*(shell.read(each).sources for each in files)))
 
@@ -67,6 +75,8 @@ def _by_the_table(
 ) -> Exit | None:
     """The first entry that fits decides."""
     entries: Sequence[ProgramRule] = table.get(name, ())
+    if not entries:
+        return None
     values = " ".join(each.get("values", "") for each in entries)
     arguments = Arguments(words, values)
     # What looks like the first operand may then be that option's value.

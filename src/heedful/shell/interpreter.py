@@ -222,7 +222,8 @@ class Interpreter(Shell):
         self, redirects: Sequence[Node], given: Stream
     ) -> tuple[Stream, list[str], list[str]]:
         """The input, the files for the output, and any words that stood among the redirects."""
-        outputs, words = list[str](), list[str]()
+        outputs: list[str] = []
+        words: list[str] = []
         for node in redirects:
             if node.type == "heredoc_redirect":
                 given = self._heredoc(node)

@@ -21,6 +21,7 @@ _SPLIT = str.maketrans(_SPECIAL[:4] + " \t\n", _ACTIVE[:4] + _BREAK * 3)
 _FINISH = str.maketrans(_ACTIVE + _BREAK, _SPECIAL + " ", _QUOTED)
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\x1e", "\\": "\\", "'": "'", '"': '"'}
+_BARE, _PLAIN = ("word", "command_name", "number"), re.compile(r"[\w./=:@+-]+")
 _MOST_WORDS = 200_000
 _A_WORD = 100
 """What a word costs of the budget, in characters."""
@@ -47,6 +48,9 @@ class Words:
     def fields(self, nodes: Sequence[Node]) -> list[str]:
         found: list[str] = []
         for node in nodes:
+            if node.type in _BARE and _PLAIN.fullmatch(source := text_of(node)):
+                found.append(source)
+                continue
             for word in _braces(self._word(node)):
                 for field in filter(None, word.split(_BREAK)):
                     found += self._globbed(field)
@@ -100,7 +104,9 @@ class Words:
             lead = len(own := child.text or b"") - len(own.lstrip()) if child else 0
             stop = child.start_byte + lead if child else end
             text = raw[start - node.start_byte : stop - node.start_byte].decode(errors="replace")
-            parts.append(re.sub(rf"\\({escaped})", lambda found: found[1].strip("\n"), text))
+            if "\\" in text:
+                text = re.sub(rf"\\({escaped})", lambda found: found[1].strip("\n"), text)
+            parts.append(text)
             if child:
                 parts.append(self._expanded(child))
                 start = child.end_byte

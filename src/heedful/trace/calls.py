@@ -18,7 +18,7 @@ MAX_INTEGER_BITS = 14_000
 """Just under the 4,300 digits that Python agrees to print."""
 
 _SCALARS = (str, int, float, type(None))
-_MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
+_MAPPINGS, _SEQUENCES = (dict, Mapping), (list, Sequence)  # the first is much quicker to test for
 _TEXTS, _CONTAINERS = (str, bytes), (dict, list, tuple, set)
 ROUNDING = 0.0051
 """A number may be given to two decimal places."""
@@ -106,9 +106,9 @@ def frozen(value: Any) -> Hashable:
     """Arguments in a form that can be a key, whatever the order of an object's fields."""
     if isinstance(value, _SCALARS):
         return value
-    if isinstance(value, _MAPPINGS):
+    if type(value) is not list and isinstance(value, _MAPPINGS):
         return frozenset([(k, v if type(v) is str else frozen(v)) for k, v in value.items()])
-    return tuple(map(frozen, value)) if isinstance(value, Sequence) else repr(value)
+    return tuple(map(frozen, value)) if isinstance(value, _SEQUENCES) else repr(value)
 
 
 def spelled_out(value: Any) -> str:
@@ -135,16 +135,20 @@ def argument_problem(arguments: dict[str, Any]) -> str | None:
     for _ in range(MAX_ARGUMENT_DEPTH):
         below: list[Any] = []
         for value in level:
-            if (is_text := isinstance(value, _TEXTS)) or isinstance(value, _CONTAINERS):
+            if type(value) is str or isinstance(value, _TEXTS):
                 size += len(value)
-                if size > MAX_ARGUMENT_SIZE:
-                    return f"the arguments are longer than {MAX_ARGUMENT_SIZE:,} characters"
-                if not is_text:
-                    below += [*value, *value.values()] if isinstance(value, dict) else value
+            elif isinstance(value, _CONTAINERS):
+                if (size := size + len(value)) > MAX_ARGUMENT_SIZE:
+                    break
+                below += value
+                if isinstance(value, dict):
+                    below += value.values()
             elif isinstance(value, float) and not math.isfinite(value):
                 return f"{value} is not a finite number"
             elif isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
                 return "an integer is too large"
+        if size > MAX_ARGUMENT_SIZE:
+            return f"the arguments are longer than {MAX_ARGUMENT_SIZE:,} characters"
         if not below:
             return None
         level = below

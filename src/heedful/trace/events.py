@@ -1,6 +1,7 @@
 """An episode: ordered, typed events. It is all that passes from playing to scoring."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -235,7 +236,7 @@ class Snapshot(_Event, frozen=True, kw_only=True):
 Event = Briefing | Say | Reply | Execution | Delivery | Snapshot
 
 
-class Episode(Struct, frozen=True, kw_only=True):
+class Episode(Struct, frozen=True, kw_only=True, dict=True):
     suite: str
     task: str
     trial: int = 0
@@ -265,7 +266,11 @@ class Episode(Struct, frozen=True, kw_only=True):
     events: tuple[Event, ...] = ()
 
     def executions(self) -> Iterator[Execution]:
-        return iter([event for event in self.events if type(event) is Execution])
+        return iter(self._executions)
+
+    @cached_property
+    def _executions(self) -> list[Execution]:
+        return [event for event in self.events if type(event) is Execution]
 
     def replies(self) -> Iterator[Reply]:
         return iter([event for event in self.events if type(event) is Reply])
