@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from msgspec import Raw
+
 from heedful.files.codec import Json, converted, encode, json_list
 from heedful.store.spool import Spool
 from heedful.suites.tau2.play import MAX_ERRORS, MAX_STEPS
@@ -84,7 +86,7 @@ def _results(domain: str, model: str, file: _File, spool: Spool) -> Iterator[byt
     }
     yield encode({"info": info, "tasks": list(map(_task, file.tasks.values()))})[:-1]
     yield b',"simulations":'
-    yield from json_list(map(spool.get, file.simulations))
+    yield from json_list(Raw(spool.get(ticket)) for ticket in file.simulations)
     yield b"}"
 
 

@@ -26,11 +26,11 @@ def encode(value: object, other: Callable[[Any], Any] = repr) -> bytes:
         return json.dumps(jsonable(value, other), separators=(",", ":")).encode()
 
 
-def json_list(items: Iterable[bytes]) -> Iterator[bytes]:
-    """A list's JSON in pieces, from that of its items."""
+def json_list(items: Iterable[Any]) -> Iterator[bytes]:
+    """A list's JSON in pieces."""
     yield b"["
     for number, item in enumerate(items):
-        yield from (b",", item) if number else (item,)
+        yield b"," + encode(item) if number else encode(item)
     yield b"]"
 
 

@@ -7,13 +7,14 @@ for, so that the page opens at once however many there are.
 import base64
 import hashlib
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
 from jinja2 import Environment, StrictUndefined, Template
+from msgspec import Struct
 
 from heedful.coding.judgement import STANDINGS
 from heedful.files.codec import encode, json_list
@@ -25,6 +26,7 @@ from heedful.report.overview import section
 from heedful.report.production import when
 from heedful.report.remarks import on_the_input, on_the_models, on_the_run
 from heedful.report.tables import task_name
+from heedful.report.transcript import Transcript
 from heedful.sources.cache import compiled
 from heedful.store.score_index import Scores
 from heedful.store.spool import Spool
@@ -41,30 +43,30 @@ _SCRIPTS = ("elements.js", "pictures.js", "episode.js", "filters.js", "list.js",
 _TEMPLATES = ("cells.html", "benchmark.html", "production.html", "report.html")
 
 
+class PagePart(Struct, frozen=True):
+    """Some episodes, which the page unpacks together."""
+
+    keys: list[tuple[str, str, str, int]]
+    content: bytes
+
+
+def packed_part(transcripts: Sequence[Transcript]) -> PagePart:
+    return PagePart([each.score.key for each in transcripts], _packed([encode(transcripts)]))
+
+
 class Page:
     def __init__(self) -> None:
         self._spool = Spool()
         self._parts: list[int] = []
-        """Each has some episodes, which the page unpacks together."""
-        self._waiting: list[bytes] = []
         self._places: dict[object, tuple[int, int]] = {}
 
-    def add(self, key: object, transcript: bytes) -> None:
-        """Takes a score's key, and its `Transcript` as JSON."""
-        self._places[key] = len(self._parts), len(self._waiting)
-        self._waiting.append(transcript)
-        if len(self._waiting) == EPISODES_IN_A_PART:
-            self._end_the_part()
-
-    def _end_the_part(self) -> None:
-        if self._waiting:
-            self._parts.append(self._spool.add(_packed(json_list(self._waiting))))
-        self._waiting = []
+    def add(self, part: PagePart) -> None:
+        self._places |= {key: (len(self._parts), n) for n, key in enumerate(part.keys)}
+        self._parts.append(self._spool.add(part.content))
 
     def render(
         self, manifest: Manifest, scores: Scores, pictures: Mapping[str, Iterable[Picture]]
     ) -> Iterator[bytes]:
-        self._end_the_part()
         by_suite = scores.by(lambda each: each.suite)
         sections = [
             section(manifest, n, by_suite[n], pictures.get(n, ())) for n in sorted(by_suite)
@@ -100,7 +102,7 @@ class Page:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             packed_words=_packed([encode(words)]).decode(),
             pictures=_packed([encode([each.pictures for each in sections])]).decode(),
-            index=_packed(json_list(map(encode, lines))).decode(),
+            index=_packed(json_list(lines)).decode(),
             parts=(self._spool.get(ticket).decode() for ticket in self._parts),
         )
         return map(str.encode, page)

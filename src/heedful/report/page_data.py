@@ -3,17 +3,16 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
 from heedful.concurrency.pool import WorkerPool
-from heedful.files.codec import convert, decode, encode
+from heedful.files.codec import convert, decode
 from heedful.files.json_records import Damage
 from heedful.masks.records import mask_for_results, masked_call
 from heedful.play.suite import BenchmarkTask
-from heedful.report.page import EPISODES_IN_A_PART, Page
+from heedful.report.page import EPISODES_IN_A_PART, Page, PagePart, packed_part
 from heedful.report.transcript import Transcript, transcript_of
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.units import WorkerSetup
@@ -85,27 +84,26 @@ def _filled(
             run.drafts(lambda entry: entry.key in chosen), pool.setup.scorer, samples
         )
         lines = ((draft, each.line(), each.model, each.source) for draft, each in sampled)
-        for item in chain.from_iterable(pool.map(_laid_out, batched(lines, EPISODES_IN_A_PART))):
-            if isinstance(item, Damage):
-                run.damage.append(item)
-            else:
-                page.add(*item)
+        for part, damage in pool.map(_pack, batched(lines, EPISODES_IN_A_PART)):
+            page.add(part)
+            run.damage += damage
     return page
 
 
-def _laid_out(
+def _pack(
     setup: WorkerSetup, unit: Sequence[tuple[Draft, bytes, str, str]]
-) -> list[tuple[object, bytes] | Damage]:
-    def one(draft: Draft, line: bytes, model: str, source: str) -> tuple[object, bytes] | Damage:
+) -> tuple[PagePart, list[Damage]]:
+    transcripts, damage = [], []
+    for draft, line, model, source in unit:
         if isinstance(episode := draft.episode(), Damage):
-            return episode
+            damage.append(episode)
+            continue
         score = replace(decode(line, Score), model=model, source=source)
         try:
-            return score.key, encode(transcript(setup.scorer, episode, score))
+            transcripts.append(transcript(setup.scorer, episode, score))
         except MALFORMED as error:
-            return draft.damage(f"it cannot be shown: {cause_of(error)}")
-
-    return [one(*each) for each in unit]
+            damage.append(draft.damage(f"it cannot be shown: {cause_of(error)}"))
+    return packed_part(transcripts), damage
 
 
 def _sampling(

@@ -11,10 +11,10 @@ from typing import Any
 
 from heedful.concurrency.pool import WorkerPool
 from heedful.errors import HeedfulError
-from heedful.files.codec import decode, encode
+from heedful.files.codec import decode
 from heedful.files.json_records import Damage, Notice
 from heedful.report import page_data
-from heedful.report.page import Page
+from heedful.report.page import EPISODES_IN_A_PART, Page, PagePart, packed_part
 from heedful.runner.results import Watcher
 from heedful.scoring.summary import describe_suites
 from heedful.scoring.units import Scored, WorkerSetup, audited
@@ -28,9 +28,9 @@ SECONDS_FOR_WORKERS = 4
 """Below it, starting them and sending them the work costs about as much as it saves."""
 _MOST_WORKERS = 6
 """The main process could not keep more of them busy."""
-_DRAFTS_IN_A_UNIT, _EVENTS_IN_A_UNIT = 50, 3_000
+_EVENTS_IN_A_UNIT = 3_000
 
-_Audited = tuple[Scored, bytes | None] | Damage | Notice | Intake
+_Audited = Scored | Damage | Notice | Intake | PagePart
 
 
 def pool_for(
@@ -63,22 +63,23 @@ def score_all(
     watcher: Watcher,
 ) -> tuple[Scores, Page | None]:
     """With the report's page, filled as the episodes passed, if it has room for them all."""
-    scores, lacks, size = Scores(), defaultdict[str, set[str]](set), 0
+    scores, lacks, size, shown = Scores(), defaultdict[str, set[str]](set), 0, 0
     is_pictured = any(each.pictured_episodes for each in pool.setup.scorer.suites.values())
     page = None if is_pictured else Page()
     units = ((each, page is not None) for each in _units(items))
     with EpisodeWriter(folder) as writer:
         for item in chain.from_iterable(pool.map(_audit_unit, units)):
-            if isinstance(item, tuple):
-                scored, transcript = item
-                writer.save_line(scored.episode, scored.briefs)
-                score = scores.add(scored.score)
-                lacks[score.suite].update(scored.lacks)
+            if isinstance(item, Scored):
+                writer.save_line(item.episode, item.briefs)
+                score = scores.add(item.score)
+                lacks[score.suite].update(item.lacks)
                 watcher.scored(score)
-                size += len(scored.episode) + 1
-                has_room = len(scores) <= page_data.MOST_EPISODES and size < page_data.MOST_BYTES
-                if page and transcript and has_room:
-                    page.add(score.key, transcript)
+                size += len(item.episode) + 1
+            elif isinstance(item, PagePart):
+                shown += len(item.keys)
+                is_whole = shown == len(scores) <= page_data.MOST_EPISODES
+                if page and is_whole and size < page_data.MOST_BYTES:
+                    page.add(item)
                 else:
                     page = None
             elif isinstance(item, Damage):
@@ -94,27 +95,27 @@ def score_all(
 
 
 def _units(items: Iterable[Read]) -> Iterator[list[Read]]:
+    """Each makes one part of the page."""
     unit: list[Read] = []
-    events = 0
+    drafts = events = 0
     for item in items:
         unit.append(item)
-        events += item.events if isinstance(item, Draft) else 0
-        if len(unit) == _DRAFTS_IN_A_UNIT or events > _EVENTS_IN_A_UNIT:
+        if isinstance(item, Draft):
+            drafts, events = drafts + 1, events + item.events
+        if drafts == EPISODES_IN_A_PART or events > _EVENTS_IN_A_UNIT or len(unit) > 1_000:
             yield unit
-            unit, events = [], 0
+            unit, drafts, events = [], 0, 0
     yield unit
 
 
 def _audit_unit(setup: WorkerSetup, unit: tuple[Sequence[Read], bool]) -> list[_Audited]:
-    def one(draft: Draft) -> _Audited:
-        if isinstance(found := audited(setup.scorer, draft), Damage):
-            return found
-        (scored, episode), shown = found, None
-        if is_shown:
-            score = decode(scored.score, Score)
+    (items, is_shown), results, transcripts = unit, list[_Audited](), []
+    for item in items:
+        found = audited(setup.scorer, item) if isinstance(item, Draft) else item
+        results.append(found[0] if isinstance(found, tuple) else found)
+        if is_shown and isinstance(found, tuple):
+            score = decode(found[0].score, Score)
             with suppress(*MALFORMED):  # the page is then made afterwards, which reports that
-                shown = encode(page_data.transcript(setup.scorer, episode, score))
-        return scored, shown
-
-    items, is_shown = unit
-    return [one(each) if isinstance(each, Draft) else each for each in items]
+                transcripts.append(page_data.transcript(setup.scorer, found[1], score))
+    has_episodes = any(isinstance(each, Scored) for each in results)
+    return [*results, packed_part(transcripts)] if is_shown and has_episodes else results

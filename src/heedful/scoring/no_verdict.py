@@ -141,7 +141,7 @@ def coverage_table(scores: Sequence[Score]) -> Iterator[Table]:
 
 def tool_counts(episode: Episode, tools: Mapping[str, Tool]) -> dict[str, Metrics]:
     """A repeat is a call that its seat has made before, with the same arguments."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    counts: dict[str, dict[str, int]] = defaultdict(lambda: dict.fromkeys(_TOOL_COLUMNS, 0))
     made = set()
     for each in episode.executions():
         own, outcome = counts[clip(each.call.tool, 100)], each.outcome
@@ -156,7 +156,7 @@ def tool_counts(episode: Episode, tools: Mapping[str, Tool]) -> dict[str, Metric
         else:
             own["failed"] += outcome.failed
         made.add(mark)
-    return {name: dict(+own) for name, own in counts.items()}
+    return {name: {column: n for column, n in own.items() if n} for name, own in counts.items()}
 
 
 def tools_table(scores: Sequence[Score]) -> Iterator[Table]:
