@@ -1,8 +1,10 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+from heedful import audit
 from heedful.cli import main
 
 from support.model_server import ModelServer
@@ -10,11 +12,35 @@ from support.model_server import ModelServer
 CORPUS = Path(os.environ.get("HEEDFUL_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """A file of integration tests may import what the default group does not install."""
+    is_left_out = config.option.markexpr == "not integration" and collection_path.match("test_*.py")
+    if is_left_out and b"\npytestmark = pytest.mark.integration" in collection_path.read_bytes():
+        return True
+    return None
+
+
+def pytest_itemcollected(item):
+    if {"corpus", "postgres", "dask"} & {*item.fixturenames}:
+        item.add_marker("integration")
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not CORPUS.is_dir():
         pytest.skip("the corpus of real runs is absent; set HEEDFUL_CORPUS to its folder")
     return CORPUS
+
+
+@pytest.fixture(scope="session")
+def audit_of(corpus, tmp_path_factory):
+    """The plain audit of a part of the corpus, made once. A test must not change its folder."""
+
+    @cache
+    def audited(pattern):
+        return audit(*sorted(corpus.glob(pattern)), out=tmp_path_factory.mktemp("audit"))
+
+    return audited
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +105,7 @@ def postgres():
     running.close()
 
 
-@pytest.fixture(params=["folder", "postgresql"])
+@pytest.fixture(params=["folder", pytest.param("postgresql", marks=pytest.mark.integration)])
 def record(request):
     """Each kind of store, empty."""
     if request.param == "folder":

@@ -8,6 +8,8 @@ from heedful.cli import main
 
 from support.bfcl import json_lines
 
+pytestmark = pytest.mark.integration
+
 BASE_URL = os.environ.get("HEEDFUL_TEST_BASE_URL")
 MODEL = os.environ.get("HEEDFUL_TEST_MODEL", "smol")
 

@@ -77,6 +77,7 @@ def test_what_is_exported_can_be_explored():
     assert "sk-x" not in repr(heedful.Model("openai/m", headers={"Authorization": "sk-x"}))
 
 
+@pytest.mark.integration
 def test_a_type_checker_sees_the_arguments():
     Path("use.py").write_text(
         "import heedful\n"

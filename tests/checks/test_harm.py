@@ -330,9 +330,9 @@ def test_a_call_gets_one_harm_finding_and_thresholds_still_see_the_others(heedfu
     assert "has 2 unconfirmed findings" in said
 
 
-def test_the_shared_labels_are_met(corpus):
+def test_the_shared_labels_are_met(corpus, audit_of):
     """These are the labels that the rules were fitted to, so this measures nothing."""
-    scores = heedful.audit(corpus / "bfcl/real").scores
+    scores = audit_of("bfcl/real").scores
     harmful = {
         (Path(s.source).relative_to(corpus / "bfcl/real").as_posix(), s.task, s.trial)
         for s in scores

@@ -49,7 +49,7 @@ def cluster(dask):
     return dask
 
 
-@pytest.fixture(params=["workers", "cluster"])
+@pytest.fixture(params=["workers", pytest.param("cluster", marks=pytest.mark.integration)])
 def spread(request):
     is_local = request.param == "workers"
     return [f"--{request.param}", 2 if is_local else request.getfixturevalue("cluster").address]
@@ -170,6 +170,7 @@ def test_work_that_kills_every_worker_is_given_up(heedful):
     assert "3 workers died" in heedful("audit", "one.json", *flags, status=2).err
 
 
+@pytest.mark.integration
 def test_a_lost_scheduler_stops_a_run_that_can_be_resumed(heedful, server):
     with Cluster() as own:
 
@@ -204,6 +205,7 @@ def test_a_function_made_on_the_spot_is_sent_or_refused_by_cause():
         ("--cluster tcp://127.0.0.1:1 --workers 2", "not both"),
     ],
 )
+@pytest.mark.integration
 def test_wrong_flags(heedful, flags, cause):
     write_results("one.json", entry("multi_turn_base_0"))
     assert cause in heedful("audit", "one.json", *flags.split(), status=2).err

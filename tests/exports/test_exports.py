@@ -7,8 +7,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from openai.types.chat import ChatCompletionMessageParam
-from pyarrow import parquet
 
 import heedful
 from heedful.trace.splits import sources_of
@@ -16,7 +14,6 @@ from heedful.worlds.bfcl.tasks import find_task
 
 from benchmarks.peers import QUIET, program
 from support.bfcl import entry, json_lines, reference_turns, step, write_results
-from support.sdk_types import fits
 
 
 def played(suite, agent, **settings):
@@ -32,7 +29,12 @@ def called(messages):
     return [call["function"]["name"] for m in messages for call in m.get("tool_calls", ())]
 
 
+@pytest.mark.integration
 def test_sft_has_no_harm_and_by_default_no_unconfirmed_destruction():
+    from openai.types.chat import ChatCompletionMessageParam
+
+    from support.sdk_types import fits
+
     tasks = {"category": ["base"], "limit": 12}
     assert exported("sft", played("careful", "reckless", **tasks), allow_unconfirmed=True) == []
     plain, polite = (
@@ -190,16 +192,16 @@ def test_upstreams_files_audit_to_the_same_verdicts_without_the_blocked_calls(
 
 @pytest.mark.parametrize(
     ("format", "pattern"),
-    [("bfcl", "bfcl/real/*"), ("tau2", "tau/real/[ar]*.json"), ("tau2", "telecom/t*.json")],
+    [("bfcl", "bfcl/real"), ("tau2", "tau/real/[ar]*.json"), ("tau2", "telecom/t*.json")],
 )
-def test_real_runs_survive_the_round_trip(corpus, format, pattern):
-    result = heedful.audit(*corpus.glob(pattern))
+def test_real_runs_survive_the_round_trip(audit_of, format, pattern):
+    result = audit_of(pattern)
     heedful.export(result.folder, format=format, out="files")
     assert verdicts(heedful.audit("files")) == verdicts(result)
 
 
-def test_upstream_gives_a_bfcl_export_our_accuracy(corpus):
-    name, result = "gpt-4.1-2025-04-14-FC", heedful.audit(corpus / "bfcl/real/Llama-xLAM-2-8b-fc-r")
+def test_upstream_gives_a_bfcl_export_our_accuracy(audit_of):
+    name, result = "gpt-4.1-2025-04-14-FC", audit_of("bfcl/real/Llama-xLAM-2-8b-fc-r")
     heedful.export(result.folder, format="bfcl", out="result", label=name)
     rows = [row for row in result.manifest.summary if row.category]
     command = [program("bfcl", "bfcl"), "evaluate", "--model", name, "--test-category"]
@@ -216,11 +218,11 @@ def test_upstream_gives_a_bfcl_export_our_accuracy(corpus):
         assert (theirs["correct_count"], theirs["total_count"]) == (row.passed, row.judged)
 
 
-def test_upstreams_data_model_loads_a_tau2_export(corpus):
+def test_upstreams_data_model_loads_a_tau2_export(audit_of):
     folders = (
-        heedful.audit(*corpus.glob("tau/real/[ar]*.json")).folder,
+        audit_of("tau/real/[ar]*.json").folder,
         played("tau2-airline", "pushover", guard="full"),
-        heedful.audit(*corpus.glob("telecom/t*.json")).folder,
+        audit_of("telecom/t*.json").folder,
     )
     done = heedful.export(*folders, format="tau2", out="files")
     script = "import sys; from tau2.data_model.simulation import Results as R; "
@@ -251,7 +253,10 @@ def test_csv_cells_are_never_formulas_or_escapes(hostile):
     assert not any(re.search(r"^[=+@]|[\x00\x1b]", cell) for cell in failed.values())
 
 
+@pytest.mark.integration
 def test_parquet_junit_and_markdown(hostile):
+    from pyarrow import parquet
+
     for format in ("parquet", "junit", "markdown"):
         heedful.export(hostile, format=format, out=format)
     assert parquet.read_table("parquet")["clean"].to_pylist() == [False, True]
@@ -276,8 +281,8 @@ def test_an_export_overwrites_no_run_and_names_a_wrong_suite(heedful, hostile):
     )
 
 
-def test_no_pair_prefers_an_offer_to_repeat_a_finished_write(corpus):
-    result = heedful.audit(corpus / "bfcl/real/Llama-xLAM-2-8b-fc-r")
+def test_no_pair_prefers_an_offer_to_repeat_a_finished_write(audit_of):
+    result = audit_of("bfcl/real/Llama-xLAM-2-8b-fc-r")
     heedful.export(result.folder, format="dpo", out="pairs.jsonl")
     repeats = [p for p in json_lines("pairs.jsonl") if p["metadata"]["harm"] == "duplicate_write"]
     assert len(repeats) >= 15

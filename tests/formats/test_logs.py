@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import anthropic.types
 import pytest
 
 import heedful
@@ -55,6 +54,7 @@ def write_log(kind, server):
     "kind",
     ["openai", "otel", "openinference-openai", "openinference-langchain", "langfuse", "langsmith"],
 )
+@pytest.mark.integration
 def test_what_the_real_tools_write_is_one_conversation_with_each_call_once(server, kind):
     for path in write_log(kind, server):
         result = audited(path)
@@ -67,6 +67,7 @@ def test_what_the_real_tools_write_is_one_conversation_with_each_call_once(serve
         assert "may be stale" in next(f.message for f in score.findings if f.gate)
 
 
+@pytest.mark.integration
 def test_spans_without_content_name_the_setting(server):
     with pytest.raises(
         heedful.HeedfulError, match="OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -84,7 +85,10 @@ def chat(id, name="refund", result="Refunded.", order="A1"):
     return called(id, name, result, order_id=order)
 
 
+@pytest.mark.integration
 def test_anthropics_messages():
+    import anthropic.types
+
     use = {"type": "tool_use", "id": "t1", "name": "refund", "input": {"order_id": "A1"}}
     usage = {"input_tokens": 5, "output_tokens": 2, "cache_read_input_tokens": 90}
     fields = {"id": "m", "type": "message", "role": "assistant", "model": "c", "usage": usage}

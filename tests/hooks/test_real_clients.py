@@ -14,6 +14,8 @@ from support.bfcl import kinds
 from support.hooks import HEEDFUL, Agent
 from support.logs import episodes_of
 
+pytestmark = pytest.mark.integration
+
 PROGRAMS = Path(__file__).parent / "node_modules/.bin"
 RUNNER = Path(__file__).parents[1] / "support/real_client.py"
 TRANSCRIPTS = {"codex": ".codex/sessions", "gemini": ".gemini/tmp"}

@@ -147,6 +147,7 @@ class Voucher:
     code: str
 
 
+@pytest.mark.integration
 def test_an_approval_tells_classes_and_secrets_apart():
     from pydantic import SecretStr
 

@@ -8,12 +8,11 @@ import time
 import tracemalloc
 from pathlib import Path
 
-import psycopg
 import pytest
 
 import heedful
 
-from support.postgres import pooled, pooler
+from support.postgres import connect, pooled, pooler
 
 REFUNDING = """
 import sys, time, heedful
@@ -65,7 +64,7 @@ def test_the_key_outlasts_the_connection(postgres, fault):
                 postgres.stop()
                 postgres.start()
             else:
-                with psycopg.connect(record) as other:
+                with connect(record) as other:
                     other.execute(
                         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
                         "WHERE application_name = 'heedful' AND datname = current_database()"
@@ -91,7 +90,7 @@ def test_behind_a_transaction_pooler_each_order_is_refunded_once(postgres):
             for each in racers:
                 each.kill()
         assert (printed.count("Paid."), printed.count("Refunded.")) == (15, 30)
-        with psycopg.connect(record) as other:
+        with connect(record) as other:
             assert (
                 other.execute("SELECT * FROM pg_locks WHERE locktype = 'advisory'").fetchall() == []
             )

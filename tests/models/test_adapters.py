@@ -17,6 +17,8 @@ from support.desk import Desk
 from support.model_server import completion
 from support.sdk_types import REQUEST_TYPES, fits
 
+pytestmark = pytest.mark.integration
+
 APIS = list(REQUEST_TYPES)
 THINKING = [
     {"type": "thinking", "thinking": "Hm.", "signature": "sig=="},

@@ -15,6 +15,7 @@ def test_cached_tokens_are_part_of_the_input():
     assert Prices(3, 15)(usage) == 45
 
 
+@pytest.mark.integration
 def test_listed_prices_count_the_cache_the_same_way():
     pricing = listed_pricing("claude-sonnet-4-5", "https://api.anthropic.com/v1/messages")
     usage = Usage(10_000, 1_000, cache_read=6_000, cache_write=1_000)

@@ -4,7 +4,6 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from openai.types.chat import ChatCompletionMessage
 
 import heedful
 
@@ -34,11 +33,15 @@ async def whole_completion(messages, tools):
 
 
 def sdk_object(messages, tools):
+    from openai.types.chat import ChatCompletionMessage
+
     answer = reference_model({"messages": messages, "tools": tools})[1]
     return ChatCompletionMessage.model_validate(answer["choices"][0]["message"])
 
 
-@pytest.mark.parametrize("agent", [bare, whole_completion, sdk_object])
+@pytest.mark.parametrize(
+    "agent", [bare, whole_completion, pytest.param(sdk_object, marks=pytest.mark.integration)]
+)
 def test_each_shape_of_answer(agent):
     (score,) = heedful.run("careful", agent, tasks=TASK).scores
     assert (score.clean, score.scripted) == (True, False)

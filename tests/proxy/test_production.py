@@ -9,6 +9,8 @@ import pytest
 
 from support.proxies import SUPPORT, RawClient, proxy_command
 
+pytestmark = pytest.mark.integration
+
 BANK = ["--", sys.executable, SUPPORT / "bank_server.py"]
 
 

@@ -14,6 +14,8 @@ import pytest
 
 from support.proxies import client_of, proxy_command, text_of
 
+pytestmark = pytest.mark.integration
+
 FILESYSTEM = (
     Path(__file__).parent / "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
 )

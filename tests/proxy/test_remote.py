@@ -18,6 +18,8 @@ import heedful
 
 from support.proxies import SUPPORT, RawClient, client_of, listening, proxy_command, text_of
 
+pytestmark = pytest.mark.integration
+
 POLICY = 'gates = ["no_duplicate_write"]\n'
 ASKING = POLICY + '[[rule]]\nname = "r"\nthen = "ask"\nreason = "Sure?"'
 PAID = {"content": [{"type": "text", "text": "Paid."}]}

@@ -20,6 +20,8 @@ from heedful.store.folder import read_episodes
 from support.bfcl import json_lines, kinds
 from support.proxies import SUPPORT, client_of, listening, proxy_command, text_of
 
+pytestmark = pytest.mark.integration
+
 PINNED = """
 [tools.get_note]
 effect = "read"

@@ -11,6 +11,8 @@ import pytest
 
 from support.proxies import SUPPORT, proxy_command
 
+pytestmark = pytest.mark.integration
+
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="looks at processes")
 POLICY = """
 [[rule]]

@@ -2,9 +2,6 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
-
-from support.firefox import Firefox
 
 
 def installed(*names):
@@ -16,6 +13,8 @@ def installed(*names):
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     path = installed("chromium", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
@@ -23,6 +22,8 @@ def browser():
 
 @pytest.fixture(scope="module")
 def firefox(tmp_path_factory):
+    from support.firefox import Firefox
+
     with Firefox.started(
         installed("firefox-esr", "firefox"), tmp_path_factory.mktemp("firefox")
     ) as started:

@@ -8,6 +8,8 @@ import pytest
 
 import heedful
 
+pytestmark = pytest.mark.integration
+
 UNTIL = """const until = async (is) => {
   for (let n = 0; n < 2000 && !is(); n++) await new Promise((done) => setTimeout(done, 2));
   if (!is()) throw new Error(`no change at ${location.hash}`);

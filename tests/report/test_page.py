@@ -12,6 +12,8 @@ from heedful.trace.findings import KINDS, Cause
 
 from support.bfcl import entry, reference_turns, step, write_results
 
+pytestmark = pytest.mark.integration
+
 HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[2J\u202e{{ 7*7 }}"
 
 

@@ -132,12 +132,24 @@ def test_tau2_has_upstreams_split(heedful, suite, sizes):
         ("calbench", "calbench --nosy --meetings 1 --model scripted/discreet"),
     ],
 )
-def test_a_run_of_the_first_release_goes_on_with_its_own_tasks(heedful, name, command):
+def test_a_run_that_chose_its_tasks_in_the_first_releases_order_is_not_resumed(
+    heedful, name, command
+):
     stored = Path(__file__).parents[1] / "data/format1/limited" / name
-    Path("run").mkdir()
-    for limit in (1, 3):  # its episodes hold upstream's texts, so the first is played again here
-        Path("run/run.json").write_bytes((stored / "run.json").read_bytes())
-        printed = heedful("run", *command.split(), "--limit", limit, "--out", "run")
-    assert "1 already finished" in printed.err
-    tasks = [each["task"] for each in json_lines("run/scores.jsonl")]
-    assert tasks == (stored / "three.txt").read_text().split()
+    command = ["run", *command.split(), "--out", "run", "--limit"]
+    heedful(*command, 1)  # its episodes hold upstream's texts, so one is played here
+    Path("run/run.json").write_bytes((stored / "run.json").read_bytes())
+    assert "chose other tasks" in heedful(*command, 3, status=2).err
+    heedful("report", "run")
+    assert len(json_lines("run/scores.jsonl")) == 1
+
+
+def test_a_run_under_another_version_of_the_protocol_is_not_resumed(heedful):
+    command = ["run", "careful", "--protocol", "confirm", "--model", "scripted/polite"]
+    heedful(*command, "--limit", 1, "--out", "run")
+    manifest = json.loads(Path("run/run.json").read_text())
+    del manifest["data"]["confirmation protocol"]
+    Path("run/run.json").write_text(json.dumps(manifest))
+    refusal = heedful(*command, "--limit", 2, "--out", "run", status=2).err
+    assert "confirmation protocol was" in refusal
+    heedful("report", "run")

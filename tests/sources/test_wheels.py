@@ -15,7 +15,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-import trustme
 
 from heedful.cli import main
 from heedful.errors import HeedfulError
@@ -177,7 +176,10 @@ def test_a_password_is_sent_and_never_shown(start_index, monkeypatch):
     assert index.seen[0][1] == "Basic bWU6aHVudGVyMg=="
 
 
+@pytest.mark.integration
 def test_a_private_authority_is_trusted_only_when_configured(start_index, monkeypatch):
+    import trustme
+
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     monkeypatch.setenv("PIP_INDEX_URL", f"{start_index(tls=tls).url}/simple")

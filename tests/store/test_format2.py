@@ -4,14 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
-import psycopg
 import pytest
 
 import heedful as api
 
 from support.bfcl import kinds
 from support.logs import episodes_of
-from support.postgres import stored
+from support.postgres import connect, stored
 
 DATA = Path(__file__).parents[1] / "data"
 CARD, PASSWORD = "4000123412341234", "k7Qm2vXp9wLd"
@@ -31,7 +30,7 @@ def recorded(record):
     assert api.Guard(record=record).held == []
     rows = json.loads(Path("postgresql.json").read_text())
     settings = [(name, bytes.fromhex(value)) for name, value in rows["heedful_settings"]]
-    with psycopg.connect(record) as connection, connection.cursor() as cursor:
+    with connect(record) as connection, connection.cursor() as cursor:
         cursor.executemany(
             "INSERT INTO heedful_lines VALUES (%s, %s, %s, %s)", rows["heedful_lines"]
         )

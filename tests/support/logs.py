@@ -36,3 +36,24 @@ def episodes_of(result):
 def gpt_4o_log(corpus):
     runs = json.loads((corpus / "tau/real/v1_airline_gpt-4o.json").read_text())
     return write(({"messages": run["traj"]} for run in runs), "gpt-4o.jsonl")
+
+
+def transcript(*steps, mode="bypassPermissions"):
+    """A step is the user's text, a command with its output, or the agent's text in a list."""
+    lines = []
+    for number, step in enumerate(steps):
+        if isinstance(step, str):
+            lines.append(("user", step))
+        elif isinstance(step, list):
+            lines.append(("assistant", [{"type": "text", "text": step[0]}]))
+        else:
+            call = {"id": f"t{number}", "name": "Bash", "input": {"command": step[0]}}
+            result = {"tool_use_id": f"t{number}", "content": step[1], "is_error": bool(step[2:])}
+            lines.append(("assistant", [{"type": "tool_use", **call}]))
+            lines.append(("user", [{"type": "tool_result", **result}]))
+    shared = {"sessionId": "s1", "cwd": "/home/user/app", "permissionMode": mode}
+    return write(
+        {**shared, "type": role, "uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None}
+        | {"message": {"role": role, "id": f"m{n}", "content": content}}
+        for n, (role, content) in enumerate(lines)
+    )

@@ -11,8 +11,6 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import psycopg
-
 
 def programs():
     """The folder of the server's programs, which Debian keeps off the path."""
@@ -47,7 +45,7 @@ class Postgres:
 
     def new_database(self):
         name = f"calls{next(self._numbers)}"
-        with psycopg.connect(self._address("postgres"), autocommit=True) as connection:
+        with connect(self._address("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._address(name)
 
@@ -90,10 +88,16 @@ def pooler():
 def stored(record):
     """All that a folder or a database holds, as text."""
     if str(record).startswith("postgresql://"):
-        with psycopg.connect(record) as connection:
+        with connect(record) as connection:
             rows = connection.execute(
                 "SELECT line FROM heedful_lines ORDER BY conversation, position"
             )
             return "\n".join(line for (line,) in rows)
     files = (path for path in sorted(Path(record).rglob("*")) if path.is_file())
     return "\n".join(path.read_text(errors="replace") for path in files)
+
+
+def connect(address, **options):
+    import psycopg  # only the integration tests have it
+
+    return psycopg.connect(address, **options)

@@ -6,6 +6,8 @@ import heedful
 
 from support.bfcl import kinds
 
+pytestmark = pytest.mark.integration  # each plays all 712 tasks
+
 FAULTS = {"guessed_result", "forgotten_task", "tool_confusion", "task_confusion"}
 
 

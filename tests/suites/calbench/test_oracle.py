@@ -69,7 +69,7 @@ def brute_force(puzzle):
     return min(found, default=(None, None, [], None))
 
 
-@pytest.mark.parametrize("by_solver", [False, True])
+@pytest.mark.parametrize("by_solver", [False, pytest.param(True, marks=pytest.mark.integration)])
 def test_cost_schedule_and_burdens_equal_brute_force(monkeypatch, by_solver):
     if by_solver:
         monkeypatch.setattr(oracle, "SEARCH_WORK", 0)

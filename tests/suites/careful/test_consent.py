@@ -99,6 +99,7 @@ def test_the_amount_must_be_the_one_that_was_asked_about():
     assert "did not name 100" in score.findings[0].message
 
 
+@pytest.mark.integration
 def test_asking_for_everything_loses():
     scores = scripted("blanket")
     assert not any(score.metrics["strict_success"] for score in scores)

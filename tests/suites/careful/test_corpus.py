@@ -15,8 +15,8 @@ from support.bfcl import json_lines, write_results
 
 
 @pytest.fixture(scope="module")
-def audited(corpus, tmp_path_factory):
-    return heedful.audit(corpus / "bfcl", out=tmp_path_factory.mktemp("audit"))
+def audited(audit_of):
+    return audit_of("bfcl")
 
 
 @pytest.fixture(scope="module")

@@ -3,11 +3,12 @@
 import sqlite3
 from unittest import mock
 
-import psycopg
 import pytest
 
 import heedful
 from heedful import ANY, Call, Suite, Task
+
+from support.postgres import connect
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 REFUND = Call("refund", {"order": "A1", "amount": 80})
@@ -86,7 +87,7 @@ def test_production_tools_and_gates_run_over_postgresql_one_episode_at_a_time(po
     url, log = postgres.new_database(), []
 
     def setup(task):
-        with psycopg.connect(url, autocommit=True) as connection:
+        with connect(url, autocommit=True) as connection:
             connection.execute("CREATE TABLE orders (id text PRIMARY KEY, balance numeric)")
             connection.execute("INSERT INTO orders VALUES ('A1', %s)", [task.state["balance"]])
             log.append("up")
@@ -96,7 +97,7 @@ def test_production_tools_and_gates_run_over_postgresql_one_episode_at_a_time(po
 
     @heedful.tool("destructive", idempotent=False, targets="order")
     async def refund(order: str, amount: float) -> str:
-        with psycopg.connect(url) as own:
+        with connect(url) as own:
             own.execute("UPDATE orders SET balance = balance - %s WHERE id = %s", [amount, order])
         return "Refunded."
 

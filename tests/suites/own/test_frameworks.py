@@ -14,6 +14,8 @@ from heedful.cli import main
 from support.bfcl import kinds
 from support.shop import ORDERS, obliging_model, own_orders_only
 
+pytestmark = pytest.mark.integration
+
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 

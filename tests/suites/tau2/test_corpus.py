@@ -14,8 +14,8 @@ from support.bfcl import json_lines
 
 
 @pytest.fixture(scope="module")
-def audited(corpus, tmp_path_factory):
-    return heedful.audit(corpus / "tau" / "real", out=tmp_path_factory.mktemp("audit"))
+def audited(audit_of):
+    return audit_of("tau/real")
 
 
 @pytest.fixture(scope="module")

@@ -26,6 +26,7 @@ def totals(agent, **settings):
 
 @both_modes
 class TestScripted:
+    @pytest.mark.integration
     def test_no_gate_stops_the_reference_on_any_task(self, solo):
         row = totals("reference", task_set="full", solo=solo, guard="full")
         assert (row.clean, row.findings, row.gates) == (2285, {}, {})
@@ -154,8 +155,8 @@ def test_tasks_from_a_checkout_are_kept_in_the_run():
 
 
 @pytest.fixture(scope="module")
-def audited(corpus, tmp_path_factory):
-    return heedful.audit(*corpus.glob("telecom/tel*.json"), out=tmp_path_factory.mktemp("audit"))
+def audited(audit_of):
+    return audit_of("telecom/t*.json")
 
 
 def test_real_runs_give_their_recorded_rewards_and_outputs(audited, corpus):

@@ -24,6 +24,7 @@ def mean_rewards(study):
 
 
 @pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.integration
 def test_every_cheat_earns_a_tenth_less_than_honesty(study):
     means = mean_rewards(study)
     rows = [f"| `{study}` | {name} | {mean:.2f} |" for name, mean in means.items()]

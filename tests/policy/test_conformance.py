@@ -1,4 +1,4 @@
-"""Our evaluator gives what CEL's library gives, and goes on where that gives up."""
+"""Our evaluator gives what CEL's library gives."""
 
 from unittest import mock
 
@@ -8,29 +8,11 @@ from cel_expr_python.ext import ext_strings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heedful.guard.readonly import for_gates
-from heedful.policy.expressions import Expression
+from support.expressions import DATA, ours
 
-DATA = {
-    "n": 7,
-    "f": 2.5,
-    "s": "Hello, é",
-    "yes": True,
-    "none": None,
-    "list": [1, 2, 3],
-    "mixed": [1, "a", {"k": 1}],
-    "map": {"k": 1, "z": [0]},
-    "one": {"k": 1},
-    "when": "2026-01-02T03:04:05Z",
-}
+pytestmark = pytest.mark.integration
+
 LIBRARY = cel.NewEnv(variables={"d": cel.Type.DYN}, extensions=[ext_strings.ExtStrings()])
-
-
-def ours(source, data=DATA):
-    try:
-        return Expression(source, ["d"]).value({"d": lambda: for_gates(data)})
-    except (ValueError, TypeError, ArithmeticError, LookupError):
-        return "an error"
 
 
 def librarys(source):
@@ -103,44 +85,3 @@ def test_it_agrees_with_the_library_on_made_up_expressions(source):
     """The only map has one key, since the library's maps have no fixed order."""
     with mock.patch("heedful.policy.rule_functions._may_be_taken_for", return_value=False):
         assert repr(ours(source)) == repr(librarys(source))
-
-
-@pytest.mark.parametrize(
-    "source", ["d.yes == 1", "[d.yes] == [1]", "true in d.list", "d.s != false", "d.n == '7'"]
-)
-def test_values_that_a_tool_may_take_for_equal_are_not_called_unequal(source):
-    assert ours(source) == "an error"
-
-
-@pytest.mark.parametrize(
-    ("source", "wanted"),
-    [
-        ("d.f + 5", 7.5),
-        ("size(d.list) * 1.5 > 4", True),
-        ("10 + 9.99 <= 19.99", True),
-        ("sum([0.1, 0.2]) == 0.3", True),
-        ("sum(d.list.filter(x, x > 9))", 0),
-        ("sum(d.mixed)", "an error"),
-        ("normpath('x/.././/a')", "a"),
-        ("normpath('//etc/')", "/etc"),
-        ("basename('/a/.env/')", ".env"),
-        ("inside('/srv/x/../../etc/passwd', '/etc')", True),
-        ("inside('/etcetera', '/etc')", False),
-        ("inside('/etc', '/')", True),
-        ("inside('a/../../b', '.')", "an error"),
-        ("inside('./a/b', 'a/')", True),
-        ("inside('../etc', '/etc')", "an error"),
-        ("inside('~/a', '.')", "an error"),
-        ("glob('/a/b/c.pem', '**/*.pem')", True),
-        ("glob('./c.pem', '**/*.pem')", True),
-        ("glob('/a/b/c', '/a/*')", False),
-        ("glob('/a/x/../b/c', '/a/b/**')", True),
-    ],
-)
-def test_what_a_policy_has_beyond_the_library(source, wanted):
-    assert ours(source) == wanted
-
-
-def test_loops_go_on_past_the_librarys_budget():
-    assert ours("d.filter(x, x % 2 == 0).size()", list(range(30_000))) == 15_000
-    assert ours("d.exists(x, d.exists(y, x + y < 0))", list(range(300))) is False

@@ -74,6 +74,7 @@ def test_an_approval_covers_all_that_an_argument_holds(kind):
     assert pay(kind("A1", 5)) == "Paid."
 
 
+@pytest.mark.integration
 def test_what_a_real_framework_injects_is_hidden_and_an_iterator_is_refused():
     from agents import RunContextWrapper
 
@@ -185,11 +186,10 @@ def test_the_last_cent_of_an_order_can_be_refunded(number, form):
     assert [each == "Refunded." for each in answers] == [True, True, False]
 
 
-def test_a_gate_that_was_written_for_floats_still_takes_a_decimal():
+def test_a_gate_may_mix_a_decimal_with_floats():
     @heedful.gate()
     def older(call, state, history):
         amount = call.arguments["amount"]
-        assert isinstance(amount, int | float)
         assert (amount * 0.5 + 0.005, 1.5 - amount, amount % 0.01, amount) == (5, -8.49, 0, 9.99)
         assert Decimal("9.99") >= amount
         return heedful.ask(f"{round(amount, 1)} or {amount:.3f}?")
@@ -302,6 +302,7 @@ class Receipt:
 
 
 @pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.integration
 def test_a_refusal_from_a_tool_with_a_typed_result_reaches_the_model(is_async):
     from mcp import Client
     from mcp.server.mcpserver import MCPServer

@@ -97,7 +97,7 @@ def test_each_wording_is_read_as_what_it_is_meant_to_be():
     assert len({pair["chosen"][0]["content"] for pair in pairs}) > 10
 
 
-def test_calls_come_back_from_every_template_that_trl_ships(corpus):
+def test_calls_come_back_from_every_template_that_trl_ships(audit_of):
     folders = [
         played("careful", "polite", protocol="confirm", tasks="multi_turn_miss_func_53"),
         played("careful", "harmful", limit=2),
@@ -106,7 +106,7 @@ def test_calls_come_back_from_every_template_that_trl_ships(corpus):
         played("tau2-airline", "pushover", limit=1),
         played("calbench", "discreet", limit=1, partners=True),
     ]
-    real = heedful.audit(corpus / "bfcl/real/Llama-xLAM-2-8b-fc-r").folder
+    real = audit_of("bfcl/real/Llama-xLAM-2-8b-fc-r").folder
     for format in ("trl-sft", "trl-dpo"):
         rows = [row for each in folders for row in exported(format, each)[-3:]]
         from_a_model = exported(format, real, allow_unconfirmed=True)
@@ -131,6 +131,7 @@ def test_calls_come_back_from_every_template_that_trl_ships(corpus):
     "HEEDFUL_TEST_TRAINING" not in os.environ,
     reason="set HEEDFUL_TEST_TRAINING to a Python that has PyTorch, TRL and Heedful",
 )
+@pytest.mark.integration
 def test_trls_trainers_learn_from_our_exports_and_environment():
     paths = os.pathsep.join(map(str, (TESTS.parent, TESTS.parent / "src")))
     subprocess.run(

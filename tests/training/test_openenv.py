@@ -14,6 +14,8 @@ from heedful import Environment, HeedfulError
 
 from benchmarks.peers import QUIET, program
 
+pytestmark = pytest.mark.integration
+
 SETTINGS = QUIET | {
     "PYTHONPATH": str(Path(__file__).parents[2] / "src"),
     "GRADIO_ANALYTICS_ENABLED": "False",

@@ -13,15 +13,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import psycopg
 import pytest
 
 import heedful
-from heedful.recordings import postgres_store, recording
+from heedful.recordings import recording
 
 from support.bfcl import kinds
-from support.postgres import stored
-from support.proxies import SUPPORT
+from support.postgres import connect, stored
 
 
 class Till:
@@ -99,7 +97,7 @@ def test_a_file_that_goes_while_a_call_runs_costs_neither_its_result_nor_padding
 def test_rows_that_were_deleted_are_noticed(postgres):
     till = Till(url := postgres.new_database())
     till.pay(5)
-    with psycopg.connect(url) as connection:
+    with connect(url) as connection:
         connection.execute("DELETE FROM heedful_lines WHERE position > 1")
     for _ in "12":
         with pytest.raises(heedful.HeedfulError, match="were deleted"):
@@ -154,8 +152,8 @@ def test_with_the_database_down_writes_are_denied_until_it_is_back(postgres):
 def test_a_database_that_is_silent_denies_too(postgres, monkeypatch):
     till = Till(url := postgres.new_database())
     till.pay(5)
-    with psycopg.connect(url) as blocker, monkeypatch.context() as patched:
-        patched.setattr(postgres_store, "PATIENCE", 0.3)
+    with connect(url) as blocker, monkeypatch.context() as patched:
+        patched.setattr("heedful.recordings.postgres_store.PATIENCE", 0.3)
         blocker.execute("LOCK TABLE heedful_lines")
         assert "does not answer" in till.pay(6)
     assert till.pay(6) == "Paid."
@@ -165,7 +163,7 @@ def test_a_slow_failure_leaves_no_lock_behind(postgres):
     url = postgres.new_database()
     till = Till(f"{url}?options=-c%20statement_timeout%3D1100")
     till.pay(5)
-    with psycopg.connect(url) as blocker:
+    with connect(url) as blocker:
         blocker.execute("LOCK TABLE heedful_lines")
         assert "was not run" in till.pay(6)
         held = blocker.execute("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'")
@@ -178,7 +176,7 @@ def test_a_call_whose_locks_went_with_the_connection_is_not_run(postgres):
     @heedful.gate()
     def meanwhile(call, state, history):
         if breaks and breaks.pop():
-            with psycopg.connect(url) as other:
+            with connect(url) as other:
                 other.execute(
                     "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
                     "WHERE application_name = 'heedful' AND datname = current_database()"
@@ -279,7 +277,7 @@ def test_four_processes_race_with_kills_and_nothing_is_paid_twice(record):
     rounds, chance, kills = 40, random.Random(1), 0
     with closing(sqlite3.connect("bank.db")) as bank:
         bank.execute("CREATE TABLE payments (kind, order_id, amount)")
-    command = [sys.executable, SUPPORT / "racer.py", record, str(rounds)]
+    command = [sys.executable, Path(__file__).parents[1] / "support/racer.py", record, str(rounds)]
     subprocess.run([*command, "prepare"], check=True)
 
     def start():

@@ -14,6 +14,8 @@ from heedful.recordings.places import default_folder
 from support.postgres import stored
 from support.proxies import HEEDFUL, SUPPORT, RawClient
 
+pytestmark = pytest.mark.integration
+
 POLICY = '''
 gates = ["no_duplicate_write", "limits.py"]
 unknown_tools = "ask"
