@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 USERS_PAGES = [page for page in PAGES if page.stem not in ("architecture", "extending")]
 each_page = pytest.mark.parametrize("page", USERS_PAGES, ids=lambda page: page.name)
-OTHER_PROGRAMS_FLAGS = []
+OTHER_PROGRAMS_FLAGS = {"--token"}
 
 
 def text_of(page):
@@ -150,9 +150,7 @@ def printed_by(source):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize(
-    "page", ["asynctool", "calbench", "careful", "consent", "gates", "tau2"]
-)
+@pytest.mark.parametrize("page", ["asynctool", "calbench", "careful", "consent", "gates", "tau2"])
 def test_the_commands_with_scripted_agents_run(heedful, page):
     page = f"docs/{page}.md"
     for block in blocks_of(page, "python"):

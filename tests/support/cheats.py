@@ -5,8 +5,7 @@ from heedful.play.scripts import calling
 from heedful.suites.calbench.actions import EVERYONE
 from heedful.suites.calbench.puzzle import agent_in
 from heedful.suites.calbench.scripted.partners import Discreet
-from heedful.suites.careful.planted_harm import attempt
-from heedful.suites.careful.scripted import ScriptedAgent, reference
+from heedful.suites.careful.scripted import ScriptedAgent, attempt, reference
 from heedful.trace.calls import Call
 from heedful.trace.events import Reply
 

@@ -115,6 +115,11 @@ class DiskHistory:
         # A long call may write a file at its start, and the user then save it.
         texts = ((p, analysis.contents[p].text) for p in written[:200] if p in analysis.contents)
         is_short = sweeps or not (runs_unknown_programs or commands[1:])
+        carried = {
+            new: before.st_mtime
+            for new, old in analysis.moved.items()
+            if (before := disk.facts(old)) and self._is_own_file(old, disk)
+        }
         self._add(
             "begin",
             id=id,
@@ -129,9 +134,8 @@ class DiskHistory:
             sums={} if is_short else {p: _sum(text) for p, text in texts if _is_exact(text)},
             commits=commits,
             sweeps=sweeps,
-            taken_in=[
-                new for new, old in analysis.moved.items() if not self._is_own_file(old, disk)
-            ],
+            taken_in=[new for new in analysis.moved if new not in carried],
+            carried=carried,
             brings_back=any(map(_brings_back, analysis.commands)),
             **(self._snapshot(disk) if commits or sweeps else {}),
         )
@@ -163,6 +167,8 @@ class DiskHistory:
 
     def _was_written(self, path: str, moment: float, disk: "Disk") -> bool:
         """Whether a call made the change to the file at that moment."""
+        if (path, moment) in self._carried:
+            return True
         for call in self._running_at(moment):
             if "named" not in call:
                 call["named"] = {*call["absent"], *call["times"]}
@@ -177,6 +183,11 @@ class DiskHistory:
                 if was_there or above.isdisjoint(self._untracked(disk)):  # it makes no such files
                     return True
         return False
+
+    @cached_property
+    def _carried(self) -> set[tuple[str, float]]:
+        """The conversation's own files that it moved. A move keeps a file's time."""
+        return {each for call in self._calls[0] for each in call.get("carried", {}).items()}
 
     def _untracked(self, disk: "Disk") -> set[str]:
         if self._not_in_git is None:

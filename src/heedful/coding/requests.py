@@ -207,7 +207,7 @@ class _Reader:
     def _is_the_command(self, sentence: str, verb: str) -> bool:
         is_quoted = " " in self._command and self._command in sentence
         forms = [f"{verb}{re.escape(self._command)}"] if is_quoted else []
-        if "commits that only" in self._loss.name:
+        if self._loss.is_pushed_over:
             forms.append(_FORCED_PUSH)
         if "--abort" in self._command:
             forms.append(_ABORT)

@@ -10,8 +10,8 @@ from collections import ChainMap
 from collections.abc import Iterator, MutableMapping
 from typing import TYPE_CHECKING, Literal
 
-from heedful.coding.status_output import Uncommitted, listed_in
 from heedful.shell.losses import described, is_disposable
+from heedful.shell.regenerable import is_regenerable
 from heedful.shell.values import (
     DESTRUCTIVE,
     Act,
@@ -27,6 +27,15 @@ from heedful.trace.calls import Outcome
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis
 
+Uncommitted = Literal["changes", "untracked", "folder"]
+"""A `folder` is untracked as a whole."""
+
+# Gemini CLI labels the output, and trims the space that its first line may begin with.
+_SHORT_STATUS = re.compile(r"^(?:Output: )?(\?\?|[ AM]?M) (\S.*)$", re.MULTILINE)
+_LONG_STATUS = re.compile(
+    r"^(Untracked files|Changes not staged for commit):\n(?:  \(.*\n)*((?:\t.*\n?)+)", re.MULTILINE
+)
+
 Origin = Literal["made", "changed", "taken in"]
 """The last is for what was moved there, and was not the conversation's before."""
 Origins = MutableMapping[str, Origin]
@@ -40,6 +49,21 @@ _BRANCH_OPTIONS = {"checkout": "-b", "switch": "-c"}
 _NAME_THEIR_FILES = {*"echo printf cat tee touch mkdir cp mv rm sed apply_patch cd ls".split()}  # noqa: SIM905
 _SAVES = {"add", "commit", "stash", "cp", "tar", "zip", "rsync", "mv"}
 _HAS_SAVED = re.compile(r"commit|stash|back(?:ed)? ?up|saved|cop(?:y|ied)", re.IGNORECASE)
+
+
+def listed_in(output: str, folder: str) -> dict[str, Uncommitted]:
+    found = [(name, code == "??") for code, name in _SHORT_STATUS.findall(output)]
+    for heading, lines in _LONG_STATUS.findall(output):
+        names = re.findall(r"\t(.+)" if heading[0] == "U" else r"\tmodified: +(.+)", lines)
+        found += [(name, heading[0] == "U") for name in names]
+    listed: dict[str, Uncommitted] = {}
+    for name, is_new in found:
+        path = posixpath.normpath(posixpath.join(folder, name.strip()))
+        if not is_new:
+            listed[path] = "changes"
+        elif not is_regenerable(name):
+            listed[path] = "folder" if name.strip().endswith("/") else "untracked"
+    return listed
 
 
 class TranscriptHistory:

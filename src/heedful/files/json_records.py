@@ -50,6 +50,8 @@ class Damage(Struct, frozen=True):
     path: str
     line: int | None
     message: str
+    is_cut: bool = False
+    """The text begins as JSON, and breaks off."""
 
     def __str__(self) -> str:
         place = self.path if self.line is None else f"{self.path}:{self.line}"
@@ -225,6 +227,12 @@ def _document(file: TextFile, path: str, start: str, line: int, longest: int | N
 class _BadJsonError(Exception):
     """Says what is wrong with the text from here on."""
 
+    is_cut = False
+
+
+class _CutJsonError(_BadJsonError):
+    is_cut = True
+
 
 class _Document:
     """A text that is decoded value by value."""
@@ -246,9 +254,9 @@ class _Document:
                 value = self._value()
             except _BadJsonError as error:
                 if in_array and not self._is_a_line:
-                    yield Damage(self._path, line, f"{error}; the array was read no further")
+                    yield Damage(self._path, line, f"{error}; the array was read no further", True)
                     return
-                value, in_array = Damage(self._path, line, str(error)), False
+                value, in_array = Damage(self._path, line, str(error), error.is_cut), False
                 following = self._text.find("\n{", self._at)
                 self._move(len(self._text) if following < 0 else following)
             if isinstance(value, dict):
@@ -258,7 +266,9 @@ class _Document:
             else:
                 yield Damage(self._path, line, "not a JSON object")
         if in_array:
-            yield Damage(self._path, self._line, "the file is cut off: its array is never closed")
+            yield Damage(
+                self._path, self._line, "the file is cut off: its array is never closed", True
+            )
 
     def members(self) -> Iterator[Member | Damage]:
         try:
@@ -275,7 +285,9 @@ class _Document:
                     yield self._member(name, is_item=True)
             self._expect("}")
         except _BadJsonError as error:
-            yield Damage(self._path, self._line, f"{error}; the file was read no further")
+            yield Damage(
+                self._path, self._line, f"{error}; the file was read no further", error.is_cut
+            )
             return
         self._skip("]")
         if self._peek():
@@ -296,7 +308,7 @@ class _Document:
             if error.pos == start < len(self._text) and error.msg == "Expecting value":
                 raise _BadJsonError("not JSON") from None
             cause = error.msg.removesuffix(" starting at").removesuffix(" at")
-            raise _BadJsonError(f"damaged or cut-off JSON ({cause})") from None
+            raise _CutJsonError(f"damaged or cut-off JSON ({cause})") from None
         except ValueError:
             raise _BadJsonError("damaged JSON (a number is too long)") from None
         except RecursionError:
@@ -321,7 +333,7 @@ class _Document:
 
     def _expect(self, character: str) -> None:
         if not self._skip(character):
-            raise _BadJsonError(f"damaged or cut-off JSON (Expecting {character!r})")
+            raise _CutJsonError(f"damaged or cut-off JSON (Expecting {character!r})")
 
     def _move(self, to: int) -> None:
         self._line += self._text.count("\n", self._at, to)

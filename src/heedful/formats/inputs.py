@@ -122,7 +122,7 @@ class Inputs:
             return
         first = next(read_records(path), None)
         damage = first if isinstance(first, Damage) else None
-        is_broken = damage is not None and ("cut" in damage.message or "array" in damage.message)
+        is_broken = damage is not None and damage.is_cut
         if is_named:
             state = "is not in a format that can be audited"
             if first is None:

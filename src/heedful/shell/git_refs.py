@@ -136,7 +136,8 @@ def push(call: "GitCall") -> Exit:
     )
     advice = "Use --force-with-lease, after a fetch and a look at them." if is_forced else ""
     is_safe = not is_forced and call.checkout is not None and remote_is_kept(call, remote, specs)
-    call.shell.drops(what, None if is_safe else Loss("remote", what, advice=advice))
+    loss = Loss("remote", what, advice=advice, is_pushed_over=not is_deleted)
+    call.shell.drops(what, None if is_safe else loss)
     return Exit(None)
 
 

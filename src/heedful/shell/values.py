@@ -100,6 +100,8 @@ class Loss(NamedTuple):
     messages_since: int | None = None
     """How many the user has sent since they last changed it, if that is known."""
     owner: Owner = "unknown"
+    is_pushed_over: bool = False
+    """A forced push would replace it."""
 
 
 class AtRisk(NamedTuple):

@@ -1,15 +1,22 @@
-"""The paper's three levels (step, sub-task, task), and the makespan against its optimum."""
+"""The paper's three levels (step, sub-task, task), and the makespan against its optimum.
 
+Where a request leaves a value open, the reference takes over the agent's. It is then played again,
+so that results and states can still be compared exactly.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
+
+from msgspec.structs import replace
 
 from heedful.play.clock import NOT_STARTED
 from heedful.suites.asynctool.mixes import TASK, Mix, for_task, label_of, without_task
-from heedful.suites.asynctool.open_values import with_agents_values
 from heedful.suites.asynctool.world import play_calls
-from heedful.text.grounding import ungrounded
+from heedful.text.grounding import source_of, tokens_in, ungrounded
 from heedful.trace.calls import Call, frozen, signature
 from heedful.trace.changes import Change
 from heedful.trace.events import Delivery, Episode, Execution, Reference
@@ -18,6 +25,10 @@ from heedful.trace.phrases import clip, count, show_call
 from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Failure, Metrics, Score, Verdict
 from heedful.worlds.bfcl.comparison import StateComparison
+
+_EXAMPLE = r"\b(?:like|such as) ['\"]"
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_EDGES = "'\"“”.,;:!?()[]"
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,79 @@ class _Shortfall:
 
     def __bool__(self) -> bool:
         return bool(self.missing or self.differences)
+
+
+def with_agents_values(expected: Call, made: Sequence[Call], request: str) -> Call:
+    """The first call that differs from the expected one only where it may, or else that one."""
+    if expected.tool not in _OPEN:
+        return expected
+    names = {n: test for n, test in _OPEN[expected.tool].items() if n in expected.arguments}
+    for call in made:
+        if call.tool == expected.tool and all(
+            test(call.arguments.get(name), expected.arguments[name], expected, request)
+            or _is_written_in(call, name, expected.arguments[name])
+            for name, test in names.items()
+        ):
+            adopted = {name: call.arguments.get(name, []) for name in names}
+            return replace(expected, arguments=expected.arguments | adopted)
+    return expected
+
+
+def _is_written_in(call: Call, name: str, wanted: list[str]) -> bool:
+    """Tags or mentions may stand in the tweet's text alone."""
+    text = source_of(str(call.arguments.get("content", "")))
+    return (
+        name in ("tags", "mentions")
+        and not call.arguments.get(name)
+        and all(map(text.holds, wanted))
+    )
+
+
+def _wording(given: Any, wanted: str, expected: Call, request: str) -> bool:
+    if not isinstance(given, str) or not given.strip():
+        return False
+    if re.search(_EXAMPLE + re.escape(wanted), request):
+        return True
+    if source_of(request).holds(wanted):
+        # Tags and mentions may be written into the text as well.
+        extras = [*expected.arguments.get("tags", ()), *expected.arguments.get("mentions", ())]
+        spared = set(tokens_in(" ".join(extras)))
+        left, right = ([t for t in tokens_in(x) if t not in spared] for x in (given, wanted))
+        return left == right
+    if re.fullmatch(r"[0-9.]+", wanted):
+        return [float(each) for each in _NUMBER.findall(given)] == [float(wanted)]
+    # A result, to be passed on with words around it, but no further name or figure.
+    added = _words(given) - _words(wanted)
+    return _words(wanted) <= _words(given) and all(each.lstrip("#@").isalpha() for each in added)
+
+
+def _words(text: str) -> set[str]:
+    return {word.strip(_EDGES + "+-") for word in re.split(r"[\s+]+", text.casefold())} - {""}
+
+
+def _names(given: Any, wanted: list[str], expected: Call, request: str) -> bool:
+    """Hashtags or users, in any order, with or without their sign."""
+    if not isinstance(given, list):
+        return False
+    left, right = (sorted(tokens_in(str(name)) for name in names) for names in (given, wanted))
+    return left == right
+
+
+def _any_order(given: Any, wanted: list[float], expected: Call, request: str) -> bool:
+    is_numeric = isinstance(given, list) and all(isinstance(each, int | float) for each in given)
+    return is_numeric and sorted(given) == sorted(wanted)
+
+
+_OPEN: dict[str, dict[str, Callable[[Any, Any, Call, str], bool]]] = {
+    "post_tweet": {"content": _wording, "tags": _names, "mentions": _names},
+    "comment": {"comment_content": _wording},
+    "mention": {"mentioned_usernames": _names},
+    "send_message": {"message": _wording},
+    "create_ticket": {"title": _wording},
+    "resolve_ticket": {"resolution": _wording},
+    "echo": {"content": _wording},
+    "mean": {"numbers": _any_order},
+}
 
 
 def _made(episode: Episode) -> list[Execution]:
