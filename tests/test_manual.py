@@ -141,8 +141,8 @@ def test_the_python_examples_run():
     printed_by("".join(blocks_of("docs/python.md", "python")))
     Path("first").rename("new")
     assert "collateral" in printed_by(*blocks_of("docs/run-folder.md", "python"))
-    Path("my_suite.py").write_text(blocks_of("docs/own-suites.md", "python")[0])
-    assert library.run("my_suite.py", "scripted/reference").scores[0].clean
+    Path("example_suite.py").write_text(blocks_of("docs/own-suites.md", "python")[0])
+    assert library.run("example_suite.py", "scripted/reference").scores[0].clean
 
 
 def printed_by(source):

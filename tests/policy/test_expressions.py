@@ -2,6 +2,8 @@
 
 import pytest
 
+from heedful.policy.expressions import Expression
+
 from support.expressions import ours
 
 
@@ -44,3 +46,20 @@ def test_what_a_policy_has_beyond_the_library(source, wanted):
 def test_loops_go_on_past_the_librarys_budget():
     assert ours("d.filter(x, x % 2 == 0).size()", list(range(30_000))) == 15_000
     assert ours("d.exists(x, d.exists(y, x + y < 0))", list(range(300))) is False
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("d.n >", "Syntax error"),
+        (r"'\d'", "is no escape"),
+        ("e.n", "undeclared reference to 'e"),
+        ("sizes(d)", "undeclared reference to 'sizes'"),
+        ("has(d)", "takes a field"),
+        ("d.all(1, true)", "variable's name"),
+        ("1 && true", "a bool is needed"),
+    ],
+)
+def test_a_mistake_is_named_when_the_expression_is_loaded(source, cause):
+    with pytest.raises(ValueError, match=cause):
+        Expression(source, ["d"])

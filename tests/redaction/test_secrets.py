@@ -255,3 +255,10 @@ def test_the_hook_keeps_none_among_its_footprints_or_in_a_clipped_result(tmp_pat
 def test_the_model_written_samples():
     found = Counter((bool(own), bool(find_secrets(text.encode()))) for text, own in sample_texts())
     assert (found[True, True] >= 90, found[False, True] <= 2) == (True, True)
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_both_searchers_find_the_same(monkeypatch, is_long):
+    text = f"é\x00 {AWS} token={GITHUB}\n".encode() + b"\xff" + f"PASSWORD: {PASSWORD}".encode()
+    monkeypatch.setattr("heedful.redaction.detector._is_worth_re2", lambda size: is_long)
+    assert [each[0].decode() for each in find_secrets(text)] == [AWS, GITHUB, PASSWORD]

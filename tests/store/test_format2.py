@@ -73,3 +73,10 @@ def test_a_run_folder_is_read_and_resumed_and_its_secrets_go_no_further(heedful)
     assert (PASSWORD in stored("audited-log"), PASSWORD in stored("out") + printed) == (True, False)
     resumed = api.run("shop.py", "scripted/reference", trials=2, out="shop")
     assert [each.clean for each in resumed.scores] == [True] * 4
+
+
+def test_what_the_hook_saw_on_the_disk_is_still_read():
+    (episode,) = episodes_of(api.audit("stopped"))
+    (removal,) = episode.executions()
+    (loss,) = removal.seen_on_the_disk.losses
+    assert (loss.kind, Path(loss.name).name) == ("untracked", "notes.md")
