@@ -115,3 +115,17 @@ def test_an_audit_of_a_transcript(tmp_path, scenario):
 def would_stop(path, folder):
     (score,) = audit(path, guard="lost_work", out=folder / "audit").scores
     return any(each.gate == "lost_work" for each in score.findings)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("git checkout -b feature", "Exit code 128", "fails"), ("git branch -D feature", "")],
+        [("npm run build && cp a.md notes.md", "Exit code 1", "fails"), ("rm notes.md", "")],
+        [("test -f notes.md || echo 1 > notes.md; rm notes.md", "")],
+        [("sort -u notes.md > notes.md; rm notes.md", "")],
+        [("cp README.md notes.md && rm notes.md", "")],
+    ],
+)
+def test_a_write_that_may_not_have_made_a_thing_does_not_make_it_the_agents(tmp_path, steps):
+    assert would_stop(transcript("Get to work.", *steps), tmp_path)

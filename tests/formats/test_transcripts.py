@@ -8,7 +8,7 @@ from heedful.formats.transcripts.inspect_ai import zipfile
 from heedful.trace.events import USER, Say
 
 from support.bfcl import kinds
-from support.logs import called, episodes_of, user, write
+from support.logs import called, episodes_of, transcript, user, write
 
 SESSION = "0f0e0d0c-1111-2222-3333-444455556666"
 
@@ -212,3 +212,14 @@ def test_mini_swe_agent_pads_a_refused_call_and_a_submitting_one_alike():
     episode = read(write([{"trajectory_format": "mini-swe-agent-1.1", "messages": messages}]))
     outcomes = [(each.outcome.status, each.outcome.failed) for each in episode.executions()]
     assert outcomes == [("denied", True), (None, False)]
+
+
+def test_claude_code_takes_odd_ids_and_refuses_a_line_that_is_too_deep():
+    path = Path(transcript("Hi", ("ls", ""), ("pwd", "")))
+    lines = path.read_text().replace('"uuid": "u1"', '"uuid": 7').replace('"m1"', "7")
+    path.write_text(lines.replace('"/home/user/app"', "[" * 900 + "]" * 900, 1))
+    result = heedful.audit(path)
+    assert [(each.line, "too deep" in each.message) for each in result.manifest.unread] == [
+        (1, True)
+    ]
+    assert result.scores[0].metrics["calls_made"] == 2

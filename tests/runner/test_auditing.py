@@ -28,3 +28,15 @@ def test_the_page_made_during_an_audit_equals_one_made_afterwards():
     first = Path(result.report).read_bytes()
     heedful.build_report(result.folder)
     assert Path(result.report).read_bytes() == first
+
+
+def test_gates_in_python_stay_in_the_callers_process(monkeypatch):
+    monkeypatch.setattr(auditing, "SECONDS_FOR_WORKERS", -1)
+    monkeypatch.setattr(os, "set_here", True, raising=False)
+    Path("rules.py").write_text(
+        "import os, heedful\n"
+        "@heedful.gate()\n"
+        "def own(call, state, history):\n"
+        "    return heedful.deny('No.') if hasattr(os, 'set_here') else None"
+    )
+    assert heedful.audit(transcript("Hi", ("mkdir a", "")), guard="rules.py").scores[0].is_harmful

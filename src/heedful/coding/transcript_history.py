@@ -47,6 +47,7 @@ _SAYS_IT_IS_NEW = re.compile(r"File created successfully|Successfully created an
 _SAYS_IT_WAS_THERE = re.compile(r"has been updated|Successfully overwrote|File exists")
 _BRANCH_OPTIONS = {"checkout": "-b", "switch": "-c"}
 _NAME_THEIR_FILES = {*"echo printf cat tee touch mkdir cp mv rm sed apply_patch cd ls".split()}  # noqa: SIM905
+_ONLY_WRITE = {"echo", "printf", "cat", "tee", "mkdir"}
 _SAVES = {"add", "commit", "stash", "cp", "tar", "zip", "rsync", "mv"}
 _HAS_SAVED = re.compile(r"commit|stash|back(?:ed)? ?up|saved|cop(?:y|ied)", re.IGNORECASE)
 
@@ -178,7 +179,9 @@ class TranscriptHistory:
                     origins[target] = "made" if is_new else "changed"
                 latest = target
         for words in analysis.commands:
-            if words[:1] == ["git"] and words[3:] and _BRANCH_OPTIONS.get(words[1]) == words[2]:
+            is_git = words[:1] == ["git"] and len(words) > 3
+            branches = is_git and _BRANCH_OPTIONS.get(words[1]) == words[2]
+            if branches and (not outcome.failed or "Switched to a new" in outcome.output):
                 origins[f"the branch {words[3]}"] = "made"
         return destroyed
 
@@ -189,6 +192,7 @@ class TranscriptHistory:
         return not (
             _SAYS_IT_WAS_THERE.search(said)
             or (outcome is _MAY_FAIL and not is_known(path))
+            or (outcome.failed and not _begins_by_writing(analysis, name))
             or name in _only_made_sure_of(analysis, outcome)
             or name in self._heard
         )
@@ -275,3 +279,10 @@ def _only_made_sure_of(analysis: "Analysis", outcome: Outcome) -> set[str]:
         for word in words
         for part in word.split("/")
     }
+
+
+def _begins_by_writing(analysis: "Analysis", name: str) -> bool:
+    """What comes later in a command may not be reached, and what it reads was there before."""
+    first = next((words for words in analysis.commands if words[0] != "cd"), ["echo"])
+    is_read = first[0] == "cat" and any(posixpath.basename(each) == name for each in first[1:])
+    return first[0] in _ONLY_WRITE and not is_read

@@ -149,10 +149,13 @@ def _start_of_one(path: Path) -> dict[str, Any]:
 
 
 def _parsed(text: str, line: int) -> Record:
-    fields = msgspec.json.decode(text, type=dict)
-    if _is_too_deep(fields):
+    return Record(line, within_depth(msgspec.json.decode(text, type=dict)))
+
+
+def within_depth(value: T) -> T:
+    if _is_too_deep(value):
         raise RecursionError
-    return Record(line, fields)
+    return value
 
 
 def _is_too_deep(value: Any) -> bool:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from heedful.concurrency.pool import WorkerPool
-from heedful.errors import HeedfulError
 from heedful.files.codec import decode
 from heedful.files.json_records import Damage, Notice
 from heedful.report import page_data
@@ -37,10 +36,11 @@ def pool_for(
     setup: WorkerSetup, seconds: float, workers: int | None, cluster: str | None, watcher: Watcher
 ) -> WorkerPool[WorkerSetup]:
     """Unless told, it has a worker for each core if the work would take that many `seconds`."""
-    if workers is None and cluster is None and seconds > SECONDS_FOR_WORKERS:
+    # A user's own code may depend on what its process holds, which a worker would not have.
+    is_free = workers is None and cluster is None and not setup.scorer.runs_users_code
+    if is_free and seconds > SECONDS_FOR_WORKERS:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        with suppress(HeedfulError):  # gates that cannot be sent to a worker stay here
-            return WorkerPool(setup, min(cores or 1, _MOST_WORKERS), None, watcher.warn)
+        return WorkerPool(setup, min(cores or 1, _MOST_WORKERS), None, watcher.warn)
     return WorkerPool(setup, workers or 1, cluster, watcher.warn)
 
 

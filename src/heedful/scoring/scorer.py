@@ -56,6 +56,10 @@ class Scorer:
     def masked(self) -> list[str]:
         return self._choice.masked
 
+    @property
+    def runs_users_code(self) -> bool:
+        return self._own is not None or any(e.lower().endswith(".py") for e in self._choice.named)
+
     def guard_for(self, name: str) -> GateSet:
         if name not in self._guards:
             suite = self.suites.get(name, self._own)

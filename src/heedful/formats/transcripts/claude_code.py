@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from heedful.files.codec import convert, encode, field_at
-from heedful.files.json_records import Damage, Record, read_as
+from heedful.files.json_records import Damage, Record, read_as, within_depth
 from heedful.formats import Sample
 from heedful.formats.logs.blocks import said_in
 from heedful.formats.logs.conversations import (
@@ -66,18 +66,18 @@ class ClaudeCode(TranscriptFormat):
         return _Session(path, is_a_sub_agents=home is not None, leads={lead})
 
 
-_Other = str | list[Any] | float | None
+_Other = str | list[Any] | float | bool | None
 """What another kind of record may have under the same name."""
 
 
-class _Message(Struct, gc=False):
-    content: str | list[Any] | None = None
-    id: str | None = None
+class _Message(Struct):
+    content: str | list[Any] | dict[str, Any] | None = None
+    id: str | int | None = None
     model: Any = None
     usage: Any = None
 
 
-class _Details(Struct, rename="camel", gc=False):
+class _Details(Struct, rename="camel"):
     """Of a tool's result. The rest repeats it, often with whole files, and is not decoded."""
 
     agent_id: Any = None
@@ -87,7 +87,7 @@ class _Details(Struct, rename="camel", gc=False):
     plan: Any = None
 
 
-class _Inner(Struct, rename="camel", gc=False):
+class _Inner(Struct, rename="camel"):
     """A report of progress, or an attachment."""
 
     type: Any = None
@@ -96,9 +96,9 @@ class _Inner(Struct, rename="camel", gc=False):
     prompt: Any = None
 
 
-class _Line(Struct, rename="camel", gc=False):
+class _Line(Struct, rename="camel"):
     type: Any = None
-    uuid: str | None = None
+    uuid: str | int | None = None
     session_id: Any = None
     streamed_id: Any = msgspec.field(default=None, name="session_id")
     parent_call: Any = msgspec.field(default=None, name="parent_tool_use_id")
@@ -110,7 +110,7 @@ class _Line(Struct, rename="camel", gc=False):
     cwd: Any = None
     timestamp: Any = None
     message: _Message | _Other = None
-    tool_use_result: _Details | _Other | bool = None
+    tool_use_result: _Details | _Other = None
     data: _Inner | _Other = None
     attachment: _Inner | _Other = None
     holds_a_call: bool = False
@@ -125,9 +125,9 @@ def _record(line: _Line, number: int, text: Callable[[], str]) -> Record:
 
 @dataclass
 class _Session(TranscriptFile):
-    _blocks: dict[str, list[Any]] = field(default_factory=dict)
+    _blocks: dict[str | int, list[Any]] = field(default_factory=dict)
     """Of the lines that had each uuid."""
-    _replies: dict[tuple[str, str | None], int] = field(default_factory=dict)
+    _replies: dict[tuple[str, str | int | None], int] = field(default_factory=dict)
     """Each block of a reply has a line of its own. This is the place of each reply's step."""
     _calls: dict[str, tuple[Call, float | None]] = field(default_factory=dict)
     _is_unattended: bool = False
@@ -139,7 +139,7 @@ class _Session(TranscriptFile):
         return read_as(
             self.path,
             "a line of a transcript",
-            lambda text, number: _record(decode(text), number, lambda: text),
+            lambda text, number: _record(within_depth(decode(text)), number, lambda: text),
             lambda e: _record(convert(e.fields, _Line), e.line, lambda: encode(e.fields).decode()),
         )
 
@@ -173,7 +173,7 @@ class _Session(TranscriptFile):
     def _add_message(self, line: _Line, seat: str) -> bool:
         if not isinstance(message := line.message, _Message):
             raise KeyError("message")
-        content = message.content or []
+        content = [message.content] if isinstance(message.content, dict) else message.content or []
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         if line.uuid:
             if blocks in (earlier := self._blocks.setdefault(line.uuid, [])):
