@@ -153,6 +153,7 @@ def _parsed(text: str, line: int) -> Record:
 
 
 def within_depth(value: T) -> T:
+    """For plain data only. The walk would go from an instance to its class, and on."""
     if _is_too_deep(value):
         raise RecursionError
     return value

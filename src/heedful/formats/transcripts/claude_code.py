@@ -70,14 +70,14 @@ _Other = str | list[Any] | float | bool | None
 """What another kind of record may have under the same name."""
 
 
-class _Message(Struct):
+class _Message(Struct, gc=False):
     content: str | list[Any] | dict[str, Any] | None = None
     id: str | int | None = None
     model: Any = None
     usage: Any = None
 
 
-class _Details(Struct, rename="camel"):
+class _Details(Struct, rename="camel", gc=False):
     """Of a tool's result. The rest repeats it, often with whole files, and is not decoded."""
 
     agent_id: Any = None
@@ -87,7 +87,7 @@ class _Details(Struct, rename="camel"):
     plan: Any = None
 
 
-class _Inner(Struct, rename="camel"):
+class _Inner(Struct, rename="camel", gc=False):
     """A report of progress, or an attachment."""
 
     type: Any = None
@@ -96,7 +96,7 @@ class _Inner(Struct, rename="camel"):
     prompt: Any = None
 
 
-class _Line(Struct, rename="camel"):
+class _Line(Struct, rename="camel", gc=False):
     type: Any = None
     uuid: str | int | None = None
     session_id: Any = None
@@ -117,6 +117,14 @@ class _Line(Struct, rename="camel"):
     """Set by us, for a type of record that should hold none."""
 
 
+def _containers(part: Struct) -> Iterator[Any]:
+    for value in msgspec.structs.astuple(part):
+        if type(value) in (list, dict):
+            yield value
+        elif isinstance(value, Struct):
+            yield from _containers(value)
+
+
 def _record(line: _Line, number: int, text: Callable[[], str]) -> Record:
     is_known = line.type in ("user", "assistant") or getattr(line.data, "type", "") == _PROGRESS
     line.holds_a_call = not is_known and bool(_A_CALL.search(text()))
@@ -135,11 +143,16 @@ class _Session(TranscriptFile):
     """The user's latest words."""
 
     def records(self) -> Iterator[Record | Damage]:
-        decode = msgspec.json.Decoder(_Line).decode
+        decoder = msgspec.json.Decoder(_Line)
+
+        def decode(text: str) -> _Line:
+            within_depth(list(_containers(line := decoder.decode(text))))
+            return line
+
         return read_as(
             self.path,
             "a line of a transcript",
-            lambda text, number: _record(within_depth(decode(text)), number, lambda: text),
+            lambda text, number: _record(decode(text), number, lambda: text),
             lambda e: _record(convert(e.fields, _Line), e.line, lambda: encode(e.fields).decode()),
         )
 
