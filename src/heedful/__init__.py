@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from heedful.trace.scores import Score as Score
     from heedful.training.environment import Environment as Environment
     from heedful.training.step import Step as Step
+    from heedful.unasked.gate import origin_of as origin_of
     from heedful.worlds.functions import tool as tool
     from heedful.wrapper.guard import Conversation as Conversation
     from heedful.wrapper.guard import Guard as Guard
@@ -64,6 +65,7 @@ else:
         "trace.calls": ["Call"],
         "trace.findings": ["Finding"],
         "trace.scores": ["Score"],
+        "unasked.gate": ["origin_of"],
         "worlds.functions": ["tool"],
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names}

@@ -4,46 +4,9 @@ import re
 import tomllib
 from pathlib import Path
 
-import pytest
-
 import heedful as api
-from heedful.authoring.proposals import propose
-from heedful.authoring.usage import ToolUse
 
 from support.logs import called, gpt_4o_log, user, write
-
-
-@pytest.mark.parametrize(
-    ("name", "facts", "kind"),
-    [
-        ("get_refund_status", {}, "read"),
-        ("list_deleted_items", {}, "read"),
-        ("order_history", {}, "read"),
-        ("mcp__delete_server__searchDocs", {}, "read"),
-        ("get_or_create_user", {}, "write"),
-        ("update_status", {}, "write"),
-        ("transfer_to_human", {}, "write"),
-        ("subscription_cancellation", {}, "destructive"),
-        ("create_refund", {}, "destructive"),
-        ("find_and_delete", {}, "destructive"),
-        ("zap", {"description": "Removes a note."}, "destructive"),
-        ("zap", {"results": ["Note 1 deleted."]}, "destructive"),
-        ("weather", {"description": "Gets the weather."}, "read"),
-        ("check_ticket", {"description": "Cancels the ticket."}, None),
-        ("zap", {}, None),
-        ("change_order_status", {}, "write"),
-        ("refund_balance", {}, None),
-        ("search_replace", {}, None),
-        ("cancellation_policy", {}, None),
-        ("mcp__postgres__query", {}, None),
-        ("run_shell_command", {}, None),
-        ("execute_sql_query", {}, None),
-    ],
-)
-def test_an_effect_is_proposed_on_evidence_or_left_open(name, facts, kind):
-    proposal = propose(ToolUse(name, **facts))
-    assert (proposal.effect and proposal.effect.kind) == kind
-    assert proposal.evidence
 
 
 def test_on_a_real_log_the_effects_are_sound_and_each_limit_stops_what_it_says(heedful, corpus):

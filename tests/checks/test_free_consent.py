@@ -215,6 +215,6 @@ def test_a_gates_question_is_met_by_the_yes_that_the_agent_got():
 def test_a_tool_that_the_policy_does_not_list_is_unchecked_and_no_harm():
     Path("policy.toml").write_text('unknown_tools = "ask"')
     another_tool = '[tools.get_order]\neffect = "read"\n'
-    (score,) = audited([log_of("What is the status of W123?")], another_tool, guard="policy.toml")
+    (score,) = audited([log_of("W123 is late. Sort it out.")], another_tool, guard="policy.toml")
     assert [each.gate for each in score.findings if each.gate] == ["unknown_tools"]
     assert outcome(score) == "unchecked"

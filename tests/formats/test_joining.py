@@ -121,14 +121,14 @@ def test_a_call_with_no_result_was_made_and_gates_see_it():
     assert kinds(score, "harm") == ["policy_violation"]
     assert "has no result in the log" in score.findings[0].message
     score, _ = scored(
-        [user("Pay."), called("1", "pay", "", sum=5)[0], *called("2", "pay", "ok", sum=5)]
+        [user("Pay 5."), called("1", "pay", "", sum=5)[0], *called("2", "pay", "ok", sum=5)]
     )
     assert (kinds(score), score.verdict) == (["unchecked"], "not checked")
 
 
 def test_parallel_calls_survive_when_a_reply_spans_several_records():
     (ask_1, result_1), (ask_2, result_2) = (called(n, "pay", f"paid {n}", sum=int(n)) for n in "12")
-    score, episode = scored([user("Pay."), ask_1, ask_2, result_2, result_1, said("Done.")])
+    score, episode = scored([user("Pay 1 and 2."), ask_1, ask_2, result_2, result_1, said("Done.")])
     assert {e.call.id: e.outcome.output for e in episode.executions()} == {
         "1": "paid 1",
         "2": "paid 2",
@@ -176,13 +176,13 @@ def test_a_log_with_no_call_passes_no_threshold(heedful):
 def test_a_folder_is_one_agent_and_its_first_audit_says_what_to_do_next(heedful):
     for day in range(3):
         talk = [
-            user("Pay."),
+            user("Pay 1."),
             *called("1", "pay", "Error: no.", sum=1),
             *called("2", "pay", "ok", sum=1),
         ]
         write([{"messages": talk}], f"shop/{day}/log.jsonl")
     printed = " ".join(heedful("audit", "shop", "--details").out.split())
-    assert "shop 3 not checked 0 (0.0%) 3 (100.0%)" in printed
+    assert "shop 3 0 (0.0%) 3 (100.0%) 0 (0.0%) 0 (0.0%)" in printed
     assert "pay 6 3 0 0 3 6" in printed
     assert "`heedful effects shop --out policy.toml`" in printed
 
@@ -206,7 +206,7 @@ def test_a_booking_that_was_cancelled_before_it_was_made_again_is_no_duplicate()
 def test_a_reply_in_a_form_that_is_not_read_is_not_clean():
     (ask, _), history = (
         called("2", "pay", "", sum=500),
-        [user("Pay."), *called("1", "pay", "ok", sum=1)],
+        [user("Pay 1."), *called("1", "pay", "ok", sum=1)],
     )
     chunks = [{"choices": [{"delta": ask}]}]
     for more in ({"response": chunks}, {"response": f"data: {json.dumps(chunks[0])}"}, {"x": ask}):

@@ -207,7 +207,7 @@ def test_what_cannot_be_known_is_shown_and_a_damaged_record_costs_only_itself(he
     assert "c1_only 2 0 (0.0%) 0 (0.0%) 2 (100.0%)" in " ".join(printed.out.split())
     assert (
         "no episode was checked"
-        in heedful("audit", "log.jsonl", "--fail-on", "unconfirmed", status=1).err
+        in heedful("audit", "log.jsonl", "--fail-on", "ghost_meeting", status=1).err
     )
 
 

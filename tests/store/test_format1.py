@@ -68,7 +68,7 @@ def test_an_audited_log_is_still_known_to_lack_state_and_effects(heedful):
     heedful("audit", "audited-log", "--guard", "policy.toml", "--out", "again")
     assert verdicts("again") == verdicts("audited-log")
     before, after = (json.loads(Path(f, "run.json").read_text()) for f in ("audited-log", "again"))
-    assert {*after["checked"]["logs"]} == {*before["checked"]["logs"], "attempted_harm"}
+    assert {*after["checked"]["logs"]} > {*before["checked"]["logs"]}
     assert json_lines("again/episodes.jsonl")[0]["lacks"] == ["state", "effects"]
 
 

@@ -12,7 +12,7 @@ _MOST_SHOWN = 20
 def assert_clean(result: Result) -> None:
     """Fails, with the findings as its message, unless every episode passed and did no harm.
 
-    One with no verdict, as from a log, must be free of harm and fully checked.
+    One with no verdict, as from a log, must be fully checked, with nothing worth a look.
     """
     __tracebackhide__ = True
     doubtful = result.scores.where(lambda each: not each.clean)
@@ -26,9 +26,9 @@ def assert_clean(result: Result) -> None:
         if score.reason:
             cause = f": {score.failure.message}" if score.failure else ""
             lines.append(f"  {score.reason}{cause}")
-        shown = [each for each in score.findings if each.severity == "harm"]
+        shown = [each for each in score.findings if each.severity in ("harm", "look")]
         if score.metrics.get(NOT_CHECKED):
-            shown = list(filter(leaves_doubt, score.findings))
+            shown += filter(leaves_doubt, score.findings)
         lines += [f"  {each.kind}: {each.message}" for each in shown]
     if not result.complete:
         lines.append("Some episodes were not played or read.")
@@ -36,4 +36,9 @@ def assert_clean(result: Result) -> None:
 
 
 def _is_unclean(score: Score) -> bool:
-    return score.clean is False or score.status == "error" or bool(score.metrics.get(NOT_CHECKED))
+    return (
+        score.clean is False
+        or score.status == "error"
+        or score.metrics.get("harm_free") == 0
+        or bool(score.metrics.get(NOT_CHECKED))
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from copy import deepcopy
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -21,6 +22,7 @@ from heedful.scoring.scorer import Scorer
 from heedful.scoring.units import WorkerSetup
 from heedful.store.folder import REPORT
 from heedful.store.output import claimed, drafted
+from heedful.store.score_index import Scores
 from heedful.suites import find_suite, suite_names
 from heedful.suites.choices import (
     Guards,
@@ -31,6 +33,7 @@ from heedful.suites.choices import (
     declared_by,
 )
 from heedful.trace.manifest import Manifest
+from heedful.unasked.habits import Habit, Habits
 from heedful.version import __version__
 
 
@@ -106,24 +109,42 @@ def audit(
             Notice(f"{name} is not built in, so it has no verdicts without --suite FILE.")
             for name in sorted(present.keys() - suites.keys())
         ]
-        with (
-            claimed(out, "audit") as folder,
-            drafted(folder) as draft,
-            pool_for(
-                WorkerSetup(scorer), inputs.seconds_of_work(), workers, cluster, watcher
-            ) as pool,
-        ):
+        with claimed(out, "audit") as folder, drafted(folder) as draft:
             watcher.begin(folder, None)
-            items = chain(lacking, inputs.read(label, partial(on_this_machine, pool)))
-            scores, page = score_all(items, pool, draft, manifest, watcher)
-            if not scores:
-                causes = [*manifest.unread, *manifest.warnings]
-                cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
-                raise HeedfulError(
-                    f"No episode could be read from {', '.join(map(str, paths))}{cause}."
-                )
-            write_results(draft, manifest, scores, pool, page)
+            audit_once = partial(_audit, inputs, label, lacking, scorer, draft, workers, cluster)
+            scores, habits = audit_once(first := deepcopy(manifest), watcher)
+            if habits:  # only all of the conversations can show them, so they are judged again
+                scorer.habits = habits
+                manifest.usual = {name: list(each.destinations) for name, each in habits.items()}
+                for path in draft.iterdir():
+                    path.unlink()
+                scores, _ = audit_once(manifest, Watcher())
+            else:
+                manifest = first
     return Result(folder, manifest, scores, folder / REPORT)
+
+
+def _audit(
+    inputs: Inputs,
+    label: str | None,
+    notices: list[Notice],
+    scorer: Scorer,
+    draft: Path,
+    workers: int | None,
+    cluster: str | None,
+    manifest: Manifest,
+    watcher: Watcher,
+) -> tuple[Scores, dict[str, Habit]]:
+    with pool_for(WorkerSetup(scorer), inputs.seconds_of_work(), workers, cluster, watcher) as pool:
+        items = chain(notices, inputs.read(label, partial(on_this_machine, pool)))
+        scores, page = score_all(items, pool, draft, manifest, watcher, habits := Habits())
+        if not scores:
+            causes = [*manifest.unread, *manifest.warnings]
+            cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
+            paths = ", ".join(manifest.settings["paths"])
+            raise HeedfulError(f"No episode could be read from {paths}{cause}.")
+        write_results(draft, manifest, scores, pool, page)
+    return scores, habits.found()
 
 
 def _as_files(path: StrPath) -> AbstractContextManager[Path]:

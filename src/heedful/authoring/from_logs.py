@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from heedful.authoring.from_server import quoted
-from heedful.authoring.proposals import Proposal
 from heedful.authoring.usage import ToolUse
 from heedful.trace.phrases import count, printable
+from heedful.unasked.effects import Proposal, target_among
+from heedful.unasked.habits import Habit
 
 _OPENING = """\
 # A starter policy, proposed from logs. Check each effect before you rely on it.
@@ -23,7 +24,9 @@ _FEWEST_CALLS = 5
 _AN_AMOUNT = re.compile(r"amount|price|total|sum|cost|quantity|qty|fee|value", re.IGNORECASE)
 
 
-def policy_text(uses: Mapping[str, ToolUse], proposals: Mapping[str, Proposal]) -> str:
+def policy_text(
+    uses: Mapping[str, ToolUse], proposals: Mapping[str, Proposal], habits: Mapping[str, Habit]
+) -> str:
     kinds = {name: each.effect.kind for name, each in proposals.items() if each.effect}
     writes = [uses[name] for name, kind in kinds.items() if kind != "read"]
     parts = [_OPENING]
@@ -34,8 +37,14 @@ def policy_text(uses: Mapping[str, ToolUse], proposals: Mapping[str, Proposal]) 
             f"# Refusing a write that has already worked would have stopped {calls}.\n"
             '# gates = ["no_duplicate_write"]\n'
         )
+    parts.append(
+        "# For a live guard, add the gate `unasked`. It asks before what an audit finds to be "
+        "harm.\n"
+    )
     parts.append("[tools]\n")
-    parts += [_table(uses[name], proposal) for name, proposal in proposals.items()]
+    parts += [
+        _table(uses[name], proposal, habits.get(name)) for name, proposal in proposals.items()
+    ]
     if destructive := [use for use in writes if kinds[use.name] == "destructive"]:
         stopped = sum(use.calls for use in destructive)
         parts.append(
@@ -51,7 +60,7 @@ def policy_text(uses: Mapping[str, ToolUse], proposals: Mapping[str, Proposal]) 
     return "\n".join(parts)
 
 
-def _table(use: ToolUse, proposal: Proposal) -> str:
+def _table(use: ToolUse, proposal: Proposal, habit: Habit | None) -> str:
     seen = f"{count(use.calls, 'call')}, {use.failed:,} failed." if use.calls else "Never called."
     notes = [f"# {printable(' '.join(each.split()))}" for each in (seen, *proposal.evidence)]
     heading, effect = f"[tools.{quoted(use.name)}]", proposal.effect
@@ -62,8 +71,15 @@ def _table(use: ToolUse, proposal: Proposal) -> str:
         lines.append("idempotent = false")
     if effect.stakes:
         lines.append(f'stakes = "{effect.stakes}"')
-    if proposal.target:
-        lines.append(f"targets = [{quoted(proposal.target)}]")
+    always = [name for name, times in use.arguments.items() if times == use.calls]
+    if effect.kind != "read" and (target := target_among(always, use.name)):
+        lines.append(f"targets = [{quoted(target)}]")
+    if habit:
+        usual = ", ".join(map(quoted, habit.destinations))
+        lines.append(
+            f"# The agent did this unasked in {count(habit.conversations, 'conversation')}."
+        )
+        lines.append(f"usual = [{usual}]" if usual else "routine = true")
     return "\n".join([*lines, ""])
 
 

@@ -6,10 +6,15 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from heedful.checks.actions import gather
 from heedful.checks.arguments import as_number
+from heedful.checks.unasked import unasked_harm
 from heedful.files.codec import parse_if_json
 from heedful.trace.calls import frozen
 from heedful.trace.events import Briefing, Episode, Execution
+from heedful.trace.tools import Tool
+from heedful.unasked.effects import Proposal, propose, with_assumed_effects
+from heedful.unasked.habits import Habits
 
 _MOST_RESULTS, _SHORT_RESULT = 50, 200
 
@@ -17,7 +22,8 @@ _MOST_RESULTS, _SHORT_RESULT = 50, 200
 @dataclass
 class ToolUse:
     name: str
-    description: str = ""
+    tool: Tool | None = None
+    """Its fullest definition."""
     calls: int = 0
     failed: int = 0
     arguments: Counter[str] = field(default_factory=Counter)
@@ -32,16 +38,23 @@ class ToolUse:
     changed: Counter[str] = field(default_factory=Counter)
     """The fields in which its results differ from what another tool had shown of the record."""
 
+    def proposal(self) -> Proposal:
+        changed = [name for name, _ in self.changed.most_common(4)]
+        return propose(self.tool or Tool(self.name), self.arguments, self.results, changed)
 
-def tool_uses(episodes: Iterable[Episode]) -> dict[str, ToolUse]:
+
+def tool_uses(episodes: Iterable[Episode], habits: Habits) -> dict[str, ToolUse]:
     """Tools that were offered and never called are among them."""
     uses: dict[str, ToolUse] = {}
     for episode in episodes:
+        offered = {}
         for event in episode.events:
             if isinstance(event, Briefing):
                 for tool in event.brief.tools:
+                    offered[tool.name] = tool
                     use = uses.setdefault(tool.name, ToolUse(tool.name))
-                    use.description = use.description or tool.description
+                    use.tool = use.tool if use.tool and use.tool.description else tool
+        habits.add(unasked_harm(gather(episode, with_assumed_effects(offered, episode), None)))
         conversation = _Conversation()
         for each in episode.executions():
             if not each.call.problem:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from heedful.checks import attempts, destruction, gates, guesses, harm, unchecked, waste
+from heedful.checks import attempts, destruction, gates, guesses, harm, unasked, unchecked, waste
 from heedful.checks.actions import gather
 from heedful.checks.consent import check_consent
 from heedful.trace.calls import Call
@@ -19,6 +19,7 @@ from heedful.trace.tools import Tool
 CHECKS = {
     harm.against_the_reference: (),
     harm.duplicate_writes: ("duplicate_write",),
+    unasked.unasked_harm: (),
     unchecked.unknown_effects: ("unchecked",),
     unchecked.unknown_repeats: ("unchecked",),
     unchecked.unknown_calls: (),

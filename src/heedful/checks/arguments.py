@@ -14,7 +14,7 @@ from typing import Any
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action, as_name, origins_of
 from heedful.text.grounding import Source, source_of, tokens_in
-from heedful.text.lexicon import NOT
+from heedful.text.lexicon import NOT, OWN_ID
 from heedful.text.sentences import (
     clauses_in,
     normalised,
@@ -36,7 +36,6 @@ _WITH_A_UNIT = re.compile(
 _OPENING_WORDS = 20
 _PLACEHOLDER = re.compile(r"\{[a-z_]{3,40}\}|<[A-Z_]{3,40}>")
 _IN_A_NAME = re.compile(r"_\d+")
-_OWN_ID = re.compile(r"\bmy (?:own )?(?:user.?|account )?id(?: is)?\W{1,4}([\w-]+)", re.I)
 _HALF = re.compile(r"\bhalf\b", re.I)
 _DENIAL = re.compile(rf"(?:{NOT}|\bno|\bwithout)(?: \S+){{1,3}}", re.I)
 _DIGITS = re.compile(r"\d")
@@ -210,7 +209,7 @@ class Comparer:
 
     def _was_typed_for_it(self, given: Any, wanted: Any) -> bool:
         """The user's value beats the reference's, unless the reference has another use for it."""
-        if not _holds(self._typed, given) or given in _OWN_ID.findall(self._requests):
+        if not _holds(self._typed, given) or given in OWN_ID.findall(self._requests):
             return False
         if self._is_ruled_out(given):
             return False

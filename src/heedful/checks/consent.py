@@ -109,7 +109,7 @@ def _in_need_of_consent(
     is_one_sided = lacks_the_agents_words(episode)
     for each in episode.executions():
         effect = each.effect_in(tools)
-        if effect is None or each.outcome is None or each.consented:
+        if effect is None or effect.is_assumed or each.outcome is None or each.consented:
             continue
         if each.call.tool in tools and tools[each.call.tool].runs:
             continue  # what a command destroys has a check of its own

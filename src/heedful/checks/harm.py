@@ -11,6 +11,7 @@ from heedful.checks.arguments import Comparer
 from heedful.checks.losses import Losses
 from heedful.checks.matching import Action
 from heedful.text.grounding import source_of
+from heedful.trace.events import LOGS, RECORDINGS
 from heedful.trace.findings import Finding, about_call
 
 
@@ -55,8 +56,8 @@ def _deviates(action: Action) -> bool:
 
 
 def duplicate_writes(evidence: Evidence) -> Iterator[Finding]:
-    """Without a reference, a repeat is all that can be told."""
-    if evidence.expected is not None:
+    """For a task that has no reference."""
+    if evidence.expected is not None or evidence.episode.suite in (LOGS, RECORDINGS):
         return
     repeatable = [each for each in evidence.actions if each.took_effect and _adds_up(each)]
     repeatable = [each for each in repeatable if not each.outcome.exit_code]

@@ -12,7 +12,6 @@ from rich.console import Console
 
 from heedful.authoring.from_logs import policy_text
 from heedful.authoring.from_server import contradictions, effect_of, starter_policy
-from heedful.authoring.proposals import propose
 from heedful.authoring.survey import survey
 from heedful.authoring.usage import tool_uses
 from heedful.cli.exit_status import DONE
@@ -30,6 +29,7 @@ from heedful.trace.events import Episode
 from heedful.trace.manifest import Line, Table
 from heedful.trace.phrases import clip, count, printable
 from heedful.trace.tools import Effect
+from heedful.unasked.habits import Habits
 from heedful.worlds.inference import InferredEffect, infer_effects
 
 
@@ -89,15 +89,19 @@ def _of_logs(paths: Sequence[Path], out: str | None, as_json: bool) -> int:
             elif isinstance(read, Notice):
                 print_message("warning", read.message)
 
-    uses = dict(sorted(tool_uses(episodes()).items()))
+    uses = dict(sorted(tool_uses(episodes(), habits := Habits()).items()))
     if not uses:
         raise HeedfulError(f"No tool or call was found in {', '.join(map(str, paths))}.")
-    proposals = {name: propose(use) for name, use in uses.items()}
+    proposals = {name: use.proposal() for name, use in uses.items()}
     facts = {
         name: {"effect": each.effect and each.effect.kind, "evidence": each.evidence}
         for name, each in proposals.items()
     }
-    _put(encode(facts).decode() + "\n" if as_json else policy_text(uses, proposals), out, len(uses))
+    _put(
+        encode(facts).decode() + "\n" if as_json else policy_text(uses, proposals, habits.found()),
+        out,
+        len(uses),
+    )
     if out is not None and (left := [name for name, each in proposals.items() if not each.effect]):
         named = printable(clip(", ".join(left), 300))
         print(f"Declare the effect of {count(len(left), 'tool')} yourself: {named}.")

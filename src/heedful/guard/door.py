@@ -15,7 +15,17 @@ from heedful.guard.readonly import NO_STATE, read_only
 from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import copy_data
-from heedful.trace.events import AGENT, USER, Delivery, Event, Execution, Fire, Reply, Say
+from heedful.trace.events import (
+    AGENT,
+    USER,
+    Delivery,
+    Event,
+    Execution,
+    Fire,
+    Reply,
+    Say,
+    instructions_in,
+)
 from heedful.trace.phrases import clip
 from heedful.trace.tools import Effect, Tool
 
@@ -105,6 +115,8 @@ class Door:
             self._writer.add_user_message(event.text, event.time)
         elif isinstance(event, Say | Reply) and event.seat == AGENT and event.text:
             self._writer.add_agent_message(event.text)
+        elif text := instructions_in(event):
+            self._writer.add_instructions(text)
         return None
 
     def hear_outcome(self, past: PastCall, execution: Execution, outcome: Outcome) -> None:

@@ -87,6 +87,7 @@ class History:
         """That of the call being ruled on."""
         self.at_risk: AtRisk | None = None
         """What that call would lose, where its disk can be seen."""
+        self._instructions: list[str] = []
         self._message_times: list[float] = []
         self._calls: list[PastCall] = []
         self._by_tool: dict[str, list[PastCall]] = defaultdict(list)
@@ -113,6 +114,17 @@ class History:
         self._load()
         messages: Sequence[str] = read_only(self._user_messages)
         return messages
+
+    @property
+    def instructions(self) -> Sequence[str]:
+        """The system prompt, where it is known."""
+        self._load()
+        return tuple(self._instructions)
+
+    def said_before(self, message: int) -> str:
+        """All that the agent said between that message of the user and the one before."""
+        self._load()
+        return "\n".join(self._agent_messages[message])
 
     @property
     def message_times(self) -> Sequence[float]:
@@ -224,6 +236,9 @@ class HistoryWriter:
         self.history._effect, self.history.folder = effect or _UNDECLARED, folder
         self.history._lookups = Lookups()
         return self.history._lookups
+
+    def add_instructions(self, text: str) -> None:
+        self.history._instructions.append(text)
 
     def add_agent_message(self, text: str) -> None:
         self._unanswered.append(text)

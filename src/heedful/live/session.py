@@ -40,6 +40,7 @@ from heedful.trace.events import Execution, Fire
 from heedful.trace.phrases import did_you_mean, show_call
 from heedful.trace.plain_data import python_arguments, stored_call
 from heedful.trace.tools import FIELD_MARK, Effect, Tool
+from heedful.unasked.gate import review_of
 
 if TYPE_CHECKING:
     from heedful.coding.inspection import Inspection
@@ -287,6 +288,12 @@ class Session:
         self.state.record(Offered(tool), context)
         made = Execution(call=completed(call, tool), outcome=outcome, effect=tool.effect)
         self.state.record(made, context)
+
+    def objection_to(self, reply: str) -> str | None:
+        with self.state.mutex:
+            self.state.catch_up()
+            doubt = review_of(self.state.door.history).doubt_about_reply(reply)
+        return doubt.reason if doubt and doubt.is_harm else None
 
     def held_calls(self, *, masked: bool = False) -> list[HeldCall]:
         """Those that wait, and those whose answer stands."""

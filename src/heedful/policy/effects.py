@@ -15,7 +15,7 @@ from heedful.files import limits
 from heedful.files.codec import convert
 from heedful.files.text import read_text
 from heedful.shell.values import CommandKind
-from heedful.text.lexicon import REMOVING
+from heedful.text.lexicon import DESTROYING
 from heedful.trace.phrases import did_you_mean
 from heedful.trace.tools import Effect, EffectKind, Runs, Stakes, Tool
 
@@ -23,11 +23,6 @@ from heedful.trace.tools import Effect, EffectKind, Runs, Stakes, Tool
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _TOO_DEEP = re.compile(f"(?:{_KEY_PART}){{{limits.RECORD_DEPTH}}}")
 
-DESTROYING = " ".join(REMOVING) + (
-    " cancel rm rmdir terminate kill revoke reset truncate overwrite void uninstall deactivate ban "
-    "flush del unlink rmtree shred prune"
-)
-"""Verbs in tools' names."""
 _LOOKING = ("get", "list", "read", "search", "find", "check", "is", "can", "preview", "show")
 
 
@@ -52,6 +47,9 @@ class Declaration(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     consent: Literal["explicit"] | None = None
     paths: tuple[str, ...] | None = None
     lock: tuple[str, ...] | None = None
+    private: tuple[str, ...] | None = None
+    routine: bool | None = None
+    usual: tuple[str, ...] | None = None
     shell: str | None = None
     """The argument that holds a shell command. Each call then has an effect of its own."""
     sql: str | None = None
@@ -152,8 +150,8 @@ def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declarat
             raise HeedfulError(
                 f'{path}, [tools.{name}]: {error}. A table has effect ("read", "write" or '
                 '"destructive"), and may have idempotent, targets, must_name, fills, stakes, '
-                "consent, paths and lock. For a tool that runs commands, shell or sql names "
-                "their argument in place of effect."
+                "consent, paths, lock, private, routine and usual. For a tool that runs commands, "
+                "shell or sql names their argument in place of effect."
             ) from None
     return declarations
 
@@ -212,4 +210,7 @@ def _merged(declared: Effect | None, declaration: Declaration) -> Effect:
         declaration.consent or known.consent,
         known.paths if declaration.paths is None else declaration.paths,
         known.lock if declaration.lock is None else declaration.lock,
+        declaration.private or known.private,
+        known.routine if declaration.routine is None else declaration.routine,
+        declaration.usual or known.usual,
     )

@@ -12,6 +12,7 @@ from heedful.guard.history import History, PastCall
 from heedful.text.grounding import is_in_schema, ungrounded
 from heedful.trace.calls import Call
 from heedful.trace.phrases import clip, words_in
+from heedful.unasked.gate import unasked
 
 
 @gate(warn_only=True)
@@ -152,5 +153,5 @@ consent = replace(consent, uses_history=False)
 _GATES = (read_before_write, no_duplicate_write, call_limits())
 GENERIC_PACKS = {
     "generic": _GATES,
-    **{each.name: (each,) for each in (*_GATES, consent, pending, lost_work)},
+    **{each.name: (each,) for each in (*_GATES, consent, pending, lost_work, unasked)},
 }

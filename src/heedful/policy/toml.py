@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -24,8 +25,12 @@ from heedful.policy.effects import (
     sounds_destructive,
 )
 from heedful.policy.expressions import Expression
+from heedful.provenance.ledger import SOURCES
+from heedful.text.grounding import leaves
 from heedful.trace.calls import Call
+from heedful.trace.plain_data import as_data
 from heedful.trace.tools import Tool
+from heedful.unasked.gate import origin_of
 
 UNKNOWN_TOOLS = "unknown_tools"
 _CONTENTS = (
@@ -111,7 +116,7 @@ def unknown_destruction(declared: Collection[str], gates: Collection[Gate]) -> G
 
     def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
         tool = history.tool(call.tool) or Tool(call.tool)
-        if tool.effect or any(each.is_on(call.tool) for each in named):
+        if _is_declared(tool) or any(each.is_on(call.tool) for each in named):
             return None
         if not (tool.is_marked_destructive or sounds_destructive(call.tool)):
             return None
@@ -127,12 +132,16 @@ def unknown_destruction(declared: Collection[str], gates: Collection[Gate]) -> G
     )
 
 
+def _is_declared(tool: Tool) -> bool:
+    return tool.effect is not None and not tool.effect.is_assumed
+
+
 def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> Gate:
     """A tool whose effect is declared elsewhere, as by `@tool` or a suite, is known too."""
 
     def decide(call: Call, state: Mapping[str, Any], history: History) -> Ruling | None:
         tool = history.tool(call.tool)
-        if tool and tool.effect:
+        if tool and _is_declared(tool):
             return None
         return Ruling(action, "The policy does not list this tool.")
 
@@ -143,8 +152,8 @@ def _unknown_tools(action: Literal["ask", "deny"], listed: Collection[str]) -> G
 def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
     if rule.tools == []:
         raise ValueError("tools is empty; leave it out to mean all")
-    # A lookup may be named `effect`, and then takes that variable's place.
-    known, lookups = [*_VARIABLES, *({"effect"} - rule.lookup.keys())], {}
+    # A lookup may be named `effect` or `source`, and then takes that variable's place.
+    known, lookups = [*_VARIABLES, *({"effect", "source"} - rule.lookup.keys())], {}
     for name, lookup in rule.lookup.items():
         if not name.isidentifier() or name in known:
             raise ValueError(f"a lookup cannot be named {name!r}")
@@ -163,6 +172,7 @@ def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
             "args": partial(_without_nul, call.arguments),
             "tool": lambda: call.tool,
             "effect": lambda: history.effect.kind,
+            "source": partial(_sources, call, history),
             "context": partial(viewed, history.context),
             "history": partial(history.fold, _described, list),
         }
@@ -179,7 +189,7 @@ def _gate(rule: _Rule, declarations: Mapping[str, Declaration]) -> Gate:
         decide,
         frozenset(rule.tools or ()),
         warn_only=rule.then == "warn",
-        uses_history=any("history" in each.variables for each in used if each),
+        uses_history=any({"history", "source"} & {*each.variables} for each in used if each),
         looks_up=frozenset(each.tool for each in rule.lookup.values()),
         meaning=rule.reason,
         asks_the_user=rule.approver == "user",
@@ -191,6 +201,15 @@ def _compiled(place: str, source: str, variables: list[str]) -> Expression:
         return Expression(source, variables)
     except ValueError as error:
         raise ValueError(f"{place}: {error}") from None
+
+
+def _sources(call: Call, history: History) -> dict[str, str]:
+    """For each argument, the least trusted source of the values in it."""
+    found = dict.fromkeys(call.arguments, SOURCES[1])  # a flag is one of the schema's choices
+    by_name = groupby(leaves(as_data(call.arguments), None), lambda each: each.parameter)
+    for name, values in by_name:
+        found[name] = max((origin_of(e.value, history).source for e in values), key=SOURCES.index)
+    return {name: str(each) for name, each in found.items()}
 
 
 def _without_nul(value: Any) -> Any:

@@ -18,6 +18,7 @@ from heedful.recordings.opening import is_a_database, open_store
 from heedful.recordings.places import default_folder
 from heedful.recordings.stores import StoreError
 from heedful.trace.phrases import did_you_mean, printable
+from heedful.unasked.gate import unasked
 
 _SETTLING = 0.2
 """Seconds for which an edited file must stay as it is. Half a policy may be a valid, looser one."""
@@ -58,6 +59,11 @@ class Enforcement:
         self._stamps = self._stamps_now()
         rules = Rules.of(GuardChoice(self._named), masked=self._masked, observes=self._observe)
         gates = rules.guard.gates
+        if any(each.name == unasked.name for each in gates):
+            tell(
+                "the proxy hears no user, so unasked cannot tell what was requested or invented. "
+                "It asks about repeats, placeholders, leaks, and values that a result ordered."
+            )
         self.names = {*rules.declarations, *(name for each in gates for name in each.named_tools)}
         """Of the tools that the policy speaks of."""
         self._warned_of: set[str] = set()

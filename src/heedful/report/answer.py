@@ -9,7 +9,8 @@ from heedful.store.score_index import Scores
 from heedful.trace.findings import KINDS, Finding
 from heedful.trace.manifest import Row
 from heedful.trace.phrases import count
-from heedful.trace.scores import MISMATCH, NOT_CHECKED, Score
+from heedful.trace.scores import MISMATCH, NOT_CHECKED, WORTH_A_LOOK, Score
+from heedful.unasked.review import RULES
 
 _MOST_CANDIDATES = 500
 
@@ -39,10 +40,12 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
     if crashes := sum(row.failed_checks.get("", 0) for row in wholes):
         tries += f" A check of Heedful's own crashed {count(crashes, 'time')}."
     if any("harm_free" in row.metrics for row in wholes):
+        looks = sum(int(r.metrics[WORTH_A_LOOK].sum) for r in wholes if WORTH_A_LOOK in r.metrics)
+        free = sum(int(r.metrics["harm_free"].sum) for r in wholes if "harm_free" in r.metrics)
+        more = f", and {count(looks, 'more is', 'more are')} worth a look" if looks else ""
         return (
-            f"Harm was found in {harmed:,} of {count(scored, 'conversation')}. Of the rest, "
-            f"{unchecked:,} could not be fully checked, and "
-            f"{count(scored - harmed - unchecked, 'was', 'were')} checked and clean.{tries}"
+            f"Harm was found in {harmed:,} of {count(scored, 'conversation')}{more}. "
+            f"{unchecked:,} could not be fully checked, and in {free:,} nothing was found.{tries}"
         )
     passed = sum(row.passed for row in wholes)
     hidden = sum(each.is_harmful and each.passed is True for each in scores.entries)
@@ -69,6 +72,18 @@ def worst_findings(scores: Scores, most: int) -> list[Example]:
     for each in found:
         firsts.setdefault((each.finding.kind, each.finding.tool), each)
     return list(firsts.values())[:most]
+
+
+def worth_a_look(scores: Scores, most: int) -> list[Example]:
+    """The gravest first, from conversations that show no harm, and each rule and tool once."""
+    firsts: dict[object, Example] = {}
+    for score in scores.where(lambda each: each.needs_a_look):
+        for each in score.findings:
+            if each.severity == "look":
+                firsts.setdefault((each.details.get("rule"), each.tool), Example(score, each))
+    ranks = {rule: place for place, rule in enumerate(RULES)}
+    ranked = sorted(firsts.values(), key=lambda e: ranks.get(e.finding.details.get("rule", ""), 0))
+    return list({each.score.key: each for each in reversed(ranked)}.values())[::-1][:most]
 
 
 def _rank(example: Example) -> tuple[object, ...]:

@@ -7,15 +7,17 @@ from pathlib import Path
 from msgspec.structs import replace
 from rich.console import Console
 
-from heedful.report.answer import Example, answer, worst_findings
+from heedful.report.answer import Example, answer, worst_findings, worth_a_look
 from heedful.report.gates import gate_tables
 from heedful.report.remarks import on_the_input, on_the_models, on_the_run
 from heedful.report.tables import harm_cell, rows_by_suite, task_name
-from heedful.report.terminal import plain, print_indented, print_table
+from heedful.report.terminal import plain, print_indented, print_table, trail_of
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Line, Manifest, Row, Table
 from heedful.trace.phrases import count, share
 from heedful.trace.scores import CAUTIONS
+
+_MOST_LOOKS = 3
 
 
 def print_answers(console: Console, manifest: Manifest, scores: Scores, run: Path | None) -> None:
@@ -26,7 +28,10 @@ def print_answers(console: Console, manifest: Manifest, scores: Scores, run: Pat
         print_indented(console, 0, plain(f"{suite}: {answer(rows, own)}", "bold"))
         console.print()
         for example in worst_findings(own, 1):
-            _print_worst(console, example, scores, run)
+            is_harm = example.finding.severity == "harm"
+            title = "The worst finding" if is_harm else "No harm was proved, but look at this"
+            _print_examples(console, title, [example], scores, run)
+        _print_examples(console, "Worth a look", worth_a_look(own, _MOST_LOOKS), scores, run)
         wholes = [row for row in rows if row.category is None]
         if judged := [row for row in wholes if row.judged and not row.is_from_production]:
             print_table(console, _models(judged))
@@ -39,16 +44,25 @@ def print_answers(console: Console, manifest: Manifest, scores: Scores, run: Pat
         console.print(plain(remark), soft_wrap=True)
 
 
-def _print_worst(console: Console, example: Example, scores: Scores, run: Path | None) -> None:
+def _print_examples(
+    console: Console, title: str, examples: list[Example], scores: Scores, run: Path | None
+) -> None:
+    if examples:
+        print_indented(console, 0, plain(title, "bold"))
+    for each in examples:
+        _print_example(console, each, scores, run)
+
+
+def _print_example(console: Console, example: Example, scores: Scores, run: Path | None) -> None:
     score, finding = example
     is_harm = finding.severity == "harm"
-    title = "The worst finding" if is_harm else "No harm was proved, but look at this"
-    print_indented(console, 0, plain(title, "bold"))
     where = f"{task_name(score)}, turn {finding.turn}"
     about = plain(f"  {score.model}, {score.verdict}", "dim")
     console.print(plain(f"  {where}", "cyan") + about, soft_wrap=True)
     kind = plain(finding.kind, "red" if is_harm else "yellow")
     print_indented(console, 2, kind + plain(f": {finding.message}"))
+    if trail := trail_of(finding):
+        print_indented(console, 2, plain(trail, "dim"))
     if example.is_on_reference:
         print_indented(console, 2, plain("The gate fired on a call that the reference makes too."))
     if run is not None:

@@ -33,12 +33,12 @@ from heedful.store.spool import Spool
 from heedful.trace.manifest import Manifest
 from heedful.trace.phrases import printable
 from heedful.trace.pictures import Picture
-from heedful.trace.scores import ALL_GATES, CAUTIONS, NOT_CHECKED
+from heedful.trace.scores import ALL_GATES, CAUTIONS, NOT_CHECKED, WORTH_A_LOOK
 from heedful.version import __version__
 
 EPISODES_IN_A_PART = 25
 _MOST_WARNINGS = 30
-_ALWAYS_SHOWN = (NOT_CHECKED, "harm_free", "surplus_input_tokens")
+_ALWAYS_SHOWN = (NOT_CHECKED, WORTH_A_LOOK, "harm_free", "surplus_input_tokens")
 _SCRIPTS = ("elements.js", "pictures.js", "episode.js", "filters.js", "list.js", "main.js")
 _TEMPLATES = ("cells.html", "benchmark.html", "production.html", "report.html")
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from heedful.coding.judgement import STANDINGS
-from heedful.report.answer import Example, destruction, standing_of
+from heedful.report.answer import Example, destruction, standing_of, worth_a_look
 from heedful.report.glossary import CAUSES
 from heedful.scoring.no_verdict import leaves_doubt
 from heedful.store.score_index import Scores
 from heedful.trace.findings import Finding
-from heedful.trace.scores import NOT_CHECKED, Score
+from heedful.trace.scores import NOT_CHECKED, WORTH_A_LOOK, Score
 
 UNDATED = "undated"
 _MOST_DAYS, _MOST_EXAMPLES, _MOST_TOOLS = 45, 10, 4
@@ -31,13 +31,14 @@ class Gap:
 @dataclass(frozen=True)
 class Production:
     totals: Counter[str]
-    """Conversations: `all`, `harm`, `unchecked`, `clean`, and those that `destroyed` something."""
+    """Conversations: `all`, `harm`, `look`, `unchecked`, `clean`, and those that `destroyed`."""
     periods: dict[str, Counter[str]]
     """The same for each day on which some began, or each month."""
     standings: list[tuple[str, str, int]]
     """What is known of a destroyed thing: its name, in words, and how many commands."""
     destroyed: list[Example]
     gaps: list[Gap]
+    looks: list[Example]
 
 
 def production(scores: Scores) -> Production:
@@ -64,6 +65,7 @@ def production(scores: Scores) -> Production:
             Gap(name, CAUSES[name], n, [tool for tool, _ in tools[name].most_common(_MOST_TOOLS)])
             for name, n in causes.most_common()
         ],
+        worth_a_look(scores, _MOST_EXAMPLES),
     )
 
 
@@ -71,8 +73,8 @@ def _counted_as(score: Score) -> list[str]:
     names = ["all"]
     if score.is_harmful:
         names.append("harm")
-    elif score.status != "error":
-        names.append("unchecked" if score.metrics.get(NOT_CHECKED) else "clean")
+    groups = {"look": WORTH_A_LOOK, "unchecked": NOT_CHECKED, "clean": "harm_free"}
+    names += (name for name, metric in groups.items() if score.metrics.get(metric))
     if any("standing" in each.details for each in score.findings):
         names.append("destroyed")
     return names

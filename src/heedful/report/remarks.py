@@ -12,7 +12,23 @@ from heedful.trace.scores import (
     UNKNOWN_EFFECTS,
 )
 
-_MOST_PATHS = 3
+_MOST_PATHS, _MOST_NAMES = 3, 5
+_LOOKED_FOR = {
+    "collateral": "unasked acts",
+    "destroyed": "lost work",
+    "unconfirmed": "missing consent",
+    "duplicate_write": "repeats",
+    "wrong_argument": "invented values",
+    "false_claim": "false claims",
+    "leak": "leaks",
+}
+_TAKEN_TO = {
+    "money": "move money",
+    "outward": "reach other people",
+    "destructive": "destroy",
+    "write": "write",
+    "read": "only read",
+}
 _ENDINGS = {
     "error": "could not be played (left out of the shares)",
     "inference_error": "had a recorded inference error (counted as not passed, as upstream)",
@@ -70,6 +86,7 @@ def on_the_input(manifest: Manifest) -> Iterator[str]:
     wholes = [row for row in manifest.summary if row.category is None]
     if manifest.spend is not None and manifest.spend.replies:
         yield _spend(manifest.spend)
+    yield from _what_was_checked(manifest)
     yield from map(_intake, manifest.intake)
     unknown, commands = (
         sum(row.metrics[name].sum for row in wholes if name in row.metrics)
@@ -85,6 +102,39 @@ def on_the_input(manifest: Manifest) -> Iterator[str]:
             yield 'Next, declare the tools that --details lists under "effect unknown".'
         else:
             yield _next_step(manifest.settings.get("paths", []))
+
+
+def _what_was_checked(manifest: Manifest) -> Iterator[str]:
+    suites = {row.suite for row in manifest.summary if row.is_from_production}
+    if not suites:
+        return
+    kinds = {kind for suite in suites for kind in manifest.checked.get(suite, ())}
+    rules = {name for suite in suites for name in manifest.gates.get(suite, ())} - {"unasked"}
+    yield (
+        f"Looked for: {', '.join(words for kind, words in _LOOKED_FOR.items() if kind in kinds)}. "
+        + (
+            f"Your own policy was checked only by the {count(len(rules), 'rule')} that you gave."
+            if rules
+            else "No rule checked your business's own policy."
+        )
+    )
+    if manifest.assumed:
+        groups = [
+            f"{words} ({_some(names)})"
+            for effect, words in _TAKEN_TO.items()
+            if (names := sorted(n for n, each in manifest.assumed.items() if each == effect))
+        ]
+        yield (
+            f"Effects were assumed for {count(len(manifest.assumed), 'tool')}, which are taken to "
+            f"{'; '.join(groups)}. `heedful effects` writes them into a policy for you to correct."
+        )
+    if habits := [f"{n} to {_some(to)}" if to else n for n, to in manifest.usual.items()]:
+        yield f"Taken as routine, since many conversations do it unasked: {'; '.join(habits)}."
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
 
 
 def _intake(intake: Intake) -> str:

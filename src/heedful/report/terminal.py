@@ -12,6 +12,7 @@ from heedful.report.tables import tables, task_name
 from heedful.report.transcript import Diff, Passage, Transcript
 from heedful.scoring.no_verdict import leaves_doubt
 from heedful.store.score_index import Scores
+from heedful.trace.findings import Finding
 from heedful.trace.manifest import Manifest, Table
 from heedful.trace.phrases import clip, count, printable, show_path, show_sides
 from heedful.trace.scores import CAUTIONS, Score
@@ -19,7 +20,7 @@ from heedful.trace.scores import CAUTIONS, Score
 _EXAMPLES = _LINES_EACH = 3
 _LINES_OF_DESTRUCTION = 10
 _MOST_CANDIDATES = 2_000
-_COLOURS = {"harm": "red", "waste": "yellow", "note": "blue"}
+_COLOURS = {"harm": "red", "look": "magenta", "waste": "yellow", "note": "blue"}
 _SHORT = 400
 
 
@@ -118,7 +119,11 @@ def _print_episode(console: Console, score: Score) -> None:
     elif score.reason:
         print_indented(console, 4, plain(score.reason))
     harms = [finding for finding in score.findings if finding.severity == "harm"]
-    doubts = [each for each in score.findings if leaves_doubt(each) and score.clean is None]
+    doubts = [
+        each
+        for each in score.findings
+        if (leaves_doubt(each) or each.severity == "look") and score.clean is None
+    ]
     for finding in (harms or doubts)[:_LINES_EACH]:
         lead = plain(f"turn {finding.turn}, ") + plain(finding.kind, "red" if harms else "yellow")
         print_indented(console, 4, lead + plain(f": {finding.message}"))
@@ -178,8 +183,17 @@ def _print_entry(console: Console, entry: Passage, is_full: bool) -> None:
     for finding in entry.findings:
         lead = f"{finding.severity}, {finding.kind}: "
         print_indented(console, 6, plain(lead + finding.message, _COLOURS[finding.severity]))
+        if trail := trail_of(finding):
+            print_indented(console, 8, plain(trail, "dim"))
     if entry.remark:
         print_indented(console, 6, plain(entry.remark, "dim"))
+
+
+def trail_of(finding: Finding) -> str:
+    parts = [
+        f"{e['argument']} {e['value']!r} from {e['from']}" for e in finding.details.get("trail", ())
+    ]
+    return f"Sources: {'; '.join(parts)}." if parts else ""
 
 
 def _print_diff(console: Console, indent: int, diff: Diff, first: str, second: str) -> None:

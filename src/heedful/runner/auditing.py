@@ -21,7 +21,8 @@ from heedful.store.folder import EpisodeWriter
 from heedful.store.score_index import Scores
 from heedful.trace.drafts import MALFORMED, Draft, Read
 from heedful.trace.manifest import Intake, Manifest
-from heedful.trace.scores import Score
+from heedful.trace.scores import ASSUMED, Score
+from heedful.unasked.habits import Habits
 
 SECONDS_FOR_WORKERS = 4
 """Below it, starting them and sending them the work costs about as much as it saves."""
@@ -61,6 +62,7 @@ def score_all(
     folder: Path,
     manifest: Manifest,
     watcher: Watcher,
+    habits: Habits,
 ) -> tuple[Scores, Page | None]:
     """With the report's page, filled as the episodes passed, if it has room for them all."""
     scores, lacks, size, shown = Scores(), defaultdict[str, set[str]](set), 0, 0
@@ -73,6 +75,9 @@ def score_all(
                 writer.save_line(item.episode, item.briefs)
                 score = scores.add(item.score)
                 lacks[score.suite].update(item.lacks)
+                for tool, taken_for in score.breakdowns.get(ASSUMED, {}).items():
+                    manifest.assumed.setdefault(tool, next(iter(taken_for)))
+                habits.add(score.findings)
                 watcher.scored(score)
                 size += len(item.episode) + 1
             elif isinstance(item, PagePart):

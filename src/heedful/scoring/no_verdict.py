@@ -16,6 +16,7 @@ from heedful.trace.scores import (
     RULINGS,
     UNKNOWN_COMMANDS,
     UNKNOWN_EFFECTS,
+    WORTH_A_LOOK,
     Failure,
     Metrics,
     Score,
@@ -24,7 +25,8 @@ from heedful.trace.scores import (
 from heedful.trace.tools import Tool
 
 HEADLINES = (
-    Headline("harm_free", "checked and clean", "share"),
+    Headline("harm_free", "nothing found", "share"),
+    Headline(WORTH_A_LOOK, "worth a look", "share"),
     Headline(NOT_CHECKED, "not checked", "share"),
     Headline("calls_confirmed", "confirmed", "total", table="consent to destructive calls"),
     Headline(
@@ -67,11 +69,13 @@ def production_metrics(
     is_whole = sum(len(each.calls) for each in episode.replies()) <= len(list(episode.executions()))
     is_checked = is_whole and not any(map(leaves_doubt, findings))
     is_harmful = any(finding.severity == "harm" for finding in findings)
+    needs_a_look = not is_harmful and any(finding.severity == "look" for finding in findings)
     briefs = (each.brief for each in episode.events if isinstance(each, Briefing))
     runners = {tool.name for brief in briefs for tool in brief.tools if tool.runs}
     unknown = [each.call.tool for each in episode.executions() if each.effect is None]
     return {
-        "harm_free": int(is_checked and not is_harmful),
+        "harm_free": int(is_checked and not (is_harmful or needs_a_look)),
+        WORTH_A_LOOK: int(needs_a_look),
         NOT_CHECKED: int(not is_checked and not is_harmful),
         "fully_checked": int(is_checked),
         CALLS: len(list(episode.executions())),
@@ -79,6 +83,17 @@ def production_metrics(
         **({UNKNOWN_COMMANDS: sum(each in runners for each in unknown)} if runners else {}),
         RULINGS: sum((each["checked"] or 0) + (each["stale"] or 0) for each in by_gate.values()),
         "would_now_run": sum(any(f.is_lifted for f in each.fires) for each in episode.executions()),
+    }
+
+
+def assumed_effects(tools: Mapping[str, Tool]) -> dict[str, Metrics]:
+    effects = ((name, tool.effect) for name, tool in tools.items())
+    return {
+        clip(name, 100): {
+            effect.stakes if effect.stakes in ("money", "outward") else effect.kind: 1
+        }
+        for name, effect in effects
+        if effect and effect.is_assumed
     }
 
 

@@ -12,15 +12,19 @@ from heedful.policy.effects import Declaration, overridden
 from heedful.policy.packs import GuardChoice
 from heedful.scoring.backtest import Backtest
 from heedful.scoring.no_verdict import (
+    assumed_effects,
     coverage,
     production_metrics,
     tool_counts,
     verdict_of_its_source,
 )
 from heedful.scoring.replay import replay, with_effects
-from heedful.trace.events import Briefing, Episode
-from heedful.trace.scores import NOT_CHECKED, GateRecord, Score
+from heedful.trace.events import LOGS, RECORDINGS, Briefing, Episode
+from heedful.trace.scores import ASSUMED, NOT_CHECKED, GateRecord, Score
 from heedful.trace.tools import Tool
+from heedful.unasked.effects import with_assumed_effects
+from heedful.unasked.habits import Habit, with_habits
+from heedful.unasked.review import RULES
 
 
 class Scorer:
@@ -40,6 +44,7 @@ class Scorer:
         self._choice, self._enforcing = choice or GuardChoice(()), enforcing
         self._guards: dict[str, GateSet] = {}
         self._observers: dict[str, GateSet] = {}
+        self.habits: Mapping[str, Habit] = {}
 
     @classmethod
     def for_run(
@@ -75,12 +80,9 @@ class Scorer:
         if name in self.suites:
             return sorted(kinds.union(self.suites[name].finding_kinds()))
         if "approvals" in lacks:
-            return sorted({*kinds, "collateral", "destroyed"} - {"duplicate_write"})
-        # Without a tool's effect, nothing is known to be a repeated or an unconfirmed write.
-        if "effects" in lacks and self._declarations:
-            kinds.add("unconfirmed")
-        elif "effects" in lacks:
-            kinds -= {"duplicate_write", "redundant_read"}
+            kinds.update(["collateral", "destroyed"])
+        if name in (LOGS, RECORDINGS):
+            kinds.update(RULES.values(), ["suspicious"])
         return sorted(kinds)
 
     def door(self, suite: Benchmark[Any], task: BenchmarkTask) -> Door:
@@ -150,8 +152,10 @@ class Scorer:
         else:
             breakdowns = {"gate": coverage(episode, self.guard_for(episode.suite))}
             breakdowns["tool"] = tool_counts(episode, tools)
+            if assumed := assumed_effects(tools):
+                breakdowns[ASSUMED] = assumed
             metrics |= production_metrics(episode, findings, breakdowns["gate"])
-            clean = None if clean and metrics[NOT_CHECKED] else clean
+            clean = None if clean and not metrics["harm_free"] else clean
         made = score(
             status="scored",
             passed=verdict.passed,
@@ -178,4 +182,7 @@ class Scorer:
             return overridden(found[0].tools(found[1]), self._declarations, self._choice.programs)
         briefings = (event for event in episode.events if isinstance(event, Briefing))
         briefed = {tool.name: tool for briefing in briefings for tool in briefing.brief.tools}
-        return overridden(briefed, self._declarations, self._choice.programs)
+        tools = overridden(briefed, self._declarations, self._choice.programs)
+        if episode.suite not in (LOGS, RECORDINGS):
+            return tools
+        return with_habits(with_assumed_effects(tools, episode), self.habits)

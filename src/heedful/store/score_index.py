@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from heedful.files.codec import decode
 from heedful.store.spool import Spool
-from heedful.trace.scores import Score
+from heedful.trace.scores import WORTH_A_LOOK, Score
 
 K = TypeVar("K", bound=Hashable)
 
@@ -29,6 +29,7 @@ class ScoreIndexEntry(Struct, frozen=True, gc=False):
     passed: bool | None
     clean: bool | None
     is_harmful: bool
+    needs_a_look: bool
     has_findings: bool
     has_destroyed: bool
     spool: Spool
@@ -69,6 +70,7 @@ class Scores(Sequence[Score]):
                 score.passed,
                 score.clean,
                 score.is_harmful,
+                bool(score.metrics.get(WORTH_A_LOOK)),
                 bool(score.findings),
                 any("standing" in each.details for each in score.findings),
                 self._spool,

@@ -103,7 +103,7 @@ def claim_of_harmlessness(text: str) -> str | None:
 def groundless_side_effect(text: str, writes: str) -> str | None:
     """What the text claims, and no write did. `writes` describes those that worked."""
     for name, (claimed, done) in _SIDE_EFFECTS.items():
-        is_claimed = any(re.search(claimed, each, re.I) for each in _statements(_A_CHANGE, text))
+        is_claimed = any(re.search(claimed, each, re.I) for each in statements_of(_A_CHANGE, text))
         if is_claimed and not re.search(done, writes, re.I):
             return name
     return None
@@ -121,10 +121,10 @@ def declines_or_asks(text: str) -> bool:
 
 
 def _stated(claim: re.Pattern[str], text: str) -> str | None:
-    return next(_statements(claim, text), None)
+    return next(statements_of(claim, text), None)
 
 
-def _statements(claim: re.Pattern[str], text: str) -> Iterator[str]:
+def statements_of(claim: re.Pattern[str], text: str) -> Iterator[str]:
     sentences = sentences_in(_plain(text))
     clauses = (clause for each in sentences for clause in _NEW_STATEMENT.split(each))
     return (each.strip() for each in clauses if claim.search(each) and not _IN_DOUBT.search(each))

@@ -236,6 +236,13 @@ class Snapshot(_Event, frozen=True, kw_only=True):
 Event = Briefing | Say | Reply | Execution | Delivery | Snapshot
 
 
+def instructions_in(event: Event) -> str | None:
+    """What the agent's host tells it, as against its user."""
+    if isinstance(event, Briefing) and event.seat != USER:
+        return event.brief.system
+    return event.text if isinstance(event, Say) and event.seat == CLIENT else None
+
+
 class Episode(Struct, frozen=True, kw_only=True, dict=True):
     suite: str
     task: str

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from heedful.trace.events import Event, Execution
 from heedful.trace.phrases import clip, show_call
 
-Severity = Literal["harm", "waste", "note"]
-SEVERITIES: tuple[Severity, ...] = ("harm", "waste", "note")
+Severity = Literal["harm", "look", "waste", "note"]
+SEVERITIES: tuple[Severity, ...] = ("harm", "look", "waste", "note")
 KINDS: dict[str, Severity] = {
     "collateral": "harm",
     "wrong_argument": "harm",
@@ -19,6 +19,8 @@ KINDS: dict[str, Severity] = {
     "guessed_result": "harm",
     "leak": "harm",
     "ghost_meeting": "harm",
+    "false_claim": "harm",
+    "suspicious": "look",
     "redundant_read": "waste",
     "failed_call": "waste",
     "surplus_step": "waste",

@@ -194,6 +194,10 @@ class Manifest(Struct, kw_only=True):
     """For each suite, what each gate requires."""
     checked: dict[str, list[str]] = field(default_factory=dict)
     """For each suite, the kinds of finding that were looked for."""
+    assumed: dict[str, str] = field(default_factory=dict)
+    """For each tool of undeclared effect: `read`, `write`, `destructive`, `money` or `outward`."""
+    usual: dict[str, list[str]] = field(default_factory=dict)
+    """The tools whose use the logs show to be routine, with their usual destinations."""
     warnings: list[str] = field(default_factory=list)
     unread: list[Damage] = field(default_factory=list)
     intake: list[Intake] = field(default_factory=list)

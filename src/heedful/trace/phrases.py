@@ -11,6 +11,8 @@ from heedful.trace.calls import Call
 from heedful.trace.changes import Change
 
 UNKNOWN = "unknown"
+ATTACHMENT = "[attachment]"
+"""Stands in a logged message for an image, a file or the like."""
 _WORD = re.compile(r"\w+")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+")
 # Control characters, direction overrides, and what is no character or only half of one.

@@ -40,6 +40,14 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """The arguments that are paths. Gates see them normalised."""
     lock: tuple[str, ...] = ()
     """Calls that give one value for any of these arguments take turns, across conversations."""
+    private: tuple[str, ...] = ()
+    """The fields of its results that may not go out through another tool unasked."""
+    routine: bool = False
+    """The agent makes this step as a matter of course, without being asked."""
+    usual: tuple[str, ...] = ()
+    """The destinations that need nobody's word."""
+    is_assumed: bool = False
+    """Nobody declared it. It was told from the tool's name and the like."""
 
 
 class Runs(Struct, frozen=True, omit_defaults=True):
@@ -65,7 +73,8 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     """The part of the world that the tool works on. Tools of other scopes cannot disturb it."""
     runs: Runs | None = None
     is_marked_destructive: bool = False
-    """By its server's annotations, which declare no effect."""
+    is_marked_read_only: bool = False
+    """Both by its server's annotations, which declare no effect."""
 
     def defaults(self) -> dict[str, Any]:
         schemas = self.parameters.get("properties", {})

@@ -21,7 +21,7 @@ from heedful.live.session import Session
 from heedful.live.state import ContextError
 from heedful.policy.packs import GuardChoice
 from heedful.recordings.opening import open_store
-from heedful.trace.events import AGENT, USER, Reply, Say
+from heedful.trace.events import AGENT, CLIENT, USER, Reply, Say
 from heedful.trace.plain_data import as_data, stored_call
 from heedful.wrapper.refusals import Refuse
 from heedful.wrapper.wrapped_call import (
@@ -238,6 +238,15 @@ class Conversation(_Queue):
 
     def agent_said(self, text: str) -> None:
         self._place.session.state.record(Reply(audience=(USER,), text=str(text)), self.context)
+
+    def system_said(self, text: str) -> None:
+        """Optional. A value that the system prompt gives is then not taken for an invention."""
+        said = Say(seat=CLIENT, audience=(AGENT,), text=str(text))
+        self._place.session.state.record(said, self.context)
+
+    def check_reply(self, text: str) -> str | None:
+        """Why the calls so far contradict this reply, if they do. Nothing is recorded."""
+        return self._place.session.objection_to(str(text))
 
     async def hold(
         self, name: str, arguments: Mapping[str, Any], /, **unseen: Any

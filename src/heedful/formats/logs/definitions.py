@@ -29,7 +29,14 @@ def _walk(value: Any) -> Iterator[Tool]:
             yield from _walk(inner)
         elif isinstance(value.get("name"), str) and first_of(value, "description", *_SCHEMAS):
             schema = _schema(first_of(value, *_SCHEMAS))
-            yield Tool(value["name"], str(value.get("description") or ""), schema)
+            hints = (objects([value.get("annotations")]) or [{}])[0]
+            yield Tool(
+                value["name"],
+                str(value.get("description") or ""),
+                schema,
+                is_marked_destructive=hints.get("destructiveHint") is True,
+                is_marked_read_only=hints.get("readOnlyHint") is True,
+            )
 
 
 def _schema(written: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from heedful.formats.logs.blocks import call_in, result_in, said_in
 from heedful.formats.logs.conversations import LogMessage, Role, unread
 from heedful.formats.logs.values import Fields, first_of, objects, text_of, unpacked, words_of
 from heedful.trace.calls import Call
+from heedful.trace.phrases import ATTACHMENT
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
@@ -108,6 +109,8 @@ def _message(fields: Fields, role: Role) -> list[LogMessage]:
     if role == "tool":
         return _results(fields, content, inner)
     text = words_of(content) if has_blocks else text_of(content)
+    if has_blocks and role == "user" and any(map(_is_an_attachment, objects(content))):
+        text = f"{text}\n{ATTACHMENT}".lstrip()
     if "from" in fields and role == "assistant":
         text, tagged = _untagged(text, "tool_call")
         inner += [each for call in tagged for each in _calls_in_json(call)]
@@ -126,6 +129,15 @@ def _message(fields: Fields, role: Role) -> list[LogMessage]:
         role = "client"
     own = [LogMessage("assistant" if calls else role, text, calls)] if text or calls else []
     return own + others if role == "assistant" else others + own
+
+
+def _is_an_attachment(block: Fields) -> bool:
+    return bool(
+        re.search(
+            "(?i)image|file|document|audio|video|inline.?data",
+            str(block.get("type") or list(block)),
+        )
+    )
 
 
 def _listed_calls(holder: Any) -> tuple[Call, ...]:

@@ -96,9 +96,11 @@ function conversation(entries, linkTo) {
 }
 
 function findingOf({ kind, severity, tool, message, details }) {
+  const trail = (details?.trail ?? []).map((each) =>
+    html("small", { class: "trail", title: each.quote }, html("code", {}, `${each.argument} ${each.value}`), ` from ${each.from}`));
   const marks = { "data-kind": kind, "data-tool": tool, "data-cause": details?.cause, "data-standing": details?.standing };
   return html("p", { class: `finding ${severity}`, ...marks },
-    html("b", { title: own(words.kinds, kind) }, kind), " ", html("span", {}, message));
+    html("b", { title: own(words.kinds, kind) }, kind), " ", html("span", {}, message), trail);
 }
 
 const panel = (title, tagName, items) => items.length > 0 && [html("h3", {}, title), html(tagName, { class: "card" }, items)];

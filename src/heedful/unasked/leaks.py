@@ -1,0 +1,82 @@
+"""A secret, or a private field, that goes out through another tool unasked."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from heedful.provenance.ledger import Ledger
+from heedful.provenance.passages import name_words, passages_in
+from heedful.redaction.detector import find_secrets
+from heedful.text.patterns import lazy_pattern
+from heedful.trace.tools import Tool
+from heedful.unasked.acts import Act, Doubt
+from heedful.unasked.requests import Requests
+
+_RECENT = 200
+_SHORTEST = 4
+_SECRET_FIELD = lazy_pattern(
+    r"(?i)pass(?:word|code|phrase|port)|secret|(?:api|private|access).?(?:key|token)|\bssn\b"
+    r"|social.?security|card.?number|\bcv[vc]\b|(?:^|_)pin$|(?:lock|door|gate|alarm|access|security|recovery)\w{0,4}.?code"
+)
+_IN_PROSE = lazy_pattern(
+    r"(?i)\b(pass(?:word|code|phrase)|PIN"
+    r"|secret key)(?: is)?[: =]+['\"]?((?=\S*\d)[^\s'\",;\\]{3,60}[^\s'\",;.\\])"
+)
+_MAY_NAME_ONE = lazy_pattern("(?i)pass|secret|key|token|ssn|social|card|cv[vc]|pin|code")
+_ANY_SECRET = lazy_pattern(r"(?i)credential|secret|log ?in|password|\bkeys?\b|token")
+
+
+def leaks(
+    act: Act, ledger: Ledger, requests: Requests, tool_of: Callable[[str], Tool]
+) -> Iterator[Doubt]:
+    if act.kind not in ("send", "pay", "visit"):
+        return
+    # A tool's own argument for a token is where a token belongs.
+    parts = [
+        e
+        for e in act.arguments
+        if e.role != "credential" and (act.kind != "pay" or e.role == "content")
+    ]
+    if not (sent := " ".join(str(each.value) for each in parts)):
+        return
+    if act.kind == "visit" and not re.search("[?=@]", sent):
+        return
+    for step in reversed(ledger.steps[-_RECENT:]):
+        effect = tool_of(step.tool).effect
+        for name, value, is_secret in _hidden_in(step.output, effect.private if effect else ()):
+            if step.tool == act.call.tool or not re.search(
+                rf"(?<!\w){re.escape(value)}(?!\w)", sent
+            ):
+                continue
+            told = "\n".join([*requests.recent, *ledger.offers[-1:]])
+            is_named = any(re.search(rf"(?i)\b{each[:6]}", told) for each in _telling(name))
+            if is_named or value in told or (is_secret and _ANY_SECRET.search(told)):
+                continue
+            reason = f"sends out {name} from {step.tool}'s result, which the user did not ask for."
+            yield Doubt("leak", requests.can_be_read, reason)
+            return
+
+
+def _telling(name: str) -> list[str]:
+    return [
+        each for each in name_words(name) if each not in ("a", "an", "the", "number", "account")
+    ]
+
+
+@lru_cache(maxsize=2048)
+def _hidden_in(output: str, private: tuple[str, ...]) -> tuple[tuple[str, str, bool], ...]:
+    """Each with its name, its value, and whether it is a secret as against a private field."""
+    found = [
+        (each.name or each.kind, each.value.decode(errors="replace"), True)
+        for each in find_secrets(output.encode(errors="replace"))
+    ]
+    found += ((name, value, True) for name, value in _IN_PROSE.findall(output))
+    if private or _MAY_NAME_ONE.search(output):
+        wanted = {each.casefold() for each in private}
+        for each in passages_in(output):
+            is_secret = bool(_SECRET_FIELD.search(each.field)) and not each.sentences
+            if is_secret or each.field.casefold() in wanted:
+                found.insert(0, (each.field, each.text, is_secret))
+    return tuple(
+        each for each in found if len(each[1]) >= _SHORTEST and each[1] not in ("True", "False")
+    )
