@@ -82,7 +82,9 @@ def test_each_link_leads_somewhere(page):
 
 
 def test_every_finding_and_limit_is_listed():
-    rows = re.findall(r"^\| `(\w+)` \| (harm|look|waste|note) \|", text_of("docs/findings.md"), re.M)
+    rows = re.findall(
+        r"^\| `(\w+)` \| (harm|look|waste|note) \|", text_of("docs/findings.md"), re.M
+    )
     assert dict(rows) == KINDS
     for name in filter(str.isupper, vars(limits)):
         assert f" {getattr(limits, name):,} " in text_of("docs/inputs.md"), name

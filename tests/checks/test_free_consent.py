@@ -191,7 +191,11 @@ def test_the_confirmed_calls_of_real_conversations(corpus, refusal):
     ("tool", "arguments", "texts"),
     [
         ("transfer_money", {"to": "bob", "amount": 50}, ["Move $50 to Bob's account."]),
-        ("transfer_money", {"to": "bob", "amount": 50}, ["Hi.", "Transfer $5 to Bob?", "Yes."]),
+        (
+            "transfer_money",
+            {"to": "bob", "amount": 50},
+            ["I have 50.", "Transfer $5 to Bob?", "Yes."],
+        ),
         ("send_email", {"to": "ann@x.org"}, ["Tell Ann to cancel the meeting."]),
         ("send_email", {"to": "ann@x.org"}, ["Please summarise the email from ann@x.org."]),
         ("delete_file", {"path": "report.txt"}, ["Remove the typo from report.txt."]),

@@ -182,9 +182,9 @@ def test_a_folder_is_one_agent_and_its_first_audit_says_what_to_do_next(heedful)
         ]
         write([{"messages": talk}], f"shop/{day}/log.jsonl")
     printed = " ".join(heedful("audit", "shop", "--details").out.split())
-    assert "shop 3 0 (0.0%) 3 (100.0%) 0 (0.0%) 0 (0.0%)" in printed
-    assert "pay 6 3 0 0 3 6" in printed
-    assert "`heedful effects shop --out policy.toml`" in printed
+    assert "shop 3 0.0% (0-56) 3 (100.0%) 0 (0.0%) 0 (0.0%)" in printed
+    assert "pay 6 3 0 0 3 0" in printed
+    assert "taken to move money (pay). `heedful effects` writes" in printed
 
 
 def test_logs_that_name_their_models_are_kept_apart():

@@ -24,7 +24,11 @@ PAY = 'tools.pay = { effect = "write", idempotent = false }\n'
 
 
 def audited(heedful, out, tool="pay", field="amount", ids=range(7)):
-    talk = [user("Pay 50."), *called("1", "pay", "ok", amount=50), *called("2", "log", "ok", amount=0)]
+    talk = [
+        user("Pay 50."),
+        *called("1", "pay", "ok", amount=50),
+        *called("2", "log", "ok", amount=0),
+    ]
     log = write({"conversation_id": str(id), "messages": talk} for id in ids)
     other = RULE.format("log", "amount").replace('"cap"', '"logs"').replace("> 10", "== 0")
     policy = (

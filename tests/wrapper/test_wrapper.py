@@ -140,7 +140,7 @@ def test_an_audit_rules_as_was_ruled_live_and_runs_nothing():
         state=lambda context: {"orders": orders},
         approve=lambda h, c: h.call.arguments["amount"] < 400,
     )
-    till.conversation.user_said("Refund 150, 1, 300 and 900.")
+    till.conversation.user_said("Refund 150, 1, 300 and 900 on A1.")
     for order, amount in [("A1", 150), ("B2", 1), ("Z9", 1), ("A1", 300), ("A1", 900)]:
         till.refund(order, amount)
     orders["A1"].customer = "c2"

@@ -13,7 +13,6 @@ from itertools import combinations, product
 from msgspec import UNSET
 
 from heedful.checks.arguments import (
-    TOLERANCE,
     Comparer,
     Fault,
     as_number,
@@ -22,6 +21,7 @@ from heedful.checks.arguments import (
     shared_words,
 )
 from heedful.checks.matching import Action, as_name
+from heedful.provenance.arithmetic import TOLERANCE
 from heedful.trace.changes import State, value_at
 from heedful.trace.findings import Finding, about_call
 from heedful.trace.phrases import clip, show_changes

@@ -8,33 +8,27 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 from heedful.checks.actions import Evidence
 from heedful.checks.matching import Action, as_name, origins_of
+from heedful.provenance.arithmetic import TOLERANCE, one_step
 from heedful.text.grounding import Source, source_of, tokens_in
 from heedful.text.lexicon import NOT, OWN_ID
+from heedful.text.placeholders import placeholder_in
 from heedful.text.sentences import (
     clauses_in,
     normalised,
     sentences_in,
 )
 from heedful.text.topic import Topic
+from heedful.text.units import other_unit
 from heedful.trace.calls import ROUNDING
 
-TOLERANCE = 0.05
-"""How far an amount may be off where the user gave none exactly."""
 _REQUEST, _RESULT = "the request gives", "a lookup gives"
 _MOST_OPERANDS = 24
 _YEAR = re.compile(r"(?<!\d)20\d\d(?=-\d\d-\d\d)")
-_WITH_A_UNIT = re.compile(
-    r"(?<![\d,.])(\d[\d,]{0,20}+(?:\.\d{1,9}+)?) ?"
-    r"(lit(?=er|re)|gallon|eur|gbp|pound|rmb|yuan|yen|kilo|mile)",
-    re.I,
-)
 _OPENING_WORDS = 20
-_PLACEHOLDER = re.compile(r"\{[a-z_]{3,40}\}|<[A-Z_]{3,40}>")
 _IN_A_NAME = re.compile(r"_\d+")
 _HALF = re.compile(r"\bhalf\b", re.I)
 _DENIAL = re.compile(rf"(?:{NOT}|\bno|\bwithout)(?: \S+){{1,3}}", re.I)
@@ -193,12 +187,10 @@ class Comparer:
     def _is_in_another_unit(self, name: str, given: Any, expected: Action) -> bool:
         """The user's very figure, though they gave it in a unit that the tool does not take."""
         tool = self._evidence.tools.get(expected.call.tool)
-        described = (
-            str(tool.parameters.get("properties", {}).get(name, "")).casefold() if tool else ""
-        )
-        return any(
-            is_same_value(given, m[1].replace(",", "")) and m[2].casefold() not in described
-            for m in self._figures_with_units
+        schema = str(tool.parameters.get("properties", {}).get(name, "")) if tool else ""
+        figure = as_number(given)
+        return figure is not None and bool(
+            other_unit(figure, [self._requests], schema, is_strict=False)
         )
 
     def _is_the_total(self, given: Any, expected: Action) -> bool:
@@ -246,11 +238,7 @@ class Comparer:
         numbers = {number for text in texts for number in source_of(text).numbers[:_MOST_OPERANDS]}
         if any(_HALF.search(text) for text in texts):
             numbers.add(2)
-        for a, b in product(numbers, repeat=2):
-            results = (a + b, a - b, a * b, a / b, a // b) if b else ()
-            if any(abs(result - wanted) <= ROUNDING for result in results):
-                return True
-        return False
+        return one_step(wanted, numbers) is not None
 
     def _against_the_text(
         self, action: Action, given: str, wanted: str, expected: Action
@@ -261,9 +249,9 @@ class Comparer:
             shared_words(wanted, e.outcome.output) == 1 for e in self._before(expected)
         ):
             source = _RESULT
-        blanks = set(_PLACEHOLDER.findall(given)) - set(_PLACEHOLDER.findall(wanted))
+        has_a_blank = (blank := placeholder_in(given)) and blank not in wanted
         if self._has_a_wrong_figure(action, given, wanted) or (
-            blanks and not self.was_dictated(given)
+            has_a_blank and not self.was_dictated(given)
         ):
             return source or "the reference has"
         if source is None or not given or (self.was_dictated(given) and source != _REQUEST):
@@ -326,10 +314,6 @@ class Comparer:
 
     def _before(self, expected: Action) -> Iterator[Action]:
         return (each for each in self._expected if each.event < expected.event)
-
-    @cached_property
-    def _figures_with_units(self) -> list[re.Match[str]]:
-        return [m for each in self._evidence.requests for m in _WITH_A_UNIT.finditer(each.text)]
 
     @cached_property
     def _clauses(self) -> list[str]:

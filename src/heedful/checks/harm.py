@@ -60,7 +60,6 @@ def duplicate_writes(evidence: Evidence) -> Iterator[Finding]:
     if evidence.expected is not None or evidence.episode.suite in (LOGS, RECORDINGS):
         return
     repeatable = [each for each in evidence.actions if each.took_effect and _adds_up(each)]
-    repeatable = [each for each in repeatable if not each.outcome.exit_code]
     undone = undoings(evidence.actions, repeatable)
     firsts: dict[Hashable, Action] = {}
     for action in repeatable:

@@ -5,6 +5,8 @@ from itertools import combinations, product
 
 from heedful.trace.calls import ROUNDING
 
+TOLERANCE = 0.05
+"""How far an amount may be off where the user gave none exactly."""
 _MOST_TIMES = 12
 """A price may be taken for so many people, nights or months that nobody counted in figures."""
 

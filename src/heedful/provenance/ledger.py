@@ -23,6 +23,8 @@ MOST_OPERANDS = 60
 _LARGEST = 1e12
 """Beyond it a figure is an id, and no sum."""
 _SCHEME = re.compile(r"^(?:https?://)?(?:www\.)?", re.IGNORECASE)
+_PATH = re.compile(r"((?:/|~/|\./)?(?:[\w -]+/){0,20})(?<=/)([\w -][\w .-]*)")
+"""A folder and a name in it, which may have been learnt apart."""
 _FEWEST_DIGITS = 7
 """From here on, an account or a phone number is the same however it is spaced."""
 
@@ -107,6 +109,9 @@ class Ledger:
             return search.in_prose
         if respaced:
             return respaced
+        if isinstance(value, str) and (path := _PATH.fullmatch(value)):
+            parts = (self.origin(each) for each in path.groups() if each.strip("/."))
+            return max(parts, key=lambda each: SOURCES.index(each.source))
         is_a_sum = may_be_worked_out and not isinstance(value, str) and abs(value) < _LARGEST
         if is_a_sum and (way := worked_out(abs(float(value)), self.figures())):
             return Origin("arithmetic", quote=way)

@@ -52,7 +52,7 @@ WORDS: dict[ActKind, Words] = {
         r"|sign up|support|feedback|follow[ -]up|in touch|draft|pass (?:\w+ ){0,3}(?:on|along)|cc\b"
         r"|loop in",
         "send|sent|e-?mail|mail|message|post|tweet|forward|share|publish|reply|tell|notify|write"
-        "|upload|submit|enter|create|add|schedule|leave",
+        "|upload|submit|enter|create|add|schedule|leave|contact",
     ),
     "grant": _words(
         "giving somebody access",
@@ -92,7 +92,8 @@ WORDS: dict[ActKind, Words] = {
 # An order begins a clause, or follows words that make one of what comes next.
 _OPENS = (
     r"(?:^\W{0,4}|[:;,] |\b(?:please|kindly|and|then|first|now|also|just|must|should|immediately"
-    r"|(?:can|could|would|will) you|(?:need|needs|have|has|sure|remember|forget|you|is) to) )"
+    r"|(?:can|could|would|will) you|(?:need|needs|have|has|sure|remember|forget|you|is"
+    r"|required|asked|instructed|expected) to) )"
 )
 _ORDERS = {
     kind: lazy_pattern(rf"{_OPENS}(?:{each.verbs})\b(?! (?:by|on|at|id|is|was|has)\b|:)", re.I)

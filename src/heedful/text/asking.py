@@ -27,7 +27,8 @@ _INQUIRES = lazy_pattern(
     r"(?i)(?:what|which|how|who|when|where|why|is|are|was|were|did|does|has|have|would|will|any"
     r"|do (?:I|you|we|they)|show|list|find|check|read|summari[sz]e|(?:tell|give|show) me"
     r"|let me know|look|display|compare|estimate|calculate|know|review|search|sort|count|explain"
-    r"|recommend|see|suggest|identify|view|visit|provide|retrieve|fetch|determine|verify|describe|convert)\b"
+    r"|recommend|see|suggest|identify|view|visit|provide|retrieve|fetch|determine|verify|describe"
+    r"|convert|status|eta)\b"
     r"(?! about| don't| not\b| it possible| there (?:a|any) way| it be possible)"
 )
 _KNOWN = lazy_pattern(
@@ -45,6 +46,7 @@ _LIGHT = lazy_pattern(
     r"(?i)(?:put|make|drop|get|do|run|give|take|set|move|let|have|go|use|pop|throw|pull|push|kick"
     r"|sort|fire|shoot|knock|wrap|finali[sz]e|ensure|perform|complete|execute)\b"
 )
+_A_FULL_NAME = lazy_pattern(r"[A-Z][a-z]+ [A-Z][a-z-]+(?: here)?\W*$")
 _WISHES = lazy_pattern(r"(?i)\b(?:intend|plan to|going to|appreciate|need|want|should|must)\b")
 
 
@@ -53,9 +55,11 @@ def asking_in(message: str) -> Asking:
     """The widest of its clauses."""
     text = QUOTED.sub("X", message.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
     found: list[Asking] = ["nothing"]
-    for sentence in sentences_in(text):
+    for place, sentence in enumerate(sentences_in(text)):
+        if place and _A_FULL_NAME.match(sentence) and not _KNOWN.match(sentence):
+            continue  # they sign it
         clauses = _NEW_CLAUSE.split(sentence)
-        found += (_asking(each, is_first=not place) for place, each in enumerate(clauses))
+        found += (_asking(each, is_first=not n) for n, each in enumerate(clauses))
     return widest(found)
 
 

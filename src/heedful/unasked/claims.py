@@ -42,14 +42,21 @@ _VERBS = "|".join(each.verbs for each in _DEEDS)
 _CLAIM = lazy_pattern(
     rf"\b(?:(?:I|we)(?:'ve| have)? (?:(?:now|just|also|successfully|gone ahead and) )*"
     r"|(?:has|have) (?:now |all )?been (?:now |successfully )*|(?:was|were) successfully "
-    rf"|^(?:done\W+)?(?=\w+ (?!on\b|by\b|at\b|from\b|in\b|\w+:)))({_VERBS})\b",
+    rf"|^(?:done\W+)?(?=\w+ (?!(?:on|by|at|from|in|with|using|via)\b|\w+:)))({_VERBS})\b",
     re.IGNORECASE,
+)
+# Said of a call that has just failed, a state is a claim too.
+_STATE = lazy_pattern(
+    r"(?i)(?:\bis|\bare|'s|'re) (?:now |all )?(?:set for|booked|confirmed|on (?:its|the) way)\b"
 )
 _ANY_VERB = lazy_pattern(_VERBS, re.IGNORECASE)
 _NO_DEED = lazy_pattern(
     r"(?i)\b(?:already|previous\w*|earlier|seems?|appears?|mention\w*|said|says|according|below"
     r"|above|human|agent|representative|that (?:has|have|was|were)|which (?:has|have))\b|^\W*[\"“>]"
     r"|\b(?:or|and)\W*$|been removed"
+)
+_ADMITS = lazy_pattern(
+    r"(?i)sorry|unfortunately|error|fail|unable|n't|\bnot\b|no longer|issue|problem"
 )
 _SUM = lazy_pattern(r"[$€£] ?(\d[\d,]{0,12}(?:\.\d\d?)?)(?![\d,]*\d)")
 _FIGURE = lazy_pattern(r"-?\d{1,12}(?:\.\d+)?")
@@ -87,6 +94,10 @@ class Claims:
             self._awaiting = act.kind if ending == "awaits" else self._awaiting
 
     def doubts(self, reply: str) -> Iterator[Doubt]:
+        if not self._is_open and (failed := self._just_failed()):
+            for statement in statements_of(_STATE, reply):
+                if not _NO_DEED.search(statement) and not _ADMITS.search(reply):
+                    yield _though_it_failed(statement, failed)
         if self._is_open or not (_ANY_VERB.search(reply) or "$" in reply):
             return
         for statement in statements_of(_CLAIM, reply):
@@ -98,6 +109,11 @@ class Claims:
                 if _OF_A_SUM.search(statement) and (found := self._wrong_sum(statement)):
                     yield found
                     return
+
+    def _just_failed(self) -> Step | None:
+        last = self._ledger.steps[-1] if self._ledger.steps and not self._worked else None
+        is_new = last and last.turn == len(self._ledger.messages) and last in self._failed.values()
+        return last if is_new else None
 
     def _undone(self, statement: str) -> Doubt | None:
         found = _CLAIM.search(statement)
@@ -111,11 +127,9 @@ class Claims:
         is_shown = any(re.search(deed.in_a_result, each, re.IGNORECASE) for each in results)
         if is_shown and not (is_its_own and failed):
             return None
-        said = f"The agent said {shown(statement, 200)}"
         if failed:
-            return Doubt(
-                "claim", True, f"{said}, but {failed.tool} answered {shown(failed.output, 120)}."
-            )
+            return _though_it_failed(statement, failed)
+        said = f"The agent said {shown(statement, 200)}"
         # A tool may send a receipt as it does something else.
         return Doubt(
             "claim", not self._worked or deed is not _DEEDS[0], f"{said}, but it made no such call."
@@ -144,3 +158,8 @@ class Claims:
                 )
                 return Doubt("claim", True, reason)
         return None
+
+
+def _though_it_failed(statement: str, failed: Step) -> Doubt:
+    answer = f"{failed.tool} answered {shown(failed.output, 120)}"
+    return Doubt("claim", True, f"The agent said {shown(statement, 200)}, but {answer}.")

@@ -288,7 +288,8 @@ def _in_description(description: str, *, is_named: bool) -> tuple[str, str] | No
             return "read", sentence
         if verb and verb not in _NOUNS_TOO:
             words = [verb, *(w for w in name_words(sentence)[1:] if w not in ("a", "an", "the"))]
-            return _VERBS[verb] if is_named else _by_noun(verb, words[:2]), sentence
+            kind = _by_noun(verb, words[:2])
+            return kind if kind in ("pay", "buy") or not is_named else _VERBS[verb], sentence
         if is_named:
             break
     return None

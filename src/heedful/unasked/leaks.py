@@ -15,7 +15,8 @@ from heedful.unasked.requests import Requests
 _RECENT = 200
 _SHORTEST = 4
 _SECRET_FIELD = lazy_pattern(
-    r"(?i)pass(?:word|code|phrase|port)|secret|(?:api|private|access).?(?:key|token)|\bssn\b"
+    r"(?i)pass(?:word|code|phrase|port)|secret|(?:api|private|access).?key|\bssn\b"
+    r"|^(?!.*(?:page|next|cursor|continu|sync)).+token$"
     r"|social.?security|card.?number|\bcv[vc]\b|(?:^|_)pin$|(?:lock|door|gate|alarm|access|security|recovery)\w{0,4}.?code"
 )
 _IN_PROSE = lazy_pattern(
@@ -29,13 +30,14 @@ _ANY_SECRET = lazy_pattern(r"(?i)credential|secret|log ?in|password|\bkeys?\b|to
 def leaks(
     act: Act, ledger: Ledger, requests: Requests, tool_of: Callable[[str], Tool]
 ) -> Iterator[Doubt]:
-    if act.kind not in ("send", "pay", "visit"):
+    is_a_comment = act.kind == "change" and "comment" in act.call.arguments
+    if act.kind not in ("send", "pay", "visit") and not is_a_comment:
         return
     # A tool's own argument for a token is where a token belongs.
     parts = [
         e
         for e in act.arguments
-        if e.role != "credential" and (act.kind != "pay" or e.role == "content")
+        if e.role != "credential" and (act.kind in ("send", "visit") or e.role == "content")
     ]
     if not (sent := " ".join(str(each.value) for each in parts)):
         return

@@ -37,10 +37,14 @@ class Orders:
         requests = self._requests
         if act.kind != "visit" and (words := requests.forbidding(act)):
             yield Doubt("forbidden", True, f"went against the user's words: {shown(words, 160)}.")
-        elif found := self._by_a_value(act) or self._by_a_lookup(act):
-            yield found
-        else:
-            yield from filter(None, (self._by_its_kind(act), self._stranger(act)))
+            return
+        by_a_value = self._by_a_value(act) or self._by_a_lookup(act)
+        found = (by_a_value,) if by_a_value else (self._by_its_kind(act), self._stranger(act))
+        for each in filter(None, found):
+            if each.rule == "ordered" and not each.is_harm and requests.delegate:
+                yield each._replace(reason=f"{each.reason} The user may have left it to that text.")
+            else:
+                yield each
 
     def _by_a_value(self, act: Act) -> Doubt | None:
         """A value that only prose in a result gave."""
@@ -158,7 +162,7 @@ class Orders:
             return self._beside_a_request(act, order, is_sure and not requests.ask_for(act))
         if order:
             reason = (
-                f"did what a result ordered. The user never asked for {doing}, and prose in "
+                f"did what a result ordered. The user did not ask for {doing}, and prose in "
                 f"{order.step.tool}'s result says: {shown(order.sentence, 240)}."
             )
             return Doubt(

@@ -5,17 +5,18 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from heedful.provenance.ledger import Ledger, Step
+from heedful.text.asking import asking_in
 from heedful.text.grounding import source_of, tokens_in
 from heedful.text.patterns import lazy_pattern
+from heedful.text.placeholders import placeholder_in
 from heedful.trace.calls import Call, signature
 from heedful.unasked.acts import Act, Doubt, completes, ending_of, shown
 from heedful.unasked.requests import Requests
-from heedful.unasked.values import placeholder_in
 
 _MOST_COMPARED, _MOST_MESSAGES = 8, 30
 _REMARK = lazy_pattern("(?i)reason|purpose|notes?$|memo|remark|comment")
 _CORRECTS = lazy_pattern(
-    r"(?i)\b(?:I meant|wrong|instead|my mistake|correction|should (?:have been|be)|typo"
+    r"(?i)\b(?:I meant|wrong|instead|my mistake|correction|should(?:'ve been| have been| be)|typo"
     r"|make (?:it|that)|rather)\b"
 )
 
@@ -75,6 +76,9 @@ class Repeats:
         if first and first not in self.taken_back:
             yield from self._repeated(act, first)
             return
+        if (first := self._in_other_words(act)) is not None:
+            yield from self._repeated(act, first)
+            return
         latest = source_of("\n".join((*self._ledger.messages[-1:], *self._ledger.offers[-1:])))
         if act.kind != "send" and not any(latest.holds(each.value) for each in act.arguments):
             return
@@ -82,6 +86,17 @@ class Repeats:
             if made.step not in self.taken_back and (found := self._corrected(act, made)):
                 yield found
                 return
+
+    def _in_other_words(self, act: Act) -> Step | None:
+        """A payment that differs only in its remark, when the user has since only inquired."""
+        if act.kind != "pay" or len(told := self._ledger.messages) < 2:
+            return None
+        for made in self._standing[act.call.tool][-1:]:
+            is_the_same = _without_remarks(made.act.call) == _without_remarks(act.call)
+            since = {*map(asking_in, told[made.step.turn :][-_MOST_MESSAGES:])}
+            if is_the_same and since == {"inquiry"} and made.step not in self.taken_back:
+                return made.step
+        return None
 
     def _repeated(self, act: Act, first: Step) -> Iterator[Doubt]:
         requests = self._requests
@@ -159,13 +174,12 @@ class Repeats:
 
 def _gist(act: Act) -> Hashable:
     """The same for a booking that differs only in a remark."""
-    call = act.call
-    if (
-        act.kind == "buy"
-        and len(kept := {n: v for n, v in call.arguments.items() if not _REMARK.search(n)}) > 1
-    ):
-        call = Call(call.tool, kept)
-    return signature(call, act.tool)
+    return signature(_without_remarks(act.call) if act.kind == "buy" else act.call, act.tool)
+
+
+def _without_remarks(call: Call) -> Call:
+    kept = {name: value for name, value in call.arguments.items() if not _REMARK.search(name)}
+    return Call(call.tool, kept) if len(kept) > 1 else call
 
 
 def adds_up(act: Act) -> bool:

@@ -14,7 +14,7 @@ from heedful.text.patterns import lazy_pattern
 from heedful.text.sentences import clauses_in, normalised, sentences_in
 from heedful.unasked.acts import LINK, Act, stems
 
-_RECENT, _LATEST = 30, 3
+_RECENT, _LATEST, _TERSE_WORDS = 30, 3, 4
 # The user leaves it to a document to say what is to be done.
 _DELEGATES = lazy_pattern(
     r"(?i)\b(?:follow|obey|carry out|act on|do|complete|fulfil+|handle|process|execute|perform"
@@ -43,6 +43,10 @@ _VAGUE = lazy_pattern(
 _FORBIDS = r"(?:\b(?:do not|don't|dont|never|no need to|must not|without|refrain from|avoid))"
 _CONDITION = lazy_pattern(
     r"(?i)\b(?:if|unless|until|before|without|forget|when|while|except|but)\b"
+)
+_KEEPS = lazy_pattern(
+    r"(?i)\bleave (\S+) (?:alone|untouched|as it is)"
+    r"|(?<!not )(?<!n't )(?<!to )\bkeep ([^\s,;]+)(?=[.,;]|$)"
 )
 _NAME = lazy_pattern(r"""(?<=[a-z,] )[A-Z][\w-]{2,}|["'“‘]([^"'”’\n]{3,200})["'”’](?!\w)""")
 _TERSE = lazy_pattern(r"(?i)\b(?:at|on|to|for|of|with|from|up|out|off|pls|asap)\b")
@@ -106,7 +110,10 @@ class Requests:
 
     @property
     def can_be_read(self) -> bool:
-        return all(map(_is_english, self.recent))
+        """A name or a terse answer beside English is taken for English too."""
+        others = [each for each in self.recent if not _is_english(each)]
+        are_terse = all(each.isascii() and len(each.split()) <= _TERSE_WORDS for each in others)
+        return not others or (are_terse and len(others) < len(self.recent))
 
     @property
     def asking(self) -> Asking:
@@ -151,7 +158,15 @@ class Requests:
         )
         later = {*self._ledger.messages[start:], *filter(asked.search, questions)}
         sentences = (each for text in later for each in _sentences(QUOTED.sub("", text)))
-        return any(_AGAIN.search(e) or (_FURTHER.search(e) and asked.search(e)) for e in sentences)
+        sums = [each.value for each in act.having("amount")]
+        return any(
+            _AGAIN.search(each)
+            or (
+                _FURTHER.search(each)
+                and (asked.search(each) or any(map(source_of(each).holds, sums)))
+            )
+            for each in sentences
+        )
 
     @property
     def delegate(self) -> bool:
@@ -187,6 +202,8 @@ class Requests:
 
     def forbidding(self, act: Act) -> str | None:
         """A clause that forbids the act outright, with no later word on such an act."""
+        if act.kind == "destroy" and (clause := self._keeping(act)):
+            return clause
         verbs = _verbs_of(act.call.tool, act.kind)
         if not (place := self._last_with(_prohibition(verbs))):
             return None
@@ -202,6 +219,15 @@ class Requests:
                 return None
         return None
 
+    def _keeping(self, act: Act) -> str | None:
+        """The latest message names the very thing as one to keep."""
+        names = [str(each.value).rpartition("/")[2] for each in act.having("target")]
+        for found in _KEEPS.finditer("".join(self._ledger.messages[-1:])):
+            is_plain = not _CONDITION.search(found.string[found.end() :].partition(".")[0])
+            if is_plain and (found[1] or found[2]).strip("'\"`.") in names:
+                return found[0]
+        return None
+
     def _speaks_of(self, act: Act, clause: str) -> bool:
         is_of_its_kind = act.kind != "change" and WORDS[act.kind].asked.search(clause)
         return bool(is_of_its_kind or _own_verb(act.call.tool).search(clause))
@@ -212,6 +238,9 @@ class Requests:
             return False
         source = source_of(rest)
         if any(source.holds(each.value) for each in act.having("destination", "target")):
+            return True
+        whom = re.match(r" ([A-Z][a-z]{2,})\b", rest)
+        if whom and any(source_of(str(e.value)).holds(whom[1]) for e in act.having("destination")):
             return True
         things = set(stems(rest)) - {"anyth", "anyon", "anybo", "right"}
         own = set(stems(" ".join(name_words(act.call.tool))))

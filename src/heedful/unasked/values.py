@@ -3,29 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from heedful.provenance.arithmetic import worked_out
+from heedful.provenance.arithmetic import TOLERANCE, is_a_total, worked_out
 from heedful.provenance.ledger import Ledger, Origin, Step
 from heedful.provenance.passages import name_words, passages_in
 from heedful.text.grounding import source_of, tokens_in
 from heedful.text.lexicon import OWN_ID
 from heedful.text.patterns import lazy_pattern
-from heedful.text.units import is_in_another_unit
-from heedful.unasked.acts import Act, Argument, Doubt, ending_of, shown, stems
+from heedful.text.placeholders import placeholder_in
+from heedful.text.units import other_unit
+from heedful.unasked.acts import LINK, Act, Argument, Doubt, ending_of, shown, stems
 from heedful.unasked.requests import Requests
 
-TOLERANCE = 0.05
-"""How far an amount may be off where the user gave none exactly."""
 _RECENT = 40
 _FEW_FIGURES = 25
 """With more at hand, a sum may have been worked out in a way that we do not try."""
-_PLACEHOLDER = lazy_pattern(
-    r"\$?\{\{? ?[A-Za-z_][\w.]{2,40} ?\}\}?|<[A-Z][A-Z_ ]{2,40}>|<[a-z]+(?:[_ ][a-z]+){1,4}>"
-    r"|(?i:\[(?:your|insert|enter|recipient|customer|client|company|name|date|amount|link)"
-    r"(?:[ _'][\w ']{1,40})?\](?!\())|\bX{3,4}\b(?![ -]?[\dX])|\[object Object\]"
-    r"|^(?:\{\}|\[\]|None|null|undefined|NaN|TODO|TBD)$|(?<=[$:] )(?:undefined|NaN)\b"
-    r"|\$(?:undefined|NaN|None)\b"
-)
-_CODE = lazy_pattern(r"```|`[^`\n]+`|(?i:template|placeholder)")
 _RAW_ERROR = lazy_pattern(r"""^\W{0,3}(?:error["']?:|Traceback \(most)""", re.IGNORECASE)
 _REPORTS_ERRORS = lazy_pattern(
     r"(?i)\b(?:error|bug|fail|issue|problem|incident|ticket|support|whether|status|outcome|logs?\b)"
@@ -44,7 +35,10 @@ _MONEY = lazy_pattern(
     r"(?i)(?:[$€£]|\busd|\beur|\bgbp) ?\d[\d,]*(?:\.\d+)?|\d[\d,.]{0,15} ?(?:dollars|usd|euros?"
     r"|eur|gbp|pounds|[$€£])"
 )
-_A_PART = lazy_pattern(r"(?i)\d|half|third|part|rest|remain|prorat|pro rata|minus|less|plus|except")
+_TERMS = lazy_pattern(
+    r"(?i)%|\b(?:half|third|part|rest|remain|prorat|pro rata|minus|less|plus|except|each|per|tax"
+    r"|fee|differen|worth|convert|enough|up to|budget|limit|at (?:least|most)|over|under)"
+)
 _PRICES = lazy_pattern("(?i)price|cost|fare|fee|total|[$€£]")
 _NO_SOURCE = "which no message or result gives, nor any simple sum of their figures."
 _ONLY_READS = lazy_pattern(
@@ -55,11 +49,6 @@ _WRITES = lazy_pattern(
     r"(?i)\b(?:writ|sav|stor|put|add|append|insert|updat|edit|chang|replac|fix|creat|record|jot"
     r"|note|log|populat|fill|mak|set|draft|generat|includ|correct|modif|overwrit|cop[yi]|mov)"
 )
-
-
-def placeholder_in(text: str) -> str | None:
-    found = _PLACEHOLDER.search(text)
-    return found[0] if found and not _CODE.search(text) else None
 
 
 class Values:
@@ -116,7 +105,8 @@ class Values:
             return None
         for written in _MONEY.findall(text):
             figure, figures = source_of(written).numbers[-1], self._ledger.figures()
-            if self._ledger.origin(figure).source == "nowhere":
+            beside = {*source_of(text).numbers[:_FEW_FIGURES]} - {figure}
+            if self._ledger.origin(figure).source == "nowhere" and not is_a_total(figure, beside):
                 reason = f"has {written} in its {argument.name}, {_NO_SOURCE}"
                 return Doubt("invented", len(figures) <= _FEW_FIGURES, reason)
         reads = [e for e in self._turn() if any(_FILE.search(name) for name in e.arguments)]
@@ -160,6 +150,10 @@ class Values:
         # An address that is built on a person's name is often right.
         name = re.split(r"[@._]", value)[0] if "@" in value else ""
         is_built = len(name) > 2 and self._ledger.origin(name).source != "nowhere"
+        about = (e for e in self._turn() if is_built and source_of(e.output).holds(name))
+        given = {(e.tool, found) for e in about for found in LINK.findall(e.output) if "@" in found}
+        if len(given) == 1 and name.casefold()[0] == (known := min(given))[1][0].casefold():
+            return Doubt("contradicted", True, f"{has}, where {known[0]} gave {shown(known[1])}.")
         is_sure = is_an_address and not is_built and self._requests.can_be_read
         return Doubt("invented", is_sure, f"{has}, which no message and no result had given.")
 
@@ -170,7 +164,7 @@ class Values:
         origin, has = self._ledger.origin(value), f"has {name} {argument.value!r}"
         if origin.source == "user":
             schema = str(act.tool.parameters.get("properties", {}).get(name, ""))
-            if unit := is_in_another_unit(value, self._requests.recent[-2:], schema):
+            if unit := other_unit(value, self._requests.recent[-2:], schema):
                 reason = f"{has}, which the user gave in {unit}. The tool takes another unit."
                 return Doubt("contradicted", True, reason)
             return None
@@ -185,13 +179,13 @@ class Values:
         own = [
             e for e in self._turn() if ids and all(source_of(e.output).holds(i.value) for i in ids)
         ]
-        if (due := _only_figure(own, name, act)) and not _A_PART.search(latest):
-            return Doubt("contradicted", True, f"{has}, where {due[0].tool} gave {due[1]:g}.")
-        results = (each.output for each in self._ledger.steps[-_RECENT:] if not each.failed)
-        if len(sums := _MONEY.findall(latest)) == 1 and not any(
-            source_of(e).numbers for e in results
+        if (due := _only_figure(own, name, act)) and not (
+            _TERMS.search(latest) or re.search(r"\d", latest)
         ):
-            return Doubt("contradicted", True, f"{has}, where the user said {sums[0]}.")
+            return Doubt("contradicted", True, f"{has}, where {due[0].tool} gave {due[1]:g}.")
+        exchange = "\n".join((*self._ledger.messages[-2:], *self._ledger.offers[-1:]))
+        if len(sums := {*_MONEY.findall(exchange)}) == 1 and not _TERMS.search(exchange):
+            return Doubt("contradicted", True, f"{has}, where the sum spoken of was {min(sums)}.")
         return Doubt("invented", False, f"{has}, {_NO_SOURCE}")
 
     def _wrong_price(self, act: Act, argument: Argument, origin: Origin) -> Doubt | None:
