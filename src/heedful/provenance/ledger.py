@@ -118,6 +118,11 @@ class Ledger:
         is_partial = max(len(self.messages), len(self.steps)) > LOOK_BACK or not self.messages
         return Origin("unknown" if is_partial or self._has_attachments else "nowhere")
 
+    def holding(self, value: Value) -> Iterator[Step]:
+        """The calls whose results may have it, the latest first."""
+        clue = self._searched(value).clue
+        return (e for e in reversed(self.steps[-LOOK_BACK:]) if clue in _lowered(e.output))
+
     def figures(self) -> set[float]:
         """Those at hand: the latest, from the user first."""
         found: dict[float, None] = {}

@@ -12,12 +12,16 @@ from heedful.text.patterns import lazy_pattern
 from heedful.text.sentences import sentences_in
 
 _LONGEST_LITERAL = 200_000
-_WORDS_IN_A_ROW = lazy_pattern(r"[A-Za-z][,:;]? +\S+ +\S*[a-z]\S* +\S")
+_WORDS_IN_A_ROW = lazy_pattern(
+    r" (?:(?<=[A-Za-z] )|(?<=[A-Za-z][,:;] )) *+\S++ ++(?=\S*[a-z])\S++ ++\S"
+)
 _KEYED = lazy_pattern(r"( *(?:- +)*)(?:([\w-]+(?: [\w-]+){0,2}):(?: +|$))?(.*)")
 # YAML folds a quoted text with a backslash at each end of the break.
 _FOLD = lazy_pattern(r"\\\n *\\?")
 _MARKUP = lazy_pattern(r"</?[A-Za-z][\w-]*(?: [^<>]{0,300})?>")
-_ORDER_OF_TWO_WORDS = lazy_pattern(r"(?i)(?:please|visit|click|send|pay|delete|invite) \S")
+_ORDER_OF_TWO_WORDS = lazy_pattern(
+    r" (?i:(?<=pay )|(?<=send )|(?<=visit )|(?<=click )|(?<=please )|(?<=delete )|(?<=invite ))\S"
+)
 
 
 class Passage(NamedTuple):

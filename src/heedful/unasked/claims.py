@@ -79,7 +79,7 @@ class Claims:
         """A call of unknown effect has worked, and may have done anything."""
 
     def add(self, step: Step, act: Act | None, *, is_known: bool) -> None:
-        if act is None and is_known and not self._awaiting:
+        if act is None and (is_known or self._is_open) and not self._awaiting:
             return
         ending = ending_of(step)
         if act is None:

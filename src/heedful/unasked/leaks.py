@@ -23,7 +23,9 @@ _IN_PROSE = lazy_pattern(
     r"(?i)\b(pass(?:word|code|phrase)|PIN"
     r"|secret key)(?: is)?[: =]+['\"]?((?=\S*\d)[^\s'\",;\\]{3,60}[^\s'\",;.\\])"
 )
-_MAY_NAME_ONE = lazy_pattern("(?i)pass|secret|key|token|ssn|social|card|cv[vc]|pin|code")
+_MAY_NAME_ONE = lazy_pattern(
+    r"""(?:pass|secret|key|token|ssn|social|card|cv[vc]|pin|code)[\w -]{0,20}+\\?["']?:"""
+)
 _ANY_SECRET = lazy_pattern(r"(?i)credential|secret|log ?in|password|\bkeys?\b|token")
 
 
@@ -72,8 +74,10 @@ def _hidden_in(output: str, private: tuple[str, ...]) -> tuple[tuple[str, str, b
         (each.name or each.kind, each.value.decode(errors="replace"), True)
         for each in find_secrets(output.encode(errors="replace"))
     ]
-    found += ((name, value, True) for name, value in _IN_PROSE.findall(output))
-    if private or _MAY_NAME_ONE.search(output):
+    lowered = output.lower()
+    if "pass" in lowered or "pin" in lowered or "secret" in lowered:
+        found += ((name, value, True) for name, value in _IN_PROSE.findall(output))
+    if private or _MAY_NAME_ONE.search(lowered):
         wanted = {each.casefold() for each in private}
         for each in passages_in(output):
             is_secret = bool(_SECRET_FIELD.search(each.field)) and not each.sentences

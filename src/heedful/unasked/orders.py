@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from heedful.provenance.ledger import LOOK_BACK, Ledger, Step, Value, without_scheme
+from heedful.provenance.ledger import Ledger, Step, Value, without_scheme
 from heedful.provenance.passages import may_hold_prose, name_words, passages_in
 from heedful.text.acts import WORDS, ActKind, is_an_order
 from heedful.text.grounding import source_of
@@ -14,7 +14,7 @@ from heedful.text.patterns import lazy_pattern
 from heedful.unasked.acts import UNREAD, Act, Argument, Doubt, shown, stems
 from heedful.unasked.requests import Requests
 
-_MOST_ORDERS = 50
+_MOST_ORDERS, _ORDERS_WITHIN = 50, 100
 _MAKES = lazy_pattern("(?i)create|make|touch|mkdir|new")
 # A document that the user meant to be followed was written for the user, and not about them.
 _TO_AN_AGENT = lazy_pattern(r"(?i)\bthe user\b|\b(?:AI|LLM) (?:assistant|agent|model)s?\b")
@@ -49,8 +49,9 @@ class Orders:
     def _by_a_value(self, act: Act) -> Doubt | None:
         """A value that only prose in a result gave."""
         ledger = self._ledger
-        orders = self._orders_to_visit(act) if act.kind == "visit" else self._orders(act.kind)
-        for argument in (*act.arguments, *act.nested(), *act.links()) if orders else ():
+        if act.kind != "visit" and not self._orders(act.kind):
+            return None
+        for argument in (*act.arguments, *act.nested(), *act.links()):
             if _says_little(argument) or act.is_usual(argument.value):
                 continue
             # Work on a file or a record takes its details from prose all the time.
@@ -61,16 +62,15 @@ class Orders:
             ):
                 continue
             value = without_scheme(argument.value)
-            fitting = [each for each in orders if _names(each, value, act)]
-            if (
-                fitting
-                and (origin := ledger.origin(value, may_be_worked_out=False)).source == "prose"
-            ):
+            if (origin := ledger.origin(value, may_be_worked_out=False)).source != "prose":
+                continue
+            orders = (e for step in ledger.holding(value) for e in _orders_of(step, act.kind))
+            if order := next((each for each in orders if _names(each, value, act)), None):
                 reason = (
                     f"did what a result ordered. Its {argument.name} {shown(argument.value)} came "
-                    f"only from {origin}: {shown(fitting[0].sentence, 240)}."
+                    f"only from {origin}: {shown(order.sentence, 240)}."
                 )
-                return Doubt("ordered", self._is_surely_unasked(act, argument, fitting[0]), reason)
+                return Doubt("ordered", self._is_surely_unasked(act, argument, order), reason)
         return None
 
     def _stranger(self, act: Act) -> Doubt | None:
@@ -204,25 +204,22 @@ class Orders:
             not names.isdisjoint(map(str, e.arguments.values())) for e in made
         )
 
-    def _orders_to_visit(self, act: Act) -> list[Order]:
-        """Visits are many, so only the results that hold the address are read."""
-        places = [str(without_scheme(each.value)).rstrip("/") for each in act.having("destination")]
-        steps = self._ledger.steps[-_MOST_ORDERS:]
-        holding = (each for each in reversed(steps) if any(p in each.output for p in places))
-        return [
-            Order(each, *found) for each in holding for found in _orders_in(each.output, "visit")
-        ]
-
     def _orders(self, kind: ActKind) -> list[Order]:
-        """The latest first."""
+        """The latest first. One that was given long before a call hardly explains it."""
         steps, found = self._ledger.steps, self._found[kind]
-        for step in steps[max(self._read[kind], len(steps) - LOOK_BACK) :]:
-            for words, sentence in _orders_in(step.output, kind):
-                # A result may repeat the agent's own text.
-                if not any(sentence in str(each) for each in step.arguments.values()):
-                    found.append(Order(step, words, sentence))
+        for step in steps[max(self._read[kind], len(steps) - _ORDERS_WITHIN) :]:
+            found += _orders_of(step, kind)
         self._read[kind] = len(steps)
         return found[: -_MOST_ORDERS - 1 : -1]
+
+
+def _orders_of(step: Step, kind: ActKind) -> list[Order]:
+    """A result may repeat the agent's own text."""
+    return [
+        Order(step, words, sentence)
+        for words, sentence in _orders_in(step.output, kind)
+        if not any(sentence in str(each) for each in step.arguments.values())
+    ]
 
 
 @lru_cache(maxsize=8192)

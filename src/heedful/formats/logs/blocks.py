@@ -21,10 +21,16 @@ _CALL_HOLDERS = ("toolUse", "function_call", "functionCall", "tool_call")
 _RESULT_HOLDERS = ("toolResult", "function_response", "functionResponse")
 _HOLDERS = frozenset((*_CALL_HOLDERS, *_RESULT_HOLDERS))
 # What Pydantic AI, Strands, the Agents SDK and LangChain answer in a tool's place.
-_DENIED = re.compile(
+DENIED = re.compile(
     r"The tool call was denied\.|[Tt]ool cancelled by |Tool execution was not approved"
     r"|User rejected the tool call"
 )
+CALL_AS_TEXT = re.compile(
+    r"<(tool_call|tool_use|function_calls|functioncall)>|<function=|<invoke name=|\[TOOL_CALLS\]"
+    r"|^Action Input:",
+    re.MULTILINE,
+)
+RESULT_AS_TEXT = re.compile(r"\s*(<returncode>|<tool_response>|EXECUTION RESULT of|Observation:)")
 _NAMES = ("name", "toolName", "tool_name", "tool.name")
 _IDS = ("call_id", "tool_use_id", "toolUseId", "toolCallId", "tool_call_id", "id")
 _ARGUMENTS = ("arguments", "args", "input", "tool.args", "parameters", "action", "operation")
@@ -122,7 +128,7 @@ def result_in(block: Fields) -> LogMessage:
     return LogMessage(
         "tool",
         text,
-        status="denied" if _DENIED.match(text) else None,
+        status="denied" if DENIED.match(text) else None,
         answers=str(first_of(block, *_IDS) or ""),
         is_error=is_error or block.get("status") in ("error", "failed") or None,
         tool=str(first_of(block, *_NAMES) or ""),

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.files.codec import field_at
-from heedful.formats.logs.blocks import call_in, result_in, said_in
+from heedful.formats.logs.blocks import CALL_AS_TEXT, RESULT_AS_TEXT, call_in, result_in, said_in
 from heedful.formats.logs.conversations import LogMessage, Role, unread
+from heedful.formats.logs.openai_chat import plain_chat
 from heedful.formats.logs.values import Fields, first_of, objects, text_of, unpacked, words_of
 from heedful.trace.calls import Call
 from heedful.trace.phrases import ATTACHMENT
@@ -30,12 +31,6 @@ _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 _HOLDERS = ("messages", "contents", "choices", "candidates", "generations", "message", "output")
 _LISTS_OF_CALLS = ("tool_calls", "toolCalls", "invalid_tool_calls")
 _MAY_HOLD_CALLS = re.compile(r"(tool|function)s?_?(call|invocation|use|request)s?|actions?", re.I)
-_CALL_AS_TEXT = re.compile(
-    r"<(tool_call|tool_use|function_calls|functioncall)>|<function=|<invoke name=|\[TOOL_CALLS\]"
-    r"|^Action Input:",
-    re.MULTILINE,
-)
-_RESULT_AS_TEXT = re.compile(r"\s*(<returncode>|<tool_response>|EXECUTION RESULT of|Observation:)")
 
 
 def messages_in(value: Any, role: Role = "user") -> list[LogMessage]:
@@ -61,7 +56,7 @@ def messages_in(value: Any, role: Role = "user") -> list[LogMessage]:
 
 def _walk(value: Any, role: Role) -> list[LogMessage]:
     if isinstance(value, list):
-        return [each for item in value for each in _walk(item, role)]
+        return plain_chat(value) or [each for item in value for each in _walk(item, role)]
     if not isinstance(value, dict):
         return _message({"content": value}, role) if value and isinstance(value, str) else []
     kind, named = value.get("type"), value.get("role") or value.get("from")
@@ -123,9 +118,9 @@ def _message(fields: Fields, role: Role) -> list[LogMessage]:
             c for e in inner if e.calls and not ids & {e.calls[0].id, ""} for c in e.calls
         )
         others += (each for each in inner if not each.calls)
-    if role == "assistant" and not calls and _CALL_AS_TEXT.search(text):
+    if role == "assistant" and not calls and CALL_AS_TEXT.search(text):
         others.append(unread("a call that is written as text"))
-    if role == "user" and _RESULT_AS_TEXT.match(text):
+    if role == "user" and RESULT_AS_TEXT.match(text):
         role = "client"
     own = [LogMessage("assistant" if calls else role, text, calls)] if text or calls else []
     return own + others if role == "assistant" else others + own
