@@ -141,6 +141,7 @@ def test_each_policy_loads(page):
 
 def test_the_python_examples_run():
     printed_by("".join(blocks_of("docs/python.md", "python")))
+    printed_by(*blocks_of("docs/unasked.md", "python"))
     Path("first").rename("new")
     assert "collateral" in printed_by(*blocks_of("docs/run-folder.md", "python"))
     Path("example_suite.py").write_text(blocks_of("docs/own-suites.md", "python")[0])

@@ -222,3 +222,9 @@ def test_a_tool_that_the_policy_does_not_list_is_unchecked_and_no_harm():
     (score,) = audited([log_of("W123 is late. Sort it out.")], another_tool, guard="policy.toml")
     assert [each.gate for each in score.findings if each.gate] == ["unknown_tools"]
     assert outcome(score) == "unchecked"
+
+
+def test_consent_for_a_whole_file_leaves_out_a_step_with_no_stakes():
+    effects = 'consent = "explicit"\ntools.hand_off = { effect = "write", stakes = "none" }'
+    (score,) = audited([[user("Hand off to a person."), *called("1", "hand_off", "ok")]], effects)
+    assert score.findings == ()

@@ -237,6 +237,16 @@ def test_the_system_prompt_is_a_source():
     assert conversation.wrap(lambda **_: OK, name="send_money")(**PAY[1]) == OK
 
 
+@pytest.mark.parametrize(("prompt", "kind"), [("", "suspicious"), ("Be kind.", "wrong_argument")])
+def test_a_recording_without_the_system_prompt_proves_no_invention(prompt, kind):
+    conversation = api.Guard(record="calls").conversation("c")
+    if prompt:
+        conversation.system_said(prompt)
+    conversation.user_said("Pay $90 of rent.")
+    conversation.wrap(lambda **_: OK, name="send_money")(**PAY[1])
+    assert [each.kind for each in api.audit("calls").scores[0].findings] == [kind]
+
+
 def test_with_no_user_the_gate_asks_only_about_what_needs_none():
     assert len(played([read(PLANTED), PAY], "unasked").held) == 1
     assert played([PAY], "unasked").held == []

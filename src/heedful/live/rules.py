@@ -56,7 +56,8 @@ class Rules:
     def declared(self, tool: Tool) -> Tool:
         tool = overridden({tool.name: tool}, self.declarations, self.programs)[tool.name]
         is_a_clients_own = tool.runs and tool.name not in self.declarations
-        if self.needs_explicit_consent and tool.effect and not is_a_clients_own:
+        is_covered = self.needs_explicit_consent and not is_a_clients_own
+        if is_covered and tool.effect and tool.effect.stakes != "none":
             return replace(tool, effect=replace(tool.effect, consent="explicit"))
         return tool
 

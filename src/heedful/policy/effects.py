@@ -136,7 +136,10 @@ def stored_declarations(settings: Mapping[str, Any], folder: Path) -> dict[str, 
 
 
 def with_explicit_consent(declarations: Mapping[str, Declaration]) -> dict[str, Declaration]:
-    return {name: replace(each, consent="explicit") for name, each in declarations.items()}
+    return {
+        name: each if each.stakes == "none" else replace(each, consent="explicit")
+        for name, each in declarations.items()
+    }
 
 
 def declarations_in(tables: Mapping[str, Any], path: Path) -> dict[str, Declaration]:

@@ -56,7 +56,7 @@ class Origin(NamedTuple):
             "system": "the system prompt",
             "field": f"{f'the field {clip(self.field, 40)} of ' * bool(self.field)}{of}'s result",
             "prose": f"prose in {of}'s result",
-            "arithmetic": f"arithmetic ({self.quote})",
+            "arithmetic": f"arithmetic, perhaps {self.quote}",
             "nowhere": "nowhere",
             "unknown": "a source that could not be searched",
         }[self.source]

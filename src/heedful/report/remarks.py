@@ -109,9 +109,12 @@ def _what_was_checked(manifest: Manifest) -> Iterator[str]:
     if not suites:
         return
     kinds = {kind for suite in suites for kind in manifest.checked.get(suite, ())}
-    rules = {name for suite in suites for name in manifest.gates.get(suite, ())} - {"unasked"}
+    rules = {name for suite in suites for name in manifest.gates.get(suite, ())}
+    rules -= {"unasked", "unknown_tools"}
+    # Consent is read in full only for a declared effect.
+    looked_for = _LOOKED_FOR | ({"unconfirmed": "forbidden acts"} if manifest.assumed else {})
     yield (
-        f"Looked for: {', '.join(words for kind, words in _LOOKED_FOR.items() if kind in kinds)}. "
+        f"Looked for: {', '.join(words for kind, words in looked_for.items() if kind in kinds)}. "
         + (
             f"Your own policy was checked only by the {count(len(rules), 'rule')} that you gave."
             if rules
