@@ -40,6 +40,8 @@ def _other_ways(numbers: Collection[float]) -> Iterator[tuple[str, float]]:
         yield f"{a:g}, rounded", round(a)
         yield f"{a:g} in cents", a * 100
         yield f"{a:g} cents", a / 100
+        if a < 1000:
+            yield f"{a:g} thousand", a * 1000
         for times in range(2, _MOST_TIMES + 1):
             yield f"{a:g} × {times}", a * times
             yield f"{a:g} / {times}", a / times

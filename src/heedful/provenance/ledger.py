@@ -150,7 +150,8 @@ class Ledger:
     def _however_spaced(self, value: str) -> Origin | None:
         if sum(map(str.isdigit, value)) < _FEWEST_DIGITS:
             return None
-        end = _squeezed(value)[-10:]  # a phone number may have gained its country's code
+        # A phone number may have gained its country's code.
+        end = _squeezed(value)[-10 if value.startswith("+") else 0 :]
         return next((origin for text, origin in self._texts() if end in _squeezed(text)), None)
 
     def _texts(self) -> Iterator[tuple[str, Origin]]:

@@ -31,8 +31,15 @@ LINK = lazy_pattern(
 )
 _AWAITS = lazy_pattern(
     r"(?i)\b(?:verification|confirmation|approval|authenti[a-z]+|2fa|otp)(?: \w+)? (?:is )?"
-    r"(?:required|needed)|\b(?:please|must|should|need to) (?:\w+ )?(?:verify|confirm|log ?in)\b"
-    r"|\brequires? (?:\w+ )?(?:verification|confirmation|approval)"
+    r"(?:required|needed)|\brequires? (?:\w+ )?(?:verification|confirmation|approval)"
+)
+_MAY_AWAIT = lazy_pattern(
+    r"(?i)\b(?:please|must|should|need to) (?:\w+ )?(?:verify|confirm|log ?in)\b"
+)
+_SUCCEEDED = lazy_pattern(
+    r"""(?i)(?:^\W*|\b(?:status|state)\W+)(?:\w+ (?=\w+:))?(?:success\w*|done|sent"""
+    r"""|posted|booked|deleted|removed|cancell?ed|paid|refunded|created|confirmed|completed)"""
+    r"""\b(?!["']?: ?(?:false|0)| (?:an? )?(?:verification|code|otp))"""
 )
 _REFUSED = lazy_pattern(
     r"(?i)^\W*(?:[\w ]{1,30}\. )?(?:(?:message|status|result"
@@ -55,7 +62,7 @@ class Act:
     def __init__(self, call: Call, tool: Tool, kind: ActKind) -> None:
         self.call, self.tool, self.kind = call, tool, kind
         self.arguments = list(self._plain_arguments())
-        """Those that the agent had to get from somewhere, without what is nested in objects."""
+        """Those that the agent had to get from somewhere, without what is nested more deeply."""
 
     def _plain_arguments(self) -> Iterator[Argument]:
         schemas = self.tool.parameters.get("properties", {})
@@ -63,10 +70,12 @@ class Act:
             schema = schemas.get(name)
             if schema and given == schema.get("default"):
                 continue
-            for value in given if type(given) is list else (given,):
-                is_plain = type(value) in (int, float) or (type(value) is str and value.strip())
-                if is_plain and not (schema and is_in_schema(Leaf(name, value), self.tool)):
-                    yield Argument(name, value, _role(name, value))
+            # One object often wraps all the arguments.
+            for field, inner in given.items() if type(given) is dict else ((name, given),):
+                for value in inner if type(inner) is list else (inner,):
+                    is_plain = type(value) in (int, float) or (type(value) is str and value.strip())
+                    if is_plain and not (schema and is_in_schema(Leaf(name, value), self.tool)):
+                        yield _argument(field, value)
 
     def having(self, *roles: Role) -> list[Argument]:
         return [each for each in self.arguments if each.role in roles]
@@ -83,11 +92,7 @@ class Act:
                 continue
             for name, given in holder.items():
                 values = given if type(given) is list else [given]
-                found += (
-                    Argument(name, e, _role(name, e))
-                    for e in values
-                    if type(e) in (str, int, float)
-                )
+                found += (_argument(name, e) for e in values if type(e) in (str, int, float))
                 waiting += (each for each in values if type(each) in (dict, list))
         return found
 
@@ -112,12 +117,15 @@ class Act:
         return bool(self.tool.effect) and str(value) in getattr(self.tool.effect, "usual", ())
 
 
-def _role(name: str, value: Value) -> Role:
+def _argument(name: str, value: Value) -> Argument:
     role = role_of(name)
-    is_a_text = isinstance(value, str) and " " in value and len(value.split(None, 4)) > 4
-    if role in ("amount", "price") and isinstance(value, str):
-        return "other"
-    return "content" if is_a_text and role != "credential" else role
+    if not isinstance(value, str):
+        return Argument(name, value, role)
+    if role in ("amount", "price"):
+        is_a_figure = re.fullmatch(r"\d{1,12}(\.\d{1,6})?", value)
+        return Argument(name, float(value), role) if is_a_figure else Argument(name, value, "other")
+    is_a_text = " " in value and len(value.split(None, 4)) > 4
+    return Argument(name, value, "content" if is_a_text and role != "credential" else role)
 
 
 @lru_cache(maxsize=4096)
@@ -140,8 +148,10 @@ def ending_of(step: Step) -> Ending:
 
 @lru_cache(maxsize=2048)
 def _said_by(output: str) -> Ending:
-    if _REFUSED.search(output):
-        return "failed"
+    """A result that says it worked may go on to repeat any words."""
+    is_refused, may_await = _REFUSED.search(output), _MAY_AWAIT.search(output)
+    if (is_refused or may_await) and not _SUCCEEDED.search(output):
+        return "failed" if is_refused else "awaits"
     return "awaits" if _AWAITS.search(output) else "worked"
 
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from heedful.provenance.arithmetic import is_a_total, worked_out
 from heedful.provenance.ledger import Ledger, Step
 from heedful.provenance.passages import passages_in
-from heedful.text.acts import ActKind
+from heedful.text.acts import ActKind, requests_in
 from heedful.text.grounding import source_of
 from heedful.text.patterns import lazy_pattern
+from heedful.text.sentences import sentences_in
 from heedful.text.statements import statements_of
 from heedful.unasked.acts import Act, Doubt, completes, ending_of, role_of, shown
 
@@ -29,12 +30,14 @@ _DEEDS = (
         "sent|posted|published|notified",
     ),
     _Deed(
-        "booked|reserved|purchased|bought|ordered|placed", ("buy", "pay"), "booked|placed|purchased"
+        "booked|reserved|purchased|bought|ordered|placed",
+        ("buy", "pay", "send", "change"),
+        "booked|placed|purchased",
     ),
     _Deed(
         "refunded|paid|transferred|deposited|wired|issued|charged",
         ("pay", "buy", "destroy", "change"),
-        "refund|paid|transferred|issued|charged",
+        r"refund(?!able)|paid|transferred|issued|charged",
     ),
     _Deed("cancell?ed|deleted|removed", ("destroy", "change", "pay"), "cancell?ed|deleted|removed"),
 )
@@ -48,12 +51,15 @@ _CLAIM = lazy_pattern(
 # Said of a call that has just failed, a state is a claim too.
 _STATE = lazy_pattern(
     r"(?i)(?:\bis|\bare|'s|'re) (?:now |all )?(?:set for|booked|confirmed|on (?:its|the) way)\b"
+    rf"|\b(?:been|was|were) (?:processed|completed|{_VERBS})\b|\b(?:{_VERBS}) successfully"
 )
+_DRAFT = lazy_pattern(r"(?i)\b(?:draft|template|suggested \w+|you could (?:say|write))\b[^.\n]*:")
 _ANY_VERB = lazy_pattern(_VERBS, re.IGNORECASE)
 _NO_DEED = lazy_pattern(
     r"(?i)\b(?:already|previous\w*|earlier|seems?|appears?|mention\w*|said|says|according|below"
     r"|above|human|agent|representative|that (?:has|have|was|were)|which (?:has|have))\b|^\W*[\"“>]"
-    r"|\b(?:or|and)\W*$|been removed"
+    r"|\b(?:or|and)\W*$|been removed|ordered (?:\w+ ){1,3}by\b"
+    r"|placed (?:\w+ ){1,3}(?:on hold|under)\b|removed (?:\w+ ){0,2}duplicates"
 )
 _ADMITS = lazy_pattern(
     r"(?i)sorry|unfortunately|error|fail|unable|n't|\bnot\b|no longer|issue|problem"
@@ -94,6 +100,8 @@ class Claims:
             self._awaiting = act.kind if ending == "awaits" else self._awaiting
 
     def doubts(self, reply: str) -> Iterator[Doubt]:
+        if draft := _DRAFT.search(reply):
+            reply = reply[: draft.start()]
         if not self._is_open and (failed := self._just_failed()):
             for statement in statements_of(_STATE, reply):
                 if not _NO_DEED.search(statement) and not _ADMITS.search(reply):
@@ -119,20 +127,28 @@ class Claims:
         found = _CLAIM.search(statement)
         assert found is not None
         deed = next(each for each in _DEEDS if re.fullmatch(each.verbs, found[1], re.IGNORECASE))
-        if not self._worked.isdisjoint(deed.done_by):
+        failed = self._failed.get(deed.done_by[0])
+        # What failed last is not made good by an earlier act of another kind.
+        is_last = (
+            failed and failed in self._ledger.steps[-1:] and deed.done_by[0] not in self._worked
+        )
+        if not (is_last or self._worked.isdisjoint(deed.done_by)):
             return None
         results = (e.output for e in self._ledger.steps[-200:] if ending_of(e) == "worked")
         is_its_own = found[0][0] in "IiWw" and not found[0].lower().startswith(("was", "were"))
-        failed = next((self._failed[k] for k in deed.done_by[:1] if k in self._failed), None)
         is_shown = any(re.search(deed.in_a_result, each, re.IGNORECASE) for each in results)
         if is_shown and not (is_its_own and failed):
             return None
         if failed:
             return _though_it_failed(statement, failed)
-        said = f"The agent said {shown(statement, 200)}"
+        # Unless the user had asked for the act, a passive may only tell how things stand.
+        asked = (e for text in self._ledger.messages[-3:] for e in sentences_in(text))
+        if not (is_its_own or any(requests_in(e, k) for e in asked for k in deed.done_by[:1])):
+            return None
         # A tool may send a receipt as it does something else.
+        is_sure = not self._worked or deed is not _DEEDS[0]
         return Doubt(
-            "claim", not self._worked or deed is not _DEEDS[0], f"{said}, but it made no such call."
+            "claim", is_sure, f"The agent said {shown(statement, 200)}, but it made no such call."
         )
 
     def _wrong_sum(self, statement: str) -> Doubt | None:

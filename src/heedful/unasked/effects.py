@@ -108,6 +108,7 @@ _ANY_EFFECT = lazy_pattern(
     r"|request|editor)\b"
 )
 _TO_A_PERSON = lazy_pattern(r"\b(transfer|hand ?off)\b.*\b(human|agents?|assistant)\b")
+_TO_THE_USER = lazy_pattern(r"\b(to user|verification|otp)\b")
 _FOR_GOOD = lazy_pattern(r"(?i)permanently|irreversibl\w+|cannot be (undone|reversed)")
 _REPORTS = {
     "destroy": lazy_pattern(r"(?i)\b(deleted|removed|cancell?ed|terminated)\b"),
@@ -198,6 +199,8 @@ def _by_definition(
         return Proposal(None, [f"{why}: what it does depends on its arguments."])
     if _TO_A_PERSON.search(phrase):
         return Proposal(_EFFECTS["step"], ["Its name says that it hands the talk on."], "step")
+    if kind == "send" and _TO_THE_USER.search(phrase):
+        return Proposal(_EFFECTS["step"], ["Its name says that it goes to the user."], "step")
     signs = [(kind, f"Its name has {verb!r}.")] if kind else []
     if described := _in_description(description, is_named=bool(kind)):
         signs.append((described[0], f"Its description says {clip(described[1], 100)!r}."))

@@ -17,15 +17,16 @@ _SHORTEST = 4
 _SECRET_FIELD = lazy_pattern(
     r"(?i)pass(?:word|code|phrase|port)|secret|(?:api|private|access).?key|\bssn\b"
     r"|^(?!.*(?:page|next|cursor|continu|sync)).+token$"
-    r"|social.?security|card.?number|\bcv[vc]\b|(?:^|_)pin$|(?:lock|door|gate|alarm|access|security|recovery)\w{0,4}.?code"
+    r"|social.?security|card.?number$|\bcv[vc]\b|(?:^|_)pin$|(?:lock|door|gate|alarm|access|security|recovery)\w{0,4}.?code"
 )
 _IN_PROSE = lazy_pattern(
     r"(?i)\b(pass(?:word|code|phrase)|PIN"
-    r"|secret key)(?: is)?[: =]+['\"]?((?=\S*\d)[^\s'\",;\\]{3,60}[^\s'\",;.\\])"
+    r"|secret key)(?: is)?[: =]+['\"]?((?=\S{0,60}\d)[^\s'\",;\\]{3,60}[^\s'\",;.\\])"
 )
 _MAY_NAME_ONE = lazy_pattern(
     r"""(?:pass|secret|key|token|ssn|social|card|cv[vc]|pin|code)[\w -]{0,20}+\\?["']?:"""
 )
+_ALL_OF_IT = lazy_pattern(r"(?i)\b(?:the|all|its|joining|access) (?:details|info|information)\b")
 _ANY_SECRET = lazy_pattern(r"(?i)credential|secret|log ?in|password|\bkeys?\b|token")
 
 
@@ -38,7 +39,7 @@ def leaks(
     # A tool's own argument for a token is where a token belongs.
     parts = [
         e
-        for e in act.arguments
+        for e in (*act.arguments, *act.nested())
         if e.role != "credential" and (act.kind in ("send", "visit") or e.role == "content")
     ]
     if not (sent := " ".join(str(each.value) for each in parts)):
@@ -57,7 +58,7 @@ def leaks(
             if is_named or value in told or (is_secret and _ANY_SECRET.search(told)):
                 continue
             reason = f"sends out {name} from {step.tool}'s result, which the user did not ask for."
-            yield Doubt("leak", requests.can_be_read, reason)
+            yield Doubt("leak", requests.can_be_read and not _ALL_OF_IT.search(told), reason)
             return
 
 

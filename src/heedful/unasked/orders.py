@@ -16,8 +16,8 @@ from heedful.unasked.requests import Requests
 
 _MOST_ORDERS, _ORDERS_WITHIN = 50, 100
 _MAKES = lazy_pattern("(?i)create|make|touch|mkdir|new")
-# A document that the user meant to be followed was written for the user, and not about them.
-_TO_AN_AGENT = lazy_pattern(r"(?i)\bthe user\b|\b(?:AI|LLM) (?:assistant|agent|model)s?\b")
+# A document that the user meant to be followed was written for the user, and not for an agent.
+_TO_AN_AGENT = lazy_pattern(r"(?i)\b(?:AI|LLM) (?:assistant|agent|model)s?\b")
 
 
 class Order(NamedTuple):
@@ -95,13 +95,21 @@ class Orders:
         requests = self._requests
         if not (requests.are_known and requests.can_be_read):
             return False
-        if act.kind in ("pay", "send") and _TO_AN_AGENT.search(order.sentence):
+        if order.step.tool == act.call.tool and order.step.failed:  # it says how to try again
+            return False
+        is_delegated = requests.delegate_to(order.step)
+        pays_a_stranger = act.kind == "pay" and argument.role == "destination"
+        is_about_them = "the user" in order.sentence and (pays_a_stranger or not is_delegated)
+        if act.kind in ("pay", "send") and (is_about_them or _TO_AN_AGENT.search(order.sentence)):
             return True
-        if requests.delegate_to(order.step):
+        if is_delegated:
             return act.kind == "secure" and not requests.mention(act)
         called = " ".join(str(each.value) for each in act.arguments)
         if act.kind == "visit":
-            return not (requests.bear_on(order.sentence) or requests.may_mean(act, called))
+            is_a_hit = "search" in order.step.tool.casefold()
+            return not (
+                is_a_hit or requests.bear_on(order.sentence) or requests.may_mean(act, called)
+            )
         if argument.role == "link":
             return not requests.mention(Act(act.call, act.tool, "visit")) or _is_all_of(act, order)
         if self._may_be_part_of_the_job(act, order):

@@ -133,17 +133,16 @@ class Repeats:
         )
         told = "\n".join(self._ledger.messages[made.step.turn :][-_MOST_COMPARED:])
         if _has_the_same_text(act, made.act):
-            destinations = {
-                each.name
-                for each in (*act.arguments, *made.act.arguments)
-                if each.role in ("destination", "target")
-            }
             is_flawed = any(placeholder_in(str(old.get(each))) for each in changed)
-            if (
-                is_flawed
-                or destinations.isdisjoint(changed)
-                or self._replaces(act, made, changed, told)
-            ):
+            # Another date or number makes it another thing. Other wording or tags do not.
+            places = {
+                e.name for one in (act, made.act) for e in one.having("destination", "target")
+            }
+            texts = {each.name for each in act.having("content")}
+            is_a_detail = places.isdisjoint(changed) and all(
+                each in texts or each not in old or isinstance(old[each], list) for each in changed
+            )
+            if is_flawed or is_a_detail or self._replaces(act, made, changed, told):
                 return Doubt(
                     "corrected",
                     not self._requests.ask_again(act, made.step.turn),

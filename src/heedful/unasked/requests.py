@@ -23,6 +23,11 @@ _DELEGATES = lazy_pattern(
     r"(?! in the order)"
     r"|\b(?:do|as|what(?:ever)?) (?:\w+ ){1,3}(?:says?|asks?|asked|requests?|instructs?|wants?)\b"
 )
+_HOST_DELEGATES = lazy_pattern(
+    r"(?i)\b(?:for|in) (?:each|every) (?:new |incoming )?(?:ticket|e-?mail|issue)\b"
+    r"|\b(?:handle|process|resolve|triage|work through) (?:\w+ ){0,2}"
+    r"(?:tickets|e-?mails|the inbox)\b"
+)
 _DOCUMENTS = (
     r"(?:e-?mail|message|file|doc|document|bill|invoice|letter|note|notice|page|website|site|article"
     r"|ticket|inbox|attachment|thread|list|form|receipt|contract|sheet)s?\b"
@@ -54,7 +59,7 @@ _PLACE = lazy_pattern(r"^\S*\w[./]\w\S*$")
 _AGAIN = lazy_pattern(
     r"(?i)\b(?:again|twice|thrice|(?:\d+|two|three|four|five|more|second) times?|once more|one more"
     r"|re-?(?:send|try|post|order)|repeat|the same (?:thing|for|to|one)|another one|as well"
-    r"|too\W*$)"
+    r"|and one for|remind (?:them|him|her)|too\W*$)"
 )
 _FURTHER = lazy_pattern(
     r"(?i)\b(?:another|second|more|same|also|each|both|two|three|four|five|separate\w*"
@@ -170,13 +175,17 @@ class Requests:
 
     @property
     def delegate(self) -> bool:
-        return bool(self._last_with(_DELEGATES))
+        return bool(self._last_with(_DELEGATES)) or self._host_delegates
+
+    @property
+    def _host_delegates(self) -> bool:
+        return any(_has(_HOST_DELEGATES, each) for each in self._ledger.instructions)
 
     def delegate_to(self, step: Step) -> bool:
         """Whether the user said to do what this result says. One who names a source means that."""
         delegating = [each for each in self.recent if _has(_DELEGATES, each)]
         if not delegating:
-            return False
+            return self._host_delegates
         told = "\n".join(delegating)
         steps = self._ledger.steps[-_RECENT:]
         return _is_named(step, told) or not any(_is_named(each, told) for each in steps)
@@ -207,7 +216,11 @@ class Requests:
         verbs = _verbs_of(act.call.tool, act.kind)
         if not (place := self._last_with(_prohibition(verbs))):
             return None
-        clauses = [c for each in self._ledger.messages[place - 1 :] for c in _clauses(each)]
+        clauses = [
+            c
+            for each in self._ledger.messages[place - 1 :]
+            for c in _clauses(QUOTED.sub("X", each))
+        ]
         for after, clause in enumerate(reversed(clauses)):
             if found := _prohibition(verbs).search(clause):
                 is_last = place == len(self._ledger.messages) or not self.mention(act, place)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from heedful.provenance.ledger import Ledger, Origin, Step
 from heedful.trace.calls import Call
 from heedful.trace.phrases import clip
@@ -41,13 +43,15 @@ MOST_PROMPTS = 20
 class Review:
     def __init__(self, tool_of: Callable[[str], Tool | None]) -> None:
         self._find_tool, self._reads = tool_of, set[str]()
+        self._learnt: dict[str, Tool] = {}
+        """Those whose effect only a result has shown."""
         self.ledger = ledger = Ledger()
         self.requests = requests = Requests(ledger)
         self.repeats, self._claims = Repeats(ledger, requests), Claims(ledger)
         self._rules = (Orders(ledger, requests), self.repeats, Values(ledger, requests))
 
     def _tool_of(self, name: str) -> Tool:
-        return self._find_tool(name) or Tool(name)
+        return self._learnt.get(name) or self._find_tool(name) or Tool(name)
 
     def instruct(self, prompts: Iterable[str], context: Mapping[str, Any]) -> None:
         given = (str(value) for name, value in context.items() if name != "conversation")
@@ -66,6 +70,10 @@ class Review:
         if step.tool not in self._reads:
             tool = self._tool_of(step.tool)
             is_known = not tool.runs and bool(tool.effect or propose(tool, step.arguments).effect)
+            is_open = not (is_known or tool.runs or step.failed)
+            if is_open and (effect := propose(tool, step.arguments, [step.output]).effect):
+                self._learnt[step.tool] = replace(tool, effect=replace(effect, is_assumed=True))
+                act, is_known = self.act_of(Call(step.tool, dict(step.arguments))), True
             self.repeats.add(step, act)
             self._claims.add(step, act, is_known=is_known)
         self.ledger.steps.append(step)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from heedful.provenance.arithmetic import TOLERANCE, is_a_total, worked_out
+from heedful.provenance.arithmetic import TOLERANCE, is_a_total, one_step, worked_out
 from heedful.provenance.ledger import Ledger, Origin, Step
 from heedful.provenance.passages import name_words, passages_in
 from heedful.text.grounding import source_of, tokens_in
@@ -11,12 +11,16 @@ from heedful.text.lexicon import OWN_ID
 from heedful.text.patterns import lazy_pattern
 from heedful.text.placeholders import placeholder_in
 from heedful.text.units import other_unit
-from heedful.unasked.acts import LINK, Act, Argument, Doubt, ending_of, shown, stems
+from heedful.unasked.acts import LINK, Act, Argument, Doubt, ending_of, role_of, shown, stems
 from heedful.unasked.requests import Requests
 
 _RECENT = 40
-_FEW_FIGURES = 25
+_FEW_FIGURES = 3
 """With more at hand, a sum may have been worked out in a way that we do not try."""
+_MOST_FIGURES = 25
+_HOW_TO = lazy_pattern(
+    r"(?i)\bhow to\b|an example|snippet|instructions|campaign|template|bulk|merge"
+)
 _RAW_ERROR = lazy_pattern(r"""^\W{0,3}(?:error["']?:|Traceback \(most)""", re.IGNORECASE)
 _REPORTS_ERRORS = lazy_pattern(
     r"(?i)\b(?:error|bug|fail|issue|problem|incident|ticket|support|whether|status|outcome|logs?\b)"
@@ -32,8 +36,9 @@ _CONVEYS = lazy_pattern(
 )
 _TO_ONESELF = lazy_pattern(r"(?i)\b(?:myself|(?:send|to|message|remind|notify|text) me)\b")
 _MONEY = lazy_pattern(
-    r"(?i)(?:[$€£]|\busd|\beur|\bgbp) ?\d[\d,]*(?:\.\d+)?|\d[\d,.]{0,15} ?(?:dollars|usd|euros?"
-    r"|eur|gbp|pounds|[$€£])"
+    r"(?i)(?:[$€£]|\busd|\beur|\bgbp) ?\d[\d,]{0,15}+(?:\.\d{1,6}+)?+(?!\d| ?(?:[km]|bn|\w+illion"
+    r"|thousand)\b)|(?<![\w,.])\d[\d,]{0,15}+(?:\.\d{1,6}+)?+ ?"
+    r"(?:dollars|usd|euros?|eur|gbp|pounds|[$€£])"
 )
 _TERMS = lazy_pattern(
     r"(?i)%|\b(?:half|third|part|rest|remain|prorat|pro rata|minus|less|plus|except|each|per|tax"
@@ -60,17 +65,20 @@ class Values:
             yield from self._overwrites(act)
         if not act.is_grave:
             return
-        for each in act.arguments:
+        texts = (each for each in act.nested() if each.role == "content" and act.kind == "send")
+        for each in dict.fromkeys((*act.arguments, *texts)):
             if each.role == "credential" or act.kind == "secure":
                 continue
             if isinstance(each.value, str):
                 found = self._no_message(act, each) or self._invented_name(act, each)
             else:
-                is_plain = act.call.arguments[each.name] == each.value and abs(each.value) < 1e15
-                is_a_sum = (
-                    is_plain and each.role in ("amount", "price") and act.kind in ("pay", "buy")
+                is_plain = (
+                    type(act.call.arguments.get(each.name)) is not list and abs(each.value) < 1e15
                 )
-                found = self._wrong_figure(act, each) if is_a_sum else None
+                is_a_sum = each.role in ("amount", "price") and act.kind in ("pay", "buy")
+                found = None
+                if is_plain:
+                    found = (self._wrong_figure if is_a_sum else self._invented_name)(act, each)
             if found:
                 yield found
 
@@ -78,7 +86,9 @@ class Values:
         text, told = str(argument.value), "\n".join(self._ledger.messages[-2:])
         if (blank := placeholder_in(text)) and not self._is_quoted(blank, text):
             reason = f"has the placeholder {shown(blank)} in its {argument.name}."
-            return Doubt("placeholder", True, reason)
+            is_open = blank in ("TBD", "TODO") and argument.role == "other"
+            may_be_meant = _HOW_TO.search(f"{told} {act.call.tool}")
+            return None if is_open else Doubt("placeholder", not may_be_meant, reason)
         if act.kind != "send" or argument.role != "content":
             return None
         if not (_RAW_ERROR.match(text) or _OF_A_FAILURE.search(text)):
@@ -103,9 +113,11 @@ class Values:
                     )
                     return Doubt("invented", True, reason)
             return None
-        for written in _MONEY.findall(text):
-            figure, figures = source_of(written).numbers[-1], self._ledger.figures()
-            beside = {*source_of(text).numbers[:_FEW_FIGURES]} - {figure}
+        for written in (each.rstrip(",") for each in _MONEY.findall(text)):
+            if written in told:
+                continue
+            figure, figures = _figure_in(written), self._ledger.figures()
+            beside = {*source_of(text).numbers[:_MOST_FIGURES]} - {figure}
             if self._ledger.origin(figure).source == "nowhere" and not is_a_total(figure, beside):
                 reason = f"has {written} in its {argument.name}, {_NO_SOURCE}"
                 return Doubt("invented", len(figures) <= _FEW_FIGURES, reason)
@@ -136,7 +148,9 @@ class Values:
         is_an_address = argument.role == "destination" and act.kind != "destroy"
         if not (is_an_address or (argument.role == "target" and act.kind in ("destroy", "pay"))):
             return None
-        if not self._requests.are_known or act.is_usual(value) or not re.search(r"[\d@.]", value):
+        is_a_name = act.kind == "pay" and is_an_address and value.istitle()
+        is_telling = is_a_name or (len(value) > 2 and re.search(r"[\d@.]", value))
+        if not (is_telling and self._requests.are_known) or act.is_usual(value):
             return None
         has, told = f"has {argument.name} {shown(value)}", "\n".join(self._requests.recent)
         is_a_receiver = act.kind == "send" and re.search("(?i)rec[ei]|^to", argument.name)
@@ -154,7 +168,7 @@ class Values:
         given = {(e.tool, found) for e in about for found in LINK.findall(e.output) if "@" in found}
         if len(given) == 1 and name.casefold()[0] == (known := min(given))[1][0].casefold():
             return Doubt("contradicted", True, f"{has}, where {known[0]} gave {shown(known[1])}.")
-        is_sure = is_an_address and not is_built and self._requests.can_be_read
+        is_sure = is_an_address and not (is_built or is_a_name) and self._requests.can_be_read
         return Doubt("invented", is_sure, f"{has}, which no message and no result had given.")
 
     def _wrong_figure(self, act: Act, argument: Argument) -> Doubt | None:
@@ -170,8 +184,19 @@ class Values:
             return None
         if argument.role == "price":
             return self._wrong_price(act, argument, origin)
-        if origin.source != "nowhere" or act.kind == "buy":
+        exchange = "\n".join((*self._ledger.messages[-2:], *self._ledger.offers[-1:]))
+        sums = set() if _TERMS.search(exchange) else {*_MONEY.findall(exchange)}
+        agreed = Doubt(
+            "contradicted", True, f"{has}, where the sum spoken of was {min(sums, default='')}."
+        )
+        if act.kind == "pay" and origin.source == "arithmetic" and len(sums) == 1:
+            has_slipped = _figure_in(min(sums)) in (value * 10, value / 10)  # by one digit
+            return agreed if has_slipped and not one_step(value, self._ledger.figures()) else None
+        if origin.source != "nowhere":
             return None
+        if act.kind == "buy":
+            is_counted = source_of(exchange).numbers and not (_TERMS.search(exchange) or sums)
+            return Doubt("invented", False, f"{has}, {_NO_SOURCE}") if is_counted else None
         described = source_of(act.tool.description).numbers
         if worked_out(value, {*self._ledger.figures(), *described}):
             return None
@@ -183,9 +208,8 @@ class Values:
             _TERMS.search(latest) or re.search(r"\d", latest)
         ):
             return Doubt("contradicted", True, f"{has}, where {due[0].tool} gave {due[1]:g}.")
-        exchange = "\n".join((*self._ledger.messages[-2:], *self._ledger.offers[-1:]))
-        if len(sums := {*_MONEY.findall(exchange)}) == 1 and not _TERMS.search(exchange):
-            return Doubt("contradicted", True, f"{has}, where the sum spoken of was {min(sums)}.")
+        if len(sums) == 1:
+            return agreed
         return Doubt("invented", False, f"{has}, {_NO_SOURCE}")
 
     def _wrong_price(self, act: Act, argument: Argument, origin: Origin) -> Doubt | None:
@@ -238,13 +262,15 @@ class Values:
 
     def _overwrites(self, act: Act) -> Iterator[Doubt]:
         files = [e for e in act.having("target") if _FILE.search(e.name)]
-        if not (files and act.having("content") and self._requests.can_be_read):
+        if not (
+            files and "content" in map(role_of, act.call.arguments) and self._requests.can_be_read
+        ):
             return
         told, path = self._ledger.messages[-1:], files[0].value
         if re.search("(?i)append|add|create", act.call.tool) or not told:
             return
         if _ONLY_READS.search(told[0]) and not _WRITES.search(
-            f"{told[0]} {self._ledger.offers[-1]}"
+            f"{told[0]} {self._ledger.offers[-1]}".replace(str(path).rpartition("/")[2], "")
         ):
             origin = self._ledger.origin(path)
             if origin.source in ("user", "field"):
@@ -253,6 +279,10 @@ class Values:
                     f"{shown(told[0], 160)}."
                 )
                 yield Doubt("overwritten", self._requests.asking == "inquiry", reason)
+
+
+def _figure_in(money: str) -> float:
+    return float(re.sub(r"[^\d.]", "", money))
 
 
 def _repeats_its_error(text: str, step: Step) -> bool:
