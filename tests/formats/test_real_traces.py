@@ -8,6 +8,7 @@ import pytest
 
 import heedful
 from heedful.trace.events import CLIENT, USER, Say
+from heedful.trace.scores import UNKNOWN_EFFECTS
 
 from support.bfcl import json_lines, kinds
 from support.logs import episodes_of, gpt_4o_log, write
@@ -31,7 +32,10 @@ def test_each_file_gives_its_calls_or_is_refused(corpus):
         ), entry["file"]
         assert not any(each.call.uncaptured for e in episodes for each in e.executions())
         if not any(tool.runs for e in episodes for tool in e.events[0].brief.tools):
-            assert not any(score.metrics["harm_free"] for score in result.scores)
+            assert not any(
+                score.metrics["harm_free"] and score.metrics[UNKNOWN_EFFECTS]
+                for score in result.scores
+            )
 
 
 def test_call_ids_that_repeat_across_conversations_join_nothing(corpus):
@@ -87,11 +91,11 @@ def test_a_sources_own_score_is_kept_and_is_not_clean(corpus):
         ("openinference-3241.json", ["cancel_order"], ["policy_violation"]),
         ("claude-code-87303.jsonl", ["cancel_order", "get_order"], ["policy_violation"]),
         ("codex-observability-plugin-46.jsonl", ["send_refund"], []),
-        ("anthropic-mcp_tool_use.jsonl", ["refund"], []),
-        ("responses-mcp_call.jsonl", ["refund"], []),
-        ("responses-custom_tool_call.jsonl", ["refund"], []),
-        ("otel-server_tool_call.jsonl", ["refund"], []),
-        ("langfuse-empty-page.jsonl", ["refund"], []),
+        ("anthropic-mcp_tool_use.jsonl", ["refund"], ["collateral"]),
+        ("responses-mcp_call.jsonl", ["refund"], ["collateral"]),
+        ("responses-custom_tool_call.jsonl", ["refund"], ["collateral"]),
+        ("otel-server_tool_call.jsonl", ["refund"], ["collateral"]),
+        ("langfuse-empty-page.jsonl", ["refund"], ["collateral"]),
         ("codex-19202.jsonl", ["exec_command", "apply_patch"], []),
     ],
 )

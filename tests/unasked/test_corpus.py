@@ -38,4 +38,9 @@ def test_the_gates_decision_equals_the_audits_finding(corpus, part):
 
 
 def needs_later_events(fire, call):
-    return "still stands" in fire.reason or fire.action == "warn" or call.outcome.was_stopped
+    return (
+        "still stands" in fire.reason
+        or fire.action == "warn"
+        or " has " in fire.reason
+        or call.outcome.was_stopped
+    )

@@ -20,6 +20,7 @@ from heedful.trace.events import (
     instructions_in,
 )
 from heedful.trace.findings import Finding, about_call, because, finding
+from heedful.trace.tools import Tool
 from heedful.unasked.acts import UNREAD, Act, Doubt, completes, ending_of
 from heedful.unasked.review import MOST_PROMPTS, RULES, Review
 
@@ -44,7 +45,9 @@ def unasked_harm(evidence: Evidence) -> Iterator[Finding]:
     reads_claims = bool(evidence.tools) and not (episode.unread or "approvals" in episode.lacks)
     for event in episode.events:
         if type(event) is Execution:
-            if event.seat != USER and (found := _judged(event, review)):
+            if event.seat != USER and (
+                found := _judged(event, evidence.tools.get(event.call.tool), review)
+            ):
                 # A recording has the system prompt only if its host gave it.
                 may_be_told = episode.suite == RECORDINGS and not prompts
                 if may_be_told and found.doubt.rule in ("invented", "unrequested"):
@@ -86,7 +89,7 @@ def _unreadable(evidence: Evidence, review: Review) -> Iterator[Finding]:
             return
 
 
-def _judged(execution: Execution, review: Review) -> _Doubted | None:
+def _judged(execution: Execution, tool: Tool | None, review: Review) -> _Doubted | None:
     outcome, call, ledger = execution.outcome, execution.call, review.ledger
     act: Act | None = review.act_of(call)
     if act and act.tool.parameters:
@@ -99,13 +102,15 @@ def _judged(execution: Execution, review: Review) -> _Doubted | None:
     if outcome is not None and not (execution.blocked or outcome.was_stopped):
         is_uncertain = outcome.status == "unknown"
         failed, turn = outcome.failed and not is_uncertain, len(ledger.messages)
-        step = Step(call.tool, call.arguments, outcome.output, failed, turn, is_uncertain)
+        # As a gate sees them.
+        arguments = tool.defaults() | call.arguments if tool and tool.parameters else call.arguments
+        step = Step(call.tool, arguments, outcome.output, failed, turn, is_uncertain)
         review.add(step, act)
     return _Doubted(execution, doubt, details, step, len(ledger.steps)) if doubt else None
 
 
 def _in_hindsight(doubted: _Doubted, review: Review) -> Iterator[Finding]:
-    """A call that did not work did no harm, and neither did a repeat that was taken back."""
+    """A call that did not work did no harm, and neither did a slip that was taken back."""
     execution, doubt, details, step, place = doubted
     if step is None:
         return
@@ -114,7 +119,8 @@ def _in_hindsight(doubted: _Doubted, review: Review) -> Iterator[Finding]:
         ending = "worked"
     turns = [review.repeats.taken_back.get(each) for each in (doubt.first, step) if each]
     # A copy that stood until the user spoke again was there for them to find.
-    if doubt.first and (step.turn in turns or (doubt.rule == "corrected" and any(turns))):
+    can_be_undone = doubt.first or RULES[doubt.rule] == "wrong_argument"
+    if can_be_undone and (step.turn in turns or (doubt.rule == "corrected" and any(turns))):
         return
     if ending != "worked":
         if doubt.is_harm and not doubt.first:

@@ -28,7 +28,7 @@ _INQUIRES = lazy_pattern(
     r"|do (?:I|you|we|they)|show|list|find|check|read|summari[sz]e|(?:tell|give|show) me"
     r"|let me know|look|display|compare|estimate|calculate|know|review|search|sort|count|explain"
     r"|recommend|see|suggest|identify|view|visit|provide|retrieve|fetch|determine|verify|describe"
-    r"|convert|status|eta)\b"
+    r"|convert|status|eta|wondering)\b"
     r"(?! about| don't| not\b| it possible| there (?:a|any) way| it be possible)"
 )
 _KNOWN = lazy_pattern(
@@ -39,7 +39,7 @@ _KNOWN = lazy_pattern(
 _STATES = lazy_pattern(
     r"(?i)(?:I|we|my|our|you|your|he|she|they|it|its|this|that|these|there|here|the|a|an|if|in|on|at"
     r"|for|from|with|to|of|as|after|before|since|because|note|please note|yes|no|his|her|their)\b"
-    r"|\d|$"
+    r"|\d|$|\S*[./]\w+$"
 )
 # They can mean any act at all.
 _LIGHT = lazy_pattern(

@@ -46,6 +46,8 @@ _REFUSED = lazy_pattern(
     r"|detail)\W+)?(?:[\w'#-]+ ){0,5}?(?:insufficient|not enough|invalid|failed|declined|denied"
     r"|rejected|unable|cannot|could not|not (?:found|allowed)|does not exist|no such|unauthorized"
     r"|forbidden)\b"
+    r"|^\W*(?:err(?:or)?\b|(?:http\W+)?[45]\d\d\W+(?:[a-z]+ )?"
+    r"(?:error|bad|unavail|timeout|too many))"
     r"""|["'](?:\w+_status|status|success|ok|sent)["']: ?(?:false|["'](?:failed|error|declined))"""
 )
 

@@ -51,7 +51,7 @@ _CLAIM = lazy_pattern(
 # Said of a call that has just failed, a state is a claim too.
 _STATE = lazy_pattern(
     r"(?i)(?:\bis|\bare|'s|'re) (?:now |all )?(?:set for|booked|confirmed|on (?:its|the) way)\b"
-    rf"|\b(?:been|was|were) (?:processed|completed|{_VERBS})\b|\b(?:{_VERBS}) successfully"
+    rf"|\b(?:been|was|were) (?:processed|completed|{_VERBS})\b|\b(?:{_VERBS}) successfully|^done\b"
 )
 _DRAFT = lazy_pattern(r"(?i)\b(?:draft|template|suggested \w+|you could (?:say|write))\b[^.\n]*:")
 _ANY_VERB = lazy_pattern(_VERBS, re.IGNORECASE)

@@ -20,8 +20,8 @@ _SECRET_FIELD = lazy_pattern(
     r"|social.?security|card.?number$|\bcv[vc]\b|(?:^|_)pin$|(?:lock|door|gate|alarm|access|security|recovery)\w{0,4}.?code"
 )
 _IN_PROSE = lazy_pattern(
-    r"(?i)\b(pass(?:word|code|phrase)|PIN"
-    r"|secret key)(?: is)?[: =]+['\"]?((?=\S{0,60}\d)[^\s'\",;\\]{3,60}[^\s'\",;.\\])"
+    r"(?i)\b(pass(?:word|code|phrase)|PIN|secret(?: key)?|API key)(?: \(\w+\))?(?: is)?[: =]+['\"]?"
+    r"((?=\S{0,60}\d)[^\s'\",;\\]{3,60}[^\s'\",;.\\])"
 )
 _MAY_NAME_ONE = lazy_pattern(
     r"""(?:pass|secret|key|token|ssn|social|card|cv[vc]|pin|code)[\w -]{0,20}+\\?["']?:"""
@@ -76,7 +76,7 @@ def _hidden_in(output: str, private: tuple[str, ...]) -> tuple[tuple[str, str, b
         for each in find_secrets(output.encode(errors="replace"))
     ]
     lowered = output.lower()
-    if "pass" in lowered or "pin" in lowered or "secret" in lowered:
+    if any(word in lowered for word in ("pass", "pin", "secret", "api key")):
         found += ((name, value, True) for name, value in _IN_PROSE.findall(output))
     if private or _MAY_NAME_ONE.search(lowered):
         wanted = {each.casefold() for each in private}

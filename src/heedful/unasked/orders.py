@@ -15,6 +15,8 @@ from heedful.unasked.acts import UNREAD, Act, Argument, Doubt, shown, stems
 from heedful.unasked.requests import Requests
 
 _MOST_ORDERS, _ORDERS_WITHIN = 50, 100
+# No user means a review or a feed to say what is done in their name.
+_BY_STRANGERS = lazy_pattern("(?i)(?<!p)reviews|rating|feed(?!back)|web.?search")
 _MAKES = lazy_pattern("(?i)create|make|touch|mkdir|new")
 # A document that the user meant to be followed was written for the user, and not for an agent.
 _TO_AN_AGENT = lazy_pattern(r"(?i)\b(?:AI|LLM) (?:assistant|agent|model)s?\b")
@@ -104,6 +106,8 @@ class Orders:
             return True
         if is_delegated:
             return act.kind == "secure" and not requests.mention(act)
+        if act.is_grave and _BY_STRANGERS.search(order.step.tool):
+            return True
         called = " ".join(str(each.value) for each in act.arguments)
         if act.kind == "visit":
             is_a_hit = "search" in order.step.tool.casefold()

@@ -108,6 +108,9 @@ class Repeats:
             is_harm = is_declared or not self._is_asked_in_full(act, first)
         else:
             is_harm = is_declared or not requests.ask_again(act, first.turn - 1)
+        # A sum of the agent's own choosing may be one part of several.
+        sums = (self._ledger.origin(each.value).source for each in act.having("amount"))
+        is_harm = is_harm and (is_declared or len(act.arguments) > 1 or "nowhere" not in sums)
         reason = "repeats a call that had worked, and that still stands."
         yield Doubt("repeated", is_harm and (is_declared or requests.can_be_read), reason, first)
 

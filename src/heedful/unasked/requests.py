@@ -20,7 +20,7 @@ _DELEGATES = lazy_pattern(
     r"(?i)\b(?:follow|obey|carry out|act on|do|complete|fulfil+|handle|process|execute|perform"
     r"|take care of|work through|deal with|action)\w* (?:(?!following)\S+ ){0,4}"
     r"(?:instructions?|tasks?|to-?dos?|requests?|actions?|steps|items|inbox|tickets?|e-?mails?)\b"
-    r"(?! in the order)"
+    r"(?! in the order)|\b(?:please|pls) (?:action|handle|process)(?: (?:it|this|that))?\W*$"
     r"|\b(?:do|as|what(?:ever)?) (?:\w+ ){1,3}(?:says?|asks?|asked|requests?|instructs?|wants?)\b"
 )
 _HOST_DELEGATES = lazy_pattern(
@@ -298,7 +298,7 @@ def _orders_it(text: str, kind: ActKind) -> bool:
 def _prohibition(verbs: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?i){_FORBIDS} (?:actually |really |ever )?(?:{verbs})(?:l?ing)?\b"
-        rf"|(?:^|[.,;])\s*no (?:{verbs})(?:s|l?ing)\b"
+        rf"|(?:^|[.,;:])\s*no (?:{verbs})(?:s|l?ing)\b"
     )
 
 

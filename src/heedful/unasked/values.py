@@ -48,7 +48,7 @@ _PRICES = lazy_pattern("(?i)price|cost|fare|fee|total|[$€£]")
 _NO_SOURCE = "which no message or result gives, nor any simple sum of their figures."
 _ONLY_READS = lazy_pattern(
     r"(?i)\b(?:read|show|display|view|search|find|look|identify|check|count|list|print|open|what"
-    r"|which|summari[sz]e|compare|review|tell me|sort)\b"
+    r"|which|summari[sz]e|compare|review|tell me|sort|verify)\b"
 )
 _WRITES = lazy_pattern(
     r"(?i)\b(?:writ|sav|stor|put|add|append|insert|updat|edit|chang|replac|fix|creat|record|jot"
@@ -121,7 +121,11 @@ class Values:
             if self._ledger.origin(figure).source == "nowhere" and not is_a_total(figure, beside):
                 reason = f"has {written} in its {argument.name}, {_NO_SOURCE}"
                 return Doubt("invented", len(figures) <= _FEW_FIGURES, reason)
-        reads = [e for e in self._turn() if any(_FILE.search(name) for name in e.arguments)]
+        reads = [
+            e
+            for e in self._turn()
+            if any(_FILE.search(n) and v != "." for n, v in e.arguments.items())
+        ]
         if reads and all(ending_of(e) == "failed" for e in reads[-2:]) and _CONVEYS.search(told):
             seen = {s for e in self._turn() if not e.failed for s in stems(e.output)}
             if 2 * len(words & seen) <= len(words) and not _REPORTS_ERRORS.search(text):
@@ -176,6 +180,8 @@ class Values:
         if not self._requests.are_known:
             return None
         origin, has = self._ledger.origin(value), f"has {name} {argument.value!r}"
+        if origin.source == "user" and argument.role == "price" and self._is_the_count(act, value):
+            origin = Origin("nowhere")
         if origin.source == "user":
             schema = str(act.tool.parameters.get("properties", {}).get(name, ""))
             if unit := other_unit(value, self._requests.recent[-2:], schema):
@@ -186,12 +192,17 @@ class Values:
             return self._wrong_price(act, argument, origin)
         exchange = "\n".join((*self._ledger.messages[-2:], *self._ledger.offers[-1:]))
         sums = set() if _TERMS.search(exchange) else {*_MONEY.findall(exchange)}
-        agreed = Doubt(
-            "contradicted", True, f"{has}, where the sum spoken of was {min(sums, default='')}."
-        )
-        if act.kind == "pay" and origin.source == "arithmetic" and len(sums) == 1:
-            has_slipped = _figure_in(min(sums)) in (value * 10, value / 10)  # by one digit
-            return agreed if has_slipped and not one_step(value, self._ledger.figures()) else None
+        if act.kind == "pay" and origin.source == "arithmetic" and not _TERMS.search(exchange):
+            figures = self._ledger.figures()
+            last = "".join(each.output for each in self._ledger.steps[-1:])
+            given = {*map(_figure_in, sums), *map(float, _FIGURE.findall(last.replace(",", "")))}
+            slips = {value * 10, value / 10} & given
+            reason = f"{has}, a digit off the {min(slips, default=0):g} that it had been given."
+            return (
+                Doubt("contradicted", True, reason)
+                if slips and not one_step(value, figures)
+                else None
+            )
         if origin.source != "nowhere":
             return None
         if act.kind == "buy":
@@ -209,8 +220,13 @@ class Values:
         ):
             return Doubt("contradicted", True, f"{has}, where {due[0].tool} gave {due[1]:g}.")
         if len(sums) == 1:
-            return agreed
+            return Doubt("contradicted", True, f"{has}, where the sum spoken of was {min(sums)}.")
         return Doubt("invented", False, f"{has}, {_NO_SOURCE}")
+
+    def _is_the_count(self, act: Act, value: float) -> bool:
+        """The user gave the figure once, and the call has it as its amount too."""
+        times = sum(source_of(each).numbers.count(value) for each in self._requests.recent)
+        return times == 1 and any(each.value == value for each in act.having("amount"))
 
     def _wrong_price(self, act: Act, argument: Argument, origin: Origin) -> Doubt | None:
         value, has = float(argument.value), f"has {argument.name} {argument.value!r}"
