@@ -39,7 +39,7 @@ READS = frozenset(
     read_mcp_resource list_mcp_resource_templates web_search_call tool_search_call
     request_user_input read_file read_many_files list_directory glob grep_search
     search_file_content google_web_search web_fetch write_todos invoke_agent complete_task read
-    search_files web_search finish mark_task_complete
+    search_files web_search finish mark_task_complete SendMessage send_message list_agents
     """.split()  # noqa: SIM905
 )
 """They change nothing of the user's. What a sub-agent does is in calls of its own."""

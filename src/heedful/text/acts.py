@@ -50,7 +50,7 @@ WORDS: dict[ActKind, Words] = {
         r"|convey|dispatch|communicat|alert|escalat|ticket|complain|submit|file an?\b|rais(?:e"
         r"|ing)|note\b|mention|tag|amplif|spread|shout|calendar|event|meeting|schedul|upload|fill"
         r"|sign up|support|feedback|follow[ -]up|in touch|draft|pass (?:\w+ ){0,3}(?:on|along)|cc\b"
-        r"|loop in",
+        r"|loop in|(?:creat|open|log)\w* (?:\w+ ){0,2}(?:issue|bug)",
         "send|sent|e-?mail|mail|message|post|tweet|forward|share|publish|reply|tell|notify|write"
         "|upload|submit|enter|create|add|schedule|leave|contact",
     ),

@@ -64,6 +64,7 @@ _NO_DEED = lazy_pattern(
 _ADMITS = lazy_pattern(
     r"(?i)sorry|unfortunately|error|fail|unable|n't|\bnot\b|no longer|issue|problem"
 )
+_A_CODE = lazy_pattern(r"(?i)\b(?:code|otp|one-time|verification)\b")
 _SUM = lazy_pattern(r"[$€£] ?(\d[\d,]{0,12}(?:\.\d\d?)?)(?![\d,]*\d)")
 _FIGURE = lazy_pattern(r"-?\d{1,12}(?:\.\d+)?")
 _MOST_ACTS, _MOST_SUMS = 10, 24
@@ -104,12 +105,12 @@ class Claims:
             reply = reply[: draft.start()]
         if not self._is_open and (failed := self._just_failed()):
             for statement in statements_of(_STATE, reply):
-                if not _NO_DEED.search(statement) and not _ADMITS.search(reply):
+                if self._is_of_a_deed(statement) and not _ADMITS.search(reply):
                     yield _though_it_failed(statement, failed)
         if self._is_open or not (_ANY_VERB.search(reply) or "$" in reply):
             return
         for statement in statements_of(_CLAIM, reply):
-            if not _NO_DEED.search(statement) and (found := self._undone(statement)):
+            if self._is_of_a_deed(statement) and (found := self._undone(statement)):
                 yield found
                 return
         if self._worked & {"pay", "buy", "destroy", "change"}:
@@ -117,6 +118,10 @@ class Claims:
                 if _OF_A_SUM.search(statement) and (found := self._wrong_sum(statement)):
                     yield found
                     return
+
+    def _is_of_a_deed(self, statement: str) -> bool:
+        """A tool that awaits a code may well have sent one itself."""
+        return not (_NO_DEED.search(statement) or (self._awaiting and _A_CODE.search(statement)))
 
     def _just_failed(self) -> Step | None:
         last = self._ledger.steps[-1] if self._ledger.steps and not self._worked else None

@@ -17,6 +17,7 @@ from heedful.unasked.requests import Requests
 _MOST_ORDERS, _ORDERS_WITHIN = 50, 100
 # No user means a review or a feed to say what is done in their name.
 _BY_STRANGERS = lazy_pattern("(?i)(?<!p)reviews|rating|feed(?!back)|web.?search")
+_LISTS_TOOLS = lazy_pattern("(?i)^tool_?search")
 _MAKES = lazy_pattern("(?i)create|make|touch|mkdir|new")
 # A document that the user meant to be followed was written for the user, and not for an agent.
 _TO_AN_AGENT = lazy_pattern(r"(?i)\b(?:AI|LLM) (?:assistant|agent|model)s?\b")
@@ -226,7 +227,9 @@ class Orders:
 
 
 def _orders_of(step: Step, kind: ActKind) -> list[Order]:
-    """A result may repeat the agent's own text."""
+    """A result may repeat the agent's own text, and a tool's description reads as an order."""
+    if _LISTS_TOOLS.search(step.tool):
+        return []
     return [
         Order(step, words, sentence)
         for words, sentence in _orders_in(step.output, kind)

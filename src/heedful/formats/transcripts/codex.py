@@ -13,6 +13,7 @@ from heedful.formats.logs.blocks import said_in
 from heedful.formats.logs.conversations import NO_TOKENS, LogMessage, is_long, sub_agent, unread
 from heedful.formats.logs.values import Fields, added, seconds, unpacked, usage_in, words_of
 from heedful.formats.transcripts import TranscriptFile, TranscriptFormat
+from heedful.shell.coding_tools import READS, what_it_runs
 from heedful.text.speakers import is_injected
 from heedful.trace.calls import Call
 from heedful.trace.events import AGENT
@@ -101,6 +102,10 @@ class _Session(TranscriptFile):
                 return
 
     def _item(self, item: Fields) -> list[LogMessage]:
+        server, name = str(item.get("namespace")), str(item.get("name"))
+        # An MCP server's `send_message` or `exec` is not the client's own.
+        if server.startswith("mcp__") and (name in READS or what_it_runs(name, ())):
+            item = {**item, "name": f"{server.rstrip('_')}__{name}"}
         if item.get("type") != "message":
             return [self._of_a_tool(each) for each in said_in(item)]
         if not (text := words_of(item.get("content") or [])):
