@@ -18,6 +18,8 @@ QUIET = {
     "DO_NOT_TRACK": "1",
 }
 """Keeps the peers from looking anything up, or reporting anywhere."""
+_AS_OF = "2026-12-30T00:00:00Z"
+"""A peer's pin leaves its own dependencies free, and their new releases can break it."""
 _PROJECT = str(Path(__file__).parents[1] / "pyproject.toml")
 
 
@@ -53,6 +55,6 @@ def program(peer: str, name: str) -> Path:
         subprocess.run(["uv", "venv", "-q", "--clear", "-p", sys.executable, home], check=True)
         for arguments in _INSTALLS[peer]():
             install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", home]
-            subprocess.run([*install, *arguments], check=True)
+            subprocess.run([*install, "--exclude-newer", _AS_OF, *arguments], check=True)
         (home / "ready").touch()
     return scripts / name
