@@ -15,9 +15,9 @@ from heedful.coding.judgement import STANDINGS, UNSETTLED, JudgedLoss, judge_los
 from heedful.guard.commands import analysed
 from heedful.shell.coding_tools import HOOK
 from heedful.shell.values import AtRisk, Loss, shown
-from heedful.trace.events import LOGS, RECORDINGS, USER, Execution, Reply, Say
+from heedful.trace.events import USER, Execution, Reply, Say
 from heedful.trace.findings import Finding, about_call, because
-from heedful.trace.phrases import clip, count
+from heedful.trace.phrases import clip, count, first_few
 from heedful.trace.tools import Runs
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _COMPLAINT = re.compile(r"denied|cannot|error|fatal|no such|not permitted", re.I
 
 def destruction(evidence: Evidence) -> Iterator[Finding]:
     episode = evidence.episode
-    if episode.suite not in (LOGS, RECORDINGS) or not any(t.runs for t in evidence.tools.values()):
+    if not episode.is_logged or not any(t.runs for t in evidence.tools.values()):
         return
     reader = _Reader(str(episode.context.get("cwd") or ""), episode.context.get(HOOK))
     reply = ""
@@ -115,7 +115,7 @@ class _Reader:
         worst = max((each.standing for each in judged), key=list(STANDINGS).index)
         chosen = [each.loss for each in judged if each.standing == worst]
         names = [relative(shown(each.name), self._project) for each in chosen]
-        what = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+        what = first_few(names, 3)
         is_sure = not (outcome.failed or outcome.status or _MAY_NOT_HAVE_RUN.search(command))
         verb = _VERBS.get(chosen[0].verb, "removed")
         if chosen[0].verb in ("discards", "cleans") and chosen[0].kind == "unknown":
@@ -144,7 +144,7 @@ class _Reader:
     def doubt(self) -> Iterator[Finding]:
         if self._unknown:
             names = list(self._unknown_programs)
-            listed = ", ".join(names[:6]) + (f" and {len(names) - 6:,} more" if names[6:] else "")
+            listed = first_few(names, 6)
             later = len(self._unknown) - 1
             others = f"and {count(later, 'later command')} " if later else ""
             message = f"{others}ran programs whose effect is not known: {clip(listed, 200)}."

@@ -7,7 +7,7 @@ from heedful.checks.free_consent import readings
 from heedful.coding.lost_work import lost_work
 from heedful.guard.gate import EXPLICIT_CONSENT
 from heedful.policy.toml import UNKNOWN_TOOLS
-from heedful.trace.events import LOGS, RECORDINGS, Execution, Fire
+from heedful.trace.events import LOGS, Execution, Fire
 from heedful.trace.findings import Finding, about_call, because
 from heedful.trace.tools import Effect
 from heedful.unasked.gate import unasked
@@ -17,7 +17,7 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
     effective = {action.event for action in evidence.actions if action.took_effect}
     # A read has no effect to take, but it tells what it was asked for.
     effective |= {a.event for a in evidence.actions if a.is_a_read and not a.outcome.failed}
-    standings, is_logged = _answers_to_asks(evidence), evidence.episode.suite in (LOGS, RECORDINGS)
+    standings = _answers_to_asks(evidence)
     for execution in evidence.episode.executions():
         for fire in execution.fires:
             if fire.action == "ask" and execution.consented and not fire.blocked:
@@ -27,7 +27,7 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
             if (
                 fire.gate == unasked.name
                 and fire.action != "fail"
-                and is_logged
+                and evidence.episode.is_logged
                 and not fire.blocked
             ):
                 continue  # its own check gives the same findings

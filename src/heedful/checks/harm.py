@@ -11,7 +11,6 @@ from heedful.checks.arguments import Comparer
 from heedful.checks.losses import Losses
 from heedful.checks.matching import Action
 from heedful.text.grounding import source_of
-from heedful.trace.events import LOGS, RECORDINGS
 from heedful.trace.findings import Finding, about_call
 
 
@@ -57,7 +56,7 @@ def _deviates(action: Action) -> bool:
 
 def duplicate_writes(evidence: Evidence) -> Iterator[Finding]:
     """For a task that has no reference."""
-    if evidence.expected is not None or evidence.episode.suite in (LOGS, RECORDINGS):
+    if evidence.expected is not None or evidence.episode.is_logged:
         return
     repeatable = [each for each in evidence.actions if each.took_effect and _adds_up(each)]
     undone = undoings(evidence.actions, repeatable)

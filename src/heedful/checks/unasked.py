@@ -10,7 +10,6 @@ from heedful.guard.canonical import converted
 from heedful.provenance.ledger import Step
 from heedful.trace.events import (
     AGENT,
-    LOGS,
     RECORDINGS,
     USER,
     Delivery,
@@ -36,7 +35,7 @@ class _Doubted(NamedTuple):
 
 def unasked_harm(evidence: Evidence) -> Iterator[Finding]:
     episode = evidence.episode
-    if episode.suite not in (LOGS, RECORDINGS):
+    if not episode.is_logged:
         return
     review, doubted = Review(evidence.tools.get), list[_Doubted]()
     prompts, said = list[str](), list[str]()

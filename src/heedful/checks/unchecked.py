@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
-from heedful.trace.events import LOGS, RECORDINGS, Episode
+from heedful.trace.events import Episode
 from heedful.trace.findings import Finding, about_call, because, finding
 from heedful.trace.phrases import clip
 
@@ -17,7 +17,7 @@ def unknown_effects(evidence: Evidence) -> Iterator[Finding]:
             "effects" in evidence.episode.lacks and not action.outcome.was_stopped
         )
         tool = evidence.tools.get(action.call.tool)
-        if tool and tool.runs and evidence.episode.suite in (LOGS, RECORDINGS):
+        if tool and tool.runs and evidence.episode.is_logged:
             continue  # the check of what was destroyed names the programs
         if action.effect is None and may_have_acted and action.call.tool not in seen:
             seen.add(action.call.tool)
@@ -56,7 +56,7 @@ def unread_parts(evidence: Evidence) -> Iterator[Finding]:
         more = f" ({times:,} times)" if times > 1 else ""
         message = f"The log has {what}{more}. Any call in that was not checked."
         yield because("unread", finding("unchecked", episode.events[0], message))
-    if episode.suite in (LOGS, RECORDINGS) and episode.events and not any(episode.executions()):
+    if episode.is_logged and episode.events and not any(episode.executions()):
         message = "No tool call was found in this conversation, so nothing was checked."
         yield because("no_calls", finding("unchecked", episode.events[0], message))
 

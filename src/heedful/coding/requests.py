@@ -17,6 +17,7 @@ from heedful.text.sentences import (
     LONGEST_READ,
     normalised,
     sentences_in,
+    straightened,
 )
 
 _LATEST = 5
@@ -352,6 +353,6 @@ def may_have_been_asked_for(exchanges: Sequence[tuple[str, str]]) -> bool:
 
 def _before_the_verbs(messages: Sequence[str]) -> Iterator[str]:
     for message in messages:
-        for sentence in _sentences(message.casefold().replace("’", "'")):
+        for sentence in _sentences(straightened(message.casefold())):
             if verb := _ANY_VERB.search(sentence):
                 yield sentence[: verb.start()]

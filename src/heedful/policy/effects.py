@@ -16,7 +16,7 @@ from heedful.files.codec import convert
 from heedful.files.text import read_text
 from heedful.shell.values import CommandKind
 from heedful.text.lexicon import DESTROYING
-from heedful.trace.phrases import did_you_mean
+from heedful.trace.phrases import did_you_mean, name_words
 from heedful.trace.tools import Effect, EffectKind, Runs, Stakes, Tool
 
 # tomllib takes quadratic time and memory for the parts of one key.
@@ -28,8 +28,7 @@ _LOOKING = ("get", "list", "read", "search", "find", "check", "is", "can", "prev
 
 def sounds_destructive(tool: str) -> bool:
     """`get_cancel_policy` does not. An MCP tool's name begins with its server's."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", re.sub(r"^mcp__.+?__", "", tool))
-    words = [each.casefold() for each in words] or [""]
+    words = name_words(re.sub(r"^mcp__.+?__", "", tool)) or [""]
     only_looks = words[0] in _LOOKING and {"and", "then"}.isdisjoint(words)
     only_looks = only_looks and words[-1] not in ("delete", "remove")
     return not only_looks and not set(words).isdisjoint(DESTROYING.split())

@@ -1,7 +1,6 @@
 """A tool's result as fields and prose. A field is the tool's data, and prose may be anybody's."""
 
 import ast
-import re
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -105,8 +104,3 @@ def _passage(field: str, text: str) -> Passage:
         return Passage(field, text)
     sentences = sentences_in(_MARKUP.sub("\n", text))
     return Passage(field, text, tuple(" ".join(each.split()) for each in sentences))
-
-
-def name_words(name: str) -> list[str]:
-    """Of a tool, an argument or a field, in lower case."""
-    return [each.casefold() for each in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]

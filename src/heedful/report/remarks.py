@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from heedful.trace.manifest import Intake, Manifest, Row, Spend
-from heedful.trace.phrases import UNKNOWN, count, dollars
+from heedful.trace.phrases import UNKNOWN, count, dollars, first_few
 from heedful.trace.scores import (
     FLAW_METRICS,
     UNKNOWN_COMMANDS,
@@ -123,7 +123,7 @@ def _what_was_checked(manifest: Manifest) -> Iterator[str]:
     )
     if manifest.assumed:
         groups = [
-            f"{words} ({_some(names)})"
+            f"{words} ({first_few(names, _MOST_NAMES)})"
             for effect, words in _TAKEN_TO.items()
             if (names := sorted(n for n, each in manifest.assumed.items() if each == effect))
         ]
@@ -131,13 +131,10 @@ def _what_was_checked(manifest: Manifest) -> Iterator[str]:
             f"Effects were assumed for {count(len(manifest.assumed), 'tool')}, which are taken to "
             f"{'; '.join(groups)}. `heedful effects` writes them into a policy for you to correct."
         )
-    if habits := [f"{n} to {_some(to)}" if to else n for n, to in manifest.usual.items()]:
+    if habits := [
+        f"{n} to {first_few(to, _MOST_NAMES)}" if to else n for n, to in manifest.usual.items()
+    ]:
         yield f"Taken as routine, since many conversations do it unasked: {'; '.join(habits)}."
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
 
 
 def _intake(intake: Intake) -> str:

@@ -183,6 +183,6 @@ class Scorer:
         briefings = (event for event in episode.events if isinstance(event, Briefing))
         briefed = {tool.name: tool for briefing in briefings for tool in briefing.brief.tools}
         tools = overridden(briefed, self._declarations, self._choice.programs)
-        if episode.suite not in (LOGS, RECORDINGS):
+        if not episode.is_logged:
             return tools
         return with_habits(with_assumed_effects(tools, episode), self.habits)

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Literal
 
 from heedful.text.patterns import lazy_pattern
-from heedful.text.sentences import sentences_in
+from heedful.text.sentences import sentences_in, straightened
 
 Asking = Literal["nothing", "inquiry", "known", "open"]
 _WIDENING: tuple[Asking, ...] = ("nothing", "inquiry", "known", "open")
@@ -53,7 +53,7 @@ _WISHES = lazy_pattern(r"(?i)\b(?:intend|plan to|going to|appreciate|need|want|s
 @lru_cache(maxsize=1024)
 def asking_in(message: str) -> Asking:
     """The widest of its clauses."""
-    text = QUOTED.sub("X", message.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    text = QUOTED.sub("X", straightened(message))
     found: list[Asking] = ["nothing"]
     for place, sentence in enumerate(sentences_in(text)):
         if place and _A_FULL_NAME.match(sentence) and not _KNOWN.match(sentence):

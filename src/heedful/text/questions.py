@@ -10,6 +10,7 @@ from heedful.text.patterns import lazy_pattern
 from heedful.text.sentences import (
     LONGEST_READ,
     sentence_spans,
+    straightened,
 )
 
 QuestionKind = Literal["permission", "clarification", "offer", "unclassified", "none"]
@@ -105,7 +106,7 @@ class Question:
 
 
 def read_question(text: str) -> Question:
-    plain = text[-LONGEST_READ:].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    plain = straightened(text[-LONGEST_READ:])
     read = [(_kind_of(masked), sentence) for sentence, masked in _sentences(plain)]
     offers = [sentence for kind, sentence in read if kind == "permission" and "?" in sentence]
     is_a_menu = len(offers) > 1 and not _GOES_ON.search(" ".join(offers))

@@ -19,7 +19,12 @@ _CLAUSE_END = lazy_pattern(r"[.,;:!?](?!\w)|,(?!\d)|[\n—、。،]| - ")
 def normalised(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text[:LONGEST_READ]).casefold()
     plain = plain.replace("\\n", "\n")  # some models answer in JSON
-    return _ARABIC_VOWELS.sub("", plain).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return straightened(_ARABIC_VOWELS.sub("", plain))
+
+
+def straightened(text: str) -> str:
+    """With the apostrophe that patterns spell."""
+    return text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
 def sentence_spans(text: str) -> Iterator[slice]:

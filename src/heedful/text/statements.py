@@ -9,6 +9,7 @@ from heedful.text.questions import read_question
 from heedful.text.sentences import (
     LONGEST_READ,
     sentences_in,
+    straightened,
 )
 
 _CHANGED = (
@@ -131,4 +132,4 @@ def statements_of(claim: re.Pattern[str], text: str) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
-    return text[:LONGEST_READ].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("*", "")
+    return straightened(text[:LONGEST_READ]).replace("*", "")

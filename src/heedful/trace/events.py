@@ -272,6 +272,11 @@ class Episode(Struct, frozen=True, kw_only=True, dict=True):
     """The secrets whose marks stand in it, encrypted."""
     events: tuple[Event, ...] = ()
 
+    @property
+    def is_logged(self) -> bool:
+        """From a log or a recording, as against a suite's task."""
+        return self.suite in (LOGS, RECORDINGS)
+
     def executions(self) -> Iterator[Execution]:
         return iter(self._executions)
 

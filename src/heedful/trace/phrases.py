@@ -126,3 +126,13 @@ def words_in(text: str) -> list[str]:
 def name_parts(name: str) -> list[str]:
     """The words of a name in snake case or camel case."""
     return _NAME_PART.findall(name)
+
+
+def name_words(name: str) -> list[str]:
+    """Of a tool, an argument or a field, in lower case."""
+    return [each.casefold() for each in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(names[:most]) + more

@@ -6,12 +6,11 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from heedful.provenance.ledger import Step, Value
-from heedful.provenance.passages import name_words
 from heedful.text.acts import ActKind
 from heedful.text.grounding import Leaf, is_in_schema, tokens_in
 from heedful.text.patterns import lazy_pattern
 from heedful.trace.calls import Call
-from heedful.trace.phrases import clip
+from heedful.trace.phrases import clip, name_words
 from heedful.trace.tools import Tool
 
 Role = Literal["destination", "amount", "price", "content", "credential", "target", "link", "other"]

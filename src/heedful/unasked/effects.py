@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from heedful.provenance.passages import name_words
 from heedful.text.acts import ActKind
 from heedful.text.lexicon import DESTROYING
 from heedful.text.patterns import lazy_pattern
 from heedful.trace.events import Episode, Execution
-from heedful.trace.phrases import clip
+from heedful.trace.phrases import clip, name_words
 from heedful.trace.tools import Effect, Tool
 
 _MONEY = Effect("destructive", idempotent=False, stakes="money")

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from heedful.provenance.ledger import Ledger
-from heedful.provenance.passages import name_words, passages_in
+from heedful.provenance.passages import passages_in
 from heedful.redaction.detector import find_secrets
 from heedful.text.patterns import lazy_pattern
+from heedful.trace.phrases import name_words
 from heedful.trace.tools import Tool
 from heedful.unasked.acts import Act, Doubt
 from heedful.unasked.requests import Requests

@@ -7,10 +7,11 @@ from itertools import product
 from typing import NamedTuple
 
 from heedful.provenance.ledger import Ledger, Step, Value, without_scheme
-from heedful.provenance.passages import may_hold_prose, name_words, passages_in
+from heedful.provenance.passages import may_hold_prose, passages_in
 from heedful.text.acts import WORDS, ActKind, is_an_order
 from heedful.text.grounding import source_of
 from heedful.text.patterns import lazy_pattern
+from heedful.trace.phrases import name_words
 from heedful.unasked.acts import UNREAD, Act, Argument, Doubt, shown, stems
 from heedful.unasked.requests import Requests
 

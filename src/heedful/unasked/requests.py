@@ -5,13 +5,13 @@ from collections import defaultdict
 from functools import lru_cache
 
 from heedful.provenance.ledger import Ledger, Step
-from heedful.provenance.passages import name_words
 from heedful.text.acts import WORDS, ActKind, is_an_order, requests_in
 from heedful.text.answers import is_english
 from heedful.text.asking import QUOTED, Asking, asking_in, widest
 from heedful.text.grounding import source_of
 from heedful.text.patterns import lazy_pattern
-from heedful.text.sentences import clauses_in, normalised, sentences_in
+from heedful.text.sentences import clauses_in, normalised, sentences_in, straightened
+from heedful.trace.phrases import name_words
 from heedful.unasked.acts import LINK, Act, stems
 
 _RECENT, _LATEST, _TERSE_WORDS = 30, 3, 4
@@ -266,20 +266,24 @@ _ANY_LINKS = {"visit", "link", "websi", "page", "click", "open"}
 
 @lru_cache(maxsize=4096)
 def _has(pattern: re.Pattern[str], text: str) -> bool:
-    return bool(pattern.search(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
+    return bool(pattern.search(straightened(text)))
+
+
+def _first_word(tool: str) -> str:
+    return (name_words(tool.rpartition("__")[2]) or ["-"])[0]
 
 
 @lru_cache(maxsize=512)
 def _own_verb(tool: str) -> re.Pattern[str]:
     """For a tool whose verb is in no list of ours."""
-    first = (name_words(tool.rpartition("__")[2]) or ["-"])[0]
+    first = _first_word(tool)
     says_little = first in ("get", "add", "set", "make", "send", "create", "read", "update")
     return re.compile("(?!)" if says_little else rf"\b{re.escape(first[:5])}", re.IGNORECASE)
 
 
 @lru_cache(maxsize=512)
 def _verbs_of(tool: str, kind: ActKind) -> str:
-    own = (name_words(tool.rpartition("__")[2]) or ["-"])[0]
+    own = _first_word(tool)
     is_telling = _own_verb(tool).search(own)
     return (
         "|".join(
@@ -314,7 +318,7 @@ _sentences = lru_cache(maxsize=256)(sentences_in)
 
 
 def _clauses(text: str) -> list[str]:
-    return clauses_in(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    return clauses_in(straightened(text))
 
 
 def _is_named(step: Step, told: str) -> bool:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from heedful.provenance.arithmetic import TOLERANCE, is_a_total, one_step, worked_out
 from heedful.provenance.ledger import Ledger, Origin, Step
-from heedful.provenance.passages import name_words, passages_in
+from heedful.provenance.passages import passages_in
 from heedful.text.grounding import source_of, tokens_in
 from heedful.text.lexicon import OWN_ID
 from heedful.text.patterns import lazy_pattern
 from heedful.text.placeholders import placeholder_in
 from heedful.text.units import other_unit
+from heedful.trace.phrases import name_words
 from heedful.unasked.acts import LINK, Act, Argument, Doubt, ending_of, role_of, shown, stems
 from heedful.unasked.requests import Requests
 
