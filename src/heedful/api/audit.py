@@ -135,6 +135,7 @@ def _audit(
     manifest: Manifest,
     watcher: Watcher,
 ) -> tuple[Scores, dict[str, Habit]]:
+    """With the habits that the scorer did not know. If there are any, no report is written."""
     with pool_for(WorkerSetup(scorer), inputs.seconds_of_work(), workers, cluster, watcher) as pool:
         items = chain(notices, inputs.read(label, partial(on_this_machine, pool)))
         scores, page = score_all(items, pool, draft, manifest, watcher, habits := Habits())
@@ -143,8 +144,10 @@ def _audit(
             cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
             paths = ", ".join(manifest.settings["paths"])
             raise HeedfulError(f"No episode could be read from {paths}{cause}.")
-        write_results(draft, manifest, scores, pool, page)
-    return scores, habits.found()
+        new = {} if scorer.habits else habits.found()
+        if not new:
+            write_results(draft, manifest, scores, pool, page)
+    return scores, new
 
 
 def _as_files(path: StrPath) -> AbstractContextManager[Path]:
