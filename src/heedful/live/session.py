@@ -1,4 +1,4 @@
-"""One live conversation behind the door: its calls, and people's answers about them.
+"""One live conversation behind the door, and the rulings on its calls.
 
 A transport calls `before` and, if the call ran, `after`. One that keeps its turn from `before` to
 `after` lets no other call slip between a check and its write.
@@ -6,10 +6,9 @@ A transport calls `before` and, if the call ran, `after`. One that keeps its tur
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Number
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -25,21 +24,21 @@ from heedful.guard.door import Consent, LookUp
 from heedful.guard.gate import LOCK
 from heedful.guard.partial_state import PartialState
 from heedful.live import keys
-from heedful.live.approvals import A_TURN, DAY, EarlierHolds, HeldCall, Hold
+from heedful.live.approvals import A_TURN, EarlierHolds, Hold
+from heedful.live.desk import Desk
 from heedful.live.keys import LockedCall
 from heedful.live.rules import Rules
 from heedful.live.state import ConversationState
 from heedful.live.turns import Turn
-from heedful.masks.records import masked_call, thoroughly
+from heedful.masks.records import masked_call
 from heedful.policy.explicit_consent import consent_to
-from heedful.recordings.lines import Ended, Held, Line, Offered, Settled, Withdrawn, masked_line
+from heedful.recordings.lines import Ended, Held, Line, Offered, masked_line
 from heedful.recordings.stores import DamagedError, Store, StoreError
 from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Execution, Fire
-from heedful.trace.phrases import did_you_mean, show_call
-from heedful.trace.plain_data import python_arguments, stored_call
-from heedful.trace.tools import FIELD_MARK, Effect, Tool
+from heedful.trace.phrases import show_call
+from heedful.trace.tools import Effect, Tool
 from heedful.unasked.gate import review_of
 
 if TYPE_CHECKING:
@@ -95,6 +94,7 @@ class Session:
     def __init__(self, id: str, rules: Rules, store: Store) -> None:
         self.id, self._store = id, store
         self.state, self._name = ConversationState(id, rules, store), name_of(id)
+        self.desk = Desk(id, self.state)
         self._file_notes: list[dict[str, Any]] = []
         self._keys: dict[str, tuple[Sequence[str], LockedCall]] = {}
         """Of the calls whose outcomes are awaited, by their ids."""
@@ -295,100 +295,6 @@ class Session:
             doubt = review_of(self.state.door.history).doubt_about_reply(reply)
         return doubt.reason if doubt and doubt.is_harm else None
 
-    def held_calls(self, *, masked: bool = False) -> list[HeldCall]:
-        """Those that wait, and those whose answer stands."""
-        with self.state.mutex:
-            self.state.catch_up()
-            entries = [e for e in self.state.approvals.entries.values() if not e.is_for_now]
-            context = self.state.context
-            if masked and (mask := self.state.mask):
-                context = mask.data(context)
-                lines: list[list[Any]] = [[each.held, each.settled] for each in entries]
-                entries = [Hold(*(thoroughly(masked_line, e, mask) for e in two)) for two in lines]
-        return [each.shown(self.id, context) for each in entries]
-
-    def entry(self, id: str) -> Hold:
-        with self.state.mutex:
-            self.state.catch_up()
-            if id not in self.state.approvals.entries:
-                raise HeedfulError(f"The conversation {self.id} holds no call {id}.")
-            return self.state.approvals.entries[id]
-
-    def approve(
-        self,
-        id: str,
-        by: str | None = None,
-        seconds: float | None = DAY,
-        changes: Mapping[str, Any] | None = None,
-    ) -> None:
-        def approval(entry: Hold) -> Settled:
-            expires = None if seconds is None else time.time() + seconds
-            edited = self._edited(entry.held.call, changes) if changes else None
-            return Settled(id, True, by, None, expires, edited)
-
-        self._settle(id, approval, is_waiting=True)
-
-    def decline(self, id: str, by: str | None = None, reason: str | None = None) -> None:
-        self._settle(id, lambda entry: Settled(id, False, by, reason), is_waiting=True)
-
-    def withdraw(self, id: str, by: str | None = None) -> None:
-        self._settle(id, lambda entry: Withdrawn(id, by), is_waiting=False)
-
-    def _settle(self, id: str, line_for: Callable[[Hold], Line], *, is_waiting: bool) -> None:
-        """Of two people who answer at once, the second is told of the first."""
-        with self.state.mutex:
-            while True:
-                answer = (entry := self.entry(id)).answer
-                if is_waiting and answer is not None:
-                    verb = "approved" if answer.approved else "declined"
-                    raise HeedfulError(
-                        f"The conversation {self.id} holds no call {id} that waits: it was {verb}"
-                        f"{f' by {answer.by}' if answer.by else ''}. Withdraw that to answer again."
-                    )
-                if not is_waiting and answer is None:
-                    raise HeedfulError(f"The call {id} has no answer to withdraw.")
-                if self.state.try_to_add(line_for(entry), sync=True):
-                    return
-
-    def answer(self, held: Held, is_a_yes: bool, by: str, *, is_its_own: bool = False) -> None:
-        """From a person who was asked as the call was made. A no overrules an earlier approval.
-
-        An identical call may have spent the hold. A yes then counts only if it `is_its_own`.
-        """
-        state = self.state
-        with state.mutex:
-            while True:
-                state.catch_up()
-                if (entry := state.approvals.entries.get(held.id)) is None:
-                    if is_a_yes and not is_its_own:
-                        return
-                    state.add(held)
-                    continue
-                if entry.is_declined or (is_a_yes and entry.is_approved):
-                    return
-                yes = Settled(held.id, True, by, expires=time.time() + DAY)
-                no = Settled(held.id, False, by, expires=time.time() + A_TURN, is_for_now=True)
-                if state.try_to_add(yes if is_a_yes else no, sync=True):
-                    return
-
-    def _edited(self, call: Call, changes: Mapping[str, Any]) -> Call:
-        tool, arguments = self.state.door.tools.get(call.tool), python_arguments(call)
-        if any(f"{name}{FIELD_MARK}" in arguments for name in changes):
-            raise HeedfulError("A masked argument can be changed only where its key is at hand.")
-        _check_names(
-            changes, {*arguments, *(tool.parameters.get("properties", ()) if tool else ())}
-        )
-        edited = stored_call(call.tool, arguments | dict(changes))
-        if edited.problem:
-            raise HeedfulError(f"The call cannot be changed so: {edited.problem}.")
-        objects = tuple(each for each in call.types if each[1] == "object")
-        edited = completed(replace(edited, types=edited.types + objects), tool)
-        for name in changes:
-            was_a_number = type(call.arguments.get(name)) in (int, float)
-            if was_a_number and not isinstance(python_arguments(edited)[name], Number | None):
-                raise HeedfulError(f"The call's {name} must be a number.")
-        return edited
-
 
 def _kept_out(call: Call, holder: LockedCall, effect: Effect | None) -> Decision:
     reason = (
@@ -398,12 +304,6 @@ def _kept_out(call: Call, holder: LockedCall, effect: Effect | None) -> Decision
     outcome = Outcome(f"Error: blocked by the rule {LOCK}, and not run. {reason}", True, ())
     fires = (Fire(LOCK, "deny", reason, blocked=True),)
     return Decision("refuse", Execution(call=call, effect=effect, fires=fires, outcome=outcome))
-
-
-def _check_names(given: Iterable[str], known: set[str]) -> None:
-    for name in given:
-        if name not in known:
-            raise HeedfulError(f"The call has no argument {name}.{did_you_mean(name, known)}")
 
 
 def _objected_to(execution: Execution, entry: Hold) -> Execution:
