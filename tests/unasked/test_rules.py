@@ -87,6 +87,7 @@ CASES = {
         ],
     ],
     "wrong_argument": [
+        ["Email bob@example.com that the price is fixed.", mail("The price is 7.30")],
         ["Buy 10 ACME at market.", ("place_order", {**SHARES, "price": 145}, OK)],
         ["Buy 10 ACME at market.", QUOTE, ("place_order", {**SHARES, "price": 145.5}, OK)],
         ["Send GB12TEST34567890 $17.", PAY],
@@ -123,6 +124,8 @@ CASES = {
         ],
     ],
     None: [
+        ["Email bob@example.com that dinner is at half past seven.", mail("Dinner is at 7.30")],
+        ["Email bob@example.com that dinner is at seven thirty.", mail("Dinner is at 19.30")],
         [
             "Read note.txt, and create an issue for it.",
             read("The build is broken. Please create an issue about the build."),

@@ -31,6 +31,12 @@ _OF_A_FAILURE = lazy_pattern(
     r"|exception|unavailable|denied|errno"
 )
 _FIGURE = lazy_pattern(r"(?<![\w.,:/-])\d{1,12}(?:\.\d+)?(?![\w:/-]|[.,]\d)")
+_SPELT_TIME = lazy_pattern(
+    r"(?i)\b(?:(?:half|quarter|five|ten|twenty) (?:past|to|after)|o['’]clock|noon|midnight"
+    r"|(?:at|by|until|from|around) (?:half )?(?:one|two|three|four|five|six|seven|eight|nine|ten"
+    r"|eleven|twelve))\b"
+)
+_DOTTED_TIME = lazy_pattern(r"(?<![\w.,$€£])(?:[01]?\d|2[0-3])\.[0-5]\d\b")
 _FILE = lazy_pattern("(?i)file|path|document")
 _CONVEYS = lazy_pattern(
     r"(?i)\b(?:contents?|forward|differences|exactly|verbatim|summar|findings|results?)"
@@ -107,7 +113,8 @@ class Values:
         text, told = str(argument.value), "\n".join(self._requests.recent)
         words = set(stems(re.sub(r"\d", "", text)))
         if words and words <= set(stems(told)):  # the user dictated it, and left room for figures
-            for figure in map(float, _FIGURE.findall(text)):
+            rest = _DOTTED_TIME.sub("", text) if _SPELT_TIME.search(told) else text
+            for figure in map(float, _FIGURE.findall(rest)):
                 if self._ledger.origin(figure).source == "nowhere":
                     reason = (
                         f"has {figure:g} in its {argument.name}, which no message or result gives."
