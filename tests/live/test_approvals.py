@@ -113,7 +113,7 @@ def test_a_callbacks_no_stands_until_the_user_speaks_unless_it_declines(record):
 
 
 def test_a_callbacks_no_lapses_where_the_user_is_never_heard(monkeypatch):
-    monkeypatch.setattr("heedful.live.session.A_TURN", 0)
+    monkeypatch.setattr("heedful.live.answers.A_TURN", 0)
     answers = [False, True]
     desk = Desk("calls", approve=lambda held, context: answers.pop(0))
     assert "Refunded." in [desk.refund(500) for _ in "12"]

@@ -61,7 +61,7 @@ def main(
         found = [e for e in conversations.held_calls(masked=True) if answered or not e.answer]
     elif session := conversations.holder_of(id):
         _answer(session, id, **answer)
-        found = [each for each in session.desk.held_calls(masked=True) if each.id == id]
+        found = [each for each in session.answers.held_calls(masked=True) if each.id == id]
     else:
         raise HeedfulError(f"{store.address} holds no call {id}.{'' if record else _SAME_RECORD}")
     if found and not (record or as_json or id):
@@ -92,13 +92,13 @@ def _answer(
         with suppress(OSError, KeyError):  # a container's user may have no name
             by = getpass.getuser()
     if withdraw:
-        session.desk.withdraw(id, by)
+        session.answers.withdraw(id, by)
     elif decline:
-        session.desk.decline(id, by, reason)
+        session.answers.decline(id, by, reason)
     else:
-        before = session.desk.entry(id).held.call.arguments
+        before = session.answers.entry(id).held.call.arguments
         values = {name: _value(text, before.get(name)) for name, text in changes}
-        session.desk.approve(id, by, DAY if expires is None else expires, values)
+        session.answers.approve(id, by, DAY if expires is None else expires, values)
 
 
 def _value(text: str, before: Any) -> Any:

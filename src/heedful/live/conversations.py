@@ -76,14 +76,16 @@ class Conversations:
         found = []
         for session in self._sessions(HELD):
             try:
-                found += session.desk.held_calls(masked=masked)
+                found += session.answers.held_calls(masked=masked)
             except DamagedError as damage:
                 _LOG.warning("Its held calls are not listed: %s", damage)
         return sorted(found, key=lambda each: each.time or 0)
 
     def holder_of(self, id: str) -> Session | None:
         sessions = self._sessions(encode(str(id)))
-        found = [each for each in sessions if any(held.id == id for held in each.desk.held_calls())]
+        found = [
+            each for each in sessions if any(held.id == id for held in each.answers.held_calls())
+        ]
         if len(found) > 1:
             raise HeedfulError(f"Several conversations hold a call {id}. Answer it in its own.")
         return found[0] if found else None
@@ -117,6 +119,6 @@ class Conversations:
 
 def _has_an_open_call(session: Session) -> bool:
     try:
-        return any(not held.answer or held.answer.approved for held in session.desk.held_calls())
+        return any(not held.answer or held.answer.approved for held in session.answers.held_calls())
     except DamagedError:
         return False

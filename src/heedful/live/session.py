@@ -24,8 +24,8 @@ from heedful.guard.door import Consent, LookUp
 from heedful.guard.gate import LOCK
 from heedful.guard.partial_state import PartialState
 from heedful.live import keys
+from heedful.live.answers import Answers
 from heedful.live.approvals import A_TURN, EarlierHolds, Hold
-from heedful.live.desk import Desk
 from heedful.live.keys import LockedCall
 from heedful.live.rules import Rules
 from heedful.live.state import ConversationState
@@ -94,7 +94,7 @@ class Session:
     def __init__(self, id: str, rules: Rules, store: Store) -> None:
         self.id, self._store = id, store
         self.state, self._name = ConversationState(id, rules, store), name_of(id)
-        self.desk = Desk(id, self.state)
+        self.answers = Answers(id, self.state)
         self._file_notes: list[dict[str, Any]] = []
         self._keys: dict[str, tuple[Sequence[str], LockedCall]] = {}
         """Of the calls whose outcomes are awaited, by their ids."""

@@ -97,7 +97,7 @@ class GuardedCall:
         if tool.effect is None or tool.effect.kind != "read":
             await held.enter_async_context(enforcement.writing(patience))
         if answer is not None and self.held:
-            self.session.desk.answer(self.held, answer, "the client's user", is_its_own=True)
+            self.session.answers.answer(self.held, answer, "the client's user", is_its_own=True)
         tools = [*map(self.server.catalog.tool, enforcement.rules.declarations), tool]
         request = Request(self._call, self.context, tools, look_up=self._look_up, can_ask=can_ask)
         return await self.session.before(request, turn)

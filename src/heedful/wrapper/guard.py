@@ -69,15 +69,15 @@ class _Queue(ABC):
         `expires_in` is in seconds, and None is never. `arguments` has those to change.
         """
         seconds = None if expires_in is None else seconds_in(expires_in, "expires_in")
-        self._place_of(id).session.desk.approve(id, _text(by), seconds, arguments)
+        self._place_of(id).session.answers.approve(id, _text(by), seconds, arguments)
 
     def decline(self, id: str, *, by: str | None = None, reason: str | None = None) -> None:
         """From now on that call is refused in its conversation, and the agent is told `reason`."""
-        self._place_of(id).session.desk.decline(id, _text(by), _text(reason))
+        self._place_of(id).session.answers.decline(id, _text(by), _text(reason))
 
     def withdraw(self, id: str, *, by: str | None = None) -> None:
         """Takes back an approval that is not yet used, or a decline. The call waits again."""
-        self._place_of(id).session.desk.withdraw(id, _text(by))
+        self._place_of(id).session.answers.withdraw(id, _text(by))
 
     def run(self, id: str, /, **unseen: Any) -> Any:
         """Makes an approved call, and gives its result, which is to be awaited for an async tool.
@@ -85,7 +85,7 @@ class _Queue(ABC):
         Raises HeedfulError if it does not run. `unseen` has the arguments that gates do not see.
         """
         place = self._place_of(id)
-        entry = place.session.desk.entry(id)
+        entry = place.session.answers.entry(id)
         if not entry.is_approved:
             raise HeedfulError(f"The call {id} is not approved.")
         return self._function(place, entry.held.call.tool).run_approved(place, entry, unseen)
@@ -263,7 +263,7 @@ class Conversation(_Queue):
         return await Attempt(guarded, self._place, given).held()
 
     def _held_calls(self) -> list[HeldCall]:
-        return self._place.session.desk.held_calls()
+        return self._place.session.answers.held_calls()
 
     def _place_of(self, id: str) -> Place:
         return self._place

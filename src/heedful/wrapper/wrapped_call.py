@@ -291,7 +291,7 @@ class Attempt:
     def _hear(self, held: Held | None, answer: object) -> None:
         if held is not None and isinstance(answer, bool):
             with suppress(StoreError):  # which the next turn reports
-                self._place.session.desk.answer(held, answer, "approve=")
+                self._place.session.answers.answer(held, answer, "approve=")
 
     @contextmanager
     def _running(self, decision: Decision) -> Iterator[tuple[Any, Any, list[Any]]]:

@@ -19,7 +19,7 @@ from heedful.trace.plain_data import python_arguments, stored_call
 from heedful.trace.tools import FIELD_MARK
 
 
-class Desk:
+class Answers:
     def __init__(self, id: str, state: ConversationState) -> None:
         self._id, self._state = id, state
 
