@@ -1,7 +1,8 @@
 """Runs a real client against a fake model, in a network namespace that has only loopback.
 
-`unshare -rn python real_client.py CLIENT PROGRAM PROMPT CALLS` prints what the model was last sent.
-CALLS is a JSON list of tools' names and inputs, which the model makes one at a time.
+`unshare -rn python real_client.py CLIENT PROGRAM PROMPT CALLS [FLAG...]` prints what the model was
+last sent. CALLS is a JSON list of the model's steps: a tool's name and input, or a closing message.
+What the client prints goes to standard error.
 """
 
 import fcntl
@@ -34,11 +35,11 @@ GEMINI = {
 }
 
 
-def for_codex(call, number):
+def for_codex(text, call, number):
     item = {
         "type": "message",
         "role": "assistant",
-        "content": [{"type": "output_text", "text": "Done."}],
+        "content": [{"type": "output_text", "text": text}],
     }
     if call and isinstance(call[1], str):
         item = {"type": "custom_tool_call", "input": call[1]}
@@ -52,8 +53,18 @@ def for_codex(call, number):
     ]
 
 
-def for_gemini(call, number):
-    part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": "Done."}
+def for_copilot(text, call, number):
+    delta = {"role": "assistant", "content": text}
+    if call:
+        made = {"name": call[0], "arguments": json.dumps(call[1])}
+        made = {"index": 0, "id": f"call_{number:024}", "type": "function", "function": made}
+        delta = {"role": "assistant", "tool_calls": [made]}
+    choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if call else "stop"}
+    return [{"id": f"r{number}", "object": "chat.completion.chunk", "choices": [choice]}]
+
+
+def for_gemini(text, call, number):
+    part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": text}
     content = {"role": "model", "parts": [part]}
     return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
 
@@ -61,11 +72,19 @@ def for_gemini(call, number):
 def serve(reply, calls, requests):
     class Model(BaseHTTPRequestHandler):
         def do_POST(self):
-            requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             self.send_response(200)
+            if self.path == "/v1/logs":  # it also stands in for a user's own collector
+                with (Path.home() / "events.jsonl").open("a") as file:
+                    print(json.dumps(body), file=file)
+                self.end_headers()
+                return
+            requests.append(body)
             self.send_header("content-type", "text/event-stream")
             self.end_headers()
-            for event in reply(calls.pop(0) if calls else None, len(requests)):
+            step = (calls.pop(0) if calls else None) or "Done."
+            text, call = (step, None) if isinstance(step, str) else ("", step)
+            for event in reply(text, call, len(requests)):
                 self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
 
         def log_message(self, *arguments):
@@ -76,17 +95,24 @@ def serve(reply, calls, requests):
     return f"http://127.0.0.1:{server.server_port}"
 
 
-def main(client, program, prompt, calls):
+def main(client, program, prompt, calls, *more):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "the network is not its own"
     with socket.socket() as probe:
         fcntl.ioctl(probe, SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
     requests, variables = [], {**os.environ, "TERM": "dumb", "DO_NOT_TRACK": "1"}
-    address = serve(for_codex if client == "codex" else for_gemini, json.loads(calls), requests)
+    reply = {"codex": for_codex, "copilot": for_copilot, "gemini": for_gemini}[client]
+    address = serve(reply, json.loads(calls), requests)
     (folder := Path.home() / f".{client}").mkdir(exist_ok=True)
     if client == "codex":
         path = folder / "config.toml"
         path.write_text(CODEX.format(address) + (path.read_text() if path.exists() else ""))
         flags = ["exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access"]
+        flags += [each.replace("ADDRESS", address) for each in more]
+    elif client == "copilot":
+        (folder / "config.json").write_text(json.dumps({"trustedFolders": [str(Path.cwd())]}))
+        variables |= {"COPILOT_PROVIDER_BASE_URL": f"{address}/v1", "COPILOT_MODEL": "fake"}
+        variables |= {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
+        flags = [*more, "-p"]
     else:
         path = folder / "settings.json"
         path.write_text(
@@ -97,7 +123,8 @@ def main(client, program, prompt, calls):
         flags = ["-m", "gemini-2.5-flash", "--yolo", "-p"]
     command = [program, *flags, prompt]
     subprocess.run(command, env=variables, input=b"", stdout=sys.stderr, timeout=150, check=True)
-    print(json.dumps(requests[-1].get("input") or requests[-1]["contents"]))
+    last = requests[-1]
+    print(json.dumps(last.get("input") or last.get("contents") or last["messages"]))
 
 
 if __name__ == "__main__":

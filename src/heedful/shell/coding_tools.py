@@ -6,6 +6,8 @@ from heedful.shell.values import Language
 
 HOOK = "heedful_hook"
 """In the context of a conversation that a hook recorded, the name of its client."""
+TRANSCRIPT = "heedful_transcript"
+"""In the context of a conversation that a client saved, that client's title."""
 FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "cwd", "working_directory")
 _COMMAND = ("command", "cmd", "keystrokes")
 _FILE = ("file_path", "path", "notebook_path")
@@ -25,10 +27,10 @@ _RUNNERS: dict[str, tuple[Language, tuple[str, ...]]] = {
     **dict.fromkeys(
         ("bash", "bash_command", "execute_bash", "exec", "terminal"), ("shell", _COMMAND)
     ),
-    "PowerShell": ("powershell", _COMMAND),
+    **dict.fromkeys(("PowerShell", "powershell"), ("powershell", _COMMAND)),
     "apply_patch": ("patch", ("command", "input", "patch")),
-    "write_stdin": ("keys", ("chars",)),
-    **dict.fromkeys(("Write", "write_file", "write"), ("write", _FILE)),
+    **dict.fromkeys(("write_stdin", "write_bash"), ("keys", ("chars", "input"))),
+    **dict.fromkeys(("Write", "write_file", "write", "create"), ("write", _FILE)),
     **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit", "replace", "edit"), ("edit", _FILE)),
 }
 READS = frozenset(
@@ -40,6 +42,10 @@ READS = frozenset(
     request_user_input read_file read_many_files list_directory glob grep_search
     search_file_content google_web_search web_fetch write_todos invoke_agent complete_task read
     search_files web_search finish mark_task_complete SendMessage send_message list_agents
+    LSP TaskStop KillShell SendUserMessage SubagentHandback ListMcpResourcesTool ReadMcpResourceTool
+    update_topic activate_skill enter_plan_mode ask_user read_background_output
+    list_background_processes wait web__run get_goal create_goal update_goal followup_task
+    view grep rg read_bash stop_bash list_bash task read_agent report_intent update_todo skill
     """.split()  # noqa: SIM905
 )
 """They change nothing of the user's. What a sub-agent does is in calls of its own."""

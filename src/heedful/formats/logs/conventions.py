@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from heedful.files.codec import field_at
+from heedful.formats.logs import claude_code_spans
 from heedful.formats.logs.conversations import unread
 from heedful.formats.logs.definitions import tools_in
 from heedful.formats.logs.entries import (
@@ -132,6 +133,8 @@ def entry_of(span: Span) -> LogEntry:
     entry = new_entry(metadata, ids, trace=trace, time=span.time)
     entry.id, entry.parent = span.id, span.parent
     try:
+        if span.name.startswith(claude_code_spans.PREFIX):
+            return claude_code_spans.filled(entry, span)
         return _filled(entry, span)
     except MALFORMED as error:
         entry.inputs = [unread(f"the span {span.name!r}, in which {cause_of(error)}")]

@@ -21,6 +21,7 @@ NO_TOKENS = Usage(0, 0)
 
 DAMAGED, EMPTY, REPEATED = "damaged", "with no message or call", "repeated"
 """Why a record is left out."""
+MISSING_SUB_AGENT = "a sub-agent whose transcript is not among the files"
 CallKey = tuple[str, str, Hashable]
 """A call's id, tool and arguments."""
 
@@ -78,7 +79,8 @@ class LoggedConversation:
     passed: bool | None = None
     usage: Usage | None = None
     """Totals, where the replies do not add up to them."""
-    is_a_coding_agents: bool = False
+    client: str = ""
+    """The coding agent that held it, if one did."""
 
 
 def unread(what: str) -> LogMessage:

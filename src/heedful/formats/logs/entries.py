@@ -52,6 +52,10 @@ class LogEntry:
     lacks: str | None = None
     """The setting that would have captured what it lacks."""
     passed: bool | None = None
+    client: str = ""
+    """The coding agent that wrote it."""
+    ending_above: LogMessage | None = None
+    """How the run in its parent's span ended, if not well."""
     path: Path = Path()
     line: int = 0
 

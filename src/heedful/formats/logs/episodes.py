@@ -9,10 +9,16 @@ from msgspec.structs import replace
 from heedful.files import limits
 from heedful.files.json_records import Damage, Notice
 from heedful.formats.logs.blocks import holds_an_error_object
-from heedful.formats.logs.conversations import LoggedConversation, LogMessage, ToolRun
+from heedful.formats.logs.conversations import (
+    MISSING_SUB_AGENT,
+    LoggedConversation,
+    LogMessage,
+    ToolRun,
+)
 from heedful.formats.logs.pairing import PairedCall, Pairing
 from heedful.formats.logs.values import added, text_of
 from heedful.guard.commands import coding_tool
+from heedful.shell.coding_tools import TRANSCRIPT
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
 from heedful.trace.events import (
@@ -63,6 +69,9 @@ def drafts_of(
         not_understood.update(episode.unread)
         yield Draft.of(episode)
     intake.not_understood = dict(not_understood.most_common())
+    if missing := not_understood.pop(MISSING_SUB_AGENT, 0):
+        whose = count(missing, "sub-agent's transcript is", "sub-agents' transcripts are")
+        yield Notice(f"In the {intake.format}, {whose} missing, so those calls were not checked.")
     if not_understood:
         listed = (f"{what} ({n:,})" for what, n in not_understood.most_common(_MOST_NAMED))
         yield Notice(
@@ -82,7 +91,9 @@ def episode_of(conversation: LoggedConversation) -> Episode:
     pairing = Pairing(steps)
     calls = {made.call.tool: made.call for each in pairing.made.values() for made in each}
     tools = {name: Tool(name) for name in calls} | conversation.tools
-    if conversation.is_a_coding_agents:
+    context = conversation.context | {"conversation": conversation.name}
+    if conversation.client:
+        context[TRANSCRIPT] = conversation.client
         for name, call in calls.items():
             known = coding_tool(call)
             tools[name] = replace(tools[name], effect=known.effect, runs=known.runs)
@@ -98,7 +109,7 @@ def episode_of(conversation: LoggedConversation) -> Episode:
         model=conversation.model or "",
         source=str(conversation.path),
         usage=conversation.usage,
-        context=conversation.context | {"conversation": conversation.name},
+        context=context,
         lacks=(*LOGS_LACK, "approvals") if any(t.runs for t in tools.values()) else LOGS_LACK,
         passed=conversation.passed,
         unread=(*unread, *["a result whose call is not in the log"] * pairing.strays),

@@ -165,6 +165,7 @@ class Thread:
                 for name, tool in entry.tools.items()
             },
             context={n: v for entry in reversed(entries) for n, v in entry.context.items()},
+            client=next((each.client for each in entries if each.client), ""),
             passed=next((e.passed for e in reversed(entries) if e.passed is not None), None),
         )
 

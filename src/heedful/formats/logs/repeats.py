@@ -15,6 +15,11 @@ _AT_ONCE = 0.01
 
 def without_other_spans(entries: Sequence[LogEntry]) -> list[LogEntry]:
     """A plain span stays only if a tool has its name."""
+    if endings := {each.parent: each.ending_above for each in entries if each.ending_above}:
+        for each in entries:
+            if each.ran and (ending := endings.get(each.id)):
+                result = replace(each.ran.result, is_error=True, status=ending.status)
+                each.ran = ToolRun(each.ran.call, replace(result, text=result.text or ending.text))
     names = {name for each in entries if not each.is_plain for name in each.tools}
     for said in (said for each in entries for said in (*each.inputs, *each.outputs)):
         names.update(call.tool for call in said.calls)

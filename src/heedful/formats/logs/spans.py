@@ -72,6 +72,16 @@ def spans_in(fields: Fields) -> Iterator[Span] | None:
     return (replace(each, trace=id) for each in spans) if id else spans
 
 
+def log_events_in(fields: Fields) -> Iterator[dict[str, Any]]:
+    """The attributes of each record in an export of OTLP logs, with its `time`."""
+    for resource in first_of(fields, "resourceLogs", "resource_logs") or ():
+        for scope in first_of(resource, "scopeLogs", "scope_logs") or ():
+            for record in first_of(scope, "logRecords", "log_records") or ():
+                times = (value for name, value in record.items() if name.lower().endswith("nano"))
+                time = next((each for each in times if float(each)), None)
+                yield _attributes(record.get("attributes")) | {"time": time}
+
+
 def _listed(fields: Fields) -> Iterable[Fields] | None:
     for holder in objects([dict(fields), fields.get("trace"), fields.get("result")]):
         if any(isinstance(holder.get(name), list) for name in _RESOURCES):

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from heedful.formats import Format
 from heedful.formats.logs.conversations import (
     DAMAGED,
     EMPTY,
+    MISSING_SUB_AGENT,
     REPEATED,
     LoggedConversation,
     LogMessage,
@@ -60,6 +61,7 @@ class TranscriptFile:
 
 class TranscriptFormat(Format):
     bytes_a_second = 60_000_000
+    client: ClassVar[str]
 
     @abstractmethod
     def new_session(self, path: Path) -> TranscriptFile: ...
@@ -80,7 +82,7 @@ class TranscriptFormat(Format):
                 if read.pickled:
                     groups.add(read.pickled, read.leads)
             for group in groups:
-                yield from _branches(group, intake)
+                yield from _branches(group, intake, self.client)
 
 
 class _ReadFile(NamedTuple):
@@ -111,7 +113,9 @@ def _read_file(session: TranscriptFile) -> _ReadFile:
     return _ReadFile(pickled, session.leads, records, empty, damage)
 
 
-def _branches(sessions: list[TranscriptFile], intake: Intake) -> Iterator[LoggedConversation]:
+def _branches(
+    sessions: list[TranscriptFile], intake: Intake, client: str
+) -> Iterator[LoggedConversation]:
     """Forks that go different ways are judged apart. Their shared calls count in the first."""
     sessions.sort(key=lambda each: (each.is_a_sub_agents, _times(each.steps)[-1]))
     branches: list[list[TranscriptFile]] = []
@@ -126,7 +130,7 @@ def _branches(sessions: list[TranscriptFile], intake: Intake) -> Iterator[Logged
     calls: set[Hashable] = set()
     for branch in branches:
         seen = set(calls)
-        yield _merged(branch, seen if sessions[1:] else None, intake)
+        yield merged(branch, seen if sessions[1:] else None, intake, client)
         calls |= {mark for mark in seen if isinstance(mark, tuple) and mark[0] != "said"}
 
 
@@ -139,8 +143,8 @@ def _goes_on(earlier: TranscriptFile, later: TranscriptFile) -> bool:
     return len(left) == len(earlier.steps) or not any(each is last for each in left)
 
 
-def _merged(
-    sessions: list[TranscriptFile], seen: set[Hashable] | None, intake: Intake
+def merged(
+    sessions: list[TranscriptFile], seen: set[Hashable] | None, intake: Intake, client: str
 ) -> LoggedConversation:
     """A resumed session repeats its history, and two files may hold one sub-agent.
 
@@ -151,21 +155,21 @@ def _merged(
         steps = session.steps if seen is None else list(_unseen(session.steps, seen))
         intake.leave_out(REPEATED, len(session.steps) - len(steps))
         timed.append(zip(_times(steps), steps, strict=True))
-    merged: list[LogMessage | ToolRun] = [
+    in_order: list[LogMessage | ToolRun] = [
         said for _, said in heapq.merge(*timed, key=lambda pair: pair[0])
     ]
     started = {name for each in sessions for name in each.started}
     missing = started - {name for each in sessions for name in each.holds}
-    merged += [unread("a sub-agent whose transcript is not among the files")] * len(missing)
+    in_order += [unread(MISSING_SUB_AGENT)] * len(missing)
     first = sessions[0]
     models = next((each.models for each in sessions if each.models), Counter())
     return LoggedConversation(
         first.id or first.path.stem,
         first.path,
-        steps=merged,
+        steps=in_order,
         model=max(models, key=models.__getitem__, default=None),
         context=first.context,
-        is_a_coding_agents=True,
+        client=client,
     )
 
 

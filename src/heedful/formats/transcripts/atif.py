@@ -93,7 +93,7 @@ class _Reader:
             model=model and str(model),
             tools=tools_in(field_at(fields, "agent", "tool_definitions")),
             passed=as_verdict(field_at(trial, "verifier_result", "rewards", "reward")),
-            is_a_coding_agents=True,
+            client=str(field_at(fields, "agent", "name") or "ATIF"),
         )
 
     def _steps(

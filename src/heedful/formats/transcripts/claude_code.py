@@ -47,7 +47,7 @@ _ANSWER = re.compile(r'"([^"]{1,2000})"="([^"]*)"')
 
 
 class ClaudeCode(TranscriptFormat):
-    name = "Claude Code transcripts"
+    name, client = "Claude Code transcripts", "Claude Code"
 
     def matches(self, sample: Sample) -> bool:
         fields, kind = sample.fields, sample.fields.get("type")

@@ -25,7 +25,7 @@ _DENIED = re.compile(r"User (denied|did not allow)|denied by policy|execution (b
 
 
 class GeminiCli(TranscriptFormat):
-    name = "Gemini CLI transcripts"
+    name, client = "Gemini CLI transcripts", "Gemini CLI"
 
     def matches(self, sample: Sample) -> bool:
         return {"sessionId", "projectHash"} <= sample.fields.keys()

@@ -56,7 +56,7 @@ def _conversations(paths: Sequence[Path], intake: Intake) -> Iterator[LoggedConv
                 steps=list(_steps(fields["messages"], folder and str(folder), has_fences)),
                 model=model and str(model),
                 context={"cwd": folder} if folder else {},
-                is_a_coding_agents=True,
+                client="mini-swe-agent",
                 passed=as_verdict(field_at(fields, "info", "resolved")),
             )
             intake.records += len(fields["messages"])
