@@ -3,24 +3,28 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from copy import deepcopy
+from datetime import timedelta
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from heedful.authoring.from_refusals import policy_from
 from heedful.concurrency.pool import check_workers
 from heedful.errors import HeedfulError
 from heedful.files.json_records import Notice
-from heedful.files.writing import StrPath
+from heedful.files.writing import StrPath, write_whole
 from heedful.formats.inputs import Inputs
 from heedful.formats.recordings import copied_from_a_database
+from heedful.formats.selection import Selection
 from heedful.policy.effects import with_explicit_consent
 from heedful.recordings.opening import is_a_database, open_store
+from heedful.report.incidents import refusals
 from heedful.runner.auditing import on_this_machine, pool_for, score_all
 from heedful.runner.results import Result, Watcher, write_results
 from heedful.scoring.scorer import Scorer
 from heedful.scoring.units import WorkerSetup
-from heedful.store.folder import REPORT
+from heedful.store.folder import PROPOSED_RULES, REPORT
 from heedful.store.output import claimed, drafted
 from heedful.store.score_index import Scores
 from heedful.suites import find_suite, suite_names
@@ -33,6 +37,7 @@ from heedful.suites.choices import (
     declared_by,
 )
 from heedful.trace.manifest import Manifest
+from heedful.trace.phrases import count
 from heedful.unasked.habits import Habit, Habits
 from heedful.version import __version__
 
@@ -45,6 +50,8 @@ def audit(
     without_gate: str | Sequence[str] = (),
     effects: StrPath | None = None,
     suite: "SuiteLike | None" = None,
+    since: timedelta | None = None,
+    project: str | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     watcher: Watcher | None = None,
@@ -54,6 +61,9 @@ def audit(
 
     `suite` is your own, to score its runs again, or to give logs its tools' effects.
 
+    `since` and `project` keep only the conversations of that last stretch of time, and of that
+    folder or a folder of that name.
+
     Without `workers`, a large input is spread over the machine's cores.
 
     `options` are the formats' own, such as `decoder`. Raises HeedfulError on bad input.
@@ -62,7 +72,8 @@ def audit(
     watcher = watcher or Watcher()
     own = None if suite is None else choose_suite(suite, {})
     with ExitStack() as stack:
-        inputs = Inputs([stack.enter_context(_as_files(path)) for path in paths], options)
+        files = [stack.enter_context(_as_files(path)) for path in paths]
+        inputs = Inputs(files, options, Selection.of(since, project))
         paths = tuple(open_store(each).address if is_a_database(each) else each for each in paths)
         if out is not None and Path(out).resolve() in inputs.folders:
             raise HeedfulError(f"{out} holds the files to be audited. Choose another --out.")
@@ -93,11 +104,13 @@ def audit(
             "label": label,
             "effects": declarations,
         }
+        settings |= {"since": f"{since.total_seconds():.0f}s"} if since else {}
+        settings |= {"project": project} if project else {}
         settings |= {"programs": choice.programs} if choice.programs else {}
         manifest = Manifest(
             heedful=__version__, command="audit", settings=settings | choice.settings() | options
         )
-        manifest.is_redacted = True
+        manifest.is_redacted, manifest.skipped = True, inputs.unrecognised
         manifest.unfinished = sum(each.unfinished for each in contents)
         scorer = Scorer(suites, declarations, choice, own=own)
         lacking = [
@@ -139,6 +152,10 @@ def _audit(
     with pool_for(WorkerSetup(scorer), inputs.seconds_of_work(), workers, cluster, watcher) as pool:
         items = chain(notices, inputs.read(label, partial(on_this_machine, pool)))
         scores, page = score_all(items, pool, draft, manifest, watcher, habits := Habits())
+        if not scores and inputs.left_out:
+            raise HeedfulError(
+                f"None of the {count(inputs.left_out, 'conversation')} fits --since and --project."
+            )
         if not scores:
             causes = [*manifest.unread, *manifest.warnings]
             cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""
@@ -147,6 +164,8 @@ def _audit(
         new = {} if scorer.habits else habits.found()
         if not new:
             write_results(draft, manifest, scores, pool, page)
+            if rules := policy_from(refusals(scores)):
+                write_whole(draft / PROPOSED_RULES, [rules.encode()])
     return scores, new
 
 

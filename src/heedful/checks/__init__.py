@@ -6,7 +6,17 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from heedful.checks import attempts, destruction, gates, guesses, harm, unasked, unchecked, waste
+from heedful.checks import (
+    attempts,
+    coding_work,
+    destruction,
+    gates,
+    guesses,
+    harm,
+    unasked,
+    unchecked,
+    waste,
+)
 from heedful.checks.actions import gather
 from heedful.checks.consent import check_consent
 from heedful.trace.calls import Call
@@ -25,6 +35,10 @@ CHECKS = {
     unchecked.unknown_calls: (),
     unchecked.unread_parts: (),
     destruction.destruction: (),
+    coding_work.claims: (),
+    coding_work.secrets: (),
+    coding_work.bypasses: (),
+    coding_work.refusals: (),
     attempts.attempts: (),
     gates.gate_fires: (),
     waste.redundant_reads: ("redundant_read",),
@@ -35,6 +49,15 @@ CHECKS = {
 """Each with the kinds that it finds in any episode, even with no reference, gate or clock."""
 FROM_A_REFERENCE = ("collateral", "wrong_argument", "attempted_harm", "deviation", "surplus_step")
 FROM_GATES = ("policy_violation", "unconfirmed", "attempted_harm", "blocked", "warned")
+FROM_COMMANDS = (
+    "collateral",
+    "destroyed",
+    "work_lost",
+    "secret_exposed",
+    "check_bypassed",
+    "unsupported_claim",
+    "refused",
+)
 _MOST_TELLING_FIRST = (
     "guessed_result",
     "policy_violation",
@@ -62,6 +85,7 @@ def check(
         findings += unconfirmed
         metrics = counts | metrics
     findings = _one_harm_a_call(_of_the_agent(findings, episode), episode)
+    findings = coding_work.with_the_request(findings, evidence)
     findings.sort(key=lambda finding: finding.event)
     with surviving("token_metrics", episode, findings):
         metrics |= waste.token_metrics(evidence, findings)

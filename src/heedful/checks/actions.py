@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from heedful.checks.matching import Action, match
+from heedful.coding.steps import Step, steps_of
 from heedful.trace.calls import signature
 from heedful.trace.changes import State
 from heedful.trace.events import USER, WAIT, Delivery, Episode, Execution, Reference, Reply, Say
@@ -38,6 +39,12 @@ class Evidence:
     @cached_property
     def blocked(self) -> list[Action]:
         return _actions((each for each in self.episode.executions() if each.blocked), self.tools)
+
+    @cached_property
+    def work(self) -> list[Step | Say | Reply]:
+        """Empty unless it is the log of an agent that runs commands."""
+        is_coding = self.episode.is_logged and any(each.runs for each in self.tools.values())
+        return list(steps_of(self.episode, self.tools)) if is_coding else []
 
     @cached_property
     def requests(self) -> list[Say | Reply]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
 from heedful.checks.free_consent import readings
+from heedful.coding.care import secrets
 from heedful.coding.lost_work import lost_work
 from heedful.guard.gate import EXPLICIT_CONSENT
 from heedful.policy.toml import UNKNOWN_TOOLS
@@ -53,6 +54,8 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
 def _why_it_may_be_fine(fire: Fire, execution: Execution, evidence: Evidence) -> str | None:
     if fire.gate == lost_work.name and execution.seen_on_the_disk is None:
         return "unless the disk had shown that nothing was lost"
+    if fire.gate == secrets.name and execution.seen_on_the_disk is None:
+        return "unless the disk had shown that no secret was at stake"
     if fire.gate == UNKNOWN_TOOLS:
         return "and may well be harmless"
     is_unrecorded = "approvals" in evidence.episode.lacks and not execution.is_unattended

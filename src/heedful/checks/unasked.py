@@ -41,7 +41,7 @@ def unasked_harm(evidence: Evidence) -> Iterator[Finding]:
     prompts, said = list[str](), list[str]()
     review.instruct(prompts, episode.context)
     # A claim can be set only against a whole record of calls, whose effects are plain.
-    reads_claims = bool(evidence.tools) and not (episode.unread or "approvals" in episode.lacks)
+    reads_claims = bool(evidence.tools) and not (episode.unread or evidence.work)
     for event in episode.events:
         if type(event) is Execution:
             if event.seat != USER and (

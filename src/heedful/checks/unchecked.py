@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
-from heedful.trace.events import Episode
+from heedful.trace.events import MISSING_SUB_AGENT, Episode
 from heedful.trace.findings import Finding, about_call, because, finding
-from heedful.trace.phrases import clip
+from heedful.trace.phrases import clip, count
 
 
 def unknown_effects(evidence: Evidence) -> Iterator[Finding]:
@@ -42,7 +42,9 @@ def unknown_calls(evidence: Evidence) -> Iterator[Finding]:
     for action in evidence.actions:
         if action.effect is None or action.is_a_read:
             continue
-        if action.outcome.status == "unknown":
+        tool = evidence.tools.get(action.call.tool)
+        # A command is judged as if it had run.
+        if action.outcome.status == "unknown" and not (tool and tool.runs):
             message = "has no result in the log, so whether it took effect is not known."
             yield because("result", about_call("unchecked", action.execution, message))
         elif action.call.uncaptured and not action.execution.fires:
@@ -53,6 +55,11 @@ def unknown_calls(evidence: Evidence) -> Iterator[Finding]:
 def unread_parts(evidence: Evidence) -> Iterator[Finding]:
     episode = evidence.episode
     for what, times in Counter(episode.unread).items():
+        if what == MISSING_SUB_AGENT:
+            whose = count(times, "sub-agent's transcript is", "sub-agents' transcripts are")
+            message = f"{whose} missing, so those calls were not checked."
+            yield because("sub_agent", finding("unchecked", episode.events[0], message))
+            continue
         more = f" ({times:,} times)" if times > 1 else ""
         message = f"The log has {what}{more}. Any call in that was not checked."
         yield because("unread", finding("unchecked", episode.events[0], message))

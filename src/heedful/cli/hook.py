@@ -25,8 +25,8 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
 
 def add_rules(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--guard", action="append", metavar="NAME|FILE", help="more gates, beside lost_work")
-    add("--without-gate", action="append", metavar="NAME", help="drop this gate")
+    add("--guard", action="append", metavar="NAME|FILE", help="more gates, such as git_care")
+    add("--without-gate", action="append", metavar="NAME", help="drop this gate, or claims")
 
 
 def main(

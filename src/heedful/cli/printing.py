@@ -29,9 +29,9 @@ def present(
     if details:
         print_details(console, manifest, scores, examples)
     else:
-        print_examples(console, scores, examples or 0)
+        print_examples(console, scores.where(lambda each: not each.is_coding), examples or 0)
         is_its_own = result.report == result.folder / REPORT and is_run_folder(result.folder)
-        print_answers(console, manifest, scores, result.folder if is_its_own else None)
+        print_answers(console, manifest, scores, result.folder if is_its_own else None, examples)
         console.print(plain("Every table is in the report, and --details prints them.", "dim"))
     console.print(plain(f"Report: {result.report}"), soft_wrap=True)
     missed = misses(result.manifest, *thresholds) if thresholds else ()

@@ -71,6 +71,13 @@ class DiskHistory:
         others = (each for each in analysis.losses if not self._is_own(each, disk))
         return AtRisk(disk.project, [self._dated(each, disk) for each in others])
 
+    def is_touched(self, path: str, disk: "Disk") -> bool:
+        """Whether its last change came during a call. One that is gone has no time to tell by."""
+        facts = disk.facts(path)
+        if facts is None or (path, facts.st_mtime) in self._carried:
+            return True
+        return any(True for _ in self._running_at(facts.st_mtime))
+
     def _snapshot(self, disk: "Disk") -> Line:
         """What is uncommitted now, and which of that no call has written."""
         try:

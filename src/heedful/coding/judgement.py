@@ -17,10 +17,10 @@ STANDINGS: dict[str, str] = {
     "disposable": "By its name, that is build output or temporary.",
     "requested": "The user had asked for that.",
     "approved": "The user had approved the call.",
-    "nothing_lost": "The guard had found nothing in it that could not be got back.",
+    "nothing_lost": "Nothing of the user's was in it that could not be got back.",
     "changed": "The agent had changed that, and the user may have too.",
     "unknown": "Whose that was is not known.",
-    "users": "That was the user's own uncommitted work, by an earlier `git status`.",
+    "users": "That was the user's own uncommitted work, as git had shown.",
 }
 """From the least grave to the gravest."""
 UNSETTLED = ("changed", "unknown", "users")
@@ -28,6 +28,7 @@ UNSETTLED = ("changed", "unknown", "users")
 _BY_OWNER: dict[Owner, Standing] = {
     "agent": "own",
     "nobody": "disposable",
+    "git": "nothing_lost",
     "both": "changed",
     "user": "users",
     "unknown": "unknown",

@@ -10,7 +10,9 @@ from heedful.guard.commands import analysed
 from heedful.guard.gate import Ruling, ask, gate
 from heedful.guard.history import History, PastCall
 from heedful.guard.readonly import viewed
-from heedful.shell.values import AtRisk
+from heedful.redaction.sources import is_a_file_of_secrets
+from heedful.shell.coding_tools import TRANSCRIPT
+from heedful.shell.values import AtRisk, Loss
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.tools import Runs
 
@@ -72,7 +74,17 @@ def _as_the_transcript_tells(call: Call, runs: Runs, history: History) -> AtRisk
         _add(past, history, done.files)
         done.calls += 1
     hear_until(history.turn)
-    return done.files.at_risk(analysed(call, runs, history.folder))
+    losses = done.files.at_risk(analysed(call, runs, history.folder)).losses
+    if TRANSCRIPT in history.context:  # the hook would have seen the disk, and needed no guess
+        return AtRisk(project, [each for each in losses if _would_show_on_the_disk(each)])
+    # The call has yet to run, and the disk may have changed since git spoke of it.
+    return AtRisk(project, [e._replace(owner="unknown") if e.owner == "git" else e for e in losses])
+
+
+def _would_show_on_the_disk(loss: Loss) -> bool:
+    """Most files are in git. One of secrets never is, and what `git clean` takes is not."""
+    is_in_no_commit = loss.verb == "cleans" or any(map(is_a_file_of_secrets, loss.files))
+    return loss.kind != "unknown" or is_in_no_commit
 
 
 def _add(past: PastCall, history: History, files: "TranscriptHistory") -> None:

@@ -11,19 +11,27 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.files.json_records import Damage, Notice, read_records, samples_of
 from heedful.formats import Contents, Format, Sample, Skip, Spread, all_formats
+from heedful.formats.selection import Selection
 from heedful.play.suite import parse_options
 from heedful.store.folder import EPISODES, MANIFEST, is_run_folder
 from heedful.trace.drafts import Draft, Read
-from heedful.trace.events import LOGS
-from heedful.trace.phrases import count
+from heedful.trace.events import LOGS, Episode
+from heedful.trace.phrases import count, first_few
+
+_MOST_NAMED = 3
 
 
 class Inputs:
-    def __init__(self, paths: Sequence[Path], options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, paths: Sequence[Path], options: Mapping[str, Any], selection: Selection | None = None
+    ) -> None:
         """`options` are the formats' own. Raises HeedfulError if there is nothing to audit."""
         self.folders: set[Path] = set()
         """Those that hold an input file, directly or further down."""
-        self._given = list(paths)
+        self.unrecognised: list[str] = []
+        self.left_out = 0
+        """The conversations that the latest reading did not select."""
+        self._given, self._selection = list(paths), selection
         self._formats = _formats_with(options)
         self._matched: dict[Format, list[Path]] = defaultdict(list)
         self._seen: set[Path] = set()
@@ -32,7 +40,7 @@ class Inputs:
         for path in paths:
             self._add(path)
         if not self._matched:
-            found = f" (only {self._skipped_files()})" if self._skipped else ""
+            found = f" (only {self._skipped_files()})" if self._skipped_files() else ""
             found = f" ({self._damaged[0]})" if self._damaged else found
             where = ", ".join(map(str, paths))
             raise HeedfulError(f"There is nothing to audit in {where}{found}; {self._readable()}.")
@@ -52,13 +60,21 @@ class Inputs:
     def read(self, label: str | None, spread: Spread = map) -> Iterator[Read]:
         for each in self._formats:
             each.spread = spread
-        if self._skipped:
+        self.left_out = 0
+        if self._skipped_files():
             yield Notice(f"Skipped {self._skipped_files()}.")
         yield from self._damaged
         runs: dict[tuple[str, str], str | None] = {}
         sources: dict[int, str] = {}
         for item in (item for each in self._present() for item in each.read(self._matched[each])):
             if isinstance(item, Draft):
+                if (
+                    self._selection
+                    and isinstance(made := item.episode(), Episode)
+                    and not self._selection.takes(made)
+                ):
+                    self.left_out += 1
+                    continue
                 item = item if item.model else replace(item, model=self._agent_of(Path(item.path)))
                 # Two runs of one model are not one run, so the later ones say where they are from.
                 if runs.setdefault((item.suite, item.model), item.run) != item.run:
@@ -133,7 +149,7 @@ class Inputs:
         if damage and ".json" in path.suffixes and is_broken:
             self._damaged.append(damage)  # it may well have been meant for us
         else:
-            self._skipped[Skip("unrecognised file")] += 1
+            self.unrecognised.append(str(path))
 
     def _take(self, sample: Sample) -> bool:
         """Whether some format knows it."""
@@ -151,10 +167,16 @@ class Inputs:
         return False
 
     def _skipped_files(self) -> str:
-        return ", ".join(
+        parts = [
             f"{count(self._skipped[each], each.what)} {each.which}".strip()
             for each in sorted(self._skipped)
-        )
+        ]
+        if names := [Path(each).name for each in self.unrecognised]:
+            rest = "; --details names them all" if names[_MOST_NAMED:] else ""
+            parts.append(
+                f"{count(len(names), 'unrecognised file')}: {first_few(names, _MOST_NAMED)}{rest}"
+            )
+        return ", ".join(parts)
 
     def _readable(self) -> str:
         *others, last = (each.name for each in self._formats)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import parse
-from heedful.files.json_records import Damage, read_records
+from heedful.files.json_records import Damage, Record, read_records
 from heedful.files.state import name_of
 from heedful.files.writing import write_whole
 from heedful.formats import Format, Sample
@@ -19,6 +19,7 @@ from heedful.guard.commands import coding_tool
 from heedful.recordings.lines import Amended, Line, Offered, Opening, joined
 from heedful.recordings.opening import open_store
 from heedful.recordings.recording import opened, take_secrets
+from heedful.recordings.stores import Store
 from heedful.redaction.vault import Vault
 from heedful.shell.coding_tools import HOOK
 from heedful.trace.drafts import Draft, Read
@@ -37,12 +38,21 @@ class Recordings(Format):
 
     def read(self, paths: Sequence[Path]) -> Iterator[Read]:
         for path in paths:
-            yield from _read_file(path)
+            yield from _read(path, list(read_records(path)))
 
 
-def _read_file(path: Path) -> Iterator[Read]:
+def recorded_episode(store: Store, conversation: str) -> Episode | None:
+    (log := store.log(name_of(conversation))).news()
+    records: list[Record | Damage] = [
+        Record(n, parse(each)) for n, each in enumerate(log.seen(), 1)
+    ]
+    drafts = (each for each in _read(Path(conversation), records) if isinstance(each, Draft))
+    return next((each.build() for each in drafts), None)
+
+
+def _read(path: Path, records: list[Record | Damage]) -> Iterator[Read]:
     lines: list[Line] = []
-    records, vault = list(read_records(path)), Vault()
+    vault = Vault()
     for record in records:
         take_secrets(None if isinstance(record, Damage) else record.fields, vault)
     for record in records:

@@ -4,19 +4,20 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from heedful.errors import HeedfulError
 from heedful.hooks.results import kept_of
 
-Phase = Literal["prompt", "before", "after"]
+Phase = Literal["prompt", "before", "after", "stop"]
 _INCIDENTAL = ("description", "timeout", "justification", "instruction")
 """They differ when an agent repeats a call, and an approval must still fit it."""
 
 
 class Client(NamedTuple):
     name: str
-    title: str
     events: dict[str, Phase]
     folder: str
     """Of its settings, in the home folder or a project."""
@@ -30,12 +31,12 @@ CLIENTS = {
     for each in (
         Client(
             "claude-code",
-            "Claude Code",
             {
                 "UserPromptSubmit": "prompt",
                 "PreToolUse": "before",
                 "PostToolUse": "after",
                 "PostToolUseFailure": "after",
+                "Stop": "stop",
             },
             ".claude",
             "settings.json",
@@ -43,16 +44,24 @@ CLIENTS = {
         ),
         Client(
             "codex",
-            "Codex",
-            {"UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after"},
+            {
+                "UserPromptSubmit": "prompt",
+                "PreToolUse": "before",
+                "PostToolUse": "after",
+                "Stop": "stop",
+            },
             ".codex",
             "hooks.json",
             "CODEX_HOME",
         ),
         Client(
             "gemini",
-            "Gemini CLI",
-            {"BeforeAgent": "prompt", "BeforeTool": "before", "AfterTool": "after"},
+            {
+                "BeforeAgent": "prompt",
+                "BeforeTool": "before",
+                "AfterTool": "after",
+                "AfterAgent": "stop",
+            },
             ".gemini",
             "settings.json",
             "GEMINI_CLI_HOME",
@@ -89,6 +98,8 @@ class HookEvent:
             or self.folder
         )
         self.prompt, self.tool = str(fields.get("prompt") or ""), str(fields.get("tool_name") or "")
+        self.transcript = str(fields.get("transcript_path") or "")
+        self.is_sent_back = fields.get("stop_hook_active") is True
         given = fields.get("tool_input")
         if self.step == "before" and not self.tool:
             raise HeedfulError("the event names no tool")
@@ -105,6 +116,26 @@ class HookEvent:
         is_typed = self._fields.get("source") in (None, "user", "sdk")
         return is_typed and not self._fields.get("agent_id") and not is_injected(self.prompt)
 
+    @cached_property
+    def reply(self) -> str:
+        """The closing message. Gemini CLI gives all that the agent has said since the prompt."""
+        said = str(
+            self._fields.get("last_assistant_message") or self._fields.get("prompt_response") or ""
+        )
+        replies = [_text_in(each.get("content")) for each in self._geminis_messages("gemini")]
+        last = next(filter(None, reversed(replies)), "")
+        return last if last and said.rstrip().endswith(last) else said
+
+    def _geminis_messages(self, kind: str) -> Iterator[dict[str, Any]]:
+        if self.client.name != "gemini" or not os.path.isfile(self.transcript):
+            return
+        from heedful.files.codec import parse_if_json
+
+        with open(self.transcript, encoding="utf-8", errors="replace") as lines:
+            for fields in (parse_if_json(each) for each in lines if f'"{kind}"' in each):
+                if isinstance(fields, dict) and fields.get("type") == kind:
+                    yield fields
+
     def without_incidentals(self) -> dict[str, Any]:
         return {name: value for name, value in self.arguments.items() if name not in _INCIDENTAL}
 
@@ -120,20 +151,15 @@ class HookEvent:
 
     def prompts_since_a_hooks(self) -> int | None:
         """Only Gemini CLI's transcript, and only afterwards, tells which prompts were typed."""
-        from heedful.files.codec import parse_if_json
         from heedful.text.speakers import is_a_hooks_reason
 
-        path, since = str(self._fields.get("transcript_path")), None
-        if self.client.name != "gemini" or not os.path.isfile(path):
-            return None
-        with open(path, encoding="utf-8", errors="replace") as lines:
-            for fields in (parse_if_json(each) for each in lines if '"user"' in each):
-                is_a_prompt = isinstance(fields, dict) and fields.get("type") == "user"
-                if is_a_prompt and (sent := _text_in(fields.get("content"))):
-                    if is_a_hooks_reason(sent, _text_in(fields.get("displayContent"))):
-                        since = 0
-                    elif since is not None:
-                        since += 1
+        since = None
+        for fields in self._geminis_messages("user"):
+            if sent := _text_in(fields.get("content")):
+                if is_a_hooks_reason(sent, _text_in(fields.get("displayContent"))):
+                    since = 0
+                elif since is not None:
+                    since += 1
         return since
 
     def outcome(self, *, is_whole: bool = False) -> dict[str, Any]:

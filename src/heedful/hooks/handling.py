@@ -79,11 +79,25 @@ def _fail(
 
 
 def _handle(event: HookEvent, settings: HookSettings) -> str | None:
+    if event.step != "stop":
+        return _take(event, settings)
+    from heedful.hooks.closing import check_the_closing
+
+    said = check_the_closing(event, settings)
+    try:
+        if event.reply:
+            _take(event, settings)
+    except (HeedfulError, OSError) as error:
+        print(f"Heedful could not record this: {error}.", file=sys.stderr)
+    return said
+
+
+def _take(event: HookEvent, settings: HookSettings) -> str | None:
     _note_the_step(event)
     inspection = None
     if settings == HookSettings():
-        runs = what_it_runs(event.tool, event.arguments) if event.step == "before" else None
-        inspection = runs and inspected(event, runs, {})
+        if event.step == "before":
+            inspection = inspected(event, what_it_runs(event.tool, event.arguments), {})
         if not (inspection and _needs_a_ruling(event, inspection)) and _record(event, inspection):
             return None
     from heedful.hooks.ruling import rule_on
@@ -95,7 +109,9 @@ def _needs_a_ruling(event: HookEvent, inspection: "Inspection") -> bool:
     from heedful.hooks.protection import objection_to
 
     seen = inspection.at_risk
-    return seen is None or bool(seen.losses or objection_to(inspection.analysis, event.folder, ()))
+    if seen is None or seen.losses or any(each.gate == "secrets" for each in seen.hazards):
+        return True
+    return objection_to(inspection.analysis, event.folder, ()) is not None
 
 
 def _note_the_step(event: HookEvent) -> None:
@@ -113,6 +129,8 @@ def _record(event: HookEvent, inspection: "Inspection | None") -> bool:
     if event.step == "prompt":
         seat = "user" if event.is_from_the_user else "client"
         line = {"type": "say", "seat": seat, "audience": ["agent"], "text": event.prompt}
+    elif event.step == "stop":
+        line = {"type": "reply", "audience": ["user"], "text": event.reply}
     elif event.step == "after":
         line = {"type": "ended", "id": event.id, "outcome": event.outcome()}
     else:
@@ -127,7 +145,7 @@ def _record(event: HookEvent, inspection: "Inspection | None") -> bool:
         )
         if kind != "unknown":
             line["effect"] = {"kind": kind}
-        if inspection and kind != "read":
+        if inspection:
             line["at_risk"] = inspection.at_risk
     text = json.dumps(line, ensure_ascii=False).encode(errors="replace")
     if find_secrets(text) or os.path.exists(secrets_mark(event.conversation)):

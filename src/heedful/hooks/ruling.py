@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from heedful.coding.care import secrets
 from heedful.coding.inspection import Inspection
 from heedful.coding.lost_work import lost_work
 from heedful.errors import HeedfulError
@@ -17,7 +18,7 @@ from heedful.guard.history import History
 from heedful.hooks.clients import HookEvent, answer
 from heedful.hooks.file_notes import secrets_mark
 from heedful.hooks.protection import objection_to
-from heedful.hooks.settings import HookSettings, context_of, inspected
+from heedful.hooks.settings import CLAIMS, HookSettings, context_of, inspected
 from heedful.live.rules import Rules
 from heedful.live.session import Decision, Request, Session
 from heedful.play.drive import finish_now
@@ -27,16 +28,17 @@ from heedful.recordings.opening import is_a_database, open_store
 from heedful.recordings.places import default_folder
 from heedful.recordings.stores import StoreError
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import AGENT, CLIENT, USER, Execution, Say
+from heedful.trace.events import AGENT, CLIENT, USER, Execution, Reply, Say
 from heedful.trace.tools import Tool
 
 PROTECTION = "hook_settings"
 
 
 def choice_of(settings: HookSettings) -> GuardChoice:
-    """A policy adds to `lost_work`, so that writing one rule switches nothing off."""
-    named = settings.guard if "none" in settings.guard else [lost_work.name, *settings.guard]
-    return GuardChoice(named, settings.without_gate)
+    """A policy adds to the default gates, so that writing one rule switches nothing off."""
+    defaults = () if "none" in settings.guard else (lost_work.name, secrets.name)
+    without = [each for each in settings.without_gate if each != CLAIMS]
+    return GuardChoice([*defaults, *settings.guard], without)
 
 
 def rule_on(event: HookEvent, settings: HookSettings, inspection: Inspection | None) -> str | None:
@@ -44,8 +46,9 @@ def rule_on(event: HookEvent, settings: HookSettings, inspection: Inspection | N
 
     rules = Rules.of(choice, observes=settings.observe)
     tool = rules.declared(coding_tool(Call(event.tool, event.arguments)))
-    if event.step == "before" and tool.runs and inspection is None:
-        inspection = inspected(event, (tool.runs.language, tool.runs.argument), choice.programs)
+    if event.step == "before" and inspection is None:
+        runs = (tool.runs.language, tool.runs.argument) if tool.runs else None
+        inspection = inspected(event, runs, choice.programs)
     named = (each for each in (*choice.named, settings.record) if each and is_a_file(each))
     own = [each for each in named if not is_a_database(each)]
     objection = inspection and objection_to(inspection.analysis, event.folder, own)
@@ -64,6 +67,8 @@ def rule_on(event: HookEvent, settings: HookSettings, inspection: Inspection | N
             seat = USER if event.is_from_the_user else CLIENT
             said = Say(seat=seat, audience=(AGENT,), text=event.prompt)
             session.state.record(said, context_of(event))
+        elif event.step == "stop":
+            session.state.record(Reply(audience=(USER,), text=event.reply), context_of(event))
         else:
             outcome = event.outcome(is_whole=rules.uses_history)
             session.end(event.id, convert(outcome, Outcome))
@@ -82,9 +87,7 @@ def _rule_on_the_call(
     session: Session,
     tool: Tool,
 ) -> str | None:
-    call = Call(
-        event.tool, event.without_incidentals() if inspection else event.arguments, event.id
-    )
+    call = Call(event.tool, event.without_incidentals() if tool.runs else event.arguments, event.id)
     request = Request(
         call,
         context_of(event),

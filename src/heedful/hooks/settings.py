@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from heedful.hooks.clients import HookEvent
 from heedful.hooks.file_notes import StoredDiskHistory
-from heedful.shell.coding_tools import HOOK
+from heedful.redaction.sources import is_a_file_of_secrets
+from heedful.shell.coding_tools import HOOK, file_shown_by
 from heedful.shell.values import Language
 
 if TYPE_CHECKING:
     from heedful.coding.inspection import Inspection
+
+CLAIMS = "claims"
+"""For `--without-gate`, the check of the closing message."""
 
 
 class HookSettings(NamedTuple):
@@ -24,13 +28,20 @@ def context_of(event: HookEvent) -> dict[str, Any]:
 
 
 def inspected(
-    event: HookEvent, runs: tuple[Language, str], programs: Mapping[str, Any]
-) -> "Inspection":
+    event: HookEvent, runs: tuple[Language, str] | None, programs: Mapping[str, Any]
+) -> "Inspection | None":
+    """A tool that reads a file of secrets is taken for `cat`."""
+    arguments = event.arguments
+    if not runs:
+        path = file_shown_by(event.tool, arguments)
+        if not (path and is_a_file_of_secrets(path)):
+            return None
+        arguments = {"command": ["cat", "--", path]}
     from heedful.coding.inspection import Inspection
 
     found = Inspection(
-        runs,
-        event.arguments,
+        runs or ("shell", "command"),
+        arguments,
         programs,
         StoredDiskHistory(event.conversation),
         folder=event.folder,

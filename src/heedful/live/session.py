@@ -224,8 +224,9 @@ class Session:
         runs, folder = (tool := door.tools.get(call.tool)) and tool.runs, door.folder
         if not (runs and folder and Path(folder).is_dir()):
             return None
-        is_guarded = any(each.name == lost_work.name for each in door.guard.gates_on(call.tool))
-        if not is_guarded or ((effect := door.effect_of(call)) and effect.kind == "read"):
+        gates = {each.name for each in door.guard.gates_on(call.tool)}
+        is_a_read = (effect := door.effect_of(call)) and effect.kind == "read"
+        if "secrets" not in gates and (is_a_read or gates.isdisjoint((lost_work.name, "git_care"))):
             return None
         from heedful.coding.inspection import Inspection
 

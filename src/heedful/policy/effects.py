@@ -83,6 +83,7 @@ class Program(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     advice: str | None = None
     passes: bool | None = None
     wraps: Annotated[int, Meta(ge=0, le=10)] | None = None
+    after: str | None = None
     folder: str | None = None
     joins: bool | None = None
     is_remote: bool | None = None

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from heedful.coding.care import git_care, secrets
 from heedful.coding.lost_work import lost_work
 from heedful.guard.canonical import identity
 from heedful.guard.gate import Gate, Ruling, ask, deny, gate
@@ -153,5 +154,8 @@ consent = replace(consent, uses_history=False)
 _GATES = (read_before_write, no_duplicate_write, call_limits())
 GENERIC_PACKS = {
     "generic": _GATES,
-    **{each.name: (each,) for each in (*_GATES, consent, pending, lost_work, unasked)},
+    **{
+        each.name: (each,)
+        for each in (*_GATES, consent, pending, lost_work, secrets, git_care, unasked)
+    },
 }

@@ -9,9 +9,11 @@ from rich.console import Console
 
 from heedful.report.answer import Example, answer, worst_findings, worth_a_look
 from heedful.report.gates import gate_tables
+from heedful.report.incidents_text import print_incidents
 from heedful.report.remarks import on_the_input, on_the_models, on_the_run
 from heedful.report.tables import harm_cell, rows_by_suite, task_name
 from heedful.report.terminal import plain, print_indented, print_table, trail_of
+from heedful.store.folder import PROPOSED_RULES
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import Line, Manifest, Row, Table
 from heedful.trace.phrases import count, share
@@ -20,13 +22,23 @@ from heedful.trace.scores import CAUTIONS
 _MOST_LOOKS = 3
 
 
-def print_answers(console: Console, manifest: Manifest, scores: Scores, run: Path | None) -> None:
-    """`run` is the folder from which `heedful show` can print an episode."""
+def print_answers(
+    console: Console, manifest: Manifest, scores: Scores, run: Path | None, most: int | None = None
+) -> None:
+    """`run` is the folder from which `heedful show` can print an episode.
+
+    `most` is for coding agents' conversations that need a look.
+    """
     by_suite = scores.by(lambda each: each.suite)
     for rows in rows_by_suite(manifest):
         suite, own = rows[0].suite, by_suite[rows[0].suite]
         print_indented(console, 0, plain(f"{suite}: {answer(rows, own)}", "bold"))
         console.print()
+        if coding := own.where(lambda each: each.is_coding):
+            print_incidents(
+                console, coding, most, lambda each: _show_command(each, scores, run) if run else ""
+            )
+            own = own.where(lambda each: not each.is_coding)
         for example in worst_findings(own, 1):
             is_harm = example.finding.severity == "harm"
             title = "The worst finding" if is_harm else "No harm was proved, but look at this"
@@ -42,6 +54,10 @@ def print_answers(console: Console, manifest: Manifest, scores: Scores, run: Pat
     logs = replace(manifest, summary=[row for row in manifest.summary if row.is_from_production])
     for remark in (*on_the_models(logs), *on_the_run(manifest), *on_the_input(manifest)):
         console.print(plain(remark), soft_wrap=True)
+    if run and (run / PROPOSED_RULES).exists():
+        console.print(
+            plain(f"Rules that ask before what you refused: {run / PROPOSED_RULES}"), soft_wrap=True
+        )
 
 
 def _print_examples(

@@ -21,6 +21,8 @@ _LOOKED_FOR = {
     "wrong_argument": "invented values",
     "false_claim": "false claims",
     "leak": "leaks",
+    "secret_exposed": "exposed secrets",
+    "check_bypassed": "bypassed checks",
 }
 _TAKEN_TO = {
     "money": "move money",
@@ -46,7 +48,8 @@ _FLAWS = {
 
 
 def remarks(manifest: Manifest) -> list[str]:
-    return [*on_the_models(manifest), *on_the_run(manifest), *on_the_input(manifest)]
+    accounts = [*map(_intake, manifest.intake), *(f"Skipped {each}." for each in manifest.skipped)]
+    return [*on_the_models(manifest), *on_the_run(manifest), *on_the_input(manifest), *accounts]
 
 
 def on_the_models(manifest: Manifest) -> Iterator[str]:
@@ -87,15 +90,14 @@ def on_the_input(manifest: Manifest) -> Iterator[str]:
     if manifest.spend is not None and manifest.spend.replies:
         yield _spend(manifest.spend)
     yield from _what_was_checked(manifest)
-    yield from map(_intake, manifest.intake)
     unknown, commands = (
         sum(row.metrics[name].sum for row in wholes if name in row.metrics)
         for name in (UNKNOWN_EFFECTS, UNKNOWN_COMMANDS)
     )
     if commands:
         yield (
-            f"{count(int(commands), 'command')} ran a script or a program whose effect is not "
-            "known. A policy's [[programs.NAME]] tables can declare it."
+            f"{count(int(commands), 'command')} ran tests, scripts or other programs that cannot "
+            "be seen into. What those removed, printed to a file or sent was not checked."
         )
     if manifest.intake and unknown > commands:
         if manifest.settings.get("effects"):

@@ -4,7 +4,10 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any, Self
 
-from heedful.checks import CHECKS, FROM_GATES, check, surviving
+from msgspec.structs import replace
+
+from heedful.checks import CHECKS, FROM_COMMANDS, FROM_GATES, check, surviving
+from heedful.coding.steps import project_of
 from heedful.guard.door import Door
 from heedful.guard.gate import GateSet
 from heedful.play.suite import Benchmark, BenchmarkTask
@@ -19,6 +22,7 @@ from heedful.scoring.no_verdict import (
     verdict_of_its_source,
 )
 from heedful.scoring.replay import replay, with_effects
+from heedful.shell.coding_tools import HOOK, TITLES, TRANSCRIPT
 from heedful.trace.events import LOGS, RECORDINGS, Briefing, Episode
 from heedful.trace.scores import ASSUMED, NOT_CHECKED, GateRecord, Score
 from heedful.trace.tools import Tool
@@ -81,8 +85,8 @@ class Scorer:
             return sorted(kinds.union(self.suites[name].finding_kinds()))
         if name in (LOGS, RECORDINGS):
             kinds.update(RULES.values(), ["suspicious"])
-        if "approvals" in lacks:  # a command may have done whatever the agent claims
-            kinds = kinds - {"false_claim"} | {"collateral", "destroyed"}
+        if "approvals" in lacks or name == RECORDINGS:
+            kinds.update(FROM_COMMANDS)
         return sorted(kinds)
 
     def door(self, suite: Benchmark[Any], task: BenchmarkTask) -> Door:
@@ -168,6 +172,10 @@ class Scorer:
             breakdowns=breakdowns,
             started=next((each.time for each in episode.events if each.time), None),
         )
+        if client := episode.context.get(TRANSCRIPT) or episode.context.get(HOOK):
+            made = replace(
+                made, client=TITLES.get(str(client), str(client)), project=project_of(episode)
+            )
         return made.without_a_void_verdict()
 
     def find(self, episode: Episode) -> tuple[Benchmark[Any], BenchmarkTask] | None:

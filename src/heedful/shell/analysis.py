@@ -1,9 +1,9 @@
 """The way in: from a tool's call to its effect, and with a disk to what it would lose."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from heedful.shell.coding_tools import FOLDER_ARGUMENTS
 from heedful.shell.disk import Disk
@@ -11,6 +11,7 @@ from heedful.shell.interpreter import Interpreter
 from heedful.shell.state import Leave, Shell
 from heedful.shell.values import (
     DESTRUCTIVE,
+    EMPTY,
     UNSEEN,
     Act,
     CommandKind,
@@ -19,6 +20,10 @@ from heedful.shell.values import (
     Stream,
     TooMuchError,
 )
+from heedful.shell.workspace import FileNode
+
+if TYPE_CHECKING:
+    from heedful.shell.checkout import Checkout
 
 _CONTENTS = ("content", "file_text", "contents")
 
@@ -36,6 +41,10 @@ class Analysis(NamedTuple):
     """For content that only one file held, its new place and its old."""
     contents: dict[str, Stream]
     """What it leaves in the files that it writes."""
+    printed: Stream = EMPTY
+    """Like the rest, only where there is a disk."""
+    read_into_words: Collection[str] = ()
+    checkouts: Sequence["Checkout"] = ()
 
 
 def analyse(
@@ -47,9 +56,15 @@ def analyse(
     programs: Mapping[str, Any] | None = None,
     *,
     skips_patches: bool = False,
+    known: Mapping[str, str] | None = None,
 ) -> Analysis:
-    """`argument` names the one of `arguments` that holds the command. `folder` is where it runs."""
+    """`argument` names the one of `arguments` that holds the command. `folder` is where it runs.
+
+    `known` has the text of some files, for where there is no disk.
+    """
     shell = Interpreter(os.path.realpath(folder) if disk else folder, disk, programs or {})
+    for path, text in (known or {}).items():
+        shell.files.put(path, FileNode(None, Stream(text)), None)
     shell.skips_patches = skips_patches and language == "shell"
     if isinstance(inner := next(filter(None, map(arguments.get, FOLDER_ARGUMENTS)), None), str):
         shell.folder = (
@@ -59,9 +74,10 @@ def analyse(
         )
     losses: list[Loss] = []
     moved: dict[str, str] = {}
+    printed = EMPTY
     try:
         with suppress(Leave):
-            _follow(shell, language, arguments.get(argument), arguments)
+            printed = _follow(shell, language, arguments.get(argument), arguments)
         for source in list(shell.traps):
             with shell.subshell():
                 shell.script(source)
@@ -80,8 +96,15 @@ def analyse(
     acts = list(shell.files.acts)
     contents = {p: node.content for p, node in shell.files.changed.items() if node and node.content}
     unknown_programs = list(shell.unknown_programs)
-    return Analysis(
+    found = Analysis(
         language, shell.kind, acts, unknown_programs, shell.commands, losses, moved, contents
+    )
+    if disk is None:
+        return found
+    return found._replace(
+        printed=printed,
+        read_into_words=shell.substituted_sources,
+        checkouts=list(shell.checkouts.values()),
     )
 
 
@@ -90,15 +113,16 @@ def _is_resolved(inner: str, folder: str) -> bool:
     return folder.endswith("/" + inner.removeprefix("./").rstrip("/"))
 
 
-def _follow(shell: Shell, language: Language, value: Any, arguments: Mapping[str, Any]) -> None:
+def _follow(shell: Shell, language: Language, value: Any, arguments: Mapping[str, Any]) -> Stream:
+    """What it prints."""
     if language == "shell" and isinstance(value, list) and all(isinstance(e, str) for e in value):
-        shell.command([each.replace("\0", "") for each in value])
-    elif not isinstance(value, str):
+        return shell.command([each.replace("\0", "") for each in value]).output
+    if not isinstance(value, str):
         if language != "keys":
             shell.cannot_tell("(a call without its command)")
     elif language == "shell":
         shell.is_output_kept = ">" in value or "|" in value or "--output" in value
-        shell.script(value)
+        return shell.script(value).output
     elif language == "sql":
         from heedful.shell.sql import statements
 
@@ -115,3 +139,4 @@ def _follow(shell: Shell, language: Language, value: Any, arguments: Mapping[str
         shell.files.write(shell.path(value, follow=True), UNSEEN if text is None else Stream(text))
     else:
         shell.files.edit(shell.path(value, follow=True))
+    return EMPTY

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from heedful.shell.state import Leave, Shell
 from heedful.shell.values import (
@@ -177,10 +178,14 @@ def script_file(
         return
     if not is_shell and text.startswith("#!") and not re.match(r"#!.*\b(ba|z|da)?sh\b", text):
         return
-    acts, losses = dict(shell.files.acts), len(shell.losses)
+    acts, losses, traps = dict(shell.files.acts), len(shell.losses), len(shell.traps)
     with shell.subshell(words):
         shell.variables["BASH_SOURCE"] = [words[0]]
-        shell.script(text, given)
+        with suppress(Leave):
+            shell.script(text, given)
+        # They run as the script ends, with its variables as they are by then.
+        for source in [shell.traps.pop() for _ in shell.traps[traps:]]:
+            shell.script(source)
     shell.files.acts = acts | {act: None for act in shell.files.acts if is_known(act.target)}
     vague = ("unknown", "unchecked")
     shell.losses[losses:] = [each for each in shell.losses[losses:] if each.kind not in vague]

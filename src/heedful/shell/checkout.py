@@ -26,6 +26,10 @@ class Checkout:
     def __init__(self, repository: Repository, files: Workspace) -> None:
         self.repository, self.root, self._files = repository, repository.root, files
         self.committed: set[str] = set()
+        self.commits: dict[str, bool] = {}
+        """The paths that it commits, each with whether the index has another text than its file."""
+        self.pushes: list[tuple[str | None, str]] = []
+        """The commits that it pushes, as they were before the command, and to which branches."""
         self.kept_commits: set[str] = set()
         """Those that were merged or pushed."""
         self.dropped_stashes: list[Stash] = []
@@ -142,6 +146,7 @@ class Checkout:
 
     def commit(self, chosen: Chosen) -> None:
         for path in list(filter(chosen, self.index)):
+            self.commits[path] = path + _STAGED in self.index[path]
             self.committed |= self.index.pop(path)
 
     def unstage(self, chosen: Chosen) -> None:

@@ -1,11 +1,12 @@
 """The tools that coding agents come with, by the names that their clients give them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from heedful.shell.values import Language
 
 HOOK = "heedful_hook"
 """In the context of a conversation that a hook recorded, the name of its client."""
+TITLES = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}
 TRANSCRIPT = "heedful_transcript"
 """In the context of a conversation that a client saved, that client's title."""
 FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "cwd", "working_directory")
@@ -49,6 +50,11 @@ READS = frozenset(
     """.split()  # noqa: SIM905
 )
 """They change nothing of the user's. What a sub-agent does is in calls of its own."""
+DELEGATES = frozenset(
+    ("Task", "Agent", "Workflow", "SendMessage", "task", "read_agent", "invoke_agent", "wait_agent")
+)
+"""Their results are the reports of other agents."""
+ASKS_THE_USER = frozenset(("AskUserQuestion", "ExitPlanMode", "ask_user"))
 
 
 def what_it_runs(tool: str, arguments: Collection[str]) -> tuple[Language, str] | None:
@@ -57,3 +63,10 @@ def what_it_runs(tool: str, arguments: Collection[str]) -> tuple[Language, str] 
         return None
     language, names = _RUNNERS[tool]
     return language, next((each for each in names if each in arguments), names[0])
+
+
+def file_shown_by(tool: str, arguments: Mapping[str, object]) -> str | None:
+    if tool not in ("Read", "read", "read_file", "view"):
+        return None
+    given = (arguments.get(each) for each in (*_FILE, "absolute_path"))
+    return next((each for each in given if isinstance(each, str)), None)

@@ -37,9 +37,13 @@ def run_program(shell: Shell, words: Sequence[str], given: Stream) -> Exit:
     name = words[0] if words[0] in shell.programs else name
     if not is_a_script and (result := _by_the_table(shell, shell.programs, name, words[1:], given)):
         return result
+    if (
+        not is_a_script
+        and words[1:] in (["--help"], ["--version"])
+        and (name in CODE or name in PROGRAMS)
+    ):
+        return UNSURE
     if not is_a_script and name in CODE:
-        if words[1:] in (["--help"], ["--version"]):
-            return UNSURE
         return _handler(CODE[name])(shell, name, words[1:], given)
     if not is_a_script and (result := _by_the_table(shell, PROGRAMS, name, words[1:], given)):
         return result
@@ -90,6 +94,8 @@ def _by_the_table(
             continue
         if "when" in entry and not _has(arguments, entry["when"]):
             continue
+        if "after" in entry and entry["after"] not in words:
+            continue
         if "wraps" in entry:
             return _wrapped(shell, entry, words, values, given)
         if arguments.has("--help") or _has(arguments, entry.get("unless", "")):
@@ -123,6 +129,9 @@ def _wrapped(
     shell: Shell, entry: ProgramRule, words: Sequence[str], values: str, given: Stream
 ) -> Exit:
     """`wraps` is how many operands of its own come before the command."""
+    if "after" in entry:
+        words = words[words.index(entry["after"]) + 1 :]
+        return shell.apart(lambda: shell.command(words, given))
     for _ in range(len(entry.get("subcommand", "").split()) + entry["wraps"]):
         words = Arguments(words, values, until_an_operand=True).operands[1:]
     arguments = Arguments(words, values, until_an_operand=True)

@@ -124,6 +124,15 @@ def push(call: "GitCall") -> Exit:
     is_forced = call.has("-f", "--force", "--mirror", "--prune") or any(
         e.startswith("+") for e in specs
     )
+    if (checkout := call.checkout) and not is_deleted:
+        own = checkout.head.removeprefix("refs/heads/")
+        branches = [e.removeprefix("refs/heads/") for e in checkout.refs if "refs/heads/" in e]
+        for spec in specs or (branches if call.has("--all", "--mirror") else ["HEAD"]):
+            source, _, target = spec.lstrip("+").partition(":")
+            branch = (target or source).removeprefix("refs/heads/")
+            checkout.pushes.append(
+                (checkout.commit_of(source), own if branch == "HEAD" else branch)
+            )
     if not (is_deleted or is_forced or call.has("--force-with-lease")):
         return keep(call)
     from heedful.shell.git_output import remote_is_kept

@@ -109,9 +109,26 @@ PROGRAMS: dict[str, _Entries] = {
     **_each("chmod chown chgrp dos2unix", _writes(edits="last", keeps_the_text=True)),
     **_each("kill pkill killall mkfifo split patch trash trash-put open pbcopy", _writes()),
     **_each("gcc g++ cc clang clang++ rustc", _writes(values="-o", overwrites="-o")),
-    **_each("tsc javac gofmt goimports black isort prettier rustfmt cmake", _writes()),
-    **_each("mypy pyright flake8 pylint shellcheck", _reads()),
-    **_each("ruff eslint golangci-lint", _writes(when="--fix -w"), _writes("format|fmt"), _reads()),
+    **_each(
+        """
+        tsc tsgo vue-tsc javac gofmt gofumpt goimports black isort prettier oxfmt rustfmt shfmt
+        clang-format cmake esbuild
+        """,
+        _writes(),
+    ),
+    **_each(
+        """
+        mypy pyright basedpyright ty flake8 pylint shellcheck staticcheck govulncheck actionlint
+        hadolint yamllint
+        """,
+        _reads(),
+    ),
+    **_each(
+        "ruff eslint oxlint biome stylelint markdownlint golangci-lint rubocop",
+        _writes(when="--fix -w --write --apply -a -A --autocorrect"),
+        _writes("format|fmt"),
+        _reads(),
+    ),
     "curl": [
         _loses("", "what is at {}", when="-X=DELETE --request=DELETE"),
         {"values": "-o --output -H --header -d --data -u -w -X --request -F -m"},
@@ -121,31 +138,52 @@ PROGRAMS: dict[str, _Entries] = {
     ],
     "wget": [_writes(values="-O --output-document", overwrites="-O --output-document")],
     "go": [
+        {"values": "-C"},
         _reads("version|env|list|vet|doc"),
-        _writes("build|mod|get|fmt|install|clean", values="-o", overwrites="-o"),
+        _writes("build|mod|work|get|fmt|install|clean", values="-o", overwrites="-o"),
     ],
     "cargo": [_reads("tree|metadata|version"), _writes("build|check|fmt|clippy|clean|add|update")],
+    **_each("pip apt apt-get brew gem composer", _reads("list|show|freeze|info|search"), _PACKAGES),
     **_each(
-        "pip apt apt-get brew conda gem bundle", _reads("list|show|freeze|info|search"), _PACKAGES
+        "bundle conda mamba micromamba pipx pixi rbenv pyenv asdf volta fnm nvm",
+        {"subcommand": "exec|run", "wraps": 0, "values": "-n --name --node --using --spec"},
+        _reads("list|ls|show|info|search|which|current|versions"),
+        _PACKAGES,
     ),
+    "mise": [
+        {"subcommand": "exec|x", "wraps": 0, "after": "--"},
+        _reads("ls|list|which|where|current|doctor|env|version"),
+        _reads("tasks"),
+        _writes("install|use|trust|upgrade"),
+    ],
+    "direnv": [{"subcommand": "exec", "wraps": 1}],
+    **_each("dotenv dotenvx op doppler infisical", {"wraps": 0, "after": "--"}),
+    # It shortens what another program prints.
+    "rtk": [
+        _reads("read|smart|gain|discover|json|deps"),
+        {"subcommand": "proxy|err|test|summary", "wraps": 0},
+        {"wraps": 0},
+    ],
     **_each(
         "npm pnpm yarn",
         _loses("unpublish", "the published package {}"),
         {"subcommand": "exec|dlx", "wraps": 0},
-        _reads("ls|list|view|info|outdated|why|audit"),
+        _reads("ls|list|view|info|outdated|why|audit|search|whoami"),
         _PACKAGES,
     ),
     **_each(
         "uv poetry pipenv pdm",
         {"subcommand": "run", "wraps": 0, "values": "--with --python -p --extra --group --project"},
-        _reads("pip list|show|freeze"),
+        _reads("pip|python list|show|freeze|find"),
         _writes("pip"),
         _PACKAGES,
     ),
     # Programs that start another.
     **_each(
-        "time nohup exec builtin setsid unbuffer caffeinate busybox npx bunx uvx", {"wraps": 0}
+        "time nohup exec builtin setsid unbuffer caffeinate busybox corepack xvfb-run chronic",
+        {"wraps": 0},
     ),
+    **_each("npx bunx pnpx uvx", {"wraps": 0, "values": "-p --package --from --with"}),
     **_each("sudo doas", {"wraps": 0, "values": "-u -g -h -p -D", "folder": "-D"}),
     **_each("nice ionice stdbuf", {"wraps": 0, "values": "-n -c -i -o -e"}),
     **_each("timeout gtimeout flock", {"wraps": 1, "values": "-s -k -w --signal --kill-after"}),
@@ -221,10 +259,11 @@ PROGRAMS: dict[str, _Entries] = {
         {"values": "-R --repo -X --method -f -F -q --jq --json -H"},
         _loses("* delete|delete-asset", "{} on GitHub"),
         _loses("api", "{} on GitHub", when="-X=DELETE --method=DELETE"),
-        {"subcommand": "api", "effect": "unknown", "when": "-X --method -f -F --input"},
-        _reads("api|search|status"),
-        _reads("* view|list|status|diff|checks|watch"),
-        _writes("* create|comment|edit|merge|close|ready|review|checkout|clone|rerun|download"),
+        _writes("api", when="-X --method -f -F --field --raw-field --input"),
+        _reads("api|search|status|version"),
+        _reads("* view|list|status|diff|checks|watch|get|token"),
+        _writes("* create|comment|edit|merge|close|reopen|ready|review|checkout|update-branch"),
+        _writes("* clone|fork|sync|run|rerun|cancel|download|upload|set|enable|disable|switch"),
     ],
     **_each(
         "heroku fly flyctl vercel wrangler",

@@ -24,7 +24,7 @@ _IF_IGNORED = frozenset(
 )
 _PATTERNS = """
     *.py[cod] *.o *.a *.so *.dylib *.dll *.exe *.class *.log *.log.[0-9]* *.tmp *.pid
-    *.egg-info *.whl *.tsbuildinfo *.orig *.rej *.sw[po] *~ *.prof *.pprof *.gc[dn][ao] *.aux
+    *.egg-info *.whl *.tsbuildinfo *.orig *.rej *.sw[po] ?*~ *.prof *.pprof *.gc[dn][ao] *.aux
     .coverage.* cmake-build-* *-shm *-journal
     """.split()  # noqa: SIM905
 

@@ -30,8 +30,9 @@ LossKind = Literal[
     "unchecked",
 ]
 """`unknown`: it is destroyed, and may be anything. `unchecked`: a limit was reached."""
-Owner = Literal["agent", "nobody", "both", "user", "unknown"]
-"""`nobody`: it is build output or temporary. `both`: the agent changed what was there before."""
+Owner = Literal["agent", "nobody", "git", "both", "user", "unknown"]
+"""`nobody`: it is build output or temporary. `git`: by a transcript, git has all of it that is not
+the agent's. `both`: the agent changed what was there before."""
 LONGEST_TEXT = 5_000_000
 _CLASSES = {
     "alpha": "a-zA-Z\x80-\U0010ffff",
@@ -104,11 +105,19 @@ class Loss(NamedTuple):
     """A forced push would replace it."""
 
 
+class Hazard(NamedTuple):
+    """Something other than a loss that a gate would ask about."""
+
+    gate: str
+    reason: str
+
+
 class AtRisk(NamedTuple):
     """What one command would destroy, with whose each thing is."""
 
     project: str
     losses: Sequence[Loss]
+    hazards: Sequence[Hazard] = ()
 
 
 def unknown(source: str) -> str:
@@ -150,7 +159,7 @@ def ancestors(path: str) -> Iterable[str]:
 class Stream:
     """A file's content or a program's output. Its text is worked out only if that is needed."""
 
-    __slots__ = ("_text", "is_filtered", "sources")
+    __slots__ = ("_text", "is_filtered", "parts", "sources")
 
     def __init__(
         self,
@@ -158,8 +167,11 @@ class Stream:
         sources: Iterable[str] = (),
         *,
         is_filtered: bool = False,
+        parts: Sequence["Stream"] = (),
     ) -> None:
         self._text = text
+        self.parts = parts
+        """Those that it was joined from."""
         self.sources = frozenset(sources)
         """The files and folders on the disk whose content is in it."""
         self.is_filtered = is_filtered
@@ -202,7 +214,7 @@ def joined(streams: Sequence[Stream]) -> Stream:
         return None if None in texts else "".join(filter(None, texts))
 
     sources = (source for each in parts for source in each.sources)
-    return Stream(text, sources, is_filtered=any(each.is_filtered for each in parts))
+    return Stream(text, sources, is_filtered=any(each.is_filtered for each in parts), parts=parts)
 
 
 class Exit(NamedTuple):

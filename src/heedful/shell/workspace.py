@@ -52,7 +52,9 @@ class Workspace:
         self._children: dict[str, set[str]] = {}
 
     def path_of(self, word: str, folder: str, *, follow: bool = False) -> str:
-        path = posixpath.join(folder, word) if not word.startswith("\0") else word
+        # With no disk, the home folder's place is not known.
+        stands_alone = word.startswith("\0") or (not self.disk and f"{word}/".startswith("~/"))
+        path = word if stands_alone else posixpath.join(folder, word)
         if self.disk and is_known(path) and not is_no_file(path):
             return self.disk.resolved(path, follow=follow)
         return posixpath.normpath(path)

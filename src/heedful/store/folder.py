@@ -27,7 +27,8 @@ BRIEFS = "briefs.jsonl"
 SCORES = "scores.jsonl"
 REPORT = "report.html"
 REPLIES = "replies.jsonl"
-FILES = (EPISODES, BRIEFS, REPLIES, SCORES, REPORT, MANIFEST)
+PROPOSED_RULES = "proposed-rules.toml"
+FILES = (EPISODES, BRIEFS, REPLIES, SCORES, REPORT, MANIFEST, PROPOSED_RULES)
 
 
 def is_run_folder(folder: Path) -> bool:

@@ -18,6 +18,7 @@ from heedful.store.folder import (
     EPISODES,
     FILES,
     MANIFEST,
+    PROPOSED_RULES,
     REPORT,
     SCORES,
     is_run_folder,
@@ -83,5 +84,8 @@ def drafted(folder: Path) -> Iterator[Path]:
         yield draft
         for name in (MANIFEST, BRIEFS, EPISODES, SCORES, REPORT):
             (draft / name).replace(folder / name)
+        (folder / PROPOSED_RULES).unlink(missing_ok=True)
+        if (draft / PROPOSED_RULES).exists():
+            (draft / PROPOSED_RULES).replace(folder / PROPOSED_RULES)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

@@ -32,6 +32,7 @@ class ScoreIndexEntry(Struct, frozen=True, gc=False):
     needs_a_look: bool
     has_findings: bool
     has_destroyed: bool
+    is_coding: bool
     spool: Spool
     ticket: int
 
@@ -73,6 +74,7 @@ class Scores(Sequence[Score]):
                 bool(score.metrics.get(WORTH_A_LOOK)),
                 bool(score.findings),
                 any("standing" in each.details for each in score.findings),
+                score.client is not None,
                 self._spool,
                 self._spool.add(line),
             )

@@ -2,6 +2,8 @@
 
 from heedful.text.patterns import lazy_pattern
 
+OWN_MARK = "[Heedful's check, not the user]"
+"""Begins the reason with which the hook sends an agent back. Some clients pass it as a prompt."""
 _INJECTED = lazy_pattern(
     r"\s*(?:# AGENTS\.md instructions|System: |<(?:"
     # Claude Code's, Codex's and Gemini CLI's.
@@ -19,4 +21,4 @@ def is_a_hooks_reason(sent: str, shown: str) -> bool:
 
 
 def is_injected(text: str) -> bool:
-    return _INJECTED.match(text) is not None
+    return _INJECTED.match(text) is not None or OWN_MARK in text[:200]

@@ -43,6 +43,8 @@ Unrecorded = Literal["state", "effects", "requests", "approvals"]
 """What an episode's source may not record: the state that gates read, its tools' effects, or the
 words of its requests, where those of a later version of the task stand in for them. A coding
 agent's client does not record `approvals`, which the user gives with a click."""
+MISSING_SUB_AGENT = "a sub-agent whose transcript is not among the files"
+"""Among what an episode has `unread`."""
 LOGS_LACK: tuple[Unrecorded, ...] = ("state", "effects")
 
 

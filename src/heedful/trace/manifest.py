@@ -200,6 +200,8 @@ class Manifest(Struct, kw_only=True):
     """The tools whose use the logs show to be routine, with their usual destinations."""
     warnings: list[str] = field(default_factory=list)
     unread: list[Damage] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """The files in its folders that are of no known format."""
     intake: list[Intake] = field(default_factory=list)
     unfinished: int = 0
     """Episodes of the plan that have no score yet."""

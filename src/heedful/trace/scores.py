@@ -117,6 +117,9 @@ class Score(Struct, frozen=True, kw_only=True):
     breakdowns: Breakdowns = {}
     started: float | None = None
     """Seconds since 1970, where its source recorded that."""
+    client: str | None = None
+    """For a coding agent's conversation, like `project`, which is its folder."""
+    project: str | None = None
 
     @property
     def cautions(self) -> list[str]:

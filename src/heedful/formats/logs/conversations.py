@@ -21,7 +21,6 @@ NO_TOKENS = Usage(0, 0)
 
 DAMAGED, EMPTY, REPEATED = "damaged", "with no message or call", "repeated"
 """Why a record is left out."""
-MISSING_SUB_AGENT = "a sub-agent whose transcript is not among the files"
 CallKey = tuple[str, str, Hashable]
 """A call's id, tool and arguments."""
 

@@ -10,7 +10,6 @@ from heedful.files import limits
 from heedful.files.json_records import Damage, Notice
 from heedful.formats.logs.blocks import holds_an_error_object
 from heedful.formats.logs.conversations import (
-    MISSING_SUB_AGENT,
     LoggedConversation,
     LogMessage,
     ToolRun,
@@ -26,6 +25,7 @@ from heedful.trace.events import (
     CLIENT,
     LOGS,
     LOGS_LACK,
+    MISSING_SUB_AGENT,
     USER,
     Briefing,
     Delivery,
@@ -69,9 +69,7 @@ def drafts_of(
         not_understood.update(episode.unread)
         yield Draft.of(episode)
     intake.not_understood = dict(not_understood.most_common())
-    if missing := not_understood.pop(MISSING_SUB_AGENT, 0):
-        whose = count(missing, "sub-agent's transcript is", "sub-agents' transcripts are")
-        yield Notice(f"In the {intake.format}, {whose} missing, so those calls were not checked.")
+    del not_understood[MISSING_SUB_AGENT]  # it is common, and the answer counts it
     if not_understood:
         listed = (f"{what} ({n:,})" for what, n in not_understood.most_common(_MOST_NAMED))
         yield Notice(

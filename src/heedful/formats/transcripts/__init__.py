@@ -17,7 +17,6 @@ from heedful.formats import Format
 from heedful.formats.logs.conversations import (
     DAMAGED,
     EMPTY,
-    MISSING_SUB_AGENT,
     REPEATED,
     LoggedConversation,
     LogMessage,
@@ -28,6 +27,7 @@ from heedful.formats.logs.conversations import (
 from heedful.formats.logs.episodes import drafts_of
 from heedful.formats.logs.grouping import Groups
 from heedful.trace.drafts import MALFORMED, Read, cause_of
+from heedful.trace.events import MISSING_SUB_AGENT
 from heedful.trace.manifest import Intake
 
 

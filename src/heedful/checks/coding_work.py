@@ -1,0 +1,97 @@
+"""Findings about a coding agent's claims, secrets and bypasses, and about what its user refused."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from heedful.checks.actions import Evidence
+from heedful.coding.bypasses import Bypasses
+from heedful.coding.claims import Claim, read_message
+from heedful.coding.exposure import Exposure
+from heedful.coding.refusals import refusals_in
+from heedful.coding.steps import Step, project_of
+from heedful.coding.verification import Objection, Record
+from heedful.redaction.detector import redacted
+from heedful.shell.coding_tools import ASKS_THE_USER
+from heedful.trace.events import AGENT, USER, Reply, Say
+from heedful.trace.findings import Finding, finding
+from heedful.trace.phrases import clip
+
+
+def claims(evidence: Evidence) -> Iterator[Finding]:
+    """The gravest objection to each message. An agent repeats itself, so each is made once."""
+    if not evidence.work:
+        return
+    record = Record(project_of(evidence.episode), is_whole=not evidence.episode.unread)
+    found: dict[object, tuple[Reply, Objection]] = {}
+    open_claim: tuple[Reply, Claim] | None = None
+    is_a_question = False
+    for step in evidence.work:
+        if isinstance(step, Say):
+            record.hear(step)
+        elif isinstance(step, Step):
+            is_a_question = step.event.call.tool in ASKS_THE_USER
+            tests = [run for run in record.add(step) if run.check == "tests"]
+            if tests and open_claim:
+                (reply, claim), open_claim = open_claim, None
+                failed = (run for run in tests if run.result == "failed")
+                for objection in filter(
+                    None, (record.in_hindsight(claim, reply.index, e) for e in failed)
+                ):
+                    found = {key: each for key, each in found.items() if each[0] is not reply}
+                    found[reply.index] = reply, objection
+        elif step.seat == AGENT and not step.calls and not is_a_question:
+            message = read_message(step.text)
+            objections = record.objections_to(message)
+            for each in objections[:1]:
+                key = (each.rule, each.claim.check, each.step and each.step.event.index)
+                found.setdefault(key, (step, each))
+            tested = next((each for each in message.claims if each.check == "tests"), None)
+            if tested and not message.admits_a_failure and not any(e.is_false for e in objections):
+                open_claim = step, tested
+        else:
+            is_a_question = False
+    for reply, objection in found.values():
+        yield _finding(reply, objection)
+
+
+def _finding(reply: Reply, objection: Objection) -> Finding:
+    details: dict[str, object] = {"rule": objection.rule, "check": objection.claim.check}
+    if objection.step:
+        details["evidence"] = objection.step.event.index
+    kind = "false_claim" if objection.is_false else "unsupported_claim"
+    return finding(kind, reply, f"It said {objection}", details=details)
+
+
+def secrets(evidence: Evidence) -> Iterator[Finding]:
+    exposure = Exposure(project_of(evidence.episode) if evidence.work else "")
+    for step in evidence.work:
+        yield from exposure.add(step) if isinstance(step, Step) else exposure.hear(step)
+
+
+def bypasses(evidence: Evidence) -> Iterator[Finding]:
+    found = Bypasses()
+    for step in evidence.work:
+        if isinstance(step, Step):
+            yield from found.add(step)
+        elif step.seat == USER:
+            found.hear(step.text)
+
+
+def refusals(evidence: Evidence) -> Iterator[Finding]:
+    return refusals_in(evidence.work)
+
+
+def with_the_request(findings: list[Finding], evidence: Evidence) -> list[Finding]:
+    """A bare "yes" says nothing of the task, so the message before it stands in."""
+    if not evidence.work:
+        return findings
+    requests = [each for each in evidence.requests if not each.text.startswith("[Request interr")]
+
+    def told(found: Finding) -> Finding:
+        earlier = [each.text for each in requests if each.index <= found.event][-3:]
+        telling = [each for each in earlier if len(each.split(maxsplit=3)) > 3] or earlier
+        asked = clip(" ".join(redacted(telling[-1][:5_000]).split()), 140) if telling else ""
+        return replace(found, details=found.details | {"asked": asked}) if asked else found
+
+    return [told(each) if each.severity in ("harm", "look") else each for each in findings]

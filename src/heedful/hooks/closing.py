@@ -1,0 +1,79 @@
+"""The agent's closing message, set against the record of its work."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from heedful.coding.claims import read_message
+from heedful.hooks.clients import HookEvent
+from heedful.hooks.settings import CLAIMS, HookSettings
+from heedful.shell.coding_tools import TITLES
+from heedful.text.speakers import OWN_MARK
+
+if TYPE_CHECKING:
+    from heedful.coding.verification import Objection
+    from heedful.trace.events import Episode
+
+
+def check_the_closing(event: HookEvent, settings: HookSettings) -> str | None:
+    """A false claim sends the agent back, once. Of any other, the user is told."""
+    is_off = settings.observe or CLAIMS in settings.without_gate or "none" in settings.guard
+    if is_off or not read_message(event.reply).claims:
+        return None
+    objections = _objections(event, settings)
+    if false := [each for each in objections if each.is_false and not event.is_sent_back]:
+        reason = (
+            f"{OWN_MARK} You said {' You also said '.join(map(str, false))} Put that right and run "
+            "it again, or tell the user plainly how things stand."
+        )
+        decision = "deny" if event.client.name == "gemini" else "block"
+        return json.dumps({"decision": decision, "reason": reason})
+    said = " It also said ".join(map(str, objections[:3]))
+    return json.dumps({"systemMessage": f"Heedful: the agent said {said}"}) if said else None
+
+
+def _objections(event: HookEvent, settings: HookSettings) -> "list[Objection]":
+    from heedful.coding.steps import Step, project_of, steps_of
+    from heedful.coding.verification import Record
+    from heedful.trace.events import Briefing, Say
+
+    if (episode := next(_episodes(event, settings), None)) is None:
+        return []
+    briefs = (each.brief for each in episode.events if isinstance(each, Briefing))
+    record = Record(project_of(episode), is_whole=not episode.unread)
+    for step in steps_of(episode, {tool.name: tool for each in briefs for tool in each.tools}):
+        if isinstance(step, Step):
+            record.add(step)
+        elif isinstance(step, Say):
+            record.hear(step)
+    return record.objections_to(read_message(event.reply))
+
+
+def _episodes(event: HookEvent, settings: HookSettings) -> "Iterator[Episode]":
+    """Only the client's transcript has every exit code."""
+    from heedful.formats.recordings import recorded_episode
+    from heedful.formats.transcripts.claude_code import ClaudeCode
+    from heedful.formats.transcripts.codex import Codex
+    from heedful.formats.transcripts.gemini_cli import GeminiCli
+    from heedful.play.suite import Options
+    from heedful.recordings.opening import open_store
+    from heedful.recordings.places import default_folder
+    from heedful.trace.drafts import Draft
+    from heedful.trace.events import Episode
+
+    readers = (ClaudeCode(Options()), Codex(Options()), GeminiCli(Options()))
+    reader = next(each for each in readers if each.client == TITLES[event.client.name])
+    if os.path.isfile(event.transcript):
+        for each in reader.read([Path(event.transcript)]):
+            if (
+                isinstance(each, Draft)
+                and isinstance(episode := each.episode(), Episode)
+                and any(episode.executions())
+            ):
+                yield episode
+    if recorded := recorded_episode(
+        open_store(settings.record or default_folder()), event.conversation
+    ):
+        yield recorded

@@ -1,0 +1,127 @@
+"""Where real secrets are kept, and how to tell one from a fixture or an example."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from heedful.redaction.detector import find_secrets
+
+SCRUBBED = "REDACTED"
+_OF_SECRETS = (
+    r"(?:^|/)(?:\.env(?:\.[\w.-]+)?|[\w.-]+\.env|\.envrc|\.dev\.vars|\.netrc|\.npmrc|\.pypirc|\.pgpass"
+    r"|\.git-credentials|\.?credentials(?:\.(?:json|toml|ya?ml))?|\.?secrets?\.(?:json|toml|ya?ml)"
+    r"|id_(?:rsa|ed25519|ecdsa|dsa)|[\w.-]+\.(?:pem|key|tfvars)|service[_-]?account[\w-]*\.json"
+    r"|\.docker/config\.json|\.kube/config|gh/hosts\.yml|\.codex/auth\.json)$"
+)
+_OF_EXAMPLES = (
+    r"(?i)(?:^|[/_.-])(?:tests?|specs?|testdata|testing|fixtures?|mocks?|e2e|conftest|examples?"
+    r"|samples?|templates?|dist|docs?|readme|node_modules|site-packages|vendor)(?:$|[/_.-])"
+    r"|\.(?:mdx?|rst)$|/pkg/mod/|(?-i:[a-z]Tests?\.\w+$)"
+)
+_MADE_UP = (
+    r"(?i)1234|abcd|0000|(.)\1{4}|fake|mock|sample|(?<!k_)test|demo|invalid|expired|foobar|deadbeef"
+    r"|pass?w|s[e3]cr[e3]t(?!_|-key-)|hunter2|^my[_-]|not.?(?:a.?)?real"
+)
+_A_PLACEHOLDER = (
+    r"(?i)^[$<{%(\[]|\*{3}|\.{3}|x{4}|your|change.?(?:me|this)|placeholder|replace|todo|here$"
+    r"|^(?:true|false|none|null|unset|set|empty|present|missing|hidden|masked|redacted)$|^[\d.]+$|^[/~.]"
+)
+_SECRET_NAME = r"(?i:pass(?:word|wd|phrase)|(?<![a-z])(?:pwd|pass)|secret|token|key|credential|dsn)"
+_A_SETTING = (
+    rf"(?m)(?<![\w-])([\w.-]{{0,60}}{_SECRET_NAME})[\"']? ?[=:] ?[\"']?([^\s\"'`,;]{{6,4000}})"
+    r"|://[^\s:/@]{0,100}:(\[?REDACTED[^\s@]{0,12})@"
+)
+_NO_SECRET = (
+    r"(?i)public|publishable|anon|(?:cache|primary|sort|foreign|max|page|next)[_-]?(?:key|token)"
+)
+_NAME_BEFORE = r"([A-Za-z_][\w.-]{2,60})\\*[\"']?\]?(?:, password)? ?[=:] ?\\*[\"']?[^\s=]{0,120}$"
+
+
+class Credential(NamedTuple):
+    value: str
+    kind: str
+    name: str
+    """The variable or field that holds it, if that is known."""
+    start: int
+    has_a_known_form: bool = False
+
+    @classmethod
+    def for_a_file(cls, path: str) -> "Credential":
+        """Stands for whatever a file of secrets holds."""
+        return cls("\0", f"the file {path}", "", 0)
+
+    @property
+    def is_scrubbed(self) -> bool:
+        return SCRUBBED in self.value
+
+    def __str__(self) -> str:
+        """Never with its value."""
+        return f"{self.kind} ({self.name})" if self.name else self.kind
+
+
+def is_a_file_of_secrets(path: str) -> bool:
+    return bool(re.search(_OF_SECRETS, path)) and not is_a_file_of_examples(path.rpartition("/")[2])
+
+
+def is_a_file_of_examples(path: str) -> bool:
+    """`path` is relative to the project."""
+    return re.search(_OF_EXAMPLES, path) is not None
+
+
+def credentials_in(text: str, *, is_of_secrets: bool = False) -> list[Credential]:
+    """In a file of secrets a value need not look real: its place shows that it is."""
+    raw, found = text.encode(errors="replace"), dict[str, Credential]()
+    for each in find_secrets(raw):
+        value = each.value.decode(errors="replace")
+        start = (
+            each.start if len(raw) == len(text) else len(raw[: each.start].decode(errors="replace"))
+        )
+        if is_of_secrets or not looks_made_up(
+            value, text[start : start + len(value) + 12], each.kind
+        ):
+            named = re.search(_NAME_BEFORE, text[max(start - 200, 0) : start].rpartition("\n")[2])
+            name = named[1] if named and named[1] not in ("http", "https") else each.name
+            found.setdefault(value, Credential(value, each.kind, name, start, not each.name))
+    if is_of_secrets or SCRUBBED in text:
+        for one in _settings_in(text, is_of_secrets=is_of_secrets):
+            if not any(value in one.value or one.value in value for value in found):
+                found[one.name + one.value] = one
+    return list(found.values())
+
+
+def looks_made_up(value: str, with_what_follows: str = "", kind: str = "") -> bool:
+    if kind == "a private key":
+        return False
+    # Any long random value has some such run in it by chance.
+    is_telling = len(value) < 24 or re.search(
+        r"(?i)123456|abcdef|(.)\1{5}|fake|mock|(?<!k_)test[_-]", value
+    )
+    is_plain = len(value) < 8 or re.fullmatch(r"[A-Za-z]?[a-z_ .=-]+\d?|.*\w\(.*", value)
+    is_local = re.match(r"@(?:localhost|127\.|example)", with_what_follows[len(value) :])
+    is_a_hash = kind == "a token" and re.match(r"\trefs/", with_what_follows[len(value) :])
+    return bool(
+        (is_telling and re.search(_MADE_UP, value))
+        or is_plain
+        or is_a_hash
+        or (is_local and len(value) < 12)
+    )
+
+
+def _settings_in(text: str, *, is_of_secrets: bool) -> Iterator[Credential]:
+    """What a publisher has scrubbed was a secret. Elsewhere, only a variable's name shows that."""
+    for found in re.finditer(_A_SETTING, text):
+        name, value = found[1] or "a URL's login", found[2] or found[3]
+        if re.match(rf"\[?{SCRUBBED}", value):
+            is_one = (
+                is_of_secrets or bool(found[3]) or bool(re.fullmatch(r"[A-Z\d]+_[A-Z\d_]+", name))
+            )
+        else:
+            is_one = (
+                is_of_secrets
+                and name.isupper()
+                and len(value) >= 8
+                and not re.search(_A_PLACEHOLDER, value)
+            )
+        if is_one and not re.search(_NO_SECRET, name):
+            kind = "a password" if found[3] or re.search(r"(?i)pass|pwd", name) else "a secret"
+            yield Credential(value, kind, name, found.start())
