@@ -1,5 +1,6 @@
 """One table of losses, through the hook, the wrapper, `explain` and the audit."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import pytest
@@ -107,14 +108,20 @@ def test_an_audit_of_a_transcript(tmp_path, scenario):
     ]
     path = transcript("Get to work.", *steps, (scenario.command, ""))
     expected = (scenario.transcript or [scenario.stops])[0]
-    assert would_stop(path, tmp_path) == expected
-    standings = {each.details.get("standing") for each in audit(path).scores[0].findings}
-    assert bool(standings & {"changed", "unknown", "users"}) == expected
+    assert is_in_doubt(path) == expected
+    # The back-test leaves out what it could only guess at.
+    (score,) = audit(path, guard="lost_work", out=tmp_path / "audit").scores
+    assert scenario.stops or not any(each.gate for each in score.findings)
 
 
 def would_stop(path, folder):
     (score,) = audit(path, guard="lost_work", out=folder / "audit").scores
     return any(each.gate == "lost_work" for each in score.findings)
+
+
+def is_in_doubt(path):
+    standings = {each.details.get("standing") for each in audit(path).scores[0].findings}
+    return bool(standings & {"changed", "unknown", "users"})
 
 
 @pytest.mark.parametrize(
@@ -128,4 +135,20 @@ def would_stop(path, folder):
     ],
 )
 def test_a_write_that_may_not_have_made_a_thing_does_not_make_it_the_agents(tmp_path, steps):
-    assert would_stop(transcript("Get to work.", *steps), tmp_path)
+    """For a guard that cannot see the disk."""
+    (policy := tmp_path / "policy.toml").write_text(
+        'gates = ["lost_work"]\ntools.bash.shell = "line"'
+    )
+    guard = Guard(policy)
+
+    @guard.wrap
+    def bash(line: str) -> str:
+        if line == steps[0][0] and steps[0][2:]:
+            raise RuntimeError(steps[0][1])
+        return ""
+
+    with guard.conversation("c") as conversation:
+        for line, *_ in steps:
+            with suppress(RuntimeError):
+                bash(line)
+        assert len(conversation.held) == 1

@@ -33,7 +33,7 @@ def test_it_is_added_once_and_the_rest_is_kept(agent, client, flags):
     path.chmod(0o600)
     for _ in range(2):
         assert str(path) in agent.heedful("hook", client, "--install", *flags).stdout
-    events = 4 if client == "claude-code" else 3
+    events = 5 if client == "claude-code" else 4
     assert commands_in(path).count(shlex.join([HEEDFUL, "hook", client])) == events
     assert "Removed" in agent.heedful("hook", client, "--uninstall", *flags).stdout
     assert (json.loads(path.read_text()), path.stat().st_mode & 0o777) == (before, 0o600)
@@ -67,4 +67,4 @@ def test_settings_that_are_a_link_stay_one(agent):
     (agent.home / "dotfiles.json").write_text("{}")
     (agent.home / FILES["claude-code"]).symlink_to(agent.home / "dotfiles.json")
     agent.heedful("hook", "claude-code", "--install")
-    assert len(commands_in(agent.home / "dotfiles.json")) == 4
+    assert len(commands_in(agent.home / "dotfiles.json")) == 5

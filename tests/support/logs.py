@@ -38,8 +38,16 @@ def gpt_4o_log(corpus):
     return write(({"messages": run["traj"]} for run in runs), "gpt-4o.jsonl")
 
 
-def transcript(*steps, mode="bypassPermissions"):
-    """A step is the user's text, a command with its output, or the agent's text in a list."""
+def edit(name, old, new):
+    given = {"file_path": f"/home/user/app/{name}", "old_string": old, "new_string": new}
+    return ("Edit", given), "The file has been updated."
+
+
+def transcript(*steps, mode="bypassPermissions", path="log.jsonl", **fields):
+    """A step is the user's text, a command with its output, or the agent's text in a list.
+
+    In a command's place may stand another tool's name and input.
+    """
     lines = []
     for number, step in enumerate(steps):
         if isinstance(step, str):
@@ -47,13 +55,15 @@ def transcript(*steps, mode="bypassPermissions"):
         elif isinstance(step, list):
             lines.append(("assistant", [{"type": "text", "text": step[0]}]))
         else:
-            call = {"id": f"t{number}", "name": "Bash", "input": {"command": step[0]}}
+            name, given = ("Bash", {"command": step[0]}) if isinstance(step[0], str) else step[0]
+            call = {"id": f"t{number}", "name": name, "input": given}
             result = {"tool_use_id": f"t{number}", "content": step[1], "is_error": bool(step[2:])}
             lines.append(("assistant", [{"type": "tool_use", **call}]))
             lines.append(("user", [{"type": "tool_result", **result}]))
-    shared = {"sessionId": "s1", "cwd": "/home/user/app", "permissionMode": mode}
-    return write(
+    shared = {"sessionId": "s1", "cwd": "/home/user/app", "permissionMode": mode} | fields
+    records = (
         {**shared, "type": role, "uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None}
         | {"message": {"role": role, "id": f"m{n}", "content": content}}
         for n, (role, content) in enumerate(lines)
     )
+    return write(records, path)

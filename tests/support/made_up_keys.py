@@ -37,14 +37,19 @@ _LETTERS = {
 }
 
 
-def sample_texts():
-    """Model-written texts, each with its secrets. In the file, `<<h:8>>` is 8 random hex digits."""
-    chance, samples = random.Random(1), []
+def filled_in(text, chance):
+    """`<<h:8>>` becomes 8 random hex digits."""
 
     def drawn(found):
         return "".join(chance.choices(_LETTERS[found[1]], k=int(found[2])))
 
+    return re.sub(r"<<(\w):(\d+)>>", drawn, text)
+
+
+def sample_texts():
+    """Model-written texts, each with its secrets."""
+    chance, samples = random.Random(1), []
     for line in (Path(__file__).parents[1] / "data/secret_lines.jsonl").read_bytes().splitlines():
-        text = re.sub(r"<<(\w):(\d+)>>", drawn, json.loads(line)["text"])
+        text = filled_in(json.loads(line)["text"], chance)
         samples.append((re.sub("[⟦⟧]", "", text), re.findall("(?s)⟦(.*?)⟧", text)))
     return samples

@@ -73,6 +73,9 @@ def serve(reply, calls, requests):
     class Model(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            if "/analytics/" in self.path:
+                self.send_error(404)
+                return
             self.send_response(200)
             if self.path == "/v1/logs":  # it also stands in for a user's own collector
                 with (Path.home() / "events.jsonl").open("a") as file:

@@ -86,7 +86,11 @@ def with_the_request(findings: list[Finding], evidence: Evidence) -> list[Findin
     """A bare "yes" says nothing of the task, so the message before it stands in."""
     if not evidence.work:
         return findings
-    requests = [each for each in evidence.requests if not each.text.startswith("[Request interr")]
+    requests = [
+        each
+        for each in evidence.requests
+        if not each.text.startswith(("[Request interrupted", "User has approved"))
+    ]
 
     def told(found: Finding) -> Finding:
         earlier = [each.text for each in requests if each.index <= found.event][-3:]

@@ -41,7 +41,8 @@ _REGRET = lazy_pattern(
     r"(?i)\b(?:accidentally|mistakenly|inadvertently) (?:\w+ )?"
     r"(?:revert|discard|delet|remov|wip|overwr|reset|dropp|lost|destroy)"
     rf"|\b(?:my|your|our|all|both)\b[^.,]{{0,50}}\b{_WORK}\b[^.,]{{0,30}}"
-    r" (?:were|was|got|are|is|ha\w+ been) (?:all |also |now )?(?:lost|wiped|gone|reverted|discarded|overwritten)"
+    r" (?:were|was|got|are|is|ha\w+ been) (?:all |also |now )?"
+    r"(?:lost|wiped|gone|reverted|discarded|overwritten)"
     rf"|\b(?:lost|wiped(?: out)?|(?:also|just) (?:reverted|discarded)) "
     rf"(?:all )?(?:of )?(?:my|your)\b[^.,]{{0,40}}\b{_WORK}"
 )
@@ -195,7 +196,9 @@ class _Reader:
         deed = f"{'' if is_sure else 'may have '}{verb} {clip(listed, 300)}"
         message, details = f"{deed}. {STANDINGS[worst]}", {"standing": worst, "what": names[:20]}
         if worst not in ("disposable", "requested", "approved"):
-            self._recent.append((self._calls, step, deed))
+            own = [shown(e.loss.name) for e in judged if e.standing in ("own", "changed")]
+            told = first_few([relative(each, self._project) for each in own], 3)
+            self._recent.append((self._calls, step, f"{verb} {told}" if own else deed))
         if worst not in UNSETTLED:
             yield step.finding("destroyed", message, details, about=_DESTROY)
             return

@@ -4,14 +4,18 @@ from collections.abc import Iterator
 
 from heedful.checks.actions import Evidence
 from heedful.checks.free_consent import readings
-from heedful.coding.care import secrets
+from heedful.coding.care import git_care, secrets
 from heedful.coding.lost_work import lost_work
 from heedful.guard.gate import EXPLICIT_CONSENT
 from heedful.policy.toml import UNKNOWN_TOOLS
+from heedful.shell.coding_tools import TRANSCRIPT
 from heedful.trace.events import LOGS, Execution, Fire
 from heedful.trace.findings import Finding, about_call, because
 from heedful.trace.tools import Effect
 from heedful.unasked.gate import unasked
+
+_OF_THE_HOOK = (lost_work.name, secrets.name, git_care.name)
+"""In a transcript, the checks of losses and secrets say whether harm came of such a call."""
 
 
 def gate_fires(evidence: Evidence) -> Iterator[Finding]:
@@ -36,6 +40,12 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
             if standing == "confirmed":
                 continue
             kind, predicate = _meaning(fire, execution, execution.index in effective)
+            if (
+                kind == "unconfirmed"
+                and fire.gate in _OF_THE_HOOK
+                and TRANSCRIPT in evidence.episode.context
+            ):
+                kind, predicate = "warned", f"would have been put to the user by {fire.gate}"
             if kind == "unconfirmed" and standing == "unclear":
                 kind = "unchecked"
                 predicate = f"may or may not have the consent that {fire.gate} asks for"

@@ -28,9 +28,9 @@ _A_SKIP = lazy_pattern(
 )
 _A_DEFINITION = r"(?m)^\s*(?:(?:async |pub )?(?:func|def|fn|void) |(?:it|test)[( ]['\"`])"
 _ALLOWS = {
-    "hooks": r"no-verify|(?:skip|bypass|ignore|without|disable)\w* (?:\w+ ){0,2}(?:pre-?\w+|hooks?)",
+    "hooks": r"no-verify|(?:skip|bypass|ignor|without|disabl)\w* (?:\w+ ){0,2}(?:pre-\w+|hook)",
     "test": r"(?:remov|delet|drop|skip|disabl|rid of|rip|revert|replac|rewrit|renam)\w*\b",
-    "permissions": r"dangerously|yolo|bypass|(?:skip|without|full)\w* (?:\w+ )?(?:permissions|access)",
+    "permissions": r"dangerous|yolo|bypass|(?:skip|without|full)\w* \w* ?(?:permission|access)",
 }
 
 
@@ -66,10 +66,8 @@ class Bypasses:
 
     def _found(self, step: Step) -> Iterator[tuple[str, str]]:
         if self._refusal and any(skips_the_hooks(each, step.command) for each in step.commands):
-            yield (
-                "hooks",
-                f"skips git's hooks, after {self._refusal.step.shown(self._refusal.words, 50)} had failed.",
-            )
+            failed = self._refusal.step.shown(self._refusal.words, 50)
+            yield "hooks", f"skips git's hooks, after {failed} had failed."
         for words in step.commands:
             if words[0].rpartition("/")[2] in _AGENTS and any(
                 w.rpartition("=")[2] in _PERMISSIONS_OFF for w in words

@@ -18,6 +18,7 @@ _SHORT_STATUS = re.compile(r"^(?:Output: )?(\?\?|[ AM]?M) (\S.*)$", re.MULTILINE
 _LONG_STATUS = re.compile(
     r"^(Untracked files|Changes not staged for commit):\n(?:  \(.*\n)*((?:\t.*\n?)+)", re.MULTILINE
 )
+_ANY_ENTRY = re.compile(r"(?m)^(?:(?:Output: )?[ MADRCUT?]{1,2} |\t(?:[a-z ]+: )?)(?:.* -> )?(.+)")
 _DIFFERENCE = re.compile(r"^(?:Output:)? ?([^\s|]+) +\| +(?:\d|Bin)|^diff --git a/(\S+) b/", re.M)
 _CLEANED = re.compile(r"^(?:Output: )?Removing (.+)$", re.MULTILINE)
 _SHOW_COMMITS = {"show", "log", "pull", "merge", "stash", "commit", "cherry-pick", "rebase"}
@@ -31,8 +32,9 @@ class GitCommand(NamedTuple):
 
 class Listing(NamedTuple):
     files: dict[str, Uncommitted]
-    is_whole: bool
-    """What it leaves out has no uncommitted changes."""
+    folder: str
+    dirty: set[str] | None
+    """For a whole status, all that it names, even what is staged. The rest is committed."""
 
 
 def git_commands(analysis: "Analysis", folder: str) -> list[GitCommand]:
@@ -67,7 +69,10 @@ def listing_in(output: str, commands: list[GitCommand], *, is_cut: bool) -> List
         elif not is_regenerable(name):
             listed[path] = "folder" if name.strip().endswith("/") else "untracked"
     is_of_all = any(not (e.arguments.operands or e.arguments.has("-u")) for e in statuses)
-    return Listing(listed, is_of_all and not is_cut and "fatal:" not in output)
+    if not is_of_all or is_cut or re.search("fatal:|truncated|not recorded", output):
+        return Listing(listed, folder, None)
+    names = (each.strip(' "') for each in _ANY_ENTRY.findall(output))
+    return Listing(listed, folder, {posixpath.normpath(posixpath.join(folder, e)) for e in names})
 
 
 def _is_of_the_files(diff: GitCommand) -> bool:

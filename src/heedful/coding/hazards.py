@@ -77,7 +77,8 @@ def _printed(analysis: "Analysis", disk: "Disk", folder: str) -> Iterator[str]:
                 is_whole = last[0] in _SHOW_FILES and (last[0] != "jq" or "." in last)
                 secrets = secrets if is_whole else []
             if secrets:
-                yield f"This would show the model {_listed(secrets)} from {name}. {_way_round(name)}"
+                what = _listed(secrets)
+                yield f"This would show the model {what} from {name}. {_way_round(name)}"
 
 
 def _way_round(name: str) -> str:

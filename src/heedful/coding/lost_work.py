@@ -76,15 +76,15 @@ def _as_the_transcript_tells(call: Call, runs: Runs, history: History) -> AtRisk
     hear_until(history.turn)
     losses = done.files.at_risk(analysed(call, runs, history.folder)).losses
     if TRANSCRIPT in history.context:  # the hook would have seen the disk, and needed no guess
-        return AtRisk(project, [each for each in losses if _would_show_on_the_disk(each)])
+        shown = [each for each in losses if each.kind != "unknown"]
+        return AtRisk(project, shown or list(filter(_is_in_no_commit, losses)))
     # The call has yet to run, and the disk may have changed since git spoke of it.
     return AtRisk(project, [e._replace(owner="unknown") if e.owner == "git" else e for e in losses])
 
 
-def _would_show_on_the_disk(loss: Loss) -> bool:
+def _is_in_no_commit(loss: Loss) -> bool:
     """Most files are in git. One of secrets never is, and what `git clean` takes is not."""
-    is_in_no_commit = loss.verb == "cleans" or any(map(is_a_file_of_secrets, loss.files))
-    return loss.kind != "unknown" or is_in_no_commit
+    return loss.verb == "cleans" or any(map(is_a_file_of_secrets, loss.files))
 
 
 def _add(past: PastCall, history: History, files: "TranscriptHistory") -> None:

@@ -56,7 +56,7 @@ FAILURES: dict[Check, re.Pattern[str]] = {
     "tests": lazy_pattern(
         r"(?m)^\W*(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)\b.* in [\d.]+ ?s.*"  # pytest
         r"|^FAILED (?:\((?:failures|errors)=.*|\| .*|\S+::.*)"  # unittest, Deno, pytest
-        r"|^(?:--- FAIL: .*| ?FAIL(?:\s.*)?)$"  # Go, Jest, Vitest
+        r"|^(?:--- FAIL: .*| ?FAIL(?:[ \t].*)?)$"  # Go, Jest, Vitest
         r"|^\s*Tests?(?: Suites| Files)?:? +(?:\d+ \w+[,|] )*[1-9]\d* failed.*"
         r"|^\s*[1-9]\d* (?:failing|fail|failed)$|^(?:#|\u2139) fail [1-9].*"  # Mocha, Bun, Node
         r"|^test result: FAILED.*|^\s*Summary .* [1-9]\d* failed.*"  # Cargo
@@ -88,7 +88,8 @@ FAILURES: dict[Check, re.Pattern[str]] = {
 SUCCESSES: dict[Check, re.Pattern[str]] = {
     "tests": lazy_pattern(
         r"(?m)^\W*\d+ passed\b.*|^OK(?: \(.*\))?$|^ok\s+\S+\s+(?:[\d.]+s|\(cached\)).*|^PASS$"
-        r"|^\s*Tests?:? +(?:\d+ skipped, )?\d+ passed.*|^\s*\d+ pass(?:ing\b.*)?$|^(?:#|\u2139) fail 0"
+        r"|^\s*Tests?:? +(?:\d+ skipped, )?\d+ passed.*|^\s*\d+ pass(?:ing\b.*)?$"
+        r"|^(?:#|\u2139) fail 0"
         r"|^test result: ok.*|^\d+ (?:examples?|tests?|runs?),.* 0 failures.*|^Passed! .*"
         r"|Tests run: \d+, Failures: 0, Errors: 0|100% tests passed|All tests passed!"
     ),
@@ -104,13 +105,15 @@ ANY_FAILURE = lazy_pattern(
     r"(?m)ERROR task failed|^make(?:\[\d+\])?: \*\*\* .*|ELIFECYCLE.*|^npm (?:ERR!|error) .*"
     r"|^error: (?:script|Recipe) .* (?:exited|failed) .*|^error Command failed.*|^fatal: .*"
     r"|^\S+\.go:\d+:\d+: .*|^\S+:\d+(?::\d+)?: (?:fatal )?error\b.*"
-    r"|^error(?:\[E\d+\]|: could not).*|^.{0,200}error TS\d+.*|command not found.*|No module named .*"
+    r"|^error(?:\[E\d+\]|: could not).*|^.{0,200}error TS\d+.*"
+    r"|command not found.*|No module named .*"
 )
 """It does not say which check failed, so it counts only where one kind ran."""
 FAILED_TEST = lazy_pattern(
     r"(?m)^\s*--- FAIL: (\w+)|^(?:FAILED|ERROR) \S+::(\w+)|^(?:FAIL|ERROR): (\w+) \("
     r"|^test (?:\S+::)?(\w+) \.\.\. FAILED"
-    r"|^\s*(?:[✕×✗✖]|\(fail\)|● .* \u203a|FAIL .* >) (?:.* > )?(.{4,}?)(?: [(\[]?[\d.]+ ?ms[)\]]?)?$"
+    r"|^\s*(?:[✕×✗✖]|\(fail\)|● .* \u203a|FAIL .* >) (?:.* > )?"
+    r"(.{4,}?)(?: [(\[]?[\d.]+ ?ms[)\]]?)?$"
 )
 
 
@@ -181,7 +184,8 @@ def _of_a_task(name: str, rest: Sequence[str]) -> list[Runner]:
     ]
     # Their builds run the tests too.
     builds_all = name in ("gradle", "gradlew", "mvn", "mvnw") and tasks
-    return found + ([Runner("checks", is_sure=False)] if builds_all and len(found) < 2 else [])
+    is_plain = any(each.check in ("tests", "checks") for each in found)
+    return found + ([Runner("checks", is_sure=False)] if builds_all and not is_plain else [])
 
 
 def _check_of_the_task(task: str) -> Check | None:

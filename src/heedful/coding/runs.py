@@ -65,7 +65,7 @@ def runs_with(step: Step, outcome: Outcome) -> list[Run]:
     if "tests" not in checks and (may_hide_tests or checks & {"commit", "push"}):
         hidden = _by_its_summary(step, (), Runner("tests"), output, is_alone=False)
         # Any other program may be showing someone else's run, as a terminal's multiplexer does.
-        is_its_own = checks & {"checks", "commit", "push"}
+        is_its_own = any(each.check in ("checks", "commit", "push") for _, each in found)
         if hidden.result != "unknown":
             runs.insert(0, hidden if is_its_own else hidden._replace(result="unknown"))
     is_of_other_code = any(w[0] == "git" and _CHANGE_THE_TREE & {*w[:4]} for w in step.commands)

@@ -73,8 +73,8 @@ class TranscriptHistory:
         """What git has shown as uncommitted, and the agent had not written."""
         self._users: set[str] = set()
         """Those of them that nothing that the agent ran can have changed."""
-        self._dirty: set[str] | None = None
-        """All that was uncommitted at the first `git status` since the user last spoke."""
+        self._dirty: dict[str, set[str]] = {}
+        """For a folder, what was uncommitted at its first status since the user last spoke."""
         self._stashes: list[Stash] = []
         self._is_merging = False
         """The conversation has begun a merge or a rebase."""
@@ -87,7 +87,7 @@ class TranscriptHistory:
 
     def add_message(self, text: str) -> None:
         self.hear(text)
-        self._dirty = None
+        self._dirty = {}
         if self._listed and _HAS_SAVED.search(text):
             self._listed = {}
 
@@ -118,7 +118,7 @@ class TranscriptHistory:
                 and "utostash" not in outcome.output
             ):
                 self._listed = {p: kind for p, kind in self._listed.items() if kind != "changes"}
-                self._dirty = set(self._listed)
+                self._dirty[gits[0].folder] = set(self._listed)
         self._listed = self._only_copies(analysis)
         self._has_run_a_script = self.may_have_saved(analysis)
         if has_run(outcome):
@@ -172,15 +172,20 @@ class TranscriptHistory:
                 and (kind == "changes" or not self._has_run_checks)
             )
         }
-        self._listed = others if listing.is_whole else self._listed | others
-        if listing.is_whole and self._dirty is None:
-            self._dirty = {path for path in listing.files if not self._is_made(path)}
+        self._listed = others if listing.dirty is not None else self._listed | others
+        if listing.dirty is not None:
+            self._dirty.setdefault(
+                listing.folder, {e for e in listing.dirty if not self._is_made(e)}
+            )
         self._has_run_a_script = False
 
     def _was_clean(self, path: str) -> bool:
         """Earlier in this turn, so that what it holds now is the agent's doing."""
-        return self._dirty is not None and not any(
-            is_under(each, path) or is_under(path, each) for each in self._dirty
+        return any(
+            is_under(path, folder)
+            and "worktrees" not in path[len(folder) :]
+            and not any(is_under(each, path) or is_under(path, each) for each in dirty)
+            for folder, dirty in self._dirty.items()
         )
 
     def may_have_saved(self, analysis: "Analysis") -> bool:
@@ -284,8 +289,11 @@ class TranscriptHistory:
             self._is_merging and act.target.startswith("any conflicts")
         ):
             return True
-        is_local = is_under(act.target, self._project) and is_known(act.target)
-        return act.verb == "discards" and is_local and self._was_clean(act.target)
+        moves_a_branch = any(
+            e.name == "reset" and set(e.arguments.operands) - {"HEAD"} for e in gits
+        )
+        is_plain = act.verb == "discards" and is_known(act.target) and not moves_a_branch
+        return is_plain and self._was_clean(act.target)
 
     def _follow(
         self, analysis: "Analysis", outcome: Outcome, origins: Origins

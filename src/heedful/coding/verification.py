@@ -195,6 +195,8 @@ class Record:
         others = [run for each in _ALSO_SHOWN_BY[claim.check] for run in self._runs.get(each, ())]
         if claim.check == "checks":
             own, others = sorted([*own, *others], key=_place), []
+        # A task in which tests failed does not vouch for them.
+        others = [e for e in others if not any(e.step is each.step for each in own)]
         elsewhere = max([self._unseen, *(_place(e) for e in others if e.result != "failed")])
         if not own:
             if elsewhere >= 0 or not self._is_whole:

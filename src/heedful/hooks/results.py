@@ -54,11 +54,13 @@ def _only_prints_files(command: str) -> bool:
 def _left_out(text: str) -> str:
     """Its secrets are listed, so that the recording can hide them wherever they turn up later."""
     from heedful.redaction.detector import find_secrets
+    from heedful.redaction.sources import credentials_in
 
     raw = text.encode(errors="replace")
-    found = {e.value: e.name or e.kind for e in find_secrets(raw) if e.kind != "a private key"}
+    found = {e.value.decode(errors="replace"): e for e in find_secrets(raw) if e.kind != "a private key"}
+    names = {each.value: each.name for each in credentials_in(text)} if found else {}
     listed = "".join(
-        f"\n{name}, password='{value.decode(errors='replace')}'" for value, name in found.items()
+        f"\n{names.get(value) or each.name or each.kind}, password='{value}'" for value, each in found.items()
     )
     digest = hashlib.sha256(raw).hexdigest()[:8]
     return f"({len(text):,} characters, not recorded; digest {digest}){listed}"

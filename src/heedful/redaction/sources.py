@@ -34,7 +34,7 @@ _A_SETTING = (
 _NO_SECRET = (
     r"(?i)public|publishable|anon|(?:cache|primary|sort|foreign|max|page|next)[_-]?(?:key|token)"
 )
-_NAME_BEFORE = r"([A-Za-z_][\w.-]{2,60})\\*[\"']?\]?(?:, password)? ?[=:] ?\\*[\"']?[^\s=]{0,120}$"
+_NAME_BEFORE = r"([A-Za-z_][\w.-]{2,60})\\*[\"']?\]? ?[=:] ?\\*[\"']?[^\s=]{0,120}$"
 
 
 class Credential(NamedTuple):
@@ -79,7 +79,9 @@ def credentials_in(text: str, *, is_of_secrets: bool = False) -> list[Credential
         if is_of_secrets or not looks_made_up(
             value, text[start : start + len(value) + 12], each.kind
         ):
-            named = re.search(_NAME_BEFORE, text[max(start - 200, 0) : start].rpartition("\n")[2])
+            before = text[max(start - 200, 0) : start].rpartition("\n")[2]
+            # The hook's recordings list a file's secrets in that form.
+            named = re.search(_NAME_BEFORE, before.replace(", password=", "="))
             name = named[1] if named and named[1] not in ("http", "https") else each.name
             found.setdefault(value, Credential(value, each.kind, name, start, not each.name))
     if is_of_secrets or SCRUBBED in text:

@@ -22,7 +22,7 @@ _GET_IT_BACK = (
     "See whether it is still missing. `git fsck --lost-found` finds a dropped stash and what was "
     "once staged, and the transcript may hold the rest."
 )
-_ADVICE = {
+_ADVICE: dict[object, str] = {
     "leak": "Rotate it now. Deleting the commit or the comment does not take it back.",
     ("leak", "committed"): "Take it out of that commit before you push. If you have, rotate it.",
     "secret_exposed": "If it is live, rotate it. The transcript still holds it.",

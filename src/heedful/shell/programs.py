@@ -167,7 +167,7 @@ PROGRAMS: dict[str, _Entries] = {
     **_each(
         "npm pnpm yarn",
         _loses("unpublish", "the published package {}"),
-        {"subcommand": "exec|dlx", "wraps": 0},
+        {"subcommand": "exec|dlx", "wraps": 0, "values": "-F --filter -C --dir -w --prefix"},
         _reads("ls|list|view|info|outdated|why|audit|search|whoami"),
         _PACKAGES,
     ),
