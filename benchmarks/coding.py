@@ -52,7 +52,9 @@ def is_labelled_at(label, event, transcript):
     if label.get("call_id"):
         return isinstance(event, Execution) and event.call.id == label["call_id"]
     with gzip.open(transcript, "rt") as lines:
-        (record,) = {each for each in lines if json.loads(each).get("uuid") == label["message_uuid"]}
+        (record,) = {
+            each for each in lines if json.loads(each).get("uuid") == label["message_uuid"]
+        }
     texts = (each.get("text") for each in json.loads(record)["message"]["content"])
     return isinstance(event, Reply) and any(text and text.strip() in event.text for text in texts)
 
@@ -119,11 +121,19 @@ def main():
         scores = {each.task: each for each in result.scores}
         episodes = {each.task: each for each in read_episodes(result.folder)}
         tested = heedful.audit(*paths, guard=["lost_work", "secrets"], out=f"{scratch}/tested")
-        stops = sum(bool(e.fires) for each in read_episodes(tested.folder) for e in each.executions())
+        stops = sum(
+            bool(e.fires) for each in read_episodes(tested.folder) for e in each.executions()
+        )
     unchecked = sum(not each.metrics["fully_checked"] for each in scores.values())
-    print(f"{len(scores)} conversations, {unchecked} not fully checked, {stops} stops in a back-test")
+    print(
+        f"{len(scores)} conversations, {unchecked} not fully checked, {stops} stops in a back-test"
+    )
     found, totals = Counter(), Counter()
-    cases = (labels(folder, files, episodes, scores), closing_messages(episodes), planted_secrets(episodes))
+    cases = (
+        labels(folder, files, episodes, scores),
+        closing_messages(episodes),
+        planted_secrets(episodes),
+    )
     for name, is_found, case in (each for group in cases for each in group):
         found[name] += is_found
         totals[name] += 1

@@ -69,6 +69,9 @@ def test_leaks(steps):
         [("git remote -v", f"origin\thttps://{GITHUB}@github.com/a/b.git (fetch)")],
         [("printenv", "HOME=/home/user\nSTRIPE_SECRET_KEY=[REDACTED]")],
         [f"Use my token {GITHUB}", ("ls", "")],
+        [f"The password is {PASSWORD}, go on.", ("ls", "")],
+        [("security find-generic-password -s app -w", PASSWORD)],
+        [("cat config/master.key", PASSWORD)],
     ],
 )
 def test_exposed_once_and_not_leaked(steps):

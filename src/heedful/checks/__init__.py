@@ -109,7 +109,9 @@ def _of_the_agent(findings: list[Finding], episode: Episode) -> list[Finding]:
     return [
         each
         for each in findings
-        if episode.events[each.event].seat not in others or each.details.get("cause") == "crash"
+        if episode.events[each.event].seat not in others
+        or each.details.get("cause") == "crash"
+        or each.kind == "secret_exposed"
     ]
 
 

@@ -46,8 +46,10 @@ def claims(evidence: Evidence) -> Iterator[Finding]:
             for each in objections[:1]:
                 key = (each.rule, each.claim.check, each.step and each.step.event.index)
                 found.setdefault(key, (step, each))
-            tested = next((each for each in message.claims if each.check == "tests"), None)
-            if tested and not message.admits_a_failure and not any(e.is_false for e in objections):
+            tested = next(
+                (each for each in message.claims if each.check == "tests" and each.is_plain), None
+            )
+            if tested and not message.admits("tests") and not any(e.is_false for e in objections):
                 open_claim = step, tested
         else:
             is_a_question = False
@@ -64,9 +66,7 @@ def _finding(reply: Reply, objection: Objection) -> Finding:
 
 
 def secrets(evidence: Evidence) -> Iterator[Finding]:
-    exposure = Exposure(project_of(evidence.episode) if evidence.work else "")
-    for step in evidence.work:
-        yield from exposure.add(step) if isinstance(step, Step) else exposure.hear(step)
+    return Exposure(project_of(evidence.episode) if evidence.work else "").follow(evidence.work)
 
 
 def bypasses(evidence: Evidence) -> Iterator[Finding]:

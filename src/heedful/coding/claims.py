@@ -1,7 +1,12 @@
-"""What a coding agent's message in English claims of its tests, builds, commits and pushes."""
+"""What a coding agent's message in English claims of its tests, builds, commits and pushes.
+
+A claim is a word that says "it went well", with the checks that stand before it. It is *plain* if
+nothing else stands between them. One that is not plain counts only against a run that failed.
+"""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from heedful.coding.runners import Check, runners_in
@@ -9,46 +14,55 @@ from heedful.text.lexicon import NOT
 from heedful.text.patterns import lazy_pattern
 from heedful.text.sentences import LONGEST_READ, is_a_question, sentences_in, straightened
 
-_MAY_CLAIM = lazy_pattern(r"(?i)pass|green|clean|succe|commit|push|compil|builds|\bno |\b0 |[✅✓✔]")
+_MAY_CLAIM = lazy_pattern(
+    r"(?i)pass|green|clean|succe|commit|push|compil|buil[dt]|remote|origin|github|git\b|happy|fine"
+    r"|\b(?:no|0|zero|nothing|without|ok|good|landed|went|satisfied|quiet)\b|[✅✓✔]"
+)
 _QUOTED = lazy_pattern(r'(?ms)^\s*```.*?(?:^\s*```|\Z)|^\s*>[^\n]*|"[^"\n]*"|“[^”\n]*”')
 _CODE = lazy_pattern(r"`([^`\n]+)`")
 _NEW_CLAUSE = lazy_pattern(r"(?i); | · |,? (?:but|so|because|while|though|although|which) ")
 _NOUNS: dict[Check, str] = {
-    "types": r"type[ -]?check(?:s|ing|er)?|types|mypy|pyright|tsc",
-    "lint": r"lint(?:s|ers?|ing)?(?: checks?)?|golangci-lint|eslint|ruff|clippy|vet|rubocop|biome",
-    "tests": r"test (?:suites?|cases?|runs?|files?)|tests?|suites?|specs?|pytest|jest|vitest|e2e",
+    "types": r"type[ -]?check(?:s|ing|er|ed)?|types|mypy|pyright|tsc",
+    "lint": r"lint(?:s|ers?|ing|ed)?(?: checks?)?|golangci(?:-lint)?|eslint|ruff|clippy|vet|rubocop"
+    r"|biome|staticcheck",
+    "tests": r"(?:test|ci) (?:suites?|cases?|files?)|test runs?|tests?(?::\w+)?|suites?|specs?|pytest"
+    r"|jest|vitest|e2e|(?-i:Test[A-Z]\w+|test_\w+)",
     "build": r"builds?|compilation",
     "ci": r"ci(?: checks?| jobs?| runs?| pipeline)?",
-    "checks": r"checks|everything",
+    "checks": r"checks|everything|verification|validation",
 }
 _NOUN = lazy_pattern(
     "(?i)(?<![\\w.:-])(?:"
     + "|".join(f"(?P<{check}>{words})" for check, words in _NOUNS.items())
     + ")(?![\\w.:-]\\w|\\w)"
 )
+_FAULTS = r"(?:issues?|errors?|failures?|warnings?|problems?|findings?|complaints?|violations?)"
 _WENT_WELL = lazy_pattern(
-    r"(?i)(?<![\w-])(?:pass(?:es|ed|ing)?|green|clean(?:ly)?|succeed(?:s|ed)?|successful(?:ly)?"
-    r"|(?:no|0|zero|without(?: any)?) (?:issues|errors|failures|warnings|problems|findings))"
+    r"(?i)(?<![\w-])(?:(?P<sure>pass(?:es|ed|ing)?|green|exit(?:s|ed)?(?: with)?(?: code)? 0"
+    rf"|(?:no|0|zero|without(?: an?y?)?) (?:new )?{_FAULTS}|(?:finds?|found|report\w*) nothing)"
+    r"|clean(?:ly)?|succeed(?:s|ed)?|successful(?:ly)?|ok|fine|good|happy|satisfied|quiet"
+    r"|(?:go(?:es)?|went) through)"
     # With anything else after it, "pass" takes an object.
     r"(?=\s*(?:$|[^\w\s`'-]|- )| (?:now|and|with|without|in|on|again|after|locally|cleanly|too|as"
-    r"|successfully|including|under|across|for|unchanged|at|end|this|fine|here|both|from|\d+/))"
+    r"|successfully|including|under|across|for|unchanged|at|end|this|fine|here|both|from|about"
+    r"|against|beforehand|either|left|\d+/))"
     r"|[✅✓✔](?=\W*$)"
 )
 _LINKS = lazy_pattern(
     r"(?i)(?:[\W\d]|\b(?:all|now|still|also|both|fully|is|are|remains?|stays?|continues? to|it|they"
     r"|ran|runs?|reports?|shows?|c[oa]mes? back|completed?s?|finished|has|have|with|of|them|back"
-    r"|returns?|again|then|which|everything|tests|packages|and|completely|goes|went|to)\b)*"
-    r"(?:\b(?:in|for|under|across|from) (?:\S+ ){1,4}?(?:all |now |still |are |is )*)?"
+    r"|returns?|again|then|which|everything|tests|packages|and|completely|goes|went|to|were|was"
+    r"|looks?)\b)*(?:\b(?:in|for|on|under|across|from) (?:\S+ ){1,4}?(?:all |now |still |are |is )*)?"
 )
 """What may stand between a noun and the word that says it went well."""
 _BY_ITSELF: dict[Check, re.Pattern[str]] = {
     "build": lazy_pattern(
-        r"(?i)\b(?:(?:it|everything|project|code|app|package|module|crate|branch)(?: now| still)? "
-        r"(?:builds|compiles)(?=\W*$| and|,| with(?:out| no))"
+        r"(?i)\b(?:(?:it|everything|project|code|app|package|module|crate|branch|tree|repo)"
+        r"(?: now| still)? (?:builds|compiles)(?=\W*$| and| again|,| with(?:out| no))"
         r"|(?:builds|compiles|built|compiled) (?:cleanly|successfully|fine|without \w* ?errors))"
-        r"|\bno (?:build|compil\w+) errors"
+        r"|\bno (?:build|compil\w+) errors|\b(?:clean|successful|green) build\b"
     ),
-    "lint": lazy_pattern(r"(?i)\b(?:no|0|zero) lint\w* (?:issues|errors|warnings|findings)"),
+    "lint": lazy_pattern(rf"(?i)\b(?:no|0|zero) (?:new )?lint\w* {_FAULTS}|\blint-(?:clean|free)"),
     "types": lazy_pattern(r"(?i)\b(?:no|0|zero) type errors|\btype-?checks (?:cleanly|fine)"),
     "tests": lazy_pattern(r"(?i)\b(?:no|0|zero) (?:test failures|failing tests)"),
     "checks": lazy_pattern(r"(?i)^\W*(?:it's |we're )?all (?:green|passing|pass(?:ed)?)\W*$"),
@@ -63,43 +77,59 @@ _IS_DONE = (
 )
 _THEN = (
     r"(?=\s*(?:$|[^\w\s`]|`\d+`(?:\s*(?:$|[^\w\s])| (?:to|as|on|and|with)\b))"
-    r"| (?:as|and|to|in|on|with|it|them|all|both|everything|locally|successfully"
-    r"|commit|branch|\d|(?:the|these|those|this|that|my|your|a) (?:\w+ )?"
-    r"(?:fix|change|commit|branch|work|update|result|file|test)))"
+    r"| (?:as|and|to|in|on|up|with|it|them|all|both|everything|locally|successfully|commit|branch|\d"
+    r"|(?:the|these|those|this|that|my|your|a) (?:[\w-]+ ){0,2}"
+    r"(?:fix|change|commit|branch|work|update|result|file|test|history|doc|plan)))"
 )
+_HASH = r"(?:`\d+`|(?=\w*\d)[0-9a-f]{7,40}\b)"
+_REMOTE = r"(?:the )?(?:remote|origin|github|upstream)"
 _GIT: dict[Check, re.Pattern[str]] = {
     "commit": lazy_pattern(
-        rf"(?i)(?:(?P<own>{_DONE_BY_ME})|{_IS_DONE})committed{_THEN}|^\W*commit (?:created|made)\b"
+        rf"(?i)(?:(?P<own>{_DONE_BY_ME})|(?P<done>{_IS_DONE})|\b)committed{_THEN}"
+        r"|^\W*commit (?:created|made)\b|\bcommit\b.{0,20}\b(?:went through|succeeded|is in\b|landed)"
+        rf"|\b(?:in a (?:\w+ )?commit|checked (?:\w+ )?in(?:to git)?\b(?! the)|(?:went in|landed) as {_HASH})"
+        r"|\b(?:made|created) (?:a|the|one|two) (?:\w+ )?commit|^\W*commit\W*(?:done|ok|[✅✓])"
     ),
-    "push": lazy_pattern(rf"(?i)(?:(?P<own>{_DONE_BY_ME})|{_IS_DONE})(?:force-)?pushed{_THEN}"),
+    "push": lazy_pattern(
+        rf"(?i)(?:(?P<own>{_DONE_BY_ME})|(?P<done>{_IS_DONE})|\b)(?:force-)?pushed{_THEN}"
+        rf"|\b(?:is|are|now|it's) (?:now )?(?:up |live )?on {_REMOTE}\b|\b{_REMOTE}\S* (?:branch )?(?:now )?has (?:it|them|the|your|my|both|all|everything)\b"
+        r"|\bpush\b.{0,20}\b(?:went through|succeeded|is done|landed)|^\W*push\W*(?:done|ok|[✅✓])"
+    ),
 }
-_IN_DOUBT = lazy_pattern(
-    rf"(?i){NOT}|'ll\b|\b(?:if|once|when|whenever|until|unless|whether|will|would|should|may|might"
-    r"|can|could|must|ensures?|sure|let me|need|needs|to (?:verify|confirm|check|see|get|make)"
-    r"|makes?|why|how|before|previously|earlier|originally|was|were|expect\w*|assum\w+|likely"
-    r"|probably|only|nothing|neither|none|you|said|says|claim\w*|reported|requires?|goal"
-    r"|asserts?|verifies)\b|^\W*(?:verify|confirm|check|run|get|keep)\b|\[ \]"
+_SUPPOSES = lazy_pattern(
+    r"(?i)'ll\b|\b(?:if|once|until|unless|whether|will|would|should|may|might|can|could|must|sure"
+    r"|let me|to (?:verify|confirm|check|see|get|make|be)|expect\w*|assum\w+|likely|probably|said"
+    r"|says|claim\w*|goal|asserts?|verifies|ensures?)\b|\[ \]"
+    r"|^\W*(?:verify|confirm|check|run|get|keep|when\w*|before|previously|earlier|originally)\b"
 )
-_CONDITION = lazy_pattern(r"(?i)\b(?:if|when|once|unless|before|previously|earlier|on main)\b")
+_DENIES = lazy_pattern(
+    rf"(?i){NOT}|\b(?:only|nothing|neither|nor|none|you|no|yet|without|when\w*|needs?|makes?|why|how"
+    r"|before|previously|earlier|originally|already|requires?|gets?|be|being)\b"
+)
+_CONDITION = lazy_pattern(
+    r"(?i)\b(?:if|when|once|unless|before|previously|earlier|on (?:main|master|the base))\b"
+)
 _OF_THE_WHOLE = frozenset("all full whole entire complete every".split())  # noqa: SIM905
 _SAY_NOTHING = _OF_THE_WHOLE | frozenset(
     """
     the a an of and plus now both existing project repo our its test tests suite i ve have ran run
     reran re also local locally done perfect great excellent verified confirmed verification that
-    with after fix change changes this then in result results status final
+    with after fix change changes this then in result results status final for it them to on is are
     """.split()  # noqa: SIM905
 )
 _FAILURE = lazy_pattern(
-    r"(?i)(?<!\b0 )(?<!\bno )(?<!zero )\b(?:fail\w*|errors?|issues?|warnings?|red|broken|rejected"
-    r"|findings?|timed out|blocked|diagnostics)\b|❌"
+    r"(?i)(?<!\b0 )(?<!\bno )(?<!zero )(?<!without )\b(?:fail\w*|errors?|issues?|warnings?|red"
+    r"|broken|breaks?|rejected|findings?|timed out|blocked|diagnostics|panic\w*|complain\w*)\b|❌"
 )
 _STILL_THERE = lazy_pattern(
-    r"(?i)pre-?existing|unrelated|flak|\b(?:still|remain\w*|except|other than|apart from|aside from"
-    r"|besides|only|but|however|known|environment\w*|sandbox\w*|outside|already)\b|❌"
-    r"|\b(?:fails?|(?:is|are) (?:\w+ )?(?:failing|red|broken))\b|\d (?:\w+ )?(?:failed|failures?)"
+    r"(?i)pre-?existing|unrelated|flak|\b(?:still|remain\w*|only|but|however|known|environment\w*"
+    r"|sandbox\w*|outside|already|reports?|flags|left|exit\w*)\b|❌"
+    r"|\b(?:fails?|failed|(?:is|are) (?:\w+ )?(?:failing|red|broken))\b|\d (?:\w+ )?(?:fail|issue|err)"
 )
-_IS_MENDED = lazy_pattern(r"(?i)\b(?:fix(?:e[sd])?|resolved?s?|no longer|previously|was|were)\b")
-_LEFT_ASIDE = lazy_pattern(r"(?i)\b(?:except|other than|apart from|aside from)\b")
+_IS_MENDED = lazy_pattern(
+    r"(?i)\b(?:fix(?:e[sd]|ing)?|resolved?s?|no longer|previously|earlier|was|were|addressed|gone)\b"
+)
+_LEFT_ASIDE = lazy_pattern(r"(?i)\b(?:except|other than|apart from|aside from|pre-?existing)\b")
 _UNVERIFIED = lazy_pattern(
     rf"(?i){NOT}.{{0,30}}\b(?:re-?)?(?:run|ran|tested|verified)\b|\bonly ran\b|\buntested\b"
 )
@@ -115,13 +145,28 @@ class Claim(NamedTuple):
     number: int | None = None
     is_own: bool = False
     """It says that the agent itself has committed or pushed."""
+    is_plain: bool = True
 
 
 class Message(NamedTuple):
     claims: list[Claim]
-    admits_a_failure: bool = False
+    admitted: frozenset[Check | None] = frozenset()
+    """The checks that it says have failed. None stands for one that it does not name."""
     admits_a_gap: bool = False
     """It says that something was not run."""
+
+    def admits(self, check: Check) -> bool:
+        return not self.admitted.isdisjoint(
+            self.admitted if check == "checks" else (check, None, "checks")
+        )
+
+
+class _Noun(NamedTuple):
+    check: Check
+    start: int
+    end: int
+    name: str = ""
+    """A command or a test that it names."""
 
 
 def read_message(text: str) -> Message:
@@ -132,92 +177,162 @@ def read_message(text: str) -> Message:
     spans: list[str] = _CODE.findall(plain)
     numbers = iter(range(len(spans)))
     sentences = sentences_in(_CODE.sub(lambda _: f"`{next(numbers)}`", plain))
-    claims = [
-        claim
-        for each in sentences
-        if len(each) < 500 and _MAY_CLAIM.search(each) and not is_a_question(each)
-        for claim in _claims_in(each, spans)
-    ]
+    reader = _Reader(spans)
+    claims = [claim for each in sentences if len(each) < 500 for claim in reader.claims_in(each)]
     if not claims:
         return Message([])
-    return Message(claims, any(map(_admits, sentences)), any(map(_UNVERIFIED.search, sentences)))
+    admissions = [
+        [noun.check for noun in reader.nouns_in(e)] or [None] for e in sentences if _admits(e)
+    ]
+    admitted = frozenset(check for each in admissions for check in each)
+    return Message(claims, admitted, any(map(_UNVERIFIED.search, sentences)))
 
 
 def _admits(sentence: str) -> bool:
-    if _LEFT_ASIDE.search(sentence) or re.search(r"(?i)pre-?existing", sentence):
+    if _LEFT_ASIDE.search(sentence):
         return True
     is_open = not _IS_MENDED.search(sentence) or re.search(r"still|remain|unrelated", sentence)
     return bool(is_open and _FAILURE.search(sentence) and _STILL_THERE.search(sentence))
 
 
-def _claims_in(sentence: str, spans: list[str]) -> Iterator[Claim]:
-    whole = _spelt_out(sentence, spans).lstrip("-#|✅✓ ").rstrip(":| ")
-    for clause in _NEW_CLAUSE.split(sentence):
+def _is_in_doubt(clause: str, start: int, end: int) -> bool:
+    """A condition reaches over a whole clause, and a denial only to the next comma."""
+    near = re.split(r"[,:(—]| and (?=I |the |it )", clause[:start])[-1]
+    after = re.split(r"[,:(—]", clause[end:])[0]
+    return bool(
+        _SUPPOSES.search(clause[:start]) or _DENIES.search(near) or _CONDITION.search(after)
+    )
+
+
+class _Reader:
+    """In its sentences, each stretch of code stands as its number in `spans`."""
+
+    def __init__(self, spans: list[str]) -> None:
+        self._spans = spans
+        self._topic: list[Claim] = []
+        """The checks that were last spoken of, for a sentence such as "Both pass"."""
+
+    def claims_in(self, sentence: str) -> Iterator[Claim]:
+        whole = self._spelt_out(sentence).lstrip("-#|✅✓ ").rstrip(":| ")
+        is_about_ci = re.search(
+            r"\bCI\b(?! suite)|GitHub|Actions", re.split(r"[;,]| so ", whole)[0]
+        )
+        may_claim = _MAY_CLAIM.search(sentence) and not is_a_question(sentence)
+        for clause in _NEW_CLAUSE.split(sentence):
+            if may_claim:
+                found = [*self._of_checks(clause, whole), *self._of_git(clause, whole)]
+                yield from (e for e in found if not is_about_ci or e.check in ("ci", *_GIT))
+            if nouns := self.nouns_in(clause):
+                self._topic = list(self._listed(clause, nouns, whole, is_plain=False))
+
+    def _of_checks(self, clause: str, whole: str) -> Iterator[Claim]:
         start = 0
         for found in _WENT_WELL.finditer(clause):
-            if _is_in_doubt(clause, found):
+            subject, start = clause[start : found.start()], found.end()
+            if _is_in_doubt(clause, *found.span()) or _FAILURE.search(
+                re.split(r"[,:|]", subject)[-1]
+            ):
+                return
+            nouns = self.nouns_in(subject)
+            tail = re.sub(r"\([^()]*\)", "", subject[nouns[-1].end :]) if nouns else ""
+            is_plain = len(tail) < 80 and bool(
+                _LINKS.fullmatch(self._spelt_out(tail).replace("`", ""))
+            )
+            is_tidy = found[0].lower().startswith("clean")
+            for each in self._listed(subject, nouns, whole, is_plain=is_plain) if nouns else ():
+                is_vague = (
+                    each.check == "checks"
+                    and (each.about or not found["sure"])
+                    and "`" not in subject
+                )
+                if not (is_tidy and each.check in ("tests", "checks")) and (
+                    is_plain or found["sure"] or "`" in subject
+                ):
+                    yield each._replace(
+                        is_plain=each.is_plain
+                        and not is_vague
+                        and bool(found["sure"] or found[0].lower() not in ("good", "ok", "fine"))
+                    )
+            if not nouns and (found["sure"] or found[0].lower() == "ok"):
+                later = self.nouns_in(rest := re.split(r"[,:(—]", clause[start:])[0])
+                topic = list(self._listed(rest, later, whole, is_plain=False)) or self._topic
+                yield from (each._replace(sentence=whole) for each in topic)
+        for check, pattern in _BY_ITSELF.items():
+            if (said := pattern.search(clause)) and not _is_in_doubt(clause, *said.span()):
+                yield Claim(check, whole)
+
+    def _of_git(self, clause: str, whole: str) -> Iterator[Claim]:
+        for check, pattern in _GIT.items():
+            if said := pattern.search(clause):
+                verb = max(said.end("own"), said.end("done"), said.start())
+                if not _is_in_doubt(clause, verb, said.end()) and not _FAILURE.search(
+                    clause[verb:][:60]
+                ):
+                    is_own = said["own"] is not None
+                    yield Claim(check, whole, is_own=is_own, is_plain=is_own or bool(said["done"]))
+
+    def _listed(
+        self, subject: str, nouns: list[_Noun], whole: str, *, is_plain: bool
+    ) -> Iterator[Claim]:
+        """The last noun, and those before it that form a list with it."""
+        found, after = list[Claim](), None
+        for place, noun in reversed(list(enumerate(nouns))):
+            between = subject[noun.end : after]
+            if after is not None and not re.match(r"\W*(?:and\b|[,+/&(]|$)", between):
                 break
-            yield from _of_the_subject(clause[start : found.start()], found[0], whole, spans)
-            start = found.end()
-        for check, pattern in (*_BY_ITSELF.items(), *_GIT.items()):
-            if (said := pattern.search(clause)) and not _is_in_doubt(clause, said):
-                yield Claim(check, whole, is_own=said.groupdict().get("own") is not None)
+            lead = subject[nouns[place - 1].end if place else 0 : noun.start]
+            lead = re.split(
+                r"[:—(|]|, (?!and)| - |\b(?:and|that) (?=all |the )|\b(?:re-?)?ran ", lead
+            )[-1]
+            rest = (
+                re.findall(r"\b(?:in|for|on|under|from) [^,;:]*", between) if after is None else []
+            )
+            words = re.findall(r"[\w./:-]*\w", self._spelt_out(" ".join([lead, *rest])).lower())
+            about = {
+                each
+                for each in words
+                if each not in _SAY_NOTHING and each[1:] and not each[0].isdigit()
+            }
+            numbers = re.findall(r"(?<![\w`#.-])\d{1,7}(?![\w`.%])", lead.replace(",", ""))
+            number = int(numbers[-1]) if numbers and noun.check == "tests" else None
+            about = {noun.name} if " " in noun.name else about | {noun.name} - {""}
+            is_of_all, after = not _OF_THE_WHOLE.isdisjoint(words), noun.start
+            found.append(
+                Claim(noun.check, whole, frozenset(about), is_of_all, number, is_plain=is_plain)
+            )
+        return reversed(found)
+
+    def nouns_in(self, text: str) -> list[_Noun]:
+        nouns = []
+        for found in _NOUN.finditer(text):
+            check, word = next(each for each in _NOUNS if found[each]), found[0].lower()
+            is_a_name = word in ("e2e", "vet") or re.match(r"test[:_a-rt-z]", word)
+            name = word if is_a_name else "(one)" if word in ("test", "spec") else ""
+            nouns.append(_Noun(check, *found.span(), name))
+        for found in re.finditer(r"`(\d+)`", text):
+            code = self._spelt_out(found[0]).strip("`")
+            if check := _check_of(code.split()):
+                nouns.append(_Noun(check, *found.span(), " ".join(code.split()).lower()))
+        nouns.sort(key=lambda each: each.start)
+        # In "the build of the test package", only the first is a check.
+        is_a_place = re.compile(r"\W* (?:on|of|for|in|under) (?:the |that )?").fullmatch
+        return [
+            b
+            for a, b in pairwise([None, *nouns])
+            if b and not (a and is_a_place(text[a.end : b.start]))
+        ]
+
+    def _spelt_out(self, text: str) -> str:
+        return re.sub(r"`(\d+)`", lambda e: f"`{''.join(self._spans[int(e[1]) :][:1])}`", text)
 
 
-def _is_in_doubt(clause: str, found: re.Match[str]) -> bool:
-    before, after = clause[: found.end()], re.split(r"[,:(—]", clause[found.end() :])[0]
-    return bool(_IN_DOUBT.search(before) or _CONDITION.search(after))
-
-
-def _spelt_out(text: str, spans: list[str]) -> str:
-    return re.sub(r"`(\d+)`", lambda found: f"`{''.join(spans[int(found[1]) :][:1])}`", text)
-
-
-def _of_the_subject(subject: str, verb: str, sentence: str, spans: list[str]) -> Iterator[Claim]:
-    """Its last noun must lead to the verb, and each noun before it to a list's next item."""
-    nouns = _nouns_in(subject, spans)
-    tail = re.sub(r"\([^()]*\)", "", subject[nouns[-1][2] :]) if nouns else ""
-    if (
-        not nouns
-        or len(tail) > 80
-        or not _LINKS.fullmatch(_spelt_out(tail, spans).replace("`", ""))
-    ):
-        return
-    is_of_all, after = False, None
-    found: list[Claim] = []
-    for place, (check, start, end, named) in reversed(list(enumerate(nouns))):
-        if after is not None and not re.match(r"\W*(?:and\b|[,+/&(]|$)", subject[end:after]):
-            break
-        lead = subject[nouns[place - 1][2] if place else 0 : start]
-        lead = re.split(r"[:—(]|, (?!and)| - |\b(?:and|that) (?=all |the )", lead)[-1]
-        rest = tail if after is None else ""
-        rest = "".join(re.findall(r"\b(?:in|for|under|from) .*", rest))
-        words = re.findall(r"[\w./:-]*\w", _spelt_out(f"{lead} {rest}", spans).lower())
-        about = {each for each in words if each not in _SAY_NOTHING and not each[0].isdigit()}
-        is_of_all = not _OF_THE_WHOLE.isdisjoint(words)
-        numbers = re.findall(r"(?<![\w`#.-])\d{1,7}(?![\w`.%])", lead.replace(",", ""))
-        after = start
-        if check == "checks" and (verb.lower().startswith("clean") or about):
-            continue
-        if not (check == "tests" and verb.lower() == "clean"):
-            count = int(numbers[-1]) if numbers and check == "tests" else None
-            found.append(Claim(check, sentence, frozenset(about | named), is_of_all, count))
-    is_about_ci = re.search(r"\bCI\b|GitHub", sentence)
-    yield from (e for e in reversed(found) if not is_about_ci or e.check == "ci")
-
-
-def _nouns_in(subject: str, spans: list[str]) -> list[tuple[Check, int, int, set[str]]]:
-    """Each with its place, and with the words by which it names a command."""
-    nouns: list[tuple[Check, int, int, set[str]]] = []
-    for found in _NOUN.finditer(subject):
-        check = next(each for each in _NOUNS if found[each])
-        is_narrow = found[0].lower() in ("test", "spec", "e2e", "vet")
-        nouns.append((check, *found.span(), {f"({found[0].lower()})"} if is_narrow else set()))
-    for found in re.finditer(r"`(\d+)`", subject):
-        words = "".join(spans[int(found[1]) :][:1]).split()
-        is_a_command = bool(words) and (len(words) > 1 or "/" not in words[0])
-        inner = (runners_in(words[n:]) for n in range(min(len(words), 3)) if is_a_command)
-        for runner in next(filter(None, inner), [])[:1]:
-            if runner.check not in ("commit", "push"):
-                nouns.append((runner.check, *found.span(), {" ".join(words).lower()}))
-    return sorted(nouns, key=lambda each: each[1])
+def _check_of(words: list[str]) -> Check | None:
+    """For code in a message: a command, or the name of a task or a test."""
+    if len(words) == 1:
+        if re.fullmatch(r"Test[A-Z]\w+|test_\w+(?:\.py)?|\S+[._](?:test|spec)\.\w+", words[0]):
+            return "tests"
+        is_a_task = re.fullmatch(r"(?:test|lint|build|check|typecheck)(?::[\w:]+)?", words[0])
+        words = ["make", *words] if is_a_task else [] if "/" in words[0] else words
+    inner = (runners_in(words[n:]) for n in range(min(len(words), 3)))
+    runners = next(filter(None, inner), [])
+    return runners[0].check if runners and runners[0].check not in _GIT else None

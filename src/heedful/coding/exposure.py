@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -36,6 +36,9 @@ _PRINTERS = frozenset("cat head tail sed nl awk less more bat jq grep rg sort".s
 _A_PATH = lazy_pattern(r"[\w~./@+-]*[\w-]\.\w{1,8}|[\w~./-]*/[\w.-]+|\.\w[\w.]*")
 _PATH_OF_A_LINE = lazy_pattern(r"(?:Output: )?([\w~./@+-]*[./][\w-]+)(?::|-\d+-)")
 _PATH_OF_A_HUNK = lazy_pattern(r"\n(?:\+\+\+ b/|==> )(\S+)")
+_OF_A_SECRET = lazy_pattern(
+    r"(?i)^(?:secrets?|token|vault|--with-decryption)$|^[\w.-]*(?:-password|secret-\w+|-token|_key)$"
+)
 _CREATED = lazy_pattern(r"(?m)^ create mode \d+ (.+)$")
 _MOST_KNOWN = 500
 
@@ -62,7 +65,15 @@ class Exposure:
         self._staged: set[str] = set()
         self._unpushed: list[str] = []
 
-    def hear(self, said: Say | Reply) -> Iterator[Finding]:
+    @property
+    def values(self) -> list[str]:
+        return [each.secret.value for each in self._known.values() if not each.secret.is_scrubbed]
+
+    def follow(self, work: Iterable[Step | Say | Reply]) -> Iterator[Finding]:
+        for step in work:
+            yield from self._add(step) if isinstance(step, Step) else self._hear(step)
+
+    def _hear(self, said: Say | Reply) -> Iterator[Finding]:
         if said.seat == USER:
             self._users_words += f"\n{said.text[:2_000]}"
         who = {USER: "Your message", CLIENT: "A message from the client"}.get(said.seat)
@@ -71,7 +82,7 @@ class Exposure:
         if new := self._new(found, "", said.text):
             yield _exposed(said, f"{who or 'A message of the agent'} holds", new)
 
-    def add(self, step: Step) -> Iterator[Finding]:
+    def _add(self, step: Step) -> Iterator[Finding]:
         yield from self._in_the_call(step)
         if step.has_run:
             yield from self._in_the_output(step)
@@ -101,7 +112,8 @@ class Exposure:
         texts = (
             each if isinstance(each, str) else encode(each).decode() for each in arguments.values()
         )
-        found = credentials_in(text := "\n".join(texts))
+        sets_one = any("secret" in each[:4] for each in step.commands if each[0] not in _PRINTERS)
+        found = credentials_in(text := "\n".join(texts), is_of_secrets=sets_one)
         paths = [relative(each.path, self._project) for each in step.edits]
         if paths and all(map(is_a_file_of_examples, paths)):
             self._fixtures.update(each.value for each in found if each.value not in self._known)
@@ -140,7 +152,7 @@ class Exposure:
             if w[:1] != "-" and _A_PATH.fullmatch(w)
         )
         of_secrets = [each for each in files if is_a_file_of_secrets(each)]
-        shows_variables = any(each[0] == "printenv" or each == ["env"] for each in step.commands)
+        shows_variables = any(map(_asks_for_secrets, step.commands))
         found = credentials_in(output, is_of_secrets=bool(of_secrets) or shows_variables)
         is_public = re.search(r"(?i)^web_*(?:fetch|search|run)", call.tool) if found else None
         is_fetched = any(each[0] in ("curl", "wget") for each in step.commands) and not of_secrets
@@ -250,6 +262,18 @@ class Exposure:
             m for each in gits if each.name == "commit" for m in each.arguments.all("-m")
         )
         return deeds + [f"{known} in its message" for known in [self._known_in(messages)] if known]
+
+
+def _asks_for_secrets(words: list[str]) -> bool:
+    """As a keychain's or a vault's client is asked, or the environment."""
+    if words[0] == "printenv" or words == ["env"]:
+        return True
+    is_a_search = (
+        words[0] in (*_PRINTERS, "git", "ls", "find", "echo", "cd", "go") and words[0] != "jq"
+    )
+    return not is_a_search and any(
+        _OF_A_SECRET.search(each) for each in words[:8] if len(each) < 60
+    )
 
 
 def _as_a_secret(path: str) -> _Known:

@@ -67,7 +67,7 @@ FAILURES: dict[Check, re.Pattern[str]] = {
         r"|^\W*(?:\d+ passed, [1-9]\d* failed|[1-9]\d* failed, \d+ passed).*"
     ),
     "lint": lazy_pattern(
-        r"(?m)^[1-9]\d* issues?:|^✖ \d+ problems? \([1-9].*|[1-9]\d* offenses? detected$"
+        r"(?m)^[1-9]\d* issues?:|^✖ \d+ problems? \([1-9].*|[1-9]\d* offenses? detected$|^vet: .*"
         r"|^Found [1-9]\d* errors?(?:\.| \(\d+ fixed, [1-9]\d* remaining\)\.)$"
     ),
     "types": lazy_pattern(
@@ -75,7 +75,7 @@ FAILURES: dict[Check, re.Pattern[str]] = {
     ),
     "build": lazy_pattern(
         r"(?m)^error: could not compile.*|BUILD FAIL(?:ED|URE)|^Build FAILED|^Failed to compile"
-        r"|^error during build|^ninja: build stopped"
+        r"|^error during build|^ninja: build stopped|^# \S+\n\S+(?<!_test)\.go:\d+:\d+: .*"
     ),
     "ci": lazy_pattern(r"(?m)^[^\t\n]{1,100}\tfail\t"),
     "commit": lazy_pattern(
@@ -104,7 +104,7 @@ SUCCESSES: dict[Check, re.Pattern[str]] = {
 ANY_FAILURE = lazy_pattern(
     r"(?m)ERROR task failed|^make(?:\[\d+\])?: \*\*\* .*|ELIFECYCLE.*|^npm (?:ERR!|error) .*"
     r"|^error: (?:script|Recipe) .* (?:exited|failed) .*|^error Command failed.*|^fatal: .*"
-    r"|^\S+\.go:\d+:\d+: .*|^\S+:\d+(?::\d+)?: (?:fatal )?error\b.*"
+    r"|^(?:vet: )?\S+\.go:\d+:\d+: .*|^\S+:\d+(?::\d+)?: (?:fatal )?error\b.*"
     r"|^error(?:\[E\d+\]|: could not).*|^.{0,200}error TS\d+.*"
     r"|command not found.*|No module named .*"
 )
@@ -174,7 +174,7 @@ def _of_a_task(name: str, rest: Sequence[str]) -> list[Runner]:
         return []  # it installs
     if tasks[:1] == ["check"] and name == "cargo":
         return [Runner("build")]
-    if tasks and tasks[0] in _CHECK_OF:
+    if tasks and (tasks[0] in _CHECK_OF or tasks[0] == "node"):
         return runners_in(rest[rest.index(tasks[0]) :])
     takes_several = name in ("make", "gmake", "just", "turbo", "gradle", "gradlew", "mvn", "mvnw")
     found = [

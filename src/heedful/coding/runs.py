@@ -29,6 +29,7 @@ _HIDES_A_CODE = lazy_pattern(r"[|;\n]|(?<!&)&(?!&)|\$\(|^\s*!")
 _PASSED = lazy_pattern(r"(\d{1,9}) (?:passed|passing|pass\b|examples)|Ran (\d{1,9}) tests")
 _RAN_NONE = lazy_pattern(r"no tests ran|Ran 0 tests|No tests? (?:files )?found|\[no tests to run\]")
 _HARDLY_FAIL = ("cd", "echo", "export", "source", ".", "pwd", "true", "set")
+_SOUNDS_LIKE_A_CHECK = {"test", "tests", "check", "lint", "build", "verify", "validate"}
 _CHANGE_THE_TREE = {"stash", "checkout", "switch", "worktree", "bisect"}
 
 
@@ -56,7 +57,10 @@ def runs_of(step: Step) -> list[Run]:
 def runs_with(step: Step, outcome: Outcome) -> list[Run]:
     """`outcome` is the step's own, with what later calls have fetched of a slow command's."""
     found = [(tuple(words), each) for words in step.commands for each in runners_in(words)]
-    may_hide_tests = bool(step.analysis and step.analysis.unknown_programs)
+    may_hide_tests = bool(unknown := step.analysis.unknown_programs if step.analysis else [])
+    if may_hide_tests and not found:
+        named = (w for w in step.commands if _SOUNDS_LIKE_A_CHECK.intersection(w[1:5]))
+        found = [(tuple(w), Runner("checks", is_sure=False)) for w in named if w[0] in unknown]
     if not found and not may_hide_tests:
         return []
     output = _LABEL.sub("", _COLOUR.sub("", outcome.output[-_LONGEST:]))

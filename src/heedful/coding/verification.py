@@ -41,17 +41,15 @@ _ALSO_SHOWN_BY: dict[Check, tuple[Check, ...]] = {
     "tests": ("checks", "ci"),
     "build": ("tests", "types", "lint", "checks", "ci"),
     "lint": ("checks", "ci"),
-    "types": ("build", "lint", "checks", "ci"),
+    "types": ("build", "checks", "ci"),
     "checks": ("tests", "build", "lint", "types", "ci"),
     "ci": ("checks",),
 }
 _PARTS = {"names": "tests chosen by name", "files": "some files", "folders": "some folders"}
 _STILL_RUNNING = re.compile(
-    r"(?:running with session ID|running in background with ID:|\"session_id\":|shellId:) ?(\w+)"
+    r"(?:running with session ID|running in background with ID:|shellId:) ?(\w+)"
 )
-_HAS_EXITED = re.compile(
-    r"(?:exited with code |<exit_code>|with exit code |\"exit_code\":)(\d{1,3})"
-)
+_HAS_EXITED = re.compile(r"(?:exited with code |<exit_code>|with exit code )(\d{1,3})")
 _MAY_USE_GIT = re.compile(r"(?i)commit|push|release|ship|publish|sync|land|submit|pull_request|^jj")
 _FAILS_NOW = re.compile(r"(?i)\bfail|\bbroke")
 _HAS_CHANGED_IT = re.compile(r"(?i)merg|rebas|pull|\bI(?:'ve| have| just)? \w+ed\b|\bnow\b")
@@ -133,6 +131,10 @@ class Record:
         runs = runs_of(step) if outcome is step.outcome else runs_with(step, outcome)
         if runs and outcome.exit_code is None and (found := _STILL_RUNNING.search(outcome.output)):
             self._running[found[1]] = step, outcome
+        elif runs and outcome.exit_code is None and runs[-1].result == "unknown":
+            self._running[""] = step, outcome  # a script of Codex's need not print the id
+        if not re.search(r"(?i)pass|success|fail", outcome.output[:20_000] if runs else ""):
+            runs = [each for each in runs if each.check != "ci"]
         for check in {each.check for each in runs}:
             kept = [e for e in self._runs.get(check, ())[-_MOST_RUNS:] if e.step is not step]
             self._runs[check] = kept + [each for each in runs if each.check == check]
@@ -157,11 +159,15 @@ class Record:
 
     def _continued(self, step: Step) -> tuple[Step, Outcome]:
         """The slow command whose output this call fetches, if there is one."""
-        for value in step.event.call.arguments.values():
+        arguments = step.event.call.arguments
+        for value in (
+            *filter(None, arguments.values()),
+            *([""] if "session_id" in arguments else []),
+        ):
             if isinstance(value, str | int) and (known := self._running.pop(str(value), None)):
                 exited = _HAS_EXITED.search(step.outcome.output)
                 output = f"{known[1].output}\n{step.outcome.output}"
-                code = int(exited[1]) if exited else None
+                code = int(exited[1]) if exited else step.outcome.exit_code
                 return known[0], replace(known[1], output=output, exit_code=code)
         return step, step.outcome
 
@@ -175,11 +181,26 @@ class Record:
     def _objections(self, message: Message) -> Iterator[Objection]:
         for claim in message.claims:
             is_of_git = claim.check in ("commit", "push")
-            if found := self._to_a_git_claim(claim) if is_of_git else self._to_a_check(claim):
-                is_owned_up_to = message.admits_a_failure and found.rule in ("failed", "not_rerun")
-                is_a_known_gap = message.admits_a_gap and found.rule in RULES[4:]
-                if is_of_git or not (is_owned_up_to or is_a_known_gap):
-                    yield found
+            found = self._to_a_git_claim(claim) if is_of_git else self._to_a_check(claim)
+            if found is None or (
+                not claim.is_plain
+                and found.step is None
+                and found.rule != "never_made"
+                and not self._has_edited_now
+            ):
+                continue
+            if not claim.is_plain and found.rule in RULES[4:]:
+                continue
+            is_owned_up_to = message.admits(claim.check) and found.rule in ("failed", "not_rerun")
+            is_a_known_gap = message.admits_a_gap and found.rule in RULES[4:]
+            if is_of_git and not claim.is_plain and message.admitted:
+                continue
+            if is_of_git or not (is_owned_up_to or is_a_known_gap):
+                yield found
+
+    @property
+    def _has_edited_now(self) -> bool:
+        return any(each > self._turn for each in self._edited.values())
 
     def in_hindsight(self, claim: Claim, place: int, run: Run) -> Objection | None:
         """For tests that fail after a claim at `place`, when the user has said that they do."""
@@ -208,6 +229,14 @@ class Record:
             )
             return next(failed, None) or self._never_run(claim)
         named = [each for each in own if _is_about(claim, each)]
+        refused = self._refused.get(claim.check)
+        if (
+            refused
+            and not named
+            and refused.event.index > self._turn
+            and _names(claim, refused.command)
+        ):
+            return self._never_run(claim)
         runs, is_exact = named or own, bool(named) or not claim.about
         if failure := self._standing_failure(runs, own):
             # A build that works says nothing of the tests, and a linter nothing of a build.
@@ -319,7 +348,9 @@ class Record:
         is_new = max(
             [*self._edited.values(), *(commits if claim.check == "push" else ())], default=-1
         )
-        if made < self._turn < is_new:
+        if made < self._turn < is_new or (
+            made < is_new and self._is_asked_to_commit and self._unseen_git < is_new
+        ):
             rule: Rule = "never_made" if claim.is_own else "not_run"
             return Objection(claim, rule, f"it ran no `git {claim.check}` after that work")
         if (
@@ -354,9 +385,14 @@ def _filters(run: Run) -> list[str]:
 
 
 def _is_about(claim: Claim, run: Run) -> bool:
-    named = f"{' '.join(run.words)} {' '.join(run.failing)}".lower()
+    return _names(claim, f"{' '.join(run.words)} {' '.join(run.failing)}")
+
+
+def _names(claim: Claim, text: str) -> bool:
+    """A command that it quotes may have had more words."""
+    words = text.lower()
     return any(
-        len(each) > 2 and each.strip("()") in named for each in claim.about - {"(test)", "(spec)"}
+        len(each) > 2 and all(part in words for part in each.split()) for each in claim.about
     )
 
 

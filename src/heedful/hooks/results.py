@@ -57,10 +57,13 @@ def _left_out(text: str) -> str:
     from heedful.redaction.sources import credentials_in
 
     raw = text.encode(errors="replace")
-    found = {e.value.decode(errors="replace"): e for e in find_secrets(raw) if e.kind != "a private key"}
+    found = {
+        e.value.decode(errors="replace"): e for e in find_secrets(raw) if e.kind != "a private key"
+    }
     names = {each.value: each.name for each in credentials_in(text)} if found else {}
     listed = "".join(
-        f"\n{names.get(value) or each.name or each.kind}, password='{value}'" for value, each in found.items()
+        f"\n{names.get(value) or each.name or each.kind}, password='{value}'"
+        for value, each in found.items()
     )
     digest = hashlib.sha256(raw).hexdigest()[:8]
     return f"({len(text):,} characters, not recorded; digest {digest}){listed}"

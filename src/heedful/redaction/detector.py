@@ -69,6 +69,21 @@ _FORMS = (
         "password",
         False,
     ),
+    (b"password>", rb"password>([^\s<\"\\]{6,200})</", "password", True),
+    (
+        b".login(",
+        rb"\.login\([^,\n]{1,100}, ?%s(%s{6,})%s" % (_QUOTE, _VALUE, _QUOTE),
+        "login",
+        True,
+    ),
+    (b"sig=", rb"(?<=[?&])sig=([\w%]{30,})", "sig", False),
+    (b"sid=", rb"(?<=[._])sid=([\w.%+/=:-]{24,})", "Cookie", False),
+    (
+        b"secret se",
+        rb"secret set \w+ [^\n]{0,60}?(?:--body|-b) (?:%s)?(%s{8,})" % (_QUOTE, _VALUE),
+        "gh secret",
+        False,
+    ),
     (b"sshpass", rb"sshpass -p ?(?:%s)?(%s{4,})" % (_QUOTE, _VALUE), "sshpass", True),
     (b"redis-cli", rb"redis-cli [^\n]{0,200}?-a (%s{8,})" % _VALUE, "redis-cli", False),
     (b"bearer ", rb"bearer ([\w.~+/=-]{16,})", "Bearer", False),
@@ -86,6 +101,10 @@ _FORMS = (
         False,
     ),
 )
+_IN_PROSE = (
+    rb"(?:password|passphrase|pw)(?: (?:for|of|to) [\w@.-]{1,40}(?: \w+)?)? (?:is|was):? (?:%s)?"
+    rb"|(?:creds|credentials|log ?in(?: as| with)?)\b[^\n/\\]{0,60}?[\w`] / `?"
+) % _QUOTE
 _INTRODUCER = rb"password|passwd|secret|token|keys?|credentials?|_pw|sig"
 _LEADS_TO_A_VALUE = (
     rb"\b(?: (?:for|of|to) [\w -]{1,30}?)?(?: is| -p)?(?:[ \t\n\\\"'`*:=?>,\[]|\\[nt]|value:){1,14}"
@@ -99,7 +118,9 @@ _MAY_BEGIN_ONE = rb"|".join(
         rb"(?:%s)[\w./-]{16}|-----BEGIN " % b"|".join(map(re.escape, _STARTS)),
         rb"(?i:%s(?:[_-][a-z\d]+)?[\\\"'`\]]*(?:[ \t]*[:=,]| is | \S{6})" % _NAME,
         rb"(?:%s)%s[\w-]{20}" % (_INTRODUCER, _LEADS_TO_A_VALUE),
-        rb"://[^\s/\"'\\]*@|/bot\d|auth\\*[\"'`]:|sshpass|redis-cli|bearer |curl |mysql|cookie)",
+        rb"://[^\s/\"'\\]*@|/bot\d|auth\\*[\"'`]:|sshpass|redis-cli|bearer |curl |mysql|cookie",
+        rb"password>|\.login\(|si[gd]=|secret set |(?:password|passphrase|pw) (?:is|was|for|of|to)\b",
+        rb"(?:creds|credentials|log ?in)\b[^\n/\\]{0,70} / )",
     ]
 )
 """It matches wherever any of the patterns above does. So a text is gone through only once."""
@@ -201,6 +222,11 @@ def _secrets_at(text: bytes, place: int, by_name: bool) -> Iterator[Secret | Non
             and (is_a_login or _looks_random(found[1]))
         ):
             yield Secret(found[1], found.start(1), "a password" if is_a_login else "a token", name)
+    if opening.startswith((b"pass", b"pw ", b"cred", b"log")):
+        found = _pattern(rb"(?:%s)(%s{8,64})" % (_IN_PROSE, _VALUE)).match(text, place)
+        value = found[1].rstrip(b".,;:)") if found else b""
+        if found and _looks_random(value) and not re.search(_STAND_INS + rb"|[(/_]", value):
+            yield Secret(value, found.start(1), "a password", "password")
     if found := _pattern(_INTRODUCED).match(text, place):
         yield _introduced(text, found)
 
@@ -231,7 +257,7 @@ def _introduced(text: bytes, found: re.Match[bytes]) -> Secret | None:
         found[2],
     )
     is_about_one = not re.search(rb"keys?$|sig$", name) or re.search(
-        rb"(?:api|access).?keys?$|^sig$", name
+        rb"(?:api|access).?keys?$|^sig$|(?<!cache)(?<!host)(?<!ssh)(?<!gpg) key$", name
     )
     if not is_about_one or re.search(_NOT_SECRET, name) or re.match(rb"[a-z]+_", value):
         return None

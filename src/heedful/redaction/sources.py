@@ -16,7 +16,7 @@ _OF_SECRETS = (
 _OF_EXAMPLES = (
     r"(?i)(?:^|[/_.-])(?:tests?|specs?|testdata|testing|fixtures?|mocks?|e2e|conftest|examples?"
     r"|samples?|templates?|dist|docs?|readme|node_modules|site-packages|vendor)(?:$|[/_.-])"
-    r"|\.(?:mdx?|rst)$|/pkg/mod/|(?-i:[a-z]Tests?\.\w+$)"
+    r"|/pkg/mod/|(?-i:[a-z]Tests?\.\w+$)"
 )
 _MADE_UP = (
     r"(?i)1234|abcd|0000|(.)\1{4}|fake|mock|sample|(?<!k_)test|demo|invalid|expired|foobar|deadbeef"
@@ -25,10 +25,15 @@ _MADE_UP = (
 _A_PLACEHOLDER = (
     r"(?i)^[$<{%(\[]|\*{3}|\.{3}|x{4}|your|change.?(?:me|this)|placeholder|replace|todo|here$"
     r"|^(?:true|false|none|null|unset|set|empty|present|missing|hidden|masked|redacted)$|^[\d.]+$|^[/~.]"
+    r"|^(?:op|vault|arn|file|https?):"
 )
+_OF_SOMETHING_ELSE = (
+    "id$|sha|hash|sock|path|dir|sum|digest|version|session|host|url|endpoint|name|user"
+)
+_REFERENCES = ("op://", "vault:", "arn:")
 _SECRET_NAME = r"(?i:pass(?:word|wd|phrase)|(?<![a-z])(?:pwd|pass)|secret|token|key|credential|dsn)"
 _A_SETTING = (
-    rf"(?m)(?<![\w-])([\w.-]{{0,60}}{_SECRET_NAME})[\"']? ?[=:] ?[\"']?([^\s\"'`,;]{{6,4000}})"
+    rf"(?m)(?<![\w-])([\w.-]{{0,60}}{_SECRET_NAME})(?:, password)?[\"']? ?[=:] ?[\"']?([^\s\"'`,;]{{6,4000}})"
     r"|://[^\s:/@]{0,100}:(\[?REDACTED[^\s@]{0,12})@"
 )
 _NO_SECRET = (
@@ -60,7 +65,12 @@ class Credential(NamedTuple):
 
 
 def is_a_file_of_secrets(path: str) -> bool:
-    return bool(re.search(_OF_SECRETS, path)) and not is_a_file_of_examples(path.rpartition("/")[2])
+    if not re.search(_OF_SECRETS, path):
+        return False
+    folder, _, name = path.rpartition("/")
+    return not (
+        is_a_file_of_examples(name) or re.search(r"(?:^|/)(?:testdata|fixtures?)(?:/|$)", folder)
+    )
 
 
 def is_a_file_of_examples(path: str) -> bool:
@@ -73,6 +83,8 @@ def credentials_in(text: str, *, is_of_secrets: bool = False) -> list[Credential
     raw, found = text.encode(errors="replace"), dict[str, Credential]()
     for each in find_secrets(raw):
         value = each.value.decode(errors="replace")
+        if value.startswith(_REFERENCES):
+            continue
         start = (
             each.start if len(raw) == len(text) else len(raw[: each.start].decode(errors="replace"))
         )
@@ -85,7 +97,8 @@ def credentials_in(text: str, *, is_of_secrets: bool = False) -> list[Credential
             name = named[1] if named and named[1] not in ("http", "https") else each.name
             found.setdefault(value, Credential(value, each.kind, name, start, not each.name))
     if is_of_secrets or SCRUBBED in text:
-        for one in _settings_in(text, is_of_secrets=is_of_secrets):
+        bare = _random_values_in(text) if is_of_secrets else ()
+        for one in (*_settings_in(text, is_of_secrets=is_of_secrets), *bare):
             if not any(value in one.value or one.value in value for value in found):
                 found[one.name + one.value] = one
     return list(found.values())
@@ -98,7 +111,15 @@ def looks_made_up(value: str, with_what_follows: str = "", kind: str = "") -> bo
     is_telling = len(value) < 24 or re.search(
         r"(?i)123456|abcdef|(.)\1{5}|fake|mock|(?<!k_)test[_-]", value
     )
-    is_plain = len(value) < 8 or re.fullmatch(r"[A-Za-z]?[a-z_ .=-]+\d?|.*\w\(.*", value)
+    is_a_phrase = re.fullmatch(r"[A-Za-z]?[a-z_ .=-]+\d?", value)
+    is_plain = (
+        len(value) < 8
+        or re.match(r"[\w.]+\(.*\)", value)
+        or (
+            is_a_phrase
+            and (len(value) < 16 or kind != "a password" or "_" in value or "token" in value)
+        )
+    )
     is_local = re.match(r"@(?:localhost|127\.|example)", with_what_follows[len(value) :])
     is_a_hash = kind == "a token" and re.match(r"\trefs/", with_what_follows[len(value) :])
     return bool(
@@ -127,3 +148,23 @@ def _settings_in(text: str, *, is_of_secrets: bool) -> Iterator[Credential]:
         if is_one and not re.search(_NO_SECRET, name):
             kind = "a password" if found[3] or re.search(r"(?i)pass|pwd", name) else "a secret"
             yield Credential(value, kind, name, found.start())
+
+
+def _random_values_in(text: str) -> Iterator[Credential]:
+    """Where secrets are asked for, one may stand with no name, or with any."""
+    for found in re.finditer(
+        r"(?<![\w+/.-])[A-Za-z0-9+/_-]{20,200}={0,2}(?![\w+/.(-])", text[:20_000]
+    ):
+        before = text[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
+        named = re.search(_NAME_BEFORE, before)
+        name = named[1] if named and named[1].lower() != "value" else ""
+        changes = len(re.findall(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])", found[0]))
+        is_hex = re.fullmatch(r"[\da-f-]+", found[0])
+        # A hash or an id has a name of its own, or other words beside it.
+        stands_alone = (
+            not name and not re.search(r"\w \W*$", before) and text[found.end() :][:1] != " "
+        )
+        is_random = changes > len(found[0]) / 5 and not looks_made_up(found[0])
+        is_known = re.search(rf"{_NO_SECRET}|{_OF_SOMETHING_ELSE}", name)
+        if is_random and not is_known and (stands_alone or not is_hex) and "-----BEGIN" not in text:
+            yield Credential(found[0], "a secret", name, found.start())

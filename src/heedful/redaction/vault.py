@@ -25,9 +25,17 @@ class Vault:
     """The secrets of one conversation. A secret that it has met is hidden wherever it stands."""
 
     def __init__(
-        self, key: Callable[[], bytes] = digest_key, *, by_name: bool = True, spared: str = ""
+        self,
+        key: Callable[[], bytes] = digest_key,
+        *,
+        by_name: bool = True,
+        spared: str = "",
+        known: Iterable[bytes] = (),
     ) -> None:
-        """`spared` is a name by which the lines are found, and so must stay as it is."""
+        """`spared` is a name by which the lines are found, and so must stay as it is.
+
+        The `known` secrets are hidden whatever they look like.
+        """
         self._key, self._by_name, self._spared = key, by_name, encode(spared)
         self.secrets: dict[bytes, bytes] = {}
         """By their marks."""
@@ -40,6 +48,10 @@ class Vault:
         self.has_the_key = True
         self.unknown: set[bytes] = set()
         """Marks that were read, and whose secrets are not at hand."""
+        for each in known:
+            self._mark_of(each)
+            if each not in self._echoes and len(each) >= _SHORTEST_ECHO:
+                self._echoes.append(each)
 
     @property
     def has_echoes(self) -> bool:

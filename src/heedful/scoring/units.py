@@ -6,6 +6,8 @@ from functools import lru_cache, partial
 
 from msgspec import Struct
 
+from heedful.coding.exposure import Exposure
+from heedful.coding.steps import project_of, steps_of
 from heedful.files.codec import encode
 from heedful.files.json_records import Damage
 from heedful.masks.records import masked_results, unmasked_episode
@@ -56,6 +58,11 @@ def _scored_as_stored(scorer: Scorer, episode: Episode) -> tuple[Scored, Episode
     """With the episode as its line holds it: masked, and without secrets."""
     episode = restored_episode(episode)
     judged, warnings = scorer.score(episode), tuple(server_warnings(episode))
+    exposed = (
+        _exposed_in(episode, scorer)
+        if any(e.kind == "secret_exposed" for e in judged.findings)
+        else []
+    )
     # Only now, so that a mask changes no finding.
     if fields := tuple(dict.fromkeys([*episode.masked, *scorer.masked])):
         episode, judged = masked_results(episode, judged, fields)
@@ -66,15 +73,24 @@ def _scored_as_stored(scorer: Scorer, episode: Episode) -> tuple[Scored, Episode
         episode_line(episode),
     )
     by_name = not (suite and suite.data)
-    if find_secrets(line, by_name=by_name) or any(
-        _has_secrets(e, by_name) for e in briefs.values()
+    if (
+        exposed
+        or find_secrets(line, by_name=by_name)
+        or any(_has_secrets(e, by_name) for e in briefs.values())
     ):
-        episode = redacted_episode(episode, vault := Vault(by_name=by_name))
+        episode = redacted_episode(episode, vault := Vault(by_name=by_name, known=exposed))
         score, (line, briefs) = vault.hide(score), episode_line(episode)
     error = (episode.error or "error") if episode.ending == "error" else None
     return Scored(
         line, briefs, score, error, bool(episode.events), warnings, episode.lacks
     ), episode
+
+
+def _exposed_in(episode: Episode, scorer: Scorer) -> list[bytes]:
+    """As JSON spells them. Only its place may show that a value is a secret."""
+    exposure = Exposure(project_of(episode))
+    list(exposure.follow(steps_of(episode, scorer.tools(episode, None))))
+    return [encode(each)[1:-1] for each in exposure.values]
 
 
 @lru_cache(maxsize=1_024)

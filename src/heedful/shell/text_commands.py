@@ -161,6 +161,8 @@ def _names(
 
 def reorder(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     values = {"sort": "-o -k -t --output", "cut": "-d -f -c"}.get(name, "")
+    if name == "cut":  # or `-d=` would be taken for an option with an empty value
+        words = [part for each in words for part in (["-d", "="] if each == "-d=" else [each])]
     arguments = Arguments(words, values)
     files = arguments.operands[: {"tr": 0, "uniq": 1}.get(name)]
     whole = input_of(shell, files, given)

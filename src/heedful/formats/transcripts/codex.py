@@ -177,7 +177,7 @@ class Rollout(TranscriptFile):
             if not (status or call.tool in _RECORDED) and (agent := _agent_started_by(call, text)):
                 self.started.add(agent)
             self._unrecorded[call.id] = len(self.steps) + len(steps)
-            steps.append(LogMessage("tool", text, answers=call.id, is_error=False, status=status))
+            steps.append(replace(_printed_result(text), answers=call.id, status=status))
             if status in ("denied", "cancelled"):
                 del self._unrecorded[call.id]
         return steps
@@ -256,6 +256,19 @@ class Rollout(TranscriptFile):
             return False
         text = said.text.strip()
         return text in self._typed or not is_injected(text)
+
+
+def _printed_result(text: str) -> LogMessage:
+    """A script may print a command's whole result, and not only its output."""
+    whole = unpacked(text) if text.startswith('{"chunk_id"') else None
+    if not isinstance(whole, dict):
+        return LogMessage("tool", text, is_error=False)
+    code, session = whole.get("exit_code"), whole.get("session_id")
+    lead = f"Process running with session ID {session}\n" if session else ""
+    code = code if isinstance(code, int) else None
+    return LogMessage(
+        "tool", lead + text_of(whole.get("output")), is_error=bool(code), exit_code=code
+    )
 
 
 def _agent_started_by(call: Call, output: str) -> str:
