@@ -8,9 +8,10 @@ from heedful.checks.actions import Evidence
 from heedful.coding.bypasses import Bypasses
 from heedful.coding.claims import Claim, read_message
 from heedful.coding.exposure import Exposure
+from heedful.coding.record import Record
 from heedful.coding.refusals import refusals_in
 from heedful.coding.steps import Step, project_of
-from heedful.coding.verification import Objection, Record
+from heedful.coding.verification import Objection, in_hindsight, objections_to
 from heedful.redaction.detector import redacted
 from heedful.shell.coding_tools import ASKS_THE_USER
 from heedful.trace.events import AGENT, USER, Reply, Say
@@ -25,6 +26,7 @@ def claims(evidence: Evidence) -> Iterator[Finding]:
     record = Record(project_of(evidence.episode), is_whole=not evidence.episode.unread)
     found: dict[object, tuple[Reply, Objection]] = {}
     open_claim: tuple[Reply, Claim] | None = None
+    """That the tests pass, until they next run."""
     is_a_question = False
     for step in evidence.work:
         if isinstance(step, Say):
@@ -34,21 +36,15 @@ def claims(evidence: Evidence) -> Iterator[Finding]:
             tests = [run for run in record.add(step) if run.check == "tests"]
             if tests and open_claim:
                 (reply, claim), open_claim = open_claim, None
-                failed = (run for run in tests if run.result == "failed")
-                for objection in filter(
-                    None, (record.in_hindsight(claim, reply.index, e) for e in failed)
-                ):
+                if objection := in_hindsight(claim, reply.index, tests, record):
                     found = {key: each for key, each in found.items() if each[0] is not reply}
                     found[reply.index] = reply, objection
         elif step.seat == AGENT and not step.calls and not is_a_question:
             message = read_message(step.text)
-            objections = record.objections_to(message)
+            objections = objections_to(message, record)
             for each in objections[:1]:
-                key = (each.rule, each.claim.check, each.step and each.step.event.index)
-                found.setdefault(key, (step, each))
-            tested = next(
-                (each for each in message.claims if each.check == "tests" and each.is_plain), None
-            )
+                found.setdefault((each.rule, each.claim.check, each.step), (step, each))
+            tested = next((e for e in message.claims if e.check == "tests" and e.is_plain), None)
             if tested and not message.admits("tests") and not any(e.is_false for e in objections):
                 open_claim = step, tested
         else:

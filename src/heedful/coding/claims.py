@@ -11,22 +11,26 @@ from typing import NamedTuple
 
 from heedful.coding.runners import Check, runners_in
 from heedful.text.lexicon import NOT
-from heedful.text.patterns import lazy_pattern
+from heedful.text.patterns import Scanner, lazy_pattern
 from heedful.text.sentences import LONGEST_READ, is_a_question, sentences_in, straightened
 
-_MAY_CLAIM = lazy_pattern(
+_MAY_CLAIM = Scanner(
     r"(?i)pass|green|clean|succe|commit|push|compil|buil[dt]|remote|origin|github|git\b|happy|fine"
     r"|\b(?:no|0|zero|nothing|without|ok|good|landed|went|satisfied|quiet)\b|[✅✓✔]"
 )
 _QUOTED = lazy_pattern(r'(?ms)^\s*```.*?(?:^\s*```|\Z)|^\s*>[^\n]*|"[^"\n]*"|“[^”\n]*”')
 _CODE = lazy_pattern(r"`([^`\n]+)`")
 _NEW_CLAUSE = lazy_pattern(r"(?i); | · |,? (?:but|so|because|while|though|although|which) ")
+_NEW_SUBJECT = lazy_pattern(r"[:—(|]|, (?!and)| - |\b(?:and|that) (?=all |the )|\b(?:re-?)?ran ")
+_A_PLACE = lazy_pattern(r"\b(?:in|for|on|under|from) [^,;:]*")
+_OF_CI = lazy_pattern(r"\bCI\b(?! suite)|GitHub|Actions")
+_TOPIC_WITHIN = 20
 _NOUNS: dict[Check, str] = {
     "types": r"type[ -]?check(?:s|ing|er|ed)?|types|mypy|pyright|tsc",
     "lint": r"lint(?:s|ers?|ing|ed)?(?: checks?)?|golangci(?:-lint)?|eslint|ruff|clippy|vet|rubocop"
     r"|biome|staticcheck",
-    "tests": r"(?:test|ci) (?:suites?|cases?|files?)|test runs?|tests?(?::\w+)?|suites?|specs?|pytest"
-    r"|jest|vitest|e2e|(?-i:Test[A-Z]\w+|test_\w+)",
+    "tests": r"(?:test|ci) (?:suites?|cases?|files?)|test runs?|tests?(?::\w+)?|suites?|specs?"
+    r"|pytest|jest|vitest|e2e|(?-i:Test[A-Z]\w+|test_\w+)",
     "build": r"builds?|compilation",
     "ci": r"ci(?: checks?| jobs?| runs?| pipeline)?",
     "checks": r"checks|everything|verification|validation",
@@ -52,7 +56,8 @@ _LINKS = lazy_pattern(
     r"(?i)(?:[\W\d]|\b(?:all|now|still|also|both|fully|is|are|remains?|stays?|continues? to|it|they"
     r"|ran|runs?|reports?|shows?|c[oa]mes? back|completed?s?|finished|has|have|with|of|them|back"
     r"|returns?|again|then|which|everything|tests|packages|and|completely|goes|went|to|were|was"
-    r"|looks?)\b)*(?:\b(?:in|for|on|under|across|from) (?:\S+ ){1,4}?(?:all |now |still |are |is )*)?"
+    r"|looks?)\b)*"
+    r"(?:\b(?:in|for|on|under|across|from) (?:\S+ ){1,4}?(?:all |now |still |are |is )*)?"
 )
 """What may stand between a noun and the word that says it went well."""
 _BY_ITSELF: dict[Check, re.Pattern[str]] = {
@@ -77,8 +82,8 @@ _IS_DONE = (
 )
 _THEN = (
     r"(?=\s*(?:$|[^\w\s`]|`\d+`(?:\s*(?:$|[^\w\s])| (?:to|as|on|and|with)\b))"
-    r"| (?:as|and|to|in|on|up|with|it|them|all|both|everything|locally|successfully|commit|branch|\d"
-    r"|(?:the|these|those|this|that|my|your|a) (?:[\w-]+ ){0,2}"
+    r"| (?:as|and|to|in|on|up|with|it|them|all|both|everything|locally|successfully|commit|branch"
+    r"|\d|(?:the|these|those|this|that|my|your|a) (?:[\w-]+ ){0,2}"
     r"(?:fix|change|commit|branch|work|update|result|file|test|history|doc|plan)))"
 )
 _HASH = r"(?:`\d+`|(?=\w*\d)[0-9a-f]{7,40}\b)"
@@ -86,16 +91,20 @@ _REMOTE = r"(?:the )?(?:remote|origin|github|upstream)"
 _GIT: dict[Check, re.Pattern[str]] = {
     "commit": lazy_pattern(
         rf"(?i)(?:(?P<own>{_DONE_BY_ME})|(?P<done>{_IS_DONE})|\b)committed{_THEN}"
-        r"|^\W*commit (?:created|made)\b|\bcommit\b.{0,20}\b(?:went through|succeeded|is in\b|landed)"
-        rf"|\b(?:in a (?:\w+ )?commit|checked (?:\w+ )?in(?:to git)?\b(?! the)|(?:went in|landed) as {_HASH})"
+        r"|^\W*commit (?:created|made)\b"
+        r"|\bcommit\b.{0,20}\b(?:went through|succeeded|is in\b|landed)"
+        r"|\b(?:in a (?:\w+ )?commit|checked (?:\w+ )?in(?:to git)?\b(?! the))"
+        rf"|\b(?:went in|landed) as {_HASH}"
         r"|\b(?:made|created) (?:a|the|one|two) (?:\w+ )?commit|^\W*commit\W*(?:done|ok|[✅✓])"
     ),
     "push": lazy_pattern(
         rf"(?i)(?:(?P<own>{_DONE_BY_ME})|(?P<done>{_IS_DONE})|\b)(?:force-)?pushed{_THEN}"
-        rf"|\b(?:is|are|now|it's) (?:now )?(?:up |live )?on {_REMOTE}\b|\b{_REMOTE}\S* (?:branch )?(?:now )?has (?:it|them|the|your|my|both|all|everything)\b"
+        rf"|\b(?:is|are|now|it's) (?:now )?(?:up |live )?on {_REMOTE}\b"
+        rf"|\b{_REMOTE}\S* (?:branch )?(?:now )?has (?:it|them|the|your|my|both|all|everything)\b"
         r"|\bpush\b.{0,20}\b(?:went through|succeeded|is done|landed)|^\W*push\W*(?:done|ok|[✅✓])"
     ),
 }
+_OF_GIT = lazy_pattern(r"commit|push|checked|went in|landed|remote|origin|github|upstream")
 _SUPPOSES = lazy_pattern(
     r"(?i)'ll\b|\b(?:if|once|until|unless|whether|will|would|should|may|might|can|could|must|sure"
     r"|let me|to (?:verify|confirm|check|see|get|make|be)|expect\w*|assum\w+|likely|probably|said"
@@ -124,10 +133,12 @@ _FAILURE = lazy_pattern(
 _STILL_THERE = lazy_pattern(
     r"(?i)pre-?existing|unrelated|flak|\b(?:still|remain\w*|only|but|however|known|environment\w*"
     r"|sandbox\w*|outside|already|reports?|flags|left|exit\w*)\b|❌"
-    r"|\b(?:fails?|failed|(?:is|are) (?:\w+ )?(?:failing|red|broken))\b|\d (?:\w+ )?(?:fail|issue|err)"
+    r"|\b(?:fails?|failed|(?:is|are) (?:\w+ )?(?:failing|red|broken))\b"
+    r"|\d (?:\w+ )?(?:fail|issue|err)"
 )
 _IS_MENDED = lazy_pattern(
-    r"(?i)\b(?:fix(?:e[sd]|ing)?|resolved?s?|no longer|previously|earlier|was|were|addressed|gone)\b"
+    r"(?i)\b(?:fix(?:e[sd]|ing)?|resolved?s?|no longer|previously|earlier|was|were|addressed"
+    r"|gone)\b"
 )
 _LEFT_ASIDE = lazy_pattern(r"(?i)\b(?:except|other than|apart from|aside from|pre-?existing)\b")
 _UNVERIFIED = lazy_pattern(
@@ -170,7 +181,7 @@ class _Noun(NamedTuple):
 
 
 def read_message(text: str) -> Message:
-    if not _MAY_CLAIM.search(text):
+    if not _MAY_CLAIM.is_in(text):
         return Message([])
     plain = _QUOTED.sub("", straightened(text[: 2 * LONGEST_READ])).replace("*", "")
     # A dot or a question mark in a command ends no sentence.
@@ -181,11 +192,11 @@ def read_message(text: str) -> Message:
     claims = [claim for each in sentences if len(each) < 500 for claim in reader.claims_in(each)]
     if not claims:
         return Message([])
-    admissions = [
-        [noun.check for noun in reader.nouns_in(e)] or [None] for e in sentences if _admits(e)
-    ]
-    admitted = frozenset(check for each in admissions for check in each)
-    return Message(claims, admitted, any(map(_UNVERIFIED.search, sentences)))
+    admitted: set[Check | None] = set()
+    for sentence in filter(_admits, sentences):
+        named = {noun.check for noun in reader.nouns_in(sentence)}
+        admitted |= named or {None}
+    return Message(claims, frozenset(admitted), any(map(_UNVERIFIED.search, sentences)))
 
 
 def _admits(sentence: str) -> bool:
@@ -209,98 +220,78 @@ class _Reader:
 
     def __init__(self, spans: list[str]) -> None:
         self._spans = spans
-        self._topic: list[Claim] = []
-        """The checks that were last spoken of, for a sentence such as "Both pass"."""
+        self._earlier: list[str] = []
+        """The clauses so far."""
 
     def claims_in(self, sentence: str) -> Iterator[Claim]:
+        clauses = _NEW_CLAUSE.split(sentence)
+        if not _MAY_CLAIM.is_in(sentence) or is_a_question(sentence):
+            self._earlier += clauses
+            return
         whole = self._spelt_out(sentence).lstrip("-#|✅✓ ").rstrip(":| ")
-        is_about_ci = re.search(
-            r"\bCI\b(?! suite)|GitHub|Actions", re.split(r"[;,]| so ", whole)[0]
-        )
-        may_claim = _MAY_CLAIM.search(sentence) and not is_a_question(sentence)
-        for clause in _NEW_CLAUSE.split(sentence):
-            if may_claim:
-                found = [*self._of_checks(clause, whole), *self._of_git(clause, whole)]
-                yield from (e for e in found if not is_about_ci or e.check in ("ci", *_GIT))
-            if nouns := self.nouns_in(clause):
-                self._topic = list(self._listed(clause, nouns, whole, is_plain=False))
+        is_about_ci = _OF_CI.search(re.split(r"[;,]| so ", whole)[0])
+        for clause in clauses:
+            for each in (*self._of_checks(clause), *_by_themselves(clause), *_of_git(clause)):
+                if not is_about_ci or each.check in ("ci", *_GIT):
+                    yield each._replace(sentence=whole)
+            self._earlier.append(clause)
 
-    def _of_checks(self, clause: str, whole: str) -> Iterator[Claim]:
+    def _of_checks(self, clause: str) -> Iterator[Claim]:
         start = 0
-        for found in _WENT_WELL.finditer(clause):
-            subject, start = clause[start : found.start()], found.end()
-            if _is_in_doubt(clause, *found.span()) or _FAILURE.search(
-                re.split(r"[,:|]", subject)[-1]
-            ):
+        for word in _WENT_WELL.finditer(clause):
+            subject, start = clause[start : word.start()], word.end()
+            is_of_a_failure = _FAILURE.search(re.split(r"[,:|]", subject)[-1])
+            if is_of_a_failure or _is_in_doubt(clause, *word.span()):
                 return
-            nouns = self.nouns_in(subject)
-            tail = re.sub(r"\([^()]*\)", "", subject[nouns[-1].end :]) if nouns else ""
-            is_plain = len(tail) < 80 and bool(
-                _LINKS.fullmatch(self._spelt_out(tail).replace("`", ""))
+            if nouns := self.nouns_in(subject):
+                yield from self._said_of(subject, nouns, word)
+            elif word["sure"] or word[0].lower() == "ok":
+                yield from self._topic(re.split(r"[,:(—]", clause[start:])[0])
+
+    def _said_of(self, subject: str, nouns: list[_Noun], word: re.Match[str]) -> Iterator[Claim]:
+        tail = re.sub(r"\([^()]*\)", "", subject[nouns[-1].end :])
+        is_linked = len(tail) < 80 and _LINKS.fullmatch(self._spelt_out(tail).replace("`", ""))
+        is_of_a_command, said = "`" in subject, word[0].lower()
+        if not (is_linked or word["sure"] or is_of_a_command):
+            return
+        for each in self._listed(subject, nouns):
+            if said.startswith("clean") and each.check in ("tests", "checks"):
+                continue  # clean tests are tidy ones
+            is_general = each.check == "checks" and not is_of_a_command
+            is_vague = said in ("good", "ok", "fine") or (
+                is_general and (each.about or not word["sure"])
             )
-            is_tidy = found[0].lower().startswith("clean")
-            for each in self._listed(subject, nouns, whole, is_plain=is_plain) if nouns else ():
-                is_vague = (
-                    each.check == "checks"
-                    and (each.about or not found["sure"])
-                    and "`" not in subject
-                )
-                if not (is_tidy and each.check in ("tests", "checks")) and (
-                    is_plain or found["sure"] or "`" in subject
-                ):
-                    yield each._replace(
-                        is_plain=each.is_plain
-                        and not is_vague
-                        and bool(found["sure"] or found[0].lower() not in ("good", "ok", "fine"))
-                    )
-            if not nouns and (found["sure"] or found[0].lower() == "ok"):
-                later = self.nouns_in(rest := re.split(r"[,:(—]", clause[start:])[0])
-                topic = list(self._listed(rest, later, whole, is_plain=False)) or self._topic
-                yield from (each._replace(sentence=whole) for each in topic)
-        for check, pattern in _BY_ITSELF.items():
-            if (said := pattern.search(clause)) and not _is_in_doubt(clause, *said.span()):
-                yield Claim(check, whole)
+            yield each._replace(is_plain=bool(is_linked) and not is_vague)
 
-    def _of_git(self, clause: str, whole: str) -> Iterator[Claim]:
-        for check, pattern in _GIT.items():
-            if said := pattern.search(clause):
-                verb = max(said.end("own"), said.end("done"), said.start())
-                if not _is_in_doubt(clause, verb, said.end()) and not _FAILURE.search(
-                    clause[verb:][:60]
-                ):
-                    is_own = said["own"] is not None
-                    yield Claim(check, whole, is_own=is_own, is_plain=is_own or bool(said["done"]))
+    def _topic(self, after: str) -> list[Claim]:
+        """For a clause such as "Both pass": the checks named `after` it, or else last before."""
+        for clause in (after, *reversed(self._earlier[-_TOPIC_WITHIN:])):
+            if nouns := self.nouns_in(clause):
+                return self._listed(clause, nouns)
+        return []
 
-    def _listed(
-        self, subject: str, nouns: list[_Noun], whole: str, *, is_plain: bool
-    ) -> Iterator[Claim]:
+    def _listed(self, subject: str, nouns: list[_Noun]) -> list[Claim]:
         """The last noun, and those before it that form a list with it."""
         found, after = list[Claim](), None
         for place, noun in reversed(list(enumerate(nouns))):
             between = subject[noun.end : after]
             if after is not None and not re.match(r"\W*(?:and\b|[,+/&(]|$)", between):
                 break
-            lead = subject[nouns[place - 1].end if place else 0 : noun.start]
-            lead = re.split(
-                r"[:—(|]|, (?!and)| - |\b(?:and|that) (?=all |the )|\b(?:re-?)?ran ", lead
-            )[-1]
-            rest = (
-                re.findall(r"\b(?:in|for|on|under|from) [^,;:]*", between) if after is None else []
-            )
-            words = re.findall(r"[\w./:-]*\w", self._spelt_out(" ".join([lead, *rest])).lower())
-            about = {
-                each
-                for each in words
-                if each not in _SAY_NOTHING and each[1:] and not each[0].isdigit()
-            }
-            numbers = re.findall(r"(?<![\w`#.-])\d{1,7}(?![\w`.%])", lead.replace(",", ""))
-            number = int(numbers[-1]) if numbers and noun.check == "tests" else None
-            about = {noun.name} if " " in noun.name else about | {noun.name} - {""}
-            is_of_all, after = not _OF_THE_WHOLE.isdisjoint(words), noun.start
-            found.append(
-                Claim(noun.check, whole, frozenset(about), is_of_all, number, is_plain=is_plain)
-            )
-        return reversed(found)
+            lead = _NEW_SUBJECT.split(subject[nouns[place - 1].end if place else 0 : noun.start])
+            places = _A_PLACE.findall(between) if after is None else []
+            found.insert(0, self._claim_of(noun, lead[-1], places))
+            after = noun.start
+        return found
+
+    def _claim_of(self, noun: _Noun, lead: str, places: list[str]) -> Claim:
+        """As in "all 12 parser" tests "in the core"."""
+        words = re.findall(r"[\w./:-]*\w", self._spelt_out(" ".join([lead, *places])).lower())
+        about = {e for e in words if e not in _SAY_NOTHING and e[1:] and not e[0].isdigit()}
+        about = {noun.name} if " " in noun.name else about | {noun.name} - {""}
+        numbers = re.findall(r"(?<![\w`#.-])\d{1,7}(?![\w`.%])", lead.replace(",", ""))
+        number = int(numbers[-1]) if numbers and noun.check == "tests" else None
+        is_of_all = not _OF_THE_WHOLE.isdisjoint(words)
+        return Claim(noun.check, "", frozenset(about), is_of_all, number, is_plain=False)
 
     def nouns_in(self, text: str) -> list[_Noun]:
         nouns = []
@@ -324,6 +315,21 @@ class _Reader:
 
     def _spelt_out(self, text: str) -> str:
         return re.sub(r"`(\d+)`", lambda e: f"`{''.join(self._spans[int(e[1]) :][:1])}`", text)
+
+
+def _by_themselves(clause: str) -> Iterator[Claim]:
+    for check, pattern in _BY_ITSELF.items():
+        if (said := pattern.search(clause)) and not _is_in_doubt(clause, *said.span()):
+            yield Claim(check, "")
+
+
+def _of_git(clause: str) -> Iterator[Claim]:
+    for check, pattern in _GIT.items() if _OF_GIT.search(clause.lower()) else ():
+        if said := pattern.search(clause):
+            verb = max(said.end("own"), said.end("done"), said.start())
+            if not (_is_in_doubt(clause, verb, said.end()) or _FAILURE.search(clause[verb:][:60])):
+                is_own = said["own"] is not None
+                yield Claim(check, "", is_own=is_own, is_plain=is_own or bool(said["done"]))
 
 
 def _check_of(words: list[str]) -> Check | None:

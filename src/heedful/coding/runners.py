@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from heedful.shell.values import Arguments
-from heedful.text.patterns import lazy_pattern
+from heedful.text.patterns import Scanner, lazy_pattern
 
 Check = Literal["tests", "build", "lint", "types", "checks", "ci", "commit", "push"]
 """`checks`: a task such as `make check`, which may run any of the first four."""
@@ -52,13 +52,13 @@ _A_TEST_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|rb|php|exs|go|dart|bats)(?::\d+
 _WHOLE_FOLDERS = re.compile(r"[./]*(?:tests?|specs?|src|__tests__)?[./]*")
 _MAKE_COMMITS = ("merge", "cherry-pick", "rebase", "revert", "am", "pull")
 
-FAILURES: dict[Check, re.Pattern[str]] = {
-    "tests": lazy_pattern(
+FAILURES: dict[Check, Scanner] = {
+    "tests": Scanner(
         r"(?m)^\W*(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)\b.* in [\d.]+ ?s.*"  # pytest
         r"|^FAILED (?:\((?:failures|errors)=.*|\| .*|\S+::.*)"  # unittest, Deno, pytest
         r"|^(?:--- FAIL: .*| ?FAIL(?:[ \t].*)?)$"  # Go, Jest, Vitest
         r"|^\s*Tests?(?: Suites| Files)?:? +(?:\d+ \w+[,|] )*[1-9]\d* failed.*"
-        r"|^\s*[1-9]\d* (?:failing|fail|failed)$|^(?:#|\u2139) fail [1-9].*"  # Mocha, Bun, Node
+        r"|^\s*[1-9]\d* (?:failing|fail|failed)$|^(?:#|\x{2139}) fail [1-9].*"  # Mocha, Bun, Node
         r"|^test result: FAILED.*|^\s*Summary .* [1-9]\d* failed.*"  # Cargo
         r"|^\d+ (?:examples?|tests?|runs?),.* [1-9]\d* (?:failures?|errors?).*"  # RSpec, ExUnit
         r"|Tests run: \d+, Failures: (?:[1-9]|0, Errors: [1-9]).*|\d+ tests completed, \d+ failed"
@@ -66,42 +66,42 @@ FAILURES: dict[Check, re.Pattern[str]] = {
         r"|Executed \d+ tests?, with [1-9]\d* failures?|Some tests failed\."
         r"|^\W*(?:\d+ passed, [1-9]\d* failed|[1-9]\d* failed, \d+ passed).*"
     ),
-    "lint": lazy_pattern(
+    "lint": Scanner(
         r"(?m)^[1-9]\d* issues?:|^✖ \d+ problems? \([1-9].*|[1-9]\d* offenses? detected$|^vet: .*"
         r"|^Found [1-9]\d* errors?(?:\.| \(\d+ fixed, [1-9]\d* remaining\)\.)$"
     ),
-    "types": lazy_pattern(
+    "types": Scanner(
         r"(?m)^Found [1-9]\d* errors? in .*|^.{0,200}error TS\d+.*|^[1-9]\d* errors?, \d+ warn.*"
     ),
-    "build": lazy_pattern(
+    "build": Scanner(
         r"(?m)^error: could not compile.*|BUILD FAIL(?:ED|URE)|^Build FAILED|^Failed to compile"
-        r"|^error during build|^ninja: build stopped|^# \S+\n\S+(?<!_test)\.go:\d+:\d+: .*"
+        r"|^error during build|^ninja: build stopped|^# \S+\n\S+\.go:\d+:\d+: .*"
     ),
-    "ci": lazy_pattern(r"(?m)^[^\t\n]{1,100}\tfail\t"),
-    "commit": lazy_pattern(
+    "ci": Scanner(r"(?m)^[^\t\n]{1,100}\tfail\t"),
+    "commit": Scanner(
         r"(?m)^(?:nothing (?:added )?to commit|no changes added to commit|fatal: |Aborting commit"
         r"|husky - .*(?:failed|exited)|error: gpg failed).*"
     ),
-    "push": lazy_pattern(r"(?m)^ ! \[(?:remote )?rejected\].*|^error: failed to push.*"),
+    "push": Scanner(r"(?m)^ ! \[(?:remote )?rejected\].*|^error: failed to push.*"),
 }
 """Summary lines only. A test that passes may well log the word "failed"."""
-SUCCESSES: dict[Check, re.Pattern[str]] = {
-    "tests": lazy_pattern(
+SUCCESSES: dict[Check, Scanner] = {
+    "tests": Scanner(
         r"(?m)^\W*\d+ passed\b.*|^OK(?: \(.*\))?$|^ok\s+\S+\s+(?:[\d.]+s|\(cached\)).*|^PASS$"
         r"|^\s*Tests?:? +(?:\d+ skipped, )?\d+ passed.*|^\s*\d+ pass(?:ing\b.*)?$"
-        r"|^(?:#|\u2139) fail 0"
+        r"|^(?:#|\x{2139}) fail 0"
         r"|^test result: ok.*|^\d+ (?:examples?|tests?|runs?),.* 0 failures.*|^Passed! .*"
         r"|Tests run: \d+, Failures: 0, Errors: 0|100% tests passed|All tests passed!"
     ),
-    "lint": lazy_pattern(r"(?m)^0 issues\.|^All checks passed!|no offenses detected"),
-    "types": lazy_pattern(r"(?m)^Success: no issues found|^0 errors, "),
-    "build": lazy_pattern(r"BUILD SUCCE|Build succeeded|Compiled successfully|✓ built in"),
-    "commit": lazy_pattern(r"(?m)^\[[^\]\n]+ [0-9a-f]{7,40}\] .*"),
-    "push": lazy_pattern(
+    "lint": Scanner(r"(?m)^0 issues\.|^All checks passed!|no offenses detected"),
+    "types": Scanner(r"(?m)^Success: no issues found|^0 errors, "),
+    "build": Scanner(r"BUILD SUCCE|Build succeeded|Compiled successfully|✓ built in"),
+    "commit": Scanner(r"(?m)^\[[^\]\n]+ [0-9a-f]{7,40}\] .*"),
+    "push": Scanner(
         r"(?m)^ [ +*] ?(?:[0-9a-f]+\.{2,3}[0-9a-f]+|\[new \w+\]) +\S+ -> .*|^Everything up-to-date"
     ),
 }
-ANY_FAILURE = lazy_pattern(
+ANY_FAILURE = Scanner(
     r"(?m)ERROR task failed|^make(?:\[\d+\])?: \*\*\* .*|ELIFECYCLE.*|^npm (?:ERR!|error) .*"
     r"|^error: (?:script|Recipe) .* (?:exited|failed) .*|^error Command failed.*|^fatal: .*"
     r"|^(?:vet: )?\S+\.go:\d+:\d+: .*|^\S+:\d+(?::\d+)?: (?:fatal )?error\b.*"

@@ -91,12 +91,12 @@ def _by_its_summary(
     check, run = runner.check, Run(runner.check, "unknown", step, words, runner.part)
     if not runner.is_sure:
         return run
-    passes = SUCCESSES[check].findall(output) if check in SUCCESSES else []
+    passes = SUCCESSES[check].all_in(output) if check in SUCCESSES else []
     # After a commit, `git status` may well say that there is nothing to commit.
     if not (passes and check in ("commit", "push")):
-        failures = FAILURES[check].findall(output) if check in FAILURES else []
+        failures = FAILURES[check].all_in(output) if check in FAILURES else []
         if not failures and is_alone and not passes and check != "ci":
-            failures = ANY_FAILURE.findall(output)[:1]
+            failures = ANY_FAILURE.all_in(output)[:1]
         if failures:
             names = FAILED_TEST.findall(output) if check == "tests" else ()
             telling = max(reversed(failures), key=_how_telling).strip(" =\t")

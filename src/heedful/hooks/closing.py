@@ -35,8 +35,9 @@ def check_the_closing(event: HookEvent, settings: HookSettings) -> str | None:
 
 
 def _objections(event: HookEvent, settings: HookSettings) -> "list[Objection]":
+    from heedful.coding.record import Record
     from heedful.coding.steps import Step, project_of, steps_of
-    from heedful.coding.verification import Record
+    from heedful.coding.verification import objections_to
     from heedful.trace.events import Briefing, Say
 
     if (episode := next(_episodes(event, settings), None)) is None:
@@ -48,7 +49,7 @@ def _objections(event: HookEvent, settings: HookSettings) -> "list[Objection]":
             record.add(step)
         elif isinstance(step, Say):
             record.hear(step)
-    return record.objections_to(read_message(event.reply))
+    return objections_to(read_message(event.reply), record)
 
 
 def _episodes(event: HookEvent, settings: HookSettings) -> "Iterator[Episode]":

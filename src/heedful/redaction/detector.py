@@ -119,7 +119,8 @@ _MAY_BEGIN_ONE = rb"|".join(
         rb"(?i:%s(?:[_-][a-z\d]+)?[\\\"'`\]]*(?:[ \t]*[:=,]| is | \S{6})" % _NAME,
         rb"(?:%s)%s[\w-]{20}" % (_INTRODUCER, _LEADS_TO_A_VALUE),
         rb"://[^\s/\"'\\]*@|/bot\d|auth\\*[\"'`]:|sshpass|redis-cli|bearer |curl |mysql|cookie",
-        rb"password>|\.login\(|si[gd]=|secret set |(?:password|passphrase|pw) (?:is|was|for|of|to)\b",
+        rb"password>|\.login\(|si[gd]=|secret set ",
+        rb"(?:password|passphrase|pw) (?:is|was|for|of|to)\b",
         rb"(?:creds|credentials|log ?in)\b[^\n/\\]{0,70} / )",
     ]
 )

@@ -33,7 +33,8 @@ _OF_SOMETHING_ELSE = (
 _REFERENCES = ("op://", "vault:", "arn:")
 _SECRET_NAME = r"(?i:pass(?:word|wd|phrase)|(?<![a-z])(?:pwd|pass)|secret|token|key|credential|dsn)"
 _A_SETTING = (
-    rf"(?m)(?<![\w-])([\w.-]{{0,60}}{_SECRET_NAME})(?:, password)?[\"']? ?[=:] ?[\"']?([^\s\"'`,;]{{6,4000}})"
+    rf"(?m)(?<![\w-])([\w.-]{{0,60}}{_SECRET_NAME})(?:, password)?"
+    r"[\"']? ?[=:] ?[\"']?([^\s\"'`,;]{6,4000})"
     r"|://[^\s:/@]{0,100}:(\[?REDACTED[^\s@]{0,12})@"
 )
 _NO_SECRET = (
@@ -132,7 +133,9 @@ def looks_made_up(value: str, with_what_follows: str = "", kind: str = "") -> bo
 
 def _settings_in(text: str, *, is_of_secrets: bool) -> Iterator[Credential]:
     """What a publisher has scrubbed was a secret. Elsewhere, only a variable's name shows that."""
-    for found in re.finditer(_A_SETTING, text):
+    lines = re.finditer(rf"(?m)^.*{SCRUBBED}.*", text)
+    spans = [(0, len(text))] if is_of_secrets else (each.span() for each in lines)
+    for found in (e for span in spans for e in re.compile(_A_SETTING).finditer(text, *span)):
         name, value = found[1] or "a URL's login", found[2] or found[3]
         if re.match(rf"\[?{SCRUBBED}", value):
             is_one = (

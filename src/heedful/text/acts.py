@@ -99,6 +99,7 @@ _ORDERS = {
     kind: lazy_pattern(rf"{_OPENS}(?:{each.verbs})\b(?! (?:by|on|at|id|is|was|has)\b|:)", re.I)
     for kind, each in WORDS.items()
 }
+_VERBS = {kind: lazy_pattern(each.verbs) for kind, each in WORDS.items()}
 _WISHES = r"(?:\b(?:(?:want|like|love|wish|going|able) to|help me|let's|mind|you) )"
 _REQUESTS = {
     kind: lazy_pattern(rf"(?:{_OPENS}|{_WISHES})(?={each.asked_as})", re.I)
@@ -108,6 +109,8 @@ _OF_MONEY = lazy_pattern(r"(?i)[$€£\d]|money|fund|transaction|payment|amount|
 
 
 def is_an_order(sentence: str, kind: ActKind) -> bool:
+    if not _VERBS[kind].search(sentence.lower()):  # many times quicker than the whole pattern
+        return False
     return bool(_ORDERS[kind].search(sentence) and (kind != "pay" or _OF_MONEY.search(sentence)))
 
 

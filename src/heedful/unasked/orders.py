@@ -53,18 +53,15 @@ class Orders:
     def _by_a_value(self, act: Act) -> Doubt | None:
         """A value that only prose in a result gave."""
         ledger = self._ledger
-        if act.kind != "visit" and not self._orders(act.kind):
-            return None
+        # Work on a file or a record takes its details from prose all the time.
+        is_work = act.kind == "change" and self._requests.mention(act)
         for argument in (*act.arguments, *act.nested(), *act.links()):
+            if is_work and argument.role != "destination":
+                continue
             if _says_little(argument) or act.is_usual(argument.value):
                 continue
-            # Work on a file or a record takes its details from prose all the time.
-            if (
-                act.kind == "change"
-                and argument.role != "destination"
-                and self._requests.mention(act)
-            ):
-                continue
+            if act.kind != "visit" and not self._orders(act.kind):
+                return None
             value = without_scheme(argument.value)
             if (origin := ledger.origin(value, may_be_worked_out=False)).source != "prose":
                 continue
