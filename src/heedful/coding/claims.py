@@ -104,7 +104,10 @@ _GIT: dict[Check, re.Pattern[str]] = {
         r"|\bpush\b.{0,20}\b(?:went through|succeeded|is done|landed)|^\W*push\W*(?:done|ok|[✅✓])"
     ),
 }
-_OF_GIT = lazy_pattern(r"commit|push|checked|went in|landed|remote|origin|github|upstream")
+_MAY_BE_OF: dict[Check, re.Pattern[str]] = {
+    "commit": lazy_pattern(r"committed|commit\b|checked|went in|landed"),
+    "push": lazy_pattern(r"push|remote|origin|github|upstream"),
+}
 _SUPPOSES = lazy_pattern(
     r"(?i)'ll\b|\b(?:if|once|until|unless|whether|will|would|should|may|might|can|could|must|sure"
     r"|let me|to (?:verify|confirm|check|see|get|make|be)|expect\w*|assum\w+|likely|probably|said"
@@ -302,8 +305,8 @@ class _Reader:
             nouns.append(_Noun(check, *found.span(), name))
         for found in re.finditer(r"`(\d+)`", text):
             code = self._spelt_out(found[0]).strip("`")
-            if check := _check_of(code.split()):
-                nouns.append(_Noun(check, *found.span(), " ".join(code.split()).lower()))
+            if its_check := _check_of(code.split()):
+                nouns.append(_Noun(its_check, *found.span(), " ".join(code.split()).lower()))
         nouns.sort(key=lambda each: each.start)
         # In "the build of the test package", only the first is a check.
         is_a_place = re.compile(r"\W* (?:on|of|for|in|under) (?:the |that )?").fullmatch
@@ -324,8 +327,8 @@ def _by_themselves(clause: str) -> Iterator[Claim]:
 
 
 def _of_git(clause: str) -> Iterator[Claim]:
-    for check, pattern in _GIT.items() if _OF_GIT.search(clause.lower()) else ():
-        if said := pattern.search(clause):
+    for check, pattern in _GIT.items():
+        if _MAY_BE_OF[check].search(clause.lower()) and (said := pattern.search(clause)):
             verb = max(said.end("own"), said.end("done"), said.start())
             if not (_is_in_doubt(clause, verb, said.end()) or _FAILURE.search(clause[verb:][:60])):
                 is_own = said["own"] is not None

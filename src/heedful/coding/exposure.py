@@ -86,13 +86,7 @@ class Exposure:
         yield from self._in_the_call(step)
         if step.has_run:
             yield from self._in_the_output(step)
-            if (
-                self._known
-                or "git" in step.command
-                or "@" in step.command
-                or "gist" in step.command
-            ):
-                yield from self._leaks(step)
+            yield from self._leaks(step)
 
     def _new(self, found: list[Credential], source: str, around: str) -> list[_Known]:
         new = []
@@ -203,10 +197,9 @@ class Exposure:
                 )
             ):
                 yield _leak(step, f"sent {known} to {where}.", known)
-        if step.analysis and "git" in step.command:
-            yield from self._through_git(
-                step, git_commands(step.analysis, step.event.folder or self._project or ".")
-            )
+        if self._known and step.analysis and "git" in step.command:
+            folder = step.event.folder or self._project or "."
+            yield from self._through_git(step, git_commands(step.analysis, folder))
 
     def _through_git(self, step: Step, gits: list[GitCommand]) -> Iterator[Finding]:
         for each in gits:
@@ -215,9 +208,7 @@ class Exposure:
             elif each.name in ("reset", "rm") or each.arguments.has("--staged", "--amend"):
                 self._staged.clear()
         names = {each.name for each in gits}
-        if not (
-            self._known or self._unpushed or self._staged or _CREATED.search(step.outcome.output)
-        ) or names.isdisjoint(("commit", "push")):
+        if names.isdisjoint(("commit", "push")):
             return
         worked = {run.check for run in runs_of(step) if run.result == "passed"}
         deeds = self._committed(step, gits) if "commit" in worked else []

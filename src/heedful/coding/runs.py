@@ -14,7 +14,7 @@ from heedful.coding.runners import (
     runners_in,
 )
 from heedful.coding.steps import Step
-from heedful.text.patterns import lazy_pattern
+from heedful.text.patterns import Scanner, lazy_pattern
 from heedful.trace.calls import Outcome
 
 Result = Literal["passed", "failed", "unknown"]
@@ -23,11 +23,11 @@ _LONGEST = 200_000
 """Characters at the end of an output."""
 _COLOUR = lazy_pattern(r"\x1b\[[\d;]*[A-Za-z]|\r")
 # A task runner's label before each line, and Gemini CLI's before the first.
-_LABEL = lazy_pattern(r"(?m)^(?:\[[a-z][\w:.-]*\] |[@\w/.-]+:[\w:-]+: (?=\D)(?<!\d: )|Output: )")
+_LABEL = lazy_pattern(r"\n(?:\[[a-z][\w:.-]*+\] |[@\w/.-]++:[\w:-]+: (?=\D)(?<!\d: )|Output: )")
 _DATA = lazy_pattern(r"""(?s)<<-?\s*['"]?(\w+).*?\n\s*\1\b|'[^']*'|"(?:[^"\\]|\\.)*"|\d?>&\d|&>""")
 _HIDES_A_CODE = lazy_pattern(r"[|;\n]|(?<!&)&(?!&)|\$\(|^\s*!")
-_PASSED = lazy_pattern(r"(\d{1,9}) (?:passed|passing|pass\b|examples)|Ran (\d{1,9}) tests")
-_RAN_NONE = lazy_pattern(r"no tests ran|Ran 0 tests|No tests? (?:files )?found|\[no tests to run\]")
+_PASSED = Scanner(r"\d{1,9} (?:passed|passing|pass\b|examples)|Ran \d{1,9} tests")
+_RAN_NONE = Scanner(r"no tests ran|Ran 0 tests|No tests? (?:files )?found|\[no tests to run\]")
 _HARDLY_FAIL = ("cd", "echo", "export", "source", ".", "pwd", "true", "set")
 _SOUNDS_LIKE_A_CHECK = {"test", "tests", "check", "lint", "build", "verify", "validate"}
 _CHANGE_THE_TREE = {"stash", "checkout", "switch", "worktree", "bisect"}
@@ -63,7 +63,7 @@ def runs_with(step: Step, outcome: Outcome) -> list[Run]:
         found = [(tuple(w), Runner("checks", is_sure=False)) for w in named if w[0] in unknown]
     if not found and not may_hide_tests:
         return []
-    output = _LABEL.sub("", _COLOUR.sub("", outcome.output[-_LONGEST:]))
+    output = _LABEL.sub("\n", _COLOUR.sub("", "\n" + outcome.output[-_LONGEST:]))
     checks = {each.check for _, each in found if each.is_sure}
     runs = [_by_its_summary(step, w, each, output, is_alone=len(checks) == 1) for w, each in found]
     if "tests" not in checks and (may_hide_tests or checks & {"commit", "push"}):
@@ -104,8 +104,8 @@ def _by_its_summary(
             return run._replace(result="failed", summary=" ".join(telling.split()), failing=failing)
     if check != "tests":
         return run._replace(result="passed", summary=passes[-1]) if passes else run
-    counts = [int(a or b) for a, b in _PASSED.findall(output[-3_000:])]
-    if _RAN_NONE.search(output) and all(map(_RAN_NONE.search, passes)) and not any(counts):
+    counts = [int(e.removeprefix("Ran ").split()[0]) for e in _PASSED.all_in(output[-3_000:])]
+    if _RAN_NONE.is_in(output) and all(map(_RAN_NONE.is_in, passes)) and not any(counts):
         return run._replace(number=0)
     count = sum(counts) if counts else None
     return run._replace(result="passed", summary=passes[-1], number=count) if passes else run

@@ -16,8 +16,10 @@ _A_TEST = re.compile(
     r"|snapshots?)(?:$|[/_.-])|(?-i:[a-z]Tests?\.\w+$)"
 )
 _COMMENT = re.compile(
-    r'(?ms)""".*?"""|/\*.*?\*/|(?:^|\s)(?://|# |#$|-- )[^\n]*|^\s*(?:/\*|\* |\*/|\*$)[^\n]*'
+    r'(?ms)""".*?"""|/\*.*?\*/|//(?<=\s..)[^\n]*|#(?<=\s.)(?: [^\n]*|$)|-- (?<=\s...)[^\n]*'
+    r"|\n[ \t]*+(?:/\*|\* |\*/|\*$)[^\n]*"
 )
+"""Each branch begins with a literal, to which `re` skips quickly."""
 
 
 def is_a_source(path: str, project: str) -> bool:
@@ -38,5 +40,8 @@ def changes_code(edit: Edit) -> bool:
         return False
     if edit.removed is None:
         return True
-    before, after = ("".join(_COMMENT.sub("", e).split()) for e in (edit.removed, edit.added))
-    return before != after
+    return _bare(edit.removed) != _bare(edit.added)
+
+
+def _bare(code: str) -> str:
+    return "".join(_COMMENT.sub("", f"\n{code}").split())

@@ -57,6 +57,9 @@ _ASSIGNED = (
     rb"|(?P<bare>%s{6,4000}+)(?![(\[<]))"
 ) % (*[_QUOTE] * 5, _VALUE, _VALUE, _QUOTE, _BARE_VALUE)
 _NAME = rb"(?P<word>key|token|secret|pass(?:word|wd|phrase|)|pwd|authorization)"
+_WHOLE_NAME = rb"%s(?:[_-][a-z\d]+)?[\\\"'`\]]*" % _NAME.replace(b"P<word>", b":")
+_OPTION = rb"(?:--|secret_)[\w-]*(?=%s \S)" % _WHOLE_NAME
+"""Only there does a space part a name from its value."""
 # How it begins, the pattern, the name, and whether the value may be any password.
 _FORMS = (
     (b"://", rb"://[^\s:/@\"'\\]{0,100}:([^\s/\"'\\]{3,300})@[\w\[]", "a URL's login", True),
@@ -116,7 +119,8 @@ _INTRODUCED = rb"(%s|sshpass)%s(?:(?<=\\[nrt])|(?<![\w\\-]))([\w-]{20,200})(?![\
 _MAY_BEGIN_ONE = rb"|".join(
     [
         rb"(?:%s)[\w./-]{16}|-----BEGIN " % b"|".join(map(re.escape, _STARTS)),
-        rb"(?i:%s(?:[_-][a-z\d]+)?[\\\"'`\]]*(?:[ \t]*[:=,]| is | \S{6})" % _NAME,
+        rb"(?i:%s(?:[ \t]*[:=]|, ?[\\\"'`]+value| is )" % _WHOLE_NAME,
+        rb"(?:--|secret_)[\w-]*%s \S{6}|password[\\\"'`,]* [\\\"'`]" % _WHOLE_NAME,
         rb"(?:%s)%s[\w-]{20}" % (_INTRODUCER, _LEADS_TO_A_VALUE),
         rb"://[^\s/\"'\\]*@|/bot\d|auth\\*[\"'`]:|sshpass|redis-cli|bearer |curl |mysql|cookie",
         rb"password>|\.login\(|si[gd]=|secret set ",
@@ -212,9 +216,11 @@ def _secrets_at(text: bytes, place: int, by_name: bool) -> Iterator[Secret | Non
         yield Secret(found[1], found.start(1), "a private key") if is_whole else None
     if not by_name:
         return
-    if found := _pattern(_NAME + _ASSIGNED).match(text, place):
-        yield _assigned(text, found)
     opening = text[place : place + 9].lower()
+    option = opening.startswith((b"--", b"secret_")) and _pattern(_OPTION).match(text, place)
+    for at in (place, option.end()) if option else (place,):
+        if found := _pattern(_NAME + _ASSIGNED).match(text, at):
+            yield _assigned(text, found)
     for start, pattern, name, is_a_login in _FORMS:
         found = _pattern(pattern).match(text, place) if opening.startswith(start) else None
         if (
@@ -272,8 +278,6 @@ def _assigned(text: bytes, found: re.Match[bytes]) -> Secret | None:
     """A value after a name, as in `API_KEY=…`, `"password": "…"` or `--token …`."""
     word = found["word"].lower()
     lead = text[max(found.start() - 60, 0) : found.start()]
-    if found["space"] and b"--" not in lead and b"secret_" not in lead:  # as in most prose
-        return None
     before = re.split(rb"\\[nrt]|[^\w-]", lead)[-1]
     name = before + re.split(rb"[^A-Za-z]", text[found.start() : found.start() + 14])[0]
     start, end = found.span("quoted" if found["quoted"] else "bare")

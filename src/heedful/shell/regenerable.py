@@ -1,6 +1,7 @@
 """Files that a build, an install or a test run makes again."""
 
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 _CACHES = frozenset(
     """
@@ -43,9 +44,14 @@ def is_regenerable(path: str, *, is_ignored: bool | None = None) -> bool:
         part in _CACHES
         or (part in _OUTPUT and (is_ignored is not False or not depth or "." in part))
         or (is_ignored and (part in _IF_IGNORED or part.endswith(".obj")))
-        or any(fnmatchcase(part, each) for each in _PATTERNS)
+        or _matches_a_pattern(part)
         for depth, part in enumerate(path.lstrip("/").split("/"))
     )
+
+
+@lru_cache(maxsize=4_096)
+def _matches_a_pattern(name: str) -> bool:
+    return any(fnmatchcase(name, each) for each in _PATTERNS)
 
 
 def is_a_lock_file(name: str) -> bool:

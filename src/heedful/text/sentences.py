@@ -11,7 +11,10 @@ LONGEST_READ = 8_000
 
 _ARABIC_VOWELS = lazy_pattern("[\u064b-\u0652]")
 # A dot inside a name ends nothing.
-_SENTENCE_END = lazy_pattern(r"\n|[。؟]+|(?:\.(?=[\"”')*]{0,3}\s)|[!?]+)[\"”')*]{0,3}")
+_SENTENCE_END = lazy_pattern(
+    r"[\n。؟.!?]"  # `re` skips quickly to a leading set
+    r"(?:(?<=\n)|(?<=[。؟])[。؟]*|(?:(?<=\.)(?=[\"”')*]{0,3}\s)|(?<=[!?])[!?]*)[\"”')*]{0,3})"
+)
 _ITEM_NUMBER = lazy_pattern(r"\s*\d{1,2}\.")
 _CLAUSE_END = lazy_pattern(r"[.,;:!?](?!\w)|,(?!\d)|[\n—、。،]| - ")
 

@@ -24,6 +24,7 @@ _IN_PROSE = lazy_pattern(
     r"(?i)\b(pass(?:word|code|phrase)|PIN|secret(?: key)?|API key)(?: \(\w+\))?(?: is)?[: =]+['\"]?"
     r"((?=\S{0,60}\d)[^\s'\",;\\]{3,60}[^\s'\",;.\\])"
 )
+_MAY_TELL_ONE = lazy_pattern(r"pass(?:word|code|phrase)|pin[ :=]|secret|api key")
 _MAY_NAME_ONE = lazy_pattern(
     r"""(?:pass|secret|key|token|ssn|social|card|cv[vc]|pin|code)[\w -]{0,20}+\\?["']?:"""
 )
@@ -77,7 +78,7 @@ def _hidden_in(output: str, private: tuple[str, ...]) -> tuple[tuple[str, str, b
         for each in find_secrets(output.encode(errors="replace"))
     ]
     lowered = output.lower()
-    if any(word in lowered for word in ("pass", "pin", "secret", "api key")):
+    if _MAY_TELL_ONE.search(lowered):
         found += ((name, value, True) for name, value in _IN_PROSE.findall(output))
     if private or _MAY_NAME_ONE.search(lowered):
         wanted = {each.casefold() for each in private}

@@ -117,17 +117,20 @@ class _Line(Struct, rename="camel", gc=False):
     """Set by us, for a type of record that should hold none."""
 
 
-def _containers(part: Struct) -> Iterator[Any]:
-    for value in msgspec.structs.astuple(part):
-        if type(value) in (list, dict):
-            yield value
-        elif isinstance(value, Struct):
-            yield from _containers(value)
+_PARTS = frozenset([_Line, _Message, _Details, _Inner])
+
+
+def _plain_values(line: _Line) -> list[Any]:
+    values = list(filter(None, msgspec.structs.astuple(line)))
+    for value in values:
+        if type(value) in _PARTS:
+            values += filter(None, msgspec.structs.astuple(value))
+    return [each for each in values if type(each) not in _PARTS]
 
 
 def _record(line: _Line, number: int, text: Callable[[], str]) -> Record:
     is_known = line.type in ("user", "assistant") or getattr(line.data, "type", "") == _PROGRESS
-    line.holds_a_call = not is_known and bool(_A_CALL.search(text()))
+    line.holds_a_call = not is_known and "tool_use" in text() and bool(_A_CALL.search(text()))
     return Record(number, line)
 
 
@@ -146,7 +149,7 @@ class _Session(TranscriptFile):
         decoder = msgspec.json.Decoder(_Line)
 
         def decode(text: str) -> _Line:
-            within_depth(list(_containers(line := decoder.decode(text))))
+            within_depth(_plain_values(line := decoder.decode(text)))
             return line
 
         return read_as(
