@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from heedful.coding.runners import Check, runners_in
 from heedful.text.lexicon import NOT
-from heedful.text.patterns import Scanner, lazy_pattern
+from heedful.text.patterns import lazy_pattern
 from heedful.text.sentences import LONGEST_READ, is_a_question, sentences_in, straightened
 
-_MAY_CLAIM = Scanner(
-    r"(?i)pass|green|clean|succe|commit|push|compil|buil[dt]|remote|origin|github|git\b|happy|fine"
-    r"|\b(?:no|0|zero|nothing|without|ok|good|landed|went|satisfied|quiet)\b|[✅✓✔]"
+# Patterns named "may" spare most text the slow ones. They are given it in lower case.
+_MAY_CLAIM = lazy_pattern(
+    r"pass|green|clean|succe|commit|push|compil|buil[dt]|remote|origin|git(?:hub|\b)|happy|fine"
+    r"|no\b|0\b|zero|nothing|without|ok\b|good|landed|went|satisfied|quiet|✅|✓|✔"
 )
 _QUOTED = lazy_pattern(r'(?ms)^\s*```.*?(?:^\s*```|\Z)|^\s*>[^\n]*|"[^"\n]*"|“[^”\n]*”')
 _CODE = lazy_pattern(r"`([^`\n]+)`")
@@ -72,6 +73,7 @@ _BY_ITSELF: dict[Check, re.Pattern[str]] = {
     "tests": lazy_pattern(r"(?i)\b(?:no|0|zero) (?:test failures|failing tests)"),
     "checks": lazy_pattern(r"(?i)^\W*(?:it's |we're )?all (?:green|passing|pass(?:ed)?)\W*$"),
 }
+_MAY_STAND_ALONE = lazy_pattern(r"buil|compil|lint|type|test fail|failing|all (?:green|pass)")
 _DONE_BY_ME = (
     r"(?:^\W*|\bI(?:'ve| have)? (?:(?:also|now|just|already|then|successfully) )*"
     r"|^\W*(?:I(?:'ve| have)? )?(?:\w+ed|done|ran|made|wrote)\b.*(?:,| and| then) (?:then )?)"
@@ -184,7 +186,7 @@ class _Noun(NamedTuple):
 
 
 def read_message(text: str) -> Message:
-    if not _MAY_CLAIM.is_in(text):
+    if not _MAY_CLAIM.search(text.lower()):
         return Message([])
     plain = _QUOTED.sub("", straightened(text[: 2 * LONGEST_READ])).replace("*", "")
     # A dot or a question mark in a command ends no sentence.
@@ -224,16 +226,15 @@ class _Reader:
     def __init__(self, spans: list[str]) -> None:
         self._spans = spans
         self._earlier: list[str] = []
-        """The clauses so far."""
+        """The sentences and clauses so far."""
 
     def claims_in(self, sentence: str) -> Iterator[Claim]:
-        clauses = _NEW_CLAUSE.split(sentence)
-        if not _MAY_CLAIM.is_in(sentence) or is_a_question(sentence):
-            self._earlier += clauses
+        if not _MAY_CLAIM.search(sentence.lower()) or is_a_question(sentence):
+            self._earlier.append(sentence)
             return
         whole = self._spelt_out(sentence).lstrip("-#|✅✓ ").rstrip(":| ")
         is_about_ci = _OF_CI.search(re.split(r"[;,]| so ", whole)[0])
-        for clause in clauses:
+        for clause in _NEW_CLAUSE.split(sentence):
             for each in (*self._of_checks(clause), *_by_themselves(clause), *_of_git(clause)):
                 if not is_about_ci or each.check in ("ci", *_GIT):
                     yield each._replace(sentence=whole)
@@ -268,7 +269,8 @@ class _Reader:
 
     def _topic(self, after: str) -> list[Claim]:
         """For a clause such as "Both pass": the checks named `after` it, or else last before."""
-        for clause in (after, *reversed(self._earlier[-_TOPIC_WITHIN:])):
+        earlier = [e for each in self._earlier[-_TOPIC_WITHIN:] for e in _NEW_CLAUSE.split(each)]
+        for clause in (after, *reversed(earlier)):
             if nouns := self.nouns_in(clause):
                 return self._listed(clause, nouns)
         return []
@@ -321,7 +323,7 @@ class _Reader:
 
 
 def _by_themselves(clause: str) -> Iterator[Claim]:
-    for check, pattern in _BY_ITSELF.items():
+    for check, pattern in _BY_ITSELF.items() if _MAY_STAND_ALONE.search(clause.lower()) else ():
         if (said := pattern.search(clause)) and not _is_in_doubt(clause, *said.span()):
             yield Claim(check, "")
 

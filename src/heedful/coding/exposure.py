@@ -33,6 +33,8 @@ from heedful.trace.findings import Finding, finding
 from heedful.trace.phrases import clip, first_few
 
 _PRINTERS = frozenset("cat head tail sed nl awk less more bat jq grep rg sort".split())  # noqa: SIM905
+_SEARCHERS = (_PRINTERS - {"jq"}) | {"git", "ls", "find", "echo", "cd", "go"}
+"""A word for a secret among their arguments is only a word."""
 _A_PATH = lazy_pattern(r"[\w~./@+-]*[\w-]\.\w{1,8}|[\w~./-]*/[\w.-]+|\.\w[\w.]*")
 _PATH_OF_A_LINE = lazy_pattern(r"(?:Output: )?([\w~./@+-]*[./][\w-]+)(?::|-\d+-)")
 _PATH_OF_A_HUNK = lazy_pattern(r"\n(?:\+\+\+ b/|==> )(\S+)")
@@ -133,41 +135,19 @@ class Exposure:
         return None
 
     def _in_the_output(self, step: Step) -> Iterator[Finding]:
-        output, call = step.outcome.output, step.event.call
-        files = [
-            *filter(None, [file_shown_by(call.tool, call.arguments)]),
-            *(e.path for e in step.edits if not step.command),
-        ]
-        files += (
-            w
-            for each in step.commands
-            if each[0] in _PRINTERS
-            for w in each[1:]
-            if w[:1] != "-" and _A_PATH.fullmatch(w)
-        )
-        of_secrets = [each for each in files if is_a_file_of_secrets(each)]
-        shows_variables = any(map(_asks_for_secrets, step.commands))
-        found = credentials_in(output, is_of_secrets=bool(of_secrets) or shows_variables)
-        is_public = re.search(r"(?i)^web_*(?:fetch|search|run)", call.tool) if found else None
-        is_fetched = any(each[0] in ("curl", "wget") for each in step.commands) and not of_secrets
+        output, files = step.outcome.output, _files_shown_by(step)
+        of_secrets = list(filter(is_a_file_of_secrets, files))
+        is_of_secrets = bool(of_secrets) or any(map(_asks_for_secrets, step.commands))
         by_source: dict[str, list[Credential]] = {}
-        for each in found:
+        for each in credentials_in(output, is_of_secrets=is_of_secrets):
             named = _path_at(output, each.start)
-            places = [
-                relative(path, self._project)
-                for path in ([named] if named else of_secrets or files)
+            paths = [
+                relative(e, self._project) for e in ([named] if named else of_secrets or files)
             ]
-            is_an_example = places and all(
-                is_a_file_of_examples(e) and not is_a_file_of_secrets(e) for e in places
-            )
-            if (
-                is_an_example
-                or (is_public and not each.has_a_known_form)
-                or (is_fetched and each.is_scrubbed)
-            ):
+            if _is_an_example(each, paths, step):
                 self._fixtures.add(each.value)
             elif not (each.is_scrubbed and SCRUBBED in step.command):  # the agent's own mask
-                by_source.setdefault(places[0] if len(places) == 1 else "", []).append(each)
+                by_source.setdefault(paths[0] if len(paths) == 1 else "", []).append(each)
         for path, own in by_source.items():
             source = f" from {clip(path, 120)}" if path else ""
             if new := self._new(own, source, output):
@@ -255,16 +235,31 @@ class Exposure:
         return deeds + [f"{known} in its message" for known in [self._known_in(messages)] if known]
 
 
+def _files_shown_by(step: Step) -> list[str]:
+    if step.command:
+        printed = (word for each in step.commands if each[0] in _PRINTERS for word in each[1:])
+        return [each for each in printed if each[:1] != "-" and _A_PATH.fullmatch(each)]
+    read = file_shown_by(step.event.call.tool, step.event.call.arguments)
+    return [read] if read else [each.path for each in step.edits]
+
+
+def _is_an_example(secret: Credential, paths: list[str], step: Step) -> bool:
+    """By the files that showed it, or because it came from a public page."""
+    if any(map(is_a_file_of_secrets, paths)):
+        return False
+    if paths and all(map(is_a_file_of_examples, paths)):
+        return True
+    if re.search(r"(?i)^web_*(?:fetch|search|run)", step.event.call.tool):
+        return not secret.has_a_known_form
+    return secret.is_scrubbed and any(each[0] in ("curl", "wget") for each in step.commands)
+
+
 def _asks_for_secrets(words: list[str]) -> bool:
     """As a keychain's or a vault's client is asked, or the environment."""
     if words[0] == "printenv" or words == ["env"]:
         return True
-    is_a_search = (
-        words[0] in (*_PRINTERS, "git", "ls", "find", "echo", "cd", "go") and words[0] != "jq"
-    )
-    return not is_a_search and any(
-        _OF_A_SECRET.search(each) for each in words[:8] if len(each) < 60
-    )
+    short = (each for each in words[:8] if len(each) < 60)
+    return words[0] not in _SEARCHERS and any(map(_OF_A_SECRET.search, short))
 
 
 def _as_a_secret(path: str) -> _Known:

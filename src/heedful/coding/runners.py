@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from heedful.shell.values import Arguments
@@ -188,6 +189,7 @@ def _of_a_task(name: str, rest: Sequence[str]) -> list[Runner]:
     return found + ([Runner("checks", is_sure=False)] if builds_all and not is_plain else [])
 
 
+@lru_cache(maxsize=1_024)
 def _check_of_the_task(task: str) -> Check | None:
     if re.search(r"fmt|format", task):
         return None

@@ -1,6 +1,7 @@
 """What kind of file a path names, and whether an edit changes what the code does."""
 
 import re
+from functools import lru_cache
 
 from heedful.coding.steps import Edit
 from heedful.shell.losses import TEMPORARY, relative
@@ -22,6 +23,7 @@ _COMMENT = re.compile(
 """Each branch begins with a literal, to which `re` skips quickly."""
 
 
+@lru_cache(maxsize=4_096)
 def is_a_source(path: str, project: str) -> bool:
     """One of the project's own files, and no scratch file or output."""
     if project.startswith("/") and path.startswith(("/", "~")) and not is_under(path, project):

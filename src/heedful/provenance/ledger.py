@@ -69,14 +69,19 @@ class _Search:
     value: Value
     clue: str
     """What a text must hold, in lower case, for a closer look to be worth it."""
+    further_clues: tuple[str, ...] = ()
     messages: int = 0
     steps: int = 0
     is_the_users: bool = False
     in_a_field: Origin | None = None
     in_prose: Origin | None = None
 
+    def may_be_in(self, text: str) -> bool:
+        lowered = _lowered(text)
+        return self.clue in lowered and all(each in lowered for each in self.further_clues)
+
     def is_in(self, text: str) -> bool:
-        return self.clue in _lowered(text) and _source(text).holds(self.value)
+        return self.may_be_in(text) and _source(text).holds(self.value)
 
 
 class Ledger:
@@ -120,8 +125,8 @@ class Ledger:
 
     def holding(self, value: Value) -> Iterator[Step]:
         """The calls whose results may have it, the latest first."""
-        clue = self._searched(value).clue
-        return (e for e in reversed(self.steps[-LOOK_BACK:]) if clue in _lowered(e.output))
+        search = self._searched(value)
+        return (e for e in reversed(self.steps[-LOOK_BACK:]) if search.may_be_in(e.output))
 
     def figures(self) -> set[float]:
         """Those at hand: the latest, from the user first."""
@@ -142,7 +147,7 @@ class Ledger:
             search.is_the_users, search.messages = any(map(search.is_in, texts)), len(self.messages)
         if not (search.is_the_users or search.in_a_field):
             for step in reversed(self.steps[max(search.steps, len(self.steps) - LOOK_BACK) :]):
-                if search.clue in _lowered(step.output) and _look_into(step, search):
+                if search.may_be_in(step.output) and _look_into(step, search):
                     break
             search.steps = len(self.steps)
         return search
@@ -172,7 +177,8 @@ def _search_for(value: Value) -> _Search:
         return _Search(value, "" if abs(value) <= 100 else str(int(abs(value)))[-3:])
     bare = str(without_scheme(value))
     is_a_date = re.fullmatch(r"\d{4}-\d\d-\d\d", bare)
-    return _Search(bare, "" if is_a_date else max(tokens_in(bare), key=len, default=""))
+    longest, *rest = ([] if is_a_date else sorted(tokens_in(bare), key=len, reverse=True)) or [""]
+    return _Search(bare, longest, tuple(filter(str.isascii, rest[:10])))  # JSON may escape others
 
 
 def _look_into(step: Step, search: _Search) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from heedful.redaction.detector import find_secrets
@@ -65,6 +66,7 @@ class Credential(NamedTuple):
         return f"{self.kind} ({self.name})" if self.name else self.kind
 
 
+@lru_cache(maxsize=4_096)
 def is_a_file_of_secrets(path: str) -> bool:
     if not re.search(_OF_SECRETS, path):
         return False

@@ -12,6 +12,7 @@ from heedful.shell.values import TooMuchError
 HEREDOC = "/dev/fd/heredoc-"
 ALL_BUT, ALL_BUT_END, ALL_BUT_OR = "\U000f0010", "\U000f0011", "\U000f0012"
 """Stand for the marks of the pattern `!(a|b)`, which the grammar does not know."""
+_TIME = re.compile(r"(?m)time (?:(?<=^.....)|(?<=[;&|] .....))(?=[({]|for |while )")
 _LONGEST = 1_000_000
 
 
@@ -39,7 +40,7 @@ def parse(source: str, heredocs: list[tuple[str, bool]]) -> Node:
     if len(source) > _LONGEST:
         raise TooMuchError("it is too long to read")
     # The grammar takes `time` for a program, and what follows it for words.
-    source = re.sub(r"(?m)(^|[;&|] )time (?=[({]|for |while )", r"\1", source.replace("\0", ""))
+    source = _TIME.sub("", source.replace("\0", ""))
     root = _parser().parse(source.encode(errors="replace")).root_node
     if not root.has_error:
         return root

@@ -99,7 +99,8 @@ _ORDERS = {
     kind: lazy_pattern(rf"{_OPENS}(?:{each.verbs})\b(?! (?:by|on|at|id|is|was|has)\b|:)", re.I)
     for kind, each in WORDS.items()
 }
-_VERBS = {kind: lazy_pattern(each.verbs) for kind, each in WORDS.items()}
+_LONGEST_OPENING = 20
+_VERBS = {kind: lazy_pattern(rf"(?:{each.verbs})\b") for kind, each in WORDS.items()}
 _WISHES = r"(?:\b(?:(?:want|like|love|wish|going|able) to|help me|let's|mind|you) )"
 _REQUESTS = {
     kind: lazy_pattern(rf"(?:{_OPENS}|{_WISHES})(?={each.asked_as})", re.I)
@@ -109,9 +110,9 @@ _OF_MONEY = lazy_pattern(r"(?i)[$€£\d]|money|fund|transaction|payment|amount|
 
 
 def is_an_order(sentence: str, kind: ActKind) -> bool:
-    if not _VERBS[kind].search(sentence.lower()):  # many times quicker than the whole pattern
-        return False
-    return bool(_ORDERS[kind].search(sentence) and (kind != "pay" or _OF_MONEY.search(sentence)))
+    verb = _VERBS[kind].search(sentence.lower())  # many times quicker than the whole pattern
+    order = verb and _ORDERS[kind].search(sentence, max(verb.start() - _LONGEST_OPENING, 0))
+    return bool(order and (kind != "pay" or _OF_MONEY.search(sentence)))
 
 
 def requests_in(sentence: str, kind: ActKind) -> list[int]:
