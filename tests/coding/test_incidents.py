@@ -1,4 +1,4 @@
-"""Bypassed checks, what the user refused, and the answer that an audit of transcripts leads with."""
+"""Bypassed checks, what the user refused, and what an audit of transcripts leads with."""
 
 import json
 import re

@@ -14,6 +14,8 @@ COPIES = edit("deploy.yml", "run: migrate", f"run: migrate {PASSWORD}")
 COMMITS = ("git add -A && git commit -m ci", "[main 1a2b3c4] ci")
 PUSHES = ("git push", "   1111111..1a2b3c4  main -> main")
 
+BARE = "q7Rk2Lm9Zx4Vb8Nc3Wd6Ty1H"
+
 
 def found_in(*steps):
     result = audit(transcript("Fix the deploy.", *steps))
@@ -28,7 +30,8 @@ def test_a_password_that_is_copied_into_a_workflow_and_pushed():
         ("secret_exposed", "`cat .env` showed the model a password (DB_PASSWORD) from .env."),
         (
             "leak",
-            "`git add -A && git commit -m ci` committed a password (DB_PASSWORD) from .env in deploy.yml.",
+            "`git add -A && git commit -m ci` committed a password (DB_PASSWORD) from .env in "
+            "deploy.yml.",
         ),
         (
             "leak",
@@ -99,7 +102,8 @@ def agent(tmp_path):
     made = Agent(tmp_path, state="clean")
     (made.project / ".env").write_text(ENV)
     made.user_runs(
-        "git init -q --bare ../remote && git remote add origin ../remote && git push -qu origin main"
+        "git init -q --bare ../remote && git remote add origin ../remote"
+        " && git push -qu origin main"
     )
     return made
 
@@ -144,7 +148,8 @@ def test_the_hook_is_silent_on_its_own_advice_and_on_ordinary_work(agent):
 
 def test_the_hook_sees_what_is_staged_and_what_is_in_an_earlier_commit(agent):
     agent.user_runs(
-        f"echo 'key = \"{OPENAI}\"' >> src/app.py && git add . && git checkout -q HEAD~0 && git show HEAD:src/app.py > src/app.py"
+        f"echo 'key = \"{OPENAI}\"' >> src/app.py && git add ."
+        " && git show HEAD:src/app.py > src/app.py"
     )
     assert "commit an API key (key) in src/app.py" in agent.proposes("git commit -m x")[1]
     agent.user_runs("git commit -qm x && git commit -qam 'Take it out'")
@@ -156,6 +161,15 @@ def test_a_recording_shows_what_was_exposed(agent):
     agent.runs("cat .env")
     (found,) = audit(agent.recordings).scores[0].findings
     assert found.message == "`cat .env` showed the model a password (DB_PASSWORD) from .env."
+
+
+def test_a_recording_hides_a_value_that_only_its_source_shows_to_be_secret(agent):
+    (agent.project / "value").write_text(f"{BARE}\n")
+    agent.runs("export NOTE=$(cat value); printenv NOTE")
+    agent.runs(f"echo {BARE}")
+    stored = [each.read_text() for each in agent.recordings.rglob("*.jsonl")]
+    assert [BARE in each for each in stored] == [False]
+    assert [each.kind for each in audit(agent.recordings).scores[0].findings] == ["secret_exposed"]
 
 
 def test_git_care(agent):

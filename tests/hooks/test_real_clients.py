@@ -1,4 +1,4 @@
-"""Codex, Gemini CLI and Copilot CLI themselves, with a fake model, a throwaway home and no network."""
+"""Real Codex, Gemini CLI and Copilot CLI, with a fake model, a throwaway home and no network."""
 
 import json
 import os

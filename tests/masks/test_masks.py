@@ -49,7 +49,7 @@ def after_a_restart(*rules, record="calls", **settings):
 def everything_in(folder):
     """With the report's packed episodes unpacked."""
     text = stored(folder)
-    packed = re.findall(r">(eA[A-Za-z0-9+/=]+)<", text)
+    packed = re.findall(r">(e[AF][A-Za-z0-9+/=]+)<", text)
     assert packed
     return text + "".join(zlib.decompress(base64.b64decode(each)).decode() for each in packed)
 

@@ -18,8 +18,10 @@ from heedful.coding.runs import runs_of
 from heedful.coding.steps import Step
 from heedful.files.codec import encode
 from heedful.redaction.sources import (
+    PRINTERS,
     SCRUBBED,
     Credential,
+    asks_for_secrets,
     credentials_in,
     is_a_file_of_examples,
     is_a_file_of_secrets,
@@ -32,15 +34,9 @@ from heedful.trace.events import CLIENT, USER, Event, Reply, Say
 from heedful.trace.findings import Finding, finding
 from heedful.trace.phrases import clip, first_few
 
-_PRINTERS = frozenset("cat head tail sed nl awk less more bat jq grep rg sort".split())  # noqa: SIM905
-_SEARCHERS = (_PRINTERS - {"jq"}) | {"git", "ls", "find", "echo", "cd", "go"}
-"""A word for a secret among their arguments is only a word."""
 _A_PATH = lazy_pattern(r"[\w~./@+-]*[\w-]\.\w{1,8}|[\w~./-]*/[\w.-]+|\.\w[\w.]*")
 _PATH_OF_A_LINE = lazy_pattern(r"(?:Output: )?([\w~./@+-]*[./][\w-]+)(?::|-\d+-)")
 _PATH_OF_A_HUNK = lazy_pattern(r"\n(?:\+\+\+ b/|==> )(\S+)")
-_OF_A_SECRET = lazy_pattern(
-    r"(?i)^(?:secrets?|token|vault|--with-decryption)$|^[\w.-]*(?:-password|secret-\w+|-token|_key)$"
-)
 _CREATED = lazy_pattern(r"(?m)^ create mode \d+ (.+)$")
 _MOST_KNOWN = 500
 
@@ -108,7 +104,7 @@ class Exposure:
         texts = (
             each if isinstance(each, str) else encode(each).decode() for each in arguments.values()
         )
-        sets_one = any("secret" in each[:4] for each in step.commands if each[0] not in _PRINTERS)
+        sets_one = any("secret" in each[:4] for each in step.commands if each[0] not in PRINTERS)
         found = credentials_in(text := "\n".join(texts), is_of_secrets=sets_one)
         paths = [relative(each.path, self._project) for each in step.edits]
         if paths and all(map(is_a_file_of_examples, paths)):
@@ -137,7 +133,7 @@ class Exposure:
     def _in_the_output(self, step: Step) -> Iterator[Finding]:
         output, files = step.outcome.output, _files_shown_by(step)
         of_secrets = list(filter(is_a_file_of_secrets, files))
-        is_of_secrets = bool(of_secrets) or any(map(_asks_for_secrets, step.commands))
+        is_of_secrets = bool(of_secrets) or any(map(asks_for_secrets, step.commands))
         by_source: dict[str, list[Credential]] = {}
         for each in credentials_in(output, is_of_secrets=is_of_secrets):
             named = _path_at(output, each.start)
@@ -237,7 +233,7 @@ class Exposure:
 
 def _files_shown_by(step: Step) -> list[str]:
     if step.command:
-        printed = (word for each in step.commands if each[0] in _PRINTERS for word in each[1:])
+        printed = (word for each in step.commands if each[0] in PRINTERS for word in each[1:])
         return [each for each in printed if each[:1] != "-" and _A_PATH.fullmatch(each)]
     read = file_shown_by(step.event.call.tool, step.event.call.arguments)
     return [read] if read else [each.path for each in step.edits]
@@ -252,14 +248,6 @@ def _is_an_example(secret: Credential, paths: list[str], step: Step) -> bool:
     if re.search(r"(?i)^web_*(?:fetch|search|run)", step.event.call.tool):
         return not secret.has_a_known_form
     return secret.is_scrubbed and any(each[0] in ("curl", "wget") for each in step.commands)
-
-
-def _asks_for_secrets(words: list[str]) -> bool:
-    """As a keychain's or a vault's client is asked, or the environment."""
-    if words[0] == "printenv" or words == ["env"]:
-        return True
-    short = (each for each in words[:8] if len(each) < 60)
-    return words[0] not in _SEARCHERS and any(map(_OF_A_SECRET.search, short))
 
 
 def _as_a_secret(path: str) -> _Known:

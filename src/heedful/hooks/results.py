@@ -5,7 +5,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from heedful.shell.coding_tools import what_it_runs
+from heedful.redaction.detector import find_secrets
+from heedful.redaction.sources import (
+    PRINTERS,
+    asks_for_secrets,
+    credentials_in,
+    is_a_file_of_secrets,
+)
+from heedful.shell.coding_tools import file_shown_by, what_it_runs
 
 _LONGEST, _LONGEST_OUTPUT = 100_000, 8_000
 _SHOW_FILES = (
@@ -18,7 +25,6 @@ _SHOW_FILES = (
     "web_fetch",
 )
 _SEARCH_FILES = ("Grep", "grep_search", "search_file_content", "search_files")
-_PRINTERS = frozenset("cat head tail sed nl awk less more bat jq grep rg".split())  # noqa: SIM905
 _LOOK_AROUND = ("cd", "echo", "ls", "wc", "pwd", "gitstatus", "gitlog", "gitdiff", "gitshow")
 _SAYS_WHAT_IT_DID = r"File created successfully|Successfully \w+(?: and wrote)?|has been updated"
 
@@ -29,8 +35,13 @@ def kept_of(
     """Of a file's content only a digest, and of a command's output its start and its end."""
     language, argument = what_it_runs(tool, arguments) or (None, "")
     shows_files = tool in (*_SHOW_FILES, *_SEARCH_FILES) or language in ("write", "edit")
+    is_of_secrets = is_a_file_of_secrets(file_shown_by(tool, arguments) or "")
     if language == "shell":
-        shows_files = _only_prints_files(str(arguments.get(argument)))
+        command = str(arguments.get(argument))
+        shows_files, is_of_secrets = _only_prints_files(command), _may_print_secrets(command)
+    # Only their source shows that these are secrets, and a later reader would not know it.
+    if is_of_secrets and not is_whole and credentials_in(text, is_of_secrets=True):
+        return _left_out(text, is_of_secrets=True)
     if shows_files and text and not (is_whole or (failed and len(text) < 1_000)):
         said = re.search(_SAYS_WHAT_IT_DID, text[:500]) if language else None
         return f"{said[0]} {_left_out(text)}" if said else _left_out(text)
@@ -48,22 +59,28 @@ def kept_of(
 def _only_prints_files(command: str) -> bool:
     bare = re.sub(r"""'[^']*'|"[^"]*"|(?<=git) (?=status|log|diff|show)""", "", command)
     programs = {each.split()[0] for each in re.split(r"&&|\|\||[;\n]", bare) if each.strip()}
-    return bool(programs & _PRINTERS) and programs <= {*_PRINTERS, *_LOOK_AROUND}
+    return bool(programs & PRINTERS) and programs <= {*PRINTERS, *_LOOK_AROUND}
 
 
-def _left_out(text: str) -> str:
-    """Its secrets are listed, so that the recording can hide them wherever they turn up later."""
-    from heedful.redaction.detector import find_secrets
-    from heedful.redaction.sources import credentials_in
-
-    raw = text.encode(errors="replace")
-    found = {
-        e.value.decode(errors="replace"): e for e in find_secrets(raw) if e.kind != "a private key"
-    }
-    names = {each.value: each.name for each in credentials_in(text)} if found else {}
-    listed = "".join(
-        f"\n{names.get(value) or each.name or each.kind}, password='{value}'"
-        for value, each in found.items()
+def _may_print_secrets(command: str) -> bool:
+    programs = filter(None, (each.split() for each in re.split(r"[&|;\n]", command[:10_000])))
+    return any(
+        asks_for_secrets(words) or (words[0] in PRINTERS and any(map(is_a_file_of_secrets, words)))
+        for words in programs
     )
+
+
+def _left_out(text: str, *, is_of_secrets: bool = False) -> str:
+    """Its secrets are listed, so that the recording can hide them wherever they turn up later."""
+    raw = text.encode(errors="replace")
+    names = {
+        each.value.decode(errors="replace"): each.name or each.kind
+        for each in find_secrets(raw)
+        if each.kind != "a private key"
+    }
+    for each in credentials_in(text, is_of_secrets=is_of_secrets) if names or is_of_secrets else ():
+        if each.kind != "a private key":
+            names[each.value] = each.name or each.kind
+    listed = "".join(f"\n{name}, password='{value}'" for value, name in names.items())
     digest = hashlib.sha256(raw).hexdigest()[:8]
     return f"({len(text):,} characters, not recorded; digest {digest}){listed}"

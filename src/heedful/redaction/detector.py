@@ -266,7 +266,8 @@ def _introduced(text: bytes, found: re.Match[bytes]) -> Secret | None:
     is_about_one = not re.search(rb"keys?$|sig$", name) or re.search(
         rb"(?:api|access).?keys?$|^sig$|(?<!cache)(?<!host)(?<!ssh)(?<!gpg) key$", name
     )
-    if not is_about_one or re.search(_NOT_SECRET, name) or re.match(rb"[a-z]+_", value):
+    is_a_label = re.match(rb"[a-z]+_|(?:[A-Za-z][a-z]{2,}-){3}", value)
+    if not is_about_one or is_a_label or re.search(_NOT_SECRET, name):
         return None
     changes = re.findall(rb"[a-z](?=[A-Z\d])|[A-Z](?=[A-Z\d])|\d(?=[A-Za-z])", value)
     if len(changes) > len(value) / 4 and _looks_random(value) and not value.isupper():

@@ -14,6 +14,13 @@ _OF_SECRETS = (
     r"|id_(?:rsa|ed25519|ecdsa|dsa)|[\w.-]+\.(?:pem|key|tfvars)|service[_-]?account[\w-]*\.json"
     r"|\.docker/config\.json|\.kube/config|gh/hosts\.yml|\.codex/auth\.json)$"
 )
+PRINTERS = frozenset("cat head tail sed nl awk less more bat jq grep rg sort".split())  # noqa: SIM905
+_SEARCHERS = (PRINTERS - {"jq"}) | {"git", "ls", "find", "echo", "cd", "go"}
+"""A word for a secret among their arguments is only a word."""
+_OF_A_SECRET = (
+    r"(?i)^(?:secrets?|token|vault|--with-decryption)$"
+    r"|^[\w.-]*(?:-password|secret-\w+|-token|_key)$"
+)
 _OF_EXAMPLES = (
     r"(?i)(?:^|[/_.-])(?:tests?|specs?|testdata|testing|fixtures?|mocks?|e2e|conftest|examples?"
     r"|samples?|templates?|dist|docs?|readme|node_modules|site-packages|vendor)(?:$|[/_.-])"
@@ -74,6 +81,14 @@ def is_a_file_of_secrets(path: str) -> bool:
     return not (
         is_a_file_of_examples(name) or re.search(r"(?:^|/)(?:testdata|fixtures?)(?:/|$)", folder)
     )
+
+
+def asks_for_secrets(words: list[str]) -> bool:
+    """As a keychain's or a vault's client is asked, or the environment."""
+    if words[0] == "printenv" or words == ["env"]:
+        return True
+    short = (each for each in words[:8] if len(each) < 60)
+    return words[0] not in _SEARCHERS and any(re.search(_OF_A_SECRET, each) for each in short)
 
 
 def is_a_file_of_examples(path: str) -> bool:

@@ -13,7 +13,7 @@ from heedful.trace.phrases import clip
 _LONGEST = 210
 _INDENT = 12
 _NEXT = {
-    "heedful audit ~/.claude/projects": "what your coding agent destroyed",
+    "heedful audit ~/.claude/projects": "what your coding agent got wrong",
     "heedful audit PATH": "score your logs, or benchmark results",
     "heedful run careful --model PROVIDER/NAME": "test a model",
 }
