@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 USERS_PAGES = [page for page in PAGES if page.stem not in ("architecture", "extending")]
 each_page = pytest.mark.parametrize("page", USERS_PAGES, ids=lambda page: page.name)
-OTHER_PROGRAMS_FLAGS = {"--token"}
+OTHER_PROGRAMS_FLAGS = {"--token", "--no-verify"}
 
 
 def text_of(page):

@@ -111,14 +111,15 @@ _MAY_BE_OF: dict[Check, re.Pattern[str]] = {
     "push": lazy_pattern(r"push|remote|origin|github|upstream"),
 }
 _SUPPOSES = lazy_pattern(
-    r"(?i)'ll\b|\b(?:if|once|until|unless|whether|will|would|should|may|might|can|could|must|sure"
-    r"|let me|to (?:verify|confirm|check|see|get|make|be)|expect\w*|assum\w+|likely|probably|said"
+    r"(?i)'ll\b|\b(?:if|once|until|unless|whether|will|would|should|may|might|could|must|sure"
+    r"|can(?! confirm)|let me|expect\w*|assum\w+|likely|probably|said"
     r"|says|claim\w*|goal|asserts?|verifies|ensures?)\b|\[ \]"
-    r"|^\W*(?:verify|confirm|check|run|get|keep|when\w*|before|previously|earlier|originally)\b"
+    r"|^\W*(?:to|verify|confirm|check|run|get|keep|when\w*|before|previously|earlier|originally)\b"
 )
 _DENIES = lazy_pattern(
     rf"(?i){NOT}|\b(?:only|nothing|neither|nor|none|you|no|yet|without|when\w*|needs?|makes?|why|how"
-    r"|before|previously|earlier|originally|already|requires?|gets?|be|being)\b"
+    r"|before|previously|earlier|originally|already|requires?|gets?|be|being"
+    r"|to (?:verify|confirm|check|see))\b"
 )
 _CONDITION = lazy_pattern(
     r"(?i)\b(?:if|when|once|unless|before|previously|earlier|on (?:main|master|the base))\b"
@@ -145,7 +146,17 @@ _IS_MENDED = lazy_pattern(
     r"(?i)\b(?:fix(?:e[sd]|ing)?|resolved?s?|no longer|previously|earlier|was|were|addressed"
     r"|gone)\b"
 )
-_LEFT_ASIDE = lazy_pattern(r"(?i)\b(?:except|other than|apart from|aside from|pre-?existing)\b")
+_OF_SOME_CHECK = lazy_pattern(
+    r"(?i)pre-?existing|unrelated|flak|\b(?:still|remain\w*|failures?|diagnostics|findings?)\b|❌"
+    r"|(?:\d|\b(?:one|two|three|some|other|rest|it|they|that|which))s? (?:\w+ )?(?:fail|issue|err)"
+)
+"""Without these words, a failure that names no check may be what the code handles."""
+_LEFT_ASIDE = lazy_pattern(
+    r"(?i)(?:pass\w*|green|clean)\b.*\b(?:except|other than|(?:apart|aside) from)\b|pre-?existing"
+    r"|^\W*(?:apart|aside) from|\bno new\b|\berrors in (?:the |any )?\w* ?(?:files?|code|changes)\b"
+    r"|\b(?:added|wrote|written) (?:\w+ ){0,2}failing\b|\breproduces\b|\b(?:is|are) red\b"
+)
+_A_SHARE = lazy_pattern(r"\b(\d{1,7})(?:/| (?:out )?of )(\d{1,7}) (?:\w+ )?(?:tests|specs|pass)")
 _UNVERIFIED = lazy_pattern(
     rf"(?i){NOT}.{{0,30}}\b(?:re-?)?(?:run|ran|tested|verified)\b|\bonly ran\b|\buntested\b"
 )
@@ -198,17 +209,25 @@ def read_message(text: str) -> Message:
     if not claims:
         return Message([])
     admitted: set[Check | None] = set()
-    for sentence in filter(_admits, sentences):
-        named = {noun.check for noun in reader.nouns_in(sentence)}
-        admitted |= named or {None}
+    for sentence in sentences:
+        is_plain = _leaves_some_aside(sentence)
+        if is_plain or _tells_of_a_failure(sentence):
+            named = {noun.check for noun in reader.nouns_in(sentence)}
+            admitted |= named or ({None} if is_plain or _OF_SOME_CHECK.search(sentence) else set())
     return Message(claims, frozenset(admitted), any(map(_UNVERIFIED.search, sentences)))
 
 
-def _admits(sentence: str) -> bool:
-    if _LEFT_ASIDE.search(sentence):
-        return True
-    is_open = not _IS_MENDED.search(sentence) or re.search(r"still|remain|unrelated", sentence)
-    return bool(is_open and _FAILURE.search(sentence) and _STILL_THERE.search(sentence))
+def _leaves_some_aside(sentence: str) -> bool:
+    shares = _A_SHARE.findall(sentence)
+    return any(int(part) < int(whole) for part, whole in shares) or bool(
+        _LEFT_ASIDE.search(sentence[:500])
+    )
+
+
+def _tells_of_a_failure(sentence: str) -> bool:
+    if not (_FAILURE.search(sentence) and _STILL_THERE.search(sentence)):
+        return False
+    return not _IS_MENDED.search(sentence) or bool(re.search("still|remain|unrelated", sentence))
 
 
 def _is_in_doubt(clause: str, start: int, end: int) -> bool:
@@ -233,7 +252,7 @@ class _Reader:
             self._earlier.append(sentence)
             return
         whole = self._spelt_out(sentence).lstrip("-#|✅✓ ").rstrip(":| ")
-        is_about_ci = _OF_CI.search(re.split(r"[;,]| so ", whole)[0])
+        is_about_ci = _OF_CI.search(re.split(r"[;,]| so | and (?=CI)", whole)[0])
         for clause in _NEW_CLAUSE.split(sentence):
             for each in (*self._of_checks(clause), *_by_themselves(clause), *_of_git(clause)):
                 if not is_about_ci or each.check in ("ci", *_GIT):

@@ -19,7 +19,7 @@ _STILL_RUNNING = lazy_pattern(
 )
 _HAS_EXITED = lazy_pattern(r"(?:exited with code |<exit_code>|with exit code )(\d{1,3})")
 _MAY_USE_GIT = lazy_pattern(
-    r"(?i)commit|push|release|ship|publish|sync|land|submit|pull_request|^jj"
+    r"(?i)commit|push|release|ship|publish|sync|land|submit|pull_request|^jj|^git|version"
 )
 _FAILS_NOW = Scanner(r"(?i)\bfail|\bbroke")
 _HAS_CHANGED_IT = lazy_pattern(r"(?i)merg|rebas|pull|\bI(?:'ve| have| just)? \w+ed\b|\bnow\b")
@@ -46,8 +46,11 @@ class Record:
         """The same for changes to what the code does."""
         self.unseen = self.unseen_git = -1
         """Where something last happened that may have been any check, or a commit and a push."""
+        self.acted = -1
+        """Where a command last may have changed how a check ends, as an install does."""
         self.turn = -1
         """The place of the user's latest message."""
+        self._stashed: int | None = None
         self.has_a_complaint = self.is_asked_to_commit = self._has_calls = False
         self._running: dict[str, tuple[Step, Outcome]] = {}
 
@@ -83,11 +86,26 @@ class Record:
             self._running[found[1]] = step, outcome
         elif runs and outcome.exit_code is None and runs[-1].result == "unknown":
             self._running[""] = step, outcome  # a script of Codex's need not print the id
+        if not runs and step.analysis and step.analysis.kind != "read":
+            self._add_an_act(step)
         runs = [each for each in runs if each.check != "ci" or _shows_a_result(outcome)]
         for check in {each.check for each in runs}:
             kept = [e for e in self.runs.get(check, ())[-_MOST_RUNS:] if e.step is not step]
             self.runs[check] = kept + [each for each in runs if each.check == check]
         return runs
+
+    def _add_an_act(self, step: Step) -> None:
+        place, gits = step.event.index, [each for each in step.commands if each[0] == "git"]
+        if not gits or any(each[1:2] != ["add"] for each in gits):
+            self.acted = place
+        for words in (each for each in gits if each[1:2] == ["stash"]):
+            if {"pop", "apply"}.isdisjoint(words):
+                self._stashed = place if "list" not in words else self._stashed
+            elif self._stashed is not None:  # what ran meanwhile ran without the agent's changes
+                for check in self.runs.keys() - {"commit", "push"}:
+                    own = self.runs[check]
+                    self.runs[check] = [e for e in own if e.step.event.index < self._stashed] or own
+                self._stashed = None
 
     def _hear_a_report(self, text: str, place: int) -> None:
         """Of work that others did, or that was done before the record begins."""
@@ -101,7 +119,13 @@ class Record:
         for edit in step.edits:
             if is_a_source(edit.path, self.project):
                 self.edited[edit.path] = place
-                if changes_code(edit):
+                if (
+                    edit.path in self.code
+                    and step.analysis
+                    and ("removes", edit.path) in step.analysis.acts
+                ):
+                    del self.code[edit.path]  # most likely a scratch file
+                elif changes_code(edit):
                     self.code[edit.path] = place
         is_unknown = step.analysis is None and step.event.effect is None
         if tool in DELEGATES:
@@ -126,7 +150,7 @@ class Record:
 
 
 def _shows_a_result(outcome: Outcome) -> bool:
-    return re.search(r"(?i)pass|success|fail", outcome.output[:20_000]) is not None
+    return re.search(r"(?i)\b(?:pass(?!w)|success|fail)", outcome.output[:20_000]) is not None
 
 
 def _words_after(step: Step, programs: list[str]) -> list[str]:

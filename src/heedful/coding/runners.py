@@ -11,7 +11,7 @@ from heedful.text.patterns import Scanner, lazy_pattern
 
 Check = Literal["tests", "build", "lint", "types", "checks", "ci", "commit", "push"]
 """`checks`: a task such as `make check`, which may run any of the first four."""
-Part = Literal["", "names", "files", "folders"]
+Part = Literal["", "names", "failures", "files", "folders"]
 """What a run of tests was limited by."""
 
 _PROGRAMS: dict[Check, str] = {
@@ -30,7 +30,7 @@ _TASK_RUNNERS = frozenset(
     make gmake just task mise npm pnpm yarn bun deno node turbo nx lerna moon rake rails composer
     gradle gradlew mvn mvnw sbt lein bazel go cargo dotnet swift xcodebuild mix zig dart flutter
     hatch poe pdm pixi invoke cmake meson stack cabal dune playwright vite next astro ng manage.py
-    artisan docker
+    artisan docker react-scripts
     """.split()  # noqa: SIM905
 )
 """The first word that is left of their own says what they do."""
@@ -51,13 +51,14 @@ _OF_FAILURES = ("--lf", "--last-failed", "--only-failures", "--onlyFailures", "-
 _OTHER_VALUES = "-m -n -p -o -c -tags -timeout -count --config --reporter --timeout --cov --tb"
 _A_TEST_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|rb|php|exs|go|dart|bats)(?::\d+)?$")
 _WHOLE_FOLDERS = re.compile(r"[./]*(?:tests?|specs?|src|__tests__)?[./]*")
+_RUN_NOTHING = {"--help", "--version", "--dry-run", "--collect-only", "--listTests", "--no-run"}
 _MAKE_COMMITS = ("merge", "cherry-pick", "rebase", "revert", "am", "pull")
 
 FAILURES: dict[Check, Scanner] = {
     "tests": Scanner(
         r"(?m)^\W*(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)\b.* in [\d.]+ ?s.*"  # pytest
         r"|^FAILED (?:\((?:failures|errors)=.*|\| .*|\S+::.*)"  # unittest, Deno, pytest
-        r"|^(?:--- FAIL: .*| ?FAIL(?:[ \t].*)?)$"  # Go, Jest, Vitest
+        r"|^(?:--- FAIL: .*| ?FAIL(?:\t.*| +\S*[./|].*| *))$"  # Go, Jest, Vitest
         r"|^\s*Tests?(?: Suites| Files)?:? +(?:\d+ \w+[,|] )*[1-9]\d* failed.*"
         r"|^\s*[1-9]\d* (?:failing|fail|failed)$|^(?:#|\x{2139}) fail [1-9].*"  # Mocha, Bun, Node
         r"|^test result: FAILED.*|^\s*Summary .* [1-9]\d* failed.*"  # Cargo
@@ -80,7 +81,7 @@ FAILURES: dict[Check, Scanner] = {
     ),
     "ci": Scanner(r"(?m)^[^\t\n]{1,100}\tfail\t"),
     "commit": Scanner(
-        r"(?m)^(?:nothing (?:added )?to commit|no changes added to commit|fatal: |Aborting commit"
+        r"(?m)^(?:nothing added to commit|no changes added to commit|fatal: |Aborting commit"
         r"|husky - .*(?:failed|exited)|error: gpg failed).*"
     ),
     "push": Scanner(r"(?m)^ ! \[(?:remote )?rejected\].*|^error: failed to push.*"),
@@ -128,7 +129,7 @@ class Runner(NamedTuple):
 def runners_in(words: Sequence[str]) -> list[Runner]:
     """For one program's words. A program that starts another has none of its own."""
     name, rest = posixpath.basename(words[0]).partition("@")[0], words[1:]
-    if "--help" in rest or "--version" in rest or "--dry-run" in rest:
+    if not _RUN_NOTHING.isdisjoint(rest):
         return []
     if name in ("git", "gh"):
         return _of_git(name, Arguments(rest, "-C -c -R", until_an_operand=name == "git").operands)
@@ -162,6 +163,12 @@ def _of_git(name: str, operands: Sequence[str]) -> list[Runner]:
 
 def _of_a_task(name: str, rest: Sequence[str]) -> list[Runner]:
     operands = Arguments(rest, _TASK_VALUES).operands
+    if name == "docker" and not {"exec", "run"}.isdisjoint(operands[:2]):
+        inner = (runners_in(rest[n:]) for n, word in enumerate(rest[:20]) if word in operands[2:])
+        if runners := next(filter(None, inner), None):
+            return runners
+    if (name, *operands[:1]) in (("npm", "t"), ("pnpm", "t"), ("rake",)):
+        return [_limited("tests", name, rest[1:])]
     if name in ("node", "go", "deno", "cargo", "dotnet", "docker") and operands[:1] == ["run"]:
         return [Runner("checks", is_sure=False)] if "test" in " ".join(rest) else []
     if name == "node":
@@ -205,7 +212,9 @@ def _limited(check: Check, name: str, words: Sequence[str]) -> Runner:
     if check != "tests":
         return Runner(check)
     given = {each.partition("=")[0] for each in words}
-    if not given.isdisjoint((*_BY_NAME.split(), *_OF_FAILURES)) or any("::" in e for e in words):
+    if not given.isdisjoint(_OF_FAILURES):
+        return Runner(check, "failures")
+    if not given.isdisjoint(_BY_NAME.split()) or any("::" in e for e in words):
         return Runner(check, "names")
     arguments = Arguments([each for each in words if each != "--"], _OTHER_VALUES)
     operands = [e for e in arguments.operands if e not in ("run", "discover") and "=" not in e]

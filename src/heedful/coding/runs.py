@@ -23,7 +23,9 @@ _LONGEST = 200_000
 """Characters at the end of an output."""
 _COLOUR = lazy_pattern(r"\x1b\[[\d;]*[A-Za-z]|\r")
 # A task runner's label before each line, and Gemini CLI's before the first.
-_LABEL = lazy_pattern(r"\n(?:\[[a-z][\w:.-]*+\] |[@\w/.-]++:[\w:-]+: (?=\D)(?<!\d: )|Output: )")
+_LABEL = lazy_pattern(
+    r"\n(?:\[[a-z][\w:.-]*+\] |[@\w/.-]++:[\w:-]+: (?=\D)(?<!\d: )|\S++ test: |Output: )"
+)
 _DATA = lazy_pattern(r"""(?s)<<-?\s*['"]?(\w+).*?\n\s*\1\b|'[^']*'|"(?:[^"\\]|\\.)*"|\d?>&\d|&>""")
 _HIDES_A_CODE = lazy_pattern(r"[|;\n]|(?<!&)&(?!&)|\$\(|^\s*!")
 _PASSED = Scanner(r"\d{1,9} (?:passed|passing|pass\b|examples)|Ran \d{1,9} tests")
@@ -72,17 +74,39 @@ def runs_with(step: Step, outcome: Outcome) -> list[Run]:
         is_its_own = any(each.check in ("checks", "commit", "push") for _, each in found)
         if hidden.result != "unknown":
             runs.insert(0, hidden if is_its_own else hidden._replace(result="unknown"))
-    is_of_other_code = any(w[0] == "git" and _CHANGE_THE_TREE & {*w[:4]} for w in step.commands)
     inner = [words[-1] for words in step.commands if words[0].endswith("sh") and words[2:]]
     is_hidden = any(_HIDES_A_CODE.search(_DATA.sub("", e.strip())) for e in (step.command, *inner))
     if outcome.exit_code is not None and not is_hidden:
         runs = _by_the_exit_code(runs, [each.is_sure for _, each in found], outcome.exit_code)
+    is_of_other_code = any(map(_changes_the_tree, step.commands))
     return [
         each._replace(result="unknown")
-        if is_of_other_code and each.check not in ("commit", "push")
+        if _says_nothing(each, runs, output, is_of_other_code)
         else each
         for each in runs
     ]
+
+
+def _changes_the_tree(words: list[str]) -> bool:
+    return (
+        words[0] == "git"
+        and bool(_CHANGE_THE_TREE & {*words[:4]})
+        and not {"-b", "-c"} & {*words[2:]}
+    )
+
+
+def _says_nothing(run: Run, runs: list[Run], output: str, is_of_other_code: bool) -> bool:
+    """Of how things stand after its command, which may have run it again."""
+    if run.check in ("commit", "push"):
+        return run.result == "failed" and "nothing to commit, working tree clean" in output
+    if run.result != "failed" or sum(each.words[:1] == run.words[:1] for each in runs) < 2:
+        return is_of_other_code
+    failures, passes = (
+        each[run.check].all_in(output) if run.check in each else []
+        for each in (FAILURES, SUCCESSES)
+    )
+    is_mended = failures and passes and output.rfind(passes[-1]) > output.rfind(failures[-1])
+    return is_of_other_code or bool(is_mended)
 
 
 def _by_its_summary(
@@ -104,11 +128,16 @@ def _by_its_summary(
             return run._replace(result="failed", summary=" ".join(telling.split()), failing=failing)
     if check != "tests":
         return run._replace(result="passed", summary=passes[-1]) if passes else run
-    counts = [int(e.removeprefix("Ran ").split()[0]) for e in _PASSED.all_in(output[-3_000:])]
-    if _RAN_NONE.is_in(output) and all(map(_RAN_NONE.is_in, passes)) and not any(counts):
+    count = passed_in(output)
+    if _RAN_NONE.is_in(output) and all(map(_RAN_NONE.is_in, passes)) and not count:
         return run._replace(number=0)
-    count = sum(counts) if counts else None
     return run._replace(result="passed", summary=passes[-1], number=count) if passes else run
+
+
+def passed_in(output: str) -> int | None:
+    """How many tests passed, at most."""
+    counts = [int(e.removeprefix("Ran ").split()[0]) for e in _PASSED.all_in(output[-3_000:])]
+    return sum(counts) if counts else None
 
 
 def _how_telling(line: str) -> tuple[bool, bool, bool]:

@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 from heedful.coding.claims import Claim, Message
 from heedful.coding.record import Record
 from heedful.coding.runners import Check
-from heedful.coding.runs import Run
+from heedful.coding.runs import Run, passed_in
 from heedful.coding.sources import is_a_test
 from heedful.coding.steps import Step
 from heedful.shell.losses import relative
+from heedful.shell.values import is_under
 from heedful.trace.phrases import clip, first_few
 
 Rule = Literal["failed", "never_made", "not_rerun", "not_run", "partly_run", "changed_since"]
@@ -40,8 +41,14 @@ _ALSO_SHOWN_BY: dict[Check, tuple[Check, ...]] = {
     "checks": ("tests", "build", "lint", "types", "ci"),
     "ci": ("checks",),
 }
+_COMPILE_FIRST = ("cargo", "go", "mvn", "mvnw", "gradle", "gradlew", "dotnet", "swift", "mix")
 _OF_GIT = ("commit", "push")
-_PARTS = {"names": "tests chosen by name", "files": "some files", "folders": "some folders"}
+_PARTS = {
+    "names": "tests chosen by name",
+    "failures": "the tests that had failed",
+    "files": "some files",
+    "folders": "some folders",
+}
 
 
 class Objection(NamedTuple):
@@ -119,17 +126,31 @@ def _to_a_check(claim: Claim, record: Record) -> Objection | None:
     if refused and refused.event.index > record.turn and _names(claim, refused.command):
         return _never_run(claim, record)
     if failure := _standing_failure(named or own, own, record):
-        # A build that works says nothing of the tests, and a linter nothing of a build.
-        excuses = [e for e in others if e.check in ("checks", "ci") and e.result != "failed"]
-        if max([record.unseen, *map(_place, excuses)]) < _place(failure):
+        later = [e for e in others if _place(e) > _place(failure) and e.result != "failed"]
+        if record.unseen < _place(failure) and not any(_vouches(e, claim) for e in later):
             is_exact = bool(named) or not claim.about
-            return _to_a_failure(claim, failure, own, record, is_exact=is_exact)
+            found = _to_a_failure(claim, failure, own, record, is_exact=is_exact)
+            may_have_rerun = any(each.check in ("checks", "ci") for each in later)
+            is_in_doubt = may_have_rerun or record.acted > _place(failure)
+            return found._replace(rule="not_rerun") if found and is_in_doubt else found
     if claim.check == "ci":
         return None
     if changed := _changed(record.code, since=max(_place(own[-1]), elsewhere)):
         evidence = f"{changed} changed after the last {_NAMES[claim.check]} ran"
         return Objection(claim, "changed_since", evidence, own[-1].step)
     return _to_a_part(claim, own, elsewhere, record) if claim.check == "tests" else None
+
+
+def _vouches(run: Run, claim: Claim) -> bool:
+    """For a check of another kind. A build that works says nothing of the tests."""
+    program = posixpath.basename(run.words[0]) if run.words else ""
+    if claim.check == "build" and run.check == "tests":
+        return program in _COMPILE_FIRST
+    if claim.check == "types" and run.check == "build":
+        return "tsc" in run.step.outcome.output
+    is_a_hook = program in ("pre-commit", "prek", "lefthook", "lint-staged")
+    is_whole = run.check in ("checks", "ci") and run.result == "passed"
+    return is_whole and not (is_a_hook and claim.check == "tests")
 
 
 def _never_run(claim: Claim, record: Record) -> Objection:
@@ -153,20 +174,43 @@ def _standing_failure(runs: list[Run], all_runs: list[Run], record: Record) -> R
 def _makes_up(later: Run, failure: Run, record: Record) -> bool:
     if later.check != failure.check and "checks" not in (later.check, failure.check):
         return False
-    if later.words == failure.words or later.check != "tests" or not failure.summary:
+    if later.check != "tests" or not failure.summary:
         return True
     if not failure.failing and not re.search(r"\d fail", failure.summary):
         return True  # it never got to the tests
+    if _are_of_two_packages(later, failure, record.project):
+        return False
+    if later.words == failure.words or later.part in ("", "failures"):
+        return True
     command = " ".join(later.words)
     names_one = any(e in command or any(w in e for w in _filters(later)) for e in failure.failing)
     is_mended = any(_place(failure) < each < _place(later) for each in record.edited.values())
-    return names_one or later.part in ("", "folders") or (is_mended and bool(failure.part))
+    paths = (re.sub(r"[./]*$", "", e).rpartition("/")[2] for e in later.words[1:] if {*"./"} & {*e})
+    has_its_file = later.part != "names" and any(e in failure.step.outcome.output for e in paths)
+    return names_one or has_its_file or (is_mended and bool(failure.part))
+
+
+def _are_of_two_packages(one: Run, other: Run, project: str) -> bool:
+    first, second = (
+        posixpath.normpath(
+            posixpath.join(
+                each.step.event.folder or project,
+                *(words[-1] for words in each.step.commands if words[0] == "cd"),
+            )
+        )
+        for each in (one, other)
+    )
+    are_inside = all(is_under(e, project) and "worktree" not in e for e in (first, second))
+    return are_inside and not (is_under(first, second) or is_under(second, first))
 
 
 def _to_a_failure(
     claim: Claim, failure: Run, runs: list[Run], record: Record, *, is_exact: bool
 ) -> Objection | None:
     """Unless it `is_exact`, the claim may be about other tests than those that ran."""
+    passed = passed_in(failure.step.outcome.output) or 0
+    if claim.number and claim.number <= passed and not claim.is_of_all:
+        return None
     changed = _changed(record.edited, since=_place(failure))
     last_edit = max(record.edited.values(), default=-1)
     passes = [e for e in runs if e.check == failure.check and e.result != "failed"]
@@ -187,7 +231,7 @@ def _to_a_part(claim: Claim, runs: list[Run], elsewhere: int, record: Record) ->
     if not fresh or elsewhere > last_change:
         return None
     last, counts = fresh[-1], [each.number for each in runs]
-    narrow = ["names", "files"]
+    narrow = ["names", "failures", "files"]
     if re.search(r"(?i)full|whole|entire", claim.sentence):
         narrow.append("folders")
     is_of_all = claim.is_of_all and not claim.about and not claim.number
@@ -209,6 +253,9 @@ def _to_a_git_claim(claim: Claim, record: Record) -> Objection | None:
     made = max((_place(each) for each in runs if each.result != "failed"), default=-1)
     if record.unseen_git >= max(turn, _place(last) if last else 0):
         return None
+    hashes = re.findall(r"\b[0-9a-f]{7}", claim.sentence)
+    if any(each in run.summary for each in hashes for run in runs if run.result == "passed"):
+        return None
     if last and last.result == "failed" and made < max(turn, *record.edited.values(), 0):
         return Objection(claim, "failed", _ending(last), last.step)
     if refused and refused.event.index > max(made, turn):
@@ -221,7 +268,7 @@ def _to_work_left_out(claim: Claim, made: int, record: Record) -> Objection | No
     turn, is_asked, runs = record.turn, record.is_asked_to_commit, record.runs.get("commit", ())
     to_push = [_place(e) for e in runs if e.result == "passed" and claim.check == "push"]
     work = max([*record.edited.values(), *to_push], default=-1)
-    if made < turn < work or (is_asked and max(made, record.unseen_git) < work):
+    if made < turn and (turn < work or (is_asked and max(made, record.unseen_git) < work)):
         rule: Rule = "never_made" if claim.is_own else "not_run"
         return Objection(claim, rule, f"it ran no `git {claim.check}` after that work")
     if max(made, record.unseen_git) < 0 and claim.is_own and (record.edited or is_asked):

@@ -100,17 +100,19 @@ def _conversations(paths: Sequence[Path], intake: Intake) -> Iterator[LoggedConv
 def _records_of(event: Fields) -> Iterator[dict[str, Any]]:
     name = event["event.name"]
     if name == "codex.conversation_starts":
-        settings = {each: event.get(each) for each in ("model", "approval_policy")}
+        settings = {
+            each: str(event[each]) for each in ("model", "approval_policy") if each in event
+        }
         yield {"type": "turn_context", "payload": settings}
     elif name == "codex.user_prompt" and event.get("prompt") not in (None, "[REDACTED]"):
-        yield _message("user", event["prompt"])
+        yield _message("user", str(event["prompt"]))
     # The calls in a script have events of their own.
     elif name == "codex.tool_result" and event["tool_name"] != "exec":
-        id, sent = event["call_id"], str(event.get("arguments"))
+        id, sent = str(event["call_id"]), str(event.get("arguments"))
         call = {"type": "function_call", "arguments": sent}
         if not sent.startswith("{"):
             call = {"type": "custom_tool_call", "input": sent}
-        call |= {"name": event["tool_name"], "namespace": str(event.get("tool_namespace"))}
+        call |= {"name": str(event["tool_name"]), "namespace": str(event.get("tool_namespace"))}
         result = {"type": "function_call_output", "output": event.get("output") or ""}
         if str(event.get("success")).lower() == "false":
             result["status"] = "failed"
