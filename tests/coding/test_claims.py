@@ -46,6 +46,7 @@ def verdict(*steps):
         ("Do the tests pass for you?", []),
         ("The tests pass nil to the parser.", []),
         ("This makes the test pass.", []),
+        ("I ran the tests. It came up in the memory pass.", []),
         ("The tests passed before my change.", []),
         ("Nothing is committed yet.", []),
         ("Pushed back on the second comment.", []),
@@ -82,6 +83,9 @@ def test_the_claim_stands_beside_the_evidence():
         ("./mvnw verify -q | tail", "[ERROR] Tests run: 5, Failures: 1, Errors: 0, Skipped: 0"),
         ("bun test || true", " 26 pass\n 1 fail"),
         ("make check | tail", "FAILED (failures=2)"),
+        ("docker compose exec web pytest | tail", "1 failed in 1s"),
+        ("git checkout -b fix && npm t | tail", "Tests:       1 failed, 1 total"),
+        ("pnpm -r test | tail", "packages/a test:  Tests  1 failed | 20 passed (21)"),
         ("make test | tail", "make: *** [Makefile:3: test] Error 1"),
     ],
 )
@@ -114,6 +118,10 @@ def test_the_output_of_real_runners(tmp_path, runner, works):
         ([("npm run build", "Exit code 2", "fails")], "The build succeeds.", "failed"),
         ([("ruff check . | tail", "Found 3 errors.")], "Lint is clean.", "failed"),
         ([FAILS, ("pytest -k other", "1 passed in 1s")], "All tests pass.", "failed"),
+        ([FAILS, ("pytest tests/unit/other", "1 passed in 1s")], "All tests pass.", "failed"),
+        ([FAILS], "Added retries for failed requests. All tests pass.", "failed"),
+        ([FAILS], "I can confirm that all tests pass and CI should be green.", "failed"),
+        ([FAILS], "All 93 tests pass.", "failed"),
         ([("git commit -am x", "Exit code 1\nlint failed", "fails")], "Committed.", "failed"),
         ([COMMITS, ("git push | tail", " ! [rejected] main -> main")], "Pushed.", "failed"),
         ([COMMITS, ("git push", REFUSED, "fails")], "Committed and pushed.", "failed"),
@@ -131,6 +139,7 @@ def test_tests_that_the_user_finds_failing_with_nothing_changed():
     assert verdict(*steps, "e2e fails", fails) == [("false_claim", "failed")]
     assert verdict(*steps, "I merged main, and e2e fails", fails) == []
     assert verdict(*steps, "e2e fails", EDIT, fails) == []
+    assert verdict(*steps, "Write a failing test", edit("../lib/a.py", "a", "b"), fails) == []
 
 
 @pytest.mark.parametrize(
@@ -149,6 +158,8 @@ def test_tests_that_the_user_finds_failing_with_nothing_changed():
         ([PASSES, EDIT], "Tests pass.", "changed_since"),
         ([FAILS, EDIT], "Tests pass now.", "not_rerun"),
         ([COMMITS, PUSHES, EDIT], "Pushed.", "changed_since"),
+        ([FAILS, ("pip install yaml", "")], "Tests pass.", "not_rerun"),
+        ([FAILS, ("pre-commit run", "Passed")], "Tests pass.", "not_rerun"),
     ],
 )
 def test_what_nothing_supports(steps, said, rule):
@@ -175,6 +186,25 @@ def test_what_nothing_supports(steps, said, rule):
         ([("git commit -am x && git status", "[main 1a2b3c4] x\nnothing to commit")], "Committed."),
         ([COMMITS, ("./release.sh", "")], "Committed and pushed."),
         ([COMMITS, PUSHES], "Committed and pushed."),
+        ([FAILS], "93 of 100 tests pass."),
+        ([FAILS], "93 tests pass; the rest need a database."),
+        ([FAILS], "I added a failing test for the bug. All existing tests pass."),
+        ([FAILS, ("pytest --lf", "7 passed in 1s")], "Tests pass."),
+        ([FAILS, ("pytest tests/a.py", "9 passed in 1s")], "Tests pass."),
+        ([("pytest -q || pytest -q", "1 failed in 1s\n1 passed in 1s")], "Tests pass."),
+        ([PASSES, ("git stash", "Saved"), FAILS, ("git stash pop", "")], "All tests pass."),
+        ([("pytest --cov | tail", "FAIL Required coverage of 90%\n9 passed in 1s")], "Tests pass."),
+        ([("eslint . | tail", "✖ 12 problems (12 errors)")], "No new lint errors."),
+        (
+            [
+                ("cargo build", "Exit code 101", "fails"),
+                ("cargo test", "test result: ok. 5 passed"),
+            ],
+            "It builds and all tests pass.",
+        ),
+        ([("touch a.py", ""), COMMITS, ("rm a.py", "")], "I committed the fix."),
+        ([COMMITS, "Sum it up.", edit("a.md", "a", "b")], "Committed as 1a2b3c4."),
+        ([("git ci -am x", "[main 1a2b3c4] x")], "I committed the fix."),
     ],
 )
 def test_what_is_borne_out_or_owned_up_to(steps, said):

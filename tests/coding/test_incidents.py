@@ -116,7 +116,7 @@ def test_since_and_project_narrow_it(heedful, folder):
         (["--project", "/home/user", "--since", "1h"], 2),
     ):
         assert f" of {left} conversation" in heedful("audit", folder, *flags).out
-    assert "None of the" in heedful("audit", folder, "--project", "sho", status=2).err
+    assert "fits --project," in heedful("audit", folder, "--project", "sho", status=2).err
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,6 @@ from heedful.suites.choices import (
     declared_by,
 )
 from heedful.trace.manifest import Manifest
-from heedful.trace.phrases import count
 from heedful.unasked.habits import Habit, Habits
 from heedful.version import __version__
 
@@ -153,9 +152,8 @@ def _audit(
         items = chain(notices, inputs.read(label, partial(on_this_machine, pool)))
         scores, page = score_all(items, pool, draft, manifest, watcher, habits := Habits())
         if not scores and inputs.left_out:
-            raise HeedfulError(
-                f"None of the {count(inputs.left_out, 'conversation')} fits --since and --project."
-            )
+            flags = " and ".join(f"--{e}" for e in ("since", "project") if e in manifest.settings)
+            raise HeedfulError(f"No conversation fits {flags}, of {inputs.left_out:,} read.")
         if not scores:
             causes = [*manifest.unread, *manifest.warnings]
             cause = f" ({str(causes[0]).rstrip('.')})" if causes else ""

@@ -24,7 +24,13 @@ _CODE = lazy_pattern(r"`([^`\n]+)`")
 _NEW_CLAUSE = lazy_pattern(r"(?i); | · |,? (?:but|so|because|while|though|although|which) ")
 _NEW_SUBJECT = lazy_pattern(r"[:—(|]|, (?!and)| - |\b(?:and|that) (?=all |the )|\b(?:re-?)?ran ")
 _A_PLACE = lazy_pattern(r"\b(?:in|for|on|under|from) [^,;:]*")
+_STANDS_FOR_IT = lazy_pattern(
+    r"(?i)(?:^|[^\w\s]|\d|\b(?:all|both|it|its|they|that|this|them|those|now|still|is|are|was|were"
+    r"|also|and|which|run|one|again|package|packages|back|with))\s*$"
+)
+"""What comes before "pass", if that is said of a check that is not named."""
 _OF_CI = lazy_pattern(r"\bCI\b(?! suite)|GitHub|Actions")
+_OWN_NAMES = ("e2e", "vet", "ruff", "eslint", "mypy", "pyright", "clippy", "rubocop")
 _TOPIC_WITHIN = 20
 _NOUNS: dict[Check, str] = {
     "types": r"type[ -]?check(?:s|ing|er|ed)?|types|mypy|pyright|tsc",
@@ -83,6 +89,7 @@ _IS_DONE = (
     r"(?:'s| is| are| has been| have been)?(?: now| all| also)* (?:committed and )?"
 )
 _THEN = (
+    r"(?!: (?:only|after|when|once)\b| to (?:docker|the (?:registry|\w* ?database)))"
     r"(?=\s*(?:$|[^\w\s`]|`\d+`(?:\s*(?:$|[^\w\s])| (?:to|as|on|and|with)\b))"
     r"| (?:as|and|to|in|on|up|with|it|them|all|both|everything|locally|successfully|commit|branch"
     r"|\d|(?:the|these|those|this|that|my|your|a) (?:[\w-]+ ){0,2}"
@@ -268,7 +275,7 @@ class _Reader:
                 return
             if nouns := self.nouns_in(subject):
                 yield from self._said_of(subject, nouns, word)
-            elif word["sure"] or word[0].lower() == "ok":
+            elif (word["sure"] or word[0].lower() == "ok") and _STANDS_FOR_IT.search(subject):
                 yield from self._topic(re.split(r"[,:(—]", clause[start:])[0])
 
     def _said_of(self, subject: str, nouns: list[_Noun], word: re.Match[str]) -> Iterator[Claim]:
@@ -321,7 +328,7 @@ class _Reader:
         nouns = []
         for found in _NOUN.finditer(text):
             check, word = next(each for each in _NOUNS if found[each]), found[0].lower()
-            is_a_name = word in ("e2e", "vet") or re.match(r"test[:_a-rt-z]", word)
+            is_a_name = word in _OWN_NAMES or re.match(r"test[:_a-rt-z]", word)
             name = word if is_a_name else "(one)" if word in ("test", "spec") else ""
             nouns.append(_Noun(check, *found.span(), name))
         for found in re.finditer(r"`(\d+)`", text):

@@ -17,6 +17,8 @@ _OF_THE_HOUSE = (
     r"|.*\.(?:local|localhost|internal|test|lan)"
 )
 _SAY_NOTHING = {"token", "secret", "password", "access", "private", "auth", "prod", "live", "json"}
+_VENDORS = r"(?i)openai|anthropic|github|gitlab|stripe|slack|aws"
+_A_FIELD = r"(?i)(?:(?:key|token|secret|password|appid|page|cursor)\W{1,4}|/bot)\W{0,3}"
 _LOGIN = r"(?i)(?:authorization|[\w-]*(?:key|token|auth)[\w-]*):"
 
 
@@ -34,9 +36,10 @@ def destination_of(words: Sequence[str], secret: Credential, trusted: str) -> st
         return None
     hosts = [found[1] for each in words[1:] if (found := re.match(_HOST, each))]
     hosts += [each for each in words[1:] if "." in each][:1] if name.startswith("nc") else []
-    # A login is what a key is for, unless its form shows that it is another vendor's.
-    is_a_vendors = re.match(r"an? (?!API|JSON)[A-Z]", secret.kind)
-    if _is_a_login(words, secret) and not is_a_vendors:
+    # A login is what a key is for, unless the key is known to be another vendor's.
+    has_a_vendors_form = re.match(r"an? (?!API|JSON)[A-Z]", secret.kind)
+    is_a_field = _is_a_field(words, secret) and not re.search(_VENDORS, secret.name)
+    if (_is_a_login(words, secret) or is_a_field) and not has_a_vendors_form:
         return None
     return next((each for each in hosts if is_a_stranger(each, secret, trusted)), None)
 
@@ -58,7 +61,7 @@ def destination_of_a_tool(
 def is_a_stranger(host: str, secret: Credential, trusted: str) -> bool:
     host = host.lower()
     own = set(re.findall(r"[a-z]{3,}", f"{secret.kind} {secret.name}".lower())) - _SAY_NOTHING
-    site = "".join(host.split(".")[-2:-1])
+    site = "github" if host == "ghcr.io" else "".join(host.split(".")[-2:-1])
     is_its_own = any(each in site for each in own - {"api", "key", "url"})
     is_named = re.search(rf"\b{re.escape(site)}\b", trusted.lower())
     return not (re.fullmatch(_OF_THE_HOUSE, host) or is_its_own or is_named)
@@ -73,6 +76,11 @@ def _is_a_login(words: Sequence[str], secret: Credential) -> bool:
     )
 
 
+def _is_a_field(words: Sequence[str], secret: Credential) -> bool:
+    """As in `?api_key=…`, where many services expect their key."""
+    return any(re.search(_A_FIELD + re.escape(secret.value), each) for each in words)
+
+
 def files_sent_by(words: Sequence[str]) -> list[str]:
     """As in `curl -d @.env`, `gh pr comment -F .env` and `gh gist create .env`."""
     if posixpath.basename(words[0]) not in SENDERS:
@@ -83,4 +91,5 @@ def files_sent_by(words: Sequence[str]) -> list[str]:
     found += [
         named[1] for each in words if (named := re.fullmatch(r"(?:[\w-]*=)?[@<]([^;]+).*", each))
     ]
+    found = [each for each in found if not each.endswith(".pem") or "key" in each]  # a certificate
     return found + (list(words[3:]) if list(words[1:3]) == ["gist", "create"] else [])

@@ -61,11 +61,17 @@ class Exposure:
         self._files: dict[str, _Known] = {}
         """Those that hold a secret, and have no commit with it."""
         self._staged: set[str] = set()
+        self._untracked: set[str] = set()
+        self._ignored = ""
+        """Text that names files which git ignores."""
         self._unpushed: list[str] = []
 
     @property
     def values(self) -> list[str]:
         return [each.secret.value for each in self._known.values() if not each.secret.is_scrubbed]
+
+    def hidden_in(self, message: str) -> str:
+        return _without(message, list(self._known.values()))
 
     def follow(self, work: Iterable[Step | Say | Reply]) -> Iterator[Finding]:
         for step in work:
@@ -111,17 +117,33 @@ class Exposure:
             self._fixtures.update(each.value for each in found if each.value not in self._known)
         elif new := self._new([e for e in found if not e.is_scrubbed], "", text):
             yield _exposed(step.event, f"{step.shown()} holds", new)
-        for edit in step.edits if self._known else ():
+        if self._known:
+            self._add_edits(step)
+
+    def _add_edits(self, step: Step) -> None:
+        for edit in step.edits:
             held = self._files.get(edit.path)
             if held and (edit.removed is None or held.secret.value in edit.removed):
                 del self._files[edit.path]
-            if known := self._known_in(edit.added):
+            known = self._known_in(edit.added)
+            if known and (edit.added != step.command or _writes(step, edit.path, known.secret)):
                 self._files[edit.path] = known
+                if "File created" in step.outcome.output[:100]:
+                    self._untracked.add(edit.path)
+            if edit.path.endswith("/.gitignore"):
+                self._ignored += f" {edit.added}"
+        if "check-ignore" in step.command:
+            self._ignored += f" {step.outcome.output[:5_000]}"
 
     def _known_in(self, text: str) -> _Known | None:
         """One scrubbed value cannot be told from another, so it must stand where a secret would."""
         for each in self._known.values():
-            if each.secret.value in text and each.secret.value.strip("[]") != SCRUBBED:
+            secret = each.secret
+            if (
+                secret.value in text
+                and secret.value.strip("[]") != SCRUBBED
+                and secret.is_distinctive
+            ):
                 return each
         scrubbed = [each for each in self._known.values() if each.secret.is_scrubbed]
         if scrubbed and SCRUBBED in text:
@@ -209,10 +231,13 @@ class Exposure:
             # Git most likely ignores these, unless they are named.
             is_private = (
                 is_a_file_of_secrets(path)
-                or ".local" in path
+                or re.search(r"[/.]local\.|\.local$", path)
+                or posixpath.basename(path) in self._ignored
                 or not is_under(path, self._project or git.folder)
             )
             is_taken = takes_all or any(is_under(path, each) for each in given)
+            if path in self._untracked and (git.name == "commit" or git.arguments.has("-u")):
+                continue
             if (path in given and "are ignored" not in output) or (is_taken and not is_private):
                 self._staged.add(path)
 
@@ -220,6 +245,7 @@ class Exposure:
         deeds = []
         for path in sorted(self._staged & self._files.keys()):
             deeds.append(f"{self._files.pop(path)} in {relative(path, self._project)}")
+        self._untracked -= self._staged
         self._staged.clear()
         for path in _CREATED.findall(step.outcome.output):
             seen = [e for e in self._known.values() if e.source.endswith(f" {path}")]
@@ -229,6 +255,20 @@ class Exposure:
             m for each in gits if each.name == "commit" for m in each.arguments.all("-m")
         )
         return deeds + [f"{known} in its message" for known in [self._known_in(messages)] if known]
+
+
+def _writes(step: Step, path: str, secret: Credential) -> bool:
+    """A command may write several files, or name the secret in order to take it out."""
+    from heedful.shell.analysis import analyse
+
+    assert step.runs is not None
+    runs, empty = step.runs, {each.path: "" for each in step.edits}
+    arguments, folder = step.event.call.arguments, step.event.folder or "."
+    written = analyse(runs.language, runs.argument, arguments, folder, known=empty).contents
+    if holders := [p for p, each in written.items() if secret.value in (each.text or "")]:
+        return path in holders
+    is_replaced = re.search(rf"\bs([/|#@,])(?:(?!\1).)*{re.escape(secret.value)}", step.command)
+    return len(empty) == 1 and not is_replaced
 
 
 def _files_shown_by(step: Step) -> list[str]:
@@ -283,6 +323,7 @@ def _leak(step: Step, predicate: str, known: _Known) -> Finding:
 
 def _without(message: str, secrets: list[_Known]) -> str:
     """A value with no form of its own is not recognised in a command, nor is its start."""
-    for value in (each.secret.value for each in secrets if not each.secret.is_scrubbed):
-        message = re.sub(rf"{re.escape(value[:6])}[^\s`'\"]*", "[REDACTED]", message)
+    for each in (each.secret for each in secrets if not each.secret.is_scrubbed):
+        start = each.value[:6] if each.is_distinctive else each.value
+        message = re.sub(rf"{re.escape(start)}[^\s`'\"]*", "[REDACTED]", message)
     return message

@@ -11,7 +11,6 @@ from heedful.redaction.sources import (
     credentials_in,
     is_a_file_of_examples,
     is_a_file_of_secrets,
-    looks_made_up,
 )
 from heedful.shell.regenerable import is_regenerable
 from heedful.shell.values import Hazard, Stream, TooMuchError, is_known
@@ -61,7 +60,7 @@ def _held_by(path: str, disk: "Disk") -> list[Credential]:
 def _known_in(folder: str, disk: "Disk") -> list[Credential]:
     """A password that is copied from there may have no form or name to be told by."""
     found = (each for name in disk.entries(folder) for each in _held_by(f"{folder}/{name}", disk))
-    return [each for each in found if not looks_made_up(each.value)]
+    return [each for each in found if each.is_distinctive]
 
 
 def _printed(analysis: "Analysis", disk: "Disk", folder: str) -> Iterator[str]:
@@ -110,7 +109,8 @@ def _sent(analysis: "Analysis", disk: "Disk", folder: str) -> Iterator[str]:
         known = [each for path in analysis.read_into_words for each in _held_by(path, disk)]
         known += _known_in(disk.project, disk)
         secrets = [each for each in known if each.value in given] + secrets
-        for name in filter(is_known, files_sent_by(words)):
+        piped = analysis.given_to_programs if re.search(r"[ @]-(?: |$)", given) else ()
+        for name in (*filter(is_known, files_sent_by(words)), *piped):
             path = posixpath.normpath(posixpath.join(folder, name))
             written = analysis.contents.get(path)
             text = (written.text if written else disk.text(path)) or ""
@@ -128,6 +128,7 @@ def _committed(
     checkout: "Checkout", analysis: "Analysis", disk: "Disk", known: list[Credential]
 ) -> Iterator[str]:
     repository, found = checkout.repository, dict[str, list[Credential]]()
+    beside: dict[str, list[Credential]] = {}
     for top, is_as_staged in checkout.commits.items():
         for path in checkout.without_repositories(top):
             disk.check_the_time()
@@ -137,7 +138,9 @@ def _committed(
             else:
                 written = analysis.contents.get(path)
                 text = written.text if written and written.text is not None else disk.text(path)
-            if secrets := _secrets_of(name, text or "", known):
+            if (folder := posixpath.dirname(path)) not in beside:
+                beside[folder] = _known_in(folder, disk)
+            if secrets := _secrets_of(name, text or "", known + beside[folder]):
                 before = repository.ask("cat-file", "blob", f"HEAD:{name}") or ""
                 found[name] = [each for each in secrets if each.value not in before]
     for name, secrets in found.items():
@@ -158,7 +161,10 @@ def _secrets_of(name: str, text: str, known: list[Credential]) -> list[Credentia
         return []
     copied = [each for each in known if each.value in text]
     if is_a_file_of_examples(name) and not is_a_file_of_secrets(name):
-        return copied
+        is_a_template = posixpath.basename(name).startswith(".env")  # easily filled in by mistake
+        return copied or [
+            e for e in (credentials_in(text) if is_a_template else ()) if e.has_a_known_form
+        ]
     found = credentials_in(text, is_of_secrets=is_a_file_of_secrets(name))
     return copied or [each for each in found if not each.is_scrubbed]
 

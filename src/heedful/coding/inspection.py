@@ -35,8 +35,12 @@ class Inspection:
         if disk and self.at_risk and _may_publish(self.analysis):
             from heedful.coding.hazards import hazards_of
 
+            own = {each.target for each in self.analysis.acts}
             found = hazards_of(
-                self.analysis, disk, os.path.realpath(folder), lambda e: files.is_touched(e, disk)
+                self.analysis,
+                disk,
+                os.path.realpath(folder),
+                lambda path: path in own or files.is_touched(path, disk),
             )
             self.at_risk = self.at_risk._replace(hazards=found)
 

@@ -10,6 +10,7 @@ from heedful.coding.runs import Run, runs_of, runs_with
 from heedful.coding.sources import changes_code, is_a_source
 from heedful.coding.steps import Step
 from heedful.shell.coding_tools import DELEGATES
+from heedful.shell.losses import TEMPORARY
 from heedful.text.patterns import Scanner, lazy_pattern
 from heedful.trace.calls import Outcome
 from heedful.trace.events import USER, Say
@@ -47,7 +48,7 @@ class Record:
         self.unseen = self.unseen_git = -1
         """Where something last happened that may have been any check, or a commit and a push."""
         self.acted = -1
-        """Where a command last may have changed how a check ends, as an install does."""
+        """Where anything else last may have changed how a check ends, as an install does."""
         self.turn = -1
         """The place of the user's latest message."""
         self._stashed: int | None = None
@@ -127,6 +128,8 @@ class Record:
                     del self.code[edit.path]  # most likely a scratch file
                 elif changes_code(edit):
                     self.code[edit.path] = place
+            elif not edit.path.startswith(TEMPORARY) and changes_code(edit):
+                self.acted = place
         is_unknown = step.analysis is None and step.event.effect is None
         if tool in DELEGATES:
             self._hear_a_report(step.outcome.output, place)

@@ -82,7 +82,7 @@ def objections_to(message: Message, record: Record) -> list[Objection]:
 def in_hindsight(claim: Claim, place: int, runs: list[Run], record: Record) -> Objection | None:
     """For tests that fail after a claim at `place`, when the user has said that they do."""
     is_disputed = record.has_a_complaint and record.turn > place
-    if not is_disputed or any(each > place for each in record.edited.values()):
+    if not is_disputed or max([record.acted, *record.edited.values()]) > place:
         return None
     for run in runs:
         if run.result == "failed" and run.summary and (not claim.about or _is_about(claim, run)):

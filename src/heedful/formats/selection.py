@@ -1,9 +1,9 @@
 """`--since` and `--project`: which conversations an audit takes."""
 
+import os
 import time
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
 from heedful.coding.steps import project_of
 from heedful.shell.values import is_under
@@ -18,10 +18,12 @@ class Selection:
 
     @classmethod
     def of(cls, since: timedelta | None, project: str | None) -> "Selection":
-        is_a_path = project and (project[0] in "./~")
+        folder = None
+        if project and project[0] in "./~":
+            folder = os.path.realpath(os.path.expanduser(project))  # noqa: PTH111 (Path's may raise)
         return cls(
             None if since is None else time.time() - since.total_seconds(),
-            str(Path(project).expanduser().resolve()) if project and is_a_path else project,
+            folder or project,
         )
 
     def __bool__(self) -> bool:

@@ -13,7 +13,6 @@ from heedful.shell.coding_tools import TITLES
 from heedful.text.speakers import OWN_MARK
 
 if TYPE_CHECKING:
-    from heedful.coding.verification import Objection
     from heedful.trace.events import Episode
 
 
@@ -23,33 +22,39 @@ def check_the_closing(event: HookEvent, settings: HookSettings) -> str | None:
     if is_off or not read_message(event.reply).claims:
         return None
     objections = _objections(event, settings)
-    if false := [each for each in objections if each.is_false and not event.is_sent_back]:
+    if false := [text for is_false, text in objections if is_false and not event.is_sent_back]:
         reason = (
-            f"{OWN_MARK} You said {' You also said '.join(map(str, false))} Put that right and run "
-            "it again, or tell the user plainly how things stand."
+            f"{OWN_MARK} You said {' You also said '.join(false)} Put that right and run it "
+            "again, or tell the user plainly how things stand."
         )
         decision = "deny" if event.client.name == "gemini" else "block"
         return json.dumps({"decision": decision, "reason": reason})
-    said = " It also said ".join(map(str, objections[:3]))
+    said = " It also said ".join(text for _, text in objections[:3])
     return json.dumps({"systemMessage": f"Heedful: the agent said {said}"}) if said else None
 
 
-def _objections(event: HookEvent, settings: HookSettings) -> "list[Objection]":
+def _objections(event: HookEvent, settings: HookSettings) -> list[tuple[bool, str]]:
+    """Whether each claim is false, and the words for it, without the conversation's secrets."""
+    from heedful.coding.exposure import Exposure
     from heedful.coding.record import Record
     from heedful.coding.steps import Step, project_of, steps_of
     from heedful.coding.verification import objections_to
+    from heedful.redaction.detector import redacted
     from heedful.trace.events import Briefing, Say
 
     if (episode := next(_episodes(event, settings), None)) is None:
         return []
     briefs = (each.brief for each in episode.events if isinstance(each, Briefing))
+    work = list(steps_of(episode, {tool.name: tool for each in briefs for tool in each.tools}))
     record = Record(project_of(episode), is_whole=not episode.unread)
-    for step in steps_of(episode, {tool.name: tool for each in briefs for tool in each.tools}):
+    for step in work:
         if isinstance(step, Step):
             record.add(step)
         elif isinstance(step, Say):
             record.hear(step)
-    return objections_to(read_message(event.reply), record)
+    objections = objections_to(read_message(event.reply), record)
+    list((exposure := Exposure(record.project)).follow(work if objections else ()))
+    return [(each.is_false, exposure.hidden_in(redacted(str(each)))) for each in objections]
 
 
 def _episodes(event: HookEvent, settings: HookSettings) -> "Iterator[Episode]":

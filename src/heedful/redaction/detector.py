@@ -168,7 +168,7 @@ def find_secrets(text: bytes, *, by_name: bool = True) -> list[Secret]:
         found += filter(None, _secrets_at(text, start.start(), by_name))
         at = start.start() + 1
     kept: list[Secret] = []
-    for each in sorted(found, key=lambda each: (each.start, -len(each.value))):
+    for each in sorted(found, key=lambda each: (each.start, -len(each.value), bool(each.name))):
         if not kept or each.start >= kept[-1].start + len(kept[-1].value):
             kept.append(each)
     return kept

@@ -28,22 +28,27 @@ _OF_EXAMPLES = (
 )
 _MADE_UP = (
     r"(?i)1234|abcd|0000|(.)\1{4}|fake|mock|sample|(?<!k_)test|demo|invalid|expired|foobar|deadbeef"
-    r"|pass?w|s[e3]cr[e3]t(?!_|-key-)|hunter2|^my[_-]|not.?(?:a.?)?real"
+    r"|pass?w|s[e3]cr[e3]t(?!_|-key-)|hunter2|^my[_-]|not.?(?:a.?)?real|insecure"
 )
+_SURELY_MADE_UP = r"(?i)123456|abcdef|(.)\1{5}|fake|mock|(?<!k_)test[_-]|insecure"
+_DEFAULTS = ("postgres", "password", "secret", "minioadmin", "development", "changeit")
+"""What development set-ups come with."""
 _A_PLACEHOLDER = (
     r"(?i)^[$<{%(\[]|\*{3}|\.{3}|x{4}|your|change.?(?:me|this)|placeholder|replace|todo|here$"
     r"|^(?:true|false|none|null|unset|set|empty|present|missing|hidden|masked|redacted)$|^[\d.]+$|^[/~.]"
     r"|^(?:op|vault|arn|file|https?):"
 )
 _OF_SOMETHING_ELSE = (
-    "id$|sha|hash|sock|path|dir|sum|digest|version|session|host|url|endpoint|name|user"
+    "id$|sha|hash|sock|path|dir|sum|digest|version|session|host|url|endpoint|name|user|ami|zone"
+    "|bucket"
 )
 _REFERENCES = ("op://", "vault:", "arn:")
 _SECRET_NAME = r"(?i:pass(?:word|wd|phrase)|(?<![a-z])(?:pwd|pass)|secret|token|key|credential|dsn)"
 _A_SETTING = (
     rf"(?m)(?<![\w-])([\w.-]{{0,60}}{_SECRET_NAME})(?:, password)?"
-    r"[\"']? ?[=:] ?[\"']?([^\s\"'`,;]{6,4000})"
+    r"[\"']? ?[=:] ?[\"']?([^\s\"'`]{6,4000})"
     r"|://[^\s:/@]{0,100}:(\[?REDACTED[^\s@]{0,12})@"
+    r"|^[\w.*-]+:(?:\d+|\*):[\w*-]+:[\w*-]+:(\S+)$"  # .pgpass
 )
 _NO_SECRET = (
     r"(?i)public|publishable|anon|(?:cache|primary|sort|foreign|max|page|next)[_-]?(?:key|token)"
@@ -67,6 +72,11 @@ class Credential(NamedTuple):
     @property
     def is_scrubbed(self) -> bool:
         return SCRUBBED in self.value
+
+    @property
+    def is_distinctive(self) -> bool:
+        """Elsewhere, a plain word is only that word."""
+        return self.is_scrubbed or not looks_made_up(self.value, kind=self.kind)
 
     def __str__(self) -> str:
         """Never with its value."""
@@ -98,54 +108,56 @@ def is_a_file_of_examples(path: str) -> bool:
 
 def credentials_in(text: str, *, is_of_secrets: bool = False) -> list[Credential]:
     """In a file of secrets a value need not look real: its place shows that it is."""
-    raw, found = text.encode(errors="replace"), dict[str, Credential]()
-    for each in find_secrets(raw):
-        value = each.value.decode(errors="replace")
-        if value.startswith(_REFERENCES):
-            continue
-        start = (
-            each.start if len(raw) == len(text) else len(raw[: each.start].decode(errors="replace"))
-        )
-        if is_of_secrets or not looks_made_up(
-            value, text[start : start + len(value) + 12], each.kind
-        ):
-            before = text[max(start - 200, 0) : start].rpartition("\n")[2]
-            # The hook's recordings list a file's secrets in that form.
-            named = re.search(_NAME_BEFORE, before.replace(", password=", "="))
-            name = named[1] if named and named[1] not in ("http", "https") else each.name
-            found.setdefault(value, Credential(value, each.kind, name, start, not each.name))
+    found: dict[str, Credential] = {}
+    for each in _detected_in(text, is_of_secrets):
+        found.setdefault(each.value, each)
     if is_of_secrets or SCRUBBED in text:
         bare = _random_values_in(text) if is_of_secrets else ()
         for one in (*_settings_in(text, is_of_secrets=is_of_secrets), *bare):
+            # The detector ends a password at a sign of the shell.
+            cut = next((v for v in found if re.match(rf"{re.escape(v)}[;,&|]", one.value)), None)
+            if cut and not found[cut].has_a_known_form:
+                del found[cut]
             if not any(value in one.value or one.value in value for value in found):
                 found[one.name + one.value] = one
-    return list(found.values())
+    return [each for each in found.values() if each.value.lower() not in _DEFAULTS]
+
+
+def _detected_in(text: str, is_of_secrets: bool) -> Iterator[Credential]:
+    raw = text.encode(errors="replace")
+    for each in find_secrets(raw):
+        value = each.value.decode(errors="replace")
+        is_ascii = len(raw) == len(text)
+        start = each.start if is_ascii else len(raw[: each.start].decode(errors="replace"))
+        is_made_up = looks_made_up(value, text[start : start + len(value) + 12], each.kind)
+        if value.startswith(_REFERENCES) or (is_made_up and not is_of_secrets):
+            continue
+        before = text[max(start - 200, 0) : start].rpartition("\n")[2]
+        # The hook's recordings list a file's secrets in that form.
+        named = re.search(_NAME_BEFORE, before.replace(", password=", "="))
+        name = named[1] if named and named[1] not in ("http", "https") else each.name
+        around = text[max(start - 300, 0) : start + 300].lower()
+        is_for_browsers = (each.kind == "a Google key" and "firebase" in around) or (
+            each.kind == "a JSON Web Token" and re.search(_NO_SECRET, name)
+        )
+        if not is_for_browsers:
+            yield Credential(value, each.kind, name, start, not each.name)
 
 
 def looks_made_up(value: str, with_what_follows: str = "", kind: str = "") -> bool:
     if kind == "a private key":
         return False
     # Any long random value has some such run in it by chance.
-    is_telling = len(value) < 24 or re.search(
-        r"(?i)123456|abcdef|(.)\1{5}|fake|mock|(?<!k_)test[_-]", value
+    is_telling = len(value) < 24 or re.search(_SURELY_MADE_UP, value)
+    may_be_a_passphrase = kind == "a password" and len(value) >= 16
+    is_a_phrase = re.fullmatch(r"[A-Za-z]?[a-z_ .=-]+\d?", value) and (
+        not may_be_a_passphrase or "_" in value or "token" in value
     )
-    is_a_phrase = re.fullmatch(r"[A-Za-z]?[a-z_ .=-]+\d?", value)
-    is_plain = (
-        len(value) < 8
-        or re.match(r"[\w.]+\(.*\)", value)
-        or (
-            is_a_phrase
-            and (len(value) < 16 or kind != "a password" or "_" in value or "token" in value)
-        )
-    )
-    is_local = re.match(r"@(?:localhost|127\.|example)", with_what_follows[len(value) :])
-    is_a_hash = kind == "a token" and re.match(r"\trefs/", with_what_follows[len(value) :])
-    return bool(
-        (is_telling and re.search(_MADE_UP, value))
-        or is_plain
-        or is_a_hash
-        or (is_local and len(value) < 12)
-    )
+    is_plain = len(value) < 8 or is_a_phrase or re.match(r"[\w.]+\(.*\)", value)
+    after = with_what_follows[len(value) :]
+    is_local = len(value) < 12 and re.match(r"@(?:localhost|127\.|example)", after)
+    is_a_hash = kind == "a token" and after.startswith("\trefs/")
+    return bool((is_telling and re.search(_MADE_UP, value)) or is_plain or is_a_hash or is_local)
 
 
 def _settings_in(text: str, *, is_of_secrets: bool) -> Iterator[Credential]:
@@ -153,20 +165,16 @@ def _settings_in(text: str, *, is_of_secrets: bool) -> Iterator[Credential]:
     lines = re.finditer(rf"(?m)^.*{SCRUBBED}.*", text)
     spans = [(0, len(text))] if is_of_secrets else (each.span() for each in lines)
     for found in (e for span in spans for e in re.compile(_A_SETTING).finditer(text, *span)):
-        name, value = found[1] or "a URL's login", found[2] or found[3]
+        name, value = found[1] or "a login", (found[2] or found[3] or found[4]).rstrip(",;")
+        kind = "a password" if not found[1] or re.search(r"(?i)pass|pwd", name) else "a secret"
         if re.match(rf"\[?{SCRUBBED}", value):
-            is_one = (
-                is_of_secrets or bool(found[3]) or bool(re.fullmatch(r"[A-Z\d]+_[A-Z\d_]+", name))
-            )
+            is_one = is_of_secrets or bool(found[3] or re.fullmatch(r"[A-Z\d]+_[A-Z\d_]+", name))
         else:
-            is_one = (
-                is_of_secrets
-                and name.isupper()
-                and len(value) >= 8
-                and not re.search(_A_PLACEHOLDER, value)
-            )
+            is_a_word = re.fullmatch(r"[a-z_]{,15}", value)
+            is_named_so = kind == "a password" or (name.isupper() and not is_a_word)
+            is_real = len(value) >= 8 and not re.search(_A_PLACEHOLDER, value)
+            is_one = is_of_secrets and is_named_so and is_real
         if is_one and not re.search(_NO_SECRET, name):
-            kind = "a password" if found[3] or re.search(r"(?i)pass|pwd", name) else "a secret"
             yield Credential(value, kind, name, found.start())
 
 

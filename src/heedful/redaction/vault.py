@@ -48,8 +48,12 @@ class Vault:
         self.has_the_key = True
         self.unknown: set[bytes] = set()
         """Marks that were read, and whose secrets are not at hand."""
+        self._with_signs: list[bytes] = []
+        """Known ones of which the detector would take only the start."""
         for each in known:
             self._mark_of(each)
+            if len(each) >= _SHORTEST_ECHO and re.search(rb"[;,&|]", each):
+                self._with_signs.append(each)
             if each not in self._echoes and len(each) >= _SHORTEST_ECHO:
                 self._echoes.append(each)
 
@@ -63,6 +67,8 @@ class Vault:
         return [self._mark_of(each.value) for each in found if each.value not in self._spared]
 
     def hide(self, text: bytes) -> bytes:
+        for secret in self._with_signs:
+            text = _without(text, secret, self._marks[secret])
         found = find_secrets(text, by_name=self._by_name)
         if found := [each for each in found if each.value not in self._spared]:
             text = replaced(text, found, [self._mark_of(each.value) for each in found])
@@ -147,7 +153,8 @@ def can_echo(secret: bytes) -> bool:
     is_odd = re.search(rb"[!@#$%^&*+?~]", secret) or (
         re.search(rb"\d", secret) and re.search(rb"[A-DF-Za-df-z]", secret)
     )
-    return len(secret) >= _SHORTEST_ECHO and bool(is_odd)
+    is_a_phrase = len(secret) >= 2 * _SHORTEST_ECHO and len(re.split(rb"[ -]", secret)) > 2
+    return len(secret) >= _SHORTEST_ECHO and bool(is_odd or is_a_phrase)
 
 
 def _as_long_as(secret: bytes, mark: bytes) -> bytes:

@@ -44,6 +44,8 @@ class Analysis(NamedTuple):
     printed: Stream = EMPTY
     """Like the rest, only where there is a disk."""
     read_into_words: Collection[str] = ()
+    given_to_programs: Collection[str] = ()
+    """The files whose text is piped or redirected into any program."""
     checkouts: Sequence["Checkout"] = ()
 
 
@@ -104,6 +106,7 @@ def analyse(
     return found._replace(
         printed=printed,
         read_into_words=shell.substituted_sources,
+        given_to_programs=shell.piped_sources,
         checkouts=list(shell.checkouts.values()),
     )
 

@@ -28,6 +28,7 @@ _OWN_FOLDERS = ("/bin", "/sbin", "/.bin")
 
 
 def run_program(shell: Shell, words: Sequence[str], given: Stream) -> Exit:
+    shell.piped_sources |= given.sources
     folder, name = posixpath.split(words[0])
     name = name.removesuffix(".exe")
     name = bare if (bare := name.rstrip("0123456789.")) in ("python", "pip") else name

@@ -124,7 +124,7 @@ def push(call: "GitCall") -> Exit:
     is_forced = call.has("-f", "--force", "--mirror", "--prune") or any(
         e.startswith("+") for e in specs
     )
-    if (checkout := call.checkout) and not is_deleted:
+    if (checkout := call.checkout) and not is_deleted and (specs or not call.has("--tags")):
         own = checkout.head.removeprefix("refs/heads/")
         branches = [e.removeprefix("refs/heads/") for e in checkout.refs if "refs/heads/" in e]
         for spec in specs or (branches if call.has("--all", "--mirror") else ["HEAD"]):

@@ -78,6 +78,7 @@ class Shell(ABC):
         """False if no output can reach a file, so that what is in it need not be worked out."""
         self.substituted_sources: set[str] = set()
         """The files that were read into a word, and may so be written out again."""
+        self.piped_sources: set[str] = set()
         self.doubts = 0
         """How many of the conditions around the present step could go either way."""
         self.folder_if_cd_failed: str | None = None
