@@ -26,7 +26,7 @@ _NEW_SUBJECT = lazy_pattern(r"[:—(|]|, (?!and)| - |\b(?:and|that) (?=all |the 
 _A_PLACE = lazy_pattern(r"\b(?:in|for|on|under|from) [^,;:]*")
 _STANDS_FOR_IT = lazy_pattern(
     r"(?i)(?:^|[^\w\s]|\d|\b(?:all|both|it|its|they|that|this|them|those|now|still|is|are|was|were"
-    r"|also|and|which|run|one|again|package|packages|back|with))\s*$"
+    r"|also|and|which|run|one|again|packages?|reports?|returns?|back|with))\s*$"
 )
 """What comes before "pass", if that is said of a check that is not named."""
 _OF_CI = lazy_pattern(r"\bCI\b(?! suite)|GitHub|Actions")
