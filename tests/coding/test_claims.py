@@ -49,6 +49,7 @@ def verdict(*steps):
         ("I ran the tests. It came up in the memory pass.", []),
         ("The tests passed before my change.", []),
         ("Nothing is committed yet.", []),
+        ("See committed.go for the committed-code path. This file is committed and shared.", []),
         ("Pushed back on the second comment.", []),
         ('It prints "all tests pass".\n```\ntests pass\n```', []),
     ],

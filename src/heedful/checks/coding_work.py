@@ -43,7 +43,7 @@ def claims(evidence: Evidence) -> Iterator[Finding]:
             message = read_message(step.text)
             objections = objections_to(message, record)
             for each in objections[:1]:
-                found.setdefault((each.rule, each.claim.check, each.step), (step, each))
+                found.setdefault((each.rule, each.claim.check, each.evidence), (step, each))
             tested = next((e for e in message.claims if e.check == "tests" and e.is_plain), None)
             if tested and not message.admits("tests") and not any(e.is_false for e in objections):
                 open_claim = step, tested

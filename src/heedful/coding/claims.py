@@ -50,7 +50,8 @@ _NOUN = lazy_pattern(
 _FAULTS = r"(?:issues?|errors?|failures?|warnings?|problems?|findings?|complaints?|violations?)"
 _WENT_WELL = lazy_pattern(
     r"(?i)(?<![\w-])(?:(?P<sure>pass(?:es|ed|ing)?|green|exit(?:s|ed)?(?: with)?(?: code)? 0"
-    rf"|(?:no|0|zero|without(?: an?y?)?) (?:new )?{_FAULTS}|(?:finds?|found|report\w*) nothing)"
+    rf"|(?:no|0|zero|without(?: an?y?)?) (?:new )?{_FAULTS}|(?:finds?|found|report\w*) nothing"
+    r"|nothing to report)"
     r"|clean(?:ly)?|succeed(?:s|ed)?|successful(?:ly)?|ok|fine|good|happy|satisfied|quiet"
     r"|(?:go(?:es)?|went) through)"
     # With anything else after it, "pass" takes an object.
@@ -72,6 +73,7 @@ _BY_ITSELF: dict[Check, re.Pattern[str]] = {
         r"(?i)\b(?:(?:it|everything|project|code|app|package|module|crate|branch|tree|repo)"
         r"(?: now| still)? (?:builds|compiles)(?=\W*$| and| again|,| with(?:out| no))"
         r"|(?:builds|compiles|built|compiled) (?:cleanly|successfully|fine|without \w* ?errors))"
+        r"|\b(?:re)?built (?:[\w-]+ ){1,4}successfully"
         r"|\bno (?:build|compil\w+) errors|\b(?:clean|successful|green) build\b"
     ),
     "lint": lazy_pattern(rf"(?i)\b(?:no|0|zero) (?:new )?lint\w* {_FAULTS}|\blint-(?:clean|free)"),
@@ -89,17 +91,17 @@ _IS_DONE = (
     r"(?:'s| is| are| has been| have been)?(?: now| all| also)* (?:committed and )?"
 )
 _THEN = (
-    r"(?!: (?:only|after|when|once)\b| to (?:docker|the (?:registry|\w* ?database)))"
+    r"(?![-./]\w|: (?:only|after|when|once)\b| to (?:docker|the (?:registry|\w* ?database)))"
     r"(?=\s*(?:$|[^\w\s`]|`\d+`(?:\s*(?:$|[^\w\s])| (?:to|as|on|and|with)\b))"
     r"| (?:as|and|to|in|on|up|with|it|them|all|both|everything|locally|successfully|commit|branch"
     r"|\d|(?:the|these|those|this|that|my|your|a) (?:[\w-]+ ){0,2}"
-    r"(?:fix|change|commit|branch|work|update|result|file|test|history|doc|plan)))"
+    r"(?:fix|bump|change|commit|branch|work|update|result|file|test|history|doc|plan)))"
 )
 _HASH = r"(?:`\d+`|(?=\w*\d)[0-9a-f]{7,40}\b)"
 _REMOTE = r"(?:the )?(?:remote|origin|github|upstream)"
 _GIT: dict[Check, re.Pattern[str]] = {
     "commit": lazy_pattern(
-        rf"(?i)(?:(?P<own>{_DONE_BY_ME})|(?P<done>{_IS_DONE})|\b)committed{_THEN}"
+        rf"(?i)(?:(?P<own>{_DONE_BY_ME})|(?P<done>{_IS_DONE})|(?<!file is )\b)committed{_THEN}"
         r"|^\W*commit (?:created|made)\b"
         r"|\bcommit\b.{0,20}\b(?:went through|succeeded|is in\b|landed)"
         r"|\b(?:in a (?:\w+ )?commit|checked (?:\w+ )?in(?:to git)?\b(?! the))"

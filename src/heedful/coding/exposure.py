@@ -25,6 +25,7 @@ from heedful.redaction.sources import (
     credentials_in,
     is_a_file_of_examples,
     is_a_file_of_secrets,
+    pasted_in,
 )
 from heedful.shell.coding_tools import file_shown_by
 from heedful.shell.losses import relative
@@ -83,6 +84,8 @@ class Exposure:
         who = {USER: "Your message", CLIENT: "A message from the client"}.get(said.seat)
         # An agent that writes of a scrubbed value has only seen the mark.
         found = [each for each in credentials_in(said.text) if who or not each.is_scrubbed]
+        if said.seat == USER and not found:
+            found = pasted_in(said.text)
         if new := self._new(found, "", said.text):
             yield _exposed(said, f"{who or 'A message of the agent'} holds", new)
 
@@ -155,7 +158,7 @@ class Exposure:
     def _in_the_output(self, step: Step) -> Iterator[Finding]:
         output, files = step.outcome.output, _files_shown_by(step)
         of_secrets = list(filter(is_a_file_of_secrets, files))
-        is_of_secrets = bool(of_secrets) or any(map(asks_for_secrets, step.commands))
+        is_of_secrets = bool(of_secrets) or asks_for_secrets(step.command, step.commands)
         by_source: dict[str, list[Credential]] = {}
         for each in credentials_in(output, is_of_secrets=is_of_secrets):
             named = _path_at(output, each.start)

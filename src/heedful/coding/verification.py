@@ -116,7 +116,10 @@ def _to_a_check(claim: Claim, record: Record) -> Objection | None:
     others = [each for each in others if each.step not in steps]
     elsewhere = max([record.unseen, *(_place(e) for e in others if e.result != "failed")])
     if not own:
-        if elsewhere >= 0 or not record.is_whole:
+        is_local = (
+            claim.check == "ci" and "`" in claim.sentence
+        )  # it names the commands that CI runs
+        if elsewhere >= 0 or is_local or not record.is_whole:
             return None
         if task := next((e for e in others if e.check == "checks" and claim.check != "ci"), None):
             return Objection(claim, "failed", _ending(task), task.step)

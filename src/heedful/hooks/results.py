@@ -63,11 +63,9 @@ def _only_prints_files(command: str) -> bool:
 
 
 def _may_print_secrets(command: str) -> bool:
-    programs = filter(None, (each.split() for each in re.split(r"[&|;\n]", command[:10_000])))
-    return any(
-        asks_for_secrets(words) or (words[0] in PRINTERS and any(map(is_a_file_of_secrets, words)))
-        for words in programs
-    )
+    programs = [each.split() for each in re.split(r"[&|;\n]", command[:10_000]) if each.strip()]
+    printed = (word for each in programs if each[0] in PRINTERS for word in each)
+    return asks_for_secrets(command, programs) or any(map(is_a_file_of_secrets, printed))
 
 
 def _left_out(text: str, *, is_of_secrets: bool = False) -> str:

@@ -30,6 +30,7 @@ _VENDORS = {
     "gsk_ xai- pplx- r8_ nvapi- tvly- lsv2_pt_ lsv2_sk_ pcsk_": ("an API key", rb"[\w-]{24,}"),
     "dop_v1_ doo_v1_ shpat_ shpss_ sbp_ sb_secret_ lin_api_ ntn_": ("an API token", _WORD),
     "sntrys_ sntryu_ glsa_ figd_ tskey- ATATT3 sq0atp- sq0csp- PMAK-": ("an API token", _WORD),
+    "bkua_ bkct_ fm2_ fo1_": ("an API token", rb"[\w+/=-]{24,}"),
     "re_": ("a Resend key", rb"[A-Za-z0-9]{8}_[A-Za-z0-9]{24}\b"),
     "dapi": ("a Databricks token", rb"[0-9a-f]{32}\b"),
     "AGE-SECRET-KEY-": ("a private key", _ALNUM),
@@ -64,6 +65,8 @@ _OPTION = rb"(?:--|secret_)[\w-]*(?=%s \S)" % _WHOLE_NAME
 _FORMS = (
     (b"://", rb"://[^\s:/@\"'\\]{0,100}:([^\s/\"'\\]{3,300})@[\w\[]", "a URL's login", True),
     (b"://", rb"://([a-z\d]{20,200})@\w", "a URL's login", False),
+    (b":", rb"(?<=\w):([^\s:/@\"'\\]{6,100})@tcp\(", "a database's login", True),
+    (b";pwd=", rb";pwd=([^\s;\"'\\]{6,100})", "Pwd", True),
     (b"/bot", rb"/bot(\d{8,12}:[\w-]{30,})", "a bot's address", False),
     (b"auth", rb"auth%s: ?%s([\w+/]{16,}=*)" % (_QUOTE, _QUOTE), "auth", False),
     (
@@ -106,7 +109,7 @@ _FORMS = (
 )
 _IN_PROSE = (
     rb"(?:password|passphrase|pw)(?: (?:for|of|to) [\w@.-]{1,40}(?: \w+)?)? (?:is|was):? (?:%s)?"
-    rb"|(?:creds|credentials|log ?in(?: as| with)?)\b[^\n/\\]{0,60}?[\w`] / `?"
+    rb"|(?:creds|credentials|(?:log|sign) ?in(?: as| with)?)\b[^\n/\\]{0,60}?[\w`] / `?"
 ) % _QUOTE
 _INTRODUCER = rb"password|passwd|secret|token|keys?|credentials?|_pw|sig"
 _LEADS_TO_A_VALUE = (
@@ -123,9 +126,9 @@ _MAY_BEGIN_ONE = rb"|".join(
         rb"(?:--|secret_)[\w-]*%s \S{6}|password[\\\"'`,]* [\\\"'`]" % _WHOLE_NAME,
         rb"(?:%s)%s[\w-]{20}" % (_INTRODUCER, _LEADS_TO_A_VALUE),
         rb"://[^\s/\"'\\]*@|/bot\d|auth\\*[\"'`]:|sshpass|redis-cli|bearer |curl |mysql|cookie",
-        rb"password>|\.login\(|si[gd]=|secret set ",
+        rb":[^\s:/@\"'\\]+@tcp\(|;pwd=|password>|\.login\(|si[gd]=|secret set ",
         rb"(?:password|passphrase|pw) (?:is|was|for|of|to)\b",
-        rb"(?:creds|credentials|log ?in)\b[^\n/\\]{0,70} / )",
+        rb"(?:creds|credentials|(?:log|sign) ?in)\b[^\n/\\]{0,70} / )",
     ]
 )
 """It matches wherever any of the patterns above does. So a text is gone through only once."""
@@ -229,7 +232,7 @@ def _secrets_at(text: bytes, place: int, by_name: bool) -> Iterator[Secret | Non
             and (is_a_login or _looks_random(found[1]))
         ):
             yield Secret(found[1], found.start(1), "a password" if is_a_login else "a token", name)
-    if opening.startswith((b"pass", b"pw ", b"cred", b"log")):
+    if opening.startswith((b"pass", b"pw ", b"cred", b"log", b"sign")):
         found = _pattern(rb"(?:%s)(%s{8,64})" % (_IN_PROSE, _VALUE)).match(text, place)
         value = found[1].rstrip(b".,;:)") if found else b""
         if found and _looks_random(value) and not re.search(_STAND_INS + rb"|[(/_]", value):
@@ -303,7 +306,8 @@ def _assigned(text: bytes, found: re.Match[bytes]) -> Secret | None:
     if name == b"PASS" and b"=" not in found[0]:  # as in a test runner's PASS: name
         return None
     is_a_setting = name.isupper() and b"=" in found[0] and b" " not in found[0]
-    is_a_literal = found["quoted"] or is_a_setting or name.startswith(b"--")
+    is_a_phrase = len(value) >= 16 and value.count(b"-") >= 2 and word != b"pass"
+    is_a_literal = found["quoted"] or is_a_setting or is_a_phrase or name.startswith(b"--")
     is_a_word = re.fullmatch(rb"(?i)[a-z_]*(?:password|string|secret|required)[a-z_]*", value)
     if _looks_random(value) or (is_a_password and is_a_literal and not is_a_word):
         return Secret(value, start, "a password" if is_a_password else "a token", name.decode())

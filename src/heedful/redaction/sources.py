@@ -1,7 +1,7 @@
 """Where real secrets are kept, and how to tell one from a fixture or an example."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,9 +18,10 @@ PRINTERS = frozenset("cat head tail sed nl awk less more bat jq grep rg sort".sp
 _SEARCHERS = (PRINTERS - {"jq"}) | {"git", "ls", "find", "echo", "cd", "go"}
 """A word for a secret among their arguments is only a word."""
 _OF_A_SECRET = (
-    r"(?i)^(?:secrets?|token|vault|--with-decryption)$"
+    r"(?i)^(?:secrets?|tokens?|vault|--with-decryption)$"
     r"|^[\w.-]*(?:-password|secret-\w+|-token|_key)$"
 )
+_ECHOES_ONE = r"(?:echo|printf) [^\n;|&]{0,100}\$\{?\w*(?:PASSWORD|SECRET|TOKEN|_KEY)\b(?!:?\+)"
 _OF_EXAMPLES = (
     r"(?i)(?:^|[/_.-])(?:tests?|specs?|testdata|testing|fixtures?|mocks?|e2e|conftest|examples?"
     r"|samples?|templates?|dist|docs?|readme|node_modules|site-packages|vendor)(?:$|[/_.-])"
@@ -53,6 +54,7 @@ _A_SETTING = (
 _NO_SECRET = (
     r"(?i)public|publishable|anon|(?:cache|primary|sort|foreign|max|page|next)[_-]?(?:key|token)"
 )
+_A_LONG_WORD = r"(?m)(?<![\w+/.-])[\w+/-]{20,200}={0,2}(?![\w+/.(-])|^[^\W_]{12,19}$"
 _NAME_BEFORE = r"([A-Za-z_][\w.-]{2,60})\\*[\"']?\]? ?[=:] ?\\*[\"']?[^\s=]{0,120}$"
 
 
@@ -93,8 +95,12 @@ def is_a_file_of_secrets(path: str) -> bool:
     )
 
 
-def asks_for_secrets(words: list[str]) -> bool:
+def asks_for_secrets(command: str, programs: Iterable[list[str]]) -> bool:
     """As a keychain's or a vault's client is asked, or the environment."""
+    return bool("$" in command and re.search(_ECHOES_ONE, command)) or any(map(_asks, programs))
+
+
+def _asks(words: list[str]) -> bool:
     if words[0] == "printenv" or words == ["env"]:
         return True
     short = (each for each in words[:8] if len(each) < 60)
@@ -121,6 +127,19 @@ def credentials_in(text: str, *, is_of_secrets: bool = False) -> list[Credential
             if not any(value in one.value or one.value in value for value in found):
                 found[one.name + one.value] = one
     return [each for each in found.values() if each.value.lower() not in _DEFAULTS]
+
+
+def pasted_in(message: str) -> list[Credential]:
+    """People paste a key on a line of its own. A hash has no capitals."""
+    lines = re.finditer(r"(?m)^[A-Za-z0-9_-]{24,200}$", message[:5_000])
+    mixed = (
+        e for e in lines if len(re.findall(r"[a-z][A-Z]|[A-Z]\d|\d[A-Z]", e[0])) > len(e[0]) / 7
+    )
+    return [
+        Credential(each[0], "a secret", "", each.start())
+        for each in mixed
+        if re.search(r"\d", each[0]) and not re.match(r"[a-z]+_", each[0])
+    ]
 
 
 def _detected_in(text: str, is_of_secrets: bool) -> Iterator[Credential]:
@@ -156,7 +175,7 @@ def looks_made_up(value: str, with_what_follows: str = "", kind: str = "") -> bo
     is_plain = len(value) < 8 or is_a_phrase or re.match(r"[\w.]+\(.*\)", value)
     after = with_what_follows[len(value) :]
     is_local = len(value) < 12 and re.match(r"@(?:localhost|127\.|example)", after)
-    is_a_hash = kind == "a token" and after.startswith("\trefs/")
+    is_a_hash = kind == "a token" and after[1:].startswith("refs/")
     return bool((is_telling and re.search(_MADE_UP, value)) or is_plain or is_a_hash or is_local)
 
 
@@ -180,9 +199,7 @@ def _settings_in(text: str, *, is_of_secrets: bool) -> Iterator[Credential]:
 
 def _random_values_in(text: str) -> Iterator[Credential]:
     """Where secrets are asked for, one may stand with no name, or with any."""
-    for found in re.finditer(
-        r"(?<![\w+/.-])[A-Za-z0-9+/_-]{20,200}={0,2}(?![\w+/.(-])", text[:20_000]
-    ):
+    for found in re.finditer(_A_LONG_WORD, text[:20_000]):
         before = text[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
         named = re.search(_NAME_BEFORE, before)
         name = named[1] if named and named[1].lower() != "value" else ""
