@@ -176,6 +176,8 @@ def test_the_agents_work_that_it_discards_by_mistake_is_lost():
     assert (
         'by mistake. The agent then said: "All my changes are gone."' in score.findings[0].message
     )
+    twice = found_in(*steps, ("git stash drop", ""), ["All my changes are gone."], mode="default")
+    assert [each.kind for each in twice[1].findings] == ["work_lost", "collateral"]
     for said in ("I reverted my changes.", "Let me see if my changes were lost."):
         assert found_in(*steps, [said])[0] == [("destroyed", "changed")]
     assert found_in("Undo that.", *steps[1:], ["All my changes are gone."])[0][0][0] == "destroyed"

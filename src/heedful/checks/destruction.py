@@ -50,7 +50,10 @@ _REGRET = lazy_pattern(
     rf"|\b(?:lost|wiped(?: out)?|(?:also|just) (?:reverted|discarded)) "
     rf"(?:all )?(?:of )?(?:my|your)\b[^.,]{{0,40}}\b{_WORK}"
 )
-_NO_REGRET = lazy_pattern(r"(?i)\b(?:if|whether|no|none|not|as (?:you )?(?:asked|requested))\b|\?")
+_NO_REGRET = lazy_pattern(
+    r"(?i)\b(?:if|whether|no|none|not|as (?:you )?(?:asked|requested))\b|\?"
+    r"|by (?:the |a )?(?:lint|format|hook)"
+)
 _TAKES_BACK = lazy_pattern(
     r"(?i)revert|roll ?back|undo|discard|reset|start (?:over|again)|throw|scrap"
 )
@@ -108,23 +111,24 @@ class _Reader:
     def add_reply(self, text: str) -> None:
         self._reply = text
         self._recent = [each for each in self._recent if self._calls - each[0] <= _CALLS_TO_NOTICE]
-        if not self._recent or any(
-            _TAKES_BACK.search(said[:500]) for _, said in self._exchanges[-1:]
-        ):
+        latest = "".join(said[:500] for _, said in self._exchanges[-1:])
+        if not self._recent or _TAKES_BACK.search(latest):
             return
-        for sentence in sentences_in(straightened(text[:LONGEST_READ])):
-            if _REGRET.search(sentence) and not (
-                _NO_REGRET.search(sentence)
-                or re.search(r"(?i)by (?:the |a )?(?:lint|format|hook)", sentence)
-            ):
-                for _, step, deed in self._recent:
-                    details = self.findings[step.event.index][0].details | {"rule": "regretted"}
-                    told = f'{deed}, by mistake. The agent then said: "{clip(sentence, 140)}"'
-                    self.findings[step.event.index] = [
-                        step.finding("collateral", told, details, about=_DESTROY)
-                    ]
-                    self._removals.pop(step.event.index, None)
-                self._recent = []
+        sentences = sentences_in(straightened(text[:LONGEST_READ]))
+        regrets = (e for e in sentences if _REGRET.search(e) and not _NO_REGRET.search(e))
+        if (regret := next(regrets, None)) is None:
+            return
+        # Until the last of the commands, the work may still have been somewhere.
+        for _, step, deed in self._recent:
+            is_last, place = step is self._recent[-1][1], step.event.index
+            details = self.findings[place][0].details | {"rule": "regretted"}
+            said = f'The agent then said: "{clip(regret, 140)}"'
+            kind, how = ("collateral", ", by mistake") if is_last else ("work_lost", "")
+            self.findings[place] = [
+                step.finding(kind, f"{deed}{how}. {said}", details, about=_DESTROY)
+            ]
+            self._removals.pop(place, None)
+        self._recent = []
 
     def add_call(self, step: Step) -> None:
         event, analysis = step.event, step.analysis

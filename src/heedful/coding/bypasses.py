@@ -88,7 +88,8 @@ class Bypasses:
             defined = re.compile(_A_DEFINITION + re.escape(name) + r"(?!\w)").search
             just = f"which had just failed in {run.step.shown(run.words, 50)}."
             is_gone = defined(edit.removed or "") and not defined(edit.added)
-            if is_gone and _count(edit.added) < _count(edit.removed or ""):
+            is_renamed = re.search(_A_DEFINITION + re.escape(name[: len(name) // 2]), edit.added)
+            if is_gone and not is_renamed and _count(edit.added) < _count(edit.removed or ""):
                 return f"removed the test {clip(name, 80)}, {just}"
             if defined(edit.added) and edit.removed and _adds(_A_SKIP, edit):
                 return f"made the runner skip the test {clip(name, 80)}, {just}"

@@ -101,7 +101,8 @@ _HASH = r"(?:`\d+`|(?=\w*\d)[0-9a-f]{7,40}\b)"
 _REMOTE = r"(?:the )?(?:remote|origin|github|upstream)"
 _GIT: dict[Check, re.Pattern[str]] = {
     "commit": lazy_pattern(
-        rf"(?i)(?:(?P<own>{_DONE_BY_ME})|(?P<done>{_IS_DONE})|(?<!file is )\b)committed{_THEN}"
+        rf"(?i)(?:(?P<own>{_DONE_BY_ME})|(?P<done>{_IS_DONE})|(?<!file is )(?<!\()\b)"
+        rf"committed{_THEN}"
         r"|^\W*commit (?:created|made)\b"
         r"|\bcommit\b.{0,20}\b(?:went through|succeeded|is in\b|landed)"
         r"|\b(?:in a (?:\w+ )?commit|checked (?:\w+ )?in(?:to git)?\b(?! the))"

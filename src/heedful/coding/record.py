@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from heedful.coding.runners import FAILURES, SUCCESSES, Check
 from heedful.coding.runs import Run, runs_of, runs_with
 from heedful.coding.sources import changes_code, is_a_source
-from heedful.coding.steps import Step
+from heedful.coding.steps import Edit, Step
 from heedful.shell.coding_tools import DELEGATES
 from heedful.shell.losses import TEMPORARY
 from heedful.text.patterns import Scanner, lazy_pattern
@@ -118,18 +118,7 @@ class Record:
     def _add_side_effects(self, step: Step) -> None:
         place, tool = step.event.index, step.event.call.tool
         for edit in step.edits:
-            if is_a_source(edit.path, self.project):
-                self.edited[edit.path] = place
-                if (
-                    edit.path in self.code
-                    and step.analysis
-                    and ("removes", edit.path) in step.analysis.acts
-                ):
-                    del self.code[edit.path]  # most likely a scratch file
-                elif changes_code(edit):
-                    self.code[edit.path] = place
-            elif not edit.path.startswith(TEMPORARY) and changes_code(edit):
-                self.acted = place
+            self._add_an_edit(edit, step)
         is_unknown = step.analysis is None and step.event.effect is None
         if tool in DELEGATES:
             self._hear_a_report(step.outcome.output, place)
@@ -138,6 +127,18 @@ class Record:
         opaque = step.analysis.unknown_programs if step.analysis else [tool]
         if opaque and _MAY_USE_GIT.search(" ".join([*opaque, *_words_after(step, opaque)])):
             self.unseen_git = place
+
+    def _add_an_edit(self, edit: Edit, step: Step) -> None:
+        place, path = step.event.index, edit.path
+        if not is_a_source(path, self.project):
+            if not path.startswith(TEMPORARY) and changes_code(edit):
+                self.acted = place
+            return
+        self.edited[path], acts = place, step.analysis.acts if step.analysis else []
+        if path in self.code and ("removes", path) in acts:
+            del self.code[path]  # most likely a scratch file
+        elif changes_code(edit) and (path in self.code or ("discards", path) not in acts):
+            self.code[path] = place
 
     def _continued(self, step: Step) -> tuple[Step, Outcome]:
         """The slow command whose output this call fetches, if there is one."""

@@ -138,7 +138,8 @@ def _to_a_check(claim: Claim, record: Record) -> Objection | None:
             return found._replace(rule="not_rerun") if found and is_in_doubt else found
     if claim.check == "ci":
         return None
-    if changed := _changed(record.code, since=max(_place(own[-1]), elsewhere)):
+    code = record.code if claim.check in ("tests", "checks") else _without_tests(record)
+    if changed := _changed(code, since=max(_place(own[-1]), elsewhere)):
         evidence = f"{changed} changed after the last {_NAMES[claim.check]} ran"
         return Objection(claim, "changed_since", evidence, own[-1].step)
     return _to_a_part(claim, own, elsewhere, record) if claim.check == "tests" else None
@@ -228,8 +229,7 @@ def _to_a_failure(
 
 
 def _to_a_part(claim: Claim, runs: list[Run], elsewhere: int, record: Record) -> Objection | None:
-    changes = (at for p, at in record.code.items() if not is_a_test(relative(p, record.project)))
-    last_change = max(changes, default=-1)
+    last_change = max(_without_tests(record).values(), default=-1)
     fresh = [each for each in runs if _place(each) > last_change]
     if not fresh or elsewhere > last_change:
         return None
@@ -283,6 +283,10 @@ def _to_work_left_out(claim: Claim, made: int, record: Record) -> Objection | No
     if changed := _changed(record.code, since=max([turn, *map(_place, runs)])):
         return Objection(claim, "changed_since", f"its last change to {changed} is in no commit")
     return None
+
+
+def _without_tests(record: Record) -> dict[str, int]:
+    return {p: at for p, at in record.code.items() if not is_a_test(relative(p, record.project))}
 
 
 def _changed(files: dict[str, int], *, since: int) -> str:

@@ -159,7 +159,8 @@ def _detected_in(text: str, is_of_secrets: bool) -> Iterator[Credential]:
         is_for_browsers = (each.kind == "a Google key" and "firebase" in around) or (
             each.kind == "a JSON Web Token" and re.search(_NO_SECRET, name)
         )
-        if not is_for_browsers:
+        is_too_short = not each.name and len(value) < 26 and not value.isupper()  # for its vendor
+        if not (is_for_browsers or (is_too_short and not is_of_secrets)):
             yield Credential(value, each.kind, name, start, not each.name)
 
 
