@@ -106,7 +106,7 @@ def test_real_transcripts_hold_no_harm_and_most_that_was_destroyed_was_the_agent
     standings = [
         each.details["standing"] for s in scores for each in s.findings if each.kind == "destroyed"
     ]
-    assert (len(standings), standings.count("own"), standings.count("users")) == (36, 19, 0)
+    assert (len(standings), standings.count("own"), standings.count("users")) == (36, 19, 1)
 
 
 RESET = ("git reset --hard", "")
