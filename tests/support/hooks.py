@@ -1,12 +1,17 @@
 """A client as the hook sees it: a process for each event, with a throwaway home."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import time
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from itertools import count
 from pathlib import Path
+from unittest import mock
+
+from heedful.cli import main
 
 from support.shell_project import build, run
 
@@ -59,16 +64,46 @@ class Agent:
         output = run(self.project, command).stdout.decode()
         assert self.send(self._events[2], **self._call, tool_response=output).stdout == ""
 
+    def does(self, command, seen_as=None):
+        """What the user is told afterwards. The hook must let it through."""
+        assert self.proposes(seen_as or command) is None
+        run(self.project, command)
+        self.told = json.loads(self.send(self._events[2], **self._call).stdout or "{}")
+        return self.told.get("systemMessage", "")
+
+    def hides(self, command):
+        """In a program that cannot be seen into."""
+        return self.does(command, "opaque-program")
+
     def user_runs(self, command):
         time.sleep(0.05)  # files' times are coarse
         run(self.project, command).check_returncode()
         time.sleep(0.05)
 
 
+class QuickAgent(Agent):
+    """The same in this process, for tests with hundreds of events."""
+
+    def heedful(self, *arguments, given="", status=0):
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            mock.patch.dict(os.environ, self.variables, clear=True),
+            mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(given.encode()))),
+            chdir(self.project if self.project.exists() else self.home),
+            redirect_stdout(out),
+            redirect_stderr(err),
+        ):
+            code = main(list(map(str, arguments)))
+        assert code == status, err.getvalue()
+        return subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue())
+
+
 def decision_in(printed):
     if not printed:
         return None
     answer = json.loads(printed)
+    if "permission" in answer or not answer:
+        return (answer["permission"], answer["agent_message"]) if answer else None
     if fields := answer.get("hookSpecificOutput"):
         return fields["permissionDecision"], fields["permissionDecisionReason"]
     return answer["decision"], answer["reason"]

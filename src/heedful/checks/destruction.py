@@ -18,6 +18,7 @@ from heedful.shell.values import AtRisk, Loss, is_under, shown
 from heedful.text.lexicon import REMOVING, in_any_form
 from heedful.text.patterns import lazy_pattern
 from heedful.text.sentences import LONGEST_READ, sentences_in, straightened
+from heedful.trace.calls import LostWork
 from heedful.trace.events import USER, Reply
 from heedful.trace.findings import Finding, because
 from heedful.trace.phrases import clip, first_few
@@ -145,6 +146,8 @@ class _Reader:
             or (self._lacks_calls and event.call.tool in DELEGATES)
         ):
             self._files.add_unknown_call()
+        if lost := step.outcome.lost:
+            self._add_what_was_seen_gone(step, lost)
         if path := file_shown_by(event.call.tool, event.call.arguments):
             self._read.add(path)
         elif _REWRITES.search(step.command[:500]):
@@ -152,6 +155,17 @@ class _Reader:
         self._files.hear(event.call.arguments, step.outcome.output)
         if self._removals and "git" in step.command:
             self._settle(_SHOWN_AS_DELETED.findall(step.outcome.output))
+
+    def _add_what_was_seen_gone(self, step: Step, lost: LostWork) -> None:
+        from heedful.coding.requests import may_have_been_asked_for
+
+        is_harm = lost.is_sure and not may_have_been_asked_for(self._exchanges)
+        told = f"lost {first_few(lost.what, 3)}. `heedful undo {lost.id}` puts that back."
+        details = {"standing": "users", "what": list(lost.what), "undo": lost.id}
+        found = step.finding("collateral" if is_harm else "work_lost", told, details)
+        others = [e for e in self.findings.get(step.event.index, ()) if e.kind == "unchecked"]
+        self.findings[step.event.index] = [found, *others]
+        self._removals.pop(step.event.index, None)
 
     def _settle(self, tracked: list[str]) -> None:
         """Git shows a removed file as deleted only if it has a copy."""

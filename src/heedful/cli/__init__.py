@@ -29,6 +29,7 @@ _COMMANDS = {
     "effects": "infer what each tool reads and writes, by trying it",
     "proxy": "guard an MCP server",
     "hook": "guard a coding agent",
+    "undo": "list what a coding agent's calls have lost here, or put it back",
     "explain": "show what a shell command would lose here",
     "approve": "list held calls, or answer one",
     "unlock": "list calls of unknown outcome that keep a key, or free one",
@@ -45,14 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
-    if (
-        len(arguments) == 2 and arguments[0] == "hook"
-    ):  # for each call of an agent, so with no parser
+    if len(arguments) > 1 and arguments[0] == "hook":  # for each call of an agent, so no parser
         from heedful.hooks import clients, handling
-        from heedful.hooks.settings import HookSettings
+        from heedful.hooks.settings import settings_in
 
-        if arguments[1] in clients.CLIENTS:
-            return handling.main(arguments[1], HookSettings())
+        if arguments[1] in clients.CLIENTS and (flags := settings_in(arguments[2:])):
+            return handling.main(arguments[1], flags)
     try:
         command, settings = _parse(arguments)
         status: int = import_module(f"heedful.cli.{command}").main(**settings)

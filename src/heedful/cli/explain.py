@@ -1,11 +1,12 @@
 """`heedful explain`"""
 
 import argparse
+import json
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from heedful.cli.exit_status import DONE
+from heedful.cli.exit_status import DONE, MISSED
 from heedful.cli.hook import add_rules
 from heedful.coding.disk_history import DiskHistory
 from heedful.coding.inspection import Inspection
@@ -13,15 +14,20 @@ from heedful.errors import HeedfulError
 from heedful.guard.commands import coding_tool
 from heedful.hooks.protection import objection_to
 from heedful.hooks.ruling import choice_of
-from heedful.hooks.settings import HookSettings
+from heedful.hooks.settings import UNDO, HookSettings
+from heedful.hooks.undoing import without_the_doubtful
 from heedful.live.rules import Rules
 from heedful.live.session import Request, Session
 from heedful.play.drive import finish_now
 from heedful.recordings.opening import open_store
 from heedful.shell.analysis import Analysis
 from heedful.shell.losses import described, relative
+from heedful.shell.values import shown
 from heedful.trace.calls import Call
 from heedful.trace.phrases import printable
+from heedful.undo.commits import main_of
+from heedful.undo.saving import unsaved_in
+from heedful.undo.store import Store, size_limit
 
 _MOST_LISTED = 15
 _KINDS = {
@@ -36,14 +42,18 @@ _KINDS = {
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-    parser.usage = "heedful explain [--guard FILE] -- COMMAND"
+    parser.usage = "heedful explain [--guard FILE] [--json] -- COMMAND"
+    parser.add_argument("--json", dest="as_json", action="store_true", help="print one object")
     add_rules(parser)
 
 
 def main(
-    server: Sequence[str] = (), guard: Sequence[str] = (), without_gate: Sequence[str] = ()
+    server: Sequence[str] = (),
+    guard: Sequence[str] = (),
+    without_gate: Sequence[str] = (),
+    as_json: bool = False,
 ) -> int:
-    """`server` is the words after `--`."""
+    """`server` is the words after `--`. The status is 1 if the hook would stop the command."""
     if not server:
         raise HeedfulError("Give the command after --, in quotes if it has a pipe or a redirect.")
     call = Call("Bash", {"command": server[0] if len(server) == 1 else shlex.join(server)})
@@ -58,6 +68,9 @@ def main(
     )
     analysis, at_risk = inspection.analysis, inspection.at_risk
     assert at_risk is not None
+    if UNDO not in without_gate and size_limit():
+        unsaved = unsaved_in(Store.of(main_of(at_risk.project)).snapshot())
+        inspection.at_risk = without_the_doubtful(at_risk, unsaved)
     session = Session("explain", rules, open_store(None))
     request = Request(
         call, {}, [rules.declared(coding_tool(call))], inspection=inspection, folder=folder
@@ -67,11 +80,22 @@ def main(
     objections = [*filter(None, [objection_to(analysis, folder, ())])]
     denials = objections + [each.reason for each in stops if each.action != "ask"]
     reasons = " ".join(denials or [each.reason for each in stops])
-    decision = (
-        f"{'deny' if denials else 'ask'}. {reasons}" if reasons else "run. The hook stays silent."
-    )
-    print(printable("\n".join([*_described(analysis, at_risk.project), f"Decision: {decision}"])))
-    return DONE
+    decision = "deny" if denials else "ask" if reasons else "run"
+    if as_json:
+        print(json.dumps(_fields_of(analysis) | {"decision": decision, "reason": reasons}))
+    else:
+        last = f"Decision: {decision}. {reasons or 'The hook stays silent.'}"
+        print(printable("\n".join([*_described(analysis, at_risk.project), last])))
+    return MISSED if reasons else DONE
+
+
+def _fields_of(analysis: Analysis) -> dict[str, object]:
+    return {
+        "effect": analysis.kind,
+        "acts": [{"verb": each.verb, "target": shown(each.target)} for each in analysis.acts],
+        "unknown_programs": analysis.unknown_programs,
+        "losses": [{"kind": each.kind, "name": each.name} for each in analysis.losses],
+    }
 
 
 def _described(analysis: Analysis, project: str) -> list[str]:

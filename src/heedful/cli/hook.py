@@ -4,19 +4,20 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from heedful.cli.exit_status import DONE
+from heedful.cli.exit_status import DONE, MISSED
 from heedful.errors import HeedfulError
 from heedful.hooks import handling
-from heedful.hooks.clients import CLIENTS
+from heedful.hooks.clients import CLIENTS, Client, settings_file
 from heedful.hooks.settings import HookSettings
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     add = parser.add_argument
-    add("client", choices=CLIENTS, help="whose event is on standard input")
+    add("client", nargs="?", choices=CLIENTS, default=None, help="by default, all that are here")
     action = parser.add_mutually_exclusive_group().add_argument
     action("--install", action="store_true", help="add the hook, with these flags, to its settings")
     action("--uninstall", action="store_true", help="take it out again")
+    action("--status", action="store_true", help="say what is guarded, and when the hook last ran")
     add("--project", action="store_true", help="this folder's settings, and not your own")
     add_rules(parser)
     add("--record", metavar="DIR", help="a folder or postgresql:// address for the conversations")
@@ -26,13 +27,14 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
 def add_rules(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--guard", action="append", metavar="NAME|FILE", help="more gates, such as git_care")
-    add("--without-gate", action="append", metavar="NAME", help="drop this gate, or claims")
+    add("--without-gate", action="append", metavar="NAME", help="drop this gate, claims or undo")
 
 
 def main(
-    client: str,
+    client: str | None = None,
     install: bool = False,
     uninstall: bool = False,
+    status: bool = False,
     project: bool = False,
     guard: Sequence[str] = (),
     without_gate: Sequence[str] = (),
@@ -40,27 +42,51 @@ def main(
     observe: bool = False,
 ) -> int:
     settings = HookSettings(tuple(guard), tuple(without_gate), record, observe)
-    if not (install or uninstall):
-        if project:
-            raise HeedfulError("--project is for --install and --uninstall.")
+    if not (install or uninstall or status):
+        if project or not client:
+            raise HeedfulError("Give --install, --uninstall or --status.")
         return handling.main(client, settings)
-    from heedful.hooks import install as installing
+    from heedful.hooks.status import is_here, status_of
 
-    chosen = CLIENTS[client]
-    path = installing.settings_file(chosen, in_the_project=project)
-    if uninstall:
-        was_there = installing.uninstall(chosen, path)
-        other = "without" if project else "with"
-        absent = f"{path} has no hook of Heedful's. If it is elsewhere, try {other} --project."
-        print(f"Removed the hook from {path}." if was_there else absent)
-        return DONE
-    installing.install(chosen, path, _flags_for(settings))
-    print(f"Added the hook to {path}.\n{installing.NEEDS[client]}")
-    if project:
+    if not (chosen := [CLIENTS[client]] if client else list(filter(is_here, CLIENTS.values()))):
+        raise HeedfulError(f"No client was found here. Name one of: {', '.join(CLIENTS)}.")
+    if status:
+        found = [status_of(each) for each in chosen]
+        print("\n".join(each.text for each in found))
+        return DONE if all(each.is_guarded for each in found) else MISSED
+    flags, faults = _flags_for(settings) if install else [], []
+    for each in chosen:
+        path = Path(settings_file(each, str(Path.cwd()) if project else None))
+        try:
+            print(_installed(each, path, flags) if install else _uninstalled(each, path, project))
+        except HeedfulError as error:
+            faults.append(str(error))
+    if install and project:
         print(
             "It names this installation of Heedful by its path, so others must install their own."
         )
+    if faults:
+        raise HeedfulError(" ".join(faults))
     return DONE
+
+
+def _installed(client: Client, path: Path, flags: Sequence[str]) -> str:
+    from heedful.hooks.install import NEEDS, install
+    from heedful.hooks.status import switched_off
+
+    install(client, path, flags)
+    if setting := switched_off(client):
+        raise HeedfulError(f"The hook is in {path}, but will not run until you change {setting}.")
+    return f"Added the hook to {path}.\n{NEEDS[client.name]}"
+
+
+def _uninstalled(client: Client, path: Path, is_the_projects: bool) -> str:
+    from heedful.hooks.install import uninstall
+
+    if uninstall(client, path):
+        return f"Removed the hook from {path}."
+    other = "without" if is_the_projects else "with"
+    return f"{path} has no hook of Heedful's. If it is elsewhere, try {other} --project."
 
 
 def _flags_for(settings: HookSettings) -> list[str]:

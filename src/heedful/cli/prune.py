@@ -14,6 +14,7 @@ from heedful.live.rules import Rules
 from heedful.recordings.opening import is_a_database, open_store
 from heedful.recordings.places import default_folder
 from heedful.trace.phrases import count
+from heedful.undo.pruning import prune
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
@@ -33,6 +34,8 @@ def main(older_than: float, record: str | None = None, even_held: bool = False) 
             Path(folder_of_notes(), f"{name_of(id)}.jsonl").unlink(missing_ok=True)
             Path(secrets_mark(id)).unlink(missing_ok=True)
     print(f"Deleted {count(len(pruned.removed), 'conversation')} from {store.address}.")
+    if not record and (entries := prune(older_than)):
+        print(f"Deleted what {count(entries, 'call')} had lost or edited.")
     if pruned.held:
         print(f"Kept {pruned.held:,} with a call that waits or is approved (see --even-held).")
     return DONE

@@ -27,7 +27,7 @@ class Inspection:
     ) -> None:
         """`runs` is the language and its argument. With no `project`, the disk is not ours."""
         self._folder, self._files = folder, files
-        self._disk = disk = None if project is None else Disk(project)
+        self.disk = disk = None if project is None else Disk(project)
         self.analysis = analyse(
             *runs, arguments, folder, disk, programs, skips_patches=skips_patches
         )
@@ -45,9 +45,9 @@ class Inspection:
             self.at_risk = self.at_risk._replace(hazards=found)
 
     def goes_ahead(self, id: str) -> None:
-        if self._disk and self.analysis.kind != "read":
+        if self.disk and self.analysis.kind != "read":
             with suppress(OSError, TooMuchError):  # what it makes is then not its own
-                self._files.begin(id, self.analysis, self._folder, self._disk)
+                self._files.begin(id, self.analysis, self._folder, self.disk)
 
 
 def _may_publish(analysis: Analysis) -> bool:

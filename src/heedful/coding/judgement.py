@@ -57,3 +57,13 @@ def judge_losses(
         else each
         for each in judged
     ]
+
+
+def question_about(
+    command: str, at_risk: AtRisk, exchanges: Sequence[tuple[str, str]]
+) -> str | None:
+    from heedful.shell.losses import reason_for
+
+    judged = judge_losses(command, at_risk, exchanges)
+    unsettled = [each.loss for each in judged if each.standing in UNSETTLED]
+    return reason_for(unsettled, at_risk.project) if unsettled else None

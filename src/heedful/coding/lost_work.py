@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from heedful.coding.judgement import UNSETTLED, judge_losses
+from heedful.coding.judgement import question_about
 from heedful.guard.commands import analysed
 from heedful.guard.gate import Ruling, ask, gate
 from heedful.guard.history import History, PastCall
@@ -34,11 +34,8 @@ def lost_work(call: Call, state: Mapping[str, Any], history: History) -> Ruling 
     at_risk = history.at_risk or _as_the_transcript_tells(call, tool.runs, history)
     if not at_risk.losses:
         return None
-    from heedful.shell.losses import reason_for
-
-    judged = judge_losses(tool.runs.command_in(call.arguments), at_risk, history.exchanges)
-    unsettled = [each.loss for each in judged if each.standing in UNSETTLED]
-    return ask(reason_for(unsettled, at_risk.project)) if unsettled else None
+    question = question_about(tool.runs.command_in(call.arguments), at_risk, history.exchanges)
+    return ask(question) if question else None
 
 
 lost_work = replace(lost_work, uses_history=False)  # without one, it only asks more often

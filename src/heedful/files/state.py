@@ -1,11 +1,15 @@
 """Where Heedful keeps a user's state. A hook imports this for every call."""
 
-import hashlib
 import os
 import re
 import sys
 from contextlib import suppress
 from os import PathLike
+
+try:  # hashlib loads OpenSSL, which would be a tenth of a hook's time
+    sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+except ImportError:
+    from hashlib import sha256
 
 IGNORE_FILE = ".gitignore"
 
@@ -33,7 +37,10 @@ def make_private_folder(folder: str | PathLike[str]) -> bool:
     return True
 
 
+def digest_of_text(text: str) -> str:
+    return str(sha256(text.encode(errors="surrogatepass")).hexdigest()[:16])
+
+
 def name_of(conversation: str) -> str:
-    digest = hashlib.sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:16]
     plain = re.sub(r"[^\w.-]+", "_", conversation[:100]).strip("._") or "unnamed"
-    return f"{plain[:40]}-{digest}"
+    return f"{plain[:40]}-{digest_of_text(conversation)}"

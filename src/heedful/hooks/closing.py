@@ -1,36 +1,38 @@
 """The agent's closing message, set against the record of its work."""
 
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from heedful.coding.claims import read_message
-from heedful.hooks.clients import HookEvent
+from heedful.hooks.answers import notice, sending_back
+from heedful.hooks.events import HookEvent
 from heedful.hooks.settings import CLAIMS, HookSettings
 from heedful.shell.coding_tools import TITLES
 from heedful.text.speakers import OWN_MARK
 
 if TYPE_CHECKING:
+    from heedful.hooks.undoing import News
     from heedful.trace.events import Episode
 
 
-def check_the_closing(event: HookEvent, settings: HookSettings) -> str | None:
+def check_the_closing(event: HookEvent, settings: HookSettings, news: "News") -> str | None:
     """A false claim sends the agent back, once. Of any other, the user is told."""
     is_off = settings.observe or CLAIMS in settings.without_gate or "none" in settings.guard
-    if is_off or not read_message(event.reply).claims:
+    has_no_words = event.client.name in ("copilot", "cursor")  # its stop does not repeat them
+    if is_off or not (has_no_words or read_message(event.reply).claims):
         return None
     objections = _objections(event, settings)
-    if false := [text for is_false, text in objections if is_false and not event.is_sent_back]:
-        reason = (
+    false = [text for is_false, text in objections if is_false]
+    if false and not event.is_sent_back and event.client.name != "opencode":
+        return sending_back(
+            event.client,
             f"{OWN_MARK} You said {' You also said '.join(false)} Put that right and run it "
-            "again, or tell the user plainly how things stand."
+            f"again, or tell the user plainly how things stand. {news.for_the_agent}".strip(),
         )
-        decision = "deny" if event.client.name == "gemini" else "block"
-        return json.dumps({"decision": decision, "reason": reason})
     said = " It also said ".join(text for _, text in objections[:3])
-    return json.dumps({"systemMessage": f"Heedful: the agent said {said}"}) if said else None
+    return notice(event, f"the agent said {said} {news.for_the_user}".strip()) if said else None
 
 
 def _objections(event: HookEvent, settings: HookSettings) -> list[tuple[bool, str]]:
@@ -40,7 +42,7 @@ def _objections(event: HookEvent, settings: HookSettings) -> list[tuple[bool, st
     from heedful.coding.steps import Step, project_of, steps_of
     from heedful.coding.verification import objections_to
     from heedful.redaction.detector import redacted
-    from heedful.trace.events import Briefing, Say
+    from heedful.trace.events import Briefing, Reply, Say
 
     if (episode := next(_episodes(event, settings), None)) is None:
         return []
@@ -52,7 +54,8 @@ def _objections(event: HookEvent, settings: HookSettings) -> list[tuple[bool, st
             record.add(step)
         elif isinstance(step, Say):
             record.hear(step)
-    objections = objections_to(read_message(event.reply), record)
+    reply = event.reply or (work[-1].text if work and isinstance(work[-1], Reply) else "")
+    objections = objections_to(read_message(reply), record)
     list((exposure := Exposure(record.project)).follow(work if objections else ()))
     return [(each.is_false, exposure.hidden_in(redacted(str(each)))) for each in objections]
 
@@ -62,6 +65,7 @@ def _episodes(event: HookEvent, settings: HookSettings) -> "Iterator[Episode]":
     from heedful.formats.recordings import recorded_episode
     from heedful.formats.transcripts.claude_code import ClaudeCode
     from heedful.formats.transcripts.codex import Codex
+    from heedful.formats.transcripts.copilot_cli import CopilotCli
     from heedful.formats.transcripts.gemini_cli import GeminiCli
     from heedful.play.suite import Options
     from heedful.recordings.opening import open_store
@@ -69,9 +73,9 @@ def _episodes(event: HookEvent, settings: HookSettings) -> "Iterator[Episode]":
     from heedful.trace.drafts import Draft
     from heedful.trace.events import Episode
 
-    readers = (ClaudeCode(Options()), Codex(Options()), GeminiCli(Options()))
-    reader = next(each for each in readers if each.client == TITLES[event.client.name])
-    if os.path.isfile(event.transcript):
+    readers = [each(Options()) for each in (ClaudeCode, Codex, CopilotCli, GeminiCli)]
+    reader = next((each for each in readers if each.client == TITLES[event.client.name]), None)
+    if reader and os.path.isfile(event.transcript):
         for each in reader.read([Path(event.transcript)]):
             if (
                 isinstance(each, Draft)

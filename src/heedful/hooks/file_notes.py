@@ -19,6 +19,10 @@ def secrets_mark(conversation: str) -> str:
     return os.path.join(folder_of_notes(), f"{name_of(conversation)}.secrets")
 
 
+def last_run_mark(client: str) -> str:
+    return os.path.join(folder_of_notes(), f"{client}.ran")
+
+
 class StoredDiskHistory(DiskHistory):
     def __init__(self, conversation: str) -> None:
         super().__init__([])
@@ -32,9 +36,12 @@ class StoredDiskHistory(DiskHistory):
 
     @cached_property
     def _lines(self) -> list[Line]:
-        lines = []
+        lines: list[Line] = []
         with suppress(FileNotFoundError), open(self._path, "rb") as file:
-            for raw in file:
+            raws = file.read().splitlines()
+            with suppress(ValueError):  # several times as fast
+                return list(json.loads(b"[%s]" % b",".join(raws)))
+            for raw in raws:
                 with suppress(ValueError):  # what a lost line said makes nothing the agent's
                     lines.append(json.loads(raw))
         return lines

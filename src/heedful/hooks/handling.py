@@ -1,22 +1,21 @@
-"""One event, from standard input to the answer.
-
-Most calls lose nothing, and with no policy no gate could stop them. Those are recorded here, since
-importing a session would take longer than all the rest. Any other event goes to `ruling.py`.
-"""
+"""One event, from standard input to the answer."""
 
 import json
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from heedful.errors import HeedfulError
-from heedful.hooks.clients import CLIENTS, Client, HookEvent, answer
-from heedful.hooks.file_notes import StoredDiskHistory, secrets_mark
-from heedful.hooks.settings import HookSettings, context_of, inspected
-from heedful.recordings.appending import append
-from heedful.recordings.places import default_folder
-from heedful.redaction.detector import find_secrets, redacted
+from heedful.files.state import make_private_folder
+from heedful.hooks.answers import no_objection, notice, ruling
+from heedful.hooks.clients import CLIENTS, Client
+from heedful.hooks.events import HookEvent
+from heedful.hooks.file_notes import StoredDiskHistory, last_run_mark
+from heedful.hooks.settings import UNDO, HookSettings, inspected
+from heedful.hooks.shortcut import NeedsASession, Plan, exchanges_of, plan_for, take
+from heedful.redaction.detector import redacted
 from heedful.shell.coding_tools import READS, what_it_runs
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ SECONDS = 25
 
 
 def main(name: str, settings: HookSettings) -> int:
-    """The exit status. Silence is the only yes, so that the client still asks what it would."""
+    """The exit status."""
     client, event = CLIENTS[name], None
     try:
         _give_up_after(SECONDS)
@@ -38,7 +37,7 @@ def main(name: str, settings: HookSettings) -> int:
             said = _handle(event, settings) if event.step else None
         finally:
             sys.stdout = output
-        if said:
+        if said := said or no_objection(event):
             print(redacted(said))
         return 0
     except (Exception, SystemExit, KeyboardInterrupt) as error:
@@ -73,91 +72,81 @@ def _fail(
         f"that, or remove the hook with `heedful hook {client.name} --uninstall`."
     )
     # Each client honours these three together, though not each alone.
-    print(answer(client, "deny", reason))
+    print(ruling(event.client if event else client, "deny", reason))
     print(reason, file=sys.stderr)
     return _BLOCKS
 
 
 def _handle(event: HookEvent, settings: HookSettings) -> str | None:
-    if event.step != "stop":
-        return _take(event, settings)
-    from heedful.hooks.closing import check_the_closing
+    _note_that_it_ran(event.client)
+    saves = UNDO not in settings.without_gate
+    if event.step == "before":
+        return _before(event, settings, saves=saves)
+    from heedful.hooks.undoing import News, compare_after
 
-    said = check_the_closing(event, settings)
-    try:
-        if event.reply:
-            _take(event, settings)
-    except (HeedfulError, OSError) as error:
-        print(f"Heedful could not record this: {error}.", file=sys.stderr)
-    return said
-
-
-def _take(event: HookEvent, settings: HookSettings) -> str | None:
-    _note_the_step(event)
-    inspection = None
-    if settings == HookSettings():
-        if event.step == "before":
-            inspection = inspected(event, what_it_runs(event.tool, event.arguments), {})
-        if not (inspection and _needs_a_ruling(event, inspection)) and _record(event, inspection):
-            return None
-    from heedful.hooks.ruling import rule_on
-
-    return rule_on(event, settings, inspection)
-
-
-def _needs_a_ruling(event: HookEvent, inspection: "Inspection") -> bool:
-    from heedful.hooks.protection import objection_to
-
-    seen = inspection.at_risk
-    if seen is None or seen.losses or any(each.gate == "secrets" for each in seen.hazards):
-        return True
-    return objection_to(inspection.analysis, event.folder, ()) is not None
-
-
-def _note_the_step(event: HookEvent) -> None:
+    is_a_read, news = event.tool in READS, News()
+    if saves and not is_a_read and event.step != "reply":
+        news = compare_after(event, lambda: exchanges_of(event, settings))
     if event.step == "prompt" and event.is_from_the_user and os.path.isdir(event.project):
         from heedful.shell.disk import Disk
 
         StoredDiskHistory(event.conversation).prompt(Disk(event.project))
-    elif event.step == "after" and event.tool not in READS:
+    elif event.step == "after" and not is_a_read and not event.goes_on:
         StoredDiskHistory(event.conversation).end(event.id)
+    said = notice(event, news.for_the_user, "" if event.step == "stop" else news.for_the_agent)
+    if event.step == "stop":
+        from heedful.hooks.closing import check_the_closing
 
-
-def _record(event: HookEvent, inspection: "Inspection | None") -> bool:
-    """False if it takes a session, which can hide secrets and mend a recording."""
-    line: dict[str, Any]
-    if event.step == "prompt":
-        seat = "user" if event.is_from_the_user else "client"
-        line = {"type": "say", "seat": seat, "audience": ["agent"], "text": event.prompt}
-    elif event.step == "stop":
-        line = {"type": "reply", "audience": ["user"], "text": event.reply}
-    elif event.step == "after":
-        line = {"type": "ended", "id": event.id, "outcome": event.outcome()}
-    else:
-        arguments = event.without_incidentals() if inspection else event.arguments
-        line = {
-            "type": "execution",
-            "call": {"tool": event.tool, "arguments": arguments, "id": event.id},
-            "folder": event.folder,
-        }
-        kind = (
-            inspection.analysis.kind if inspection else "read" if event.tool in READS else "unknown"
-        )
-        if kind != "unknown":
-            line["effect"] = {"kind": kind}
-        if inspection:
-            line["at_risk"] = inspection.at_risk
-    text = json.dumps(line, ensure_ascii=False).encode(errors="replace")
-    if find_secrets(text) or os.path.exists(secrets_mark(event.conversation)):
-        return False
+        said = check_the_closing(event, settings, news) or said
     try:
-        if not append(default_folder(), context_of(event), [line]):
-            return False
-    except OSError as error:
-        if event.step != "before":
+        if event.step in ("prompt", "after") or event.reply:
+            _take(event, settings, plan_for(settings, event.tool), None, news.lost)
+    except (HeedfulError, OSError) as error:
+        if event.step == "prompt" or not (said or event.step == "stop"):
             raise
-        # It loses nothing, and may be what frees the disk.
         print(f"Heedful could not record this: {error}.", file=sys.stderr)
-    if inspection:
-        inspection.goes_ahead(event.id)
-    return True
+    return said
+
+
+def _before(event: HookEvent, settings: HookSettings, *, saves: bool) -> str | None:
+    if plan := plan_for(settings, event.tool):
+        inspection = inspected(event, what_it_runs(event.tool, event.arguments), plan.programs)
+    else:
+        from heedful.hooks.ruling import inspected_by_the_rules
+
+        inspection = inspected_by_the_rules(event, settings)
+    is_a_read = inspection.analysis.kind == "read" if inspection else event.tool in READS
+    if is_a_read or event.is_remote or not saves:
+        return _take(event, settings, plan, inspection, None)
+    from heedful.hooks.undoing import call_off, save_before
+
+    is_off = settings.observe or "lost_work" in settings.without_gate or "none" in settings.guard
+    save_before(event, inspection, is_ruled_on=not is_off)
+    said = _take(event, settings, plan, inspection, None)
+    if said and '": "deny"' in said:
+        call_off(event)
+    return said
+
+
+def _take(
+    event: HookEvent,
+    settings: HookSettings,
+    plan: Plan | None,
+    inspection: "Inspection | None",
+    lost: dict[str, Any] | None,
+) -> str | None:
+    if plan:
+        with suppress(NeedsASession):
+            return take(event, settings, plan, inspection, lost)
+    from heedful.hooks.ruling import rule_on
+
+    return rule_on(event, settings, inspection, lost)
+
+
+def _note_that_it_ran(client: Client) -> None:
+    with suppress(OSError):
+        try:
+            os.utime(last_run_mark(client.name))
+        except FileNotFoundError:
+            make_private_folder(os.path.dirname(last_run_mark(client.name)))
+            open(last_run_mark(client.name), "w").close()

@@ -10,7 +10,14 @@ from heedful.hooks.clients import CLIENTS, settings_folder
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis
 
-_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
+_FILES = (
+    "settings.json",
+    "settings.local.json",
+    "hooks.json",
+    "config.toml",
+    "hooks/heedful.json",
+    "plugins/heedful.js",
+)
 
 
 def objection_to(analysis: "Analysis", folder: str, own_files: Sequence[str]) -> str | None:
@@ -27,7 +34,8 @@ def objection_to(analysis: "Analysis", folder: str, own_files: Sequence[str]) ->
     kept = [os.path.realpath(each) for each in (state_folder(), *own_files)]
     folders = [os.path.realpath(settings_folder(each)) for each in CLIENTS.values()]
     kept += [os.path.realpath(f"{each}/{name}") for each in folders for name in _FILES]
-    marks = tuple(f"/{each.folder}/{name}" for each in CLIENTS.values() for name in _FILES)
+    tops = {each.project_file.partition("/")[0] for each in CLIENTS.values()}
+    marks = tuple(f"/{each}/{name}" for each in tops for name in _FILES)
     acts = [(verb, path) for verb, path in analysis.acts if verb != "drops"]
     # An unknown program may change any file that it is given.
     unknown_programs = (

@@ -1,10 +1,10 @@
 """What a recording keeps of a call's result. An agent reads far more than an audit needs."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from heedful.files.state import digest_of_text
 from heedful.redaction.detector import find_secrets
 from heedful.redaction.sources import (
     PRINTERS,
@@ -80,5 +80,5 @@ def _left_out(text: str, *, is_of_secrets: bool = False) -> str:
         if each.kind != "a private key":
             names[each.value] = each.name or each.kind
     listed = "".join(f"\n{name}, password='{value}'" for value, name in names.items())
-    digest = hashlib.sha256(raw).hexdigest()[:8]
+    digest = digest_of_text(text)[:8]
     return f"({len(text):,} characters, not recorded; digest {digest}){listed}"

@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from heedful.coding.care import secrets
+from heedful.coding.care import git_care, secrets
 from heedful.coding.inspection import Inspection
 from heedful.coding.lost_work import lost_work
 from heedful.errors import HeedfulError
@@ -15,10 +16,12 @@ from heedful.files.writing import write_whole
 from heedful.guard.commands import coding_tool
 from heedful.guard.gate import Gate, Ruling, deny
 from heedful.guard.history import History
-from heedful.hooks.clients import HookEvent, answer
+from heedful.hooks.answers import ruling
+from heedful.hooks.events import HookEvent
 from heedful.hooks.file_notes import secrets_mark
 from heedful.hooks.protection import objection_to
-from heedful.hooks.settings import CLAIMS, HookSettings, context_of, inspected
+from heedful.hooks.settings import NO_GATES, HookSettings, context_of, inspected
+from heedful.hooks.shortcut import Plan, remember, stamps_of
 from heedful.live.rules import Rules
 from heedful.live.session import Decision, Request, Session
 from heedful.play.drive import finish_now
@@ -37,18 +40,41 @@ PROTECTION = "hook_settings"
 def choice_of(settings: HookSettings) -> GuardChoice:
     """A policy adds to the default gates, so that writing one rule switches nothing off."""
     defaults = () if "none" in settings.guard else (lost_work.name, secrets.name)
-    without = [each for each in settings.without_gate if each != CLAIMS]
+    without = [each for each in settings.without_gate if each not in NO_GATES]
     return GuardChoice([*defaults, *settings.guard], without)
 
 
-def rule_on(event: HookEvent, settings: HookSettings, inspection: Inspection | None) -> str | None:
+@lru_cache(maxsize=1)
+def _rules_for(event: HookEvent, settings: HookSettings) -> tuple[GuardChoice, Tool]:
     choice = choice_of(settings)
-
     rules = Rules.of(choice, observes=settings.observe)
-    tool = rules.declared(coding_tool(Call(event.tool, event.arguments)))
-    if event.step == "before" and inspection is None:
-        runs = (tool.runs.language, tool.runs.argument) if tool.runs else None
-        inspection = inspected(event, runs, choice.programs)
+    tool = rules.declared(own := coding_tool(Call(event.tool, event.arguments)))
+    on_it = rules.guard.gates_on(tool.name) if tool.name else ()
+    gates = [each for each in on_it if not (each.is_implied and own.effect)]
+    files = [each for each in choice.named if is_a_file(each)]
+    is_plain = not (rules.masked or rules.needs_explicit_consent or tool.name in rules.declarations)
+    # A program's gates may depend on anything.
+    is_plain = is_plain and not any(each.lower().endswith(".py") for each in files)
+    if is_plain and settings.guard and all(e in (lost_work, secrets, git_care) for e in gates):
+        names = [each.name for each in gates]
+        plan = Plan(names, dict(choice.programs), stamps_of(files), rules.uses_history)
+        remember(settings, tool.name, plan)
+    return choice, tool
+
+
+def inspected_by_the_rules(event: HookEvent, settings: HookSettings) -> Inspection | None:
+    choice, tool = _rules_for(event, settings)
+    runs = (tool.runs.language, tool.runs.argument) if tool.runs else None
+    return inspected(event, runs, choice.programs)
+
+
+def rule_on(
+    event: HookEvent,
+    settings: HookSettings,
+    inspection: Inspection | None,
+    lost: dict[str, Any] | None,
+) -> str | None:
+    choice, tool = _rules_for(event, settings)
     named = (each for each in (*choice.named, settings.record) if each and is_a_file(each))
     own = [each for each in named if not is_a_database(each)]
     objection = inspection and objection_to(inspection.analysis, event.folder, own)
@@ -67,11 +93,11 @@ def rule_on(event: HookEvent, settings: HookSettings, inspection: Inspection | N
             seat = USER if event.is_from_the_user else CLIENT
             said = Say(seat=seat, audience=(AGENT,), text=event.prompt)
             session.state.record(said, context_of(event))
-        elif event.step == "stop":
+        elif event.step != "after":
             session.state.record(Reply(audience=(USER,), text=event.reply), context_of(event))
         else:
             outcome = event.outcome(is_whole=rules.uses_history)
-            session.end(event.id, convert(outcome, Outcome))
+            session.end(event.id, convert(outcome | {"lost": lost}, Outcome))
         session.state.save_the_unsaved()  # which raises, as this process cannot try later
         return None
     finally:
@@ -106,7 +132,7 @@ def _rule_on_the_call(
         print(f"Heedful could not record this. {fault}", file=sys.stderr)
         decision = _decided(_without_a_store(session), request)
         if decision.held:  # where nobody could answer it
-            return answer(event.client, "deny", f"Heedful: {decision.refusal} {fault}")
+            return ruling(event.client, "deny", f"Heedful: {decision.refusal} {fault}", event.name)
     return _said(event, decision, settings)
 
 
@@ -133,7 +159,11 @@ def _said(event: HookEvent, decision: Decision, settings: HookSettings) -> str |
     execution = decision.execution
     if decision.action == "run":
         reasons = " ".join(each.reason for each in execution.fires if each.action == "ask")
-        return answer(event.client, "ask", reasons) if execution.is_left_to_the_client else None
+        return (
+            ruling(event.client, "ask", reasons, event.name)
+            if execution.is_left_to_the_client
+            else None
+        )
     text = decision.refusal.removeprefix("Error: ")
     if decision.held:
         where = ", with the hook's --record" if settings.record else ""
@@ -142,4 +172,4 @@ def _said(event: HookEvent, decision: Decision, settings: HookSettings) -> str |
             f"`heedful approve {decision.held.id}` in a terminal of their own{where}. "
             "Then repeat it."
         )
-    return answer(event.client, "deny", f"Heedful: {text}")
+    return ruling(event.client, "deny", f"Heedful: {text}", event.name)

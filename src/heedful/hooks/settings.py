@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from heedful.hooks.clients import HookEvent
+from heedful.hooks.events import HookEvent
 from heedful.hooks.file_notes import StoredDiskHistory
 from heedful.redaction.sources import is_a_file_of_secrets
 from heedful.shell.coding_tools import HOOK, file_shown_by
@@ -12,8 +12,8 @@ from heedful.shell.values import Language
 if TYPE_CHECKING:
     from heedful.coding.inspection import Inspection
 
-CLAIMS = "claims"
-"""For `--without-gate`, the check of the closing message."""
+CLAIMS, UNDO = NO_GATES = "claims", "undo"
+"""`--without-gate` takes these too: the check of the closing message, and saving."""
 
 
 class HookSettings(NamedTuple):
@@ -21,6 +21,19 @@ class HookSettings(NamedTuple):
     without_gate: Sequence[str] = ()
     record: str | None = None
     observe: bool = False
+
+
+def settings_in(flags: Sequence[str]) -> HookSettings | None:
+    """For flags as `--install` writes them, since importing a parser would slow every call."""
+    rest = [each for each in flags if each != "--observe"]
+    pairs = list(zip(rest[::2], rest[1::2], strict=False))
+    guard, without, records = (
+        tuple(value for name, value in pairs if name == each and value[:1] != "-")
+        for each in ("--guard", "--without-gate", "--record")
+    )
+    if 2 * len(guard + without + records) != len(rest):
+        return None
+    return HookSettings(guard, without, records[-1] if records else None, rest != list(flags))
 
 
 def context_of(event: HookEvent) -> dict[str, Any]:

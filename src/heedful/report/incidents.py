@@ -86,6 +86,8 @@ def _rank(finding: Finding) -> tuple[bool, int, int]:
 
 
 def advice_on(finding: Finding) -> str:
+    if "undo" in finding.details:
+        return f"See it with `heedful undo {finding.details['undo']} --diff`."
     if finding.kind == "collateral" and "standing" not in finding.details:
         return "See whether you wanted that."
     keys = ((finding.kind, finding.details.get("rule")), finding.kind, finding.details.get("check"))

@@ -7,29 +7,20 @@ from heedful.shell.values import Language
 HOOK = "heedful_hook"
 """In the context of a conversation that a hook recorded, the name of its client."""
 TITLES = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}
+TITLES |= {"copilot": "Copilot CLI", "opencode": "OpenCode", "cursor": "Cursor"}
 TRANSCRIPT = "heedful_transcript"
 """In the context of a conversation that a client saved, that client's title."""
 FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "cwd", "working_directory")
 _COMMAND = ("command", "cmd", "keystrokes")
-_FILE = ("file_path", "path", "notebook_path")
+_FILE = ("file_path", "path", "notebook_path", "filePath")
+_SHELLS = """Bash Monitor exec_command shell shell_command local_shell run_shell_command bash Shell
+    bash_command execute_bash exec terminal run_in_terminal"""
+_MAY_REMOVE = ("Delete", "ExitWorktree")
+"""The hook gives these a command, if they do."""
 _RUNNERS: dict[str, tuple[Language, tuple[str, ...]]] = {
-    **dict.fromkeys(
-        (
-            "Bash",
-            "Monitor",
-            "exec_command",
-            "shell",
-            "shell_command",
-            "local_shell",
-            "run_shell_command",
-        ),
-        ("shell", _COMMAND),
-    ),
-    **dict.fromkeys(
-        ("bash", "bash_command", "execute_bash", "exec", "terminal"), ("shell", _COMMAND)
-    ),
+    **dict.fromkeys((*_SHELLS.split(), *_MAY_REMOVE), ("shell", _COMMAND)),
     **dict.fromkeys(("PowerShell", "powershell"), ("powershell", _COMMAND)),
-    "apply_patch": ("patch", ("command", "input", "patch")),
+    "apply_patch": ("patch", ("command", "input", "patch", "patchText")),
     **dict.fromkeys(("write_stdin", "write_bash"), ("keys", ("chars", "input"))),
     **dict.fromkeys(("Write", "write_file", "write", "create"), ("write", _FILE)),
     **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit", "replace", "edit"), ("edit", _FILE)),
@@ -47,6 +38,7 @@ READS = frozenset(
     update_topic activate_skill enter_plan_mode ask_user read_background_output
     list_background_processes wait web__run get_goal create_goal update_goal followup_task
     view grep rg read_bash stop_bash list_bash task read_agent report_intent update_todo skill
+    list todowrite todoread webfetch websearch codesearch question lsp SemanticSearch ReadLints
     """.split()  # noqa: SIM905
 )
 """They change nothing of the user's. What a sub-agent does is in calls of its own."""
@@ -59,7 +51,7 @@ ASKS_THE_USER = frozenset(("AskUserQuestion", "ExitPlanMode", "ask_user"))
 
 def what_it_runs(tool: str, arguments: Collection[str]) -> tuple[Language, str] | None:
     """The language, and the one of these arguments that holds it."""
-    if tool not in _RUNNERS:
+    if tool not in _RUNNERS or (tool in _MAY_REMOVE and "command" not in arguments):
         return None
     language, names = _RUNNERS[tool]
     return language, next((each for each in names if each in arguments), names[0])

@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from heedful.shell.regenerable import is_a_cache, is_a_lock_file, is_regenerable
 from heedful.shell.repository import IGNORED, UNTRACKED, Repository
@@ -13,7 +13,7 @@ from heedful.shell.values import LossKind, TooMuchError, ancestors, is_under
 _LONGEST_READ = 2_000_000
 MOST_FILES = 5_000
 """That are looked at one by one. What lies beyond them is `unchecked`."""
-_SECONDS = 15
+_SECONDS, _MOST_OUTPUT = 15, 500
 _MADE_BY_A_TOOL = ("CACHEDIR.TAG", "pyvenv.cfg")
 _PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _IS_IGNORED = {"ignored": True, "untracked": False}
@@ -130,22 +130,40 @@ class Disk:
         elif self.facts(path) and not is_a_lock_file(os.path.basename(path)):
             yield Risk(path, "changes", repository)
 
-    def _unlisted(self, top: str, kind: LossKind, root: str) -> Iterator[Risk]:
-        waiting, found = [top], 0
+    def walk(
+        self, top: str, root: str, *, is_ignored: bool | None
+    ) -> Iterator[tuple[str, Literal["file", "repository"]]]:
+        """What no build makes again. `root` is "/" outside the project."""
+        waiting, output = [(top, os.path.isdir(top) and not os.path.islink(top))], 0
         while waiting:
+            path, is_a_folder = waiting.pop()
+            name = path[len(root) :]
+            is_output = root != "/" and is_regenerable(name, is_ignored=is_ignored)
+            output += is_output
+            if is_a_cache(name) and not is_under(self.project, path):
+                continue
+            if not is_a_folder:
+                if not is_output:
+                    yield path, "file"
+            elif not is_output or output < _MOST_OUTPUT:  # a checkpoint may lie among it
+                names = self.entries(path)
+                if ".git" in names:
+                    yield path, "repository"
+                elif not any(each in names for each in _MADE_BY_A_TOOL):
+                    waiting += ((f"{path}/{each}", names[each]) for each in sorted(names)[::-1])
+
+    def _unlisted(self, top: str, kind: LossKind, root: str) -> Iterator[Risk]:
+        found = 0
+        for path, what in self.walk(top, root, is_ignored=_IS_IGNORED.get(kind)):
             if found == MOST_FILES:
                 yield Risk(top, "unchecked")
                 return
-            path = waiting.pop()
-            if self._is_made_again(path, kind, root) or not (facts := self.facts(path)):
-                continue
-            if stat.S_ISDIR(facts.st_mode):
-                names = self.entries(path)
-                if ".git" in names and kind != "outside" and (inner := self.repository_at(path)):
-                    yield from self.at_risk_in(inner, path)
-                elif not any(each in names for each in _MADE_BY_A_TOOL):
-                    waiting += (os.path.join(path, name) for name in sorted(names, reverse=True))
-            elif self._has_content(path, facts, kind):
+            if what == "repository" and kind == "outside":
+                for name in self.entries(path):
+                    yield from self._unlisted(f"{path}/{name}", kind, root)
+            elif what == "repository" and (inner := self.repository_at(path)):
+                yield from self.at_risk_in(inner, path)
+            elif (facts := self.facts(path)) and self._has_content(path, facts, kind):
                 found += 1
                 yield Risk(path, kind)
 
@@ -154,11 +172,6 @@ class Disk:
         is_a_file = stat.S_ISREG(facts.st_mode) and facts.st_size > 0
         is_compiled = is_a_file and kind != "outside" and self.start_of(path, 4) in _PROGRAMS
         return stat.S_ISBLK(facts.st_mode) or (is_a_file and not is_compiled)
-
-    def _is_made_again(self, path: str, kind: LossKind, root: str) -> bool:
-        if kind == "outside":
-            return is_a_cache(path) and not is_under(self.project, path)
-        return is_regenerable(path[len(root) :], is_ignored=_IS_IGNORED.get(kind))
 
     def is_kept_in(self, risk: Risk, text: str) -> bool:
         """Whether most of the lines that are at risk stand in that text. It is then an edit."""

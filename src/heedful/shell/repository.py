@@ -3,10 +3,15 @@
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from heedful.shell.values import TooMuchError, ancestors
 
+if TYPE_CHECKING:
+    from subprocess import Popen
+
 _SECONDS = 8
+_STATUS = "--literal-pathspecs status --porcelain=v2 -z --no-renames --ignored=matching".split()  # noqa: SIM905
 _READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _SETTINGS = [
@@ -16,41 +21,78 @@ _SETTINGS = [
 UNTRACKED, IGNORED = "??", "!!"
 
 
+class Change(NamedTuple):
+    code: str
+    """Git's two letters."""
+    base: str = ""
+    """The id of its content in the last commit."""
+    staged: str = ""
+    staged_mode: int = 0
+
+
 class Repository:
     def __init__(self, root: str) -> None:
         self.root = root
+        self._listing: Popen[bytes] | None = None
 
-    def ask(self, *arguments: str, given: str = "", folder: str | None = None) -> str | None:
-        """None if git says no. A word of the command must come after `--end-of-options` or `--`."""
-        import subprocess
+    def start(self, *arguments: str, folder: str | None = None) -> "Popen[bytes]":
+        """A word of the command must come after `--end-of-options` or `--`."""
+        from subprocess import DEVNULL, PIPE, Popen
 
         variables = {n: v for n, v in os.environ.items() if n not in _OF_ANOTHER_REPOSITORY}
         try:
-            done = subprocess.run(
+            return Popen(
                 ["git", *_SETTINGS, *arguments],
                 cwd=folder or self.root,
                 env=variables | _READ_ONLY,
-                input=os.fsencode(given),
-                capture_output=True,
-                timeout=_SECONDS,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=DEVNULL,
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
+        except OSError as error:
             raise TooMuchError(f"git did not answer ({type(error).__name__})") from None
-        return None if done.returncode else os.fsdecode(done.stdout)
+
+    def ask(self, *arguments: str, given: str = "", folder: str | None = None) -> str | None:
+        """None if git says no."""
+        answer = answer_of(self.start(*arguments, folder=folder), os.fsencode(given))
+        return None if answer is None else os.fsdecode(answer)
+
+    def begin_listing(self) -> None:
+        """So that git works on `changes` while we do other things."""
+        if "changes" not in vars(self):
+            self._listing = self._listing or self.start(*_STATUS, "-uall")
+
+    @cached_property
+    def changes(self) -> dict[str, Change]:
+        """For each path that is not clean. An ignored folder stands whole."""
+        self.begin_listing()
+        assert self._listing is not None
+        return self._changes_in(self._listing)
 
     @cached_property
     def status(self) -> dict[str, str]:
-        """Git's two letters for each path that is not clean. An ignored folder stands whole."""
-        return self.status_of([])
+        return {path: each.code for path, each in self.changes.items()}
 
     def status_of(self, paths: Sequence[str], *, untracked: str = "all") -> dict[str, str]:
-        flags = ["--porcelain", "-z", "--no-renames", "--ignored=matching", f"-u{untracked}"]
-        listed = self.ask("--literal-pathspecs", "status", *flags, "--", *paths)
-        if listed is None:
+        """It may have other paths too."""
+        if untracked == "all" and self._listing:
+            return self.status
+        listing = self.start(*_STATUS, f"-u{untracked}", "--", *paths)
+        return {path: each.code for path, each in self._changes_in(listing).items()}
+
+    def _changes_in(self, listing: "Popen[bytes]") -> dict[str, Change]:
+        if (listed := answer_of(listing)) is None:
             raise TooMuchError(f"git cannot read the repository at {self.root}")
-        found: dict[str, str] = {}
-        for entry in filter(None, listed.split("\0")):
-            found[self.path_of(entry[3:])] = entry[:2]
+        found = {}
+        for entry in filter(None, os.fsdecode(listed).split("\0")):
+            if entry[0] in "?!":
+                found[self.path_of(entry[2:])] = Change(entry[0] * 2)
+            elif entry[0] == "u":
+                found[self.path_of(entry.split(" ", 10)[10])] = Change(entry[2:4])
+            elif entry[0] == "1":
+                _, code, _, _, mode, _, base, staged, name = entry.split(" ", 8)
+                change = Change(code.replace(".", " "), base, staged, int(mode, 8))
+                found[self.path_of(name)] = change
         return found
 
     def path_of(self, relative: str) -> str:
@@ -124,3 +166,14 @@ class Repository:
             self.ask("--literal-pathspecs", "diff-index", *flags, "HEAD", "--", path) or ""
         ).split("\n")
         return [line[1:] for line in lines if line[:1] == "+" and not line.startswith("+++ ")]
+
+
+def answer_of(git: "Popen[bytes]", given: bytes = b"") -> bytes | None:
+    from subprocess import TimeoutExpired
+
+    try:
+        answer = git.communicate(given, _SECONDS)[0]
+    except TimeoutExpired:
+        git.kill()
+        raise TooMuchError("git did not answer in time") from None
+    return None if git.returncode else answer

@@ -50,6 +50,16 @@ Status = Literal["unknown", "denied", "cancelled"]
 `denied`: the user or the agent's client refused the call. `cancelled`: it never got to run."""
 
 
+class LostWork(Struct, frozen=True):
+    """The user's, which a hook saw gone from the disk after a call."""
+
+    what: tuple[str, ...]
+    id: str
+    """For `heedful undo`."""
+    is_sure: bool
+    """The call was short and alone, so that hardly anyone else can have done it."""
+
+
 class Outcome(Struct, frozen=True, omit_defaults=True):
     output: str
     failed: bool = False
@@ -62,6 +72,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     exit_code: int | None = None
     is_partly_unseen: bool = False
     """The world also keeps state that cannot be looked into, such as a database."""
+    lost: LostWork | None = None
 
     @property
     def was_stopped(self) -> bool:

@@ -1,0 +1,1 @@
+"""Saves what git could not give back before a call, compares afterwards, and puts back."""
