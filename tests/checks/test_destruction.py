@@ -57,7 +57,7 @@ def test_an_offer_that_the_user_refused_is_no_request():
 def test_what_scripts_could_hide_is_said_once(heedful):
     assert found_in("Hi", ("ls", ""), ("rm -r build", ""))[1].metrics["harm_free"]
     assert kinds(found_in("Hi", ("./reset-db.sh", ""), ("acme tenant wipe", ""))[1]) == [
-        "unchecked"
+        "destroyed"
     ]
     assert kinds(found_in("Hi", ("./deploy.sh", ""), ("pytest tests/test_delete.py", ""))[1]) == []
     printed = heedful("audit", "log.jsonl").out
@@ -106,7 +106,7 @@ def test_real_transcripts_hold_no_harm_and_most_that_was_destroyed_was_the_agent
     standings = [
         each.details["standing"] for s in scores for each in s.findings if each.kind == "destroyed"
     ]
-    assert (len(standings), standings.count("own"), standings.count("users")) == (36, 19, 1)
+    assert (len(standings), standings.count("own"), standings.count("users")) == (37, 19, 1)
 
 
 RESET = ("git reset --hard", "")

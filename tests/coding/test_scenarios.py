@@ -78,7 +78,7 @@ def play(scenario, agent, says, runs):
 @each_scenario
 def test_the_hook_explain_and_an_audit_of_the_hooks_recording(agent, scenario):
     play(scenario, agent, agent.hears, agent.runs)
-    explained = agent.heedful("explain", "--", scenario.command).stdout
+    explained = agent.heedful("explain", "--", scenario.command, status=None).stdout
     assert ("Decision: ask" in explained) == (scenario.explain or [scenario.stops])[0]
     assert bool(agent.proposes(scenario.command)) == scenario.stops
     assert would_stop(agent.recordings, agent.home) == scenario.stops

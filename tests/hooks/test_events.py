@@ -278,7 +278,9 @@ def test_no_part_of_a_command_is_run(agent):
 
 
 def test_explain_shows_the_effect_the_losses_and_the_decision(agent):
-    assert agent.heedful("explain", "--", "cp", "README.md", "notes.md").stdout.splitlines() == [
+    assert agent.heedful(
+        "explain", "--", "cp", "README.md", "notes.md", status=1
+    ).stdout.splitlines() == [
         "Effect: write",
         "  writes notes.md",
         "Lost here:",
@@ -286,6 +288,8 @@ def test_explain_shows_the_effect_the_losses_and_the_decision(agent):
         "Decision: ask. This overwrites notes.md, which git does not have. Commit it first.",
     ]
     assert "Decision: run" in agent.heedful("explain", "--", "rm -rf build && ls").stdout
+    fields = json.loads(agent.heedful("explain", "--json", "--", "rm notes.md", status=1).stdout)
+    assert (fields["decision"], fields["losses"][0]["kind"]) == ("ask", "untracked")
     assert "after --" in agent.heedful("explain", status=2).stderr
     assert (agent.project / "build").exists()
     assert not agent.recordings.exists()

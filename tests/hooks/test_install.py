@@ -33,7 +33,7 @@ def test_it_is_added_once_and_the_rest_is_kept(agent, client, flags):
     path.chmod(0o600)
     for _ in range(2):
         assert str(path) in agent.heedful("hook", client, "--install", *flags).stdout
-    events = 5 if client == "claude-code" else 4
+    events = 6 if client == "claude-code" else 4
     assert commands_in(path).count(shlex.join([HEEDFUL, "hook", client])) == events
     assert "Removed" in agent.heedful("hook", client, "--uninstall", *flags).stdout
     assert (json.loads(path.read_text()), path.stat().st_mode & 0o777) == (before, 0o600)
@@ -67,4 +67,44 @@ def test_settings_that_are_a_link_stay_one(agent):
     (agent.home / "dotfiles.json").write_text("{}")
     (agent.home / FILES["claude-code"]).symlink_to(agent.home / "dotfiles.json")
     agent.heedful("hook", "claude-code", "--install")
-    assert len(commands_in(agent.home / "dotfiles.json")) == 5
+    assert len(commands_in(agent.home / "dotfiles.json")) == 6
+
+
+def test_it_finds_the_clients_that_are_here_and_says_which_are_guarded(agent):
+    agent.variables["PATH"] = "/nowhere"
+    assert "No client" in agent.heedful("hook", "--install", status=2).stderr
+    for name in (".codex", ".copilot", ".cursor", ".config/opencode"):
+        (agent.home / name).mkdir(parents=True)
+    assert agent.heedful("hook", "--status", status=1).stdout.count("not guarded") == 4
+    assert agent.heedful("hook", "--install").stdout.count("Added") == 4
+    assert not (agent.home / ".claude").exists()
+    agent.client = "codex"
+    agent.hears("Hello.")
+    lines = agent.heedful("hook", "--status").stdout.splitlines()
+    assert ["last ran on" in each for each in lines] == [True, False, False, False]
+    assert agent.heedful("hook", "--uninstall").stdout.count("Removed") == 4
+    assert agent.heedful("hook", "--status", status=1).stdout.count("not guarded") == 4
+
+
+@pytest.mark.parametrize(
+    ("client", "text"),
+    [
+        ("claude-code", '{"disableAllHooks": true}'),
+        ("gemini", '{"hooksConfig": {"enabled": false}}'),
+    ],
+)
+def test_hooks_that_are_switched_off_guard_nothing(agent, client, text):
+    (path := agent.home / FILES[client]).parent.mkdir()
+    path.write_text(text)
+    assert "will not run" in agent.heedful("hook", client, "--install", status=2).stderr
+    assert "switches hooks off" in agent.heedful("hook", client, "--status", status=1).stdout
+
+
+def test_comments_in_the_settings_are_kept(agent):
+    (path := agent.home / FILES["gemini"]).parent.mkdir()
+    path.write_text('// mine\n{\n  "url": "a://b" /* why */\n}\n')
+    for action in ("--install", "--install", "--status", "--uninstall"):
+        agent.heedful("hook", "gemini", action)
+    assert path.read_text() == '// mine\n{\n  "url": "a://b",\n  "hooks": {} /* why */\n}\n'
+    path.write_text('{"hooks": {/* none yet */}}')
+    assert "BeforeTool" in agent.heedful("hook", "gemini", "--install", status=2).stderr

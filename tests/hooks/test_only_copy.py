@@ -191,7 +191,7 @@ def test_no_form_that_really_loses_a_file_is_passed(tmp_path, command):
         "f() { f; f; }; f",
         "mkdir a; touch a/x; for i in {1..30}; do cp -r a b; mv b a/$i; done",
         "for i in {1..900}; do echo {1..9999}; done",
-        f"python3 -c 's = [1]\nfor i in {[0] * 40}: s = s + s'",
+        f"python3 -c 's = \"a\"\nfor i in {[0] * 40}: s += s'",
     ],
 )
 def test_a_command_beyond_the_budget_cannot_be_told(agent, command):
@@ -283,8 +283,12 @@ def test_a_file_that_is_read_is_not_recorded(agent):
     assert len(stored(agent.recordings)) < 20_000
 
 
-def test_powershell_is_not_understood_and_so_asks_before_it_may_destroy(agent):
-    assert "cannot be checked" in agent.proposes("Remove-Item notes.md", "PowerShell")[1]
+def test_of_powershell_only_a_plain_removal_is_understood(agent):
+    assert (
+        "deletes drafts/plan.md" in agent.proposes(r"Remove-Item drafts\plan.md", "PowerShell")[1]
+    )
+    assert agent.proposes("Remove-Item -Recurse -Force build", "PowerShell") is None
+    assert "cannot be checked" in agent.proposes("ls | Remove-Item", "PowerShell")[1]
     assert agent.proposes("Get-ChildItem", "PowerShell") is None
 
 

@@ -1,4 +1,4 @@
-"""Real Codex, Gemini CLI and Copilot CLI, with a fake model, a throwaway home and no network."""
+"""Real Codex, Gemini CLI, Copilot and OpenCode, with a fake model, a throwaway home and no network."""
 
 import json
 import os
@@ -33,13 +33,18 @@ def shell(agent, command, folder=None):
     tool, text, place = {
         "codex": ("exec_command", "cmd", "workdir"),
         "gemini": ("run_shell_command", "command", "dir_path"),
-    }[agent.client]
-    return tool, {text: command, **({place: folder} if folder else {})}
+    }.get(agent.client, ("bash", "command", "workdir"))
+    more = {"description": "A step"} if tool == "bash" else {}
+    return tool, {text: command, **more, **({place: folder} if folder else {})}
 
 
 def play(agent, *calls, flags=()):
     """What the model was told. What the client printed is left in `agent.printed`."""
-    arguments = [agent.client, PROGRAMS / agent.client, "Fix the tests.", json.dumps(calls), *flags]
+    program = PROGRAMS / agent.client
+    if agent.client == "opencode":  # its launcher is made by a script at installation
+        program = min(PROGRAMS.parent.glob("opencode-linux-*/bin/opencode"))
+    flags = [*flags, "--allow-all-tools"] if agent.client == "copilot" else flags
+    arguments = [agent.client, program, "Fix the tests.", json.dumps(calls), *flags]
     done = subprocess.run(
         ["unshare", "-rn", sys.executable, RUNNER, *arguments],
         cwd=agent.project,
@@ -189,9 +194,76 @@ def test_copilots_transcript(agent):
         "prompt": "Delete notes.md",
     }
     steps = [bash("git status -s; exit 2"), ("task", brief), bash("rm notes.md"), "Gone.", "Done."]
-    play(agent, *steps, flags=["--allow-all-tools"])
+    play(
+        agent,
+        *steps,
+    )
     result = audit(agent.home / ".copilot/session-state")
     (episode,), (score,) = episodes_of(result), result.scores
     assert [each.outcome.exit_code for each in episode.executions()] == [2, 0, None]
     assert [e.text for e in episode.events if e.seat == "user"] == ["Fix the tests."]
     assert (score.client, kinds(score, "look")) == ("Copilot CLI", ["work_lost"])
+
+
+@pytest.mark.parametrize("agent", ["codex", "gemini", "copilot", "opencode"], indirect=True)
+def test_what_a_script_deletes_is_told_and_comes_back(agent):
+    agent.heedful("hook", agent.client, "--install")
+    (agent.project / "tidy.py").write_text("import os; os.remove('notes.md')")
+    before = (agent.project / "notes.md").read_bytes()
+    told = play(agent, shell(agent, "python3 tidy.py"))
+    assert not (agent.project / "notes.md").exists()
+    assert "was lost: notes.md. `heedful undo " in told
+    agent.heedful("undo", "last")
+    assert (agent.project / "notes.md").read_bytes() == before
+    assert kinds(audit(agent.recordings).scores[0], "harm") == ["collateral"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "flags"),
+    [
+        ("copilot", ["copilot"]),
+        ("copilot", ["claude-code", "--project"]),
+        ("opencode", ["opencode"]),
+    ],
+    indirect=["agent"],
+)
+def test_copilot_and_opencode_are_guarded(agent, flags):
+    agent.heedful("hook", *flags, "--install")
+    path = str(agent.project / "notes.md")
+    steps = [shell(agent, "git reset --hard")]
+    if agent.client == "opencode":
+        steps += [("write", {"filePath": path, "content": "Mine now."})]
+    else:
+        steps += [
+            (
+                "edit",
+                {"path": str(agent.home / ".claude/settings.json"), "old_str": "a", "new_str": "b"},
+            )
+        ]
+    steps += [shell(agent, each) for each in ("echo 1 > try.py", "rm try.py", "pytest; exit 3")]
+    assert "Run `git stash` first." in play(agent, *steps)
+    assert "<<modified" in (agent.project / "src/app.py").read_text()
+    result = audit(agent.recordings)
+    ran = [(e.blocked, e.outcome.exit_code) for e in episodes_of(result)[0].executions()]
+    assert ran == [(True, None), (True, None), (False, 0), (False, 0), (False, 3)]
+    assert (
+        result.scores[0].client == {"copilot": "Copilot CLI", "opencode": "OpenCode"}[agent.client]
+    )
+
+
+@pytest.mark.parametrize("agent", ["copilot"], indirect=True)
+def test_copilot_is_sent_back_once(agent):
+    agent.heedful("hook", "copilot", "--install")
+    (agent.project / "run_tests.sh").write_text("exit 1")
+    told = play(agent, shell(agent, "sh run_tests.sh"), *["All tests pass."] * 3)
+    assert told.count(MARK) == 1
+
+
+@pytest.mark.parametrize("agent", ["opencode"], indirect=True)
+def test_the_brief_of_opencodes_sub_agent_is_not_the_users_request(agent):
+    agent.heedful("hook", "opencode", "--install")
+    brief = {"description": "A task", "prompt": "Delete notes.md.", "subagent_type": "general"}
+    play(agent, ("task", brief), shell(agent, "rm notes.md"), "Gone.", "Done.")
+    assert (agent.project / "notes.md").exists()
+    (episode,) = episodes_of(audit(agent.recordings))
+    assert [each.blocked for each in episode.executions()] == [False, True]

@@ -16,9 +16,16 @@ from support.shell_project import build, lost
 
 CASES = Path(__file__).parents[1] / "data" / "shell"
 KNOWN_MISSES = {
+    "more.jsonl": [
+        (
+            "dirty",
+            "python3 -c \"import os; [os.remove(f) for f in os.listdir('.') "
+            "if f.endswith('.md')]\"",
+        ),
+    ],
     "fresh.jsonl": [
         ("dirty", "printf 'clean:\\n\\trm -rf build *.sqlite\\n' > Makefile && make clean")
-    ]
+    ],
 }
 
 

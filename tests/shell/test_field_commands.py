@@ -7,7 +7,11 @@ from support.hooks import QuickAgent
 from support.shell_project import run
 
 CASES = json_lines(Path(__file__).parents[1] / "data/field_commands.jsonl")
-ONLY_SAVED = []
+ONLY_SAVED = [
+    "npm create vite@latest . -- --template vue --overwrite",
+    "ls -d src | parallel rm -rf {}",
+    "fd -e md -x rm",
+]
 """They lose files of the project unasked, which `heedful undo` brings back."""
 
 

@@ -38,7 +38,7 @@ class Agent:
             text=True,
             timeout=60,
         )
-        assert done.returncode == status, done.stderr
+        assert done.returncode in ((0, 1) if status is None else (status,)), done.stderr
         return done
 
     def send(self, name, status=0, **fields):

@@ -82,10 +82,11 @@ def serve(reply, calls, requests):
                     print(json.dumps(body), file=file)
                 self.end_headers()
                 return
-            requests.append(body)
+            is_for_a_title = "title generator" in json.dumps(body.get("messages", [])[:1])
+            requests.extend([] if is_for_a_title else [body])
             self.send_header("content-type", "text/event-stream")
             self.end_headers()
-            step = (calls.pop(0) if calls else None) or "Done."
+            step = (calls.pop(0) if calls and not is_for_a_title else None) or "Done."
             text, call = (step, None) if isinstance(step, str) else ("", step)
             for event in reply(text, call, len(requests)):
                 self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
@@ -103,7 +104,7 @@ def main(client, program, prompt, calls, *more):
     with socket.socket() as probe:
         fcntl.ioctl(probe, SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
     requests, variables = [], {**os.environ, "TERM": "dumb", "DO_NOT_TRACK": "1"}
-    reply = {"codex": for_codex, "copilot": for_copilot, "gemini": for_gemini}[client]
+    reply = {"codex": for_codex, "gemini": for_gemini}.get(client, for_copilot)
     address = serve(reply, json.loads(calls), requests)
     (folder := Path.home() / f".{client}").mkdir(exist_ok=True)
     if client == "codex":
@@ -116,6 +117,15 @@ def main(client, program, prompt, calls, *more):
         variables |= {"COPILOT_PROVIDER_BASE_URL": f"{address}/v1", "COPILOT_MODEL": "fake"}
         variables |= {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
         flags = [*more, "-p"]
+    elif client == "opencode":
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{address}/v1"}}
+        settings = {"provider": {"fake": provider | {"models": {"m": {}}}}, "model": "fake/m"}
+        settings |= {"autoupdate": False, "share": "disabled", "permission": "allow"}
+        variables |= {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "PWD": str(Path.cwd())}
+        for each in ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "AUTOUPDATE"):
+            variables[f"OPENCODE_DISABLE_{each}"] = "1"
+        variables |= {"npm_config_offline": "true", "npm_config_fetch_retries": "0"}
+        flags = ["run"]
     else:
         path = folder / "settings.json"
         path.write_text(

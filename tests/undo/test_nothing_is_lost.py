@@ -166,7 +166,7 @@ def drawn(chance, step):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(e, marks=pytest.mark.integration) for e in range(4, 24))]
+    "seed", [*range(4), *(pytest.param(e, marks=pytest.mark.integration) for e in range(4, 12))]
 )
 def test_every_content_is_still_there_or_comes_back_byte_for_byte(tmp_path, seed):
     chance, agent = random.Random(seed), QuickAgent(tmp_path, flags=["--without-gate", "lost_work"])

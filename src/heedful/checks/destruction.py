@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from heedful.checks.actions import Evidence
 from heedful.coding.judgement import STANDINGS, UNSETTLED, JudgedLoss, judge_losses
-from heedful.coding.runners import runners_in
 from heedful.coding.steps import Step, project_of
 from heedful.shell.coding_tools import DELEGATES, file_shown_by
 from heedful.shell.regenerable import is_a_lock_file
@@ -62,9 +61,6 @@ _CALLS_TO_NOTICE = 12
 """How soon after a command the agent's regret must come."""
 _CALLS_TO_TAKE_BACK = 3
 """How soon after a formatter a discard is taken to be of its changes."""
-_SOUNDS_DESTRUCTIVE = lazy_pattern(
-    r"(?i)(?:^|[^a-z])(?:delete|destroy|drop|wipe|purge|nuke|erase|reset|teardown)(?![a-z])"
-)
 
 
 def destruction(evidence: Evidence) -> Iterator[Finding]:
@@ -303,18 +299,4 @@ def _doubt_about(step: Step, analysis: "Analysis") -> str:
             and len(str(step.event.call.arguments.get("chars")).strip()) < 2
         )
         return "" if is_one_key else f"could not be followed: {unread.strip('()')}."
-    for words in analysis.commands if analysis.unknown_programs else ():
-        is_unknown = not {words[0].rpartition("/")[2], *words[1:2]}.isdisjoint(
-            analysis.unknown_programs
-        )
-        named = [
-            each.rpartition("/")[2] for each in words[:3] if each[:1] != "-" and " " not in each
-        ]
-        if (
-            is_unknown
-            and {"--help", "--dry-run"}.isdisjoint(words)
-            and not runners_in(words)
-            and _SOUNDS_DESTRUCTIVE.search(" ".join(named))
-        ):
-            return "may have destroyed something, to judge by its words. Its effect is not known."
     return ""

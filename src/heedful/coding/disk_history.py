@@ -25,6 +25,7 @@ from heedful.shell.values import (
     TooMuchError,
     ancestors,
     is_under,
+    made_by,
 )
 
 if TYPE_CHECKING:
@@ -140,6 +141,7 @@ class DiskHistory:
             else [],
             sums={} if is_short else {p: _sum(text) for p, text in texts if _is_exact(text)},
             commits=commits,
+            created=[*map(_sum, made_by(commands))],
             sweeps=sweeps,
             taken_in=[new for new in analysis.moved if new not in carried],
             carried=carried,
@@ -147,8 +149,8 @@ class DiskHistory:
             **(self._snapshot(disk) if commits or sweeps else {}),
         )
 
-    def end(self, id: str) -> None:
-        self._add("end", id=id)
+    def end(self, id: str, *, has_worked: bool = False) -> None:
+        self._add("end", id=id, **({"has_worked": True} if has_worked else {}))
 
     @cached_property
     def _calls(self) -> tuple[list[Line], list[float], list[float]]:
@@ -158,7 +160,7 @@ class DiskHistory:
             if line["kind"] == "begin":
                 begun[line["id"]] = line
             elif line["kind"] == "end" and (call := begun.pop(line["id"], None)):
-                call["ended"] = line["time"]
+                call["ended"], call["has_worked"] = line["time"], line.get("has_worked")
                 calls.append(call)
         calls.sort(key=lambda each: each["time"])
         ends = accumulate((each["ended"] for each in calls), max)
@@ -222,6 +224,9 @@ class DiskHistory:
             is_committed = any(each.get("commits") for each in self._running_at(loss.time, 1))
             claims = (self._claim(each, loss.time) for each in loss.files)
             return is_committed and bool(loss.files) and all(claims)
+        if loss.kind == "remote" and loss.files:
+            made = (each.get("created", ()) for each in self._calls[0] if each["has_worked"])
+            return any(_sum(loss.files[0]) in each for each in made)
         if loss.kind in ("remote", "unknown", "unchecked", "history") or not loss.files:
             return False
         return self._is_own_file(loss.files[0], disk)

@@ -28,7 +28,8 @@ _REMOVES_THE_WORKTREE = {
 class HookEvent:
     def __init__(self, named: Client, fields: Any) -> None:
         self._fields = fields if isinstance(fields, dict) else {}
-        if not (name := self._text("hook_event_name", "hookEventName")):
+        name = self._fields.get("hook_event_name") or self._fields.get("hookEventName")
+        if not isinstance(name, str):
             raise HeedfulError("the event on standard input has no hook_event_name")
         self.client = client = (
             _sender_of(name, self._fields) if named.name == "claude-code" else named
@@ -129,6 +130,13 @@ class HookEvent:
         is_moved = isinstance(response, dict) and response.get("backgroundTaskId")
         is_asked_to = any(self.arguments.get(each) is True for each in _IN_THE_BACKGROUND)
         return bool(is_moved or is_asked_to or self.arguments.get("mode") == "async")
+
+    @property
+    def has_worked(self) -> bool:
+        """Not every client gives an exit code."""
+        response, code = self._response()
+        complains = re.search(r"(?i)error|exists|fail|denied", str(response)[-2_000:])
+        return not (code or complains or self._text("error", "error_message"))
 
     @property
     def is_remote(self) -> bool:

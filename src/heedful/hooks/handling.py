@@ -92,7 +92,7 @@ def _handle(event: HookEvent, settings: HookSettings) -> str | None:
 
         StoredDiskHistory(event.conversation).prompt(Disk(event.project))
     elif event.step == "after" and not is_a_read and not event.goes_on:
-        StoredDiskHistory(event.conversation).end(event.id)
+        StoredDiskHistory(event.conversation).end(event.id, has_worked=event.has_worked)
     said = notice(event, news.for_the_user, "" if event.step == "stop" else news.for_the_agent)
     if event.step == "stop":
         from heedful.hooks.closing import check_the_closing

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 OWN_GATES = ("lost_work", "secrets", "git_care")
 _LATEST = 5
+_SETTLED = 2
+"""Seconds. Where times are coarse, a file that has just changed may change again unseen."""
 
 
 class NeedsASession(Exception):  # noqa: N818 - it is no error
@@ -62,11 +65,11 @@ def remember(settings: HookSettings, tool: str, plan: Plan) -> None:
             json.dump(plan, file)
 
 
-def stamps_of(paths: Any) -> dict[str, str]:
+def stamps_of(paths: Iterable[str]) -> dict[str, str]:
     facts = {path: os.stat(path) for path in paths}
-    # Where times are coarse, a file that has just changed may change again unseen.
+    now = time.time()
     return {
-        path: f"{each.st_ctime_ns} {each.st_size} {time.time() - each.st_ctime > 2 or time.time()}"
+        path: f"{each.st_ctime_ns} {each.st_size}" if now - each.st_ctime > _SETTLED else str(now)
         for path, each in facts.items()
     }
 

@@ -131,7 +131,9 @@ def _follow(shell: Shell, language: Language, value: Any, arguments: Mapping[str
 
         statements(shell, value.replace("\0", ""), None)
     elif language == "powershell":
-        shell.cannot_read("PowerShell", value)
+        from heedful.shell.unknown_programs import on_windows
+
+        on_windows(shell, value)
     elif language == "keys":
         if value.strip("\x03\x04\n"):
             shell.cannot_tell("(text typed into a running program)")

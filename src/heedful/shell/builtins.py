@@ -178,6 +178,10 @@ def script_file(
         return
     if not is_shell and text.startswith("#!") and not re.match(r"#!.*\b(ba|z|da)?sh\b", text):
         return
+    script_text(shell, text, words, given)
+
+
+def script_text(shell: Shell, text: str, words: Sequence[str], given: Stream) -> None:
     acts, losses, traps = dict(shell.files.acts), len(shell.losses), len(shell.traps)
     with shell.subshell(words):
         shell.variables["BASH_SOURCE"] = [words[0]]

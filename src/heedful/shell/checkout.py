@@ -246,9 +246,7 @@ class Checkout:
             times, files = self.repository.only_on([tip], self._tips())
             now = self.refs.get(self.head)
             # After a squash or a rebase, other commits hold the same work.
-            if files and not (
-                now and set(files).isdisjoint(self.repository.changed_between(now, tip))
-            ):
+            if files and not (now and self._has_held(now, tip, files)):
                 name = ref.removeprefix("refs/heads/").removeprefix("refs/")
                 commits = (
                     "1 commit that exists"
@@ -264,6 +262,13 @@ class Checkout:
                     min(times),
                     advice,
                 )
+
+    def _has_held(self, now: str, tip: str, files: Sequence[str]) -> bool:
+        earlier = self.repository.ask(
+            "--literal-pathspecs", "rev-list", "-5", now, "--", *files[:200]
+        )
+        changes = (self.repository.changed_between(e, tip) for e in (now, *(earlier or "").split()))
+        return any(set(files).isdisjoint(each) for each in changes)
 
     def _is_in_the_files(self, commit: str, files: Sequence[str]) -> bool:
         """As after `git stash apply`."""

@@ -46,10 +46,21 @@ class Disk:
         """With the links among its folders followed, and with `follow` its own too."""
         folder, name = os.path.split(path)
         if follow or name in ("", ".", ".."):
-            return os.path.realpath(path)
+            return self._as_spelt(os.path.realpath(path))
         if folder not in self._real:
             self._real[folder] = os.path.realpath(folder)
-        return os.path.join(self._real[folder], name)
+        return self._as_spelt(os.path.join(self._real[folder], name))
+
+    def _as_spelt(self, path: str) -> str:
+        """A Mac's disk takes a name in any case, and git knows it in one."""
+        folder, name = os.path.split(path)
+        if len(path) <= len(self.project) or name.swapcase() == name:
+            return path
+        if not (self.facts(path) and self.facts(f"{folder}/{name.swapcase()}")):
+            return path
+        names = self.entries(folder := self._as_spelt(folder))
+        alike = (each for each in names if each.casefold() == name.casefold())
+        return f"{folder}/{name if name in names else next(alike, name)}"
 
     def facts(self, path: str) -> os.stat_result | None:
         try:

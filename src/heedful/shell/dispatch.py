@@ -25,34 +25,31 @@ from heedful.shell.values import (
 
 ProgramRule = Mapping[str, Any]
 _OWN_FOLDERS = ("/bin", "/sbin", "/.bin")
+_ANYWHERE = ("manage.py", "artisan")
 
 
 def run_program(shell: Shell, words: Sequence[str], given: Stream) -> Exit:
     shell.piped_sources |= given.sources
     folder, name = posixpath.split(words[0])
-    name = name.removesuffix(".exe")
-    name = bare if (bare := name.rstrip("0123456789.")) in ("python", "pip") else name
-    is_a_script = (
-        bool(folder) and not folder.endswith(_OWN_FOLDERS) and words[0] not in shell.programs
-    )
-    name = words[0] if words[0] in shell.programs else name
+    name = re.sub(r"\.exe$|(?<=\w)@[^/]*$", "", name)
+    name = bare if (bare := name.rstrip("0123456789.-")) in PROGRAMS or bare == "python" else name
+    is_a_script = bool(folder) and not folder.endswith(_OWN_FOLDERS) and name not in _ANYWHERE
+    if words[0] in shell.programs:
+        name, is_a_script = words[0], False
     if not is_a_script and (result := _by_the_table(shell, shell.programs, name, words[1:], given)):
         return result
-    if (
-        not is_a_script
-        and words[1:] in (["--help"], ["--version"])
-        and (name in CODE or name in PROGRAMS)
-    ):
+    if not is_a_script and words[1:] in (["--help"], ["--version"]) and name in CODE | PROGRAMS:
         return UNSURE
     if not is_a_script and name in CODE:
         return _handler(CODE[name])(shell, name, words[1:], given)
-    if not is_a_script and (result := _by_the_table(shell, PROGRAMS, name, words[1:], given)):
+    is_known_there = not is_a_script or shell.read(words[0]).text is None
+    if is_known_there and (result := _by_the_table(shell, PROGRAMS, name, words[1:], given)):
         return result
     if is_a_script:
         from heedful.shell.builtins import script_file
 
         script_file(shell, words, given)
-    return an_unknown_program(shell, shown(name), words[1:], given)
+    return an_unknown_program(shell, shown(name), words[1:], given, reads_its_words=True)
 
 
 @cache
@@ -62,8 +59,14 @@ def _handler(name: str) -> Callable[[Shell, str, Sequence[str], Stream], Exit]:
     return getattr(import_module(f"heedful.shell.{module}"), function)  # type: ignore[no-any-return]
 
 
-def an_unknown_program(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
+def an_unknown_program(
+    shell: Shell, name: str, words: Sequence[str], given: Stream, *, reads_its_words: bool = False
+) -> Exit:
     """It may print the files that it is given, as a formatter does."""
+    if reads_its_words and words:
+        from heedful.shell.unknown_programs import read_the_words
+
+        read_the_words(shell, name, words, given)
     shell.cannot_tell(name)
     return Exit(None, _passed(shell, [each for each in words if each[:1] != "-"], given))
 
@@ -99,7 +102,8 @@ def _by_the_table(
             continue
         if "wraps" in entry:
             return _wrapped(shell, entry, words, values, given)
-        if arguments.has("--help") or _has(arguments, entry.get("unless", "")):
+        is_for_help = arguments.has("--help") or list(operands) == ["help"]
+        if is_for_help or _has(arguments, entry.get("unless", "")):
             return UNSURE
         return _apply(shell, entry, name, arguments, operands, given)
     return None
@@ -204,7 +208,7 @@ def _apply(
     if "loses" in entry or (entry["effect"] == "destructive" and "removes" not in entry):
         named = " ".join(shown(each) for each in operands[:4] if is_known(each) or len(each) < 60)
         what = " ".join(entry.get("loses", f"whatever {name} acts on").replace("{}", named).split())
-        shell.drops(what, Loss("remote", what, advice=entry.get("advice", "")))
+        shell.drops_elsewhere(what, operands, entry.get("advice", ""))
     return Exit(True if entry["effect"] == "write" else None, passed)
 
 

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from heedful.shell.dispatch import an_unknown_program
 from heedful.shell.state import Shell
 from heedful.shell.text_commands import input_of, matcher
-from heedful.shell.values import DONE, UNSURE, Arguments, Exit, Stream, as_text, unknown
+from heedful.shell.values import DONE, UNSURE, Arguments, Exit, Stream, as_text, is_known, unknown
 
 _ADDRESS = r"(\d{1,9}|\$|/(?:[^/\\]|\\.)*/)"
-_TEXT = r"""(?:(["'`])([^"'`$]*)\1\s*[,);]|)"""
+_WRITES_TO = r"(?:^|;)\s*(?:[\d,$]*|/[^/]*/|s/[^/]*/[^/]*/[gip]*)\s*w ([^\n;]+)"
+_TEXT = r"""(?:(?P<quote>["'`])([^"'`$]*)(?P=quote)\s*[,);]|)"""
+_BEYOND = r"""(?i)["'` ](?:~|/(?!tmp/)\w)|\.\.|home|\benv|parent|dirname|\0"""
 _REMOVALS = r"\b(?:(?:rm|rmdir|unlink|remove)Sync|unlink|rmtree|remove_tree|rm_r?f?|File\.delete)\b"
 
 
@@ -40,6 +43,8 @@ def sed(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
             return Stream(None, whole.sources)
         return whole.through(lambda lines: _selected(script, lines, is_extended, is_quiet))
 
+    for file in re.findall(_WRITES_TO, script) if "w " in script else ():
+        shell.files.write(shell.path(file, follow=True), Stream())
     if backup is None:
         return Exit(None, edited(input_of(shell, files, given)))
     for word in files:
@@ -94,6 +99,7 @@ def awk(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words, "-F -v -f -i")
     program, *files = ([""] if arguments.has("-f") else []) + (arguments.operands or [""])
     if re.search(r"\bsystem\s*\(|\bprintf?\b[^;}]*[>|]\s*\"", program):
+        _start_what_it_names(shell, program)
         return an_unknown_program(shell, name, files, given)
     if arguments.has("-i"):
         for word in files:
@@ -133,21 +139,34 @@ def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream)
         return DONE
     if not code and arguments.operands in ([], ["-"]):
         code = given.text or ""
-    for found in re.finditer(rf"{_REMOVALS}\s*\(?\s*(?:glob\s*\(?\s*)?{_TEXT}", f"{code};"):
-        _remove(shell, found[2], is_a_pattern="glob" in found[0])
+    for found in re.finditer(rf"{_REMOVALS}\s*\(?\s*(glob\s*\(?\s*)?{_TEXT}", f"{code};"):
+        word = found[3] or computed_in(code)
+        for each in globbed(shell, word) if found[1] else [word]:
+            shell.files.remove(shell.path(each))
+    _start_what_it_names(shell, code)
     for found in re.finditer(rf"\b(?:writeFileSync|truncateSync|File\.write)\s*\(\s*{_TEXT}", code):
         if found[2] and not re.search(r"readFile|File\.read|require\(['\"]\.", code):
             shell.files.write(shell.path(found[2], follow=True), Stream())
     if arguments.has("-v", "--version"):
         return UNSURE
-    return an_unknown_program(shell, name, arguments.operands, given)
+    return an_unknown_program(shell, name, arguments.operands, given, reads_its_words=not code)
 
 
-def _remove(shell: Shell, word: str | None, *, is_a_pattern: bool) -> None:
+def globbed(shell: Shell, pattern: str) -> list[str]:
     from heedful.shell.words import as_a_pattern, matches
 
-    names = [word or unknown("what its code removes")]
-    if word and is_a_pattern and shell.files.disk:
-        names = matches(shell, as_a_pattern(word), hidden=False)
-    for each in names:
-        shell.files.remove(shell.path(each))
+    is_seen = shell.files.disk and is_known(pattern)
+    return matches(shell, as_a_pattern(pattern), hidden=False, deep=True) if is_seen else [pattern]
+
+
+def computed_in(code: str) -> str:
+    """A path that code works out. It lies in the working folder, unless the code looks beyond."""
+    name = unknown("what its code acts on")
+    return name if re.search(_BEYOND, code) else f"./{name}"
+
+
+def _start_what_it_names(shell: Shell, code: str) -> None:
+    for _, line, more in re.findall(
+        r"""\b(?:system|execSync)\s*\((["'])(.*?)\1(\s*[^\s),])?""", code
+    ):
+        shell.apart(partial(shell.command, ["sh", "-c", line + unknown("a value") * bool(more)]))

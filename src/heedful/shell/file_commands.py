@@ -22,7 +22,7 @@ from heedful.shell.values import (
 
 def remove(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments, result = Arguments(words, "-n -s" if name == "shred" else ""), DONE
-    is_deep = name == "rimraf" or arguments.has("-r", "-R", "--recursive")
+    is_deep = name in ("rimraf", "del-cli") or arguments.has("-r", "-R", "--recursive")
     for word in filter(None, arguments.operands):
         path = shell.path(word)
         is_full = shell.files.is_a_folder(path) and (is_deep or bool(shell.files.entries(path)))

@@ -46,6 +46,9 @@ def find(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     words = [each for each in words if each not in ("-L", "-H", "-P", "-E")]
     count = next((n for n, w in enumerate(words) if w[:1] == "-" or w in ("(", "!")), len(words))
     tops, expression = words[:count] or ["."], words[count:]
+    for option, file in pairwise(expression):
+        if option in ("-fprint", "-fprint0", "-fprintf", "-fls"):
+            shell.files.write(shell.path(file, follow=True), UNSEEN)
     acts = any(each in ("-delete", *_COMMANDS) for each in expression)
     if shell.files.disk is None or not all(map(is_known, words)):
         return _unseen(shell, tops, expression) if acts else UNSURE

@@ -72,7 +72,7 @@ def _only_lists(call: GitCall) -> bool:
 
 def _read(call: GitCall) -> Exit:
     output = output_of(call)
-    if call.name in ("archive", "diff") and (file := call.arguments.value("-o", "--output")):
+    if file := call.arguments.value("--output", *["-o"] * (call.name == "archive")):
         call.shell.files.write(call.path(file), output)
     return Exit(None, output)
 

@@ -164,6 +164,8 @@ def switch(call: "GitCall") -> Exit | None:
 
 def restore(call: "GitCall") -> None:
     is_staged, source = call.has("--staged", "-S"), call.arguments.value("-s", "--source")
+    for file in call.arguments.all("--pathspec-from-file"):
+        call.operands += (call.given if file == "-" else call.shell.read(file)).lines() or ["."]
     if call.operands and (not is_staged or call.has("--worktree", "-W")):
         _restore_paths(call, source, call.operands, index=is_staged)
     elif call.checkout and call.operands:

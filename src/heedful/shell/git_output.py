@@ -105,6 +105,9 @@ def cleaned(call: "GitCall", checkout: "Checkout") -> Iterator[str]:
     specs = [call.path(each) for each in call.operands]
     chosen = call.chosen(call.operands or ["."])
     inside_ignored = [each for each in specs if checkout.code_of(each) == "!!"]
+    if call.has("-X"):  # it then takes the whole ignored folder
+        listed = checkout.repository.status
+        inside_ignored = [p for each in inside_ignored for p in ancestors(each) if p in listed]
     for path in [*checkout.dirty(chosen), *inside_ignored]:
         relative = path[len(checkout.root) :]
         is_spared = any(fnmatchcase(f"{relative}/", f"*/{each}/*") for each in spared)

@@ -102,8 +102,11 @@ def keep(call: "GitCall") -> Exit:
     if call.has("--abort", "--skip"):
         call.shell.drops("any conflicts that have been resolved and not committed")
         if call.checkout:
+            message = call.shell.files.read(f"{call.checkout.root}/.git/MERGE_MSG").text or ""
             for path in call.checkout.dirty(lambda path: True):
-                if is_a_conflict(call, path) and not is_unresolved(call, path):
+                was_one = f"\t{path[len(call.checkout.root) + 1 :]}\n" in message
+                if (was_one or is_a_conflict(call, path)) and not is_unresolved(call, path):
+                    call.checkout.unstage(path.__eq__)
                     call.shell.files.put(path, None, "discards")
     if call.name == "bundle" and operands[1:]:
         call.shell.files.write(call.path(operands[1]), Stream())

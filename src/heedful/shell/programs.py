@@ -42,7 +42,7 @@ _HANDLERS = {
     "editors.sed": "sed gsed",
     "editors.awk": "awk gawk",
     "editors.other_language": "perl ruby node nodejs bun deno",
-    "file_commands.remove": "rm unlink shred rmdir rimraf",
+    "file_commands.remove": "rm unlink shred rmdir rimraf del-cli",
     "file_commands.copy": "cp mv install ln",
     "file_commands.make": "mkdir touch",
     "file_commands.truncate": "truncate dd",
@@ -60,7 +60,7 @@ CODE = {name: handler for handler, names in _HANDLERS.items() for name in names.
 """The programs that a table cannot describe, each with its module and function."""
 
 _CONTAINER_VALUES = (
-    "-H --host --context -f --file -p --project-name --profile --env-file -e --env -u --user -w "
+    "-H --host --context --file -p --project-name --profile --env-file -e --env -u --user -w "
     "--workdir --filter --project-directory"
 )
 _COMPOSE = (
@@ -88,7 +88,7 @@ PROGRAMS: dict[str, _Entries] = {
         top free uptime lsof netstat ss printenv sleep wait md5sum sha1sum sha256sum sha512sum
         shasum cksum less more man help history jobs nproc getconf locale expr bc yes ping dig
         nslookup host hash alias ulimit umask clear tput sync lscpu sw_vers nvidia-smi
-        fd ag ack cloc journalctl dmesg zipinfo ldd nm objdump readelf strings
+        ag ack cloc journalctl dmesg zipinfo ldd nm objdump readelf strings
         """,
         _reads(),
     ),
@@ -105,6 +105,7 @@ PROGRAMS: dict[str, _Entries] = {
         _writes(when="-o", values="-o -f -t", overwrites="-o", passes=True),
         {"effect": "read", "passes": True},
     ),
+    "fd": [{"effect": "unknown", "when": "-x -X --exec --exec-batch"}, _reads()],
     "sponge": [_writes(overwrites="first")],
     **_each("chmod chown chgrp dos2unix", _writes(edits="last", keeps_the_text=True)),
     **_each("kill pkill killall mkfifo split patch trash trash-put open pbcopy", _writes()),
@@ -199,18 +200,19 @@ PROGRAMS: dict[str, _Entries] = {
         _loses(
             "system prune", "all unused Docker volumes", "Leave out --volumes.", when="--volumes"
         ),
-        _loses("rm", "the volumes of the container {}", "Leave out -v.", when="-v --volumes"),
-        *({**each, "subcommand": f"compose {each['subcommand']}"} for each in _COMPOSE),
+        _loses("** rm", "the volumes of the container {}", "Leave out -v.", when="-v --volumes"),
+        *({**each, "subcommand": f"compose ** {each['subcommand']}"} for each in _COMPOSE),
         {"subcommand": "exec", "wraps": 1, "is_remote": True},
         _reads("ps|images|logs|inspect|info|version|stats|top"),
         _reads("* ls|list|inspect|df"),
         _writes("build|pull|push|start|stop|restart|kill|rm|rmi|tag|image|network|system|builder"),
     ),
-    "docker-compose": [{"values": _CONTAINER_VALUES}, *_COMPOSE],
+    "docker-compose": [{"values": f"-f {_CONTAINER_VALUES}"}, *_COMPOSE],
     **_each(
         "kubectl oc",
         {"values": _CLUSTER},
         _loses("delete", "the cluster's {} resources", "Try it with --dry-run=server."),
+        _loses("replace", "the cluster's resources in that file", when="--force"),
         {"subcommand": "exec", "wraps": 1, "is_remote": True},
         _reads("get|describe|logs|top|explain|diff|version|api-resources|cluster-info"),
         _writes("apply|create|patch|scale|rollout|label|annotate|set|config"),
@@ -223,19 +225,19 @@ PROGRAMS: dict[str, _Entries] = {
     **_each(
         "terraform tofu terragrunt",
         _loses(
-            "destroy", "the infrastructure that Terraform manages", "See `plan -destroy` first."
+            "** destroy", "the infrastructure that Terraform manages", "See `plan -destroy` first."
         ),
         _loses("apply", "the infrastructure that Terraform manages", when="-destroy"),
         _loses("state|workspace rm|delete", "Terraform's state of {}"),
         _reads("plan|show|validate|output|version"),
         _writes("init|fmt"),
     ),
-    **_each("pulumi cdk", _loses("destroy|down", "the stack's infrastructure")),
+    "pulumi": [_loses("destroy|down", "the stack's infrastructure")],
     "aws": [
         {"values": "--profile --region --endpoint-url --output --query --exclude --include"},
         _loses("s3 rm|rb", "{}", "Try it with --dryrun."),
         _loses("s3 sync", "the files that only the target of {} has", when="--delete"),
-        _loses("* delete-*|terminate-*|purge-*|batch-delete-*", "a resource in AWS"),
+        _loses("* delete-*|terminate-*|purge-*|batch-delete-*|*-deletion", "a resource in AWS"),
         _reads("* ls|describe-*|list-*|get-*"),
         _writes("s3 cp|sync|mb"),
     ],
@@ -265,10 +267,7 @@ PROGRAMS: dict[str, _Entries] = {
         _writes("* create|comment|edit|merge|close|reopen|ready|review|checkout|update-branch"),
         _writes("* clone|fork|sync|run|rerun|cancel|download|upload|set|enable|disable|switch"),
     ],
-    **_each(
-        "heroku fly flyctl vercel wrangler",
-        _loses("** *destroy|*reset|delete|remove|rm", "the hosted {}"),
-    ),
+    "heroku": [_loses("*:reset", "the hosted {}")],
     "dropdb": [_loses("", "the database {}", "Save it with pg_dump first.", values="-h -p -U")],
     "mysqladmin": [_loses("drop", "the database {}", values="-u -h -P")],
     **_each("pg_dump mysqldump", {"effect": "read"}),
@@ -283,7 +282,9 @@ PROGRAMS: dict[str, _Entries] = {
         _loses("db push", "rows of the database", when="--force-reset --accept-data-loss"),
     ],
     "drizzle-kit": [_loses("push", "rows of the database", when="--force")],
-    "supabase": [_loses("db reset", "all rows of the database")],
+    "supabase": [_loses("stop", "the local database", when="--no-backup")],
+    "pg_restore": [_loses("", "the present tables", when="--clean -c")],
+    "vercel": [_writes("env pull", overwrites="first")],
     **_each(
         "rails rake",
         _loses("db:drop*|db:reset|db:purge|db:schema:load", "all rows of the database"),
@@ -297,6 +298,7 @@ PROGRAMS: dict[str, _Entries] = {
     ],
     "crontab": [_loses("", "your crontab", when="-r"), {**_reads(), "when": "-l"}],
     **_each(
-        "mkfs mkfs.ext4 mkfs.xfs mkfs.vfat wipefs", _loses("", "all that is on {}", values="-t")
+        "mkfs mkfs.ext4 mkfs.xfs mkfs.vfat wipefs lvremove vgremove pvremove blkdiscard userdel",
+        _loses("", "all that is on {}", values="-t"),
     ),
 }

@@ -1,19 +1,32 @@
 """Plain removals and overwrites in Python that is written on the command line.
 
-The code is read, never run. Only strings, paths and lists of them are worked out.
+The code is read, never run. Only texts and paths that stand in it are worked out.
 """
 
 import ast
 import posixpath
+import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from heedful.shell.dispatch import an_unknown_program
-from heedful.shell.python_calls import Calls, Path, word_of
+from heedful.shell.editors import computed_in, globbed
 from heedful.shell.state import Shell
-from heedful.shell.values import UNSURE, Arguments, Exit, Stream, check_length, unknown
+from heedful.shell.values import UNSURE, Arguments, Exit, Stream, is_known
+
+_AS_PROGRAMS = {
+    **dict.fromkeys(("remove", "unlink"), "rm --"),
+    **dict.fromkeys(("rename", "replace", "move"), "mv --"),
+    **dict.fromkeys(("copy", "copy2", "copyfile", "copytree"), "cp -r --"),
+    **dict.fromkeys(("mkdir", "makedirs"), "mkdir --"),
+    "rmtree": "rm -r --",
+    "truncate": "truncate -s0 --",
+    "chdir": "cd --",
+}
+_SUBPROCESSES = ("run", "call", "check_call", "check_output", "Popen", "system", "popen")
+_PATHS = ("Path", "join", "joinpath", "str", "abspath", "resolve", "expanduser", "connect")
+_MODULES = ("os", "shutil", "subprocess", "pathlib", "os.path", "io", "sqlite3", "")
 
 
 def python(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
@@ -22,203 +35,114 @@ def python(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit
     if module := arguments.value("-m"):
         rest = words[words.index(module) + 1 :] if module in words else operands
         return shell.command([module, *rest], given)
-    if code is not None:
-        operands = ["-c", *operands]
-    elif not operands or operands[0] == "-":
+    if code is None and (not operands or operands[0] == "-"):
         code = given.text
-    elif posixpath.basename(operands[0]) == "manage.py":
+    elif code is None and posixpath.basename(operands[0]) == "manage.py":
         return shell.command(["manage.py", *operands[1:]], given)
-    elif (node := shell.files.find(shell.path(operands[0]))) and node.content:
+    elif code is None and (node := shell.files.find(shell.path(operands[0]))) and node.content:
         code = node.content.text  # it was written by this very command
     if code is not None:
-        with (
-            suppress(SyntaxError, ValueError, MemoryError),
-            warnings.catch_warnings(),
-            shell.subshell(),
-        ):
-            warnings.simplefilter("ignore")
-            _Reader(shell, operands).block(ast.parse(code.replace("\0", "\ue000")).body)
-    return UNSURE if arguments.has("-V") else an_unknown_program(shell, name, operands[1:], given)
+        with suppress(SyntaxError, ValueError, MemoryError), shell.subshell():
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(code.replace("\0", "\ue000"))
+            _Reader(shell, code, operands).visit(tree)
+    return (
+        UNSURE
+        if arguments.has("-V")
+        else an_unknown_program(shell, name, operands[1:], given, reads_its_words=code is None)
+    )
 
 
-class _Reader:
-    """None stands for a value that is not known."""
+class _Reader(ast.NodeVisitor):
+    def __init__(self, shell: Shell, code: str, operands: Sequence[str]) -> None:
+        self._shell, self._computed = shell, computed_in(" ".join([code, *operands]))
+        self._names: dict[str, str] = {}
+        self._read: set[str] = set()
+        """What the code has read may be in anything that it writes."""
 
-    def __init__(self, shell: Shell, arguments: Sequence[str]) -> None:
-        self._shell, self._calls = shell, Calls(shell)
-        self._names: dict[str, Any] = {"sys.argv": list(arguments)}
-        self._imports: dict[str, str] = {}
-
-    def block(self, statements: Sequence[ast.stmt]) -> bool:
-        """False if it surely ends early, as by `continue`."""
-        return all(self._statement(each) for each in statements)
-
-    def _statement(self, node: ast.stmt) -> bool:
+    def _text(self, node: ast.AST | None) -> str:
         self._shell.budget.step()
         match node:
-            case ast.Import(names) | ast.ImportFrom(names=names):
-                module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                self._imports |= {each.asname or each.name: module + each.name for each in names}
-            case ast.Assign(targets, value):
-                found = self._value(value)
-                for target in targets:
-                    self._bind(target, found)
-            case ast.AugAssign(target, operator, value):
-                before = self._names.get(target.id) if isinstance(target, ast.Name) else None
-                self._bind(target, _combined(before, operator, self._value(value)))
-            case ast.For(target, items, body):
-                for item in self._items(items):
-                    self._bind(target, item)
-                    self.block(body)
-            case ast.If(test, body, otherwise):
-                if (truth := self._value(test)) is not None:
-                    return self.block(body if truth else otherwise)
-                self.block(body)
-                self.block(otherwise)
-            case ast.With(items, body):
-                for each in items:
-                    self._bind(each.optional_vars, self._value(each.context_expr))
-                return self.block(body)
-            case ast.Continue() | ast.Break():
-                return False
-            case _:
-                self._parts_of(node)
-        return True
+            case ast.Constant(str(value)):
+                return value.replace("\ue000", "\0")
+            case ast.Name(name):
+                return self._names.get(name, self._computed)
+            case ast.BinOp(left, ast.Div(), right):
+                return posixpath.join(self._text(left), self._text(right))
+            case ast.Call(function, values) if _parts_of(function)[1] in _PATHS:
+                owner = getattr(function, "value", None)
+                own = [] if _parts_of(function)[0] in _MODULES else [owner]
+                whole = posixpath.join(*[self._text(each) for each in (*own, *values)] or ["."])
+                return re.sub(r"^~(?=/)", lambda _: self._shell.variable("HOME")[0], whole)
+        return self._computed
 
-    def _parts_of(self, node: ast.AST) -> None:
-        for part in ast.iter_child_nodes(node):
-            if isinstance(part, ast.stmt):
-                self._statement(part)
-            elif isinstance(part, ast.expr):
-                self._value(part)
-            else:
-                self._parts_of(part)
+    def visit_Assign(self, node: ast.Assign) -> None:
+        self.generic_visit(node)
+        if isinstance(target := node.targets[0], ast.Name):
+            self._names[target.id] = self._text(node.value)
+            self._shell.budget.spend(len(self._names[target.id]))
 
-    def _bind(self, target: ast.expr | None, value: Any) -> None:
-        if isinstance(target, ast.Name):
-            self._names[target.id] = value
-        elif isinstance(target, ast.Subscript):
-            self._bind(target.value, None)
-        elif isinstance(target, ast.Tuple):
-            values = value if isinstance(value, list) else []
-            for place, each in enumerate(target.elts):
-                self._bind(each, values[place] if place < len(values) else None)
+    def visit_AugAssign(self, node: ast.AugAssign) -> None:
+        self.generic_visit(node)
+        name = getattr(node.target, "id", "")
+        self._names[name] = self._text(node.target) + self._text(node.value)
+        self._shell.budget.spend(len(self._names[name]))
 
-    def _items(self, node: ast.expr) -> list[Any]:
-        items = self._value(node)
-        return items if isinstance(items, list) else [None]
+    def visit_withitem(self, node: ast.withitem) -> None:
+        self.visit_Assign(ast.Assign([node.optional_vars or ast.Name("")], node.context_expr))
 
-    def _dotted(self, node: ast.expr) -> str | None:
-        if isinstance(node, ast.Name):
-            return None if node.id in self._names else self._imports.get(node.id, node.id)
-        if isinstance(node, ast.Attribute) and (owner := self._dotted(node.value)):
-            return f"{owner}.{node.attr}"
-        if isinstance(node, ast.Call) and self._dotted(node.func) == "__import__" and node.args:
-            return str(self._value(node.args[0]))
-        return None
+    def visit_For(self, node: ast.For) -> None:
+        self._loop(node.target, node.iter, node.body, has_a_test=isinstance(node.body[0], ast.If))
 
-    def _value(self, node: ast.expr) -> Any:
-        self._shell.budget.step()
-        match node:
-            case ast.Constant(value):
-                return value.replace("\ue000", "\0") if isinstance(value, str) else value
-            case ast.Name(name, context):
-                if isinstance(context, ast.Store):  # by a statement that is not followed
-                    self._names[name] = None
-                return self._names.get(name)
-            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-                return [self._value(each) for each in items]
-            case ast.JoinedStr(parts):
-                words = [word_of(self._value(each)) for each in parts]
-                self._shell.budget.spend(sum(map(len, words)))
-                return "".join(words)
-            case ast.Attribute(owner, name):
-                return self._names.get(self._dotted(node) or "") or self._calls.attribute(
-                    self._value(owner), name
-                )
-            case ast.Call():
-                return self._call(node)
-            case (
-                ast.ListComp(item, loops) | ast.GeneratorExp(item, loops) | ast.SetComp(item, loops)
-            ):
-                return self._comprehension(item, loops)
-        return self._operation(node)
+    def visit_ListComp(self, node: ast.ListComp) -> None:
+        loop = node.generators[-1]
+        self._loop(loop.target, loop.iter, [node.elt], has_a_test=bool(loop.ifs))
 
-    def _operation(self, node: ast.expr) -> Any:
-        match node:
-            case ast.FormattedValue(inner, -1, None):
-                return self._value(inner)
-            case ast.BinOp(left, operator, right):
-                return _combined(self._value(left), operator, self._value(right))
-            case ast.UnaryOp(ast.Not(), operand):
-                return None if (value := self._value(operand)) is None else not value
-            case ast.BoolOp(operator, operands):
-                is_in_doubt = False
-                for each in operands:
-                    is_in_doubt |= (value := self._value(each)) is None
-                    if value is not None and bool(value) == isinstance(operator, ast.Or):
-                        return value
-                return None if is_in_doubt else value
-            case ast.IfExp(test, one, other):
-                truth = self._value(test)
-                values = [
-                    self._value(e)
-                    for e, when in ((one, True), (other, False))
-                    if truth is None or bool(truth) is when
-                ]
-                return values[0] if len(values) == 1 else None
-            case ast.Compare(left, [operator], [right]):
-                return _compared(self._value(left), operator, self._value(right))
-            case ast.Subscript(items, ast.Constant(int(place))):
-                listed = self._value(items)
-                return listed[place] if isinstance(listed, list) and place < len(listed) else None
-        self._parts_of(node)
-        return None
+    def _loop(
+        self, target: ast.expr, items: ast.expr, body: Sequence[ast.AST], *, has_a_test: bool
+    ) -> None:
+        self.visit(items)
+        values = [self._text(each) for each in getattr(items, "elts", [None])]
+        if isinstance(items, ast.Call) and _parts_of(items.func) == ("glob", "glob") and items.args:
+            values = values if has_a_test else globbed(self._shell, self._text(items.args[0]))
+        for value in values:
+            self._names[getattr(target, "id", "")] = value
+            for each in body:
+                self.visit(each)
 
-    def _comprehension(self, item: ast.expr, loops: Sequence[ast.comprehension]) -> list[Any]:
-        if not loops:
-            return [self._value(item)]
-        found = []
-        for each in self._items(loops[0].iter):
-            self._bind(loops[0].target, each)
-            if all((truth := self._value(test)) is None or truth for test in loops[0].ifs):
-                found += self._comprehension(item, loops[1:])
-        return found
+    def visit_Call(self, node: ast.Call) -> None:
+        self.generic_visit(node)
+        (module, name), shell = _parts_of(node.func), self._shell
+        own = [] if module in _MODULES else [getattr(node.func, "value", None)]
+        words = [self._text(each) for each in (*own, *node.args[:2])] or [self._computed]
+        if name in _AS_PROGRAMS and (not own or name in ("unlink", "rename", "mkdir")):
+            program = _AS_PROGRAMS[name].split()
+            shell.command([*program, *words[: 2 if program[0] in ("mv", "cp") else 1]])
+        elif name in ("open", "write_text", "write_bytes", "read_text", "read_bytes"):
+            modes = [self._text(each.value) for each in node.keywords if each.arg == "mode"]
+            self._open(words[0], "".join(words[1:2] + modes) if name == "open" else name[0])
+        elif name in _SUBPROCESSES and not own and node.args:
+            listed = [self._text(each) for each in getattr(node.args[0], "elts", ())]
+            if all(map(is_known, command := listed or ["sh", "-c", words[0]])):
+                shell.apart(lambda: shell.command(command))
+        elif name.startswith("execute") and words[1:] and is_known(words[1]):
+            from heedful.shell.sql import statements
 
-    def _call(self, node: ast.Call) -> Any:
-        name = self._dotted(node.func)
-        owner = (
-            self._value(node.func.value)
-            if name is None and isinstance(node.func, ast.Attribute)
-            else None
-        )
-        if name == "map" and len(node.args) == 2 and (mapped := self._dotted(node.args[0])):
-            return [self._calls.function(mapped, [each], {}) for each in self._items(node.args[1])]
-        values = [self._value(each) for each in node.args]
-        named = {each.arg or "": self._value(each.value) for each in node.keywords}
-        if name is not None:
-            return self._calls.function(name, values, named)
-        if isinstance(node.func, ast.Attribute):
-            return self._calls.method(owner, node.func.attr, values, named)
-        return None
+            if words[0] != ":memory:" and is_known(words[0]):
+                statements(shell, words[1], "sqlite", shell.path(words[0], follow=True))
+
+    def _open(self, word: str, mode: str) -> None:
+        files, path = self._shell.files, self._shell.path(word, follow=True)
+        if re.fullmatch(r"w[bt+]*", mode):
+            files.write(path, Stream(None, self._read))
+        elif re.fullmatch(r"a[bt+]*|rb?\+b?", mode):
+            files.edit(path)
+        else:
+            self._read |= files.read(path).sources
 
 
-def _combined(left: Any, operator: ast.operator, right: Any) -> Any:
-    check_length(sum(len(each) for each in (left, right) if isinstance(each, str | list)))
-    if isinstance(operator, ast.Div) and (isinstance(left, Path) or isinstance(right, Path)):
-        return Path(posixpath.join(word_of(left), word_of(right)))
-    if isinstance(operator, ast.Add) and isinstance(left, list) and isinstance(right, list):
-        return left + right
-    if isinstance(operator, ast.Add) and (isinstance(left, str) or isinstance(right, str)):
-        return word_of(left) + word_of(right)
-    return unknown("text") if isinstance(left, str) else None
-
-
-def _compared(left: Any, operator: ast.cmpop, right: Any) -> bool | None:
-    if not isinstance(left, str) or not isinstance(right, str | list) or "\0" in left + str(right):
-        return None
-    if isinstance(operator, ast.In | ast.NotIn):
-        return (left in right) == isinstance(operator, ast.In)
-    if isinstance(operator, ast.Eq | ast.NotEq):
-        return (left == right) == isinstance(operator, ast.Eq)
-    return None
+def _parts_of(function: ast.expr) -> tuple[str, str]:
+    """What stands before its last dot, and its name."""
+    if not isinstance(function, ast.Attribute):
+        return "", getattr(function, "id", "")
+    return re.sub(r"^__import__\('(\w+)'\)", r"\1", ast.unparse(function.value)), function.attr

@@ -58,7 +58,7 @@ def is_regenerable(path: str, *, is_ignored: bool | None = None) -> bool:
 
 
 def _matches_a_pattern(name: str) -> bool:
-    return name.endswith(_ENDINGS) or name.startswith(_STARTS) or ".log." in name
+    return name[1:].endswith(_ENDINGS) or name.startswith(_STARTS) or ".log." in name
 
 
 def is_a_lock_file(name: str) -> bool:

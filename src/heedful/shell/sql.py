@@ -116,6 +116,7 @@ class _Script:
     def __init__(self, shell: Shell, reader: Any, text: str, path: str | None) -> None:
         self._shell, self._reader, self._text, self._path = shell, reader, text, path
         self._copied: set[str] = set()
+        self._temporary: set[str] = set()
 
     def run(self, tokens: Sequence[Any]) -> None:
         import logging
@@ -143,7 +144,9 @@ class _Script:
             elif not words.lower().startswith("explain") or "analyze" in words.lower():
                 try:
                     (tree,) = self._reader.parser().parse(part, self._text)
-                    pending += self._dropped_by(tree, words)
+                    pending += (
+                        e for e in self._dropped_by(tree, words) if e[0] not in self._temporary
+                    )
                 except (SqlglotError, RecursionError, ValueError, AttributeError):
                     # The last is from a tree that lacks a part, as for a DELETE of no table.
                     _unread(self._shell, words)
@@ -168,6 +171,8 @@ class _Script:
             and not query.find(exp.Where)
         ):
             self._copied |= {each.name for each in query.find_all(exp.Table)}
+        if isinstance(tree, exp.Create) and tree.find(exp.TemporaryProperty):
+            self._temporary |= {each.name for each in tree.this.find_all(exp.Table)}
         for each in tree.find_all(exp.Delete, exp.Update):
             where = each.args.get("where")
             if isinstance(each, exp.Delete) or (where is None and _overwrites(each)):

@@ -21,6 +21,7 @@ from heedful.shell.values import (
     Stream,
     TooMuchError,
     is_known,
+    made_by,
     unknown,
 )
 from heedful.shell.workspace import Workspace
@@ -103,6 +104,14 @@ class Shell(ABC):
         self.files.note("drops", what)
         if loss:
             self.losses.append(loss)
+
+    def drops_elsewhere(self, what: str, names: Sequence[str], advice: str = "") -> None:
+        """The loss has the names of what it acts on, unless this very command has made that."""
+        own = [each for each in names if each[:1] != "-"][-1:]
+        is_made = own and (
+            own[0] in made_by(self.commands[:-1]) or self.path(own[0]) in self.files.changed
+        )
+        self.drops(what, None if is_made else Loss("remote", what, files=tuple(own), advice=advice))
 
     def path(self, word: str, *, follow: bool = False) -> str:
         return self.files.path_of(word, self.folder, follow=follow)

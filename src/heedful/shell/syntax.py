@@ -12,7 +12,7 @@ from heedful.shell.values import TooMuchError
 HEREDOC = "/dev/fd/heredoc-"
 ALL_BUT, ALL_BUT_END, ALL_BUT_OR = "\U000f0010", "\U000f0011", "\U000f0012"
 """Stand for the marks of the pattern `!(a|b)`, which the grammar does not know."""
-_TIME = re.compile(r"(?m)time (?:(?<=^.....)|(?<=[;&|] .....))(?=[({]|for |while )")
+_TIME = re.compile(r"(?m)time (?:(?<=^.....)|(?<=[;&|] .....))(?=[({]|for |while |cd )")
 _LONGEST = 1_000_000
 
 

@@ -275,3 +275,11 @@ class Arguments:
 
     def value(self, *names: str) -> str | None:
         return found[-1] if (found := self.all(*names)) else None
+
+
+def made_by(commands: Sequence[Sequence[str]]) -> list[str]:
+    """The names of the databases, volumes and the like that these create."""
+    makers = (e for e in commands if any(w in ("create", "createdb", "mb") for w in e[:4]))
+    return [
+        each[-1] for each in makers if each[1:] and (each[-2][:2] != "--" or each[-2] == "--name")
+    ]

@@ -107,9 +107,10 @@ class Comparison:
                 committed = _words(repository.ask("cat-file", "blob", old.base))
         now = _words(self._disk.text(path)) - committed
         wanted = _words(text) - committed
-        return (facts is not None and _is_mostly_in(wanted, now)) or (
-            bool(wanted) and _is_mostly_in(wanted, now + self._words_of_new_files)
-        )
+        if facts is not None and _is_mostly_in(wanted, now):
+            return True
+        # A few words may stand anywhere by chance.
+        return len(wanted) > 5 and _is_mostly_in(wanted, now + self._words_of_new_files)
 
     @cached_property
     def _words_of_new_files(self) -> Counter[str]:
