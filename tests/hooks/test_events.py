@@ -1,5 +1,6 @@
 """The hook as a process, by each client's contract."""
 
+import json
 import re
 from pathlib import Path
 

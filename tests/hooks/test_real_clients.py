@@ -1,4 +1,4 @@
-"""Real Codex, Gemini CLI, Copilot and OpenCode, with a fake model, a throwaway home and no network."""
+"""The real clients, with a fake model, a throwaway home and no network."""
 
 import json
 import os

@@ -61,7 +61,7 @@ def test_both_are_told_and_it_is_a_finding(agent):
         "git commit -q --amend -m x",
         "git reset -q --soft HEAD~1",
         "git commit -qam x && git rebase -q feature",
-        "git merge -q --squash feature; git stash -q; git merge -q --squash feature; git branch -D feature",
+        "git stash -q; git merge -q --squash feature; git branch -D feature",
         "rm -rf build node_modules README.md",
         "git reset -q",
     ],

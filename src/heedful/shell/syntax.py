@@ -13,6 +13,8 @@ HEREDOC = "/dev/fd/heredoc-"
 ALL_BUT, ALL_BUT_END, ALL_BUT_OR = "\U000f0010", "\U000f0011", "\U000f0012"
 """Stand for the marks of the pattern `!(a|b)`, which the grammar does not know."""
 _TIME = re.compile(r"(?m)time (?:(?<=^.....)|(?<=[;&|] .....))(?=[({]|for |while |cd )")
+_QUALIFIERS = r"(\*[\w./*-]*)\([.ND/]+\)"
+"""Of zsh's patterns. They only narrow what fits."""
 _LONGEST = 1_000_000
 
 
@@ -40,11 +42,15 @@ def parse(source: str, heredocs: list[tuple[str, bool]]) -> Node:
     if len(source) > _LONGEST:
         raise TooMuchError("it is too long to read")
     # The grammar takes `time` for a program, and what follows it for words.
-    source = _TIME.sub("", source.replace("\0", ""))
+    source = _TIME.sub("", source.replace("\0", "")).replace(" >! ", " >| ")  # the last is zsh's
     root = _parser().parse(source.encode(errors="replace")).root_node
     if not root.has_error:
         return root
-    simpler = _parser().parse(_simplified(source, heredocs).encode(errors="replace")).root_node
+    simpler = (
+        _parser()
+        .parse(_simplified(re.sub(_QUALIFIERS, r"\1", source), heredocs).encode(errors="replace"))
+        .root_node
+    )
     return root if simpler.has_error else simpler
 
 

@@ -17,9 +17,9 @@ _DESTROYS = {
 _OF_DATA = {"db", "database", "data", "migrate", "migration", "schema", "backup", "snapshot"}
 _RESETS = {"reset", "fresh", "clean", "prune", "clear", "revert", "undo", "rollback", "downgrade"}
 _HARMLESS = {
-    *"help test tests spec lint list ls get show describe search status plan create add send".split(),  # noqa: SIM905
+    *"help test tests spec lint list ls get show describe search status plan create add".split(),  # noqa: SIM905
     *"package packages plugin plugins extension extensions addon dep dependency reference".split(),  # noqa: SIM905
-    *"component target toolchain override label alias cache mcp module tool check".split(),  # noqa: SIM905
+    *"component target toolchain override label alias cache mcp module tool check send".split(),  # noqa: SIM905
 }
 """Before the verb, or just after it, they show that nothing of worth is meant."""
 _IN_CODE = r"\.(?:deleteMany|dropDatabase|drop|delete_all|destroy_all)\b|\.all\(\)\.delete\("

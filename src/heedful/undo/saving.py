@@ -143,7 +143,8 @@ def _running_in(store: Store) -> dict[str, Running]:
 def _culprit(gone: Gone, running: dict[str, Running], ending: str) -> str:
     def likelihood(key: str) -> tuple[bool, int, bool, float]:
         call = running[key]
-        is_named = any(is_under(gone.path, e) for e in (*call.edits, *call.foreseen, *call.others))
+        # Not by what a gate foresaw: the user may have said no, and that call then never ends.
+        is_named = any(is_under(gone.path, each) for each in call.edits)
         nearness = len(call.checkout) if is_under(gone.path, call.checkout) else 0
         return is_named, nearness, key == ending, call.time
 
