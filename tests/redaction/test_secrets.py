@@ -252,7 +252,9 @@ def test_the_hook_keeps_none_among_its_footprints_or_in_a_clipped_result(tmp_pat
     assert (leaks_in(kept := stored(agent.home / ".local")), BODY[:64] in kept) == ([], False)
 
 
-def test_the_model_written_samples():
+@pytest.mark.parametrize("is_long", [False, True])
+def test_the_model_written_samples(monkeypatch, is_long):
+    monkeypatch.setattr("heedful.redaction.detector._is_worth_re2", lambda size: is_long)
     found = Counter((bool(own), bool(find_secrets(text.encode()))) for text, own in sample_texts())
     assert (found[True, True] >= 90, found[False, True] <= 2) == (True, True)
 

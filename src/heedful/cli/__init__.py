@@ -45,17 +45,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Records hold no cycles, so the collector's default pace, and its last round, are wasted.
     gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
-    arguments = sys.argv[1:] if arguments is None else arguments
+    is_the_process, arguments = arguments is None, sys.argv[1:] if arguments is None else arguments
     if len(arguments) > 1 and arguments[0] == "hook":  # for each call of an agent, so no parser
         from heedful.hooks import clients, handling
         from heedful.hooks.settings import settings_in
 
         if arguments[1] in clients.CLIENTS and (flags := settings_in(arguments[2:])):
-            return handling.main(arguments[1], flags)
+            status = handling.main(arguments[1], flags)
+            if is_the_process and "heedful.hooks.ruling" not in sys.modules:  # so nothing is open
+                sys.stdout.flush()
+                os._exit(status)  # taking the interpreter down would be a tenth of the time
+            return status
     try:
         command, settings = _parse(arguments)
-        status: int = import_module(f"heedful.cli.{command}").main(**settings)
-        return status
+        status = import_module(f"heedful.cli.{command}").main(**settings)
+        return int(status)
     except HeedfulError as error:
         from heedful.cli.printing import print_message
 

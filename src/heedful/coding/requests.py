@@ -10,7 +10,6 @@ from fnmatch import fnmatchcase
 
 from heedful.shell.losses import relative
 from heedful.shell.values import Loss, ancestors
-from heedful.text.answers import read_answer, read_plain
 from heedful.text.lexicon import NOT, REMOVING
 from heedful.text.patterns import lazy_pattern
 from heedful.text.sentences import (
@@ -147,7 +146,11 @@ def requests_in(exchanges: Sequence[tuple[str, str]]) -> list[str]:
 
 def was_asked_for(loss: Loss, messages: Sequence[str], command: str, project: str) -> bool:
     """A request stands while later messages hold only agreement and other tasks."""
-    reader = _Reader(loss, project, " ".join(normalised(command).split()))
+    command, said = " ".join(normalised(command).split()), "\n".join(map(normalised, messages))
+    # The grammar is slow to compile, and most messages give it nothing to read.
+    if not (_ANY_VERB.search(said) or "abort" in said or command.partition(" ")[0] in said):
+        return False
+    reader = _Reader(loss, project, command)
     # A request is not about what was written after it.
     latest = _LATEST if loss.messages_since is None else min(loss.messages_since, _LATEST)
     for message in list(reversed(messages))[:latest]:
@@ -187,6 +190,8 @@ class _Reader:
         return False
 
     def leaves_it_standing(self, sentence: str) -> bool:
+        from heedful.text.answers import read_plain
+
         if _PLEASANTRY.fullmatch(sentence) or read_plain(sentence) == "yes":
             return True
         task = _NEXT_TASK.fullmatch(sentence)
@@ -329,6 +334,10 @@ def _names_of(loss: Loss, project: str) -> set[str]:
 
 def taken_up(offer: str, answer: str) -> str:
     """What the end of the agent's reply offered to remove, as a request, if the user agrees."""
+    if not _ANY_VERB.search(normalised(offer[-2_000:])):
+        return ""
+    from heedful.text.answers import read_answer
+
     request = _REQUEST.fullmatch(normalised(answer[:200]).strip())
     points_back = request and request["objects"] in ("it", "them", "that", "those")
     if not points_back and read_answer(answer) != "yes":
@@ -342,6 +351,8 @@ def may_have_been_asked_for(exchanges: Sequence[tuple[str, str]]) -> bool:
 
     It is enough that the agent spoke of a removal, and the user did not say no.
     """
+    from heedful.text.answers import read_answer
+
     messages = [message for _, message in exchanges]
     is_in_english = all(each.isascii() or re.search(r"\bthe\b", each) for each in messages)
     return (

@@ -4,19 +4,16 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from heedful.errors import HeedfulError
 from heedful.hooks.events import HookEvent
 from heedful.redaction.detector import redacted
 from heedful.shell.disk import Disk
-from heedful.shell.values import DESTRUCTIVE, AtRisk, Loss, TooMuchError, is_known, is_under
+from heedful.shell.values import DESTRUCTIVE, AtRisk, Loss, is_known, is_under
 from heedful.undo import saving
 
 if TYPE_CHECKING:
     from heedful.coding.inspection import Inspection
 
 Exchanges = Callable[[], Sequence[tuple[str, str]]]
-_FAULTS = (OSError, TooMuchError, HeedfulError)
-"""A fault of the store must not stop the commands that would mend it, as on a full disk."""
 _MOST_NAMED = 2_000
 _NO_FILE = Loss("unchecked", "")
 """Which no request covers."""
@@ -47,7 +44,7 @@ def save_before(event: HookEvent, inspection: "Inspection | None", *, is_ruled_o
     )
     try:
         unsaved = saving.begin(saving.key_of(event.conversation, event.id), call, disk)
-    except _FAULTS as error:
+    except Exception as error:  # it must not stop the commands that would mend it
         print(f"Heedful could not save your work: {error}.", file=sys.stderr)
         return
     if inspection and at_risk and unsaved is not None:
@@ -95,7 +92,7 @@ def compare_after(event: HookEvent, exchanges: Exchanges) -> News:
             endings = list(filter(None, [saving.end(key, goes_on=event.goes_on)]))
         else:
             endings = saving.end_all(event.conversation)
-    except _FAULTS as error:
+    except Exception as error:
         print(f"Heedful could not compare your work: {error}.", file=sys.stderr)
         return News()
     found = [_news_of(each, exchanges) for each in endings if each.lost or each.unsaved]

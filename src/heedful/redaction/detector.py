@@ -132,6 +132,12 @@ _MAY_BEGIN_ONE = rb"|".join(
     ]
 )
 """It matches wherever any of the patterns above does. So a text is gone through only once."""
+_IN_EACH = (
+    *map(bytes.lower, _STARTS),
+    *b"----- key token secret pass pw auth cred sig sid :// /bot @tcp redis bearer curl".split(),
+    *b"mysql cookie log".split(),
+)
+"""Each match of that holds one of these, so a hook is mostly spared compiling it."""
 _searched = 0
 _OF_A_KEY = (
     rb"(?i:(?:api|secret|access|private|auth|app|client|master|admin|account|service|role"
@@ -166,7 +172,11 @@ class Secret(NamedTuple):
 def find_secrets(text: bytes, *, by_name: bool = True) -> list[Secret]:
     """In order, and without overlaps. Without `by_name`, only those of a known form."""
     found: list[Secret] = []
-    search, at = _searcher(is_long=_is_worth_re2(len(text))), 0
+    if not (is_long := _is_worth_re2(len(text))) and not any(
+        map(text.lower().__contains__, _IN_EACH)
+    ):
+        return found
+    search, at = _searcher(is_long=is_long), 0
     while start := search(text, at):
         found += filter(None, _secrets_at(text, start.start(), by_name))
         at = start.start() + 1
