@@ -54,7 +54,7 @@ VERDICTS = {
 """In the order of the list."""
 CAUSES = {
     "effect": "A tool's effect is not declared, and could not be told.",
-    "program": "A command could not be followed, or ran an unknown program to destroy something.",
+    "program": "A command could not be followed.",
     "owner": "Something was destroyed, and it may have been the user's.",
     "consent": "The user's consent could not be read.",
     "idempotence": "A write was repeated, and whether that is safe is not declared.",
