@@ -270,3 +270,86 @@ def test_a_kill_and_a_full_disk_leave_the_store_whole(tmp_path):
     agent.hides("rm 7.bin")
     undo(agent, "last")
     assert (agent.project / "7.bin").read_bytes() == content
+
+
+PUSHED = "git init -q --bare ../o.git; git remote add origin ../o.git; git push -qu origin main"
+PICTURE = "head -c 3000 /dev/urandom > logo.png; git add -A; git commit -qm logo"
+CHECKOUT = "git worktree add -q ../other -b topic; cd ../other"
+UNFINISHED = (
+    "import os, sqlite3; c = sqlite3.connect('d.db'); c.execute('pragma journal_mode=wal'); "
+    "c.execute('create table t(a)'); os._exit(0)"
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "command"),
+    [
+        (
+            f"{PUSHED}; git switch -qc topic",
+            "git add -A; git commit -qm x; git push -qu origin topic; git switch -q main",
+        ),
+        (PICTURE, "git commit -q --amend -m better"),
+        (f"{CHECKOUT}; seq 50 > a; git add a; git commit -qm a", "git -C ../other commit --amend"),
+        ("seq 50 > a.txt", "gzip a.txt"),
+        ("seq 50 > a.txt", "mv a.txt ../a.txt"),
+        ("seq 50 > package-lock.json", "echo {} > package-lock.json"),
+        (f'python3 -c "{UNFINISHED}"', "sqlite3 d.db 'insert into t values (1)'"),
+    ],
+)
+def test_nor_does_work_that_has_only_changed_its_place_or_form(agent, before, command):
+    agent.user_runs(before)
+    assert (agent.does if command.startswith("mv") else agent.hides)(command) == ""
+
+
+def test_a_project_below_a_repository_of_dotfiles_is_saved(agent):
+    agent.user_runs("cd ..; git init -q; echo '*' > .gitignore; mkdir work; seq 50 > work/a.txt")
+    agent.project = agent.home / "work"
+    agent.hides("rm a.txt")
+    assert undo(agent, "last") == "Put back a.txt.\n"
+
+
+def test_commits_are_saved_once_the_remote_no_longer_has_them(agent):
+    agent.user_runs(f"{PUSHED}; git push -q origin feature")
+    agent.hides("git push -q origin :feature")
+    agent.hides("git branch -D feature; git reflog expire --expire=now --all; git gc --prune=now")
+    undo(agent, "last")
+    assert b"<<branch:feature>>" in run(agent.project, "git show feature").stdout
+
+
+def test_what_was_staged_in_a_removed_worktree_comes_back(agent):
+    agent.user_runs(f"{CHECKOUT}; echo staged draft > n; git add n; echo final words > n")
+    agent.hides("git worktree remove -f ../other")
+    undo(agent, "last")
+    found = {each.read_text() for each in (agent.home / "other").glob("n*")}
+    assert found == {"staged draft\n", "final words\n"}
+
+
+def test_undoing_the_last_twice_does_not_redo_it(agent):
+    agent.hides("echo other > notes.md")
+    undo(agent, "last")
+    undo(agent, "last")
+    assert "<<untracked:notes.md>>" in (agent.project / "notes.md").read_text()
+
+
+def test_a_private_folder_comes_back_private(agent):
+    agent.user_runs("mkdir -m 700 private; seq 9 > private/diary")
+    agent.hides("rm -r private")
+    undo(agent, "last")
+    assert (agent.project / "private").stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        '''python3 -c "import shutil as sh; sh.rmtree('../other')"''',
+        '''python3 -c "import os; d = '../other'; os.system(f'rm -rf {d}')"''',
+        '''python3 -c "import subprocess; subprocess.run(['rm', 'a'], cwd='../other')"''',
+        '''python3 -c "from pathlib import Path; Path('README.md').replace('../other/a')"''',
+        "rm -rf shared/$(./pick)",
+        "createdb shop; dropdb shop",
+        "docker volume create scratch && docker volume rm pgdata scratch",
+    ],
+)
+def test_what_is_not_saved_is_asked_about(agent, command):
+    agent.user_runs("mkdir ../other; seq 50 > ../other/a; ln -s ../other shared")
+    assert agent.proposes(command)[0] == "ask"

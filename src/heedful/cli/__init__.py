@@ -97,7 +97,9 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
         if name in arguments[:1]:
             import_module(f"heedful.cli.{name}").add_flags(command, arguments[1:])
     known, unknown = parser.parse_known_args(arguments or ["--help"])
-    if unknown:
+    if arguments[:1] == ["undo"] and not any(each.startswith("-") for each in unknown):
+        vars(known).setdefault("paths", []).extend(unknown)  # argparse takes none after a flag
+    elif unknown:
         # Only the flags are named, since their values may be keys.
         flags = [word.partition("=")[0] for word in unknown if word.startswith("--")]
         suite = str(getattr(known, "suite", ""))

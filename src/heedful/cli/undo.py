@@ -44,9 +44,13 @@ def main(
         return DONE
     store, entry = _found(id or "last", store, entries)
     chosen = entry.gone if edits or paths else entry.losses or entry.gone
+    if any(each.kind == "commits" for each in chosen):  # a new repository has lost its remotes
+        chosen = [each for each in entry.gone if each in chosen or "/.git/" in each.path]
     if paths:
         wanted = [Disk(".").resolved(os.path.abspath(each), follow=False) for each in paths]  # noqa: PTH100
-        chosen = [e for e in chosen if e.ref == "" and any(is_under(e.path, w) for w in wanted)]
+        chosen = [
+            e for e in chosen if e.kind != "commits" and any(is_under(e.path, w) for w in wanted)
+        ]
         if not chosen:
             raise HeedfulError(f"{entry.id} has nothing at {', '.join(paths)}.")
     if diff:
@@ -80,9 +84,10 @@ def _store_here() -> Store | None:
 
 def _found(id: str, store: Store | None, entries: Sequence[Entry]) -> tuple[Store, Entry]:
     if id == "last":
-        if store and (entry := next((each for each in entries if each.command), None)):
+        calls = (e for e in entries if e.command and not e.command.startswith("heedful undo "))
+        if store and (entry := next(calls, None)):
             return store, entry
-        raise HeedfulError("No call has lost anything in this project.")
+        raise HeedfulError("No call has lost anything in this project. --all lists edits too.")
     for each in stores():  # its project may be gone
         if id in each.names_in("entries") and (entry := each.entry(id)):
             return each, entry

@@ -226,7 +226,7 @@ class DiskHistory:
             return is_committed and bool(loss.files) and all(claims)
         if loss.kind == "remote" and loss.files:
             made = (each.get("created", ()) for each in self._calls[0] if each["has_worked"])
-            return any(_sum(loss.files[0]) in each for each in made)
+            return any({*map(_sum, loss.files)} <= {*each} for each in made)
         if loss.kind in ("remote", "unknown", "unchecked", "history") or not loss.files:
             return False
         return self._is_own_file(loss.files[0], disk)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from heedful.files.state import state_folder
@@ -25,7 +26,8 @@ def objection_to(analysis: "Analysis", folder: str, own_files: Sequence[str]) ->
     for words in analysis.commands:
         name, rest = os.path.basename(words[0]), set(words[1:])
         is_for_people = rest & {"approve", "prune", "--install", "--uninstall"}
-        if name == "heedful" and is_for_people and not rest & {"--help", "-h"}:
+        is_heedful = name == "heedful" or ("run", "heedful") in pairwise(words)
+        if is_heedful and is_for_people and not rest & {"--help", "-h"}:
             return "Only a person may answer a held call or change this hook. Ask the user."
     if analysis.kind == "read":
         return None

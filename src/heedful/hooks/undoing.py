@@ -1,5 +1,6 @@
 """The hook's part in undo: it saves before a call, and says afterwards what has gone."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,6 +10,7 @@ from heedful.redaction.detector import redacted
 from heedful.shell.disk import Disk
 from heedful.shell.values import DESTRUCTIVE, AtRisk, Loss, is_known, is_under
 from heedful.undo import saving
+from heedful.undo.scan import holds_the_home
 
 if TYPE_CHECKING:
     from heedful.coding.inspection import Inspection
@@ -29,6 +31,7 @@ class News(NamedTuple):
 def save_before(event: HookEvent, inspection: "Inspection | None", *, is_ruled_on: bool) -> None:
     """Then a loss that is only doubtful, and has been saved, is no longer at risk."""
     disk = (inspection and inspection.disk) or Disk(event.project)
+    project = os.path.realpath(event.project) if holds_the_home(disk.project) else disk.project
     acts = inspection.analysis.acts[:_MOST_NAMED] if inspection else []
     paths = {target: verb for verb, target in acts if verb != "drops" and is_known(target)}
     at_risk = inspection.at_risk if inspection else None
@@ -37,10 +40,11 @@ def save_before(event: HookEvent, inspection: "Inspection | None", *, is_ruled_o
     call = saving.Running(
         event.conversation,
         _command_of(event),
-        disk.project,
-        [each for each in paths if not is_under(each, disk.project) and disk.facts(each)],
+        project,
+        [each for each in paths if not is_under(each, project) and disk.facts(each)],
         [path for path, verb in paths.items() if verb == "edits"],
         sorted(foreseen - {""}),
+        {old: new for new, old in inspection.analysis.moved.items()} if inspection else {},
     )
     try:
         unsaved = saving.begin(saving.key_of(event.conversation, event.id), call, disk)
@@ -61,8 +65,9 @@ def without_the_doubtful(at_risk: AtRisk, unsaved: Sequence[str]) -> AtRisk:
 def _is_doubtful(loss: Loss, project: str) -> bool:
     """Its name is not known, but it lies in the project."""
     is_of_files = loss.verb in DESTRUCTIVE and loss.verb != "drops"
-    is_inside = loss.name.startswith(f"{project}/") and "/.." not in loss.name
-    return loss.kind == "unknown" and is_of_files and is_inside
+    if loss.kind != "unknown" or not is_of_files or loss.name[:1] != "/" or "/.." in loss.name:
+        return False
+    return is_under(os.path.realpath(loss.name), project) and not holds_the_home(project)
 
 
 def _may_reach(loss: Loss, path: str) -> bool:
@@ -110,7 +115,9 @@ def _news_of(ending: saving.Ending, exchanges: Exchanges) -> News:
     from heedful.undo.store import title_of
 
     call, project = ending.call, ending.call.checkout
-    large = _listed([relative(each, project) for each in ending.unsaved])
+    large = _listed(
+        [each if each == project else relative(each, project) for each in ending.unsaved]
+    )
     warning = f"{large} cannot be undone, being too large to save." if large else ""
     losses = [
         Loss("untracked", each.path, "removes", (each.path,)) if each.kind == "file" else _NO_FILE

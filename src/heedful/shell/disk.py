@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from heedful.shell.regenerable import is_a_cache, is_a_lock_file, is_regenerable
@@ -15,7 +15,7 @@ MOST_FILES = 5_000
 """That are looked at one by one. What lies beyond them is `unchecked`."""
 _SECONDS, _MOST_OUTPUT = 15, 500
 _MADE_BY_A_TOOL = ("CACHEDIR.TAG", "pyvenv.cfg")
-_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _IS_IGNORED = {"ignored": True, "untracked": False}
 _HISTORY = ("objects", "refs", "packed-refs", "HEAD")
 
@@ -142,13 +142,16 @@ class Disk:
             yield Risk(path, "changes", repository)
 
     def walk(
-        self, top: str, root: str, *, is_ignored: bool | None
+        self, top: str, root: str, *, is_ignored: bool | None, spared: Collection[str] = ()
     ) -> Iterator[tuple[str, Literal["file", "repository"]]]:
-        """What no build makes again. `root` is "/" outside the project."""
+        """What no build makes again. `root` is "/" outside the project.
+
+        A folder with a `spared` name is not taken for output.
+        """
         waiting, output = [(top, os.path.isdir(top) and not os.path.islink(top))], 0
         while waiting:
             path, is_a_folder = waiting.pop()
-            name = path[len(root) :]
+            name = "/".join(each for each in path[len(root) :].split("/") if each not in spared)
             is_output = root != "/" and is_regenerable(name, is_ignored=is_ignored)
             output += is_output
             if is_a_cache(name) and not is_under(self.project, path):
@@ -181,7 +184,7 @@ class Disk:
     def _has_content(self, path: str, facts: os.stat_result, kind: LossKind) -> bool:
         """A compiled program in the project has none of its own."""
         is_a_file = stat.S_ISREG(facts.st_mode) and facts.st_size > 0
-        is_compiled = is_a_file and kind != "outside" and self.start_of(path, 4) in _PROGRAMS
+        is_compiled = is_a_file and kind != "outside" and self.start_of(path, 4) in PROGRAMS
         return stat.S_ISBLK(facts.st_mode) or (is_a_file and not is_compiled)
 
     def is_kept_in(self, risk: Risk, text: str) -> bool:

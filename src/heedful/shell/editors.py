@@ -7,12 +7,25 @@ from functools import partial
 from heedful.shell.dispatch import an_unknown_program
 from heedful.shell.state import Shell
 from heedful.shell.text_commands import input_of, matcher
-from heedful.shell.values import DONE, UNSURE, Arguments, Exit, Stream, as_text, is_known, unknown
+from heedful.shell.values import (
+    DONE,
+    UNSURE,
+    Arguments,
+    Exit,
+    Stream,
+    as_text,
+    is_known,
+    is_under,
+    unknown,
+)
 
 _ADDRESS = r"(\d{1,9}|\$|/(?:[^/\\]|\\.)*/)"
 _WRITES_TO = r"(?:^|;)\s*(?:[\d,$]*|/[^/]*/|s/[^/]*/[^/]*/[gip]*)\s*w ([^\n;]+)"
 _TEXT = r"""(?:(?P<quote>["'`])([^"'`$]*)(?P=quote)\s*[,);]|)"""
-_BEYOND = r"""(?i)["'` ](?:~|/(?!tmp/)\w)|\.\.|home|\benv|parent|dirname|\0"""
+_BEYOND = (
+    r"""(?i)["'` ](?:~|/(?!tmp/)\w)|\.\.|home|\benv|parent|dirname|"""
+    r"read(?!dir)|load|input|stdin|\0"
+)
 _REMOVALS = r"\b(?:(?:rm|rmdir|unlink|remove)Sync|unlink|rmtree|remove_tree|rm_r?f?|File\.delete)\b"
 
 
@@ -140,7 +153,7 @@ def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream)
     if not code and arguments.operands in ([], ["-"]):
         code = given.text or ""
     for found in re.finditer(rf"{_REMOVALS}\s*\(?\s*(glob\s*\(?\s*)?{_TEXT}", f"{code};"):
-        word = found[3] or computed_in(code)
+        word = found[3] or computed_in(shell, code)
         for each in globbed(shell, word) if found[1] else [word]:
             shell.files.remove(shell.path(each))
     _start_what_it_names(shell, code)
@@ -159,10 +172,12 @@ def globbed(shell: Shell, pattern: str) -> list[str]:
     return matches(shell, as_a_pattern(pattern), hidden=False, deep=True) if is_seen else [pattern]
 
 
-def computed_in(code: str) -> str:
+def computed_in(shell: Shell, code: str) -> str:
     """A path that code works out. It lies in the working folder, unless the code looks beyond."""
+    texts = re.findall(r"""["']([\w.-][\w./-]{0,200})["']""", code)[:100]
+    is_linked = any(not is_under(shell.path(each, follow=True), shell.path(".")) for each in texts)
     name = unknown("what its code acts on")
-    return name if re.search(_BEYOND, code) else f"./{name}"
+    return name if is_linked or re.search(_BEYOND, code) else f"./{name}"
 
 
 def _start_what_it_names(shell: Shell, code: str) -> None:

@@ -134,6 +134,7 @@ PROGRAMS: dict[str, _Entries] = {
         _loses("", "what is at {}", when="-X=DELETE --request=DELETE"),
         {"values": "-o --output -H --header -d --data -u -w -X --request -F -m"},
         _writes(when="-o --output", overwrites="-o --output"),
+        _loses("*_delete_by_query*", "the documents at that address"),
         {"effect": "unknown", "when": "-X --request -d --data --data-raw --json -F -T -O"},
         _reads(),
     ],
@@ -211,6 +212,7 @@ PROGRAMS: dict[str, _Entries] = {
     **_each(
         "kubectl oc",
         {"values": _CLUSTER},
+        _writes("delete pod|pods|po|pod/*"),
         _loses("delete", "the cluster's {} resources", "Try it with --dry-run=server."),
         _loses("replace", "the cluster's resources in that file", when="--force"),
         {"subcommand": "exec", "wraps": 1, "is_remote": True},
@@ -219,6 +221,7 @@ PROGRAMS: dict[str, _Entries] = {
     ),
     "helm": [
         {"values": _CLUSTER},
+        _writes("repo"),
         _loses("uninstall|delete", "the Helm release {}"),
         _reads("list|ls|status|get|show|template|lint|history"),
     ],
@@ -237,6 +240,7 @@ PROGRAMS: dict[str, _Entries] = {
         {"values": "--profile --region --endpoint-url --output --query --exclude --include"},
         _loses("s3 rm|rb", "{}", "Try it with --dryrun."),
         _loses("s3 sync", "the files that only the target of {} has", when="--delete"),
+        _writes("* delete-tags|delete-*-tagging"),
         _loses("* delete-*|terminate-*|purge-*|batch-delete-*|*-deletion", "a resource in AWS"),
         _reads("* ls|describe-*|list-*|get-*"),
         _writes("s3 cp|sync|mb"),
@@ -296,9 +300,11 @@ PROGRAMS: dict[str, _Entries] = {
             "all rows of the database",
         )
     ],
+    "wipefs": [_loses("", "all that is on {}", when="-a --all -o", unless="-n --no-act"), _reads()],
+    **_each("zfs zpool", _loses("destroy", "the dataset {}", unless="-n")),
     "crontab": [_loses("", "your crontab", when="-r"), {**_reads(), "when": "-l"}],
     **_each(
-        "mkfs mkfs.ext4 mkfs.xfs mkfs.vfat wipefs lvremove vgremove pvremove blkdiscard userdel",
+        "mkfs mkfs.ext4 mkfs.xfs mkfs.vfat lvremove vgremove pvremove blkdiscard userdel",
         _loses("", "all that is on {}", values="-t"),
     ),
 }

@@ -6,6 +6,7 @@ The code is read, never run. Only texts and paths that stand in it are worked ou
 import ast
 import posixpath
 import re
+import shlex
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,7 +26,17 @@ _AS_PROGRAMS = {
     "chdir": "cd --",
 }
 _SUBPROCESSES = ("run", "call", "check_call", "check_output", "Popen", "system", "popen")
-_PATHS = ("Path", "join", "joinpath", "str", "abspath", "resolve", "expanduser", "connect")
+_PATHS = (
+    "Path",
+    "join",
+    "joinpath",
+    "str",
+    "abspath",
+    "resolve",
+    "expanduser",
+    "connect",
+    "cursor",
+)
 _MODULES = ("os", "shutil", "subprocess", "pathlib", "os.path", "io", "sqlite3", "")
 
 
@@ -45,7 +56,7 @@ def python(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit
         with suppress(SyntaxError, ValueError, MemoryError), shell.subshell():
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(code.replace("\0", "\ue000"))
-            _Reader(shell, code, operands).visit(tree)
+            _Reader(shell, code, operands).visit(_Unaliased().visit(tree))
     return (
         UNSURE
         if arguments.has("-V")
@@ -53,9 +64,21 @@ def python(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit
     )
 
 
+class _Unaliased(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self._names: dict[str | None, str] = {}
+
+    def visit_alias(self, node: ast.alias) -> ast.AST:
+        self._names[node.asname] = node.name
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Name(self._names.get(node.id, node.id))
+
+
 class _Reader(ast.NodeVisitor):
     def __init__(self, shell: Shell, code: str, operands: Sequence[str]) -> None:
-        self._shell, self._computed = shell, computed_in(" ".join([code, *operands]))
+        self._shell, self._computed = shell, computed_in(shell, " ".join([code, *operands]))
         self._names: dict[str, str] = {}
         self._read: set[str] = set()
         """What the code has read may be in anything that it writes."""
@@ -67,6 +90,14 @@ class _Reader(ast.NodeVisitor):
                 return value.replace("\ue000", "\0")
             case ast.Name(name):
                 return self._names.get(name, self._computed)
+            case ast.JoinedStr(parts):
+                return "".join(self._text(e) for e in parts)
+            case ast.FormattedValue(inner):
+                return self._text(inner)
+            case ast.List(parts):  # a command
+                return shlex.join(map(self._text, parts))
+            case ast.BinOp(left, ast.Add(), right):
+                return self._text(left) + self._text(right)
             case ast.BinOp(left, ast.Div(), right):
                 return posixpath.join(self._text(left), self._text(right))
             case ast.Call(function, values) if _parts_of(function)[1] in _PATHS:
@@ -115,7 +146,8 @@ class _Reader(ast.NodeVisitor):
         (module, name), shell = _parts_of(node.func), self._shell
         own = [] if module in _MODULES else [getattr(node.func, "value", None)]
         words = [self._text(each) for each in (*own, *node.args[:2])] or [self._computed]
-        if name in _AS_PROGRAMS and (not own or name in ("unlink", "rename", "mkdir")):
+        is_of_a_path = name in ("unlink", "rename", "mkdir") or (name, len(words)) == ("replace", 2)
+        if name in _AS_PROGRAMS and (not own or is_of_a_path):
             program = _AS_PROGRAMS[name].split()
             shell.command([*program, *words[: 2 if program[0] in ("mv", "cp") else 1]])
         elif name in ("open", "write_text", "write_bytes", "read_text", "read_bytes"):
@@ -123,8 +155,9 @@ class _Reader(ast.NodeVisitor):
             self._open(words[0], "".join(words[1:2] + modes) if name == "open" else name[0])
         elif name in _SUBPROCESSES and not own and node.args:
             listed = [self._text(each) for each in getattr(node.args[0], "elts", ())]
-            if all(map(is_known, command := listed or ["sh", "-c", words[0]])):
-                shell.apart(lambda: shell.command(command))
+            folder = next((self._text(e.value) for e in node.keywords if e.arg == "cwd"), ".")
+            if is_known((command := listed or ["sh", "-c", words[0]])[0]):
+                shell.command(["env", "-C", folder, *command])
         elif name.startswith("execute") and words[1:] and is_known(words[1]):
             from heedful.shell.sql import statements
 

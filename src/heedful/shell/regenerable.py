@@ -58,7 +58,11 @@ def is_regenerable(path: str, *, is_ignored: bool | None = None) -> bool:
 
 
 def _matches_a_pattern(name: str) -> bool:
-    return name[1:].endswith(_ENDINGS) or name.startswith(_STARTS) or ".log." in name
+    return (
+        name[1:].endswith(_ENDINGS)
+        or name.startswith(_STARTS)
+        or name.partition(".log.")[2][:1].isdigit()
+    )
 
 
 def is_a_lock_file(name: str) -> bool:

@@ -107,11 +107,11 @@ class Shell(ABC):
 
     def drops_elsewhere(self, what: str, names: Sequence[str], advice: str = "") -> None:
         """The loss has the names of what it acts on, unless this very command has made that."""
-        own = [each for each in names if each[:1] != "-"][-1:]
-        is_made = own and (
-            own[0] in made_by(self.commands[:-1]) or self.path(own[0]) in self.files.changed
-        )
-        self.drops(what, None if is_made else Loss("remote", what, files=tuple(own), advice=advice))
+        own = tuple(each for each in names if each[:1] != "-")
+        made = made_by(self.commands[:-1]) if self.doubts else []  # after `&&`, that has worked
+        made += (e for e in own if "." in e and self.path(e) in self.files.changed)
+        is_made = own and set(own) <= set(made)
+        self.drops(what, None if is_made else Loss("remote", what, files=own, advice=advice))
 
     def path(self, word: str, *, follow: bool = False) -> str:
         return self.files.path_of(word, self.folder, follow=follow)

@@ -10,21 +10,35 @@ from heedful.shell.programs import CODE, PROGRAMS
 from heedful.shell.state import Shell
 from heedful.shell.values import Loss, Stream, shown
 
-_DESTROYS = {
-    *"delete del deletion destroy drop purge wipe erase remove rm truncate terminate".split(),  # noqa: SIM905
-    *"flush flushall nuke forget teardown obliterate expunge unpublish deprovision".split(),  # noqa: SIM905
-}
-_OF_DATA = {"db", "database", "data", "migrate", "migration", "schema", "backup", "snapshot"}
-_RESETS = {"reset", "fresh", "clean", "prune", "clear", "revert", "undo", "rollback", "downgrade"}
-_HARMLESS = {
-    *"help test tests spec lint list ls get show describe search status plan create add".split(),  # noqa: SIM905
-    *"package packages plugin plugins extension extensions addon dep dependency reference".split(),  # noqa: SIM905
-    *"component target toolchain override label alias cache mcp module tool check send".split(),  # noqa: SIM905
-}
-"""Before the verb, or just after it, they show that nothing of worth is meant."""
-_IN_CODE = r"\.(?:deleteMany|dropDatabase|drop|delete_all|destroy_all)\b|\.all\(\)\.delete\("
-_SQL = r"(?i)\s*(?:drop (?:table|database|schema|keyspace)|truncate|delete from) "
-_ONLY_LOOKS = r"(?i)--?(?:help|dry-?run|what-?if|preview|noop|pretend|plan)(?:=(?!false|none).*)?$"
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_DESTROYS = _set(
+    """delete del destroy drop purge wipe erase remove rm truncate terminate flush flushall nuke
+    forget teardown obliterate expunge unpublish deprovision"""
+)
+_OF_DATA = _set("db database data migrate migration schema backup snapshot alembic flyway borg")
+_RESETS = _set("reset fresh clean prune clear revert undo rollback downgrade")
+_OF_NO_WORTH = _set(
+    """package packages plugin plugins extension extensions addon dep dependency reference component
+    target toolchain override label labels tag tags alias cache caches mcp module tool pub"""
+)
+_HARMLESS = _OF_NO_WORTH | _set(
+    """help test tests spec lint list ls get show describe search status plan create add check send
+    generate gen g new parse scan sln make makemigrations revision"""
+)
+"""Before the verb, they show that it is only a name, or that nothing of worth is meant."""
+_INSTALLERS = _set("npm pnpm yarn bun deno cargo snap flatpak dnf yum apk nix choco winget rye")
+_READERS = _set("jest vitest mocha pytest playwright cypress rspec phpunit tox nox tldr pydoc")
+_IN_CODE = r"\.(?:deleteMany|dropDatabase|drop(?=\()|(?:delete|destroy)_all)\b|\.all\(\)\.delete\("
+_SQL = (
+    r"(?i)\s*(?:drop (?:table|database|schema|keyspace)|truncate|delete from|alter table \S+ drop) "
+)
+_ONLY_LOOKS = (
+    r"(?i)--?(?:help|dry[-_]?run|what-?if|preview|noop|pretend|plan)(?:=(?!false|none).*)?$"
+)
 _STARTED = {*CODE, *PROGRAMS} - {"test", "[", "set", "exec", "env", "install", "source", "time"}
 _ON_WINDOWS = r"(?i)(?:remove-item|ri|rd|rmdir|del|erase|rm) ([^$|;&(){}`%\n]+)"
 
@@ -53,17 +67,19 @@ def read_the_words(shell: Shell, program: str, words: Sequence[str], given: Stre
 def _verb_in(name: str, words: Sequence[str]) -> str | None:
     """The word, among its subcommands, that says that it destroys."""
     seen: set[str] = set()
-    for place, word in enumerate(words[:12]):
-        is_a_value = place and re.fullmatch(r"-[a-zA-Z]", words[place - 1]) and word[:1] != "-"
+    for before, word, after in zip(["", *words], words[:12], [*words[1:], ""], strict=False):
+        parts = {each.lower() for each in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", word)}
+        is_a_value = re.fullmatch(r"-\w|--[\w-]+" if seen else r"-\w", before) and word[:1] != "-"
         is_a_flag = word[:1] == "-" and word not in ("--delete", "--purge", "--destroy", "--drop")
-        is_a_name = seen and word.count("-") > 1 and word[:1] != "-"  # as of a branch
+        is_a_name = seen and len(parts) > 2 and ":" not in word  # as of a branch
         if is_a_value or is_a_flag or is_a_name or not re.fullmatch(r"[\w:-]+", word):
             continue
-        parts = {each.lower() for each in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", word)}
-        if not _HARMLESS.isdisjoint(seen := seen | parts):
+        if name in _READERS or not _HARMLESS.isdisjoint(seen := seen | parts):
             return None
-        is_a_reset = parts & _RESETS and (seen | {name}) & {*_OF_DATA, "alembic", "flyway", "borg"}
-        if (parts & _DESTROYS or is_a_reset) and _HARMLESS.isdisjoint(words[place + 1 : place + 2]):
+        if name in _INSTALLERS and word in ("remove", "rm", "del"):
+            return None
+        is_a_reset = parts & _RESETS and (seen | {name}) & _OF_DATA
+        if (parts & _DESTROYS or is_a_reset) and after not in _OF_NO_WORTH:
             return word
     return None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 UNKNOWN = "\0"
@@ -278,8 +279,7 @@ class Arguments:
 
 
 def made_by(commands: Sequence[Sequence[str]]) -> list[str]:
-    """The names of the databases, volumes and the like that these create."""
+    """The operands of those that create a database, a volume or the like."""
     makers = (e for e in commands if any(w in ("create", "createdb", "mb") for w in e[:4]))
-    return [
-        each[-1] for each in makers if each[1:] and (each[-2][:2] != "--" or each[-2] == "--name")
-    ]
+    pairs = (pair for each in makers for pair in pairwise(each))
+    return [word for before, word in pairs if before[:1] != "-" or before == "--name"]

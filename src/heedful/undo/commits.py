@@ -9,7 +9,7 @@ from heedful.shell.repository import Repository, answer_of
 from heedful.shell.values import TooMuchError
 from heedful.undo.store import DETACHED, STASH, Store
 
-_LASTING = {"tips", "head", "packs", "own", "is_too_large"}
+_LASTING = {"tips", "head", "packs", "remotes", "own", "is_too_large"}
 _MOST_PACKS, _MOST_TAGS = 100, 200
 
 
@@ -68,6 +68,7 @@ def _signature(root: str) -> list[int]:
     )
     paths = [f"{shared}/{each}" for each in names]
     paths += (f"{each}/HEAD" for each in _listed(f"{shared}/worktrees"))
+    paths += (folder for folder, _, _ in os.walk(f"{shared}/refs/remotes"))
     for folder, _, files in os.walk(f"{shared}/refs/heads"):
         paths += (folder, *(f"{folder}/{each}" for each in sorted(files)[:50]))
     found = []
@@ -89,18 +90,35 @@ def save(
         tips, earlier = _tips(repository), set(before.get("tips", {}).values())
         head = _line_of(f"{folder_of(repository.root)}/HEAD").removeprefix("ref: ")
         kept |= {"tips": tips, "head": head, "signature": signature}
-        if new := set(tips.values()) - earlier:
-            if earlier:
-                listed = _ask(repository, ["rev-list", "--objects"], new, earlier) or b""
-                for id, _, name in (e.partition(" ") for e in os.fsdecode(listed).splitlines()):
-                    committed.update((id, repository.path_of(name)) if name else (id,))
-            packs = [] if kept.get("is_too_large") else kept.get("packs", [])
-            if not packs or len(packs) >= _MOST_PACKS:
-                packs, new, earlier = [], set(tips.values()), set()
+        new, kept["remotes"] = set(tips.values()) - earlier, _remotes_of(repository, tips)
+        if new and earlier:
+            committed |= _contents_of(repository, new, earlier)
+        packs = kept.get("packs", [])
+        # What a remote no longer has was left out of the packs.
+        if not {*before.get("remotes", ())} <= {*kept["remotes"]} or len(packs) >= _MOST_PACKS:
+            packs, new = [], set(tips.values())
+        if new:
+            new, earlier = (new, earlier) if packs else (set(tips.values()), set())
             kept |= {"packs": [], "is_too_large": True}  # unless the rest works
             if pack := _pack(repository, new, earlier, most):
                 kept |= {"packs": [*packs, store.keep(pack)], "is_too_large": False}
     return kept
+
+
+def _remotes_of(repository: Repository, tips: dict[str, str]) -> list[str]:
+    """The remote branches that have the name of a local one."""
+    remote = (each for each in repository.refs if each.startswith("refs/remotes/"))
+    return [each for each in remote if f"refs/heads/{each.split('/', 3)[-1]}" in tips]
+
+
+def _contents_of(repository: Repository, new: set[str], earlier: set[str]) -> set[str]:
+    flags = ["--raw", "-z", "--no-abbrev", "--no-renames", "--diff-merges=first-parent", "--root"]
+    given = "".join([*(f"{each}\n" for each in new), *(f"^{each}\n" for each in earlier)])
+    log = repository.ask(
+        "log", *flags, "-100", "--format=", "--ignore-missing", "--stdin", given=given
+    )
+    changes = re.findall(r" (\w+) [AMT]\0([^\0]+)", log or "")
+    return {each for id, name in changes for each in (id, repository.path_of(name))}
 
 
 def _tips(repository: Repository) -> dict[str, str]:

@@ -3,17 +3,21 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from heedful.shell.disk import Disk
+from heedful.redaction.sources import is_a_file_of_secrets
+from heedful.shell.disk import PROGRAMS, Disk
+from heedful.shell.regenerable import is_a_lock_file, is_regenerable
 from heedful.shell.repository import Repository
-from heedful.shell.values import TooMuchError
+from heedful.shell.values import TooMuchError, is_under
+from heedful.undo.commits import main_of
 from heedful.undo.scan import signature_of
 from heedful.undo.store import Gone, Snapshot, Store, Version
 
+_ASIDE = (".gz", ".xz", ".bz2", ".zst")
 _MOST_READ, _MOST_OWN = 200, 500
 """Files that are compared by their words, and commits that are remembered as an agent's."""
 
@@ -55,9 +59,9 @@ class Comparison:
                 known["own"] = dict(own[-_MOST_OWN:])
         return after
 
-    def gone(self, edited: Collection[str]) -> list[Gone]:
-        """The calls were known to edit those paths."""
-        found = list(self._files(edited))
+    def gone(self, edited: Collection[str], moved: Mapping[str, str]) -> list[Gone]:
+        """The calls were known to edit those paths, and to move those others to a new place."""
+        found = list(self._files(edited, moved))
         listed = {(each.path, each.version.id) for each in found}
         found += (each for each in self._staged() if (each.path, each.version.id) not in listed)
         for root, known in self._before.repositories.items():
@@ -65,24 +69,41 @@ class Comparison:
                 found += self._commits(root, known)
         return found
 
-    def _files(self, edited: Collection[str]) -> Iterator[Gone]:
-        moved = {each.id for each in self._new.values()} | self._committed
+    def _files(self, edited: Collection[str], moved: Mapping[str, str]) -> Iterator[Gone]:
+        arrived = {each.id for each in self._new.values()} - {""}
         for path, old in self._before.files.items():
-            if path in self._after.files and path not in self._new:
+            if (path in self._after.files and path not in self._new) or old.id in self._committed:
                 continue
             facts = self._disk.facts(path)
             if facts and signature_of(facts) == old.signature:
                 continue
             is_an_edit = (
-                (old.id and old.id in moved)
+                old.id in arrived
                 or path in self._committed
                 or not old.size
-                or (facts and (path in edited or "/.git/" in path))
+                or (facts is not None and (path in edited or "/.git/" in path))
+                or any(map(self._disk.facts, (moved.get(path, ""), *(path + e for e in _ASIDE))))
+                or self._was_output(path, old, is_there=facts is not None)
                 or self._is_kept(path, old)
             )
-            how = "removed" if facts is None else "replaced"
-            if old.id not in self._committed:
-                yield Gone("file", path, "edited" if is_an_edit else how, old)  # type: ignore[arg-type]
+            yield Gone(
+                "file", path, "edited" if is_an_edit else "replaced" if facts else "removed", old
+            )
+
+    def _was_output(self, path: str, old: Version, *, is_there: bool) -> bool:
+        """Programs rewrite and renew what git ignores all the time."""
+        start = self._disk.start_of(self._store.path_of(old.id), 100_000) or b""
+        if start.startswith((*PROGRAMS, b"<<<<<<< ")) or b"\n<<<<<<< " in start:
+            return True
+        if path.endswith("-wal") and self._disk.facts(path.removesuffix("-wal")):
+            return True
+        if is_there and is_a_lock_file(os.path.basename(path)):
+            return True
+        if not old.is_ignored or is_a_file_of_secrets(path):
+            return False
+        name = path.removeprefix(self._disk.project)
+        is_renewed = re.search(r"[.-]\w*\d\w{5,}\.(?:js|css|map)$", name)
+        return is_there or bool(is_renewed) or is_regenerable(name, is_ignored=True)
 
     def _staged(self) -> Iterator[Gone]:
         for path, old in self._before.staged.items():
@@ -91,7 +112,8 @@ class Comparison:
                 continue
             if os.path.exists(self._store.path_of(old.id)):
                 is_an_edit = path in self._committed or self._is_kept(path, old)
-                yield Gone("staged", path, "edited" if is_an_edit else "replaced", old)
+                root = max((e for e in self._before.repositories if is_under(path, e)), key=len)
+                yield Gone("staged", path, "edited" if is_an_edit else "replaced", old, root)
 
     def _is_kept(self, path: str, old: Version) -> bool:
         """Whether most of what git lacked of it is still there, or has gone into new files."""
@@ -123,9 +145,13 @@ class Comparison:
         if is_there and (now is None or "signature" not in now):
             return  # it was not looked at
         alive, repository = set((now or {}).get("tips", {}).values()), Repository(root)
+        arrived = (
+            e for p, e in self._after.repositories.items() if p not in self._before.repositories
+        )
+        moved = {tip for each in arrived for tip in each.get("tips", {}).values()}
         for ref, tip in known.get("tips", {}).items():
             log = _only_on(repository, tip, alive) if is_there and tip not in alive else None
-            if tip in alive or log == "":
+            if tip in alive or tip in moved or log == "":
                 continue
             ids = re.findall(r"(?m)^\x01(\w+)", log or "")
             if ref.startswith("stash"):  # its other parents have no name of their own
@@ -140,21 +166,26 @@ class Comparison:
 
     def _is_in_the_files(self, log: str, repository: Repository) -> bool:
         """As after an amend, a rebase, a squash or a stash that was applied."""
-        parts, added = re.split(r"(?m)^\+\+\+ b/(.*?)\t?$", log), dict[str, Counter[str]]()
-        for name, patch in zip(parts[1::2], parts[2::2], strict=True):
+        present = self._committed | {each.id for each in self._after.files.values()}
+        roots = [e for e in self._after.repositories if main_of(e) == repository.root]
+        for patch in re.split(r"(?m)^diff --git ", log)[1:][:_MOST_READ]:
+            found = re.search(r" b/(.*)\n(?:.*\n){0,2}index \w+\.\.(\w+)", patch)
+            if not found or not present.isdisjoint((found[2], repository.path_of(found[1]))):
+                continue
             new, old = (
                 _words("\n".join(re.findall(rf"(?m)^[{e}](?![{e}]).*", patch))) for e in "+-"
             )
-            added[name] = added.get(name, Counter()) | (new - old)
-        return "\nBinary files " not in log and all(
-            _is_mostly_in(words, _words(self._disk.text(repository.path_of(name))))
-            for name, words in list(added.items())[:_MOST_READ]
-        )
+            texts = (self._disk.text(f"{each}/{found[1]}") for each in roots)
+            is_binary = "\nBinary files " in patch and found[2].strip("0")
+            if is_binary or not any(_is_mostly_in(new - old, _words(each)) for each in texts):
+                return False
+        return True
 
 
 def _only_on(repository: Repository, tip: str, alive: set[str]) -> str | None:
     """The commits that nothing else leads to, with their changes. None if git has lost them."""
     flags = ["-p", "-U0", "--no-ext-diff", "--no-textconv", "--no-color", "--dst-prefix=b/"]
+    flags += ["--full-index", "--no-renames"]
     flags += ["--format=%x01%H", "--diff-merges=first-parent", "--no-show-signature", "-200"]
     given = "".join([f"{tip}\n", *(f"^{each}\n" for each in alive)])
     with suppress(TooMuchError):

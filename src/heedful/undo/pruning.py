@@ -29,7 +29,7 @@ def prune(older_than: float | None = None, *, spared: Store | None = None) -> in
                 else:
                     candidates.append((bool(each.losses), each.time, store.folder, each.id))
             sizes[store.folder] = _sweep(store)
-        if not is_spared:
+        if not (is_spared or store.names_in("running")):
             candidates.append((True, used, store.folder, ""))
     return removed + _make_room(sorted(candidates), sizes)
 

@@ -48,6 +48,8 @@ class Restoration:
             present = self._store.keep_file(str(path), path.lstat())
             if present.id != gone.version.id:
                 self._note(Gone("file", str(path), "replaced", present))
+        if gone.version.private_folder and not os.path.lexists(gone.version.private_folder):
+            Path(gone.version.private_folder).mkdir(0o700, parents=True)
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".heedful-{self.replaced.id}")
         try:
@@ -68,8 +70,9 @@ class Restoration:
         self.replaced.gone.append(gone)
 
     def _staged(self, gone: Gone) -> str:
-        if (repository := Disk(os.path.dirname(gone.path)).repository_at(gone.path)) is None:
-            return self._file(gone)
+        if not Path((repository := Repository(gone.ref)).root, ".git").exists():
+            self._file(gone._replace(path=f"{gone.path}.staged"))
+            return f" as {relative(gone.path, self._project)}.staged"
         if present := self._store.snapshot().staged.get(gone.path):
             self._note(Gone("staged", gone.path, "replaced", present))
         content = self._store.content(gone.version.id)

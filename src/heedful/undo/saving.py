@@ -7,7 +7,7 @@ the next is put down to a call that was running.
 import os
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from heedful.shell.disk import Disk
@@ -30,6 +30,8 @@ class Running(NamedTuple):
     edits: Sequence[str] = ()
     foreseen: Sequence[str] = ()
     """The paths and kinds of loss that a gate has ruled on."""
+    moves: Mapping[str, str] = {}
+    """The new place of each file that it is known to move."""
     time: float = 0
 
 
@@ -59,6 +61,8 @@ def begin(key: str, call: Running, disk: Disk) -> list[str] | None:
     store = Store.of(main_of(call.checkout))
     with store.locked():
         store.remove(f"running/{key}")
+        if not os.path.exists(f"{store.folder}/project"):
+            store.write("project", main_of(call.checkout))
         snapshot = look(store, disk, others=call.others)
         store.write(f"running/{key}", call._replace(time=time.time()))
     _prune_now_and_then(store)
@@ -107,8 +111,6 @@ def look(
     """For the holder of the lock. Unless it `notes` what has gone, the caller has."""
     running, before = _running_in(store), store.snapshot()
     scan = Scan(store, disk, before)
-    if not os.path.exists(f"{store.folder}/project"):
-        store.write("project", main_of(disk.project))
     watched = [*others, *(path for each in running.values() for path in each.others)]
     after = scan.of(store.read("project") or disk.project, dict.fromkeys(watched))
     if after == before:
@@ -117,7 +119,9 @@ def look(
 
     comparison = Comparison(store, disk, before, after, scan.committed)
     by_call: dict[str, list[Gone]] = {}
-    for each in comparison.gone({p for e in running.values() for p in e.edits}) if notes else ():
+    edits = {path for each in running.values() for path in each.edits}
+    moves = {old: new for each in running.values() for old, new in each.moves.items()}
+    for each in comparison.gone(edits, moves) if notes else ():
         if (key := _culprit(each, running, ending)) or each.how == "removed":
             by_call.setdefault(key, []).append(each)
     for key, gone in by_call.items():

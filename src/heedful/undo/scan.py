@@ -17,14 +17,21 @@ from heedful.undo import commits
 from heedful.undo.store import Snapshot, Store, Version, size_limit
 
 _MOST_IN_ALL, _MOST_REPOSITORIES, _SECONDS = 20_000, 40, 8
-_SLOW, _A_WHILE = 0.05, 60
-"""Another checkout whose listing takes longer than the first is listed once in the second."""
+_FEW, _SLOW, _A_WHILE = 6, 0.05, 60
+"""Among more than a few checkouts, one that is slow to list is listed only once in a while."""
+_MIXED = ("tmp", "temp", ".tmp", "output", "log", "logs")
+"""Such folders hold output, and often notes or results too."""
 _FREE = 100_000_000
 """Bytes of the disk that are never taken."""
 
 
 def signature_of(facts: os.stat_result) -> str:
     return f"{facts.st_mtime_ns:x} {facts.st_ctime_ns:x} {facts.st_size:x} {facts.st_ino:x}"
+
+
+def holds_the_home(folder: str) -> bool:
+    """Then it is nobody's project, even with a repository of settings, and has far too much."""
+    return is_under(os.path.realpath(os.path.expanduser("~")), folder)
 
 
 class Scan:
@@ -34,6 +41,7 @@ class Scan:
         self._found: dict[str, tuple[bool, os.stat_result, str]] = {}
         """For each file, whether it is ignored, its facts and its base."""
         self._roots: list[str] = []
+        self._private = {"/": "", "": ""}
         self._began, self._own = time.time(), os.path.realpath(state_folder())
         self._largest = size_limit() // 20
         self.committed: set[str] = set()
@@ -41,8 +49,8 @@ class Scan:
 
     def of(self, project: str, others: Iterable[str]) -> Snapshot:
         """`others` are places outside the project."""
-        # A home folder is nobody's project, and has far too much in it.
-        if is_under(os.path.realpath(os.path.expanduser("~")), project):
+        if holds_the_home(project):
+            self._after.too_large.append(project)
             entries = self._disk.entries(project).items()
             for name in [name for name, is_a_folder in entries if not is_a_folder]:
                 self._add(os.path.join(project, name))
@@ -64,7 +72,7 @@ class Scan:
         self, top: str, root: str, *, is_ignored: bool = False, most: int = MOST_FILES
     ) -> None:
         found = []
-        for path, kind in self._disk.walk(top, root, is_ignored=is_ignored or None):
+        for path, kind in self._disk.walk(top, root, is_ignored=is_ignored or None, spared=_MIXED):
             if kind == "repository":
                 self._meet(path)
             elif not is_under(path, self._own):
@@ -95,7 +103,8 @@ class Scan:
 
     def _has_a_recent_listing(self, root: str) -> bool:
         listed = self._before.repositories.get(root, {}).get("listed", 0)
-        return root != self._disk.project and self._began - listed < _A_WHILE
+        is_one_of_many = root != self._disk.project and len(self._before.repositories) > _FEW
+        return is_one_of_many and self._began - listed < _A_WHILE
 
     def _add_repository(self, root: str) -> None:
         repository, before = self._repository(root), self._before.repositories.get(root, {})
@@ -167,7 +176,7 @@ class Scan:
             free = os.statvfs(self._store.folder)
             room = min(room, free.f_bavail * free.f_frsize - _FREE)
         for _, size, path in sorted(new):
-            _, facts, base = self._found[path]
+            is_ignored, facts, base = self._found[path]
             version = Version("", facts.st_mode, size)
             if len(files) >= _MOST_IN_ALL:
                 self._after.too_large.append(os.path.dirname(path))
@@ -175,8 +184,20 @@ class Scan:
             if size <= min(room, self._largest) and time.time() - self._began < _SECONDS:
                 with suppress(OSError):
                     version, room = self._store.keep_file(path, facts), room - size
-            files[path] = version._replace(signature=self._trusted(facts), base=base)
+            files[path] = version._replace(
+                signature=self._trusted(facts),
+                base=base,
+                is_ignored=is_ignored,
+                private_folder=self._private_above(os.path.dirname(path)),
+            )
         self._after.too_large[:] = dict.fromkeys(self._after.too_large)
+
+    def _private_above(self, folder: str) -> str:
+        if folder not in self._private:
+            facts, above = self._disk.facts(folder), os.path.dirname(folder)
+            is_private = facts is not None and not facts.st_mode & 0o011
+            self._private[folder] = folder if is_private else self._private_above(above)
+        return self._private[folder]
 
     def _trusted(self, facts: os.stat_result) -> str:
         """Where times are in whole seconds, a second change may leave them as they are."""

@@ -34,6 +34,9 @@ class Version(NamedTuple):
     """The conversation that wrote it. Empty for the user."""
     base: str = ""
     """The id of the committed content that it is a change to."""
+    is_ignored: bool = False
+    private_folder: str = ""
+    """A folder above it that other users could not enter."""
 
 
 class Snapshot(NamedTuple):
@@ -56,6 +59,7 @@ class Gone(NamedTuple):
     version: Version
     """For commits, its id is that of their tip."""
     ref: str = ""
+    """For a staged change, its repository."""
     packs: tuple[str, ...] = ()
     """The contents that hold those commits."""
     was_head: bool = False
