@@ -217,6 +217,7 @@ PROGRAMS: dict[str, _Entries] = {
         _loses("replace", "the cluster's resources in that file", when="--force"),
         {"subcommand": "exec", "wraps": 1, "is_remote": True},
         _reads("get|describe|logs|top|explain|diff|version|api-resources|cluster-info"),
+        _reads("auth can-i|whoami"),
         _writes("apply|create|patch|scale|rollout|label|annotate|set|config"),
     ),
     "helm": [

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 
 from heedful.shell.state import Shell
 from heedful.shell.values import (
@@ -119,10 +118,9 @@ def grep(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
             return None
         return lambda line: any(t and t(line) for t in tests) != arguments.has("-v")
 
-    if arguments.has("-l", "-L", "--files-with-matches"):
-        folder = shell.folder
+    if arguments.has("-l", "-L", "--files-with-matches"):  # no file is searched: undo covers them
         return Exit(
-            None, Stream(lambda: _names(shell, folder, arguments, files or ["."], is_wanted()))
+            None, Stream(as_text(f"{e}/{unknown('what grep finds')}" for e in files or "."))
         )
     if arguments.has("-r", "-R", "-c", "-q") or (name == "rg" and not files and not given.sources):
         return UNSURE
@@ -130,33 +128,6 @@ def grep(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     return Exit(
         None, whole.through(lambda lines: (test := is_wanted()) and list(filter(test, lines)))
     )
-
-
-def _names(
-    shell: Shell,
-    folder: str,
-    arguments: Arguments,
-    files: Sequence[str],
-    test: Callable[[str], bool] | None,
-) -> str | None:
-    if test is None or shell.files.disk is None or not all(map(is_known, files)):
-        return None
-    found, included = [], arguments.all("--include", "-g", "--glob")
-    for word in files:
-        top = shell.files.path_of(word, folder)
-        for path in shell.files.files_under(top):
-            parts = path[len(top) :].split("/")
-            if any(
-                fnmatchcase(p, e)
-                for p in parts
-                for e in arguments.all("--exclude", "--exclude-dir")
-            ):
-                continue
-            if included and not any(fnmatchcase(parts[-1], each) for each in included):
-                continue
-            if any(map(test, shell.files.read(path).lines() or ())) != arguments.has("-L"):
-                found.append(word.rstrip("/") + path[len(top) :])
-    return as_text(found)
 
 
 def reorder(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
