@@ -6,13 +6,13 @@ for, so that the page opens at once however many there are.
 
 import base64
 import hashlib
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-from isal import isal_zlib
 from jinja2 import Environment, StrictUndefined, Template
 from msgspec import Struct
 
@@ -139,7 +139,7 @@ def _template() -> Template:
 
 def _packed(pieces: Iterable[bytes]) -> bytes:
     """Base64 holds no character that means anything in HTML."""
-    packer = isal_zlib.compressobj(level=1)  # four times as fast as zlib's
+    packer = zlib.compressobj(level=1)
     return base64.b64encode(b"".join([*filter(None, map(packer.compress, pieces)), packer.flush()]))
 
 
