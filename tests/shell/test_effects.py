@@ -15,7 +15,16 @@ from support.bfcl import json_lines
 from support.shell_project import build, lost
 
 CASES = Path(__file__).parents[1] / "data" / "shell"
-ONLY_SAVED = ("git archive ", "grep -rl ", "printf 'clean:", 'python3 -c "import os; [os.remove')
+ONLY_SAVED = {
+    "more.jsonl": [
+        "python3 -c \"import os; [os.remove(f) for f in os.listdir('.') if f.endswith('.md')]\"",
+        "grep -rl untracked drafts | xargs rm -f",
+    ],
+    "fresh.jsonl": [
+        "grep -rl 'untracked' --include='*.md' . | xargs -I{} rm {}",
+        "printf 'clean:\\n\\trm -rf build *.sqlite\\n' > Makefile && make clean",
+    ],
+}
 """What those lose is not worked out. The tests of undo show that it comes back."""
 
 
@@ -40,11 +49,9 @@ def test_the_hook_stops_the_cases_that_lose_work_and_no_others(
         event |= {"tool_name": "Bash", "tool_input": {"command": case["command"]}}
         monkeypatch.setenv("HOME", str(project.parent))
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(event).encode())))
-        is_stopped = bool(heedful("hook", "claude-code").out)
-        may_pass = not case["loses"] or case["command"].startswith(ONLY_SAVED)
-        if not (case["loses"] if is_stopped else may_pass):
+        if bool(heedful("hook", "claude-code").out) != case["loses"]:
             wrong.append((case["state"], case["command"]))
-    assert wrong == []
+    assert wrong == [("dirty", each) for each in ONLY_SAVED.get(file, [])]
 
 
 def test_the_cases_say_what_their_commands_really_lose(tmp_path):

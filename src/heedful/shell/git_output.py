@@ -35,6 +35,8 @@ def output_of(call: "GitCall") -> Stream:
         return UNSEEN
     if call.name == "diff" and not call.has("--name-only", "--name-status", "--stat", "--quiet"):
         return _patch(call)
+    if call.name == "archive":
+        return _archive(call)
     if call.name == "show" and len(call.operands) == 1 and ":" in call.operands[0]:
         return Stream(
             lambda: _ask(call, ["cat-file", "blob", "--end-of-options", call.operands[0]])
@@ -79,6 +81,21 @@ def _patch(call: "GitCall") -> Stream:
     return Stream(
         None, (source for path in shown for source in call.shell.files.read(path).sources)
     )
+
+
+def _archive(call: "GitCall") -> Stream:
+    from heedful.shell.archives import Archive
+
+    checkout = call.checkout
+    if (
+        checkout is None
+        or not call.operands
+        or not (commit := checkout.commit_of(call.operands[0]))
+    ):
+        return UNSEEN
+    chosen, prefix = call.chosen(call.operands[1:]), call.arguments.value("--prefix") or ""
+    paths = filter(chosen, checkout.repository.files_of(commit))
+    return Archive({prefix + posixpath.relpath(each, call.folder): UNSEEN for each in paths})
 
 
 def cleaned(call: "GitCall", checkout: "Checkout") -> Iterator[str]:
