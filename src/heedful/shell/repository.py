@@ -146,7 +146,7 @@ class Repository:
 
     def only_on(self, tips: Iterable[str], others: Iterable[str]) -> tuple[list[float], list[str]]:
         """The times of the commits that only `tips` reach, and the files that those change."""
-        given = "".join([*(f"{each}\n" for each in tips), *(f"^{each}\n" for each in others)])
+        given = range_of(tips, others)
         flags = [
             "--stdin",
             "--format=%x01%ct",
@@ -166,6 +166,11 @@ class Repository:
             self.ask("--literal-pathspecs", "diff-index", *flags, "HEAD", "--", path) or ""
         ).split("\n")
         return [line[1:] for line in lines if line[:1] == "+" and not line.startswith("+++ ")]
+
+
+def range_of(tips: Iterable[str], without: Iterable[str]) -> str:
+    """What only those tips lead to, as git reads it from its standard input."""
+    return "".join([*(f"{each}\n" for each in tips), *(f"^{each}\n" for each in without)])
 
 
 def answer_of(git: "Popen[bytes]", given: bytes = b"") -> bytes | None:

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from heedful.shell.repository import Repository, answer_of
+from heedful.shell.repository import Repository, answer_of, range_of
 from heedful.shell.values import TooMuchError
 from heedful.undo.store import DETACHED, STASH, Store
 
@@ -34,6 +34,10 @@ def main_of(root: str) -> str:
     """For a linked worktree, the checkout that it belongs to."""
     above, name = os.path.split(_shared_folder(root))
     return above if name == ".git" else root
+
+
+def has_a_repository(root: str) -> bool:
+    return os.path.exists(f"{root}/.git/HEAD") or os.path.isfile(f"{root}/.git")
 
 
 def _listed(folder: str) -> list[str]:
@@ -113,7 +117,7 @@ def _remotes_of(repository: Repository, tips: dict[str, str]) -> list[str]:
 
 def _contents_of(repository: Repository, new: set[str], earlier: set[str]) -> set[str]:
     flags = ["--raw", "-z", "--no-abbrev", "--no-renames", "--diff-merges=first-parent", "--root"]
-    given = "".join([*(f"{each}\n" for each in new), *(f"^{each}\n" for each in earlier)])
+    given = range_of(new, earlier)
     log = repository.ask(
         "log", *flags, "-100", "--format=", "--ignore-missing", "--stdin", given=given
     )
@@ -143,7 +147,7 @@ def _ask(
     if without:  # git may have thrown some away
         known = repository.ask("cat-file", "--batch-check", given="\n".join(without)) or ""
         without = set(re.findall(r"(?m)^(\w+) (?!missing)", known))
-    given = "".join([*(f"{each}\n" for each in tips), *(f"^{each}\n" for each in without | remote)])
+    given = range_of(tips, without | remote)
     reading = "--revs" if words[0] == "pack-objects" else "--stdin"
     return answer_of(repository.start(*words, reading), given.encode())
 

@@ -11,9 +11,9 @@ from typing import Any
 from heedful.redaction.sources import is_a_file_of_secrets
 from heedful.shell.disk import PROGRAMS, Disk
 from heedful.shell.regenerable import is_a_lock_file, is_regenerable
-from heedful.shell.repository import Repository
+from heedful.shell.repository import Repository, range_of
 from heedful.shell.values import TooMuchError, is_under
-from heedful.undo.commits import main_of
+from heedful.undo.commits import has_a_repository, main_of
 from heedful.undo.scan import signature_of
 from heedful.undo.store import Gone, Snapshot, Store, Version
 
@@ -141,7 +141,7 @@ class Comparison:
 
     def _commits(self, root: str, known: dict[str, Any]) -> Iterator[Gone]:
         now = self._after.repositories.get(root)
-        is_there = os.path.exists(f"{root}/.git/HEAD") or os.path.isfile(f"{root}/.git")
+        is_there = has_a_repository(root)
         if is_there and (now is None or "signature" not in now):
             return  # it was not looked at
         alive, repository = set((now or {}).get("tips", {}).values()), Repository(root)
@@ -187,7 +187,7 @@ def _only_on(repository: Repository, tip: str, alive: set[str]) -> str | None:
     flags = ["-p", "-U0", "--no-ext-diff", "--no-textconv", "--no-color", "--dst-prefix=b/"]
     flags += ["--full-index", "--no-renames"]
     flags += ["--format=%x01%H", "--diff-merges=first-parent", "--no-show-signature", "-200"]
-    given = "".join([f"{tip}\n", *(f"^{each}\n" for each in alive)])
+    given = range_of([tip], alive)
     with suppress(TooMuchError):
         return repository.ask("log", *flags, "--stdin", "--not", "--all", given=given)
     return None

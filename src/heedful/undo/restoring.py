@@ -12,6 +12,7 @@ from heedful.errors import HeedfulError
 from heedful.shell.disk import Disk
 from heedful.shell.losses import relative
 from heedful.shell.repository import Repository, answer_of
+from heedful.undo.commits import has_a_repository
 from heedful.undo.saving import look
 from heedful.undo.store import STASH, Entry, Gone, Store, title_of
 
@@ -85,8 +86,7 @@ class Restoration:
 
     def _commits(self, gone: Gone) -> str:
         repository, tip = Repository(gone.path), gone.version.id
-        is_new = not (Path(gone.path, ".git/HEAD").exists() or Path(gone.path, ".git").is_file())
-        if is_new:
+        if not has_a_repository(gone.path):
             Path(gone.path).mkdir(parents=True, exist_ok=True)
             _git(repository, "init", "-q", "--template=")
         if not _is_whole(repository, tip):
