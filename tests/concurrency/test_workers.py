@@ -26,14 +26,15 @@ def keep_files(call, state, history):
     return deny(REASON)
 """
 DYING = """
-import os, pathlib
+import contextlib, os, pathlib
 from heedful import gate
 
 @gate("cd")
 def die(call, state, history):
-    if os.getpid() != {test} and ({always} or not pathlib.Path({mark!r}).exists()):
-        pathlib.Path({mark!r}).touch()
-        os._exit(1)
+    if os.getpid() != {test}:
+        with contextlib.suppress(FileExistsError):  # in one step, or two workers may both die
+            pathlib.Path({mark!r}).touch(exist_ok={always})
+            os._exit(1)
 """
 
 
