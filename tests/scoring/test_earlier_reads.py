@@ -41,7 +41,7 @@ def ruling(score):
         ([], ["policy_violation"], ["policy_violation"]),
         (called("2", "pay", "Paid.", id="A1"), ["unchecked"], ["unchecked"]),
         (called("2", "pay", "", id="A1")[:1], ["unchecked"], ["unchecked"]),
-        (called("2", "pay", PAID, id="A1"), [], ["unchecked"]),
+        (called("2", "pay", PAID, id="A1"), [], []),
         (
             called("2", "pay", "Error: no card.", id="A1"),
             ["policy_violation"],

@@ -1,7 +1,7 @@
 """Scoring episodes that were already recorded."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack
 from copy import deepcopy
 from datetime import timedelta
 from functools import partial
@@ -15,7 +15,7 @@ from heedful.errors import HeedfulError
 from heedful.files.json_records import Notice
 from heedful.files.writing import StrPath, write_whole
 from heedful.formats.inputs import Inputs
-from heedful.formats.recordings import copied_from_a_database
+from heedful.formats.recordings import as_files
 from heedful.formats.selection import Selection
 from heedful.policy.effects import with_explicit_consent
 from heedful.recordings.opening import is_a_database, open_store
@@ -71,7 +71,7 @@ def audit(
     watcher = watcher or Watcher()
     own = None if suite is None else choose_suite(suite, {})
     with ExitStack() as stack:
-        files = [stack.enter_context(_as_files(path)) for path in paths]
+        files = [stack.enter_context(as_files(path)) for path in paths]
         inputs = Inputs(files, options, Selection.of(since, project))
         paths = tuple(open_store(each).address if is_a_database(each) else each for each in paths)
         if out is not None and Path(out).resolve() in inputs.folders:
@@ -165,7 +165,3 @@ def _audit(
             if rules := policy_from(refusals(scores)):
                 write_whole(draft / PROPOSED_RULES, [rules.encode()])
     return scores, new
-
-
-def _as_files(path: StrPath) -> AbstractContextManager[Path]:
-    return copied_from_a_database(str(path)) if is_a_database(path) else nullcontext(Path(path))

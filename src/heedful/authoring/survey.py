@@ -35,6 +35,7 @@ class Surveyed:
     hints: Json
     paths: list[str]
     """The arguments that are paths, by their names."""
+    listed: Json
     worked: int = 0
     evidence: dict[str, str] = field(default_factory=dict)
     """For each of `changed`, `lost` and `changed_again` that was seen, one example."""
@@ -96,7 +97,7 @@ async def survey(command: Sequence[str], folder: Path | None) -> list[Surveyed]:
         if not (listed := await client.tools()):
             raise HeedfulError("The server lists no tool.")
         tools = [
-            Surveyed(each["name"], each.get("annotations") or {}, _paths_of(each))
+            Surveyed(each["name"], each.get("annotations") or {}, _paths_of(each), each)
             for each in listed
         ]
         if folder is not None:

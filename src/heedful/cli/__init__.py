@@ -27,6 +27,7 @@ _COMMANDS = {
     "compare": "tell whether two runs differ by more than noise",
     "export": "write runs as training data, upstream's files or tables",
     "effects": "infer what each tool reads and writes, by trying it",
+    "policy": "draft a policy, check it, explain a decision, or compare two versions",
     "proxy": "guard an MCP server",
     "hook": "guard a coding agent",
     "undo": "list what a coding agent's calls have lost here, or put it back",
@@ -111,6 +112,6 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
 
 
 def _split_at_the_server(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
-    if "--" not in arguments or arguments[0] not in ("proxy", "effects", "explain"):
+    if "--" not in arguments or arguments[0] not in ("proxy", "effects", "explain", "policy"):
         return arguments, ()
     return arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]

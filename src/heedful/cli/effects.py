@@ -3,13 +3,15 @@
 import argparse
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import msgspec
 from rich.console import Console
 
+from heedful.api.logs import Logs
 from heedful.authoring.from_logs import policy_text
 from heedful.authoring.from_server import contradictions, effect_of, starter_policy
 from heedful.authoring.survey import survey
@@ -18,14 +20,10 @@ from heedful.cli.exit_status import DONE
 from heedful.cli.printing import print_message, status_after, stdout
 from heedful.errors import HeedfulError
 from heedful.files.codec import encode
-from heedful.files.json_records import Damage, Notice
 from heedful.files.writing import write_file
-from heedful.formats.inputs import Inputs
 from heedful.redaction.detector import redacted
 from heedful.report.terminal import plain, print_table
 from heedful.suites import find_suite, suite_names
-from heedful.trace.drafts import Draft
-from heedful.trace.events import Episode
 from heedful.trace.manifest import Line, Table
 from heedful.trace.phrases import clip, count, printable
 from heedful.trace.tools import Effect
@@ -69,27 +67,15 @@ def main(
         raise HeedfulError("--probe is for a server.")
     is_a_path = Path(target).exists() or bool(Path(target).suffix) or "/" in target
     if is_a_path and target not in suite_names() and not target.endswith(".py"):
-        return _of_logs([Path(each) for each in (target, *more)], out, as_json)
+        return _of_logs([target, *more], out, as_json)
     if out is not None or more:
         raise HeedfulError(f"{target} is taken for a suite. --out and further paths are for logs.")
     return _of_a_suite(target, as_json)
 
 
-def _of_logs(paths: Sequence[Path], out: str | None, as_json: bool) -> int:
-    damaged: list[Damage] = []
-
-    def episodes() -> Iterator[Episode]:
-        for item in Inputs(paths, {}).read(None):
-            read = item.episode() if isinstance(item, Draft) else item
-            if isinstance(read, Episode):
-                yield read
-            elif isinstance(read, Damage):
-                damaged.append(read)
-                print_message("warning", str(read))
-            elif isinstance(read, Notice):
-                print_message("warning", read.message)
-
-    uses = dict(sorted(tool_uses(episodes(), habits := Habits()).items()))
+def _of_logs(paths: Sequence[str], out: str | None, as_json: bool) -> int:
+    logs = Logs(paths, partial(print_message, "warning"))
+    uses = dict(sorted(tool_uses(logs, habits := Habits()).items()))
     if not uses:
         raise HeedfulError(f"No tool or call was found in {', '.join(map(str, paths))}.")
     proposals = {name: use.proposal() for name, use in uses.items()}
@@ -105,7 +91,7 @@ def _of_logs(paths: Sequence[Path], out: str | None, as_json: bool) -> int:
     if out is not None and (left := [name for name, each in proposals.items() if not each.effect]):
         named = printable(clip(", ".join(left), 300))
         print(f"Declare the effect of {count(len(left), 'tool')} yourself: {named}.")
-    return status_after((), is_complete=not damaged)
+    return status_after((), is_complete=logs.is_complete)
 
 
 def _put(text: str, out: str | None, tools: int) -> None:

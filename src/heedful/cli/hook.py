@@ -96,7 +96,8 @@ def _flags_for(settings: HookSettings) -> list[str]:
     from heedful.policy.packs import is_a_file
     from heedful.recordings.opening import is_a_database
 
-    Rules.of(choice_of(settings))  # a mistake would block every call
+    rules = Rules.of(choice_of(settings), observes=settings.observe)
+    rules.check_host("hook", print)  # a mistake would block every call
     flags = ["--observe"] if settings.observe else []
     for name in settings.guard:
         flags += ["--guard", str(Path(name).absolute()) if is_a_file(name) else name]

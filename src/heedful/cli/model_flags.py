@@ -14,13 +14,13 @@ from heedful.models.prices import Prices
 from heedful.models.settings import Model
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(parser: argparse.ArgumentParser, *, is_required: bool = True) -> None:
     add = parser.add_argument_group("model").add_argument
     add(
         "--model",
         dest="specs",
         action="append",
-        required=True,
+        required=is_required,
         metavar="SPEC",
         help="openai/NAME (any Chat Completions server), openai-responses/NAME, anthropic/NAME, "
         "python/module:function or scripted/NAME; repeated, a team for calbench",

@@ -1,7 +1,7 @@
 """What a live guard recorded, as an episode."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,11 +13,11 @@ from heedful.errors import HeedfulError
 from heedful.files.codec import parse
 from heedful.files.json_records import Damage, Record, read_records
 from heedful.files.state import name_of
-from heedful.files.writing import write_whole
+from heedful.files.writing import StrPath, write_whole
 from heedful.formats import Format, Sample
 from heedful.guard.commands import coding_tool
 from heedful.recordings.lines import Amended, Line, Offered, Opening, joined
-from heedful.recordings.opening import open_store
+from heedful.recordings.opening import is_a_database, open_store
 from heedful.recordings.recording import opened, take_secrets
 from heedful.recordings.stores import Store
 from heedful.redaction.vault import Vault
@@ -97,8 +97,12 @@ def _source_of(path: Path) -> str:
     return f"{origin.read_text(encoding='utf-8')}/{path.stem}" if origin.exists() else str(path)
 
 
+def as_files(path: StrPath) -> AbstractContextManager[Path]:
+    return _copied_from_a_database(str(path)) if is_a_database(path) else nullcontext(Path(path))
+
+
 @contextmanager
-def copied_from_a_database(url: str) -> Iterator[Path]:
+def _copied_from_a_database(url: str) -> Iterator[Path]:
     """A passing folder with its recordings as they are stored, masks and all."""
     store = open_store(url)
     with TemporaryDirectory() as scratch:

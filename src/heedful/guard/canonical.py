@@ -105,7 +105,7 @@ def _mapped(call: Call, tool: Tool | None, convert: Convert, fill: Fill) -> Call
     root = tool.parameters
 
     def walk(value: Any, schema: Any, depth: int) -> Any:
-        if not (options := list(_alternatives(schema, root))) or depth > 32:
+        if not (options := list(alternatives(schema, root))) or depth > 32:
             return value
         value = convert(value, options) if depth else value
         if isinstance(value, list) and (shape := _shape_of(value, options, "array")):
@@ -126,7 +126,7 @@ def _mapped(call: Call, tool: Tool | None, convert: Convert, fill: Fill) -> Call
     return replace(call, arguments=walk(call.arguments, root, 0))
 
 
-def _alternatives(schema: Any, root: Schema, depth: int = 0) -> Iterator[Schema]:
+def alternatives(schema: Any, root: Schema, depth: int = 0) -> Iterator[Schema]:
     if not isinstance(schema, dict) or depth > _DEEPEST_REFERENCE:
         return
     parts = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
@@ -136,7 +136,7 @@ def _alternatives(schema: Any, root: Schema, depth: int = 0) -> Iterator[Schema]
         yield schema
     else:
         for part in parts[:20]:
-            yield from _alternatives(part, root, depth + 1)
+            yield from alternatives(part, root, depth + 1)
 
 
 def _properties(shape: Schema) -> Schema:
@@ -157,7 +157,7 @@ def _defaults(named: Schema, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _shape_of(value: Any, options: Sequence[Schema], kind: str) -> Schema | None:
     """Of several kinds of object, the one that it can be."""
-    shapes = [each for each in options if kind in (_kinds_of(each) or {kind})]
+    shapes = [each for each in options if kind in (kinds_of(each) or {kind})]
     if len(shapes) > 1 and isinstance(value, dict):
         shapes = [each for each in shapes if _can_be(value, each)]
     return shapes[0] if len(shapes) == 1 else None
@@ -171,7 +171,7 @@ def _can_be(value: dict[str, Any], shape: Schema) -> bool:
     return all(const in (None, value.get(name, const)) for name, const in fixed.items())
 
 
-def _kinds_of(schema: Schema) -> set[str]:
+def kinds_of(schema: Schema) -> set[str]:
     """Empty if it takes anything."""
     named = schema.get("type")
     if named is not None:
@@ -181,7 +181,7 @@ def _kinds_of(schema: Schema) -> set[str]:
 
 
 def _allowed(options: Sequence[Schema]) -> set[str]:
-    kinds = [_kinds_of(each) for each in options]
+    kinds = [kinds_of(each) for each in options]
     return set().union(*kinds) if all(kinds) else set()
 
 

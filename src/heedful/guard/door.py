@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from heedful.guard.canonical import canonical
 from heedful.guard.commands import effect_of_its_command
 from heedful.guard.gate import NO_GUARD, Gate, GateSet, Ruling
-from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups, PastCall
-from heedful.guard.partial_state import PartialState
+from heedful.guard.history import HistoryWriter, LookupNeeded, Lookups, NotKnownError, PastCall
+from heedful.guard.partial_state import PartialState, UnknownStateError
 from heedful.guard.readonly import NO_STATE, read_only
 from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome
@@ -81,6 +81,8 @@ class Door:
         self.tools = {} if tools is None else tools
         self.folder: str | None = None
         """Where the next call runs, if that is known."""
+        self.time: float | None = None
+        """When it is made, likewise."""
         self._at_risk: AtRisk | None = None
         self._writer = HistoryWriter(self.tools, context or {}, mask)
         self.history = self._writer.history
@@ -195,7 +197,8 @@ class Door:
     def _rule_on(self, call: Call, effect: Effect | None) -> Generator[Lookup, Any, Execution]:
         seen = yield Lookup()
         state = NO_STATE if seen is None else read_only(seen)
-        fires, stale, found = [], [], self._writer.begin_ruling(effect, self.folder, self._at_risk)
+        fires, stale = [], []
+        found = self._writer.begin_ruling(effect, self.folder, self._at_risk, self.time)
         remembered = state if isinstance(state, PartialState) else None
         original, shown = self.shown(call), None
         for gate in self.guard.gates_on(call.tool):
@@ -227,7 +230,8 @@ class Door:
     def _fire(self, gate: Gate, call: Call, state: Mapping[str, Any]) -> Fire | Call | None:
         blocks = gate.name in self.guard.enforced and not gate.warn_only
         if call.uncaptured:
-            return Fire(gate.name, "fail", "the log does not hold the call's arguments")
+            cause = "the log does not hold the call's arguments"
+            return Fire(gate.name, "fail", cause, is_unknown=True)
         try:
             ruling = gate.rule(call, state, self._writer.history)
             if ruling is None:
@@ -238,6 +242,8 @@ class Door:
                 )
         except LookupNeeded as need:
             return need.call
+        except (NotKnownError, UnknownStateError) as error:
+            return Fire(gate.name, "fail", clip(str(error), 300), blocks, is_unknown=True)
         except Exception as error:
             return Fire(gate.name, "fail", clip(f"{type(error).__name__}: {error}", 300), blocks)
         action = "warn" if gate.warn_only else ruling.action

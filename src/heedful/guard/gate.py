@@ -13,6 +13,7 @@ from heedful.trace.calls import Call
 
 LOCK, EXPLICIT_CONSENT = "lock", "explicit_consent"
 """Rules that only a live guard applies."""
+Need = Literal["state", "messages", "lookups"]
 _PATTERN = re.compile(r"[*?\[]")
 _MOST_REMEMBERED = 10_000
 
@@ -62,6 +63,10 @@ class Gate:
     """Its question is for the agent's user, whose plain yes in the conversation settles it."""
     is_implied: bool = False
     """Nobody named it. It stops no declared read, and is in no table unless it fires."""
+    explain: Callable[[Call, History], list[tuple[str, Any]]] | None = None
+    """For a policy's rule: the parts of its expressions, with their values."""
+    needs: frozenset[Need] = frozenset()
+    """What a policy's rule needs of its host."""
 
     @property
     def named_tools(self) -> frozenset[str]:

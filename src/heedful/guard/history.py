@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -41,6 +42,10 @@ class PastCall:
 
 class LookupFailedError(Exception):
     """The tool answered a lookup with an error."""
+
+
+class NotKnownError(ValueError):
+    """A gate needs something that was not recorded, or that cannot be had now."""
 
 
 class LookupNeeded(BaseException):
@@ -87,6 +92,7 @@ class History:
         """That of the call being ruled on."""
         self.at_risk: AtRisk | None = None
         """What that call would lose, where its disk can be seen."""
+        self._time: float | None = None
         self._instructions: list[str] = []
         self._message_times: list[float] = []
         self._calls: list[PastCall] = []
@@ -103,6 +109,16 @@ class History:
         self._load()
         found: Sequence[PastCall] = read_only(self._by_tool[tool] if tool else self._calls)
         return found
+
+    @property
+    def now(self) -> datetime:
+        """When the call being ruled on was made. Where that is not recorded, `context["now"]`."""
+        if self._time is not None:
+            return datetime.fromtimestamp(self._time, UTC)
+        if not isinstance(given := self.context.get("now"), str):
+            raise NotKnownError("the time of the call is not recorded")
+        moment = datetime.fromisoformat(given)
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
 
     @property
     def pending(self) -> Sequence[PastCall]:
@@ -169,9 +185,9 @@ class History:
         if self.effect_of(tool).kind != "read":
             raise ValueError(f"{tool} is not declared to only read, so no gate may call it")
         if (outcome := self._lookups.answer(stored_call(tool, arguments))) is None:
-            raise ValueError(f"the lookup of {tool} has no answer")
+            raise NotKnownError(f"the lookup of {tool} has no answer")
         if BLANK in outcome.output:
-            raise ValueError(f"the answer to the lookup of {tool} is masked")
+            raise NotKnownError(f"the answer to the lookup of {tool} is masked")
         if outcome.failed:
             raise LookupFailedError(f"the lookup of {tool} failed: {outcome.output}")
         return for_gates(parse_if_json(outcome.output))
@@ -230,9 +246,9 @@ class HistoryWriter:
         self.history.context = read_only(for_gates(context))
 
     def begin_ruling(
-        self, effect: Effect | None, folder: str | None, at_risk: AtRisk | None
+        self, effect: Effect | None, folder: str | None, at_risk: AtRisk | None, time: float | None
     ) -> Lookups:
-        self.history.at_risk = at_risk
+        self.history.at_risk, self.history._time = at_risk, time
         self.history._effect, self.history.folder = effect or _UNDECLARED, folder
         self.history._lookups = Lookups()
         return self.history._lookups

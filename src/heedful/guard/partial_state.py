@@ -14,6 +14,7 @@ from heedful.files.codec import encode, parse, parse_if_json
 from heedful.guard.history import History, PastCall
 from heedful.guard.numbers import LenientDecimal
 from heedful.guard.readonly import read_only
+from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import Path, value_at
 from heedful.trace.events import Reading
 from heedful.trace.phrases import name_parts
@@ -142,21 +143,15 @@ class RememberedState(PartialState):
             if not of_keys and any(self._fills(name, str(path[0])) for name in tools):
                 return Reading(path, "table")
         elif path and not of_keys:
-            record = self._record(str(path[0]), calls.get(str(path[1]), ()))
+            latest = _latest(
+                calls.get(str(path[1]), ()),
+                lambda past: len(past.arguments) == 1 and self._fills(past.tool, str(path[0])),
+                self._history,
+            )
+            record = latest and _shown_by(latest)
             if record is not None and (value := value_at(record, path[2:])) is not UNSET:
                 return Reading(path, "value", value)
         raise UnknownStateError(path)
-
-    def _record(self, table: str, calls: Sequence[PastCall]) -> Any:
-        """A write that names the record makes it stale, unless the write's result is the record."""
-        record = None
-        for past in calls:
-            if len(past.arguments) == 1 and self._fills(past.tool, table):
-                record = None if past.failed else _shown_by(past)
-            elif record is not None and may_have_written(past, self._history):
-                shown = None if past.failed else _shown_by(past)
-                record = shown if shown and _is_the_same_record(record, shown, past) else None
-        return record
 
     def _fills(self, name: str, table: str) -> bool:
         tool = self._history.tool(name)
@@ -172,6 +167,33 @@ class RememberedState(PartialState):
         return names_the_table and _is_a_read(name, self._history)
 
 
+def remembered_answer(history: History, lookup: Call) -> Outcome | None:
+    """What the agent's own calls show of a lookup's answer."""
+    named = values_in(lookup.arguments)
+    by_value = history.fold(_by_argument, dict)
+    naming = {id(past) for value in named for past in by_value.get(value, ())}
+    latest = _latest(
+        [past for past in history.calls() if id(past) in naming or not named],
+        lambda past: past.tool == lookup.tool and as_data(past.arguments) == lookup.arguments,
+        history,
+    )
+    return Outcome(latest.output, latest.failed) if latest and latest.output else None
+
+
+def _latest(
+    calls: Sequence[PastCall], is_the_read: Callable[[PastCall], bool], history: History
+) -> PastCall | None:
+    """Of calls that name a record. A write makes it stale, unless its result is the record."""
+    latest = None
+    for past in calls:
+        if is_the_read(past):
+            latest = past
+        elif latest is not None and _may_have_written(past, history):
+            old, new = _shown_by(latest), _shown_by(past)
+            latest = past if old and new and _is_the_same_record(old, new, past) else None
+    return latest
+
+
 def _is_a_read(name: str, history: History) -> bool:
     """Of a tool whose effect is not declared, only the name tells."""
     if (tool := history.tool(name)) and tool.effect:
@@ -180,14 +202,14 @@ def _is_a_read(name: str, history: History) -> bool:
     return any(map(_LOOKS.match, words)) and not {"and", "or"} & {*words}
 
 
-def may_have_written(past: PastCall, history: History) -> bool:
+def _may_have_written(past: PastCall, history: History) -> bool:
     may_have_run = past.took_effect or not past.failed or bool(_TIMED_OUT.search(past.output[:200]))
     return may_have_run and not _is_a_read(past.tool, history)
 
 
 def _shown_by(past: PastCall) -> dict[str, Any] | None:
     """To a gate, a masked field would seem absent."""
-    record = parse_if_json(past.output)
+    record = None if past.failed else parse_if_json(past.output)
     is_masked = FIELD_MARK in past.output or BLANK in past.output
     return record if isinstance(record, dict) and not is_masked else None
 

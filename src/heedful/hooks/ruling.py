@@ -23,7 +23,7 @@ from heedful.hooks.protection import objection_to
 from heedful.hooks.settings import NO_GATES, HookSettings, context_of, inspected
 from heedful.hooks.shortcut import Plan, remember, stamps_of
 from heedful.live.rules import Rules
-from heedful.live.session import Decision, Request, Session
+from heedful.live.session import Clearance, Request, Session
 from heedful.play.drive import finish_now
 from heedful.policy.packs import GuardChoice, is_a_file
 from heedful.recordings.lines import Ended
@@ -136,7 +136,7 @@ def _rule_on_the_call(
     return _said(event, decision, settings)
 
 
-def _decided(session: Session, request: Request) -> Decision:
+def _decided(session: Session, request: Request) -> Clearance:
     with session.turn() as turn:
         return finish_now(session.before(request, turn))
 
@@ -155,7 +155,7 @@ def _without_a_store(session: Session) -> Session:
     return spare
 
 
-def _said(event: HookEvent, decision: Decision, settings: HookSettings) -> str | None:
+def _said(event: HookEvent, decision: Clearance, settings: HookSettings) -> str | None:
     execution = decision.execution
     if decision.action == "run":
         reasons = " ".join(each.reason for each in execution.fires if each.action == "ask")

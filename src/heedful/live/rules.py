@@ -1,6 +1,7 @@
 """What a live guard enforces."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -49,6 +50,10 @@ class Rules:
         fields = tuple(dict.fromkeys([*choice.masked, *masked]))
         return cls(guard, choice.declarations, fields, observes, choice.programs, for_all)
 
+    def enforced(self) -> "Rules":
+        guard = GateSet(self.guard.gates, (each.name for each in self.guard.gates))
+        return dataclasses.replace(self, guard=guard, observes=False)
+
     @cached_property
     def uses_history(self) -> bool:
         return any(gate.uses_history for gate in self.guard.gates)
@@ -60,6 +65,16 @@ class Rules:
         if is_covered and tool.effect and tool.effect.stakes != "none":
             return replace(tool, effect=replace(tool.effect, consent="explicit"))
         return tool
+
+    def check_host(self, host: str, warn: Callable[[str], None]) -> None:
+        """Refuses a gate that would fail there, and so deny, whenever it looked."""
+        from heedful.policy.needs import lacks_of  # which a hook's calls do without
+
+        for lack in lacks_of(host, self.guard.gates):
+            message = f"The gate {lack.gate.name} {lack.message}"
+            if lack.is_fatal and not self.observes and not lack.gate.warn_only:
+                raise HeedfulError(message)
+            warn(message)
 
     def checks_the_read(self, tool: str) -> bool:
         return any(not each.is_implied for each in self.guard.gates_on(tool))

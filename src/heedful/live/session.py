@@ -31,7 +31,7 @@ from heedful.live.rules import Rules
 from heedful.live.state import ConversationState
 from heedful.live.turns import Turn
 from heedful.masks.records import masked_call
-from heedful.policy.explicit_consent import consent_to
+from heedful.policy.explicit_consent import is_settled_in_the_chat
 from heedful.recordings.lines import Ended, Held, Line, Offered, masked_line
 from heedful.recordings.stores import DamagedError, Store, StoreError
 from heedful.shell.values import AtRisk
@@ -76,7 +76,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Decision:
+class Clearance:
     action: Literal["run", "ask", "refuse"]
     """After `ask`, put `held` to the person, give their `answer`, and call `before` again."""
     execution: Execution
@@ -113,7 +113,7 @@ class Session:
                 self.state.catch_up()
             self.state.check_context(context, is_whole=True)
 
-    async def before(self, request: Request, turn: Turn) -> Decision:
+    async def before(self, request: Request, turn: Turn) -> Clearance:
         """Rules on a call and records it.
 
         It waits only if `look_up` does, so a caller with no event loop can use `finish_now`.
@@ -132,6 +132,7 @@ class Session:
                 state.door.set_context(state.context | dict(request.context))
                 folder = request.folder or state.door.history.context.get("cwd")
                 state.door.folder = folder if isinstance(folder, str) else None
+                state.door.time = time.time()
                 call = completed(request.call, state.door.tools.get(request.call.tool))
                 version, holds = state.version, state.holds(call)
             approved = [each.held.id for each in holds.same if each.is_approved]
@@ -168,7 +169,7 @@ class Session:
 
     async def _decide(
         self, request: Request, call: Call, holds: EarlierHolds, at_risk: AtRisk | None
-    ) -> Decision:
+    ) -> Clearance:
         state, held, same, changed = self.state, None, holds.same, holds.changed
         objections = [] if state.rules.observes else [*(e for e in same if e.is_declined), *changed]
 
@@ -181,7 +182,7 @@ class Session:
                 asked = [each for each in same if each.covers(question, as_stored)]
             if any(each.is_approved for each in asked):
                 return True
-            if self._is_settled_in_the_chat(question):
+            if is_settled_in_the_chat(question, state.door):
                 return True
             if request.client_asks:
                 left_to_the_client.append(question)
@@ -201,16 +202,9 @@ class Session:
             execution = _objected_to(execution, objections[0])
         if execution.outcome is None or (call.problem and state.rules.observes):
             ids = tuple(each.held.id for each in same if not each.is_declined)
-            return Decision("run", replace(execution, outcome=None, settles=ids), None, same)
+            return Clearance("run", replace(execution, outcome=None, settles=ids), None, same)
         can_ask = held and request.can_ask and self._put_off.get(held.id, 0) < time.time()
-        return Decision("ask" if can_ask else "refuse", execution, held, same)
-
-    def _is_settled_in_the_chat(self, question: Consent) -> bool:
-        """Only a question that is for the user can be, and not one for whoever runs the agent."""
-        door = self.state.door
-        for_the_user = {each.name for each in door.guard.gates if each.asks_the_user}
-        is_theirs = for_the_user.issuperset(question.gates)
-        return is_theirs and consent_to(door.shown(question.call), door.history) == "confirmed"
+        return Clearance("ask" if can_ask else "refuse", execution, held, same)
 
     def put_off(self, held: Held) -> None:
         """The client declined, perhaps by itself. The call stays held, and is not asked about."""
@@ -236,7 +230,7 @@ class Session:
             command, call.arguments, runs.programs, files, folder=folder, project=folder
         )
 
-    def _commit(self, decision: Decision, version: int, *, is_a_preview: bool) -> bool:
+    def _commit(self, decision: Clearance, version: int, *, is_a_preview: bool) -> bool:
         """False if something that bears on the ruling has happened since it began."""
         state, held, execution = self.state, decision.held, decision.execution
         with state.mutex:
@@ -256,7 +250,7 @@ class Session:
                 version = state.version
         return True
 
-    def after(self, decision: Decision, outcome: Outcome) -> None:
+    def after(self, decision: Clearance, outcome: Outcome) -> None:
         """It never fails: the call has been made, and its caller must have the result."""
         self.end(decision.execution.call.id, outcome)
         if outcome.was_stopped:
@@ -275,7 +269,7 @@ class Session:
             self.state.catch_up()
             self.state.save_the_unsaved()
 
-    def give_back(self, decision: Decision) -> None:
+    def give_back(self, decision: Clearance) -> None:
         """The approval of a call that did not get to act."""
         for entry in decision.holds:
             if entry.is_approved and entry.settled:
@@ -297,14 +291,14 @@ class Session:
         return doubt.reason if doubt and doubt.is_harm else None
 
 
-def _kept_out(call: Call, holder: LockedCall, effect: Effect | None) -> Decision:
+def _kept_out(call: Call, holder: LockedCall, effect: Effect | None) -> Clearance:
     reason = (
         "An earlier call on the same key has not ended, or its outcome is not known. Try again "
         f"later. A person who has checked it can free the key with `heedful unlock {holder.id}`."
     )
     outcome = Outcome(f"Error: blocked by the rule {LOCK}, and not run. {reason}", True, ())
     fires = (Fire(LOCK, "deny", reason, blocked=True),)
-    return Decision("refuse", Execution(call=call, effect=effect, fires=fires, outcome=outcome))
+    return Clearance("refuse", Execution(call=call, effect=effect, fires=fires, outcome=outcome))
 
 
 def _objected_to(execution: Execution, entry: Hold) -> Execution:

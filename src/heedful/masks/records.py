@@ -57,7 +57,7 @@ def masked_call(call: Call, mask: Mask) -> Call:
 def masked_results(episode: Episode, score: Score, fields: Sequence[str]) -> tuple[Episode, Score]:
     """As a run folder stores them. With the key, the episode can be scored again."""
     mask, key = mask_for_results(fields), mask_key(create=True)
-    masked = thoroughly(_episode, episode, mask)
+    masked = thoroughly(masked_episode, episode, mask)
     if episode.sealed is None:
         parts = _Unmasked(episode.events, episode.context, episode.extras)
         content = encode(
@@ -77,7 +77,7 @@ def unmasked_episode(episode: Episode) -> Episode:
     return replace(episode, sealed=None, **asdict(parts))
 
 
-def _episode(episode: Episode, mask: Mask) -> Episode:
+def masked_episode(episode: Episode, mask: Mask) -> Episode:
     return replace(
         episode,
         events=tuple(_event(each, mask) for each in episode.events),

@@ -17,6 +17,13 @@ class Type(NamedTuple):
     name: str
 
 
+class Maybe(NamedTuple):
+    """CEL's optional value."""
+
+    is_there: bool = False
+    value: Any = None
+
+
 _KINDS = {
     bool: "bool",
     int: "int",
@@ -29,9 +36,11 @@ _KINDS = {
     Type: "type",
     datetime: "timestamp",
     timedelta: "duration",
+    Maybe: "optional",
 }
 ANY = frozenset(_KINDS.values())
-TYPES = {name: Type(name) for name in ANY - {"timestamp", "duration"}} | {
+TYPES = {name: Type(name) for name in ANY - {"timestamp", "duration", "optional"}} | {
+    "optional_type": Type("optional"),
     "uint": Type("int"),
     "google.protobuf.Timestamp": Type("timestamp"),
     "google.protobuf.Duration": Type("duration"),
@@ -101,7 +110,7 @@ def _integer(value: Any, lowest: int = -(2**63)) -> int:
     return number
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     match kind_of(value):
         case "double" if math.isfinite(value):
             return repr(float(value)).removesuffix(".0")
@@ -114,9 +123,11 @@ def _text(value: Any) -> str:
         case "duration":
             return re.sub(r"(?:\.000)?000$", "", f"{value.total_seconds():f}") + "s"
         case "list":
-            return f"[{', '.join(map(_text, value))}]"
+            return f"[{', '.join(map(as_text, value))}]"
         case "map":
-            return f"{{{', '.join(sorted(f'{_text(k)}: {_text(v)}' for k, v in value.items()))}}}"
+            return (
+                f"{{{', '.join(sorted(f'{as_text(k)}: {as_text(v)}' for k, v in value.items()))}}}"
+            )
         case "type":
             return next(name for name, each in TYPES.items() if each == value)
     return value.decode() if isinstance(value, bytes) else str(value)
@@ -195,7 +206,7 @@ def _formatted(template: str, values: list[Any]) -> str:
             raise ValueError("format() has too few values")
         verb, kind = found[2], kind_of(value := left.pop())
         if verb == "s" or (kind == "double" and (verb == "d" or not math.isfinite(value))):
-            return _text(value)
+            return as_text(value)
         if verb in ("x", "X") and kind in ("string", "bytes"):
             digits = (value.encode() if kind == "string" else value).hex()
             return str(digits if verb == "x" else digits.upper())
@@ -206,6 +217,12 @@ def _formatted(template: str, values: list[Any]) -> str:
         raise ValueError(f"format() cannot write a {kind} as {found[0]}")
 
     return re.sub(r"%(\.\d{1,3})?(.?)", clause, template)
+
+
+def _value(maybe: Maybe) -> Any:
+    if not maybe.is_there:
+        raise ValueError("value() was called on an optional that has none")
+    return maybe.value
 
 
 _OF_A_TIME: dict[str, Callable[[datetime], int]] = {
@@ -230,7 +247,7 @@ STANDARD: dict[str, Function] = {
     "int timestamp int": lambda moment: math.floor(moment.timestamp()),
     "uint number|string int": lambda value: _integer(value, 0),
     "double number|string double": float,
-    "string bool|number|string|bytes|timestamp|duration string": _text,
+    "string bool|number|string|bytes|timestamp|duration string": as_text,
     "timestamp string timestamp": _timestamp,
     "timestamp int timestamp": lambda seconds: _EPOCH + timedelta(seconds=seconds),
     "duration string duration": _duration,
@@ -253,6 +270,10 @@ STANDARD: dict[str, Function] = {
     ".reverse string string": lambda text: text[::-1],
     ".format string list string": _formatted,
     "strings.quote string string": lambda text: f'"{text.translate(_QUOTED)}"',
+    "optional.of any optional": lambda value: Maybe(True, value),
+    "optional.none optional": Maybe,
+    ".hasValue optional bool": lambda maybe: maybe.is_there,
+    ".value optional any": _value,
     ".getHours duration int": lambda period: int(period / timedelta(hours=1)),
     ".getMinutes duration int": lambda period: int(period / timedelta(minutes=1)),
     ".getSeconds duration int": lambda period: int(period.total_seconds()),

@@ -4,6 +4,7 @@ The libraries that parse it weigh from 12 to 60 MB, and a hook would import one 
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _TOKEN = re.compile(
@@ -32,11 +33,28 @@ _OPERATORS = (
 
 class Tree(NamedTuple):
     form: str
-    """`literal`, `name`, `field`, `list`, `map`, `function` or `method`."""
+    """`literal`, `name`, `field`, `optional field`, `list`, `map`, `function` or `method`."""
     value: Any
     """The literal, or the name. An operator is a function, and its sign is its name."""
     parts: tuple["Tree", ...]
     place: int
+    start: int = 0
+    end: int = 0
+
+    @property
+    def dotted(self) -> str | None:
+        """The name that it is, such as `a.b`, if it is nothing more."""
+        if self.form == "field" and (owner := self.parts[0].dotted):
+            return f"{owner}.{self.value}"
+        return str(self.value) if self.form == "name" else None
+
+    def text_in(self, source: str) -> str:
+        return " ".join(source[self.start : self.end].split())
+
+    def nodes(self) -> Iterator["Tree"]:
+        yield self
+        for part in self.parts:
+            yield from part.nodes()
 
 
 class MistakeError(ValueError):
@@ -55,9 +73,19 @@ class _Parser:
         found = (each for each in _TOKEN.finditer(source) if each.lastgroup != "space")
         tokens = [(each.lastgroup, each[0], each.start()) for each in found]
         self._tokens = [("end", "", len(source)), *reversed(tokens)]
+        self._end = 0
 
     def _take(self, *signs: str) -> str | None:
-        return self._tokens.pop()[1] if self._tokens[-1][1] in signs else None
+        _, text, place = self._tokens[-1]
+        if text not in signs:
+            return None
+        self._tokens.pop()
+        self._end = place + len(text)
+        return text
+
+    def _from(self, start: int, form: str, value: Any, parts: tuple[Tree, ...], place: int) -> Tree:
+        """A tree that ends at the token last taken."""
+        return Tree(form, value, parts, place, start, self._end)
 
     def _unexpected(self) -> MistakeError:
         _, text, place = self._tokens[-1]
@@ -75,7 +103,7 @@ class _Parser:
             return test
         then = self._binary(0)
         self.expect(":")
-        return Tree("function", "?:", (test, then, self.expression()), test.place)
+        return self._from(test.start, "function", "?:", (test, then, self.expression()), test.place)
 
     def _binary(self, level: int) -> Tree:
         if level == len(_OPERATORS):
@@ -85,34 +113,36 @@ class _Parser:
             right = self._binary(level + 1)
             # A chain of conditions stays flat, so that it may be of any length.
             is_a_chain = level < 2 and left[:2] == ("function", sign)
-            left = Tree(
-                "function", sign, (*(left.parts if is_a_chain else [left]), right), left.place
-            )
+            parts = (*(left.parts if is_a_chain else [left]), right)
+            left = self._from(left.start, "function", sign, parts, left.place)
         return left
 
     def _unary(self) -> Tree:
-        place = self._tokens[-1][2]
+        start = self._tokens[-1][2]
         if sign := self._take("!", "-"):
-            return Tree("function", sign, (self._unary(),), place)
-        tree = self._primary()
+            return self._from(start, "function", sign, (self._unary(),), start)
+        tree = self._primary()._replace(start=start, end=self._end)
         while sign := self._take(".", "["):
+            mark = self._take("?") or ""
             kind, name, place = self._tokens[-1]
             if sign == "[":
-                tree = Tree("function", "[]", (tree, self.expression()), place)
+                key = self.expression()
                 self.expect("]")
+                tree = self._from(start, "function", f"[{mark}]", (tree, key), place)
             elif kind != "name":
                 raise self._unexpected()
-            elif self._take(name) and self._take("("):
-                tree = Tree("method", name, (tree, *self._items(")")), place)
+            elif self._take(name) and not mark and self._take("("):
+                tree = self._from(start, "method", name, (tree, *self._items(")")), place)
             else:
-                tree = Tree("field", name.strip("`"), (tree,), place)
+                form = "optional field" if mark else "field"
+                tree = self._from(start, form, name.strip("`"), (tree,), place)
         return tree
 
     def _primary(self) -> Tree:
         kind, text, place = self._tokens[-1]
         if kind == "end" or (kind == "sign" and text not in "([{."):
             raise self._unexpected()
-        self._tokens.pop()
+        self._take(text)
         if text == "(":
             tree = self.expression()
             self.expect(")")

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
+from heedful.guard.door import Consent, Door
 from heedful.guard.gate import EXPLICIT_CONSENT, Gate, Ruling, ask, deny
 from heedful.guard.history import History
 from heedful.trace.calls import Call
@@ -42,6 +43,13 @@ def _sounds_like_a_write(tool: str) -> bool:
     from heedful.text.actions import wording_of
 
     return wording_of("".join(name_parts(tool)[:1])).is_known
+
+
+def is_settled_in_the_chat(question: Consent, door: Door) -> bool:
+    """Only a question that is for the user can be, and not one for whoever runs the agent."""
+    for_the_user = {each.name for each in door.guard.gates if each.asks_the_user}
+    is_theirs = for_the_user.issuperset(question.gates)
+    return is_theirs and consent_to(door.shown(question.call), door.history) == "confirmed"
 
 
 def consent_to(call: Call, history: History) -> "ConsentStatus":

@@ -10,7 +10,7 @@ from heedful.files.user_code import digest_of, import_file
 from heedful.guard.gate import Gate, GateSet
 from heedful.policy.effects import Declaration, Programs
 from heedful.policy.generic import GENERIC_PACKS
-from heedful.policy.toml import read_policy, unknown_destruction
+from heedful.policy.toml import Policy, read_policy, unknown_destruction
 from heedful.trace.phrases import did_you_mean
 
 Packs = Mapping[str, Sequence[Gate]]
@@ -30,12 +30,13 @@ class GuardChoice:
         self._settles_unknown_tools: list[bool] = []
         """For each policy."""
         self._files: dict[str, list[Gate]] = {}
+        self.policies: dict[str, Policy] = {}
         for name in named:
             self._add(name)
 
     def _add(self, name: str) -> None:
         if _is_a_policy(name):
-            policy = read_policy(Path(name))
+            policy = self.policies[name] = read_policy(Path(name))
             self.declarations |= policy.declarations
             self.masked += policy.masked
             self.programs |= policy.programs
@@ -67,6 +68,11 @@ class GuardChoice:
     @property
     def has_files(self) -> bool:
         return bool(self._files)
+
+    @property
+    def own_gates(self) -> list[Gate]:
+        """Those of the user's files, as against a pack's."""
+        return [each for gates in self._files.values() for each in gates]
 
     def missing_from(self, packs: Packs) -> list[str]:
         return [name for name in self.named if self._pack(name, packs) is None]

@@ -9,9 +9,18 @@ from typing import Any
 
 from heedful.files.codec import encode
 from heedful.guard.canonical import normal_path, number_in
+from heedful.guard.history import History
 from heedful.guard.numbers import DecimalFloat, decimal_of
 from heedful.guard.readonly import MaskedFields
 from heedful.policy.cel_functions import STANDARD, overloads, within_range
+from heedful.provenance.ledger import SOURCES
+from heedful.text.grounding import leaves
+from heedful.trace.plain_data import as_data
+from heedful.unasked.gate import origin_of
+
+CONVERSATION = "(conversation)"
+ABOUT_THE_CONVERSATION = ("user_said", "source_of")
+"""These functions get the `History` as a last operand, from the variable above."""
 
 
 def _is_a_number(value: Any) -> bool:
@@ -124,6 +133,13 @@ def _fits(parts: Sequence[str], patterns: Sequence[str]) -> bool:
     return len(parts) in places
 
 
+def source_of(value: Any, history: History) -> str:
+    """Of several values, the least trusted source. A flag is one of the schema's choices."""
+    values = leaves({"": as_data(value)}, None)
+    sources = (origin_of(each.value, history).source for each in values)
+    return max(sources, key=SOURCES.index, default=SOURCES[1])
+
+
 def _between_alike(sign: str) -> str:
     kinds = ("bool", "number", "string", "bytes", "timestamp", "duration")
     return ";".join(f"{sign} {each} {each} bool" for each in kinds)
@@ -158,6 +174,9 @@ OVERLOADS = overloads(
         "basename string string": lambda path: posixpath.basename(normal_path(path)),
         "inside string string bool": _inside,
         "glob string string bool": _glob,
+        "user_said string History bool": lambda words, history: history.user_said(words),
+        "user_said list History bool": lambda words, history: history.user_said(*words),
+        "source_of any History string": source_of,
         **STANDARD,
     }
 )

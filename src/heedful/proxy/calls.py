@@ -9,7 +9,7 @@ from typing import Any
 from heedful.errors import HeedfulError
 from heedful.files.codec import Json, encode, field_at
 from heedful.guard.canonical import converted
-from heedful.live.session import NEVER_RAN, Decision, Request, Session
+from heedful.live.session import NEVER_RAN, Clearance, Request, Session
 from heedful.live.state import ContextError
 from heedful.live.turns import keys_of
 from heedful.proxy.catalog import Catalog
@@ -89,7 +89,7 @@ class GuardedCall:
 
     async def _decide(
         self, tool: Tool, held: AsyncExitStack, answer: bool | None, *, can_ask: bool
-    ) -> Decision:
+    ) -> Clearance:
         enforcement, patience = self.server.enforcement, self.server.patience
         turn = await held.enter_async_context(
             self.session.turn(keys_of(self._call, tool), patience)
@@ -127,7 +127,7 @@ class GuardedCall:
             return None
         return outcome_of(heard, self.server.catalog.tool(call.tool).effect)
 
-    async def _run(self, tool: Tool, decision: Decision) -> RpcMessage:
+    async def _run(self, tool: Tool, decision: Clearance) -> RpcMessage:
         outcome: Outcome | None = UNKNOWN_OUTCOME
         try:
             answer = await self.forward(self._as_the_rules_saw_it(tool))
@@ -165,7 +165,7 @@ class GuardedCall:
         )
         return None
 
-    def _how_to_go_on(self, decision: Decision) -> str:
+    def _how_to_go_on(self, decision: Clearance) -> str:
         # The folder's path is none of the agent's business.
         where = ", with the proxy's --record" if self.server.enforcement.is_recording else ""
         if declined := [e.held.id for e in decision.holds if e.is_declined and not e.is_for_now]:

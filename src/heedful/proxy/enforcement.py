@@ -58,6 +58,7 @@ class Enforcement:
         self._files = _files_of(self._named)
         self._stamps = self._stamps_now()
         rules = Rules.of(GuardChoice(self._named), masked=self._masked, observes=self._observe)
+        rules.check_host("proxy", tell)
         gates = rules.guard.gates
         if any(each.name == unasked.name for each in gates):
             tell(

@@ -4,12 +4,11 @@ from msgspec.structs import replace
 
 from heedful.guard.door import Door
 from heedful.guard.gate import EXPLICIT_CONSENT, LOCK
-from heedful.guard.partial_state import RememberedState, may_have_written, values_in
+from heedful.guard.partial_state import RememberedState, remembered_answer
 from heedful.play.drive import drive_now, finish_now
 from heedful.play.stage import Steps
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import Episode, Execution, Fire
-from heedful.trace.plain_data import as_data
 from heedful.worlds import World
 
 
@@ -49,19 +48,12 @@ def _ruled_again(event: Execution, door: Door) -> Execution:
     borrowed = set[str]()
 
     async def latest_read(call: Call) -> Outcome | None:
-        """The agent's own, for a lookup that was not recorded, unless a write came after it."""
-        named = values_in(call.arguments)
-        for past in reversed(door.history.calls()):
-            if may_have_written(past, door.history) and (
-                not named or named & values_in(past.arguments)
-            ):
-                return None
-            if past.tool == call.tool and as_data(past.arguments) == call.arguments and past.output:
-                borrowed.add(call.tool)
-                return Outcome(past.output, past.failed)
-        return None
+        """The agent's own, for a lookup that was not recorded."""
+        if answer := remembered_answer(door.history, call):
+            borrowed.add(call.tool)
+        return answer
 
-    door.folder = event.folder
+    door.folder, door.time = event.folder, event.time
     state = RememberedState(door.history, event.readings)
     known, seen = event.lookups, event.seen_on_the_disk
     again = finish_now(

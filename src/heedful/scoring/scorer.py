@@ -190,7 +190,9 @@ class Scorer:
             return overridden(found[0].tools(found[1]), self._declarations, self._choice.programs)
         briefings = (event for event in episode.events if isinstance(event, Briefing))
         briefed = {tool.name: tool for briefing in briefings for tool in briefing.brief.tools}
-        tools = overridden(briefed, self._declarations, self._choice.programs)
+        # A rule may look up what this conversation never did.
+        reads = {name: Tool(name) for name, e in self._declarations.items() if e.effect == "read"}
+        tools = overridden(reads | briefed, self._declarations, self._choice.programs)
         if not episode.is_logged:
             return tools
         return with_habits(with_assumed_effects(tools, episode), self.habits)

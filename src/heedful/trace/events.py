@@ -147,6 +147,8 @@ class Fire(Struct, frozen=True, omit_defaults=True):
     """It rests on state from an earlier read in a log, which may since have changed."""
     is_lifted: bool = False
     """It blocked a call that the gates of a later audit would let through."""
+    is_unknown: bool = False
+    """It failed for want of something that was not recorded, and not by a fault of its own."""
 
 
 class Reading(Struct, frozen=True, array_like=True):

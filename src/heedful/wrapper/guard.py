@@ -3,14 +3,16 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, MutableMapping
+from collections.abc import Collection, Mapping, MutableMapping, Sequence
 from contextvars import ContextVar
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, Self, cast
 from weakref import WeakValueDictionary
 
+from msgspec import ValidationError
+
 from heedful.errors import HeedfulError
-from heedful.files.codec import encode, parse
+from heedful.files.codec import convert, encode, parse
 from heedful.files.writing import StrPath
 from heedful.guard import gate as gates
 from heedful.live.approvals import DAY, HeldCall, seconds_in
@@ -19,6 +21,7 @@ from heedful.live.keys import LockedCall, locked_calls, unlock
 from heedful.live.rules import Rules
 from heedful.live.session import Session
 from heedful.live.state import ContextError
+from heedful.live.trials import Decision, Earlier, Trial, decision_on
 from heedful.policy.packs import GuardChoice
 from heedful.recordings.opening import open_store
 from heedful.trace.events import AGENT, CLIENT, USER, Reply, Say
@@ -142,6 +145,37 @@ class Guard(_Queue):
             if self._all.store.is_private:  # with it, the functions that it has wrapped
                 session.companion = found
         return found
+
+    def decide(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        before: Sequence[Mapping[str, Any]] = (),
+        lookups: Sequence[Mapping[str, Any]] = (),
+        context: Mapping[str, Any] | None = None,
+        now: datetime | None = None,
+    ) -> Decision:
+        """What it would decide about that call. Nothing runs, and nothing is held or recorded.
+
+        `before` and `lookups` are as in a policy's `[[test]]`.
+        """
+        try:
+            earlier, answers = (convert(list(e), list[Earlier]) for e in (before, lookups))
+        except ValidationError as error:
+            raise HeedfulError(f"`before` or `lookups` cannot be read: {error}.") from None
+        state, given = self._host.state, dict(context or {})
+        trial = Trial(
+            tool=tool,
+            args=dict(arguments),
+            before=earlier,
+            lookups=answers,
+            context=given,
+            state=state(given) if callable(state) else state,
+            now=now or datetime.now(UTC),
+        )
+        tools = {name: each.tool for name, each in self._host.functions.items()}
+        return decision_on(trial.ruled(self._host.rules.enforced(), tools)[0])
 
     def forget(self, id: str) -> None:
         """Frees the memory of a conversation that is over."""

@@ -20,7 +20,7 @@ from heedful.guard.gate import Gate
 from heedful.guard.partial_state import WatchedState
 from heedful.live.approvals import HeldCall, Hold
 from heedful.live.rules import Rules
-from heedful.live.session import Decision, Request, Session
+from heedful.live.session import Clearance, Request, Session
 from heedful.live.state import ContextError
 from heedful.live.turns import Turn, keys_of
 from heedful.play.drive import finish_now
@@ -225,7 +225,7 @@ class Attempt:
 
     async def _decide(
         self, call: Call, turn: Turn, wait_for: Waiting, *, is_a_preview: bool = False
-    ) -> Decision:
+    ) -> Clearance:
         request = Request(
             call,
             self._place.context,
@@ -238,7 +238,7 @@ class Attempt:
         )
         return await self._place.session.before(request, turn)
 
-    def _despite(self, fault: Exception, call: Call) -> Decision:
+    def _despite(self, fault: Exception, call: Call) -> Clearance:
         """A call goes on without a ruling only where none could have stopped it."""
         rules = self._host.rules
         is_free = self._guarded.is_a_read and not rules.checks_the_read(call.tool)
@@ -247,14 +247,14 @@ class Attempt:
         ):
             _LOG.warning("%s runs unchecked. %s", call.tool, fault)
             self._is_recorded = False
-            return Decision("run", Execution(call=call))
+            return Clearance("run", Execution(call=call))
         if not isinstance(fault, StoreError):
             raise fault
         _LOG.error("%s was refused. %s", call.tool, fault)
         text = f"Error: the call was not run, because it could not be recorded. {fault}"
-        return Decision("refuse", Execution(call=call, outcome=Outcome(text, True)))
+        return Clearance("refuse", Execution(call=call, outcome=Outcome(text, True)))
 
-    def _refused(self, decision: Decision) -> Any:
+    def _refused(self, decision: Clearance) -> Any:
         return self._refuse(decision.refusal + _HELD if decision.held else decision.refusal)
 
     async def _look_up(self, wait_for: Waiting, call: Call) -> Outcome | None:
@@ -294,7 +294,7 @@ class Attempt:
                 self._place.session.answers.answer(held, answer, "approve=")
 
     @contextmanager
-    def _running(self, decision: Decision) -> Iterator[tuple[Any, Any, list[Any]]]:
+    def _running(self, decision: Clearance) -> Iterator[tuple[Any, Any, list[Any]]]:
         """The block appends the function's result."""
         call, tool, results = decision.execution.call, self._guarded.tool, list[Any]()
         outcome, marker = UNKNOWN_OUTCOME, [call.tool]
