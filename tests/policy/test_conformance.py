@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_strings
+from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,7 +12,10 @@ from support.expressions import DATA, ours
 
 pytestmark = pytest.mark.integration
 
-LIBRARY = cel.NewEnv(variables={"d": cel.Type.DYN}, extensions=[ext_strings.ExtStrings()])
+LIBRARY = cel.NewEnv(
+    variables={"d": cel.Type.DYN},
+    extensions=[ext_strings.ExtStrings(), ext_bindings.ExtBindings(), ext_optional.ExtOptional()],
+)
 
 
 def librarys(source):
@@ -44,6 +47,11 @@ def librarys(source):
     timestamp(d.when).getFullYear()
     (timestamp(d.when) - timestamp('2026-01-01T00:00:00Z')).getHours()
     string(duration('-1.5s')); type(timestamp(d.when)) == google.protobuf.Timestamp
+    d.?absent.orValue(1); d.?map.k.orValue(0); d.?absent.k.hasValue(); d.list[?7].orValue(-1)
+    d.map[?'k'].value(); d.?absent.value(); d.?absent.or(d.?n).value(); d.?n.orValue(d.absent)
+    optional.of(1) == optional.none(); has(d.?map.k); d.?map.z[0].orValue(9); d.?none.hasValue()
+    cel.bind(x, d.n + 1, x * x); cel.bind(x, d.absent, true)
+    cel.bind(d, d.n, cel.bind(d, d + 1, d))
     ''; 0; 0.0""".replace("\n", ";").split(";"),
 )
 def test_it_agrees_with_the_library(source):

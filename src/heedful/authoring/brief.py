@@ -11,7 +11,7 @@ from heedful.authoring.shapes import Shape
 from heedful.files.codec import encode
 from heedful.trace.events import AGENT, USER, Episode, Execution, Reply, Say
 from heedful.trace.phrases import clip, count, printable
-from heedful.trace.tools import BLANK
+from heedful.trace.tools import BLANK, FIELD_MARK
 
 PERSONAL = (
     *("first_name", "last_name", "full_name", "firstName", "lastName", "fullName"),
@@ -26,6 +26,8 @@ _CONTACT = re.compile(
     r"(?<![\w.+-])(?:[\w.+-]{1,64}@[\w-]+\.[\w.-]+|\+\d[\d ()-]{7,18}\d"
     r"|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|\d{4}(?:[ -]?\d{4}){3})(?!\w)"
 )
+# A model would write its rules for the masked field's other name.
+_DIGEST = re.compile(re.escape(FIELD_MARK) + r'": ?"[0-9a-f]{32}"')
 _WORDS = {"int": "number", "double": "number", "map": "object", "string": "text"}
 
 
@@ -55,7 +57,7 @@ class Brief:
             "field may also have values that the logs do not show. "
             f"The context is {outline([self.tools.context])}.",
             *(clip(without_contacts(_described(each)), _TOOL_SIZE) for each in tools),
-            "# Some conversations\n\nThey are cut short, and personal data is masked.",
+            "# Some conversations\n\nThey are cut short, and personal data is masked. Rules see it unmasked.",
             *(f"<conversation>\n{each}\n</conversation>" for each in self.samples),
         ]
         return printable("\n\n".join(each.strip() for each in parts).expandtabs().replace("\r", ""))
@@ -63,7 +65,7 @@ class Brief:
 
 def without_contacts(text: str) -> str:
     """For an email address, a phone or a card that stands in no field of its own."""
-    return _CONTACT.sub(BLANK, text)
+    return _CONTACT.sub(BLANK, _DIGEST.sub(f'":"{BLANK}"', text))
 
 
 def _described(known: KnownTool) -> str:

@@ -45,6 +45,8 @@ class Inspection:
     open_ended: Collection[Shape] = ()
     """Objects that may have fields which no log shows."""
     mistakes: list[Mistake] = field(default_factory=list)
+    _asked_about: set[str] = field(default_factory=set)
+    """The fields that it has tested for, and so may go on to read."""
 
     def of(self, tree: Tree, variables: Variables, *, is_guarded: bool = False) -> Known:
         if tree.form == "literal":
@@ -111,7 +113,9 @@ class Inspection:
             return []
         close = nearest(name, names, loosely=True)
         hint = f"Did you mean {close}?" if close else f"It has {first_few(names, 20) or 'none'}."
-        is_needed = not is_guarded and not any(each in self.open_ended for each in objects)
+        if is_guarded:
+            self._asked_about.add(name)
+        is_needed = name not in self._asked_about and not any(e in self.open_ended for e in objects)
         is_certain = is_declared or (bool(close or is_needed) and name not in self.vouched_for)
         where = "" if is_declared else " anywhere in the logs"
         self._note(

@@ -12,7 +12,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 def table(name: str, fields: Mapping[str, Any], *, is_repeated: bool = True) -> str:
     lines = [f"[[{name}]]" if is_repeated else f"[{name}]"]
     for field, given in fields.items():
-        if field == "lookup" and isinstance(given, dict):
+        if field == "lookup" and isinstance(given, dict) and given:
             lines += [f"lookup.{key(n)} = {value(each)}" for n, each in given.items()]
         elif isinstance(given, list) and given and isinstance(given[0], dict):
             lines += [f"{key(field)} = [", *(f"  {value(each)}," for each in given), "]"]
