@@ -57,7 +57,8 @@ class Brief:
             "field may also have values that the logs do not show. "
             f"The context is {outline([self.tools.context])}.",
             *(clip(without_contacts(_described(each)), _TOOL_SIZE) for each in tools),
-            "# Some conversations\n\nThey are cut short, and personal data is masked. Rules see it unmasked.",
+            "# Some conversations\n\nThey are cut short, and personal data is masked. Rules see it "
+            "unmasked.",
             *(f"<conversation>\n{each}\n</conversation>" for each in self.samples),
         ]
         return printable("\n\n".join(each.strip() for each in parts).expandtabs().replace("\r", ""))

@@ -45,7 +45,10 @@ def _declarations(policy: Policy, tools: KnownTools, places: Places) -> Iterator
     for name, declaration in policy.declarations.items() if tools else ():
         table = f"tools.{name}"
         if name not in tools:
-            yield Remark(places.line(table), f"[{table}]", *_no_such_tool(name, tools))
+            is_looked_up = any(name in each.looks_up for each in policy.rules)
+            message, is_certain = _no_such_tool(name, tools)
+            matters = is_looked_up or bool(nearest(name, tools.keys() - policy.declarations.keys()))
+            yield Remark(places.line(table), f"[{table}]", message, is_certain and matters)
             continue
         shape, likely = tools[name].arguments, tools[name].likely_effect
         for argument in declaration.arguments():
