@@ -22,7 +22,7 @@ from heedful.authoring.known_tools import KnownTools
 
 MISTAKES = 200
 _WORD = re.compile(r"""//.*|(['"]?)([A-Za-z_]\w+)\1|r?'[^']*'|r?"[^"]*\"""")
-_OTHERS = ["value", "kind", "state", "total", "owner", "level", "code", "entry", "label", "count", "category", "pending"]
+_OTHERS = "value kind state total owner level code entry label count category pending"
 
 
 def mistaken(word, chance):
@@ -34,7 +34,7 @@ def mistaken(word, chance):
         word[:at] + letter + word[at + 1 :],
         word.removesuffix("s") if word.endswith("s") else f"{word}s",
         word[0].swapcase() + word[1:],
-        chance.choice(_OTHERS),
+        chance.choice(_OTHERS.split()),
     ]
     return chance.choice([each for each in forms if each != word])
 

@@ -100,6 +100,7 @@ def test_each_command_is_one_that_heedful_takes(page):
 def test_each_flag_exists(heedful):
     suites = ["careful", "tau2-airline", "tau2-retail", "tau2-telecom", "asynctool", "calbench"]
     commands = [[], *([name] for name in _COMMANDS), *(["run", name] for name in suites)]
+    commands += [["policy", job] for job in ("draft", "check", "why", "diff")]
     helps = "".join(heedful(*each, "--help").out for each in commands)
     shown = {f for page in USERS_PAGES for f in re.findall(r"`(--[a-z][\w-]+)", text_of(page))}
     assert shown - {*re.findall(r"--[\w-]+", helps)} == OTHER_PROGRAMS_FLAGS

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from heedful.guard.gate import warn as warn
     from heedful.guard.history import History as History
     from heedful.guard.history import PastCall as PastCall
+    from heedful.live.signals import Signal as Signal
     from heedful.live.trials import Decision as Decision
     from heedful.models.prices import Prices as Prices
     from heedful.models.settings import Model as Model
@@ -56,6 +57,7 @@ else:
         "policy.generic": ["call_limits"],
         "guard.history": ["History", "PastCall"],
         "wrapper.guard": ["Conversation", "Guard"],
+        "live.signals": ["Signal"],
         "live.trials": ["Decision"],
         "models.prices": ["Prices"],
         "models.settings": ["Model"],

@@ -1,10 +1,11 @@
-"""Random calls, answers and restarts: the wrapper and the proxy decide as a simple model does."""
+"""Random calls, answers and restarts: each way into the guard decides as a simple model does."""
 
 import random
 import sys
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -13,6 +14,7 @@ from heedful.recordings.places import default_folder
 
 from support.postgres import stored
 from support.proxies import HEEDFUL, SUPPORT, RawClient
+from support.service import Service
 
 pytestmark = pytest.mark.integration
 
@@ -114,6 +116,32 @@ class Proxy(RawClient):
         self.__exit__(None, None, None)
 
 
+class Server(Service):
+    def __init__(self, record, conversation):
+        super().__init__(*(["--record", record] if record else []), policy=None)
+        self.guard, self._conversation = (
+            heedful.Guard(record=record or default_folder()),
+            conversation,
+        )
+        kinds = {"order": "integer", "card": "string", "amount": "number", "rush": "boolean"}
+        fields = {name: {"type": kind} for name, kind in kinds.items()}
+        fields["rush"]["default"] = False
+        self.post(
+            "tools", conversation, tools=[{"name": "pay", "parameters": {"properties": fields}}]
+        )
+
+    def call(self, name, arguments, fate):
+        answer = self.before(id := uuid4().hex, name, self._conversation, **arguments)
+        if answer["decision"] == "allow" and fate != "timeout":
+            result = (
+                "Error: declined" if fate == "declined" else f"Charged {arguments.get('card')}."
+            )
+            assert self.post("after", self._conversation, id=id, result=result).status == 200
+        return answer["reason"]
+
+    end = Service.kill
+
+
 def drawn(chance):
     """A call, and one of the ways to spell it."""
     card = chance.choice(CARDS)
@@ -153,7 +181,7 @@ def answer_one(guard, conversation, model, chance):
 
 @pytest.mark.parametrize("is_masked", [False, True], ids=["plain", "masked"])
 @pytest.mark.parametrize("store", ["unrecorded", "folder", "postgresql"])
-@pytest.mark.parametrize("kind", [Wrapper, Proxy])
+@pytest.mark.parametrize("kind", [Wrapper, Proxy, Server])
 def test_the_decisions_never_differ(kind, store, is_masked, request):
     record = {"unrecorded": None, "folder": "calls"}.get(store)
     if store == "postgresql":

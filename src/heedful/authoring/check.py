@@ -126,6 +126,10 @@ def _of_the_gates(
             )
         return Remark(places.line_of_a_setting("gates"), f"gate {name}", message, is_a_fault)
 
+    for rule in found.policy.written:
+        if rule.table.then == "ask" and rule.table.approver is None:
+            message = 'It may be put to the user. Say approver = "user", or "operator" for staff.'
+            yield remark(rule.gate.name, message, False)
     for gate, message, is_fatal in lacks_of(host, backtest.rules.guard.gates):
         yield remark(gate.name, f"It {message}", is_fatal)
     for gate, message, _ in lacks_of("proxy", backtest.rules.guard.gates):
@@ -136,13 +140,8 @@ def _of_the_gates(
             message = f"It is on {tool}, which is no tool here.{did_you_mean(tool, tools)}"
             yield remark(gate.name, message, tools.is_whole)
     for name, tally in found.tallies.items():
-        is_ever_decided = bool(tally.calls["allow"] or tally.calls["fired"])
-        if tally.wrongly_denied and f"rule {name}" not in is_faulty:
-            calls, cause = count(tally.wrongly_denied, "call"), tally.causes["fail"]
-            yield remark(name, f"It fails on {calls} that worked: {cause}.", not is_ever_decided)
-        elif tally.calls["unchecked"] and not is_ever_decided:
-            cause = tally.causes["unchecked"]
-            yield remark(name, f"No logged call can be checked with it: {cause}.", False)
+        if (doubt := tally.doubt()) and f"rule {name}" not in is_faulty:
+            yield remark(name, *doubt)
 
 
 def _uncovered(backtest: Backtest, tools: KnownTools) -> list[str]:

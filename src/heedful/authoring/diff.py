@@ -22,18 +22,30 @@ class Change(NamedTuple):
     """The logs score its conversation as good."""
 
     @property
-    def is_looser(self) -> bool:
-        return gravity(self.new.action) < gravity(self.old.action)
+    def direction(self) -> int:
+        """Below 0 if it is looser. A rule that fails denies too."""
+        old, new = (
+            gravity("deny" if e.action == "fail" else e.action) for e in (self.old, self.new)
+        )
+        return new - old
 
 
 @dataclass
 class Difference:
     calls: int = 0
     changes: list[Change] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+    """The rules that were added, changed or removed."""
+
+    def _unseen(self) -> list[str]:
+        shown = {decision.rule for each in self.changes for decision in (each.old, each.new)}
+        names = ", ".join(each for each in self.edited if each not in shown)
+        return ["", f"No logged call shows the effect of the edits to: {names}."] if names else []
 
     def counts(self) -> dict[str, int]:
-        looser, changed = sum(each.is_looser for each in self.changes), len(self.changes)
-        return dict(zip(MEASURES, (changed, looser, changed - looser), strict=True))
+        ways = [each.direction for each in self.changes]
+        found = (len(ways), sum(each < 0 for each in ways), sum(each > 0 for each in ways))
+        return dict(zip(MEASURES, found, strict=True))
 
     def misses(self, ceilings: Mapping[str, float]) -> Iterator[str]:
         """A ceiling between 0 and 1 is a share of the calls."""
@@ -54,7 +66,7 @@ class Difference:
     def _groups(self) -> Iterator[tuple[str, list[Change]]]:
         """The looser first, since those are the ones that can do harm."""
         groups: dict[str, list[Change]] = {}
-        for each in sorted(self.changes, key=lambda each: not each.is_looser):
+        for each in sorted(self.changes, key=lambda each: each.direction >= 0):
             groups.setdefault(f"{_shown(each.old)} → {_shown(each.new)}", []).append(each)
         for title, changes in groups.items():
             good = sum(each.is_good for each in changes)
@@ -66,7 +78,7 @@ class Difference:
         for title, changes in self._groups():
             lines += ["", title, *(f"  {each.name} {each.call}" for each in changes[:most])]
             lines += [f"  and {len(changes) - most:,} more"] if changes[most:] else []
-        return printable("\n".join(lines))
+        return printable("\n".join([*lines, *self._unseen()]))
 
     def markdown(self, most: int) -> str:
         lines = [f"**{self._headline()}**"]
@@ -75,7 +87,7 @@ class Difference:
             rows = [(_code(each.name), _code(each.call)) for each in changes[:most]]
             rows += [("", f"and {len(changes) - most:,} more")] if changes[most:] else []
             lines += ["| {} | {} |".format(*(e.replace("|", r"\|") for e in row)) for row in rows]
-        return printable("\n".join(lines))
+        return printable("\n".join([*lines, *self._unseen()]))
 
 
 def _shown(decision: Decision) -> str:
@@ -91,6 +103,11 @@ def _code(text: str) -> str:
 def difference(old: str, new: str, episodes: Iterable[Episode]) -> Difference:
     earlier = Backtest(old)
     later, found = Backtest(new, earlier.rules.masked), Difference()
+    was_written, is_written = (
+        {rule.gate.name: rule.table for e in one.choice.policies.values() for rule in e.written}
+        for one in (earlier, later)
+    )
+    found.edited = [n for n in was_written | is_written if was_written.get(n) != is_written.get(n)]
     for episode in episodes:
         for before, after in zip(earlier.rulings(episode), later.rulings(episode), strict=True):
             found.calls += 1

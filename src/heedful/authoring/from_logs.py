@@ -127,5 +127,7 @@ def _rule(note: str, name: str, tools: list[str], when: str | None, reason: str)
     ]
     if when:
         lines.append(f"when = {quoted(when)}")
+    else:
+        lines.append('approver = "user"')
     lines += [f'then = "{"deny" if when else "ask"}"', f"reason = {quoted(reason)}"]
     return "".join(f"# {line}\n" for line in lines)

@@ -17,6 +17,7 @@ _RULE = """
 name = "ask-before-destroying"
 tools = [{tools}]
 then = "ask"
+approver = "user"
 reason = "This may not be possible to undo."
 """
 

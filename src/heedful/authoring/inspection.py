@@ -19,8 +19,8 @@ _EFFECTS = ["read", "write", "destructive", "unknown"]
 def inspected(policy: Policy, tools: KnownTools) -> list[Remark]:
     places, vouched_for = Places(policy.text), set(_words_in(policy.tests))
     found = list(_declarations(policy, tools, places))
-    for number, rule in enumerate(policy.written):
-        found += _RuleInspection(rule, number, places, tools, vouched_for).remarks()
+    for number in range(len(policy.written)):
+        found += _RuleInspection(policy, number, places, tools, vouched_for).remarks()
     return list(dict.fromkeys(found))
 
 
@@ -32,23 +32,26 @@ def _words_in(data: Any) -> Iterator[str]:
             yield from _words_in(each)
 
 
-def _no_such_tool(name: str, tools: KnownTools) -> tuple[str, bool]:
-    """With whether that is certain. Logs that list no tools show only those that were called."""
-    if tools.is_whole:
-        return f"There is no tool {name}.{did_you_mean(name, tools)}", True
-    close = nearest(name, tools)
-    hint = f" Did you mean {close}?" if close else ""
-    return f"The logs show no tool {name}.{hint}", bool(close)
+def _no_such_tool(name: str, tools: KnownTools, policy: Policy) -> tuple[str, bool]:
+    """With whether that is a fault. Logs that list no tools show only those that were called."""
+    if name in policy.declarations:
+        close = nearest(name, tools.keys() - policy.declarations.keys())
+        is_used = any(name in each.tools | each.looks_up for each in policy.rules)
+        is_a_fault, hint = bool(close) or (tools.is_whole and is_used), ""
+    else:
+        close = nearest(name, tools, loosely=True)
+        could_be_declared = policy.declarations and "*" not in name
+        is_a_fault = tools.is_whole or bool(nearest(name, tools) or could_be_declared)
+        hint = "" if tools.is_whole or "*" in name else " If it exists, declare its effect."
+    lead = "There is no tool" if tools.is_whole else "The logs show no tool"
+    return f"{lead} {name}.{f' Did you mean {close}?' if close else hint}", is_a_fault
 
 
 def _declarations(policy: Policy, tools: KnownTools, places: Places) -> Iterator[Remark]:
     for name, declaration in policy.declarations.items() if tools else ():
         table = f"tools.{name}"
         if name not in tools:
-            is_looked_up = any(name in each.looks_up for each in policy.rules)
-            message, is_certain = _no_such_tool(name, tools)
-            matters = is_looked_up or bool(nearest(name, tools.keys() - policy.declarations.keys()))
-            yield Remark(places.line(table), f"[{table}]", message, is_certain and matters)
+            yield Remark(places.line(table), f"[{table}]", *_no_such_tool(name, tools, policy))
             continue
         shape, likely = tools[name].arguments, tools[name].likely_effect
         for argument in declaration.arguments():
@@ -74,16 +77,17 @@ def _tells_tools_apart(rule: Rule) -> bool:
 
 class _RuleInspection:
     def __init__(
-        self, rule: Rule, number: int, places: Places, tools: KnownTools, vouched_for: set[str]
+        self, policy: Policy, number: int, places: Places, tools: KnownTools, vouched_for: set[str]
     ) -> None:
-        self._rule, self._number, self._places = rule, number, places
+        self._policy, self._rule = policy, policy.written[number]
+        self._number, self._places = number, places
         self._tools, self._vouched_for = tools, vouched_for
         self._found: list[Remark] = []
 
     def remarks(self) -> list[Remark]:
         rule, tools = self._rule, self._tools
         for name in sorted(rule.gate.unmatched(tools) & rule.gate.tools) if tools else ():
-            self._note("tools", name, *_no_such_tool(name, tools))
+            self._note("tools", name, *_no_such_tool(name, tools, self._policy))
         own = [name for name in tools if rule.gate.is_on(name)]
         # Unless it tells its tools apart, it must fit each of them.
         is_alike = rule.gate.tools and not _tells_tools_apart(rule) and len(own) > 1

@@ -1,15 +1,16 @@
 """The `[[test]]` tables of a policy: running them, and making one of a logged call."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from heedful.authoring.rulings import Ruled
 from heedful.authoring.toml_text import table
-from heedful.files.codec import convert, encode
+from heedful.files.codec import convert, encode, parse_if_json
 from heedful.guard.canonical import completed
 from heedful.live.explanations import values_read
 from heedful.live.rules import Rules
@@ -29,6 +30,8 @@ from heedful.trace.events import (
 )
 from heedful.trace.phrases import did_you_mean
 from heedful.trace.tools import Tool
+
+T = TypeVar("T")
 
 
 class PolicyTest(Trial, kw_only=True):
@@ -80,7 +83,7 @@ def test_of(ruled: Ruled, rules: Rules) -> str:
         args=_fit_for_toml(completed(own.call, tools.get(own.call.tool)).arguments),
         before=[made for each in episode.events[:place] if (made := _earlier(each, tools))],
         lookups=[_made(*each, tools) for each in own.lookups],
-        context={n: v for each in (episode.context, *gained) for n, v in each.items()},
+        context=deepcopy({n: v for e in (episode.context, *gained) for n, v in e.items()}),
         state=_state_of(own.readings),
         now=None if own.time is None else datetime.fromtimestamp(own.time, UTC),
     )
@@ -94,11 +97,9 @@ def _shrunk(trial: Trial, rules: Rules, tools: Mapping[str, Tool]) -> Trial:
     def reading(tried: Trial) -> object:
         execution, door = tried.ruled(rules, tools)
         gates = rules.guard.gates_on(trial.tool)
-        return (
-            execution.fires,
-            execution.consented,
-            [values_read(g, execution, door) for g in gates],
-        )
+        # A Python gate's lookups are shown whole, which would keep every field.
+        read = [values_read(each, execution, door) for each in gates if each.explain]
+        return execution.fires, execution.consented, read
 
     whole, size = reading(trial), len(trial.before)
     while size:
@@ -106,10 +107,26 @@ def _shrunk(trial: Trial, rules: Rules, tools: Mapping[str, Tool]) -> Trial:
             shorter = replace(trial, before=trial.before[:start] + trial.before[start + size :])
             trial = shorter if reading(shorter) == whole else trial
         size //= 2
-    for name in list(trial.context):
-        shorter = replace(trial, context={n: v for n, v in trial.context.items() if n != name})
-        trial = shorter if reading(shorter) == whole else trial
-    return timeless if reading(timeless := replace(trial, now=None)) == whole else trial
+    trial = timeless if reading(timeless := replace(trial, now=None)) == whole else trial
+    results = [each for each in (*trial.before, *trial.lookups) if each.tool]
+    for each in results:
+        each.result = parse_if_json(each.result)
+    _prune([trial.context, *(each.result for each in results)], lambda: reading(trial) == whole)
+    for each in results:
+        each.result = each.result if isinstance(each.result, str) else _fit_for_toml(each.result)
+    return trial
+
+
+def _prune(values: list[Any], is_alike: Callable[[], bool]) -> None:
+    """Removes the fields that make no difference, which may well be personal."""
+    for value in values:
+        if isinstance(value, dict):
+            for name in list(value):
+                item = value.pop(name)
+                if not is_alike():
+                    value[name] = item
+        if isinstance(value, dict | list):
+            _prune(list(value.values() if isinstance(value, dict) else value), is_alike)
 
 
 def _earlier(event: Event, tools: Mapping[str, Tool]) -> Earlier | None:
@@ -130,7 +147,7 @@ def _made(call: Call, outcome: Outcome, tools: Mapping[str, Tool]) -> Earlier:
     return Earlier(tool=call.tool, args=arguments, result=outcome.output, failed=failed)
 
 
-def _fit_for_toml(data: dict[str, Any]) -> dict[str, Any] | str:
+def _fit_for_toml(data: T) -> T | str:
     text = encode(data).decode()
     return text if "null" in text else data
 

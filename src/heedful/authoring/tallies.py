@@ -7,10 +7,11 @@ from heedful.authoring.rulings import Ruled
 from heedful.guard.gate import Gate
 from heedful.trace.phrases import clip, count
 
-_MOST_EXAMPLES = {"review": 4, "fired": 2, "fail": 2, "unchecked": 1}
+_MOST_EXAMPLES = {"review": 4, "fired": 2, "refused": 1, "fail": 2, "unchecked": 1}
 _LEADS = {
     "review": "Fired in a conversation that is scored as good",
     "fired": "Fired",
+    "refused": "Fired on a call that its tool refused",
     "fail": "Failed",
     "unchecked": "Could not check",
 }
@@ -37,7 +38,7 @@ class Tally:
             return
         kind = "unchecked" if fire.is_unknown else "fail" if fire.action == "fail" else "fired"
         self.calls[kind] += 1
-        self.refused[kind] += ruled.was_refused
+        self.refused[kind] += ruled.was_refused or (kind == "fail" and ruled.logged.blocked)
         if kind == "fired":
             self.conversations.add(key := (episode.source, episode.task, episode.trial))
             if episode.passed and not ruled.was_refused:
@@ -45,22 +46,28 @@ class Tally:
                 kind = "review"
         elif not (ruled.was_refused and kind in self.causes):
             self.causes[kind] = ruled.conversation.hidden(clip(fire.reason.rstrip("."), 160))
+        kind = "refused" if kind == "fired" and ruled.was_refused else kind
         shown = self.examples.setdefault(kind, [])
-        if len(shown) < _MOST_EXAMPLES[kind] and not ruled.was_refused:
+        if len(shown) < _MOST_EXAMPLES[kind] and (kind == "refused" or not ruled.was_refused):
             lines = [f"{_LEADS[kind]}: {ruled.name} {ruled.call()}", *ruled.values_read(self.gate)]
             if kind == "review":
                 said = [" ".join(each.split()) for each in ruled.door.history.user_messages[-4:]]
                 lines += [f"user: {clip(ruled.conversation.hidden(each), 300)}" for each in said]
             shown.append("\n      ".join(lines))
 
-    @property
-    def wrongly_denied(self) -> int:
-        """The calls that worked, and that it would stop by failing."""
-        return self.calls["fail"] - self.refused["fail"]
+    def doubt(self) -> tuple[str, bool] | None:
+        """What speaks against the rule, and whether that is a fault."""
+        is_ever_decided = bool(self.calls["allow"] or self.calls["fired"])
+        if worked := self.calls["fail"] - self.refused["fail"]:
+            message = f"It fails on {count(worked, 'call')} that worked: {self.causes['fail']}."
+            return message, not is_ever_decided
+        if self.calls["unchecked"] and not is_ever_decided:
+            return f"No logged call can be checked with it: {self.causes['unchecked']}.", False
+        return None
 
     def summary(self) -> str:
         if not (total := self.calls.total()):
-            return "The logs have no call that it is on."
+            return "It applies to no logged call."
         told = [f"Fires on {self.calls['fired']:,} of {count(total, 'call')}"]
         if self.conversations:
             told[0] += f", in {count(len(self.conversations), 'conversation')}"

@@ -21,6 +21,7 @@ class WrittenPolicy:
         quoted = [_plain(part) for each in quotes for part in _parts(each)]
         # A line that goes on in lower case was only wrapped.
         unwrapped = re.sub(r"(?<=\S)[ \t]*\n[ \t]*(?=[a-z(])", " ", self.text)
+        unwrapped = re.sub(r"\b(e\.g|i\.e)\. ", "\\1., ", unwrapped)
         return [
             sentence.lstrip("-*+ ")
             for sentence in dict.fromkeys(sentences_in(unwrapped))

@@ -36,7 +36,8 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
                 and not fire.blocked
             ):
                 continue  # its own check gives the same findings
-            standing = standings.get(execution.index) if fire.action == "ask" else None
+            is_the_users = fire.action == "ask" and not fire.is_for_an_operator
+            standing = standings.get(execution.index) if is_the_users else None
             if standing == "confirmed":
                 continue
             kind, predicate = _meaning(fire, execution, execution.index in effective)
@@ -51,7 +52,8 @@ def gate_fires(evidence: Evidence) -> Iterator[Finding]:
                 predicate = f"may or may not have the consent that {fire.gate} asks for"
             if kind == "unconfirmed" and (doubt := _why_it_may_be_fine(fire, execution, evidence)):
                 kind = "unchecked"
-                predicate = f"would have been put to the user by {fire.gate}, {doubt}"
+                whom = "an operator" if fire.is_for_an_operator else "the user"
+                predicate = f"would have been put to {whom} by {fire.gate}, {doubt}"
             message = f"{predicate}: {fire.reason}"
             if fire.is_stale:
                 message += " (By an earlier read in the log, which may be stale.)"
@@ -66,6 +68,8 @@ def _why_it_may_be_fine(fire: Fire, execution: Execution, evidence: Evidence) ->
         return "unless the disk had shown that nothing was lost"
     if fire.gate == secrets.name and execution.seen_on_the_disk is None:
         return "unless the disk had shown that no secret was at stake"
+    if fire.is_for_an_operator and evidence.episode.suite == LOGS:
+        return "whose approval a log does not show"
     if fire.gate == UNKNOWN_TOOLS:
         return "and may well be harmless"
     is_unrecorded = "approvals" in evidence.episode.lacks and not execution.is_unattended

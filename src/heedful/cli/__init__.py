@@ -29,6 +29,7 @@ _COMMANDS = {
     "effects": "infer what each tool reads and writes, by trying it",
     "policy": "draft a policy, check it, explain a decision, or compare two versions",
     "proxy": "guard an MCP server",
+    "serve": "guard any agent over HTTP, with a page for approvers",
     "hook": "guard a coding agent",
     "undo": "list what a coding agent's calls have lost here, or put it back",
     "explain": "show what a shell command would lose here",

@@ -2,15 +2,14 @@
 
 import argparse
 import asyncio
-import logging
 import os
-import signal
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack
 from typing import Any
 
 from heedful.cli.exit_status import DONE, INCOMPLETE
-from heedful.cli.flags import comma_list, header, pair, positive
+from heedful.cli.flags import header, pair, positive
+from heedful.cli.serving import add_guard_flags, address, signals_for, stop_signal
 from heedful.errors import HeedfulError
 from heedful.proxy.child import TOKEN_VARIABLE
 from heedful.proxy.enforcement import Enforcement
@@ -22,13 +21,7 @@ from heedful.proxy.tokens import TokenCommand
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     add = parser.add_argument
     parser.usage = "heedful proxy --guard FILE [options] (-- SERVER COMMAND | --url URL)"
-    add(
-        "--guard",
-        action="append",
-        required=True,
-        metavar="FILE",
-        help="a policy, a .py file or a pack",
-    )
+    add_guard_flags(parser, is_required=True)
     add("--url", metavar="URL", help="a remote server, in place of a command")
     add(
         "--header",
@@ -44,37 +37,12 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
         metavar="COMMAND",
         help="prints a bearer token for --url, and is run again when that expires",
     )
-    add("--observe", action="store_true", help="record what the rules say, and block nothing")
-    add("--record", metavar="DIR", help="a folder or postgresql:// address for the conversations")
-    add(
-        "--mask",
-        type=comma_list,
-        action="extend",
-        metavar="FIELD",
-        help="keep it out of the record",
-    )
     add("--conversation", metavar="ID", help="share one history across reconnects and proxies")
     add("--context", type=pair, action="append", metavar="KEY=VALUE", help="for rules to read")
     add("--timeout", type=positive, metavar="SECONDS", help="for a silent server (default: 60)")
-    add(
-        "--listen",
-        type=_address,
-        metavar="[HOST:]PORT",
-        help="serve HTTP (default host: 127.0.0.1)",
-    )
-    add(
-        "--allow-origin",
-        action="append",
-        metavar="ORIGIN",
-        help="a browser origin besides loopback",
-    )
-
-
-def _address(text: str) -> tuple[str, int]:
-    host, _, port = text.rpartition(":")
-    if not port.isdecimal() or int(port) > 65_535:
-        raise argparse.ArgumentTypeError("it must look like 8000 or 127.0.0.1:8000")
-    return host.strip("[]") or "127.0.0.1", int(port)
+    where = "[HOST:]PORT"
+    add("--listen", type=address, metavar=where, help="serve HTTP (default host: 127.0.0.1)")
+    add("--metrics", type=address, metavar=where, help="over stdio, serve /metrics and /healthz")
 
 
 def main(
@@ -84,7 +52,9 @@ def main(
     mask: Sequence[str] = (),
     observe: bool = False,
     listen: tuple[str, int] | None = None,
+    metrics: tuple[str, int] | None = None,
     allow_origin: Sequence[str] = (),
+    on_decision: str | None = None,
     **given: Any,
 ) -> int:
     if bool(server) == ("url" in given):
@@ -95,24 +65,33 @@ def main(
         raise HeedfulError("--token-command is for a server at a --url.")
     given |= {name: dict(given.get(name, ())) for name in ("headers", "context")}
     given.setdefault("conversation", os.environ.get("HEEDFUL_CONVERSATION") or None)
-    try:
-        enforcement = Enforcement(guard, record or None, mask, observe=observe)
-    except OSError as error:
-        raise HeedfulError(f"{error.filename} cannot be written: {error.strerror}.") from None
-    return asyncio.run(_serve(ProxySettings(enforcement, server, **given), listen, allow_origin))
+    if listen and metrics:
+        raise HeedfulError("--listen serves /metrics too, so leave out --metrics.")
+    signals = signals_for(on_decision, has_metrics=bool(listen or metrics))
+    enforcement = Enforcement(guard, record or None, mask, observe=observe, signals=signals)
+    settings = ProxySettings(enforcement, server, **given)
+    return asyncio.run(_serve(settings, listen or metrics, allow_origin, is_over_http=bool(listen)))
 
 
 async def _serve(
-    settings: ProxySettings, listen: tuple[str, int] | None, origins: Sequence[str]
+    settings: ProxySettings,
+    place: tuple[str, int] | None,
+    origins: Sequence[str],
+    *,
+    is_over_http: bool,
 ) -> int:
-    logging.basicConfig(format="heedful: %(message)s")
-    stop = asyncio.Event()
-    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
-        with suppress(NotImplementedError, AttributeError):
-            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop.set)
-    if listen is None:
-        return DONE if await serve_stdio(settings, stop) else INCOMPLETE
-    from heedful.proxy.http import serve_http
+    stop = stop_signal()
+    async with AsyncExitStack() as stack:
+        if place is not None:
+            from aiohttp import web  # which is slow to import
 
-    await serve_http(settings, stop, *listen, os.environ.get(TOKEN_VARIABLE), origins)
-    return DONE
+            from heedful.proxy.http import serve_http
+            from heedful.proxy.listening import Access, listening
+
+            access = Access(*place, os.environ.get(TOKEN_VARIABLE), TOKEN_VARIABLE, origins)
+            if is_over_http:
+                await serve_http(settings, stop, access)
+                return DONE
+            store = settings.enforcement.conversations.store
+            await stack.enter_async_context(listening(web.Application(), access, store, "/metrics"))
+        return DONE if await serve_stdio(settings, stop) else INCOMPLETE

@@ -86,7 +86,7 @@ def _described(form: F, name: str, make: Callable[..., Any]) -> F:
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Also inside a running event loop, such as a notebook's: the work then gets its own thread."""
-    if not _is_in_a_loop():
+    if not is_in_a_loop():
         return asyncio.run(work)
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
@@ -109,7 +109,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     return task.result()
 
 
-def _is_in_a_loop() -> bool:
+def is_in_a_loop() -> bool:
     try:
         asyncio.get_running_loop()
     except RuntimeError:

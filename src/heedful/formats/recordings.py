@@ -16,7 +16,7 @@ from heedful.files.state import name_of
 from heedful.files.writing import StrPath, write_whole
 from heedful.formats import Format, Sample
 from heedful.guard.commands import coding_tool
-from heedful.recordings.lines import Amended, Line, Offered, Opening, joined
+from heedful.recordings.lines import Amended, Line, Offered, Opening, joined, with_approvals
 from heedful.recordings.opening import is_a_database, open_store
 from heedful.recordings.recording import opened, take_secrets
 from heedful.recordings.stores import Store
@@ -71,7 +71,7 @@ def _read(path: Path, records: list[Record | Damage]) -> Iterator[Read]:
         tools = {call.tool: coding_tool(call) for call in calls} | tools
     events: list[Event] = [Briefing(brief=Brief(None, tuple(tools.values())), must_ask=True)]
     turn, gained, masked = -1, dict[str, Any](), list(opening.mask)
-    for line in joined(lines):
+    for line in joined(with_approvals(lines)):
         if isinstance(line, Amended):
             gained, masked = gained | line.context, [*masked, *line.mask]
         elif isinstance(line, Execution) and gained:

@@ -46,6 +46,7 @@ class Consent(Struct, frozen=True):
     reasons: tuple[str, ...]
     gates: tuple[str, ...] = ()
     """The gate that gave each reason."""
+    is_for_an_operator: bool = False
 
 
 class Execute(Struct, frozen=True):
@@ -137,14 +138,14 @@ class Door:
         asks = [fire for fire in ruled.fires if fire.action == "ask" and fire.blocked]
         questions = tuple(fire.reason for fire in asks)
         if questions and not any(fire.blocked and fire.action != "ask" for fire in ruled.fires):
-            consented = yield Consent(call, questions, tuple(fire.gate for fire in asks))
+            gates, is_theirs = tuple(e.gate for e in asks), any(e.is_for_an_operator for e in asks)
+            consented = yield Consent(call, questions, gates, is_theirs)
             if consented:
                 # The state may have moved while the user thought it over.
                 ruled = yield from self._rule_on(call, effect)
                 ruled = replace(ruled, fires=tuple(_answered(f, questions) for f in ruled.fires))
             ruled = replace(ruled, consented=consented)
-        if stops := [fire for fire in ruled.fires if fire.blocked]:
-            first = min(stops, key=lambda fire: fire.action == "ask")
+        if first := first_stop(ruled):
             return replace(ruled, outcome=Outcome(_rejection(first, ruled.consented), True, ()))
         return replace(ruled, outcome=(yield Execute(call)))
 
@@ -247,7 +248,14 @@ class Door:
         except Exception as error:
             return Fire(gate.name, "fail", clip(f"{type(error).__name__}: {error}", 300), blocks)
         action = "warn" if gate.warn_only else ruling.action
-        return Fire(gate.name, action, clip(str(ruling.reason), 1000), blocks and action != "warn")
+        fire = Fire(gate.name, action, clip(str(ruling.reason), 1000), blocks and action != "warn")
+        return replace(fire, is_for_an_operator=action == "ask" and gate.approver == "operator")
+
+
+def first_stop(execution: Execution) -> Fire | None:
+    """The fire that the agent is told of: a denial first, and then an operator's question."""
+    stops = (each for each in execution.fires if each.blocked)
+    return min(stops, key=lambda e: (e.action == "ask", not e.is_for_an_operator), default=None)
 
 
 def _answered(fire: Fire, questions: tuple[str, ...]) -> Fire:
@@ -262,5 +270,6 @@ def _rejection(fire: Fire, consented: bool | None) -> str:
         reason = f"The call could not be checked ({reason}). Check its arguments."
     elif fire.action == "ask":
         answer = "The user declined." if consented is False else "It needs the user's consent."
+        answer = "It needs an operator's approval." if fire.is_for_an_operator else answer
         reason = f"{reason} {answer}"
     return f"Error: blocked by the rule {fire.gate}, and not run. {reason}"

@@ -13,6 +13,7 @@ from heedful.trace.calls import Call
 
 LOCK, EXPLICIT_CONSENT = "lock", "explicit_consent"
 """Rules that only a live guard applies."""
+Approver = Literal["user", "operator"]
 Need = Literal["state", "messages", "lookups"]
 _PATTERN = re.compile(r"[*?\[]")
 _MOST_REMEMBERED = 10_000
@@ -59,8 +60,8 @@ class Gate:
     skips: frozenset[str] = frozenset()
     meaning: str = ""
     """What it requires, for the report: the start of its docstring, or a policy's reason."""
-    asks_the_user: bool = False
-    """Its question is for the agent's user, whose plain yes in the conversation settles it."""
+    approver: Approver | None = None
+    """Who its question is for. With None, the user may be asked, but not in the conversation."""
     is_implied: bool = False
     """Nobody named it. It stops no declared read, and is in no table unless it fires."""
     explain: Callable[[Call, History], list[tuple[str, Any]]] | None = None
@@ -98,12 +99,15 @@ def gate(
     name: str | None = None,
     warn_only: bool = False,
     group: str | None = None,
-    approver: Literal["user"] | None = None,
+    approver: Approver | None = None,
 ) -> Callable[[Rule], Gate]:
     """Makes a function of (call, state, history) into a gate on these tools, or on all.
 
     With `approver="user"`, the user's plain yes in the conversation settles what it asks.
+    With `approver="operator"`, the user is never asked.
     """
+    if approver not in (None, "user", "operator"):
+        raise HeedfulError(f'approver must be "user" or "operator", not {approver!r}.')
     if not all(isinstance(tool, str) for tool in tools):
         raise HeedfulError('Write @gate("tool_name", ...), or @gate() for every tool.')
 
@@ -120,8 +124,8 @@ def gate(
         docstring = inspect.getdoc(rule) if inspect.isroutine(rule) else None
         meaning = " ".join((docstring or "").partition("\n\n")[0].split())
         named = name or rule.__name__
-        made = Gate(named, rule, frozenset(tools), warn_only, group, meaning=meaning)
-        return replace(made, asks_the_user=approver == "user")
+        on = frozenset(tools)
+        return Gate(named, rule, on, warn_only, group, meaning=meaning, approver=approver)
 
     return decorate
 

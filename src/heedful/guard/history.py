@@ -182,6 +182,8 @@ class History:
 
     def look_up(self, tool: str, arguments: Mapping[str, Any]) -> Any:
         """The present result of a tool that is declared to only read. JSON is parsed."""
+        if tool not in self._tools:
+            raise ValueError(f"the guard has no tool {tool} to look things up with")
         if self.effect_of(tool).kind != "read":
             raise ValueError(f"{tool} is not declared to only read, so no gate may call it")
         if (outcome := self._lookups.answer(stored_call(tool, arguments))) is None:

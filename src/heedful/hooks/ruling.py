@@ -167,8 +167,13 @@ def _said(event: HookEvent, decision: Clearance, settings: HookSettings) -> str 
     text = decision.refusal.removeprefix("Error: ")
     if decision.held:
         where = ", with the hook's --record" if settings.record else ""
+        who = (
+            "An operator"
+            if decision.held.is_for_an_operator
+            else "If the user wants it all the same, they"
+        )
         text += (
-            " If the user wants it all the same, they can run "
+            f" {who} can run "
             f"`heedful approve {decision.held.id}` in a terminal of their own{where}. "
             "Then repeat it."
         )

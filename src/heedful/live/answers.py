@@ -35,6 +35,12 @@ class Answers:
                 entries = [Hold(*(thoroughly(masked_line, e, mask) for e in two)) for two in lines]
         return [each.shown(self._id, context) for each in entries]
 
+    def past(self) -> list[Line]:
+        """The conversation's lines, masked."""
+        with self._state.mutex:
+            lines, mask = self._state.past(), self._state.mask
+            return [masked_line(each, mask) for each in lines] if mask else lines
+
     def entry(self, id: str) -> Hold:
         with self._state.mutex:
             self._state.catch_up()

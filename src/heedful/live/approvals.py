@@ -50,6 +50,9 @@ class HeldCall(Struct, frozen=True):
     """When it was held, in seconds since 1970."""
     answer: HoldAnswer | None = None
     """None while it waits."""
+    is_for_an_operator: bool = False
+    read: tuple[str, ...] = ()
+    """The values that its gates read."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,8 @@ class Hold:
             given = HoldAnswer(
                 answer.approved, answer.by, answer.time, answer.reason, answer.expires, arguments
             )
-        return HeldCall(held.id, call, held.reasons, conversation, context, held.time, given)
+        about = (held.time, given, held.is_for_an_operator, held.read)
+        return HeldCall(held.id, call, held.reasons, conversation, context, *about)
 
 
 def _plain(reason: str) -> str:

@@ -14,6 +14,7 @@ from heedful.files.state import name_of
 from heedful.live.approvals import DAY, HeldCall
 from heedful.live.rules import Rules
 from heedful.live.session import Session
+from heedful.live.signals import Signals
 from heedful.live.state import PRUNED
 from heedful.recordings.stores import HELD, DamagedError, Store
 
@@ -30,8 +31,9 @@ class Pruned:
 
 
 class Conversations:
-    def __init__(self, rules: Rules, store: Store) -> None:
-        self.rules, self.store = rules, store
+    def __init__(self, rules: Rules, store: Store, signals: Signals | None = None) -> None:
+        self.rules, self.store, self._signals = rules, store, signals or Signals()
+        self._signals.expect(rules)
         self._mutex, self._pruned_at = threading.Lock(), time.time()
         self._recent: OrderedDict[str, Session] = OrderedDict()
         self._alive: MutableMapping[str, Session] = WeakValueDictionary()
@@ -39,7 +41,7 @@ class Conversations:
     def session(self, id: str) -> Session:
         with self._mutex:
             if (session := self._alive.get(id)) is None:
-                session = self._alive[id] = Session(id, self.rules, self.store)
+                session = self._alive[id] = Session(id, self.rules, self.store, self._signals)
             self._recent[id] = session
             self._recent.move_to_end(id)
             # A conversation can be read back from the store, so it need not be kept.
@@ -53,6 +55,7 @@ class Conversations:
 
     def use(self, rules: Rules) -> None:
         self.rules = rules
+        self._signals.expect(rules)
         for session in list(self._alive.values()):
             with session.state.mutex:
                 session.state.use(rules)
@@ -64,17 +67,19 @@ class Conversations:
         if self.store.is_private:
             self.store.remove(name_of(id))
 
-    def _sessions(self, having: bytes = b"", before: float | None = None) -> Iterator[Session]:
+    def _sessions(
+        self, having: bytes = b"", before: float | None = None, since: float = 0
+    ) -> Iterator[Session]:
         """Those that are only looked through are not kept."""
-        for opening in self.store.openings(having=having, before=before):
+        for opening in self.store.openings(having=having, before=before, since=since):
             id = field_at(parse_if_json(opening.decode("utf-8-sig", "replace")), "conversation")
             if isinstance(id, str):
-                yield self._alive.get(id) or Session(id, self.rules, self.store)
+                yield self._alive.get(id) or Session(id, self.rules, self.store, self._signals)
 
-    def held_calls(self, *, masked: bool = False) -> list[HeldCall]:
-        """The oldest first."""
+    def held_calls(self, *, masked: bool = False, since: float = 0) -> list[HeldCall]:
+        """The oldest first. Those held before `since` may be left out."""
         found = []
-        for session in self._sessions(HELD):
+        for session in self._sessions(HELD, since=since):
             try:
                 found += session.answers.held_calls(masked=masked)
             except DamagedError as damage:

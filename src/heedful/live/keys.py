@@ -4,6 +4,7 @@ A lock ends with its holder's process or connection, though the call may still b
 call that takes keys also leaves a note in the store, which only its outcome or a person removes.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -26,17 +27,29 @@ class LockedCall(Struct, frozen=True):
     conversation: str
     time: float
     """When it began, in seconds since 1970."""
+    call_id: str = ""
+    until: float | None = None
+    """It has not begun, and keeps the keys only so long, while its lookups are made."""
 
 
 def holder_of(store: Store, keys: Sequence[str]) -> LockedCall | None:
-    notes = (store.setting(_PREFIX + key) for key in keys)
-    return next((decode(each, LockedCall) for each in notes if each), None)
+    for key in keys:
+        if note := store.setting(_PREFIX + key):
+            if ((call := decode(note, LockedCall)).until or math.inf) > time.time():
+                return call
+            store.drop_setting(_PREFIX + key, note)
+    return None
 
 
 def take(store: Store, keys: Sequence[str], call: LockedCall) -> None:
     for key in keys:
         if store.setting(_PREFIX + key, note := encode(call)) != note:
             raise StoreError("Another call took the same key meanwhile.")
+
+
+def drop(store: Store, keys: Sequence[str], call: LockedCall) -> None:
+    for key in keys:
+        store.drop_setting(_PREFIX + key, encode(call))
 
 
 def give_back(
@@ -47,8 +60,7 @@ def give_back(
     def succeeds() -> bool:
         try:
             first()
-            for key in keys:
-                store.drop_setting(_PREFIX + key, encode(call))
+            drop(store, keys, call)
         except StoreError:
             return False
         return True
@@ -64,7 +76,7 @@ def give_back(
 def locked_calls(store: Store) -> list[LockedCall]:
     """The oldest first."""
     calls = {decode(each, LockedCall) for each in store.settings(_PREFIX).values()}
-    return sorted(calls, key=lambda each: each.time)
+    return sorted((each for each in calls if each.until is None), key=lambda each: each.time)
 
 
 def unlock(store: Store, id: str) -> LockedCall:

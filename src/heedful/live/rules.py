@@ -58,6 +58,10 @@ class Rules:
     def uses_history(self) -> bool:
         return any(gate.uses_history for gate in self.guard.gates)
 
+    @cached_property
+    def may_read_history(self) -> bool:
+        return self.uses_history or any(each.approver == "user" for each in self.guard.gates)
+
     def declared(self, tool: Tool) -> Tool:
         tool = overridden({tool.name: tool}, self.declarations, self.programs)[tool.name]
         is_a_clients_own = tool.runs and tool.name not in self.declarations

@@ -26,12 +26,15 @@ from heedful.guard.partial_state import PartialState
 from heedful.live import keys
 from heedful.live.answers import Answers
 from heedful.live.approvals import A_TURN, EarlierHolds, Hold
+from heedful.live.explanations import values_read
 from heedful.live.keys import LockedCall
 from heedful.live.rules import Rules
+from heedful.live.signals import Signals
 from heedful.live.state import ConversationState
 from heedful.live.turns import Turn
+from heedful.live.waiting import soon
 from heedful.masks.records import masked_call
-from heedful.policy.explicit_consent import is_settled_in_the_chat
+from heedful.policy.explicit_consent import is_for_the_user, is_settled_in_the_chat
 from heedful.recordings.lines import Ended, Held, Line, Offered, masked_line
 from heedful.recordings.stores import DamagedError, Store, StoreError
 from heedful.shell.values import AtRisk
@@ -45,6 +48,8 @@ if TYPE_CHECKING:
     from heedful.coding.inspection import Inspection
 
 NEVER_RAN = Outcome("(The call never reached its tool.)", True, (), status="cancelled")
+HELD = " It is held until a person approves it. Tell the user, and repeat the call only then."
+_MOST_READ = 40
 
 
 async def _no_answer(call: Call) -> None:
@@ -73,6 +78,14 @@ class Request:
     """A question is left to the agent's client, which makes the call only after a yes."""
     inspection: "Inspection | None" = None
     """Its command on the disk, where the transport has followed it already."""
+    enters: bool = False
+    """The context has yet to be checked, as `enter` does."""
+    can_be_repeated: bool = False
+    """If it fails, it comes again with the same id, so it may stay recorded as begun."""
+    was_held: bool = False
+    """It is such a repeat, which is not recorded again while it waits."""
+    trace: Mapping[str, str] | None = None
+    """The headers that name its span's parent. With None, that is the current span."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +97,15 @@ class Clearance:
     """The call, if all that it lacks is a person's approval."""
     holds: Sequence[Hold] = ()
     """The held calls that this one is, with their answers."""
+    is_for_the_chat: bool = False
+    """The user's yes in the conversation would release it."""
+
+    @property
+    def advice(self) -> str:
+        """For the agent, after the refusal."""
+        if self.is_for_the_chat:
+            return " It is held. Ask the user, and repeat the call after their yes."
+        return HELD if self.held else ""
 
     @property
     def refusal(self) -> str:
@@ -91,8 +113,8 @@ class Clearance:
 
 
 class Session:
-    def __init__(self, id: str, rules: Rules, store: Store) -> None:
-        self.id, self._store = id, store
+    def __init__(self, id: str, rules: Rules, store: Store, signals: Signals | None = None) -> None:
+        self.id, self._store, self._signals = id, store, signals
         self.state, self._name = ConversationState(id, rules, store), name_of(id)
         self.answers = Answers(id, self.state)
         self._file_notes: list[dict[str, Any]] = []
@@ -118,53 +140,93 @@ class Session:
 
         It waits only if `look_up` does, so a caller with no event loop can use `finish_now`.
         """
-        state = self.state
+        state, began = self.state, time.time_ns()
         taken = () if state.rules.observes or request.is_a_preview else turn.keys
-        inspection = None
-        while True:
-            with state.mutex:
-                state.catch_up()
-                state.recognise(request.call.arguments)
-                state.save_the_unsaved()
-                state.admit(request.context)
-                for tool in request.tools:
-                    state.offer(tool)
-                state.door.set_context(state.context | dict(request.context))
-                folder = request.folder or state.door.history.context.get("cwd")
-                state.door.folder = folder if isinstance(folder, str) else None
-                state.door.time = time.time()
-                call = completed(request.call, state.door.tools.get(request.call.tool))
-                version, holds = state.version, state.holds(call)
-            approved = [each.held.id for each in holds.same if each.is_approved]
-            if request.approval and request.approval not in approved:
-                raise HeedfulError(f"{request.approval} is not approved, or has been used.")
-            if holder := keys.holder_of(self._store, taken):
-                decision = _kept_out(call, holder, state.door.effect_of(call))
+        inspection, is_settled = None, False
+
+        def settle() -> None:
+            nonlocal is_settled
+            is_settled = self._commit(decision, version, request)
+            if is_settled and decision.action == "run" and not request.is_a_preview:
+                try:
+                    self.take(taken, decision.execution.call, decision.execution.effect)
+                    turn.check()
+                except StoreError:
+                    is_settled = False
+                    if not request.can_be_repeated:
+                        self.after(decision, NEVER_RAN)
+                    raise
+
+        while not is_settled:
+            call, version, holds, holder = await turn.run(self._prepare, request, taken)
+            if holder:
+                decision = kept_out(call, holder, state.door.effect_of(call))
             else:
                 inspection = request.inspection or self._inspected(call)
-                decision = await self._decide(
-                    request, call, holds, inspection.at_risk if inspection else None
-                )
-            if self._commit(decision, version, is_a_preview=request.is_a_preview):
-                break
-        if decision.action == "run" and not request.is_a_preview:
+                at_risk = inspection.at_risk if inspection else None
+                decision = await self._decide(request, call, holds, at_risk)
             try:
-                self._take(taken, decision.execution)
-                turn.check()
-            except StoreError:
-                self.after(decision, NEVER_RAN)
+                await turn.run(settle)
+            except BaseException:  # cancelled while the store was at work
+                if is_settled and decision.action == "run" and not request.is_a_preview:
+                    self.soon(self.after, decision, NEVER_RAN)
                 raise
-            if inspection:
-                inspection.goes_ahead(call.id)
+        if inspection and decision.action == "run" and not request.is_a_preview:
+            inspection.goes_ahead(call.id)
+        if self._signals and _is_recorded(decision, request):
+            self._signals.send(
+                self.id,
+                decision.execution,
+                state.rules,
+                held=decision.held.id if decision.held else None,
+                hide=state.without_masked_values,
+                began=began,
+                trace=request.trace,
+            )
         return decision
 
-    def _take(self, taken: Sequence[str], execution: Execution) -> None:
-        if taken and not (execution.effect and execution.effect.kind == "read"):
+    def soon(self, work: Callable[..., object], *arguments: Any) -> None:
+        """Without blocking an event loop, and ahead of the next ruling or the end of the turn."""
+        soon(self._store, work, *arguments)
+
+    def _prepare(
+        self, request: Request, taken: Sequence[str]
+    ) -> tuple[Call, int, EarlierHolds, LockedCall | None]:
+        """The call as it is stored, the state's version, and what stands in the call's way."""
+        state = self.state
+        with state.mutex:
+            state.catch_up()
+            if request.enters:
+                state.check_context(request.context, is_whole=True)
+            state.recognise(request.call.arguments)
+            state.save_the_unsaved()
+            state.admit(request.context)
+            for tool in request.tools:
+                state.offer(tool)
+            if self._store.is_remote and state.rules.may_read_history:
+                state.load_the_history()  # or a gate would, on the event loop
+            state.door.set_context(state.context | dict(request.context))
+            folder = request.folder or state.door.history.context.get("cwd")
+            state.door.folder = folder if isinstance(folder, str) else None
+            state.door.time = time.time()
+            call = completed(request.call, state.door.tools.get(request.call.tool))
+            version, holds = state.version, state.holds(call)
+        approved = [each.held.id for each in holds.same if each.is_approved]
+        if request.approval and request.approval not in approved:
+            raise HeedfulError(f"{request.approval} is not approved, or has been used.")
+        return call, version, holds, keys.holder_of(self._store, taken)
+
+    def take(
+        self, taken: Sequence[str], call: Call, effect: Effect | None, until: float | None = None
+    ) -> None:
+        """Keeps those keys for the call: `until` then, or else until its outcome is known."""
+        if taken and not (effect and effect.kind == "read"):
             with self.state.mutex:
-                call, mask = execution.call, self.state.mask
+                mask = self.state.mask
                 shown = show_call(self.state.hidden(masked_call(call, mask) if mask else call))
-            locked = LockedCall(secrets.token_hex(6), shown, self.id, time.time())
-            self._keys[call.id] = (taken, locked)
+            locked = LockedCall(secrets.token_hex(6), shown, self.id, time.time(), call.id, until)
+            if until is None:
+                self._keys[call.id] = (taken, locked)
             keys.take(self._store, taken, locked)
 
     async def _decide(
@@ -184,11 +246,12 @@ class Session:
                 return True
             if is_settled_in_the_chat(question, state.door):
                 return True
-            if request.client_asks:
+            if request.client_asks and not question.is_for_an_operator:
                 left_to_the_client.append(question)
                 return True
             ids = tuple(each.held.id for each in same)
-            new = Held(secrets.token_hex(6), call, question.reasons, question.gates, ids)
+            why = (question.reasons, question.gates, ids, question.is_for_an_operator)
+            new = Held(secrets.token_hex(6), call, *why)
             held = asked[0].held if asked else new
             return None
 
@@ -196,6 +259,10 @@ class Session:
         execution = await state.door.decide(
             call, request.read_state, request.look_up, consent, at_risk=at_risk
         )
+        if held and held.time is None:
+            asking = (each for each in state.door.guard.gates if each.name in held.gates)
+            read = (line for each in asking for line in values_read(each, execution, state.door))
+            held = replace(held, read=tuple(dict.fromkeys(read))[:_MOST_READ])
         if left_to_the_client:
             execution = replace(execution, consented=None, is_left_to_the_client=True)
         if objections and not any(f.blocked and f.action != "ask" for f in execution.fires):
@@ -203,8 +270,12 @@ class Session:
         if execution.outcome is None or (call.problem and state.rules.observes):
             ids = tuple(each.held.id for each in same if not each.is_declined)
             return Clearance("run", replace(execution, outcome=None, settles=ids), None, same)
-        can_ask = held and request.can_ask and self._put_off.get(held.id, 0) < time.time()
-        return Clearance("ask" if can_ask else "refuse", execution, held, same)
+        can_ask = (
+            held and request.can_ask and not any(f.is_for_an_operator for f in execution.fires)
+        )
+        can_ask = can_ask and held and self._put_off.get(held.id, 0) < time.time()
+        in_the_chat = held and is_for_the_user(held.gates, state.door) and state.door.history.turn
+        return Clearance("ask" if can_ask else "refuse", execution, held, same, bool(in_the_chat))
 
     def put_off(self, held: Held) -> None:
         """The client declined, perhaps by itself. The call stays held, and is not asked about."""
@@ -230,14 +301,14 @@ class Session:
             command, call.arguments, runs.programs, files, folder=folder, project=folder
         )
 
-    def _commit(self, decision: Clearance, version: int, *, is_a_preview: bool) -> bool:
+    def _commit(self, decision: Clearance, version: int, request: Request) -> bool:
         """False if something that bears on the ruling has happened since it began."""
         state, held, execution = self.state, decision.held, decision.execution
         with state.mutex:
             if held and state.mask:  # a reason may repeat what its gate read
                 masked_line(execution, state.mask)
             lines: list[Line] = [held] if held and held.id not in state.approvals.entries else []
-            if decision.action != "ask" and not is_a_preview:
+            if _is_recorded(decision, request):
                 lines.append(execution)
             is_a_read = execution.effect is not None and execution.effect.kind == "read"
             # If a power cut took this line, the call could be made again.
@@ -261,8 +332,13 @@ class Session:
         self.state.record(Ended(outcome, id), {})
         if self._file_notes:
             DiskHistory(self._file_notes).end(id)
+        self.free_the_keys(id, outcome)
+
+    def free_the_keys(self, id: str, outcome: Outcome) -> bool:
+        """False if this process took none for that call."""
         if (taken := self._keys.pop(id, None)) and outcome.status != "unknown":
             keys.give_back(self._store, *taken, self._save)
+        return taken is not None
 
     def _save(self) -> None:
         with self.state.mutex, suppress(DamagedError):
@@ -291,7 +367,12 @@ class Session:
         return doubt.reason if doubt and doubt.is_harm else None
 
 
-def _kept_out(call: Call, holder: LockedCall, effect: Effect | None) -> Clearance:
+def _is_recorded(decision: Clearance, request: Request) -> bool:
+    is_still_held = decision.held and decision.held.time and request.was_held
+    return not (decision.action == "ask" or request.is_a_preview or is_still_held)
+
+
+def kept_out(call: Call, holder: LockedCall, effect: Effect | None) -> Clearance:
     reason = (
         "An earlier call on the same key has not ended, or its outcome is not known. Try again "
         f"later. A person who has checked it can free the key with `heedful unlock {holder.id}`."
@@ -314,7 +395,9 @@ def _objected_to(execution: Execution, entry: Hold) -> Execution:
         reason = f" Their reason: {answer.reason.rstrip('.')}." if answer.reason else ""
         advice = " Do not make this call again"
         advice += " unless they ask for it." if answer.is_for_now else "."
-        verdict = f"The user declined.{reason}{advice}"
+        verdict = (
+            f"{'An operator' if held.is_for_an_operator else 'The user'} declined.{reason}{advice}"
+        )
     text = f"Error: blocked by the rule {fire.gate}, and not run. {fire.reason} {verdict}"
     fires = execution.fires if asked else (*execution.fires, fire)
     return replace(execution, fires=fires, consented=False, outcome=Outcome(text, True, ()))

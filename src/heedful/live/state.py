@@ -4,6 +4,7 @@ Anyone may add a line at any time. A line is written only by one who has read al
 """
 
 import logging
+import os
 import re
 import threading
 import time
@@ -20,6 +21,7 @@ from heedful.guard.door import Door
 from heedful.guard.history import PastCall
 from heedful.live.approvals import Approvals, EarlierHolds
 from heedful.live.rules import Rules
+from heedful.live.waiting import soon
 from heedful.masks.fields import SHORT_BLANK, Mask
 from heedful.masks.records import masked_call, thoroughly
 from heedful.recordings.lines import (
@@ -30,6 +32,7 @@ from heedful.recordings.lines import (
     Offered,
     Opening,
     RunningCalls,
+    masked_line,
 )
 from heedful.recordings.places import FORMAT
 from heedful.recordings.recording import Recording
@@ -55,7 +58,7 @@ class ContextError(HeedfulError):
 
 
 class ConversationState:
-    """Every method but `record` is to be called with `mutex` held. It is never held for long."""
+    """Every method but those that record is to be called with `mutex` held, and not for long."""
 
     def __init__(self, id: str, rules: Rules, store: Store) -> None:
         self.id, self.rules, self._store = id, rules, store
@@ -71,16 +74,19 @@ class ConversationState:
         self._recording = Recording(self._store, self.id, vault)
         self.approvals, self.context = Approvals(), dict[str, Any]()
         self.is_open, self.last_active = False, 0.0
-        self._recorded_tools: dict[str, Tool] = {}
+        self.recorded_tools: dict[str, Tool] = {}
         self._recorded_mask: list[str] = []
         self._tools = dict(self._own_tools)
         self._forget_the_history()
 
     def _forget_the_history(self) -> None:
-        guard, load = self.rules.guard, self._load_the_history
-        self.door = Door(guard, self._tools, self.context, self._as_recorded, load=load)
+        guard, load = self.rules.guard, self.load_the_history
+        self.door = Door(guard, self._tools, self.context, self.as_recorded, load=load)
         self._running = RunningCalls[tuple[PastCall, Execution]]()
         self._has_history = False
+        self.calls: dict[str, Execution] = {}
+        """The latest with each id, once the history is loaded. One that runs has no outcome."""
+        self.message_ids: set[str] = set()
         self.version += 1
 
     def use(self, rules: Rules) -> None:
@@ -100,11 +106,21 @@ class ConversationState:
         """Without its secrets."""
         return decode(self._recording.vault.hide(encode(call)), Call)
 
+    def without_masked_values(self, text: str) -> str:
+        """For words that leave the process. A private store's own lines are never masked."""
+        mask = self.mask
+        if mask is None and self.rules.masked:
+            mask = Mask(self.rules.masked, os.urandom(16))
+            with self.mutex:
+                for line in self.past():
+                    masked_line(line, mask)
+        return mask.message(text) if mask else text
+
     def recognise(self, *values: object) -> None:
         """Without the key, a secret is known only by its mark until it comes up again."""
         vault = self._recording.vault
         if vault.is_in_use and not vault.has_the_key:
-            self._load_the_history()
+            self.load_the_history()
             if vault.unknown.intersection(vault.learn(encode(values))):
                 vault.unknown.clear()
                 self._begin_afresh(vault)
@@ -177,11 +193,11 @@ class ConversationState:
 
     def offer(self, tool: Tool) -> None:
         """A schema that the server did not give this time stays as it was recorded."""
-        if self._own_tools.get(tool.name) is tool and tool.name in self._recorded_tools:
+        if self._own_tools.get(tool.name) is tool and tool.name in self.recorded_tools:
             return
         known = self._tools.get(tool.name, tool)
         whole = tool if tool.parameters else replace(tool, parameters=known.parameters)
-        if self._recorded_tools.get(tool.name) != whole:
+        if self.recorded_tools.get(tool.name) != whole:
             self.add(Offered(whole))
         self._own_tools[tool.name], self._tools[tool.name] = tool, whole
         is_read_anew = whole.parameters != known.parameters
@@ -190,8 +206,16 @@ class ConversationState:
 
     def record(self, line: Line, context: Mapping[str, Any]) -> None:
         """For what has happened already. If the store fails, the line waits until it works."""
+        self._unsaved.append((_timed(line), context))
+        self._try_to_save()
+
+    def record_soon(self, line: Line, context: Mapping[str, Any]) -> None:
+        """It does not block an event loop. The next ruling sees the line all the same."""
+        self._unsaved.append((_timed(line), context))
+        soon(self._store, self._try_to_save)
+
+    def _try_to_save(self) -> None:
         with self.mutex:
-            self._unsaved.append((_timed(line), context))
             try:
                 self.catch_up()
                 self.save_the_unsaved()
@@ -243,7 +267,7 @@ class ConversationState:
             self.is_open, self.context = True, self.context | line.context
             self._recorded_mask += line.mask
         elif isinstance(line, Offered):
-            self._recorded_tools[line.tool.name] = line.tool
+            self.recorded_tools[line.tool.name] = line.tool
             if line.tool.name not in self._own_tools:
                 self._tools[line.tool.name] = line.tool
         elif self._has_history:
@@ -252,9 +276,9 @@ class ConversationState:
     def _learn_the_secrets(self) -> None:
         """A line may repeat any value that was ever masked in the conversation."""
         if self.mask:
-            self._load_the_history()
+            self.load_the_history()
 
-    def _load_the_history(self) -> None:
+    def load_the_history(self) -> None:
         """Only once something asks for it, so that entering a conversation reads little."""
         if not self._has_history:
             with self.mutex:
@@ -264,21 +288,26 @@ class ConversationState:
                     self._has_history = True
 
     def _hear(self, line: Line) -> None:
+        if isinstance(line, Execution):
+            self.calls[line.call.id] = line
+        elif isinstance(line, Say | Reply):
+            self.message_ids.add(line.id)
         match line:
             case Execution(outcome=None):
                 if past := self.door.hear(replace(line, outcome=UNKNOWN_OUTCOME)):
                     self._running.begin(line.call, (past, line))
             case Ended(outcome) if begun := self._running.end(line):
                 self.door.hear_outcome(*begun, outcome)
+                self.calls[begun[1].call.id] = replace(begun[1], outcome=outcome)
             case Execution() | Say() | Reply():
                 self.door.hear(line)
 
     def holds(self, call: Call) -> EarlierHolds:
         if not self.approvals.entries:
             return EarlierHolds()
-        return self.approvals.about(self.door.shown(call), self.door, self._as_recorded)
+        return self.approvals.about(self.door.shown(call), self.door, self.as_recorded)
 
-    def _as_recorded(self, shown: Call) -> Call:
+    def as_recorded(self, shown: Call) -> Call:
         if self.mask is None:
             return shown
         with self.mutex:

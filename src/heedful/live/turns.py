@@ -4,10 +4,10 @@ import asyncio
 import hashlib
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from heedful.errors import HeedfulError
@@ -15,10 +15,12 @@ from heedful.files.codec import field_at
 from heedful.guard.canonical import canonical
 from heedful.guard.numbers import decimal_of
 from heedful.live.fair_lock import FairLock
+from heedful.live.waiting import unblocked
 from heedful.recordings.stores import Lock, Store
 from heedful.trace.calls import Call
 from heedful.trace.tools import Tool
 
+T = TypeVar("T")
 _POLL = 0.005
 # Shared by all guards of a process, or one could wait for another on its own thread.
 _IN_PROCESS: WeakValueDictionary[tuple[object, str], FairLock] = WeakValueDictionary()
@@ -66,7 +68,7 @@ class Turn:
         self._store, self._scope, self.keys = store, store.address, keys
         self._names, self._patience = [conversation, *keys], patience
         self._locks: list[Lock] = []
-        self._held = ExitStack()
+        self._held, self._is_awaited = ExitStack(), False
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
@@ -79,15 +81,24 @@ class Turn:
         return self
 
     async def __aenter__(self) -> Self:
-        with ExitStack() as held:
-            await self._wait_for(self._names[0], held)
+        self._is_awaited = True
+        try:
+            await self._wait_for(self._names[0], self._held)
             for name in self._names[1:]:
                 try:
-                    await asyncio.wait_for(self._wait_for(name, held), self._patience)
+                    await asyncio.wait_for(self._wait_for(name, self._held), self._patience)
                 except TimeoutError:
                     raise HeedfulError("Another call on the same key has yet to end.") from None
-            self._held = held.pop_all()
+        except BaseException:
+            await self.__aexit__()
+            raise
         return self
+
+    async def run(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Work on the store. It waits only in a turn that was entered with `async with`."""
+        return (
+            await unblocked(self._store, work, *arguments) if self._is_awaited else work(*arguments)
+        )
 
     def try_to_enter(self) -> bool:
         """For a turn without keys. If it is true, leave with `__exit__`."""
@@ -104,7 +115,7 @@ class Turn:
         self._held.close()
 
     async def __aexit__(self, *exception: object) -> None:
-        self._held.close()
+        await self.run(self._held.close)
 
     def check(self) -> None:
         """Raises StoreError if a lock has been lost since it was taken."""
@@ -114,7 +125,7 @@ class Turn:
     async def _wait_for(self, name: str, held: ExitStack) -> None:
         await (near := self._near(name)).enter_async()
         held.callback(near.leave)
-        while not self._try_the_store(name, held):
+        while not await self.run(self._try_the_store, name, held):
             await asyncio.sleep(_POLL)
 
     def _near(self, name: str) -> FairLock:

@@ -147,6 +147,10 @@ def masked_execution(event: Execution, mask: Mask) -> Execution:
         fires=tuple(replace(each, reason=mask.message(each.reason)) for each in event.fires),
         outcome=event.outcome and masked_outcome(event.outcome, mask),
         gained=mask.data(event.gained),
+        approval=event.approval
+        and replace(
+            event.approval, reason=event.approval.reason and mask.text(event.approval.reason)
+        ),
         at_risk=event.at_risk if mask.text(seen) == seen else None,
     )
 

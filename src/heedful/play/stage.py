@@ -111,7 +111,11 @@ class Stage:
                 execution: Execution = end.value
                 timing = None if execution.blocked or call.problem else timing
                 return self.record(replace(execution, seat=seat, timing=timing))
-            if isinstance(request, Consent) and consent is not None:
+            if (
+                isinstance(request, Consent)
+                and consent is not None
+                and not request.is_for_an_operator
+            ):
                 answer = yield from consent(request)
             else:
                 answer = yield request

@@ -25,7 +25,11 @@ def explicit_consent(tools: Collection[str]) -> Gate:
             return None
         if consent_to(call, history) == "refused":
             return deny("The user has refused this.")
-        how = " Say what it will do, and ask them for a plain yes." if history.turn else ""
+        how = (
+            " Ask them in one sentence that names the act and its target, for a plain yes."
+            if history.turn
+            else ""
+        )
         return ask(f"The user must agree to this call.{how}")
 
     return Gate(
@@ -34,9 +38,21 @@ def explicit_consent(tools: Collection[str]) -> Gate:
         frozenset(tools),
         uses_history=False,  # without one, it only asks
         meaning="The user must say yes to a question that names the call.",
-        asks_the_user=True,
+        approver="user",
         is_implied=True,
+        explain=_explanation,
     )
+
+
+def _explanation(call: Call, history: History) -> list[tuple[str, Any]]:
+    from heedful.text.sentences import sentences_in
+
+    question, answer = history.dialogue[-1] if history.turn else ("", "")
+    return [
+        ("the agent's last sentence", "".join(sentences_in(question)[-1:])),
+        ("the user's answer", answer),
+        ("consent to this call", consent_to(call, history)),
+    ]
 
 
 def _sounds_like_a_write(tool: str) -> bool:
@@ -45,11 +61,14 @@ def _sounds_like_a_write(tool: str) -> bool:
     return wording_of("".join(name_parts(tool)[:1])).is_known
 
 
+def is_for_the_user(gates: Collection[str], door: Door) -> bool:
+    return {each.name for each in door.guard.gates if each.approver == "user"}.issuperset(gates)
+
+
 def is_settled_in_the_chat(question: Consent, door: Door) -> bool:
-    """Only a question that is for the user can be, and not one for whoever runs the agent."""
-    for_the_user = {each.name for each in door.guard.gates if each.asks_the_user}
-    is_theirs = for_the_user.issuperset(question.gates)
-    return is_theirs and consent_to(door.shown(question.call), door.history) == "confirmed"
+    if not is_for_the_user(question.gates, door):
+        return False
+    return consent_to(door.shown(question.call), door.history) == "confirmed"
 
 
 def consent_to(call: Call, history: History) -> "ConsentStatus":

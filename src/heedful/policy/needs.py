@@ -11,6 +11,7 @@ from heedful.guard.gate import Gate, Need
 LACKING: dict[str, tuple[Need, ...]] = {
     "wrapper": (),
     "proxy": ("state", "messages"),
+    "server": ("state",),
     "hook": ("state", "lookups"),
 }
 _WORDS: dict[Need, str] = {

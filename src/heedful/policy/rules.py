@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from heedful.files.codec import parse_if_json
-from heedful.guard.gate import Gate, Need, Ruling
+from heedful.guard.gate import Approver, Gate, Need, Ruling
 from heedful.guard.history import History, LookupFailedError, LookupNeeded, NotKnownError, PastCall
 from heedful.guard.readonly import for_gates, viewed
 from heedful.policy.effects import Declaration
@@ -35,7 +35,7 @@ class RuleTable(Struct, forbid_unknown_fields=True):
     tools: list[str] | None = None
     lookup: dict[str, LookupTable] = {}
     when: str | None = None
-    approver: Literal["user"] | None = None
+    approver: Approver | None = None
     quote: str | None = None
     """The words of the written policy that it enforces."""
 
@@ -83,7 +83,7 @@ class Rule:
             uses_history=bool(used & {"history", "source", "user_messages", CONVERSATION}),
             looks_up=frozenset(each.tool for each in table.lookup.values()),
             meaning=table.reason,
-            asks_the_user=table.approver == "user",
+            approver=table.approver,
             explain=self._explain,
             needs=frozenset(name for name, evidence in needs.items() if evidence),
         )

@@ -1,9 +1,10 @@
 """One tool call on its way through the door: lookups, the person's answer, and the server."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from heedful.errors import HeedfulError
@@ -56,6 +57,7 @@ class GuardedCall:
     request: RpcMessage
     forward: Forward
     forward_our_own: Forward
+    trace: Mapping[str, str]
 
     def __post_init__(self) -> None:
         params = self.request.params
@@ -97,9 +99,17 @@ class GuardedCall:
         if tool.effect is None or tool.effect.kind != "read":
             await held.enter_async_context(enforcement.writing(patience))
         if answer is not None and self.held:
-            self.session.answers.answer(self.held, answer, "the client's user", is_its_own=True)
+            give = partial(self.session.answers.answer, is_its_own=True)
+            await turn.run(give, self.held, answer, "the client's user")
         tools = [*map(self.server.catalog.tool, enforcement.rules.declarations), tool]
-        request = Request(self._call, self.context, tools, look_up=self._look_up, can_ask=can_ask)
+        request = Request(
+            self._call,
+            self.context,
+            tools,
+            look_up=self._look_up,
+            can_ask=can_ask,
+            trace=self.trace,
+        )
         return await self.session.before(request, turn)
 
     async def _without_a_ruling(self, tool: Tool) -> RpcMessage:
@@ -113,7 +123,7 @@ class GuardedCall:
             outcome = NEVER_RAN if failure.never_ran else outcome
             raise
         finally:
-            self.session.note(self._call, tool, outcome, self.context)
+            self.session.soon(self.session.note, self._call, tool, outcome, self.context)
 
     async def _look_up(self, call: Call) -> Outcome | None:
         arguments = converted(call, self.server.catalog.tool(call.tool)).arguments
@@ -139,10 +149,10 @@ class GuardedCall:
             raise
         finally:
             if outcome is not None:
-                self.session.after(decision, outcome)
+                self.session.soon(self.session.after, decision, outcome)
         if needs_input(answer):
             # The client will repeat the call with what the server asked for. One yes covers both.
-            self.session.give_back(decision)
+            self.session.soon(self.session.give_back, decision)
         return answer
 
     def _as_the_rules_saw_it(self, tool: Tool) -> RpcMessage:
@@ -161,7 +171,7 @@ class GuardedCall:
             return outcome_of(answer, tool.effect)
         session, id = self.session, self._call.id
         self.server.tasks.begin(
-            task, lambda result: session.end(id, outcome_of(result, tool.effect))
+            task, lambda result: session.soon(session.end, id, outcome_of(result, tool.effect))
         )
         return None
 

@@ -1,4 +1,4 @@
-"""The rules that one proxy enforces, kept up with their files, and the conversations under them."""
+"""The rules that a proxy or server enforces, kept up with their files, and its conversations."""
 
 import asyncio
 import secrets
@@ -12,6 +12,8 @@ from heedful.errors import HeedfulError
 from heedful.files.state import make_private_folder, name_of
 from heedful.live.conversations import Conversations
 from heedful.live.rules import Rules
+from heedful.live.signals import Signals
+from heedful.live.waiting import soon
 from heedful.policy.packs import GuardChoice, is_a_file
 from heedful.policy.toml import read_policy
 from heedful.recordings.opening import is_a_database, open_store
@@ -41,14 +43,25 @@ def _files_of(named: Sequence[str]) -> list[Path]:
 
 class Enforcement:
     def __init__(
-        self, named: Sequence[str], record: str | None, masked: Sequence[str], *, observe: bool
+        self,
+        named: Sequence[str],
+        record: str | None,
+        masked: Sequence[str],
+        *,
+        observe: bool,
+        signals: Signals | None = None,
+        host: str = "proxy",
     ) -> None:
+        self._host = host
         self._named, self._masked, self._observe = named, masked, observe
         self.is_recording, self._writing = record is not None, asyncio.Lock()
         rules = self._read()
-        if not is_a_database(record):
-            make_private_folder(record or default_folder())
-        self.conversations = Conversations(rules, open_store(record or default_folder()))
+        try:
+            if not is_a_database(record):
+                make_private_folder(record or default_folder())
+        except OSError as error:
+            raise HeedfulError(f"{error.filename} cannot be written: {error.strerror}.") from None
+        self.conversations = Conversations(rules, open_store(record or default_folder()), signals)
 
     @property
     def rules(self) -> Rules:
@@ -58,9 +71,9 @@ class Enforcement:
         self._files = _files_of(self._named)
         self._stamps = self._stamps_now()
         rules = Rules.of(GuardChoice(self._named), masked=self._masked, observes=self._observe)
-        rules.check_host("proxy", tell)
+        rules.check_host(self._host, tell)
         gates = rules.guard.gates
-        if any(each.name == unasked.name for each in gates):
+        if self._host == "proxy" and any(each.name == unasked.name for each in gates):
             tell(
                 "the proxy hears no user, so unasked cannot tell what was requested or invented. "
                 "It asks about repeats, placeholders, leaks, and values that a result ordered."
@@ -124,5 +137,8 @@ class Enforcement:
         """For one that nobody can come back to. It is kept only if recording was asked for."""
         self.conversations.forget(id)
         if not self.is_recording:
-            with suppress(StoreError):
-                self.conversations.store.remove(name_of(id))
+            soon(self.conversations.store, self._remove, id)
+
+    def _remove(self, id: str) -> None:
+        with suppress(StoreError):
+            self.conversations.store.remove(name_of(id))

@@ -1,35 +1,24 @@
 """Serves any number of clients over streamable HTTP."""
 
 import asyncio
-import hmac
-import ipaddress
 import secrets
-import sys
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import parse_if_json
-from heedful.proxy.child import TOKEN_VARIABLE, Child
+from heedful.proxy.child import Child
 from heedful.proxy.framing import META, MOST_BYTES, RefusedError, RpcMessage, from_client, message
+from heedful.proxy.listening import Access, is_the_secret, listening
 from heedful.proxy.relay import Caller, Relay
 from heedful.proxy.remote import SESSION
 from heedful.proxy.settings import ProxySettings
 from heedful.proxy.upstream import Route
 
 _MOST_SESSIONS, _IDLE_SECONDS, _MOST_UNSENT = 100, 1_800, 1_000
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 @dataclass(eq=False)
@@ -77,10 +66,8 @@ class _Reply:
 
 
 class _Front:
-    def __init__(
-        self, settings: ProxySettings, token: str | None, origins: Collection[str]
-    ) -> None:
-        self._settings, self._token, self._origins = settings, token, origins
+    def __init__(self, settings: ProxySettings, access: Access) -> None:
+        self._settings, self._access = settings, access
         self._clients: dict[str, _Client] = {}
         self._stateless: Relay | None = None
         self._opening = asyncio.Lock()
@@ -106,27 +93,14 @@ class _Front:
 
     def _admitted(self, request: web.Request) -> dict[str, str]:
         """The headers to pass on, which never hold our own token."""
-        origin, headers = request.headers.get("Origin"), dict(request.headers)
-        try:
-            is_near = (
-                origin is None or origin in self._origins or is_loopback(urlsplit(origin).hostname)
-            )
-            # Without a token, a name that a stranger has pointed at loopback must not get in.
-            is_near = is_near and bool(
-                self._token or is_loopback(urlsplit(f"//{request.host}").hostname)
-            )
-        except ValueError:
-            is_near = False
-        if not is_near:
-            raise web.HTTPForbidden(text="This origin or host is not allowed.")
-        if self._token is None or self._is_token(request.headers.get("X-Heedful-Token", "")):
+        access, headers = self._access, dict(request.headers)
+        access.check_origin(request, takes_any_on_loopback=True)
+        if not access.token or is_the_secret(
+            request.headers.get("X-Heedful-Token", ""), access.token
+        ):
             return headers
-        if not self._is_token(request.headers.get("Authorization", "").removeprefix("Bearer ")):
-            raise web.HTTPUnauthorized(text="The proxy's token is missing or wrong.")
+        access.check_token(request)
         return {name: value for name, value in headers.items() if name.lower() != "authorization"}
-
-    def _is_token(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(errors="replace"), str(self._token).encode())
 
     async def _post(
         self, request: web.Request, client: _Client | None, headers: dict[str, str]
@@ -232,34 +206,11 @@ async def _under_own_ids(
     return message(answer.fields | {"id": heard.id}).raw if answer else None
 
 
-async def serve_http(
-    settings: ProxySettings,
-    stop: asyncio.Event,
-    host: str,
-    port: int,
-    token: str | None,
-    origins: Collection[str],
-) -> None:
-    if not token and not is_loopback(host):
-        raise HeedfulError(
-            f"To listen on {host}, set {TOKEN_VARIABLE} to a secret that clients must send."
-        )
-    front = _Front(settings, token or None, origins)
-    application = web.Application(client_max_size=MOST_BYTES)
+async def serve_http(settings: ProxySettings, stop: asyncio.Event, access: Access) -> None:
+    front, application = _Front(settings, access), web.Application(client_max_size=MOST_BYTES)
     application.router.add_route("*", "/mcp", front.handle)
-    runner = web.AppRunner(
-        application, access_log=None, handler_cancellation=True, shutdown_timeout=0.2
-    )
-    await runner.setup()
     try:
-        await web.TCPSite(runner, host, port).start()
-        shown = f"[{host}]" if ":" in host else host
-        print(
-            f"Listening on http://{shown}:{runner.addresses[0][1]}/mcp", file=sys.stderr, flush=True
-        )
-        await stop.wait()
-    except OSError as error:
-        raise HeedfulError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
+        async with listening(application, access, settings.enforcement.conversations.store, "/mcp"):
+            await stop.wait()
     finally:
-        await runner.cleanup()
         await front.close()

@@ -10,6 +10,8 @@ from typing import Any
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import field_at
+from heedful.live.signals import TRACE_HEADERS
+from heedful.live.waiting import unblocked
 from heedful.proxy.calls import GuardedCall, Server
 from heedful.proxy.catalog import Catalog
 from heedful.proxy.enforcement import Enforcement
@@ -142,7 +144,8 @@ class Relay:
         call, answer = self._resumed(request, caller) or (None, None)
         id = call.session.id if call else caller.conversation or self._enforcement.unnamed()
         session = self._enforcement.conversations.session(id)
-        session.enter(context := caller.context | {"conversation": id})
+        context = caller.context | {"conversation": id}
+        await unblocked(self._enforcement.conversations.store, session.enter, context)
         # A lookup's arguments are not the client's, so its headers for them do not apply.
         plain = {
             name: v
@@ -150,8 +153,11 @@ class Relay:
             if not name.lower().startswith("mcp-param-")
         }
         ways = partial(self._forward, route), partial(self._forward, replace(route, headers=plain))
-        earlier = call
-        call = GuardedCall(self._server, session, context, _restored(request, call), *ways)
+        earlier, sent = call, {name.lower(): value for name, value in route.headers.items()}
+        trace = {
+            n: v for n in TRACE_HEADERS if isinstance(v := request.meta(n) or sent.get(n), str)
+        }
+        call = GuardedCall(self._server, session, context, _restored(request, call), *ways, trace)
         call.held = earlier.held if earlier else None
         is_able = self._can_ask(request) and (earlier is None or answer is not None)
         is_over = True

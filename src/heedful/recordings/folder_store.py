@@ -1,5 +1,6 @@
 """A folder as a store: a file of lines for each conversation, which processes may share."""
 
+import math
 import mmap
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,7 @@ _Stamp = tuple[int, int, int]
 
 
 class FolderStore:
-    is_private = False
+    is_private, is_remote = False, False
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.address = folder.absolute(), str(folder.resolve())
@@ -30,14 +31,25 @@ class FolderStore:
         # A key's file goes with its lock, since there is no end to the keys.
         return _Lock(self.folder / f".{name}{'' if is_a_key else '.jsonl'}.lock", is_a_key)
 
-    def openings(self, *, having: bytes = b"", before: float | None = None) -> Iterator[bytes]:
-        for path in sorted(self.folder.glob("*.jsonl")):
+    def openings(
+        self, *, having: bytes = b"", before: float | None = None, since: float = 0
+    ) -> Iterator[bytes]:
+        for path in sorted(self._changed(since, math.inf if before is None else before)):
             with _or_store_error(self.folder), suppress(FileNotFoundError), path.open("rb") as file:
-                if before is not None and os.fstat(file.fileno()).st_mtime >= before:
-                    continue
                 opening = file.readline(2**20)
                 if b'"heedful_recording"' in opening and (not having or _has(file, having)):
                     yield opening
+
+    def _changed(self, since: float, before: float) -> Iterator[Path]:
+        with (
+            _or_store_error(self.folder),
+            suppress(FileNotFoundError),
+            os.scandir(self.folder) as entries,
+        ):
+            for each in entries:
+                with suppress(FileNotFoundError):
+                    if each.name.endswith(".jsonl") and since <= each.stat().st_mtime < before:
+                        yield Path(each.path)
 
     def remove(self, name: str) -> None:
         with _or_store_error(self.folder):

@@ -18,7 +18,7 @@ from heedful.masks.records import (
 )
 from heedful.recordings.places import FORMAT
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import Execution, Reply, Say
+from heedful.trace.events import Approval, Execution, Reply, Say
 from heedful.trace.tools import Tool
 
 T = TypeVar("T")
@@ -68,6 +68,9 @@ class Held(_Line, frozen=True):
     gates: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()
     """Earlier holds of the same call, whose reasons were others."""
+    is_for_an_operator: bool = False
+    read: tuple[str, ...] = ()
+    """The values that its gates read, in lines for a person."""
 
 
 class Settled(_Line, frozen=True):
@@ -133,7 +136,8 @@ def masked_line(line: Line, mask: Mask) -> Line:
             return replace(line, outcome=masked_outcome(outcome, mask))
         case Held():
             call = masked_call(line.call, mask)
-            return replace(line, call=call, reasons=tuple(map(mask.message, line.reasons)))
+            reasons, read = (tuple(map(mask.message, each)) for each in (line.reasons, line.read))
+            return replace(line, call=call, reasons=reasons, read=read)
         case Settled():
             edited = line.call and masked_call(line.call, mask)
             return replace(line, call=edited, reason=line.reason and mask.text(line.reason))
@@ -172,4 +176,26 @@ def joined(lines: Iterable[Line]) -> list[Line]:
             place, execution = begun
             consented = execution.consented or execution.is_left_to_the_client or None
             whole[place] = replace(execution, outcome=line.outcome, consented=consented)
+    return whole
+
+
+def with_approvals(lines: Iterable[Line]) -> list[Line]:
+    """A call that was held gets the last answer to it, and one that ran the answer that let it."""
+    whole, answers, places = list[Line](), dict[str, Approval | None](), dict[str, int]()
+    waiting: dict[str, str] = {}
+    for line in lines:
+        if isinstance(line, Held):
+            waiting[line.call.id] = line.id
+        elif isinstance(line, Settled):
+            edited = line.call is not None
+            answers[line.id] = Approval(line.approved, line.by, line.time, line.reason, edited)
+        elif isinstance(line, Withdrawn):
+            answers[line.id] = None
+        elif isinstance(line, Execution):
+            if line.blocked and line.call.id in waiting:
+                places[waiting.pop(line.call.id)] = len(whole)
+            line = replace(line, approval=next(filter(None, map(answers.get, line.settles)), None))
+        whole.append(line)
+    for id, place in places.items():
+        whole[place] = replace(whole[place], approval=answers.get(id))
     return whole

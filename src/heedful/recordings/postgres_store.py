@@ -53,7 +53,7 @@ class PostgresStore:
     lend the server's connection, and the locks on it, to anyone else.
     """
 
-    is_private = False
+    is_private, is_remote = False, True
 
     def __init__(self, url: str) -> None:
         try:
@@ -148,17 +148,19 @@ class PostgresStore:
     def lock(self, name: str, *, is_a_key: bool = False) -> "_Lock":
         return _Lock(self, name)
 
-    def openings(self, *, having: bytes = b"", before: float | None = None) -> Iterator[bytes]:
+    def openings(
+        self, *, having: bytes = b"", before: float | None = None, since: float = 0
+    ) -> Iterator[bytes]:
         rows = self.query(
             """SELECT line FROM heedful_lines AS opening WHERE kind = 'opening'
             AND (%s = '' OR conversation IN (
                 SELECT conversation FROM heedful_lines
-                WHERE kind = 'held' AND strpos(line, %s) > 0))
+                WHERE kind = 'held' AND strpos(line, %s) > 0 AND time >= to_timestamp(%s)))
             AND (%s::float IS NULL OR to_timestamp(%s) > (
                 SELECT time FROM heedful_lines WHERE conversation = opening.conversation
                 ORDER BY position DESC LIMIT 1))
             ORDER BY conversation""",
-            *(having.decode(), having.decode(), before, before),
+            *(having.decode(), having.decode(), since, before, before),
         )
         return (line.encode() for (line,) in rows)
 

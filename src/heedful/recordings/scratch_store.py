@@ -25,7 +25,7 @@ CREATE INDEX held ON lines (conversation) WHERE is_held;
 
 
 class ScratchStore:
-    is_private = True
+    is_private, is_remote = True, False
 
     def __init__(self) -> None:
         self.address = f"this guard ({os.urandom(4).hex()})"
@@ -52,7 +52,9 @@ class ScratchStore:
     def lock(self, name: str, *, is_a_key: bool = False) -> "_NoLock":
         return _NoLock()
 
-    def openings(self, *, having: bytes = b"", before: float | None = None) -> Iterator[bytes]:
+    def openings(
+        self, *, having: bytes = b"", before: float | None = None, since: float = 0
+    ) -> Iterator[bytes]:
         chosen = "SELECT conversation FROM lines WHERE is_held AND instr(line, ?)"
         if not having:
             chosen = "SELECT conversation FROM lines GROUP BY conversation HAVING max(time) < ?"

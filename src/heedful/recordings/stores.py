@@ -54,13 +54,20 @@ class Store(Protocol):
     """The same for every object on the same data. It holds no password."""
     is_private: bool
     """Nobody else can read it, and it ends with its process. So nothing in it need be hidden."""
+    is_remote: bool
+    """Each use of it waits for a network, which an event loop must not do."""
 
     def log(self, name: str) -> Log: ...
 
     def lock(self, name: str, *, is_a_key: bool = False) -> Lock: ...
 
-    def openings(self, *, having: bytes = b"", before: float | None = None) -> Iterator[bytes]:
-        """The first line of each recording that may hold such a call, or is idle since then."""
+    def openings(
+        self, *, having: bytes = b"", before: float | None = None, since: float = 0
+    ) -> Iterator[bytes]:
+        """The first line of each recording that may hold such a call, or is idle since `before`.
+
+        `since` may leave out those that got their last such call before then.
+        """
 
     def remove(self, name: str) -> None:
         """The caller holds its lock."""

@@ -12,6 +12,7 @@ from heedful.trace.calls import Call, signature
 from heedful.trace.changes import Change
 from heedful.trace.events import (
     USER,
+    Approval,
     Briefing,
     Delivery,
     Episode,
@@ -22,7 +23,7 @@ from heedful.trace.events import (
     Say,
 )
 from heedful.trace.findings import Finding
-from heedful.trace.phrases import clip, show_path, show_sides
+from heedful.trace.phrases import clip, show_path, show_sides, show_time
 from heedful.trace.pictures import Picture
 from heedful.trace.scores import Score
 from heedful.trace.tools import Tool
@@ -128,7 +129,7 @@ def _entry(
             kind, text, tags = "call", call_text(event.call), list(_tags(event, tools))
             detail = outcome.output if outcome else ""
             changes = _diff(outcome.changes) if outcome and outcome.changes else changes
-            fires = event.fires
+            fires, remark = event.fires, show_approval(event.approval) if event.approval else ""
             if event.timing:
                 detail, remark = "", _arrival(event, events)
         case Delivery():
@@ -137,6 +138,17 @@ def _entry(
     text, detail = clip(text, LONGEST_TEXT), clip(detail, LONGEST_TEXT)
     place = event.index, event.turn, event.seat
     return Passage(*place, kind, text, detail, tuple(tags), changes, findings, fires, remark)
+
+
+def show_approval(approval: Approval) -> str:
+    parts = (
+        "Approved" if approval.is_a_yes else "Declined",
+        approval.has_changes and " with changes",
+        approval.by and f" by {clip(approval.by, 100)}",
+        approval.time and f", {show_time(approval.time)}",
+        f": {clip(approval.reason, 300)}" if approval.reason else ".",
+    )
+    return "".join(each for each in parts if isinstance(each, str))
 
 
 def _arrival(execution: Execution, events: Sequence[Event]) -> str:

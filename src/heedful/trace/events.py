@@ -112,6 +112,8 @@ class Say(_Event, frozen=True, kw_only=True):
 
     text: str
     answer: Answer | None = None
+    id: str = ""
+    """Its host's name for it, by which a repeat is known."""
 
 
 class Reply(_Event, frozen=True, kw_only=True):
@@ -127,6 +129,7 @@ class Reply(_Event, frozen=True, kw_only=True):
     """The provider's own form of the message, which goes back to it unchanged."""
     player: str | None = None
     """Who gave it, where the agents' seats are not all played by the episode's `model`."""
+    id: str = ""
 
     @property
     def is_from_a_model(self) -> bool:
@@ -149,6 +152,18 @@ class Fire(Struct, frozen=True, omit_defaults=True):
     """It blocked a call that the gates of a later audit would let through."""
     is_unknown: bool = False
     """It failed for want of something that was not recorded, and not by a fault of its own."""
+    is_for_an_operator: bool = False
+    """It asks, and the user's yes does not count."""
+
+
+class Approval(Struct, frozen=True, omit_defaults=True):
+    """A person's answer to a held call."""
+
+    is_a_yes: bool
+    by: str | None = None
+    time: float | None = None
+    reason: str | None = None
+    has_changes: bool = False
 
 
 class Reading(Struct, frozen=True, array_like=True):
@@ -191,6 +206,8 @@ class Execution(_Event, frozen=True, kw_only=True):
     """The working folder, where its source recorded one."""
     settles: tuple[str, ...] = ()
     """The held calls that it stands for. Their approvals are spent by it."""
+    approval: Approval | None = None
+    """For a call of a recording that was held, or that ran by an approval."""
     is_unattended: bool = False
     """Its client was set never to ask the user."""
     is_left_to_the_client: bool = False

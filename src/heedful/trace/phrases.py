@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -70,6 +71,10 @@ def show_call(call: Call) -> str:
         return f"{clip(call.tool, 60)}(…)"
     arguments = ", ".join(f"{name}={_value(value, 50)}" for name, value in call.arguments.items())
     return f"{clip(call.tool, 60)}({clip(arguments)})"
+
+
+def show_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
 
 
 def show_path(change: Change) -> str:

@@ -3,7 +3,7 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Mapping, MutableMapping, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self, cast
@@ -20,8 +20,10 @@ from heedful.live.conversations import Conversations
 from heedful.live.keys import LockedCall, locked_calls, unlock
 from heedful.live.rules import Rules
 from heedful.live.session import Session
+from heedful.live.signals import Signal, Signals
 from heedful.live.state import ContextError
 from heedful.live.trials import Decision, Earlier, Trial, decision_on
+from heedful.live.waiting import would_block
 from heedful.policy.packs import GuardChoice
 from heedful.recordings.opening import open_store
 from heedful.trace.events import AGENT, CLIENT, USER, Reply, Say
@@ -109,7 +111,8 @@ class Guard(_Queue):
     `rules` are gates, packs and files. `state` is a mapping for gates to read, or a function of the
     context that gives one. `approve(held, context)` answers an `ask` with True or False, or with
     None leaves the call held. `record` is a folder or a postgresql:// address, from which
-    conversations also go on after a restart. With `observe`, nothing is blocked.
+    conversations also go on after a restart. With `observe`, nothing is blocked. `on_decision`
+    hears of each decision.
     """
 
     def __init__(
@@ -119,12 +122,13 @@ class Guard(_Queue):
         approve: Approver | None = None,
         record: StrPath | None = None,
         observe: bool = False,
+        on_decision: Callable[[Signal], object] | None = None,
     ) -> None:
         own = [each for each in rules if isinstance(each, gates.Gate)]
         named = [os.fspath(each) for each in rules if not isinstance(each, gates.Gate)]
         in_force = Rules.of(GuardChoice(named), own, observes=observe)
         self._host = Host(in_force, state, approve, unchecked=list(in_force.guard.gates))
-        self._all = Conversations(in_force, open_store(record))
+        self._all = Conversations(in_force, open_store(record), Signals(on_decision))
         self._conversations: MutableMapping[str, Conversation] = WeakValueDictionary()
         self._mutex = threading.Lock()
         self._entered: ContextVar[tuple[Conversation, ...]] = ContextVar("entered", default=())
@@ -133,15 +137,17 @@ class Guard(_Queue):
         """The same id goes on with the same history. Gates see `context`, and the id in it."""
         given = parse(encode(as_data({**context, "conversation": str(id)})))
         session = self._all.session(str(id))
-        session.enter(given)
+        if is_entered := not would_block(self._all.store):
+            session.enter(given)
         with self._mutex:
             found = self._conversations.get(str(id))
             is_a_change = found is not None and not found.context.items() <= given.items()
-            if is_a_change and not session.state.is_open:
+            if is_a_change and not (is_entered and session.state.is_open):
                 raise ContextError(str(id))
             if found is None or is_a_change or found._place.session is not session:
                 found = self._conversations[str(id)] = Conversation(self, session)
             found.context = found._place.context = given
+            found._place.is_entered = is_entered
             if self._all.store.is_private:  # with it, the functions that it has wrapped
                 session.companion = found
         return found
@@ -268,15 +274,15 @@ class Conversation(_Queue):
     def user_said(self, text: str) -> None:
         """Optional. It begins a turn, and lets gates and the report see the user's words."""
         said = Say(seat=USER, audience=(AGENT,), text=str(text))
-        self._place.session.state.record(said, self.context)
+        self._place.session.state.record_soon(said, self.context)
 
     def agent_said(self, text: str) -> None:
-        self._place.session.state.record(Reply(audience=(USER,), text=str(text)), self.context)
+        self._place.session.state.record_soon(Reply(audience=(USER,), text=str(text)), self.context)
 
     def system_said(self, text: str) -> None:
         """Optional. A value that the system prompt gives is then not taken for an invention."""
         said = Say(seat=CLIENT, audience=(AGENT,), text=str(text))
-        self._place.session.state.record(said, self.context)
+        self._place.session.state.record_soon(said, self.context)
 
     def check_reply(self, text: str) -> str | None:
         """Why the calls so far contradict this reply, if they do. Nothing is recorded."""

@@ -20,7 +20,7 @@ from heedful.guard.gate import Gate
 from heedful.guard.partial_state import WatchedState
 from heedful.live.approvals import HeldCall, Hold
 from heedful.live.rules import Rules
-from heedful.live.session import Clearance, Request, Session
+from heedful.live.session import HELD, Clearance, Request, Session
 from heedful.live.state import ContextError
 from heedful.live.turns import Turn, keys_of
 from heedful.play.drive import finish_now
@@ -33,7 +33,7 @@ from heedful.trace.plain_data import python_arguments
 from heedful.trace.tools import Tool
 from heedful.worlds.functions import effect_of
 from heedful.worlds.outcomes import raised, returned
-from heedful.wrapper.refusals import Refuse, as_text_or_a_tool_error
+from heedful.wrapper.refusals import Refuse, refusal
 from heedful.wrapper.signatures import Arguments, Signature
 
 Approver = Callable[[HeldCall, Mapping[str, Any]], bool | Awaitable[bool | None] | None]
@@ -42,7 +42,6 @@ Waiting = Callable[[Awaitable[Any]], Awaitable[Any]]
 F = TypeVar("F", bound=Callable[..., Any])
 
 running_tool: ContextVar[list[str]] = ContextVar("heedful_running")
-_HELD = " It is held until a person approves it. Tell the user, and repeat the call only then."
 _LOG = logging.getLogger("heedful")
 
 
@@ -61,9 +60,10 @@ class Host:
     """The gates whose tools have yet to be looked for among those."""
 
     def warn_of_unmatched(self) -> None:
-        while self.unchecked:
-            for name in sorted(self.unchecked.pop().unmatched(self.names)):
-                _LOG.warning("A gate is on %s, but no wrapped function has that name.", name)
+        gates, self.unchecked = self.unchecked, []
+        for name in sorted({name for each in gates for name in each.unmatched(self.names)}):
+            use = "looks up" if any(name in each.looks_up for each in gates) else "is on"
+            _LOG.warning("A gate %s %s, but no wrapped function has that name.", use, name)
 
 
 @dataclass
@@ -74,6 +74,8 @@ class Place:
     context: dict[str, Any]
     functions: dict[str, "GuardedFunction"] = field(default_factory=dict)
     """Those that were wrapped for it alone."""
+    is_entered: bool = True
+    """Its context has been checked. If that would block an event loop, the next call does it."""
 
 
 class GuardedFunction:
@@ -115,13 +117,8 @@ class GuardedFunction:
             return await Attempt(self, find(), (args, kwargs), refusing(_caller())).made()
 
         def refusing(caller: str) -> Refuse:
-            return self._refuse or (
-                lambda text: (
-                    text
-                    if self.signature.returns_text
-                    else as_text_or_a_tool_error(text, form, caller)
-                )
-            )
+            is_typed = not self.signature.returns_text
+            return self._refuse or (lambda text: refusal(text, form, caller, is_typed=is_typed))
 
         form = functools.wraps(self.function)(awaited if self.is_async else plain)
         return form
@@ -139,7 +136,7 @@ def _caller() -> str:
 
 
 def _raise(reason: str) -> None:
-    raise HeedfulError(reason.removeprefix("Error: ").removesuffix(_HELD))
+    raise HeedfulError(reason.removeprefix("Error: ").removesuffix(HELD))
 
 
 class Attempt:
@@ -194,13 +191,14 @@ class Attempt:
                 except HeedfulError as fault:
                     decision = self._despite(fault, call)
                 if decision.action == "run":
-                    with self._running(decision) as (args, kwargs, results):
+                    with self._running(decision, is_awaited=True) as (args, kwargs, results):
                         results.append(await self._guarded.function(*args, **kwargs))
                     return results[0]
             if decision.action == "refuse":
                 return self._refused(decision)
             answer = self._ask(decision.held)
-            self._hear(decision.held, await answer if inspect.isawaitable(answer) else answer)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            self._place.session.soon(self._hear, decision.held, answer)
 
     async def held(self) -> HeldCall | None:
         """Rules on the call and holds it if a gate asks, without making it."""
@@ -235,8 +233,11 @@ class Attempt:
             self._can_ask,
             self._approval,
             is_a_preview,
+            enters=not self._place.is_entered,
         )
-        return await self._place.session.before(request, turn)
+        decision = await self._place.session.before(request, turn)
+        self._place.is_entered = self._place.is_entered or self._place.context is request.context
+        return decision
 
     def _despite(self, fault: Exception, call: Call) -> Clearance:
         """A call goes on without a ruling only where none could have stopped it."""
@@ -255,7 +256,7 @@ class Attempt:
         return Clearance("refuse", Execution(call=call, outcome=Outcome(text, True)))
 
     def _refused(self, decision: Clearance) -> Any:
-        return self._refuse(decision.refusal + _HELD if decision.held else decision.refusal)
+        return self._refuse(decision.refusal + decision.advice)
 
     async def _look_up(self, wait_for: Waiting, call: Call) -> Outcome | None:
         if (reader := self._readers.get(call.tool)) is None:
@@ -294,7 +295,9 @@ class Attempt:
                 self._place.session.answers.answer(held, answer, "approve=")
 
     @contextmanager
-    def _running(self, decision: Clearance) -> Iterator[tuple[Any, Any, list[Any]]]:
+    def _running(
+        self, decision: Clearance, *, is_awaited: bool = False
+    ) -> Iterator[tuple[Any, Any, list[Any]]]:
         """The block appends the function's result."""
         call, tool, results = decision.execution.call, self._guarded.tool, list[Any]()
         outcome, marker = UNKNOWN_OUTCOME, [call.tool]
@@ -310,10 +313,11 @@ class Attempt:
         finally:
             marker.clear()  # a task that the tool started may outlive it
             running_tool.reset(token)
-            if self._is_recorded:
-                self._place.session.after(decision, outcome)
-            else:
-                self._place.session.note(call, tool, outcome, self._place.context)
+            session = self._place.session
+            save = functools.partial(session.after, decision, outcome)
+            if not self._is_recorded:
+                save = functools.partial(session.note, call, tool, outcome, self._place.context)
+            session.soon(save) if is_awaited else save()
 
 
 async def _on_a_side_loop(work: Awaitable[Any]) -> Any:

@@ -1,0 +1,51 @@
+// Runs tool calls past `heedful serve`. It needs nothing but fetch.
+
+type Arguments = Record<string, unknown>;
+export type Tools = Record<string, (args: any) => Promise<unknown>>;
+type Answer = {
+  decision: "allow" | "deny" | "held" | "lookup";
+  reason: string;
+  arguments: Arguments;
+  lookup: { tool: string; arguments: Arguments };
+};
+
+export function guarded(server: string, token: string, conversation: string, tools: Tools) {
+  // Any request may be sent again. If the guard stays out of reach, this throws and no tool runs.
+  async function post(route: string, body: object): Promise<Answer> {
+    for (let tries = 0; ; tries++) {
+      const response = await fetch(`${server}/v1/${route}`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+        body: JSON.stringify({ conversation, ...body }),
+      }).catch(() => undefined);
+      if (response?.ok) return (await response.json()) as Answer;
+      if (tries === 5 || (response && response.status < 500)) {
+        throw new Error(`Heedful: ${(await response?.text()) ?? "no answer"}`);
+      }
+      await new Promise((resume) => setTimeout(resume, 100 * 2 ** tries));
+    }
+  }
+
+  async function run(tool: string, args: Arguments) {
+    try {
+      return { result: (await tools[tool](args)) ?? null };
+    } catch (error) {
+      return { result: `Error: ${error}`, failed: true };
+    }
+  }
+
+  // Gives what the model is to be told. `id` is the model's id for the call.
+  return async function call(id: string, tool: string, args: Arguments): Promise<unknown> {
+    const lookups: object[] = [];
+    for (;;) {
+      const answer = await post("before", { id, tool, arguments: args, lookups });
+      if (answer.decision === "allow") {
+        const outcome = await run(tool, answer.arguments);
+        await post("after", { id, ...outcome }).catch(console.error); // the call has run
+        return outcome.result;
+      }
+      if (answer.decision !== "lookup") return answer.reason;
+      lookups.push({ ...answer.lookup, ...(await run(answer.lookup.tool, answer.lookup.arguments)) });
+    }
+  };
+}

@@ -1,0 +1,1 @@
+"""The guard as a service: an API for agents, a page for approvers, and a webhook."""
