@@ -15,7 +15,7 @@ import aiohttp
 
 from benchmarks.proxy_cost import RULE
 
-CONVERSATIONS, CALLS = 400, 20
+CONVERSATIONS, CALLS = 100, 20
 
 
 def cpu_ms(pid):

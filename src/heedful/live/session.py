@@ -80,6 +80,8 @@ class Request:
     """Its command on the disk, where the transport has followed it already."""
     enters: bool = False
     """The context has yet to be checked, as `enter` does."""
+    is_caught_up: bool = False
+    """Its transport has read the recording in this turn."""
     can_be_repeated: bool = False
     """If it fails, it comes again with the same id, so it may stay recorded as begun."""
     was_held: bool = False
@@ -195,7 +197,8 @@ class Session:
         """The call as it is stored, the state's version, and what stands in the call's way."""
         state = self.state
         with state.mutex:
-            state.catch_up()
+            if not request.is_caught_up:
+                state.catch_up()
             if request.enters:
                 state.check_context(request.context, is_whole=True)
             state.recognise(request.call.arguments)

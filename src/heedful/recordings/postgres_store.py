@@ -8,6 +8,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from heedful.concurrency.threads import in_thread
@@ -191,26 +192,58 @@ class PostgresStore:
         return {name: bytes(value) for name, value in rows}
 
 
-def _within_time(connection: "psycopg.Connection[Any]", text: str, values: Sequence[Any]) -> _Rows:
+class _Watchdog:
     """The driver has no timeout for a server that is connected and silent."""
 
-    def ask() -> _Rows:
-        cursor = connection.execute(text, values or None, prepare=False)
-        while not cursor.description and cursor.nextset():
-            pass
-        return cursor.fetchall() if cursor.description else []
+    def __init__(self) -> None:
+        self.deadlines: dict[psycopg.Connection[Any], float] = {}
+        self.is_needed = threading.Event()
+        in_thread(self._watch)
 
-    answer = in_thread(ask)
+    def _watch(self) -> None:
+        while self.is_needed.wait():
+            time.sleep(PATIENCE / 20)
+            self.is_needed.clear()
+            self._cut_those_that_are_late()
+
+    def _cut_those_that_are_late(self) -> None:
+        for connection, deadline in self.deadlines.copy().items():
+            self.is_needed.set()
+            if deadline < time.monotonic() and self.deadlines.pop(connection, 0):
+                with (
+                    suppress(OSError, psycopg.Error),
+                    socket.socket(fileno=os.dup(connection.fileno())) as line,
+                ):
+                    line.shutdown(socket.SHUT_RDWR)
+
+
+@cache
+def _watchdog_of(process: int) -> _Watchdog:
+    return _Watchdog()
+
+
+def _within_time(connection: "psycopg.Connection[Any]", text: str, values: Sequence[Any]) -> _Rows:
+    watchdog = _watchdog_of(os.getpid())
+    watchdog.deadlines[connection] = time.monotonic() + PATIENCE
+    watchdog.is_needed.set()
     try:
-        rows: _Rows = answer.result(PATIENCE)
-    except BaseException:
-        if not answer.done():
-            with suppress(OSError), socket.socket(fileno=os.dup(connection.fileno())) as line:
-                line.shutdown(socket.SHUT_RDWR)
-            answer.exception()
+        cursor = connection.execute(text, values or None, prepare=False)
+        while not _has_rows(cursor) and cursor.nextset():
+            pass
+        return cursor.fetchall() if _has_rows(cursor) else []
+    except BaseException as error:
+        is_late = connection not in watchdog.deadlines
+        if is_late or not isinstance(error, psycopg.Error):  # such as Ctrl-C, in mid-transaction
             connection.close()
+        if is_late:
+            raise TimeoutError from None
         raise
-    return rows
+    finally:
+        watchdog.deadlines.pop(connection, None)
+
+
+def _has_rows(cursor: "psycopg.Cursor[Any]") -> bool:
+    return bool(cursor.pgresult and cursor.pgresult.nfields)
 
 
 def _close(connection: "psycopg.Connection[Any]", process: int) -> None:

@@ -100,6 +100,7 @@ class Exchange:
             self._context,
             [*map(self._tool, sorted(reads)), tool],
             look_up=look_up,
+            is_caught_up=True,
             can_be_repeated=True,
             was_held=earlier is not None,
             trace=trace,

@@ -73,6 +73,11 @@ class ToolDefinition(Struct):
     description: str = ""
     parameters: dict[str, Any] = {}
 
+    def __post_init__(self) -> None:
+        named = self.parameters.get("properties", {})
+        if not isinstance(named, dict) or not all(isinstance(e, dict) for e in named.values()):
+            raise ValueError("`properties` must give an object for each argument")
+
 
 class Tools(_About, kw_only=True):
     """The conversation's tools, so that rules see each argument in its type."""

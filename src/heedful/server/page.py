@@ -17,8 +17,8 @@ from heedful.proxy.listening import Access
 from heedful.recordings.lines import Held, Line, joined
 from heedful.recordings.stores import StoreError
 from heedful.redaction.detector import MARK
-from heedful.report.transcript import call_text
 from heedful.server.approvers import Approvers
+from heedful.trace.calls import Call
 from heedful.trace.events import CLIENT, Execution, Reply, Say
 from heedful.trace.phrases import clip, printable, show_time
 from heedful.trace.tools import BLANK, FIELD_MARK
@@ -58,10 +58,7 @@ class Page:
             undefined=StrictUndefined,
             finalize=lambda value: printable(value) if type(value) is str else value,
         )
-        templates.filters |= {
-            "time": show_time,
-            "call": lambda e: clip(printable(call_text(e)), 240),
-        }
+        templates.filters |= {"time": show_time, "call": _in_a_line}
         self._template = templates.get_template("page.html")
 
     def routes(self) -> list[web.RouteDef]:
@@ -152,6 +149,11 @@ def _arguments(given: Mapping[str, Any]) -> list[Argument]:
     return found
 
 
+def _in_a_line(call: Call, width: int = 240) -> str:
+    listed = ", ".join(f"{each.name}={each.text}" for each in _arguments(call.arguments))
+    return clip(printable(f"{call.tool}({listed})"), width)
+
+
 def _changes(held: HeldCall, fields: Mapping[str, Any]) -> dict[str, Any]:
     changes = {}
     for number, each in enumerate(_arguments(held.call.arguments)):
@@ -172,7 +174,7 @@ def _steps_before(id: str, lines: list[Line]) -> list[Step]:
             break
         if isinstance(line, Execution):
             output = line.outcome.output if line.outcome else ""
-            steps.append(Step("call", _short(call_text(line.call)), _short(output)))
+            steps.append(Step("call", _in_a_line(line.call, _LONGEST), _short(output)))
         elif isinstance(line, Say | Reply) and line.seat != CLIENT:
             steps.append(Step(line.seat, _short(line.text)))
     return steps
