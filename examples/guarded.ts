@@ -26,26 +26,21 @@ export function guarded(server: string, token: string, conversation: string, too
     }
   }
 
-  async function run(tool: string, args: Arguments) {
-    try {
-      return { result: (await tools[tool](args)) ?? null };
-    } catch (error) {
-      return { result: `Error: ${error}`, failed: true };
-    }
-  }
-
   // Gives what the model is to be told. `id` is the model's id for the call.
   return async function call(id: string, tool: string, args: Arguments): Promise<unknown> {
     const lookups: object[] = [];
     for (;;) {
       const answer = await post("before", { id, tool, arguments: args, lookups });
       if (answer.decision === "allow") {
-        const outcome = await run(tool, answer.arguments);
-        await post("after", { id, ...outcome }).catch(console.error); // the call has run
-        return outcome.result;
+        // A tool refuses by returning "Error: …". If it throws, it may have acted, so the outcome
+        // is left unknown.
+        const result = (await tools[tool](answer.arguments)) ?? null;
+        await post("after", { id, result }).catch(console.error);
+        return result;
       }
       if (answer.decision !== "lookup") return answer.reason;
-      lookups.push({ ...answer.lookup, ...(await run(answer.lookup.tool, answer.lookup.arguments)) });
+      const read = answer.lookup;
+      lookups.push({ ...read, result: (await tools[read.tool](read.arguments)) ?? null });
     }
   };
 }

@@ -115,7 +115,9 @@ def test_each_name_exists(page):
         del owners["result"]
     examples = "".join(blocks_of(page, "python"))
     code = " ".join(re.findall(r"(?<!`)`([^`\n]+)`", text_of(page))) + f" {examples}"
-    shown = re.findall(rf"(?<![\w./-])({'|'.join(owners)})\.(?!jsonl?\b|py\b)(\w+)", code)
+    shown = re.findall(
+        rf"(?<![\w./-])({'|'.join(owners)})\.(?!jsonl?\b|py\b|decisions?\b|held\b)(\w+)", code
+    )
     for names in re.findall(r"from heedful import (.*)", examples):
         shown += [("heedful", name) for name in names.split(", ")]
     assert [(owner, name) for owner, name in shown if not has(owners[owner], name)] == []

@@ -33,6 +33,8 @@ def test_a_request_can_be_repeated_on_any_server(record):
             assert each.post("after", id="1", result="Refunded.").status == 200
             assert each.post("messages", id="m", role="user", text="Thanks.").status == 200
             assert each.before("3", "refund", amount=-1)["rule"] == "negative"
+        assert one.post("after", id="1", result="Error: declined").status == 409
+        assert one.post("messages", id="m", role="user", text="Other words.").status == 409
         again = one.before("1", "refund", amount=5, card="4111-0001")
         assert (again["decision"], "made already" in again["reason"]) == ("deny", True)
         assert [one.post("after", id=each).status for each in "39"] == [409, 404]
@@ -57,17 +59,17 @@ def test_a_held_call_is_polled_with_its_id_and_no_word_in_the_chat_settles_it(se
 
 def test_a_key_is_kept_from_the_lookup_to_the_outcome(record):
     with Service("--record", record) as one, Service("--record", record, policy=None) as other:
-        # What was read before the key was taken does not count.
-        asked = one.before("1", "ship", lookups=PAID, order="A1")
-        assert asked["lookup"] == {"tool": "get_order", "arguments": {"id": "A1"}}
+        # What was read before the key was taken does not count, however often it is sent.
+        first, again = (one.before("1", "ship", lookups=PAID, order="A1") for _ in range(2))
+        assert (first["lookup"]["arguments"], again) == ({"id": "A1"}, first)
         assert other.before("1", "ship", "d", order="A1")["rule"] == "lock"
-        assert other.before("1", "ship", lookups=PAID, order="A1")["decision"] == "allow"
+        fresh = [PAID[0] | first["lookup"]]
+        assert other.before("1", "ship", lookups=fresh, order="A1")["decision"] == "allow"
         assert one.before("1", "ship", "d", order="A1")["rule"] == "lock"
         assert len(heedful.Guard(record=record).locked) == 1
         one.post("after", id="1", result="Shipped.")
-        assert one.before("1", "ship", "d", order="A1")["decision"] == "lookup"
-        failed = [PAID[0] | {"result": "No such order.", "failed": True}]
-        assert one.before("1", "ship", "d", failed, order="A1")["rule"] == "paid"
+        failed = one.before("1", "ship", "d", order="A1")["lookup"] | {"failed": True}
+        assert one.before("1", "ship", "d", [failed], order="A1")["rule"] == "paid"
         assert heedful.Guard(record=record).locked == []
 
 

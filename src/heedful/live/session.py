@@ -220,14 +220,21 @@ class Session:
         return call, version, holds, keys.holder_of(self._store, taken)
 
     def take(
-        self, taken: Sequence[str], call: Call, effect: Effect | None, until: float | None = None
+        self,
+        taken: Sequence[str],
+        call: Call,
+        effect: Effect | None,
+        until: float | None = None,
+        id: str = "",
     ) -> None:
         """Keeps those keys for the call: `until` then, or else until its outcome is known."""
         if taken and not (effect and effect.kind == "read"):
             with self.state.mutex:
                 mask = self.state.mask
                 shown = show_call(self.state.hidden(masked_call(call, mask) if mask else call))
-            locked = LockedCall(secrets.token_hex(6), shown, self.id, time.time(), call.id, until)
+            locked = LockedCall(
+                id or secrets.token_hex(6), shown, self.id, time.time(), call.id, until
+            )
             if until is None:
                 self._keys[call.id] = (taken, locked)
             keys.take(self._store, taken, locked)

@@ -86,7 +86,7 @@ class ConversationState:
         self._has_history = False
         self.calls: dict[str, Execution] = {}
         """The latest with each id, once the history is loaded. One that runs has no outcome."""
-        self.message_ids: set[str] = set()
+        self.messages: dict[str, str] = {}
         self.version += 1
 
     def use(self, rules: Rules) -> None:
@@ -291,7 +291,7 @@ class ConversationState:
         if isinstance(line, Execution):
             self.calls[line.call.id] = line
         elif isinstance(line, Say | Reply):
-            self.message_ids.add(line.id)
+            self.messages[line.id] = line.text
         match line:
             case Execution(outcome=None):
                 if past := self.door.hear(replace(line, outcome=UNKNOWN_OUTCOME)):

@@ -1,5 +1,6 @@
 """A remote agent's requests, each of which may come twice, and to any server of the store."""
 
+import secrets
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -15,8 +16,10 @@ from heedful.live.rules import Rules
 from heedful.live.session import Clearance, Request, kept_out
 from heedful.live.turns import Turn, keys_of
 from heedful.live.waiting import unblocked
+from heedful.masks.fields import SHORT_BLANK
 from heedful.play.drive import finish_now
 from heedful.recordings.lines import Ended
+from heedful.redaction.detector import MARK
 from heedful.server.messages import (
     After,
     Before,
@@ -29,7 +32,7 @@ from heedful.server.messages import (
 from heedful.trace.calls import Call, Outcome, bounded_call, frozen
 from heedful.trace.events import AGENT, CLIENT, USER, Execution, Reply, Say
 from heedful.trace.plain_data import as_output
-from heedful.trace.tools import Effect, Tool
+from heedful.trace.tools import BLANK, FIELD_MARK, Effect, Tool
 from heedful.worlds.outcomes import failure, returned
 
 SECONDS_FOR_LOOKUPS = 30
@@ -79,11 +82,8 @@ class Exchange:
                 return answer
         rules, tool = self._state.rules, self._tool(call.tool)
         # What was read before its keys were taken may be out of date.
-        given = (
-            asked.lookups
-            if self._drop_its_keys(call, turn) or not self._takes_keys(tool, turn)
-            else ()
-        )
+        ticket = self._ticket_for(call, tool, turn)
+        given = (each for each in asked.lookups if not ticket or each.ticket == ticket)
         answers = {(each.tool, frozen(each.arguments)): each for each in given}
 
         async def look_up(lookup: Call) -> Outcome:
@@ -108,20 +108,24 @@ class Exchange:
         try:
             return self._answer(finish_now(self._session.before(request, turn)), call)
         except LookupNeeded as need:
-            self._session.take(turn.keys, call, tool.effect, time.time() + SECONDS_FOR_LOOKUPS)
-            reason = "A rule needs this read. Make it, and repeat the request with its result."
-            return BeforeAnswer("lookup", reason, lookup=Read(need.call.tool, need.call.arguments))
+            until = time.time() + SECONDS_FOR_LOOKUPS
+            self._session.take(turn.keys, call, tool.effect, until, ticket)
+            reason = (
+                "A rule needs this read. Repeat the request with it and its result in `lookups`."
+            )
+            return BeforeAnswer(
+                "lookup", reason, lookup=Read(need.call.tool, need.call.arguments, ticket)
+            )
 
-    def _takes_keys(self, tool: Tool, turn: Turn) -> bool:
-        return bool(turn.keys) and not (tool.effect and tool.effect.kind == "read")
-
-    def _drop_its_keys(self, call: Call, turn: Turn) -> bool:
-        """Whether this call had them."""
+    def _ticket_for(self, call: Call, tool: Tool, turn: Turn) -> str:
+        """It stays the same for as long as the call keeps its keys. Empty if it takes none."""
+        if not turn.keys or (tool.effect and tool.effect.kind == "read"):
+            return ""
         holder = keys.holder_of(self._store, turn.keys)
         if holder is None or (holder.conversation, holder.call_id) != (self._session.id, call.id):
-            return False
+            return secrets.token_hex(6)
         keys.drop(self._store, turn.keys, holder)
-        return True
+        return holder.id
 
     def _check_that_it_is(self, earlier: Execution, call: Call) -> None:
         door, stored = self._state.door, completed(call, self._tool(call.tool))
@@ -173,6 +177,9 @@ class Exchange:
             raise NoSuchCallError(f"The conversation has no call {told.id}.")
         if begun.blocked or begun.outcome is None:
             raise HeedfulError(f"The call {told.id} was not allowed.")
+        meant = _outcome(told.result, told.failed, begun.effect)
+        if meant.failed != begun.outcome.failed or _differ(begun.outcome.output, meant.output):
+            raise HeedfulError(f"The call {told.id} has another result already.")
         is_elsewhere = not self._session.free_the_keys(told.id, begun.outcome)
         if is_elsewhere and begun.effect and begun.effect.lock and begun.outcome.status is None:
             for each in keys.locked_calls(self._store):
@@ -186,8 +193,10 @@ class Exchange:
             line = Say(seat=seat, audience=(AGENT,), text=told.text, id=told.id)
         with self._state.mutex:
             self._catch_up()
-            while told.id not in self._state.message_ids:
+            while (text := self._state.messages.get(told.id)) is None:
                 self._state.try_to_add(line)
+        if _differ(text, told.text):
+            raise HeedfulError(f"The id {told.id} belongs to another message of this conversation.")
 
     def context(self, told: Context) -> None:
         self._catch_up()
@@ -198,6 +207,12 @@ class Exchange:
             for each in told.tools:
                 tool = Tool(each.name, each.description, each.parameters)
                 self._state.offer(self._state.rules.declared(tool))
+
+
+def _differ(stored: str, given: str) -> bool:
+    """That cannot be told of a text with hidden parts."""
+    marks = (SHORT_BLANK, BLANK, FIELD_MARK, MARK.decode())
+    return stored != given and not any(each in stored for each in marks)
 
 
 def _reads(rules: Rules) -> list[str]:

@@ -17,10 +17,11 @@ class _About(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Read(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """A call of a tool that only reads."""
+    """A call of a tool that only reads. Its `ticket` goes back with its result."""
 
     tool: Name
     arguments: dict[str, Any]
+    ticket: str = ""
 
 
 class LookupAnswer(Read, kw_only=True):

@@ -12,6 +12,7 @@ from heedful.trace.tools import Effect
 
 _CUT_OFF = re.compile(
     r"timed? ?out|deadline.?exceeded|broken.?pipe|disconnected|socket hang up|econnreset"
+    r"|abort.?error|unexpected end of (?:json|data|stream)"
     r"|connection.{0,12}(?:reset|aborted|closed|lost|error)|(?:lost|closed the) connection"
     r"|(?:status|code|http)\W{0,4}5\d\d\b|service.?unavailable|\b5\d\d server error"
     r"|bad.?gateway|internal.?(?:server.?)?error|^error executing tool \S+$",
