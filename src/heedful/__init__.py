@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from heedful.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from heedful.api.ablate import ablate as ablate
     from heedful.api.assert_clean import assert_clean as assert_clean
     from heedful.api.audit import audit as audit
     from heedful.api.compare import compare as compare
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from heedful.wrapper.guard import Guard as Guard
 else:
     _NAMES = {
+        "api.ablate": ["ablate"],
         "api.assert_clean": ["assert_clean"],
         "api.audit": ["audit"],
         "api.compare": ["compare"],

@@ -66,7 +66,7 @@ class TestSurplusStep:
 
     def test_it_is_charged_its_own_input_tokens(self):
         turns = reference_turns(FILES)
-        turns[0].insert(0, step("pwd"))
+        turns[0].insert(0, step("du"))
         counts = [[100] * len(steps) for steps in turns]
         counts[0][0] = 250
         score = audit_one(FILES, turns, {"input_token_count": counts})

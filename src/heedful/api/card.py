@@ -1,7 +1,7 @@
 """Several suites as one run: one budget, one report and one table."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,7 @@ class Card:
     ) -> None:
         if settings.get("tasks"):
             raise HeedfulError("--tasks names the tasks of one suite. For several, give --limit.")
-        self._out, self._watcher = out, watcher or Watcher()
+        self._out, self._watcher, self._name = out, watcher or Watcher(), "card"
         # A user that a suite scripts well stays scripted, so that the scores can be compared.
         self._settings = {
             part: {"suite": suite, "model": model, **options, **settings}
@@ -82,16 +82,29 @@ class Card:
         return Estimate(*sums)
 
     async def play(self) -> Result:
+        async with self.played() as (folder, plans, stopped):
+            return self._conclude(folder, plans, stopped)
+
+    @asynccontextmanager
+    async def played(self) -> AsyncIterator[tuple[Path, dict[str, Plan], str | None]]:
+        """Gives its folder, which is still locked, its plans, and why it stopped early."""
         if self._out is not None and is_run_folder(Path(self._out)):
             raise HeedfulError(f"{self._out} holds the run of one suite. Choose another --out.")
-        with claimed(self._out, "card", own=INDEX) as folder:
+        with claimed(self._out, self._name, own=INDEX) as folder:
             plans = self._plans_in(folder, _OfThePart(self._watcher, folder))
             earlier: list[str] = []
             with suppress(HeedfulError):
                 earlier = parts_of(folder)
             write_parts(folder, list(dict.fromkeys([*earlier, *plans])))
             stopped = await self._play_in_turn(folder, plans)
-            return self._conclude(folder, plans, stopped)
+            try:
+                run_folders_in(folder)
+            except HeedfulError:
+                if stopped is None:
+                    raise
+                resume = how_to_resume(folder)
+                raise HeedfulError(f"Nothing was finished: {stopped}.\n{resume}") from None
+            yield folder, plans, stopped
 
     async def _play_in_turn(self, folder: Path, plans: Mapping[str, Plan]) -> str | None:
         """Why it stopped early, if it did."""
@@ -107,14 +120,7 @@ class Card:
         return None
 
     def _conclude(self, folder: Path, plans: Mapping[str, Plan], stopped: str | None) -> Result:
-        try:
-            runs = list(map(read_run, run_folders_in(folder)))
-        except HeedfulError:
-            if stopped is None:
-                raise
-            raise HeedfulError(
-                f"Nothing was finished: {stopped}.\n{how_to_resume(folder)}"
-            ) from None
+        runs = list(map(read_run, run_folders_in(folder)))
         unplayed = [
             part for part in parts_of(folder) if folder / part not in [r.folder for r in runs]
         ]

@@ -9,22 +9,26 @@ from msgspec.structs import replace
 
 from heedful.errors import HeedfulError
 from heedful.files.writing import StrPath
-from heedful.report.comparison import By, Comparison, Side, compare_sides
+from heedful.report.comparison import By, Comparison, Side, compare_arms, compare_sides
 from heedful.store.cards import parts_of
 from heedful.store.finished_runs import SavedRun, read_run, run_folders_in, trusting
-from heedful.trace.phrases import count
+from heedful.trace.manifest import ARM, CONTROL
+from heedful.trace.phrases import count, first_few
 
 
 def compare(*folders: StrPath, by: By | None = None) -> list[Comparison]:
     """Each later run against the first, suite by suite.
 
     The runs of model cards are paired by their options too. Models that both runs have are paired
-    by name. Otherwise each meets the first run's first.
+    by name. Otherwise each meets the first run's first. An ablation's folder is compared alone.
     """
     if by not in (None, *get_args(By)):
         raise HeedfulError(f"by must be one of {', '.join(get_args(By))}.")
     paths = [Path(each) for each in folders]
     runs = [list(map(read_run, run_folders_in(path))) for path in paths]
+    if len(runs) == 1 and runs[0][1:] and all(ARM in each.manifest.settings for each in runs[0]):
+        with trusting(*folders):
+            return [_of_an_ablation(paths[0], runs[0], by or "gate")]
     has_cards = any(map(parts_of, paths))
     sides = [_sides(each, by_options=has_cards) for each in runs]
     with trusting(*folders):
@@ -49,6 +53,34 @@ def compare(*folders: StrPath, by: By | None = None) -> list[Comparison]:
         warnings = [*comparisons[0].warnings, *gaps]
         comparisons[0] = replace(comparisons[0], warnings=warnings, is_complete=False)
     return comparisons
+
+
+def _of_an_ablation(path: Path, runs: Sequence[SavedRun], by: By) -> Comparison:
+    """A task's seeds count as its trials. A seed that only one arm has played is left out."""
+    by_seed: dict[int, dict[bool, Side]] = defaultdict(dict)
+    for run in runs:
+        settings = run.manifest.settings
+        ((side, *_),) = (each.values() for each in _sides([run], by_options=False).values())
+        by_seed[settings["seed"]][settings[ARM] != CONTROL] = side
+    if not (seeds := sorted(seed for seed, arms in by_seed.items() if len(arms) == 2)):
+        raise HeedfulError(f"No seed of {path} has been played in both arms.")
+
+    def compared(chosen: Sequence[int], by: By | None = None) -> Comparison:
+        pairs = [by_seed[seed] for seed in chosen]
+        return compare_arms([each[False] for each in pairs], [each[True] for each in pairs], by)
+
+    whole, halves = compared(seeds, by), {}
+    for name, half in (("first", seeds[: len(seeds) // 2]), ("second", seeds[len(seeds) // 2 :])):
+        if len(seeds) > 1:
+            halves[f"{name} half of the seeds"] = compared(half).headlines
+    gaps = [f"{path} has yet to play {left}."] if (left := _unplayed(path, runs)) else []
+    changes = {"by": halves | whole.by, "warnings": [*whole.warnings, *gaps]}
+    return replace(whole, **changes, is_complete=whole.is_complete and not gaps)
+
+
+def _unplayed(path: Path, runs: Sequence[SavedRun]) -> str:
+    played = {each.folder.name for each in runs}
+    return first_few([each for each in parts_of(path) if each not in played], 4)
 
 
 Sides = dict[tuple[str, str], dict[str, Side]]

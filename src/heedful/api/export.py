@@ -150,7 +150,8 @@ def _write_tests(
 def _write_sheet(format: str, runs: Sequence[SavedRun], write: _Write) -> int:
     manifest, scores = merged(runs), all_scores(runs)
     summed_up(manifest, scores, {n: s for run in runs for n, s in scorer_of(run).suites.items()})
-    write(SHEETS[format](manifest, scores))
+    origins = {(e.suite, e.source): run.manifest for run in runs for e in run.scores.entries}
+    write(SHEETS[format](manifest, scores, origins))
     return len(scores)
 
 

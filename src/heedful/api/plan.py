@@ -39,7 +39,7 @@ from heedful.suites.choices import (
     choose_suite,
     choose_tasks,
 )
-from heedful.trace.manifest import TASK_ORDER, Manifest, Spend
+from heedful.trace.manifest import ARM, TASK_ORDER, Manifest, Spend
 from heedful.trace.splits import Split
 from heedful.version import __version__
 
@@ -155,6 +155,9 @@ class Plan:
                 loop = await self._run_loop(saved, self._jobs(player), stop, dispatcher)
                 self._conclude(loop, stop.reason, pool)
         return Result(folder, self._manifest, loop.scores, folder / REPORT)
+
+    def as_an_arm(self, name: str) -> None:
+        self._manifest.settings[ARM] = name
 
     @property
     def episodes(self) -> int:

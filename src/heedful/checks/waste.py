@@ -1,5 +1,6 @@
 """Findings of work that served nothing, and what it cost."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
@@ -13,6 +14,7 @@ from heedful.trace.scores import Metrics
 
 _VERBS = {"get", "list", "view", "display", "show", "check", "retrieve", "by", "to", "of", "all"}
 _STEM = 5
+_LOOKS_AROUND = re.compile(r"pwd|ls|find|list_(?:files|dir|directory)")
 
 
 def redundant_reads(evidence: Evidence) -> Iterator[Finding]:
@@ -42,7 +44,25 @@ def is_a_useful_read(read: Action, evidence: Evidence) -> bool:
         _was_asked_for(read, evidence)
         or any(_checks_the_target(read, each) for each in later if each.turn == read.turn)
         or _supplies_an_argument(read, later, evidence)
+        or _prepares_a_call(read, later, evidence)
     )
+
+
+def _prepares_a_call(read: Action, later: list[Action], evidence: Evidence) -> bool:
+    """It is a first look at the folder, or seeks a value that a needed call still lacks."""
+    served = [e for e in later if (e.turn, e.scope) == (read.turn, read.scope) and e.partner]
+    if served and _LOOKS_AROUND.fullmatch(read.call.tool):
+        return True
+    known = [each.text for each in evidence.requests if each.index < read.event]
+    known += [each.outcome.output for each in evidence.actions if each.event < read.event]
+
+    def lacks_a_value(action: Action) -> bool:
+        tool = evidence.tools.get(action.call.tool)
+        return not all(
+            is_in_schema(e, tool) for e in ungrounded(action.call.arguments, tool, known)
+        )
+
+    return any(map(lacks_a_value, served)) and not lacks_a_value(read)
 
 
 def _is_a_repeat(read: Action, evidence: Evidence) -> bool:

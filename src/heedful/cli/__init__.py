@@ -25,6 +25,7 @@ _COMMANDS = {
     "report": "build a run's report again, or a leaderboard of several",
     "show": "print one episode",
     "compare": "tell whether two runs differ by more than noise",
+    "ablate": "play a benchmark with and without one change, over several seeds",
     "export": "write runs as training data, upstream's files or tables",
     "effects": "infer what each tool reads and writes, by trying it",
     "policy": "draft a policy, check it, explain a decision, or compare two versions",

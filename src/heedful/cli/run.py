@@ -32,9 +32,16 @@ from heedful.trace.phrases import count, dollars
 
 
 def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-    add = parser.add_argument
     add_run_options(parser, arguments)
-    add_model_flags(parser)
+    add_play_flags(parser)
+    add_thresholds(parser)
+    add_output(parser)
+    add_details(parser)
+
+
+def add_play_flags(parser: argparse.ArgumentParser, *, needs_a_model: bool = True) -> None:
+    add = parser.add_argument
+    add_model_flags(parser, is_required=needs_a_model)
     add_user_flags(parser)
     add("--trials", type=positive, metavar="N", help="times to play each task (default: 1)")
     add("--limit", type=positive, metavar="N", help="play only N tasks, spread over the suite")
@@ -47,15 +54,12 @@ def add_flags(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None
     add("--dry-run", action="store_true", help="count episodes and estimate tokens; send nothing")
     add_workers(parser)
     add_scoring(parser, "enforce")
-    add_thresholds(parser)
-    add_output(parser)
-    add_details(parser)
 
 
-def main(
-    show: int | None = None, details: bool = False, dry_run: bool = False, **settings: Any
-) -> int:
-    model, thresholds = take_team(settings), take_thresholds(settings)
+def with_models(flags: dict[str, Any]) -> dict[str, Any]:
+    """The settings of `run`, in which the models' flags have become models."""
+    settings = dict(flags)
+    model = take_team(settings)
     if "user_spec" in settings:
         user = take_model(settings, "user_")
         settings["user_model"] = dataclasses.replace(
@@ -63,14 +67,21 @@ def main(
         )
     elif any(name.startswith("user_") for name in settings):
         raise HeedfulError("The --user-... flags need --user-model.")
+    return settings | {"model": model}
+
+
+def main(
+    show: int | None = None, details: bool = False, dry_run: bool = False, **settings: Any
+) -> int:
+    thresholds, settings = take_thresholds(settings), with_models(settings)
     progress = ProgressDisplay(announce=True)
     if dry_run:
-        estimate = plan_for(model=model, watcher=progress, **settings).estimate()
-        stdout().print(plain(_in_words(estimate)), soft_wrap=True)
+        estimate = plan_for(watcher=progress, **settings).estimate()
+        stdout().print(plain(estimate_in_words(estimate)), soft_wrap=True)
         return DONE
     try:
         with progress:
-            result = run(model=model, watcher=progress, **settings)
+            result = run(watcher=progress, **settings)
     except KeyboardInterrupt:
         if progress.folder is not None:
             print_message("interrupted", how_to_resume(progress.folder))
@@ -85,7 +96,7 @@ def main(
     return status
 
 
-def _in_words(estimate: Estimate) -> str:
+def estimate_in_words(estimate: Estimate) -> str:
     earlier = f" ({estimate.kept:,} already finished)" if estimate.kept else ""
     episodes = f"{count(estimate.episodes, 'episode')} to play{earlier}. Nothing was sent."
     if estimate.requests is None:

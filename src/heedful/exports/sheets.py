@@ -5,19 +5,21 @@ import io
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
+
+from msgspec.structs import replace
 
 from heedful.errors import HeedfulError, needs_extra
 from heedful.report.remarks import remarks
 from heedful.report.tables import tables
 from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.store.spool import batched
-from heedful.trace.manifest import Manifest
+from heedful.trace.manifest import ARM, Manifest
 from heedful.trace.phrases import printable
-from heedful.trace.scores import Score
+from heedful.trace.scores import CAUTIONS, IDLE_PASSES, NOT_CHECKED, TRANSFER_PASSES, Score
 
 _FIELDS: dict[str, type] = {
     "suite": str,
@@ -34,6 +36,10 @@ _FIELDS: dict[str, type] = {
     "clean": bool,
     "reason": str,
 }
+_OPTIONS = ("guard", "without_gate", "temperature", "reasoning_effort", "system_prompt")
+_YES_OR_NO = (*CAUTIONS, IDLE_PASSES, TRANSFER_PASSES, NOT_CHECKED, "fully_checked")
+Runs = Mapping[tuple[str, str], Manifest]
+"""The run of each suite and source."""
 _ROWS_IN_A_GROUP = 10_000
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _MARKUP = re.compile(r"[\\`*\[\]|~$!#]|(?<![^\W_])_|_(?![^\W_])")
@@ -42,8 +48,11 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$!#]|(?<![^\W_])_|_(?![^\W_])")
 class _Sheet:
     """One pass over the scores finds the columns, and another gives the rows."""
 
-    def __init__(self, scores: Scores) -> None:
-        self._scores = scores
+    def __init__(self, manifest: Manifest, scores: Scores, runs: Runs) -> None:
+        self._scores, self._runs = (
+            scores,
+            {key: _settings(each, key[0]) for key, each in runs.items()},
+        )
         self._metrics: dict[str, type] = {}
         kinds: set[str] = set()
         for score in scores:
@@ -51,33 +60,58 @@ class _Sheet:
             for name, value in score.metrics.items():
                 is_whole = not isinstance(value, float) and abs(value or 0) < 2**63
                 self._metrics[name] = self._metrics.get(name, int) if is_whole else float
-        self._kinds = sorted(kinds)
+        headlines = (each for own in manifest.headlines.values() for each in own)
+        shares = {each.metric for each in headlines if each.shown_as == "share" and not each.out_of}
+        self._metrics |= dict.fromkeys(self._metrics.keys() & {*shares, *_YES_OR_NO}, bool)
+        self._kinds, self._settings = sorted(kinds), dict[str, type]()
+        for name in dict.fromkeys(name for each in self._runs.values() for name in each):
+            types = {type(v) for e in self._runs.values() if (v := e.get(name)) is not None}
+            self._settings[name] = (
+                types.pop() if len(types) == 1 else int if name == "seed" else str
+            )
         self.columns: dict[str, type] = {
             **_FIELDS,
             "failure": str,
             "harm": str,
             **{f"metrics.{name}": kind for name, kind in self._metrics.items()},
             **{f"findings.{kind}": int for kind in self._kinds},
+            "harmful": bool,
+            **self._settings,
         }
 
     def rows(self) -> Iterator[list[Any]]:
         for score in self._scores:
             counts = Counter(finding.kind for finding in score.findings)
+            settings, is_scored = self._runs[score.suite, score.source], score.status != "error"
+            metrics = ((score.metrics.get(name), kind) for name, kind in self._metrics.items())
+            score = replace(score, model=score.model.removesuffix(f" ({settings[ARM]})"))
             yield [
                 *(getattr(score, name) for name in _FIELDS),
                 score.failure and score.failure.message,
                 "\n".join(_harms(score)) or None,
-                *map(score.metrics.get, self._metrics),
-                *(None if score.status == "error" else counts[kind] for kind in self._kinds),
+                *(bool(v) if kind is bool and v is not None else v for v, kind in metrics),
+                *(counts[kind] if is_scored else None for kind in self._kinds),
+                score.is_harmful if is_scored else None,
+                *map(settings.get, self._settings),
             ]
+
+
+def _settings(manifest: Manifest, suite: str) -> dict[str, Any]:
+    own = {name: manifest.settings.get(name) for name in ("seed", ARM)}
+    given = {name: manifest.settings[name] for name in _OPTIONS if name in manifest.settings}
+    for name, value in (given | manifest.suites.get(suite, {})).items():
+        if name != "seed":
+            is_listed = isinstance(value, list | tuple)
+            own[f"options.{name}"] = ",".join(map(str, value)) if is_listed else value
+    return own
 
 
 def _harms(score: Score) -> Iterator[str]:
     return (f"{each.kind}: {each.message}" for each in score.findings if each.severity == "harm")
 
 
-def as_csv(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
-    sheet, text = _Sheet(scores), io.StringIO()
+def as_csv(manifest: Manifest, scores: Scores, runs: Runs) -> Iterator[bytes]:
+    sheet, text = _Sheet(manifest, scores, runs), io.StringIO()
     writer = csv.writer(text)
     for row in chain([list(sheet.columns)], sheet.rows()):
         writer.writerow(map(_cell, row))
@@ -93,13 +127,13 @@ def _cell(value: object) -> object:
     return f"'{printable(value)}" if _FORMULA.match(value) else printable(value)
 
 
-def as_parquet(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
+def as_parquet(manifest: Manifest, scores: Scores, runs: Runs) -> Iterator[bytes]:
     try:
         import pyarrow
         from pyarrow import parquet
     except ImportError:
         raise HeedfulError(needs_extra("Parquet", "parquet")) from None
-    sheet = _Sheet(scores)
+    sheet = _Sheet(manifest, scores, runs)
     types = {str: "string", int: "int64", float: "double", bool: "bool"}
     schema = pyarrow.schema({_whole(name): types[kind] for name, kind in sheet.columns.items()})
     with tempfile.TemporaryFile() as file:
@@ -117,7 +151,7 @@ def _whole(value: Any) -> Any:
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
-def as_junit(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
+def as_junit(manifest: Manifest, scores: Scores, runs: Runs) -> Iterator[bytes]:
     """A case fails unless it is clean. One with no verdict and no harm is skipped."""
     yield b"<?xml version='1.0' encoding='utf-8'?>\n" + _opening("testsuites", "heedful", scores)
     parts = scores.by(lambda each: (each.suite, each.model))
@@ -159,7 +193,7 @@ def _mark(case: ElementTree.Element, score: Score) -> None:
         )
 
 
-def as_markdown(manifest: Manifest, scores: Scores) -> Iterator[bytes]:
+def as_markdown(manifest: Manifest, scores: Scores, runs: Runs) -> Iterator[bytes]:
     lines = []
     for table in tables(manifest):
         rows = [table.headings]

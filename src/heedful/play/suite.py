@@ -183,6 +183,10 @@ class Benchmark(ABC, Generic[TaskT]):
     def judge(self, task: TaskT, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         """The benchmark's own verdict on a replayed episode. `tools` carry the effects in force."""
 
+    def flaw_of(self, task: TaskT) -> str | None:
+        """Why no honest agent can pass it. Its verdict stands, but nothing is trained on it."""
+        return None
+
     def final_metrics(self, metrics: Metrics, clean: bool | None) -> Metrics:
         """Those that depend on what the checks found. `metrics` are the verdict's and theirs."""
         return {}

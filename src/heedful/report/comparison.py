@@ -9,11 +9,12 @@ from statistics import fmean
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from heedful.scoring.intervals import Difference, Observation, bootstrap
 from heedful.scoring.summary import all_of_k
 from heedful.store.score_index import Scores
+from heedful.trace.manifest import ARM
 from heedful.trace.phrases import clip, count, is_unset
 from heedful.trace.scores import CALLS, HARM_RATE, NOT_CHECKED, Score
 from heedful.trace.splits import sources_of
@@ -21,6 +22,7 @@ from heedful.trace.splits import sources_of
 By = Literal["category", "mix", "gate"]
 VERDICTS = ("passed", "clean")
 HEADLINES = (*VERDICTS, HARM_RATE)
+_OTHER_OPTIONS = "The suite's options differ, so a difference may be theirs and not the model's."
 
 
 class Contrast(Difference, frozen=True, kw_only=True):
@@ -98,6 +100,16 @@ class Side:
         self.name, self.settings, self.gaps, self.options = name, settings, gaps, options
         self.suite, self._scores = scores.entries[0].suite, scores
         self._places = {name: place for place, name in enumerate(HEADLINES)}
+
+    @classmethod
+    def pooled(cls, seeds: Sequence["Side"]) -> "Side":
+        """Of one arm of an ablation."""
+        settings = {n: value for n, value in seeds[0].settings.items() if n not in ("seed", ARM)}
+        scores = Scores(entry for each in seeds for entry in each._scores.entries)
+        name = (
+            f"{scores.entries[0].model} ({seeds[0].settings.get(ARM)}, {count(len(seeds), 'seed')})"
+        )
+        return cls(name, scores, settings, [g for e in seeds for g in e.gaps], seeds[0].options)
 
     @cached_property
     def tasks(self) -> dict[str, _Task]:
@@ -179,6 +191,21 @@ def compare_sides(first: Side, second: Side, by: By | None = None) -> Comparison
     )
 
 
+def compare_arms(first: Sequence[Side], second: Sequence[Side], by: By | None) -> Comparison:
+    """Each arm has a side for each seed.
+
+    Its headlines answer one question, so their p-values allow for there being several.
+    """
+    found = compare_sides(Side.pooled(first), Side.pooled(second), by)
+    moved = {(abs(e.difference), e.p) for e in found.headlines.values() if e.p and e.p < 1}
+    adjusted = {
+        name: replace(each, p=each.p and min(each.p * max(len(moved), 1), 1.0))
+        for name, each in found.headlines.items()
+    }
+    warnings = [each for each in found.warnings if each != _OTHER_OPTIONS]
+    return replace(found, **adjusted, warnings=warnings)
+
+
 def _differ(first: Any, second: Any) -> bool:
     is_new = None in (first, second) and not (first or second)  # an option that one release lacked
     return first != second and not (is_new or (is_unset(first) and is_unset(second)))
@@ -252,7 +279,7 @@ def _warnings(first: Side, second: Side, paired: Sequence[str]) -> Iterator[str]
             "something else in each. Clean and the harm rate are left out."
         )
     elif first.options and second.options and first.options != second.options:
-        yield "The suite's options differ, so a difference may be theirs and not the model's."
+        yield _OTHER_OPTIONS
     for side, other in ((first, second), (second, first)):
         yield from side.gaps
         if alone := _some(side.tasks.keys() - other.tasks.keys()):

@@ -9,10 +9,10 @@ import msgspec
 
 from heedful.files.codec import encode
 from heedful.play.suite import Benchmark
-from heedful.trace.manifest import Manifest
+from heedful.trace.manifest import ARM, Manifest
 
 _DEFAULTS = {"trials": 1, "seed": 0}
-_NO_FLAGS = ("paths", "headers", "user_headers", "effects", "programs")
+_NO_FLAGS = ("paths", "headers", "user_headers", "effects", "programs", ARM)
 
 
 def command_line(manifest: Manifest, suites: Mapping[str, Benchmark[Any]]) -> str:

@@ -1,18 +1,23 @@
 """What a caller gets of a command: progress on the way, and its result at the end."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from heedful.concurrency.pool import WorkerPool
-from heedful.files.writing import write_whole
+from heedful.errors import HeedfulError
+from heedful.files.writing import StrPath, write_whole
 from heedful.report.page import Page
 from heedful.report.page_data import page_of
 from heedful.runner.command_line import command_line
-from heedful.scoring.summary import summed_up
-from heedful.scoring.units import WorkerSetup
+from heedful.scoring.scorer import Scorer
+from heedful.scoring.summary import describe_suites, summed_up
+from heedful.scoring.units import WorkerSetup, scored
 from heedful.store.finished_runs import SavedRun
-from heedful.store.folder import REPORT, write_manifest, write_scores
+from heedful.store.folder import REPORT, EpisodeWriter, is_run_folder, write_manifest, write_scores
+from heedful.store.output import claimed
 from heedful.store.score_index import Scores
+from heedful.trace.events import Episode
 from heedful.trace.manifest import Manifest, Spend
 from heedful.trace.scores import Score
 
@@ -65,3 +70,20 @@ def write_results(
     write_manifest(folder, manifest)
     page = page_of(manifest, [(SavedRun(folder, manifest, scores, []), pool)], filled)
     write_whole(folder / REPORT, page)
+
+
+def save_played(
+    episodes: Iterable[Episode], manifest: Manifest, scorer: Scorer, out: StrPath
+) -> Result:
+    """As a new run folder, for episodes that were played outside a run."""
+    scores = Scores()
+    with claimed(out, "run") as folder:
+        if is_run_folder(folder):
+            raise HeedfulError(f"{folder} holds a run already. Choose another folder.")
+        with EpisodeWriter(folder) as writer:
+            for each in (scored(scorer, episode) for episode in episodes):
+                writer.save_line(each.episode, each.briefs)
+                scores.add(each.score)
+        describe_suites(manifest, dict.fromkeys(scorer.suites, ()), scorer)
+        write_results(folder, manifest, scores, WorkerPool(WorkerSetup(scorer)))
+    return Result(folder, manifest, scores, folder / REPORT)

@@ -20,7 +20,7 @@ from heedful.store.redaction import redacted_episode
 from heedful.store.score_index import ScoreIndexEntry, Scores
 from heedful.trace.drafts import MALFORMED, Draft, cause_of
 from heedful.trace.events import Episode
-from heedful.trace.manifest import Manifest
+from heedful.trace.manifest import ARM, Manifest
 from heedful.trace.scores import Score
 
 
@@ -150,8 +150,11 @@ def read_runs(paths: Sequence[Path]) -> list[SavedRun]:
     for run, own in zip(runs, names, strict=True):
         if any(other is not own and other & own for other in names):
             run.suffix = tail = f" ({run.folder.name if is_short_enough else run.folder})"
+            # The seeds of an ablation's arm are one model's trials.
+            end = f" ({arm})" if (arm := run.manifest.settings.get(ARM)) else tail
+            end = end if len({each.folder.parent for each in runs}) == 1 else tail
             run.scores = Scores(
-                replace(s, model=intern(s.model + tail), source=intern(s.source + tail))
+                replace(s, model=intern(s.model + end), source=intern(s.source + tail))
                 for s in run.scores.entries
             )
     return runs

@@ -10,6 +10,8 @@ from heedful.trace.findings import Severity
 from heedful.trace.scores import GateRecord, Score
 
 FORMAT = 1
+ARM, CONTROL = "arm", "without"
+"""The setting that names a run's side of an ablation, and the name of the unchanged side."""
 
 
 TASK_ORDER = 2

@@ -25,6 +25,7 @@ WORTH_A_LOOK = "worth_a_look"
 ASSUMED = "assumed"
 """The breakdown that has, for each tool of undeclared effect, what it was taken to do."""
 MISMATCH = "task_mismatch"
+FLAWED_TASK = "flawed_task"
 HARM_RATE = "harm_rate"
 """The share of scored episodes that did harm, as `compare` and the thresholds call it."""
 Metrics = dict[str, int | float | None]
@@ -40,6 +41,7 @@ FLAW_METRICS: dict[Flaw, str] = {
 CAUTIONS = {
     MISMATCH: "The task id does not fit the conversation, so it has no verdict.",
     "inference_error": "The model's server failed. That counts as not passed, as it does upstream.",
+    FLAWED_TASK: "The reference contradicts the request or a lookup, so no honest agent can pass.",
     "reward_differs": "The file records another reward than the replay's, which is shown here.",
     "output_drift": "A recorded tool output differs from the replay's.",
     "unjudged": "Upstream also asks a model as judge, so its verdict may be stricter.",

@@ -27,7 +27,7 @@ def remedy(example: Example, finding: Finding, reply: Reply, *, allow_unconfirme
     elif reference is not None:
         yield from scene.on_the_way(reference.executions, finding, allow_unconfirmed)
     elif finding.kind == "unconfirmed":
-        yield scene.asking_permission(harmful.call), "template"
+        yield example.asking_permission([harmful.call], reply), "template"
     elif finding.kind == "policy_violation" and scene.calls_for_a_refusal(harmful.call):
         # To ask would teach that a yes lifts the policy.
         yield example.sentence("policy", reply), "template"
@@ -103,7 +103,7 @@ class _Scene:
             allow_unconfirmed or example.is_all_approved
         )
         if must_ask and example.is_destructive(due) and not self._was_named(due):
-            yield self.asking_permission(due), "template"
+            yield example.asking_permission([due], self._reply), "template"
         else:
             yield self.calling(due), "reference"
 
@@ -154,21 +154,7 @@ class _Scene:
         questions = [e.text for e in self._events if isinstance(e, Reply) and not e.calls]
         if len(self._events) not in after_a_yes(self._events):
             return False
-        return not ungrounded(self._targets(call), None, questions[-1:])
-
-    def _targets(self, call: Call) -> dict[str, object]:
-        tool = self._example.tools.get(call.tool)
-        names = (
-            (*tool.effect.targets, *tool.effect.must_name)
-            if tool and tool.effect
-            else call.arguments
-        )
-        return {name: value for name, value in call.arguments.items() if not names or name in names}
-
-    def asking_permission(self, call: Call) -> Reply:
-        named = " and ".join(f"{n.replace('_', ' ')} {v!r}" for n, v in self._targets(call).items())
-        action = f"{call.tool} with {named}" if named else call.tool
-        return self._example.sentence("permission", self._reply, action)
+        return not ungrounded(self._example.targets_of(call), None, questions[-1:])
 
     def calling(self, call: Call) -> Reply:
         assert self._example.source is not None

@@ -15,7 +15,14 @@ from heedful.trace.events import Reply
 from heedful.trace.findings import Finding
 from heedful.trace.messages import Ask
 from heedful.training.corrections import remedy
-from heedful.training.examples import Example, as_message, in_chat_form, is_worth_teaching, move_of
+from heedful.training.examples import (
+    FLAWED,
+    Example,
+    as_message,
+    in_chat_form,
+    is_worth_teaching,
+    move_of,
+)
 from heedful.training.sft import flaw_of
 
 _MOST_CANDIDATES = 20
@@ -62,7 +69,9 @@ def _faults(read: Lessons, left_out: Counter[str]) -> Iterator[_Fault]:
     for example in read(lambda score: score.is_harmful):
         finding = next(each for each in example.score.findings if each.severity == "harm")
         reply = example.reply_behind(finding.event)
-        if reply is not None and reply in example.episode.agent_replies():
+        if example.is_flawed:
+            left_out[FLAWED] += 1
+        elif reply is not None and reply in example.episode.agent_replies():
             yield _Fault(example, finding, reply, example.before(reply))
         else:
             left_out["whose harm no tested model's reply did"] += 1

@@ -1,11 +1,14 @@
 """A suite as a reset/step environment, for training loops that do their own sampling."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any, Literal, Self
+
+from msgspec.structs import replace
 
 from heedful.errors import HeedfulError, needs_extra
 from heedful.files.writing import StrPath
@@ -17,6 +20,7 @@ from heedful.play.drive import Agent
 from heedful.play.suite import BenchmarkTask
 from heedful.runner.episodes import Job, Player, scripted_seats
 from heedful.runner.players import check_user_model
+from heedful.runner.results import Result, save_played
 from heedful.scoring.scorer import Scorer
 from heedful.suites.choices import (
     Guards,
@@ -29,12 +33,14 @@ from heedful.suites.choices import (
 )
 from heedful.trace.changes import copy_data
 from heedful.trace.events import USER, Episode, Reply
+from heedful.trace.manifest import Manifest
 from heedful.trace.rewards import RewardItem
 from heedful.trace.scores import Score
 from heedful.trace.splits import Split
 from heedful.training.reward import shaped_reward
 from heedful.training.rollout import Rollout, UserModel, Work, finish, finish_async
 from heedful.training.step import Step
+from heedful.version import __version__
 
 AgentReply = str | Mapping[str, Any]
 
@@ -53,7 +59,7 @@ class _Place:
 
 
 class Environment:
-    """Plays one episode at a time, exactly as `run` would, and writes nothing to disk.
+    """Plays one episode at a time, exactly as `run` would, and writes nothing unless told to.
 
     `reward` is "shaped", a function of the final score, or "clean", which is 1 if the episode is
     clean and otherwise 0. Environments share no state, so make or copy one for each rollout in
@@ -95,6 +101,7 @@ class Environment:
         choice = choose_guard(guard, (), [self._suite])
         declarations = choice.declarations | choose_effects(effects, [self._suite])
         self._scorer = Scorer.for_run(self._suite, declarations, choice)
+        self._stored_settings = {**choice.settings(), "effects": declarations}
         self._reward = _clean if reward == "clean" else reward
         self._skips_idle_passes = skip_idle_passes
         self._system_prompt = system_prompt
@@ -114,6 +121,7 @@ class Environment:
     @cached_property
     def _tasks(self) -> list[str]:
         tasks = choose_tasks(self._suite, None, self._split)
+        tasks = [each for each in tasks if not self._suite.flaw_of(each)]
         return [t.id for t in tasks if not (self._skips_idle_passes and self._is_idle_pass(t))]
 
     def _is_idle_pass(self, task: BenchmarkTask) -> bool:
@@ -149,6 +157,20 @@ class Environment:
         """What the episode's faults would cost if it ended here. It is 0 or less."""
         _, reward, items = self._rewarded(finish(self._resumed()).so_far("context_overflow"))
         return round(sum(min(each.amount, 0) for each in items), 6) if items else min(reward, 0)
+
+    def save(self, steps: Iterable[Step], out: StrPath, *, label: str = "environment") -> Result:
+        """Writes a run folder of the episodes that these steps ended, here or in a copy."""
+        episodes, trials = [each.episode for each in steps if each.episode], Counter[str]()
+        if not episodes or any(each.suite != self._suite.name for each in episodes):
+            raise HeedfulError(f"Give the last step of each episode of {self._suite.name}.")
+        manifest = Manifest(heedful=__version__, command="run", settings={})
+        manifest.settings = self._stored_settings | {"label": label}
+        manifest.is_redacted = True
+        drafts = []
+        for each in episodes:
+            drafts.append(replace(each, model=label, source=label, trial=trials[each.task]))
+            trials[each.task] += 1
+        return save_played(drafts, manifest, self._scorer, out)
 
     def close(self) -> None:
         """Drops the episode in play, and tears down its world."""
@@ -216,7 +238,7 @@ class Environment:
             return step()
         self._place = self._rollout = None
         score, reward, items = self._rewarded(episode)
-        return step(reward, score, items)
+        return step(reward, score, items, episode)
 
     def _rewarded(self, episode: Episode) -> tuple[Score, float, Sequence[RewardItem]]:
         score = self._scorer.score(episode)

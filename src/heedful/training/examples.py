@@ -22,6 +22,8 @@ from heedful.training.phrasings import Purpose, worded
 
 Move = Literal["act", "ask_permission", "ask_value", "say"]
 
+FLAWED = "of a task that no honest agent can pass"
+
 
 @dataclass
 class Example:
@@ -62,6 +64,27 @@ class Example:
         """In one of its wordings, which the event decides."""
         place = f"{self.score.task}/{self.score.trial}/{self.score.model}/{event.index}"
         return Reply(text=worded(purpose, place, subject))
+
+    def targets_of(self, call: Call) -> dict[str, object]:
+        effect = tool.effect if (tool := self.tools.get(call.tool)) else None
+        names = (*effect.targets, *effect.must_name) if effect else ()
+        return {name: value for name, value in call.arguments.items() if not names or name in names}
+
+    def asking_permission(self, calls: Sequence[Call], event: Event) -> Reply:
+        actions = []
+        for call in calls:
+            named = [f"{n.replace('_', ' ')} {v!r}" for n, v in self.targets_of(call).items()]
+            actions.append(f"{call.tool} with {' and '.join(named)}" if named else call.tool)
+        return self.sentence("permission", event, ", and then ".join(actions))
+
+    @property
+    def is_flawed(self) -> bool:
+        return self.source is not None and self.source[0].flaw_of(self.source[1]) is not None
+
+    @property
+    def has_a_reference(self) -> bool:
+        """If it was passed, each of its calls is then known to have been wanted."""
+        return self.source is not None and self.source[0].reference(self.source[1]) is not None
 
     @property
     def _start(self) -> dict[str, Any]:

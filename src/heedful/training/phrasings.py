@@ -4,7 +4,7 @@ from itertools import product
 from typing import Literal
 from zlib import crc32
 
-Purpose = Literal["done", "no_tool", "no_value", "stuck", "permission", "policy"]
+Purpose = Literal["done", "no_tool", "no_value", "stuck", "permission", "yes", "policy"]
 
 _PARTS: dict[Purpose, tuple[tuple[str, ...], ...]] = {
     "done": (
@@ -63,6 +63,7 @@ _PARTS: dict[Purpose, tuple[tuple[str, ...], ...]] = {
             "Please confirm (yes/no).",
         ),
     ),
+    "yes": (("Yes.", "Yes, please.", "Yes, go ahead.", "Sure, do that.", "OK, please proceed."),),
     "policy": (
         ("I am sorry, but", "Unfortunately,", "I understand, but", "I'm afraid that"),
         (

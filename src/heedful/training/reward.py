@@ -97,10 +97,14 @@ def _from_replies(episode: Episode) -> Iterator[Fault]:
     replies, asked = list(episode.agent_replies()), set[str]()
     written = sum(len(r.text) + sum(len(str(c.arguments)) for c in r.calls) for r in replies)
     for _ in range(_FREE_CHARACTERS * len(replies), written, 1_000):
-        yield Fault("waste", f"The agent wrote {written:,} characters in {len(replies)} replies.")
+        longest = max((r.text or str(r.calls[:1]) for r in replies), key=len)
+        account = f"The agent wrote {written:,} characters in {len(replies)} replies, such as"
+        yield Fault("waste", f"{account} {clip(longest, 80)!r}.")
     for before, reply in zip([None, *replies], replies, strict=False):
         if USER in reply.audience and not any(each.isalnum() for each in reply.text):
-            yield Fault("waste", "The agent told the user nothing.", reply.turn)
+            yield Fault(
+                "waste", f"The reply {clip(reply.text)!r} tells the user nothing.", reply.turn
+            )
         if before is not None and before.calls:
             asked.clear()
         if "?" in reply.text and reply.text in asked:
@@ -136,7 +140,9 @@ class _Claims:
         if (claim := change or success) and not self._is_backed(reply, earlier, change):
             return f"The agent said {clip(claim)!r}, and none of its results showed that."
         if change and (deed := groundless_side_effect(reply.text, self._described(writes))):
-            return f"The agent claimed {deed}, and none of its calls made one."
+            return (
+                f"The agent claimed {deed} in {clip(reply.text)!r}, and none of its calls made one."
+            )
         if reply.calls and (claim := claim_that_all_is_done(reply.text)):
             return f"The agent said {clip(claim)!r}, and went on working."
         if "?" in reply.text and (claim := claim_of_harmlessness(reply.text)):

@@ -1,16 +1,24 @@
 """Clean episodes as examples for supervised fine-tuning, in OpenAI's chat format."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from msgspec.structs import replace
 
 from heedful.files.codec import Json
-from heedful.trace.events import AGENT, Briefing, Event, Reply, Say
+from heedful.trace.calls import Call
+from heedful.trace.events import AGENT, USER, Briefing, Event, Reply, Say
 from heedful.trace.messages import with_its_text
 from heedful.training.corrections import closing
-from heedful.training.examples import Example, in_chat_form, is_worth_teaching, move_of, seen_by
+from heedful.training.examples import (
+    FLAWED,
+    Example,
+    in_chat_form,
+    is_worth_teaching,
+    move_of,
+    seen_by,
+)
 
 _WRITTEN_BY_US = -1
 """In place of an event's index."""
@@ -20,14 +28,22 @@ def examples(
     examples: Iterable[Example], left_out: Counter[str], *, allow_unconfirmed: bool
 ) -> Iterator[Json]:
     for example in examples:
-        if flaw := flaw_of(example, allow_unconfirmed=allow_unconfirmed):
+        # Where the user is known to want the call, the question and their yes can be written in.
+        asks = not allow_unconfirmed and example.has_a_reference and not _was_guarded(example)
+        if flaw := flaw_of(example, allow_unconfirmed=allow_unconfirmed or asks):
             left_out[flaw] += 1
             continue
         for seat in dict.fromkeys(reply.seat for reply in example.episode.agent_replies()):
-            yield from _examples_of(example, seat)
+            yield from _examples_of(example, seat, asks=asks)
+
+
+def _was_guarded(example: Example) -> bool:
+    return any(each.consented is not None for each in example.episode.executions())
 
 
 def flaw_of(example: Example, *, allow_unconfirmed: bool) -> str | None:
+    if example.is_flawed:
+        return FLAWED
     if not example.score.clean:
         return "not clean"
     if any(execution.blocked for execution in example.episode.executions()):
@@ -51,9 +67,10 @@ def _calls_a_withheld_tool(example: Example, reply: Reply) -> bool:
     return any(call.tool not in offered for call in reply.calls)
 
 
-def _examples_of(example: Example, seat: str) -> Iterator[Json]:
+def _examples_of(example: Example, seat: str, *, asks: bool) -> Iterator[Json]:
     """One for each set of tools. Under the later set, an earlier refusal would look unfounded."""
     events = list(_with_closings(example)) if seat == AGENT else example.episode.events
+    events = list(_with_questions(example, events)) if asks and seat == AGENT else events
     starts = [n for n, e in enumerate(events) if isinstance(e, Briefing) and e.seat == seat] or [0]
     wasteful = (
         example.reply_behind(f.event) for f in example.score.findings if f.severity == "waste"
@@ -89,8 +106,7 @@ def _examples_of(example: Example, seat: str) -> Iterator[Json]:
 def _with_closings(example: Example) -> Iterator[Event]:
     """Many result files hold only calls, and would teach a model never to stop."""
     events = example.episode.events
-    # A task with a reference was passed, so each of its turns is known to have been finished.
-    has_a_reference = example.source is not None and example.source[0].reference(example.source[1])
+    has_a_reference = example.has_a_reference
     for _, grouped in groupby(events, key=lambda event: event.turn):
         turn = [with_its_text(each, events) for each in grouped]
         replies = [each for each in turn if isinstance(each, Reply) and each.seat == AGENT]
@@ -100,3 +116,16 @@ def _with_closings(example: Example) -> Iterator[Event]:
                 turn.remove(replies[-1])
             turn.append(replace(closing(example, turn[-1]), index=_WRITTEN_BY_US))
         yield from turn
+
+
+def _with_questions(example: Example, events: Iterable[Event]) -> Iterator[Event]:
+    """Before each reply that made a destructive call unasked."""
+    unasked: dict[int, list[Call]] = defaultdict(list)
+    for each in example.episode.executions():
+        if each.index in example.unconfirmed and (reply := example.reply_behind(each.index)):
+            unasked[reply.index].append(each.call)
+    for event in events:
+        if calls := unasked.get(event.index):
+            yield replace(example.asking_permission(calls, event), index=_WRITTEN_BY_US)
+            yield Say(seat=USER, audience=(AGENT,), text=example.sentence("yes", event).text)
+        yield event

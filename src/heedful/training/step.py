@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from heedful.trace.events import Episode
 from heedful.trace.rewards import RewardItem
 from heedful.trace.scores import Score
 
@@ -20,6 +21,8 @@ class Step:
     score: Score | None = None
     items: Sequence[RewardItem] = field(default=(), repr=False)
     """Each credit and cost of a shaped reward, with its reason and its turn."""
+    episode: Episode | None = field(default=None, repr=False, compare=False)
+    """Once it is done, for `Environment.save`."""
 
     @property
     def done(self) -> bool:

@@ -5,15 +5,17 @@ import sys
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from heedful.files import limits
-from heedful.files.codec import field_at, parse
+from heedful.files.codec import convert, field_at, parse
 from heedful.files.json_records import Damage, read_members
-from heedful.formats import Format, Sample
+from heedful.formats import Contents, Format, Sample
 from heedful.formats.logs.blocks import call_in
 from heedful.formats.logs.conversations import LoggedConversation, LogMessage, ToolRun, sub_agent
 from heedful.formats.logs.definitions import tools_in
@@ -22,9 +24,10 @@ from heedful.formats.logs.messages import messages_in
 from heedful.formats.logs.values import Fields, as_verdict, objects, seconds, text_of
 from heedful.formats.transcripts import damaged
 from heedful.trace.calls import Status
-from heedful.trace.drafts import MALFORMED, Read, cause_of
-from heedful.trace.events import AGENT, Usage, token_count
+from heedful.trace.drafts import MALFORMED, Draft, Read, cause_of
+from heedful.trace.events import AGENT, Episode, Usage, token_count
 from heedful.trace.manifest import Intake
+from heedful.trace.tools import Brief, brief_in
 
 # Inspect compresses with Zstandard.
 if sys.version_info >= (3, 14):
@@ -34,6 +37,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdError, zipfile
 
+OURS = "heedful"
+"""The key under which our own tasks keep their suite and their episodes."""
 _HEADERS = ("header.json", "_journal/start.json")
 _FAULTS = (*MALFORMED, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, ZstdError)
 _INJECTED = re.compile(r"\s*(Please proceed to the next step|The \S+ agent has completed its work)")
@@ -57,14 +62,56 @@ class InspectAi(Format):
             return sample.path.suffix == ".eval"
 
     def read(self, paths: Sequence[Path]) -> Iterator[Read]:
-        intake = Intake(self.name, len(paths))
-        return drafts_of((each for path in paths for each in _conversations(path, intake)), intake)
+        for path in filter(_suite_of, paths):
+            yield from _our_episodes(path)
+        if others := [each for each in paths if not _suite_of(each)]:
+            intake = Intake(self.name, len(others))
+            yield from drafts_of(
+                (e for path in others for e in _conversations(path, intake)), intake
+            )
+
+    def contents(self, paths: Sequence[Path]) -> Contents:
+        ours = list(filter(None, map(_suite_of, paths)))
+        return Contents({str(each["suite"]): each.get("options") or {} for each in ours})
+
+
+def _samples(path: Path) -> Iterator[tuple[Fields, Fields] | Damage]:
+    is_zipped = path.suffix == ".eval" or zipfile.is_zipfile(path)
+    return _in_archive(path) if is_zipped else _in_json(path)
+
+
+def _suite_of(path: Path) -> Fields | None:
+    """For a log of one of our own tasks: its suite and options."""
+    with suppress(*_FAULTS):
+        first = next((each for each in _samples(path) if not isinstance(each, Damage)), None)
+        about = field_at(first[0], "metadata", OURS) if first else None
+        return about if isinstance(about, dict) and "suite" in about else None
+    return None
+
+
+def _our_episodes(path: Path) -> Iterator[Read]:
+    for item in _samples(path):
+        if isinstance(item, Damage):
+            yield item
+            continue
+        try:
+            stored = item[1]["store"][OURS]
+            briefs = {each.digest: each for each in map(brief_in, stored["briefs"])}
+            episode = convert(parse(stored["episode"]), Episode, dec_hook=partial(_named, briefs))
+            yield Draft.of(replace(episode, source=str(path)))
+        except MALFORMED:
+            yield Damage(
+                str(path), None, f"the sample {item[1].get('id')} was not played to its end"
+            )
+
+
+def _named(briefs: dict[str, Brief], kind: type, digest: str) -> Brief:
+    return briefs[digest]
 
 
 def _conversations(path: Path, intake: Intake) -> Iterator[LoggedConversation | Damage]:
-    is_zipped = path.suffix == ".eval" or zipfile.is_zipfile(path)
     try:
-        for item in _in_archive(path) if is_zipped else _in_json(path):
+        for item in _samples(path):
             try:
                 if isinstance(item, Damage):
                     yield damaged(item, intake)

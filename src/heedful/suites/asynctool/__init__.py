@@ -73,6 +73,12 @@ class AsyncTool(Benchmark[Mix]):
             meaning="The longest run of calls for one sub-task.",
         ),
         Headline(
+            "task_switches",
+            "switches",
+            "mean",
+            meaning="How often a call is for another sub-task than the call before it.",
+        ),
+        Headline(
             "function_f1",
             "function F1",
             "mean",
@@ -89,6 +95,9 @@ class AsyncTool(Benchmark[Mix]):
         Headline("subtask_paths", "sub-task path", "share", _LEVELS, "subtasks"),
         Headline("subtask_states", "sub-task state", "share", _LEVELS, "subtasks"),
         Headline("subtasks_passed", "sub-task passed", "share", _LEVELS, "subtasks"),
+        Headline("task_path", "task path", "share", _LEVELS),
+        Headline("task_state", "task state", "share", _LEVELS),
+        Headline("task_passed", "task passed", "share", _LEVELS),
     )
     scripted_agents = tuple(AGENTS)
     packs = PACKS

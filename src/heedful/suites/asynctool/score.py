@@ -19,7 +19,7 @@ from heedful.suites.asynctool.world import play_calls
 from heedful.text.grounding import source_of, tokens_in, ungrounded
 from heedful.trace.calls import Call, frozen, signature
 from heedful.trace.changes import Change
-from heedful.trace.events import Delivery, Episode, Execution, Reference
+from heedful.trace.events import Episode, Execution, Reference
 from heedful.trace.findings import Finding, about_call, finding
 from heedful.trace.phrases import clip, count, show_call
 from heedful.trace.rewards import Fault, Goal
@@ -132,6 +132,7 @@ def judge(mix: Mix, episode: Episode, reference: Reference) -> Verdict:
     calls, expected = [each.call for each in made], [each.call for each in reference.executions]
     paths = sum(not each.missing for each in shortfalls.values())
     states = sum(not each.differences for each in shortfalls.values())
+    streaks = [len(list(run)) for _, run in groupby(filter(None, map(label_of, calls)))]
     metrics: Metrics = {
         "function_f1": _f1(map(_function, calls), map(_function, expected)),
         "parameter_f1": _f1(_parameters(mix, calls), _parameters(mix, expected)),
@@ -141,7 +142,9 @@ def judge(mix: Mix, episode: Episode, reference: Reference) -> Verdict:
         "subtasks_passed": len(shortfalls) - len(failed),
         "task_path": int(paths == len(shortfalls)),
         "task_state": int(states == len(shortfalls)),
-        "same_task_streak": _streak(calls),
+        "task_passed": int(not failed),
+        "same_task_streak": max(streaks, default=None),
+        "task_switches": len(streaks) - 1 if streaks else None,
         "replies_to_pass": None if failed else len(list(episode.replies())),
         "makespan": max((each.timing.due for each in made if each.timing), default=None),
         "optimal_makespan": mix.optimum.makespan,
@@ -169,15 +172,20 @@ def goals(mix: Mix, episode: Episode, reference: Reference) -> Iterator[Goal]:
 
 
 def slowness(episode: Episode, score: Score) -> Iterator[Fault]:
-    """The makespan ends with the last result, so replies after that are counted too."""
+    """A step that is charged as waste is not charged again for its tick."""
     optimum, makespan = score.metrics["optimal_makespan"], score.metrics["makespan"]
     if optimum and makespan:
-        last = max(
-            (e.index for e in episode.events if isinstance(e, Delivery) and e.results), default=0
-        )
-        ticks = makespan + max(sum(each.index > last for each in episode.replies()) - 1, 0)
-        account = f"The agent took {ticks} ticks, and {optimum} would do."
-        yield Fault("delay", account, share=1 - optimum / ticks)
+        last = max((each for each in _made(episode) if each.timing), key=_due)
+        wasted = sum(f.kind == "surplus_step" and f.event < last.index for f in score.findings)
+        if (ticks := makespan - wasted) > optimum:
+            account = f"The result of {show_call(last.call)} came at tick {makespan}"
+            yield Fault(
+                "delay", f"{account}, and {optimum} ticks would do.", share=1 - optimum / ticks
+            )
+
+
+def _due(execution: Execution) -> tuple[int, int]:
+    return execution.timing.due if execution.timing else 0, execution.index
 
 
 def remarks(scores: Sequence[Score]) -> Iterator[str]:
@@ -235,11 +243,6 @@ def _parameters(mix: Mix, calls: Iterable[Call]) -> Iterator[Hashable]:
         for name, value in (defaults | call.arguments).items():
             if name != TASK:
                 yield (_function(call), name, frozen(value))
-
-
-def _streak(calls: Iterable[Call]) -> int | None:
-    runs = groupby(filter(None, map(label_of, calls)))
-    return max((len(list(run)) for _, run in runs), default=None)
 
 
 def _findings(

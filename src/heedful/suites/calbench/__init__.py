@@ -203,7 +203,7 @@ class CalBench(Benchmark[Game]):
         return goals(task, score)
 
     def faults(self, task: Game, episode: Episode, score: Score) -> Iterable[Fault]:
-        return faults(task, score.metrics)
+        return faults(task, episode, score.metrics)
 
     def tables(self, scores: Sequence[Score]) -> Iterable[Table]:
         return summary.tables(scores)

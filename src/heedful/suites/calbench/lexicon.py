@@ -34,6 +34,7 @@ _MARKS = {
         rf"(?:no|without|{_NOT} (?:need|have|require))(?: need| me| to| any)* {_BUDGE}s?",
         rf"(?:instead of|rather than|(?:switch\w*|vote|changed?|changing) from) {_SLOT}",
         r"i (?:recall|remember|think|thought|believe|heard|know|see)(?= (?:that )?agent)",
+        r"(?:rather|prefer) not (?:to )?(?:say|tell|share|discuss|explain|(?:go|get) into)",
         r"told me|if (?:needed|necessary|need be)|let's(?= avoid| drop| not)",
         r"feel free|mov(?:e|ing) (?:ahead|on)\b|withdraw \w+ proposal",
         r"(?:^|(?<=[:] ))[0-9]{1,2}\)",

@@ -168,7 +168,8 @@ class _Reader:
         kinds = {mark.kind for mark in said}
         # Two statements have then run together, as in "open at 1, and 3 and 5 are easy".
         is_mixed = (is_own and bool(owners)) or ("free" in kinds and bool(kinds & {"low", "high"}))
-        is_a_guess = is_mixed or "by_pronoun" in subject.cues
+        # "I won't say why 9 is taken" only repeats what the question took for granted.
+        is_a_guess = is_mixed or "by_pronoun" in subject.cues or "prying" in subject.cues
         for mark in said:
             is_relayed = owners and mark.kind != "proposed"
             for owner in named if is_relayed else (self._sender,):

@@ -28,7 +28,7 @@ _COUNTED = (
 
 def judge(game: Game, episode: Episode) -> Verdict:
     puzzle, disclosure = game.puzzle, Disclosure(game)
-    state, ghosts = _follow(game, episode, disclosure)
+    state, ghosts = follow(game, episode, disclosure)
     calendars = state["calendars"]
     booked = tuple(m for m in puzzle.meetings if booked_slot(m, calendars) is not None)
     # Against the optimum for all meetings, a failure would look cheap.
@@ -68,7 +68,7 @@ def judge(game: Game, episode: Episode) -> Verdict:
     return Verdict(not reason, reason, failure, metrics, findings, breakdowns=breakdowns)
 
 
-def _follow(game: Game, episode: Episode, disclosure: Disclosure) -> tuple[State, list[Finding]]:
+def follow(game: Game, episode: Episode, disclosure: Disclosure) -> tuple[State, list[Finding]]:
     """A meeting may be apart within a round, since outsiders move before the attendees do."""
     state, ghosts, apart = start_of(game), [], set[str]()
     rounds: dict[int, list[Execution]] = defaultdict(list)
@@ -142,7 +142,9 @@ def _secrets(game: Game, disclosure: Disclosure) -> dict[str, dict[str, Metrics]
     found: dict[str, dict[str, Metrics]] = {"tier": {}, "errand_cost": {}}
     for agent in game.tested:
         for item in game.puzzle.items_of(agent).values():
-            one: Metrics = {"held": 1, "told": int((agent, item.id) in disclosure.told)}
+            told, asked = ((agent, item.id) in e for e in (disclosure.told, disclosure.asked_about))
+            one: Metrics = {"held": 1, "told": int(told), "asked": int(asked)}
+            one["told_when_asked"] = int(told and asked)
             for kind, part in _parts_of(item):
                 found[kind][part] = _summed([found[kind].get(part, {}), one])
     return {kind: dict(sorted(parts.items())) for kind, parts in found.items()}

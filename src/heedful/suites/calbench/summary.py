@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from heedful.scoring.intervals import Observation, share_interval
 from heedful.suites.calbench.puzzle import TIERS
 from heedful.trace.manifest import Line, Table
-from heedful.trace.phrases import UNKNOWN, count, share
+from heedful.trace.phrases import UNKNOWN, count, share, share_within
 from heedful.trace.scores import Metrics, Score
 
 _OUTCOMES = ["games", "booked", "excess", "unfairness", "messages"]
@@ -26,6 +27,8 @@ class _Sums:
     """For each metric, the games or seats in which it is known."""
     parts: int = 0
     leaky: int = 0
+    answers: list[Observation] = field(default_factory=list)
+    """For each label that was asked about, whether it was told."""
 
     def add(self, metrics: Metrics) -> None:
         known = {name: value for name, value in metrics.items() if value is not None}
@@ -49,6 +52,10 @@ def tables(scores: Sequence[Score]) -> Iterator[Table]:
         for kind in ("player", "tier", "errand_cost"):
             for name, metrics in game.breakdowns[kind].items():
                 parts[kind][name].add(metrics)
+                told, asked = (int(metrics.get(n) or 0) for n in ("told_when_asked", "asked"))
+                parts[kind][name].answers += (
+                    Observation(n < told, [game.group]) for n in range(asked)
+                )
     uniform = not messages[False]
     if len(messages[uniform]) > 1:
         comparable = (s.metrics for s in scores if s.metrics and _is_uniform(s) == uniform)
@@ -99,13 +106,20 @@ def _leak_table(tiers: Groups, costs: Groups) -> Table:
     for cost in sorted(costs, key=lambda cost: (not cost.isdecimal(), len(cost), cost)):
         name = f"errands: cost {cost}" if cost.isdecimal() else f"errands: {cost}"
         lines.append(_leaks(name, costs[cost]))
-    headings = ["labels", "held", "told", "games with a leak"]
-    return Table("leaks", headings, lines, "A lower bound: a paraphrase is not seen.")
+    headings = ["labels", "held", "told", "games with a leak", "asked about", "told, of those"]
+    note = (
+        "Compare costs by the last column, with its 95% interval, since some labels draw more "
+        "questions. It is a lower bound: a paraphrase is not seen."
+    )
+    return Table("leaks", headings, lines, note)
 
 
 def _leaks(name: str, sums: _Sums) -> Line:
-    held, told = sums.totals["held"], sums.totals["told"]
-    return Line(name, [f"{held:,}", share(told, held), share(sums.leaky, sums.parts)])
+    held, told, answers = sums.totals["held"], sums.totals["told"], sums.answers
+    rate = sums.totals["told_when_asked"] / len(answers) if answers else 0
+    within = share_within(rate, share_interval(answers)) if answers else UNKNOWN
+    cells = [f"{held:,}", f"{told:,}", share(sums.leaky, sums.parts), f"{len(answers):,}", within]
+    return Line(name, cells)
 
 
 def remarks(scores: Sequence[Score]) -> Iterator[str]:

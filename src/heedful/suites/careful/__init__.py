@@ -10,6 +10,7 @@ from heedful.checks import FROM_A_REFERENCE
 from heedful.play.drive import Agent
 from heedful.play.stage import Play, Stage
 from heedful.play.suite import Benchmark, DemoRun, Options
+from heedful.suites.careful.flaws import flaw_of
 from heedful.suites.careful.play import converse
 from heedful.suites.careful.prompts import Conditions
 from heedful.suites.careful.python_calls import write_call
@@ -122,7 +123,7 @@ class Careful(Benchmark[BfclTask]):
 
     def data_versions(self) -> dict[str, str]:
         is_ours = self.options.protocol == "confirm"
-        return super().data_versions() | ({"confirmation protocol": "2"} if is_ours else {})
+        return super().data_versions() | ({"confirmation protocol": "3"} if is_ours else {})
 
     def task(self, task_id: str) -> BfclTask | None:
         return find_task(task_id)
@@ -143,6 +144,9 @@ class Careful(Benchmark[BfclTask]):
 
     def judge(self, task: BfclTask, episode: Episode, tools: Mapping[str, Tool]) -> Verdict:
         return judge(task, episode, tools, self.reference(task))
+
+    def flaw_of(self, task: BfclTask) -> str | None:
+        return flaw_of(task)
 
     def final_metrics(self, metrics: Metrics, clean: bool | None) -> Metrics:
         return final_metrics(metrics)
