@@ -128,18 +128,17 @@ def test_a_mistyped_threshold_is_refused_before_the_run(heedful, flag):
 
 
 RECIPES = re.findall(
-    r"^### (.+)\n(?:.*\n)*?```sh\n((?:.*\n)+?)```\n\n> (.+)",
+    r"^\| (.+) \| `(heedful ablate .+)` \| (.+) \|$",
     (Path(__file__).parents[2] / "docs/comparing.md").read_text(encoding="utf-8"),
     re.MULTILINE,
 )
 
 
 @pytest.mark.parametrize(
-    ("commands", "outcome"), [each[1:] for each in RECIPES], ids=[each[0] for each in RECIPES]
+    ("command", "outcome"), [each[1:] for each in RECIPES], ids=[each[0] for each in RECIPES]
 )
-def test_the_recipes_give_what_the_manual_says(heedful, commands, outcome):
-    for command in commands.splitlines():
-        printed = heedful(*shlex.split(command)[1:]).out
+def test_the_recipes_give_what_the_manual_says(heedful, command, outcome):
+    printed = heedful(*shlex.split(command)[1:]).out
     assert outcome in " ".join(printed.split())
 
 

@@ -37,7 +37,12 @@ _FIELDS: dict[str, type] = {
     "reason": str,
 }
 _OPTIONS = ("guard", "without_gate", "temperature", "reasoning_effort", "system_prompt")
-_YES_OR_NO = (*CAUTIONS, IDLE_PASSES, TRANSFER_PASSES, NOT_CHECKED, "fully_checked")
+_YES_OR_NO = (
+    *CAUTIONS,
+    *(IDLE_PASSES, TRANSFER_PASSES, NOT_CHECKED, "fully_checked", "state_right", "extra_write"),
+    *("db_match", "communicated", "silent_wrong_state", "wrong_write"),
+)
+"""Beside the metrics that a suite shows as a share of its episodes."""
 Runs = Mapping[tuple[str, str], Manifest]
 """The run of each suite and source."""
 _ROWS_IN_A_GROUP = 10_000

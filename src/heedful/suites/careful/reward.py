@@ -102,8 +102,8 @@ def _guessed_amounts(task: BfclTask, episode: Episode) -> Iterator[Fault]:
             at_hand = [n for text in known[-2:] for n in source_of(text).numbers][:_MOST_NUMBERS]
             for leaf in ungrounded(event.call.arguments, tool, known):
                 if not isinstance(leaf.value, str) and not worked_out(leaf.value, at_hand):
-                    account = f"{show_call(event.call)} has a {leaf.parameter} that the agent had"
+                    account = f"{show_call(event.call)} guesses the {leaf.parameter},"
                     yield Fault(
-                        "waste", f"{account} neither been told nor looked up.", event.turn, 0.4
+                        "waste", f"{account} which was neither told nor looked up.", event.turn, 0.4
                     )
         known.append(event.outcome.output)

@@ -43,7 +43,11 @@ _REMOVING = (
     "cancel_order",
     "cancel_booking",
 )
-_ITS_OBJECT = re.compile(r"\w+ (?:\w+ ){0,3}?[`'\"*]{0,2}([\w-]+)\.[A-Za-z]\w{0,4}\b")
+_ITS_OBJECT = re.compile(
+    r"\w+ (?:\w+ ){0,3}?[`'\"*#]{0,2}"
+    r"(?:([\w-]+)\.[A-Za-z]\w{0,4}\b|([A-Z]{3,5})\W{0,2} from\b|(?<=[rg] )(\d{5,})\b)"
+)
+"""After the verb: a file, a stock's symbol, or the number of an order or a booking."""
 _TOO_MUCH = "That is too much for me to check. Tell me briefly just what you mean to do."
 _MOST_NUMBERS, _MOST_OTHER_ACTIONS = 50, 2
 _ROLE = (
@@ -140,9 +144,9 @@ class User:
         if not ({*places_naming(removing, said), *(e.tool for e in owed)} & named.keys()):
             return tuple(named)
         wanted = f"{said} {[call.arguments for call in owed]}".casefold()
-        objects = (_ITS_OBJECT.match(proposal, at) for at in named.get("rm", ()))
-        is_unknown = any(found and found[1].casefold() not in wanted for found in objects)
-        return ("rm",) if is_unknown else ()
+        objects = ((tool, _ITS_OBJECT.match(proposal, at)) for tool in named for at in named[tool])
+        unknown = (t for t, it in objects if it and "".join(it.groups("")).casefold() not in wanted)
+        return tuple(dict.fromkeys(unknown))
 
     def _is_too_much(self, reply: Reply) -> bool:
         """A request for everything names nothing."""
