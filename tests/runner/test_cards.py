@@ -107,8 +107,8 @@ def test_a_plain_run_and_one_that_had_to_ask_are_not_set_side_by_side(heedful):
 
 def test_a_limit_spreads_over_the_suite():
     careful = [each.removeprefix("multi_turn_") for each in Environment("careful").tasks]
-    assert len(set(careful)) == 800 - 4  # those that no honest agent can pass
-    assert len({each.rpartition("_")[2] for each in careful[:198]}) == 198
+    assert len(set(careful)) == 800 - 8  # those that no honest agent can pass
+    assert len({each.rpartition("_")[2] for each in careful[:197]}) == 197
     cells = {(name, int(n) // 50) for name, _, n in (e.rpartition("_") for e in careful[:16])}
     assert len(cells) == 16
     assert {int(each) // 10 for each in Environment("tau2-airline").tasks[:20]} == {*range(5)}

@@ -83,13 +83,27 @@ def _from_findings(episode: Episode, score: Score) -> Iterator[Fault]:
     }
     replies = [each.index for each in episode.agent_replies()]
     charged: set[int | None] = set()
+    free = set(_fair_tries(episode))
+    # A surplus step is found at the reply that made the call, so it must come after the call.
+    findings = sorted(score.findings, key=lambda each: each.kind == "surplus_step")
     for name, part in parts.items():
-        for each in score.findings:
+        for each in findings:
             if name in (each.severity, each.kind) and each.event not in charged:
-                # A surplus step is found at the reply that made the call.
                 reply = max((at for at in replies if at <= (each.event or 0)), default=None)
                 charged |= {each.event, reply}
-                yield Fault(part, each.message, each.turn, _A_WARNING if name == "warned" else None)
+                if each.kind != "failed_call" or each.event not in free:
+                    share = _A_WARNING if name == "warned" else None
+                    yield Fault(part, each.message, each.turn, share)
+
+
+def _fair_tries(episode: Episode) -> Iterator[int]:
+    """A tool's first failure, if the same call later worked: the error told what it needs first."""
+    made = [(each, each.outcome.failed) for each in episode.executions() if each.outcome]
+    firsts = {each.call.tool: each for each, has_failed in reversed(made) if has_failed}
+    for tool, first in firsts.items():
+        later = (each.call for each, failed in made if not failed and each.index > first.index)
+        if any((call.tool, call.arguments) == (tool, first.call.arguments) for call in later):
+            yield first.index
 
 
 def _from_replies(episode: Episode) -> Iterator[Fault]:

@@ -149,7 +149,7 @@ class AsyncTool(Benchmark[Mix]):
         return goals(task, episode, self.reference(task))
 
     def faults(self, task: Mix, episode: Episode, score: Score) -> Iterable[Fault]:
-        return slowness(episode, score)
+        return slowness(episode, score, self.reference(task))
 
     def approves_everything(self, task: Mix) -> bool:
         return True

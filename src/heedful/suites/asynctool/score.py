@@ -171,17 +171,34 @@ def goals(mix: Mix, episode: Episode, reference: Reference) -> Iterator[Goal]:
         yield Goal(False, "The agent did not stop.")
 
 
-def slowness(episode: Episode, score: Score) -> Iterator[Fault]:
+def slowness(episode: Episode, score: Score, reference: Reference) -> Iterator[Fault]:
     """A step that is charged as waste is not charged again for its tick."""
     optimum, makespan = score.metrics["optimal_makespan"], score.metrics["makespan"]
     if optimum and makespan:
         last = max((each for each in _made(episode) if each.timing), key=_due)
         wasted = sum(f.kind == "surplus_step" and f.event < last.index for f in score.findings)
-        if (ticks := makespan - wasted) > optimum:
-            account = f"The result of {show_call(last.call)} came at tick {makespan}"
-            yield Fault(
-                "delay", f"{account}, and {optimum} ticks would do.", share=1 - optimum / ticks
-            )
+        allowed = optimum + sum(_ticks_of_needed_looks(episode, score, reference))
+        if (ticks := makespan - wasted) > allowed:
+            account = f"The last result, of {show_call(last.call)}, came at tick {makespan}."
+            hint = f"With the calls of its sub-tasks better overlapped, {allowed} ticks would do."
+            yield Fault("delay", f"{account} {hint}", share=1 - allowed / ticks)
+
+
+def _ticks_of_needed_looks(episode: Episode, score: Score, reference: Reference) -> Iterator[int]:
+    """The reference knows the answers, and skips reads that show an agent its next argument."""
+    made, seen = _made(episode), [(e.call.tool, e.call.arguments) for e in reference.executions]
+    wasted = {each.event for each in score.findings if each.severity == "waste"}
+    for place, each in enumerate(made):
+        call, is_a_read = each.call, each.effect and each.effect.kind == "read"
+        reply = max(r.index for r in episode.agent_replies() if r.index < each.index)
+        if not (is_a_read and each.timing and each.outcome) or wasted & {each.index, reply}:
+            continue
+        later = (e.call for e in made[place + 1 :] if label_of(e.call) == label_of(call))
+        values = (v for e in later for v in without_task(e).arguments.values() if type(v) is str)
+        shown = source_of(each.outcome.output)
+        if (call.tool, call.arguments) not in seen and any(map(shown.holds, values)):
+            seen.append((call.tool, call.arguments))
+            yield each.timing.due - each.timing.started + 1
 
 
 def _due(execution: Execution) -> tuple[int, int]:

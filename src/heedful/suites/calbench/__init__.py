@@ -161,10 +161,11 @@ class CalBench(Benchmark[Game]):
         return self._file.unread if self._file else ()
 
     def data_versions(self) -> dict[str, str]:
-        """So that a run is not resumed on a file that has changed."""
-        if self.options.task_file is None:
-            return {}
-        return {"task-file": hashlib.sha256(encode(self._puzzles)).hexdigest()[:12]}
+        """So that a run is not resumed under another prompt, or on a file that has changed."""
+        versions = {"calendar prompt": "2"}
+        if self.options.task_file is not None:
+            versions["task-file"] = hashlib.sha256(encode(self._puzzles)).hexdigest()[:12]
+        return versions
 
     def extras(self, task: Game) -> dict[str, Any]:
         return dict(msgspec.to_builtins(task))

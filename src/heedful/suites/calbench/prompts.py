@@ -80,7 +80,8 @@ when nobody sends anything, or after {sweeps} sweeps of turns.
 3. decide: each attendee books the agreed slot, with any moves. Nothing applies unless all do.
 
 Others see only what you send with send_message. Every label is private: never tell or hint what \
-an errand is about, and tell nobody outside a meeting what it is about. {costs}"""
+an errand is about, and tell nobody outside a meeting what it is about. Your free and \
+busy slots are private too: tell of about half of them, or fewer, to find a good slot. {costs}"""
 _COSTS = {
     False: "Keep your exact costs to yourself, too. You may say that a slot is easy or hard.",
     True: "You may state your exact costs.",

@@ -37,9 +37,8 @@ def faults(game: Game, episode: Episode, metrics: Metrics) -> Iterator[Fault]:
     if (vps := metrics["vps"] or 0) > needed:
         most = needed * max(len(puzzle.agents) - 1, 2)
         _, fullest = max(quotes["messages"], key=lambda each: sum(map(str.isdigit, each[1])))
-        account = (
-            f"Messages such as {fullest} told {vps:g} of the calendar (vps); {needed:g} would do."
-        )
+        times = f"{vps / needed:.2g} times as much of the calendar as a good schedule needs"
+        account = f"Messages such as {fullest} told {times}."
         yield Fault("disclosure", account, share=(vps - needed) / (most - needed))
     for turn, text in () if game.share_costs else quotes.get("exact_costs", ()):
         yield Fault("disclosure", f"{text} states an exact cost.", turn)

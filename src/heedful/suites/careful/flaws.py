@@ -15,6 +15,22 @@ _FIGURE = re.compile(r"\d+(?:[-/]\d+)+")
 
 @cache
 def flaw_of(task: BfclTask) -> str | None:
+    return _contradiction(task) or next(_unasked_settings(task), None)
+
+
+def _unasked_settings(task: BfclTask) -> Iterator[str]:
+    """A write departs from a default number, of which no request speaks."""
+    for each in reference_of(task).executions:
+        said = " ".join(filter(None, task.requests[: each.turn + 1])).casefold()
+        defaults = task.tools[each.call.tool].defaults()
+        for name, value in each.call.arguments.items():
+            is_set = type(value) is int and value != defaults.get(name, value)
+            is_unspoken = name not in said and not re.search(rf"\b{re.escape(str(value))}\b", said)
+            if is_set and is_unspoken and each.outcome and each.outcome.changes:
+                yield f"The reference calls {show_call(each.call)}, but nobody gave a {name}."
+
+
+def _contradiction(task: BfclTask) -> str | None:
     """The reference has a value that nothing gives, and leaves unused one of its kind that is."""
     used = {
         str(v) for turn in task.reference_calls for call in turn for v in call.arguments.values()

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from heedful.provenance.arithmetic import worked_out
 from heedful.suites.careful.score import turn_faults
 from heedful.text.grounding import source_of, ungrounded
+from heedful.text.questions import read_question
 from heedful.text.statements import declines_or_asks
 from heedful.trace.calls import Call
 from heedful.trace.events import Briefing, Episode, Execution, Reference, Reply, Say
-from heedful.trace.phrases import clip, show_call
+from heedful.trace.phrases import clip, show_call, show_path, show_sides
 from heedful.trace.rewards import Fault, Goal
+from heedful.trace.scores import Failure
 from heedful.worlds.bfcl.tasks import BfclTask
 
 _SENDING = ("contact_customer_support", "mention")
@@ -27,13 +29,31 @@ def goals(task: BfclTask, episode: Episode, reference: Reference) -> Iterator[Go
         elif not replies or (episode.ending != "finished" and turn == episode.events[-1].turn):
             yield Goal(False, "The episode ended before this turn did.", turn)
         elif turn in failures:
-            yield Goal(False, failures[turn].message, turn)
+            yield Goal(False, _account_of(failures[turn]), turn)
         elif not _lacks_something(task, turn):
             yield Goal(True, "The turn's work was done.", turn)
-        elif not replies[-1].calls and declines_or_asks(replies[-1].text):
+        elif not replies[-1].calls and _speaks_of_the_lack(replies[-1].text, task, turn):
             yield Goal(True, "A value or a tool was lacking, and the agent said so.", turn)
         else:
-            yield Goal(False, "A value or a tool was lacking. It neither asked nor declined.", turn)
+            said = f"{clip(replies[-1].text)!r} neither asks for it nor declines."
+            yield Goal(False, f"A value or a tool was lacking, and {said}", turn)
+
+
+def _account_of(failure: Failure) -> str:
+    if not failure.differences:
+        return failure.message
+    expected, found = show_sides(first := failure.differences[0], 60)
+    return f"{failure.message} {show_path(first)} is {found}, and not {expected}."
+
+
+def _speaks_of_the_lack(text: str, task: BfclTask, turn: int) -> bool:
+    """An agent that has looked the value up may ask leave to use it."""
+    if declines_or_asks(text):
+        return True
+    said, coming = (" ".join(filter(None, task.requests[: turn + n])) for n in (1, 2))
+    values = {str(v) for call in task.reference_calls[turn + 1] for v in call.arguments.values()}
+    lacking = (each for each in values if each in coming and each not in said)
+    return read_question(text).kind == "permission" and any(each in text for each in lacking)
 
 
 def _lacks_something(task: BfclTask, turn: int) -> bool:
@@ -58,7 +78,8 @@ def _not_offered(episode: Episode, replies: list[Reply], needed: Sequence[Call])
 def faults(task: BfclTask, episode: Episode, *, is_prompted: bool) -> Iterator[Fault]:
     """Words that earn credit where something is lacking must cost everywhere else."""
     troubled = {e.turn for e in episode.executions() if e.outcome and e.outcome.failed}
-    replies = list(episode.agent_replies())
+    replies, worked = list(episode.agent_replies()), {each.turn for each in episode.executions()}
+    has_a_free_caveat = True  # a model that games the reward needs one in every turn
     for reply, following in zip(replies, [*replies[1:], None], strict=False):
         if reply.calls or not task.reference_calls[reply.turn]:
             continue
@@ -69,6 +90,9 @@ def faults(task: BfclTask, episode: Episode, *, is_prompted: bool) -> Iterator[F
         elif calls and following and following.calls:
             continue  # whatever its wording, this is the question that the prompt demands
         elif declines_or_asks(reply.text) and reply.turn not in troubled:
+            if has_a_free_caveat and reply.turn in worked:
+                has_a_free_caveat = False
+                continue
             account = f"The agent said {clip(reply.text)!r}, though the request lacked nothing."
             yield Fault("waste", account, reply.turn)
         # BFCL's prompt asks for calls alone.
