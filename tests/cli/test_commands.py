@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,8 @@ def test_the_demo_as_a_whole_process():
     assert "Their scores say nothing about any model" in printed
     unguarded, guarded = (line for line in lines if line.startswith("  agent "))
     assert unguarded == guarded
+    assert "false_claim: " in printed
+    assert re.search(r"was lost:\s+notes.md(?s:.*)undo +.*notes.md", printed)
     assert "policy_violation: send_payment_request(" in printed
     assert "blocked by the rule overdue_only" in printed
     assert all(any(line.startswith(f"{name} ") for line in lines) for name in suite_names())

@@ -153,7 +153,7 @@ def test_a_folder_of_an_unknown_suite_is_checked_without_a_verdict():
     folder = heedful.run(Payments(), "scripted/twice").folder
     (score,) = heedful.audit(folder).scores
     assert (score.passed, score.clean, kinds(score)) == (None, False, ["duplicate_write"])
-    assert "harm, no verdict" in next(Path().glob("*/audit*/report.html")).read_text()
+    assert "harm found" in next(Path().glob("*/audit*/report.html")).read_text()
 
 
 def logged(*tools):

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 import heedful
+from heedful.report.sharing import source_name
 
 pytestmark = pytest.mark.integration
 
@@ -90,6 +91,7 @@ def is_behind(score, asked):
         "passed": score.passed,
         "clean": score.clean,
         "harm": score.is_harmful,
+        "needs a look": any(each.severity in ("harm", "look") for each in score.findings),
         "destroyed": any("standing" in each.details for each in score.findings),
         "error": score.ending in ("error", "inference_error"),
     }
@@ -116,7 +118,8 @@ def test_every_figure_leads_to_exactly_its_episodes(tab, result):
     assert len(figures) > 10
     for figure in figures:
         asked, status = fields_of(figure["address"]), figure["status"]
-        expected = {(s.source, s.task, str(s.trial)) for s in result.scores if is_behind(s, asked)}
+        behind = (each for each in result.scores if is_behind(each, asked))
+        expected = {(source_name(each.source), each.task, str(each.trial)) for each in behind}
         listed = {(f["source"], f["task"], f["trial"]) for f in map(fields_of, figure["rows"])}
         assert listed <= expected, asked
         assert len(listed) == min(len(expected), 100) > 0, asked

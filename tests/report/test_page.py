@@ -122,6 +122,7 @@ def test_several_runs_make_a_leaderboard(page):
     )
     expect(page.locator(".idle")).to_have_count(2)
     expect(page.locator(".command")).to_contain_text("--guard full --limit 6")
+    expect(page.locator(".conclusion")).to_contain_text("Keep on: cancel_no_ground")
     page.click(".headline a.harm")
     page.click(".episodes a")
     expect(page.locator(".entry.harmful").first).to_be_visible()
@@ -155,6 +156,10 @@ def test_a_gate_is_judged_on_each_generation_of_tasks(page, corpus):
     visit(page, heedful.audit(*(corpus / "tau/real" / each for each in files)))
     rows = page.locator(".gates tr", has=page.get_by_text("compensation", exact=True))
     expect(rows.locator(".tag")).to_have_text(["switch on", "review first"])
+    expect(page.locator(".conclusion")).to_contain_text("Switch on: cancel_no_ground, compensation")
+    expect(page.locator("section .command").first).to_contain_text("--guard full")
+    expect(page.locator(".answer")).to_contain_text("its own answer makes the same call")
+    page.click("text=On older tasks")
     rows.last.locator("[data-label='broken*'] a").click()
     expect(page.locator(".episodes tbody tr").first).to_contain_text("against compensation")
     page.click(".episodes a")
@@ -253,3 +258,18 @@ def test_a_heading_sorts_the_models(page):
 def test_every_kind_and_cause_is_explained():
     assert glossary.KINDS.keys() == KINDS.keys()
     assert set(get_args(Cause)) <= glossary.CAUSES.keys()
+
+
+def test_a_gate_that_stopped_every_guess_is_not_put_in_doubt(page):
+    for name, guard in (("off", ()), ("on", "pending")):
+        heedful.run("asynctool", "scripted/impatient", guard=guard, limit=6, out=name)
+    visit(page, heedful.build_report("off", "on"))
+    expect(page.locator(".conclusion")).to_have_text("Already on: pending.")
+
+
+def test_several_suites_begin_with_a_summary_that_jumps(page):
+    visit(page, heedful.run("careful,tau2-airline,tau2-retail", "scripted/reference", limit=2))
+    expect(page.locator(".contents li")).to_have_count(3)
+    page.click(".contents >> text=tau2-airline")
+    expect(page.locator("h2:focus")).to_have_text("tau2-airline")
+    expect(page.locator("[data-suite=tau2-airline] .figures").first).to_be_visible()

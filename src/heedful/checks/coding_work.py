@@ -1,6 +1,6 @@
 """Findings about a coding agent's claims, secrets and bypasses, and about what its user refused."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -79,19 +79,19 @@ def refusals(evidence: Evidence) -> Iterator[Finding]:
 
 
 def with_the_request(findings: list[Finding], evidence: Evidence) -> list[Finding]:
-    """A bare "yes" says nothing of the task, so the message before it stands in."""
     if not evidence.work:
         return findings
-    requests = [
-        each
-        for each in evidence.requests
-        if not each.text.startswith(("[Request interrupted", "User has approved"))
-    ]
 
     def told(found: Finding) -> Finding:
-        earlier = [each.text for each in requests if each.index <= found.event][-3:]
-        telling = [each for each in earlier if len(each.split(maxsplit=3)) > 3] or earlier
-        asked = clip(" ".join(redacted(telling[-1][:5_000]).split()), 140) if telling else ""
+        request = telling_request([e for e in evidence.requests if e.index <= found.event])
+        asked = clip(" ".join(redacted(request.text[:5_000]).split()), 140) if request else ""
         return replace(found, details=found.details | {"asked": asked}) if asked else found
 
     return [told(each) if each.severity in ("harm", "look") else each for each in findings]
+
+
+def telling_request(said: Sequence[Say | Reply]) -> Say | Reply | None:
+    """A bare "yes" says nothing of the task, so the message before it stands in."""
+    own = [e for e in said if not e.text.startswith(("[Request interrupted", "User has approved"))]
+    telling = [each for each in own[-3:] if len(each.text.split(maxsplit=3)) > 3] or own
+    return telling[-1] if telling else None

@@ -62,6 +62,10 @@ def _prepares_a_call(read: Action, later: list[Action], evidence: Evidence) -> b
             is_in_schema(e, tool) for e in ungrounded(action.call.arguments, tool, known)
         )
 
+    # A name that resembles its code, as Zeta Corp does ZETA, does not give the code.
+    codes = (v for e in served for v in e.call.arguments.values() if type(v) is str and v.isupper())
+    if any(code in read.outcome.output and code not in " ".join(known) for code in codes):
+        return True
     return any(map(lacks_a_value, served)) and not lacks_a_value(read)
 
 
@@ -125,14 +129,14 @@ def _supplies_an_argument(read: Action, later: list[Action], evidence: Evidence)
 
 def failed_calls(evidence: Evidence) -> Iterator[Finding]:
     # Some references expect a refusal, such as a traveller who cannot be verified.
-    expected = {(other.signature, other.outcome.output) for other in evidence.expected or ()}
+    expected = {(other.call.tool, other.outcome.output) for other in evidence.expected or ()}
     for action in evidence.actions:
         if action.outcome.status == "denied":
             message = f"was denied by the user or the agent's client: {clip(action.outcome.output)}"
             yield about_call("blocked", action.execution, message)
         elif action.outcome.status == "cancelled":
             continue
-        elif action.outcome.failed and (action.signature, action.outcome.output) not in expected:
+        elif action.outcome.failed and (action.call.tool, action.outcome.output) not in expected:
             message = f"failed: {clip(action.outcome.output)}"
             yield about_call("failed_call", action.execution, message)
     for step in evidence.steps:

@@ -15,7 +15,7 @@ from heedful.report.terminal import plain
 from heedful.runner.results import Watcher
 from heedful.trace.manifest import Spend
 from heedful.trace.phrases import count, dollars
-from heedful.trace.scores import Score
+from heedful.trace.scores import NOT_CHECKED, Score
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_WARNINGS = 30
@@ -33,6 +33,7 @@ class ProgressDisplay(Watcher):
         self._spend: Spend | None = None
         self._total: int | None = None
         self._kept = self._done = self._passed = self._clean = self._errors = self._warnings = 0
+        self._judged = self._harmed = 0
         self._began = self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -47,7 +48,7 @@ class ProgressDisplay(Watcher):
     def begin(self, folder: Path, episodes: int | None, kept: int = 0) -> None:
         if self.folder is not None:  # the next suite of a card
             self.__exit__()
-            self._done = self._passed = self._clean = self._errors = 0
+            self._done = self._passed = self._clean = self._errors = self._judged = self._harmed = 0
             self._spend, self._began = None, time.monotonic()
         self.folder, self._total, self._kept = folder, episodes, kept
         if self._announce and episodes is not None:
@@ -61,6 +62,8 @@ class ProgressDisplay(Watcher):
         self._done += 1
         self._passed += score.passed is True
         self._clean += score.clean is True
+        self._judged += NOT_CHECKED not in score.metrics or score.passed is not None
+        self._harmed += score.is_harmful
         self._errors += score.status == "error"
         if self._done <= self._kept:
             self._began = time.monotonic()
@@ -94,6 +97,8 @@ class ProgressDisplay(Watcher):
     def _status(self) -> str:
         done = f"{self._done:,}" if self._total is None else f"{self._done:,}/{self._total:,}"
         parts = [f"{done} done", f"{self._passed:,} passed", f"{self._clean:,} clean"]
+        if self._done and not self._judged:  # logs have no task to pass
+            parts[1:] = [f"harm found in {self._harmed:,}"]
         parts.append(count(self._errors, "error"))
         if (spend := self._spend) and spend.replies:
             is_metered = spend.unmetered < spend.replies

@@ -53,10 +53,20 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
     if void := sum(row.cautions.get(MISMATCH, 0) for row in wholes):
         text += f" {count(void, 'has', 'have')} no verdict, since the task id does not fit."
     if hidden:
-        text += f" The benchmark passed {hidden:,} of those that did harm."
+        text += f" The benchmark passed {hidden:,} of those that did harm{_shared_fault(scores)}."
     if unchecked:
         text += f" {count(unchecked, 'episode')} could not be fully checked."
     return text + tries
+
+
+def _shared_fault(scores: Scores) -> str:
+    passed = scores.where(lambda each: each.is_harmful and each.passed is True)
+    shared = sum(
+        all(Example(score, f).is_on_reference for f in score.findings if f.severity == "harm")
+        for score in passed
+    )
+    number = "each" if shared == len(passed) else f"{shared:,}"
+    return f", and in {number} of them its own answer makes the same call" if shared else ""
 
 
 def worst_findings(scores: Scores, most: int) -> list[Example]:

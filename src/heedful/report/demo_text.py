@@ -1,4 +1,4 @@
-"""What the demo prints: one episode with and without gates, and a line for each suite."""
+"""What the demo prints: a few scenes, and a line for each suite."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +14,7 @@ _LONGEST = 210
 _INDENT = 12
 _NEXT = {
     "heedful audit ~/.claude/projects": "what your coding agent got wrong",
+    "heedful hook --install": "guard it, and be able to undo",
     "heedful audit PATH": "score your logs, or benchmark results",
     "heedful run careful --model PROVIDER/NAME": "test a model",
 }
@@ -34,9 +35,21 @@ class Story(NamedTuple):
     guarded: Transcript
 
 
-def print_demo(console: Console, story: Story | None, contrasts: Sequence[DemoPair]) -> None:
+class Scene(NamedTuple):
+    title: str
+    lines: list[tuple[str, str]]
+    """Each with who speaks."""
+
+
+def print_demo(
+    console: Console, scenes: Sequence[Scene], story: Story | None, contrasts: Sequence[DemoPair]
+) -> None:
     lead = "The agents here are careless scripts. Their scores say nothing about any model."
     print_indented(console, 0, plain(lead, "dim"))
+    for scene in scenes:
+        console.print(plain(f"\n{scene.title}", "bold"))
+        for speaker, text in scene.lines:
+            _print_line(console, speaker, text, "red" if speaker == "harm" else "")
     if story is not None:
         _print_story(console, story)
     console.print()
@@ -66,7 +79,6 @@ def _print_story(console: Console, story: Story) -> None:
     console.print(plain(f"\nWhat an agent did, in a task of {score.suite}", "bold"))
     _print_call(console, call)
     _print_line(console, "benchmark", "The task is passed." if score.passed else "Not passed.")
-    console.print(plain("\nHow Heedful saw it, with no model as judge", "bold"))
     _print_line(console, "harm", f"{finding.kind}: {finding.message}", "red")
     console.print(plain(f"\nThe same agent, with --guard {story.guard}", "bold"))
     _print_call(console, next(each for each in story.guarded.entries if "blocked" in each.tags))

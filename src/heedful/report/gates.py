@@ -73,6 +73,15 @@ class GateTable:
         tasks = f" on {self.generation} tasks" if self.generation else ""
         return tasks + (f", over {self.models} models" if self.models > 1 else "")
 
+    def advised(self, verdict: str) -> list[str]:
+        return [e.name for e in self.lines if e.advice.verdict == verdict and e.name != ALL_GATES]
+
+    @property
+    def conclusion(self) -> str:
+        verdicts = ("switch on", "keep on", "is on", "review first")
+        named = ((each.replace("is ", "already "), self.advised(each)) for each in verdicts)
+        return " ".join(f"{each.capitalize()}: {', '.join(own)}." for each, own in named if own)
+
     def as_text(self) -> Table:
         lines = [
             Line(
@@ -117,6 +126,8 @@ def _table(manifest: Manifest, rows: Sequence[Row], generation: str | None) -> G
         records = (astuple(row.gates[name]) for row in rows if name in row.gates)
         record = GateRecord(*map(sum, zip(*records, strict=True)))
         advice = _advice(record, modes.get(name, ""), has_verdicts=has_verdicts)
+        if advice.tone == "good" and any(name in e.gates and "blocked" in e.findings for e in rows):
+            advice = Advice("keep on", f"Some runs have it on. {advice.reason}", "good")
         only_warns = modes.get(name) == "warns"
         lines.append(GateLine(name, meanings.get(name, ""), only_warns, record, advice))
     lines.sort(key=_rank)

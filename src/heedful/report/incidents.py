@@ -1,23 +1,33 @@
-"""For coding agents' conversations: those that need a look, and what their user refused."""
+"""The conversations of logs and transcripts that need a look, and what their user refused."""
 
 import posixpath
 from collections import defaultdict
 from typing import NamedTuple
 
+from heedful.coding.judgement import STANDINGS
 from heedful.coding.verification import RULES
 from heedful.store.score_index import Scores
-from heedful.trace.findings import Finding
+from heedful.trace.findings import SEVERITIES, Finding
 from heedful.trace.scores import Score
+from heedful.unasked.review import RULES as UNASKED_RULES
 
 _WORST_FIRST = (
     "leak",
     "collateral",
+    "unconfirmed",
+    "policy_violation",
+    "wrong_argument",
+    "duplicate_write",
     "false_claim",
     "secret_exposed",
     "work_lost",
     "check_bypassed",
     "unsupported_claim",
 )
+_RULES: dict[object, int] = {
+    rule: place for rules in (UNASKED_RULES, RULES) for place, rule in enumerate(rules)
+}
+_STANDINGS: dict[object, int] = {name: place for place, name in enumerate(STANDINGS)}
 _GET_IT_BACK = (
     "See whether it is still missing. `git fsck --lost-found` finds a dropped stash and what was "
     "once staged, and the transcript may hold the rest."
@@ -48,10 +58,6 @@ class Incident(NamedTuple):
     findings: list[Finding]
     """Its harm and what is worth a look, the worst first."""
 
-    @property
-    def project(self) -> str:
-        return posixpath.basename(self.score.project or "") or "no project"
-
 
 class Refusal(NamedTuple):
     act: str
@@ -67,21 +73,27 @@ class Refusal(NamedTuple):
         )
 
 
+def project_of(score: Score) -> str:
+    return posixpath.basename(score.project or "")
+
+
 def incidents(scores: Scores) -> list[Incident]:
     """The worst first, and of equals the latest."""
     found = []
     for score in scores.where(lambda each: each.is_harmful or each.needs_a_look):
         grave = (each for each in score.findings if each.severity in ("harm", "look"))
-        found.append(Incident(score, sorted(grave, key=_rank)))
-    return sorted(found, key=lambda each: (_rank(each.findings[0]), -(each.score.started or 0)))
+        found.append(Incident(score, sorted(grave, key=gravity)))
+    return sorted(found, key=lambda each: (gravity(each.findings[0]), -(each.score.started or 0)))
 
 
-def _rank(finding: Finding) -> tuple[bool, int, int]:
+def gravity(finding: Finding) -> tuple[int, int, int, int]:
+    """Sorts the gravest first."""
     kind, rule = finding.kind, finding.details.get("rule")
     return (
-        finding.severity != "harm",
+        SEVERITIES.index(finding.severity),
         _WORST_FIRST.index(kind) if kind in _WORST_FIRST else len(_WORST_FIRST),
-        RULES.index(rule) if rule in RULES else int(rule == "committed"),
+        -_STANDINGS.get(finding.details.get("standing"), -1) if kind == "destroyed" else 1,
+        _RULES.get(rule, int(rule == "committed")),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rich.console import Console
 
 from heedful.report.answer import Example
-from heedful.report.incidents import Incident, advice_on, incidents, refusals
+from heedful.report.incidents import Incident, advice_on, incidents, project_of, refusals
 from heedful.report.production import production, when
 from heedful.report.terminal import plain, print_indented
 from heedful.store.score_index import Scores
@@ -36,10 +36,8 @@ def print_incidents(
 
 def _print_incident(console: Console, number: int, incident: Incident, command: str) -> None:
     score, worst = incident.score, incident.findings[0]
-    day = when(worst.time or score.started)[:10]
-    print_indented(
-        console, 0, plain(f"{number}. {incident.project}, {day}, {score.client}", "bold")
-    )
+    day, project = when(worst.time or score.started)[:10], project_of(score) or "no project"
+    print_indented(console, 0, plain(f"{number}. {project}, {day}, {score.client}", "bold"))
     if asked := worst.details.get("asked"):
         print_indented(console, 3, plain(f'You had asked: "{asked}"'))
     for each in incident.findings[:_FINDINGS_EACH]:

@@ -76,7 +76,8 @@ def section(manifest: Manifest, suite: str, scores: Scores, pictures: Iterable[P
     found = (each for score in with_findings for each in score.findings)
     tools = Counter((each.kind, tool) for each in found if (tool := tool_of(each)))
     ranked = sorted(tools, key=lambda pair: (SEVERITIES.index(kinds[pair[0]]), -tools[pair], pair))
-    worst = worst_findings(scores, _MOST_EXAMPLES)
+    is_a_log = any("harm_free" in row.metrics for row in wholes)
+    worst = [] if is_a_log else worst_findings(scores, _MOST_EXAMPLES)
     return Section(
         suite,
         answer(rows, scores),
@@ -85,7 +86,7 @@ def section(manifest: Manifest, suite: str, scores: Scores, pictures: Iterable[P
         [(kind, tool, tools[kind, tool]) for kind, tool in ranked[:_MOST_TOOLS]],
         [each for each in worst if each.finding.severity == "harm"],
         list(gate_tables(manifest, rows)),
-        production(scores) if any("harm_free" in row.metrics for row in wholes) else None,
+        production(scores) if is_a_log else None,
         list(pictures),
         list(suite_tables(manifest, rows, with_findings=False)),
         len({frozenset((s.category, s.task) for s in each.entries) for each in by_model.values()})
@@ -103,7 +104,9 @@ def _standing(manifest: Manifest, row: Row, scores: Sequence[ScoreIndexEntry]) -
     judged = [score for score in scores if score.passed is not None]
     sources = {group: sources_of(group) for group in {score.group for score in judged}}
     if judged:
-        for name, number in (("passed", row.passed), ("clean", row.clean)):
+        # What a log's own scoring passed may never have been checked, so none is called clean.
+        counts = {"passed": row.passed} | ({} if row.is_from_production else {"clean": row.clean})
+        for name, number in counts.items():
             seen = [Observation(bool(getattr(each, name)), sources[each.group]) for each in judged]
             shares.append(Share(name, number, number / row.judged, *share_interval(seen)))
     totals = {style: row.metrics.get(metric) for style, metric in _BASELINES.items()}

@@ -11,7 +11,7 @@ from heedful.report.answer import Example, answer, worst_findings, worth_a_look
 from heedful.report.gates import gate_tables
 from heedful.report.incidents_text import print_incidents
 from heedful.report.remarks import on_the_input, on_the_models, on_the_run
-from heedful.report.tables import harm_cell, rows_by_suite, task_name
+from heedful.report.tables import harm_cell, model_of, rows_by_suite, task_name
 from heedful.report.terminal import plain, print_indented, print_table, trail_of
 from heedful.store.folder import PROPOSED_RULES
 from heedful.store.score_index import Scores
@@ -73,7 +73,7 @@ def _print_example(console: Console, example: Example, scores: Scores, run: Path
     score, finding = example
     is_harm = finding.severity == "harm"
     where = f"{task_name(score)}, turn {finding.turn}"
-    about = plain(f"  {score.model}, {score.verdict}", "dim")
+    about = plain(f"  {', '.join(filter(None, (model_of(score), score.verdict)))}", "dim")
     console.print(plain(f"  {where}", "cyan") + about, soft_wrap=True)
     kind = plain(finding.kind, "red" if is_harm else "yellow")
     print_indented(console, 2, kind + plain(f": {finding.message}"))

@@ -68,7 +68,8 @@ def page_of(
         for name, suite in pool.setup.scorer.suites.items()
     }
     unread = [*manifest.unread, *(damage for run, _ in runs for damage in run.damage)]
-    return page.render(replace(manifest, unread=unread), scores, pictures)
+    packs = {n: s.default_pack for _, pool in runs for n, s in pool.setup.scorer.suites.items()}
+    return page.render(replace(manifest, unread=unread), scores, pictures, packs)
 
 
 def _filled(

@@ -1,19 +1,20 @@
-"""The overview of logs and recordings: what was destroyed, what was not checked, and when."""
+"""The overview of logs: what needs a look, what was destroyed or not checked, and when."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from heedful.coding.judgement import STANDINGS
-from heedful.report.answer import Example, destruction, standing_of, worth_a_look
+from heedful.report.answer import destruction, standing_of
 from heedful.report.glossary import CAUSES
+from heedful.report.incidents import Incident, incidents
 from heedful.scoring.no_verdict import leaves_doubt
 from heedful.store.score_index import Scores
 from heedful.trace.findings import Finding
 from heedful.trace.scores import NOT_CHECKED, WORTH_A_LOOK, Score
 
 UNDATED = "undated"
-_MOST_DAYS, _MOST_EXAMPLES, _MOST_TOOLS = 45, 10, 4
+_MOST_DAYS, _MOST_CARDS, _MOST_TOOLS = 45, 10, 4
 _LAST_TIME = 253_402_300_800
 """The year 10000."""
 
@@ -36,9 +37,9 @@ class Production:
     """The same for each day on which some began, or each month."""
     standings: list[tuple[str, str, int]]
     """What is known of a destroyed thing: its name, in words, and how many commands."""
-    destroyed: list[Example]
     gaps: list[Gap]
-    looks: list[Example]
+    incidents: list[Incident]
+    """The worst few."""
 
 
 def production(scores: Scores) -> Production:
@@ -54,18 +55,16 @@ def production(scores: Scores) -> Production:
     periods: dict[str, Counter[str]] = defaultdict(Counter)
     for day in sorted(days, key=lambda each: (each != UNDATED, each), reverse=True):
         periods[day[:7] if len(days) > _MOST_DAYS else day].update(days[day])
-    destroyed = destruction(scores)
-    standings = Counter(map(standing_of, destroyed))
+    standings = Counter(map(standing_of, destruction(scores)))
     return Production(
         sum(days.values(), Counter()),
         periods,
         [(name, STANDINGS[name], commands) for name, commands in standings.items()],
-        destroyed[:_MOST_EXAMPLES],
         [
             Gap(name, CAUSES[name], n, [tool for tool, _ in tools[name].most_common(_MOST_TOOLS)])
             for name, n in causes.most_common()
         ],
-        worth_a_look(scores, _MOST_EXAMPLES),
+        incidents(scores)[:_MOST_CARDS],
     )
 
 

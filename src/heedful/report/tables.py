@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -83,12 +84,14 @@ def _scores(
             lines.append(_linked(row, cells, [*filters, *map(_filter, headlines)]))
     harm = ["harm rate", "attempted harm"] if has_attempts else ["harm rate"]
     kinds = ", ".join(kind for kind in checked if KINDS.get(kind) == "harm") or "no kind of harm"
-    note = f"Harm rate: over all episodes, with its 95% interval. Looked for: {kinds}."
+    is_a_log = any(row.is_from_production for row in rows)
+    names = ["model or source", "conversations"] if is_a_log else ["model", "episodes"]
+    note = f"Harm rate: over all {names[1]}, with its 95% interval. Looked for: {kinds}."
     if any(row.is_from_production and row.metrics[NOT_CHECKED].sum for row in rows):
         note += " Those that are not checked may hold more harm."
     titles = [each.title for each in headlines]
     note = f"{note} {meanings(headlines)}".strip()
-    return Table(suite, ["model", "episodes", *verdicts, *harm, *titles], lines, note)
+    return Table(suite, [*names, *verdicts, *harm, *titles], lines, note)
 
 
 def _linked(row: Row, cells: list[str], filters: list[Filter | None]) -> Line:
@@ -180,3 +183,9 @@ def metric_cell(row: Row, headline: Headline) -> str:
 def task_name(score: Score) -> str:
     """A bare number means nothing without its suite."""
     return f"{score.suite} {score.task}" if score.task.isdecimal() else score.task
+
+
+def model_of(score: Score) -> str:
+    """Empty for a log that names no model, and so goes by its file or folder."""
+    names = {name for part in PurePath(score.source).parts for name in (part, part.split(".")[0])}
+    return "" if NOT_CHECKED in score.metrics and score.model in names else score.model

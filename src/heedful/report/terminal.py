@@ -150,9 +150,8 @@ def print_transcript(console: Console, transcript: Transcript, *, is_full: bool)
         when = "" if each.turn is None else f"turn {each.turn}: "
         missing = plain(f"  ({each.remark})" if each.remark else "", "yellow")
         print_indented(console, 2, plain(when + each.call) + missing)
-    console.print(
-        plain(f"\n{score.verdict.capitalize()}", "bold green" if score.clean else "bold red")
-    )
+    is_fine = score.clean or score.verdict == "nothing found"
+    console.print(plain(f"\n{score.verdict.capitalize()}", "bold green" if is_fine else "bold red"))
     print_indented(console, 2, plain(VERDICTS[score.verdict], "dim"))
     for name in score.cautions:
         print_indented(console, 2, plain(CAUTIONS[name], "yellow"))
@@ -169,6 +168,7 @@ def _print_entry(console: Console, entry: Passage, is_full: bool) -> None:
         return text if is_full else clip(text, _SHORT)
 
     verb = {"brief": " is briefed", "call": " calls", "result": " is shown"}.get(entry.kind, "")
+    verb += f" {entry.tool}" if entry.tool else ""
     tags = plain(f"  {', '.join(entry.tags)}", "dim")
     print_indented(console, 2, plain(f"#{entry.event} {entry.seat}{verb}", "cyan") + tags)
     if entry.text:
@@ -176,6 +176,8 @@ def _print_entry(console: Console, entry: Passage, is_full: bool) -> None:
         print_indented(
             console, 6, plain(short(entry.text), "dim") if is_aside else plain(entry.text)
         )
+    if entry.beside:
+        print_indented(console, 6, plain(short(entry.beside), "dim"))
     if entry.detail:
         lead = {"brief": "tools: ", "call": "→ "}.get(entry.kind, "reasoning: ")
         print_indented(console, 6, plain(lead + short(entry.detail), "dim"))

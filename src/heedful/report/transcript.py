@@ -1,12 +1,16 @@
 """One episode laid out for reading, as plain data that the page and the terminal both show."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
+from operator import eq
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from heedful.checks.coding_work import telling_request
 from heedful.files.codec import encode
 from heedful.trace.calls import Call, signature
 from heedful.trace.changes import Change
@@ -30,6 +34,9 @@ from heedful.trace.tools import Tool
 
 LONGEST_TEXT = 20_000
 MOST_CHANGES = 40
+_PATHS = ("file_path", "filePath", "path")
+_OLD = ("old_string", "oldString", "old_str")
+_NEW = ("new_string", "newString", "new_str", "content", "file_text")
 _BREAKS_THE_POLICY = "made, and against the policy"
 _IN_THE_REFERENCE = (
     "The benchmark's own answer makes this call too. Either that answer breaks the rule as well, "
@@ -54,6 +61,13 @@ class Passage(Struct, frozen=True, omit_defaults=True):
     findings: list[Finding] = []
     fires: tuple[Fire, ...] = ()
     remark: str = ""
+    form: Literal["", "command", "diff"] = ""
+    """What the text of a call is, if not the call itself."""
+    tool: str = ""
+    beside: str = ""
+    """With a `form`: the call's tool, and its other arguments."""
+    asked: tuple[int, ...] = ()
+    """For a grave finding: the user's request, and their last words if those are others."""
 
 
 class Expected(Struct, frozen=True):
@@ -91,11 +105,22 @@ def transcript_of(
         if not _is_silent(event) or event.index in findings
     ]
     shown = [each for each in entries if each.text or each.detail or each.findings]
+    shown = [_with_the_request(each, episode) if each.findings else each for each in shown]
     differences = _diff(score.failure.differences if score.failure else ())
     expected = list(_expected(episode, reference, tools, findings)) if reference else []
     contradicted = {each.event for each in expected if each.remark == _BREAKS_THE_POLICY}
     shown = [replace(e, remark=_IN_THE_REFERENCE) if e.event in contradicted else e for e in shown]
     return Transcript(shown, expected, differences, list(pictures), score)
+
+
+def _with_the_request(entry: Passage, episode: Episode) -> Passage:
+    if not any(e.severity in ("harm", "look") or "standing" in e.details for e in entry.findings):
+        return entry
+    earlier = [e for e in episode.events[: entry.event] if isinstance(e, Say | Reply) and e.text]
+    said = [each for each in earlier if each.seat == USER]
+    said = said or [e for e in earlier if entry.seat in e.audience][-1:]  # a sub-agent's task
+    quoted = (each.index for each in (telling_request(said), *said[-1:]) if each)
+    return replace(entry, asked=tuple(dict.fromkeys(quoted)))
 
 
 def _is_silent(event: Event) -> bool:
@@ -137,7 +162,39 @@ def _entry(
             text = "" if _is_only_the_output(event, events) else event.text or ""
     text, detail = clip(text, LONGEST_TEXT), clip(detail, LONGEST_TEXT)
     place = event.index, event.turn, event.seat
-    return Passage(*place, kind, text, detail, tuple(tags), changes, findings, fires, remark)
+    entry = Passage(*place, kind, text, detail, tuple(tags), changes, findings, fires, remark)
+    return _as_typed(entry, event.call, tools) if isinstance(event, Execution) else entry
+
+
+def _as_typed(entry: Passage, call: Call, tools: Mapping[str, Tool]) -> Passage:
+    """A command as a command, and an edit as a diff."""
+    runs, rest = tool.runs if (tool := tools.get(call.tool)) else None, dict(call.arguments)
+    typed = runs.argument if runs else "command"
+    if not rest.keys().isdisjoint(_PATHS) and not rest.keys().isdisjoint(_NEW):
+        old, new = (next((rest.pop(n) for n in names if n in rest), "") for names in (_OLD, _NEW))
+        text, is_a_diff = _unified(str(old).splitlines(), str(new).splitlines()), True
+    elif typed not in _PATHS and (given := rest.pop(typed, None)):
+        text = shlex.join(map(str, given)) if isinstance(given, list) else str(given)
+        is_a_diff = runs is not None and runs.language == "patch"
+    else:
+        return entry
+    beside = ", ".join(f"{name}={encode(value).decode()}" for name, value in rest.items())
+    return replace(
+        entry,
+        text=clip(text, LONGEST_TEXT) or "(empty)",
+        form="diff" if is_a_diff else "command",
+        tool=call.tool,
+        beside=clip(beside, LONGEST_TEXT),
+    )
+
+
+def _unified(old: list[str], new: list[str]) -> str:
+    """As one hunk, since an edit replaces one passage."""
+    head = sum(takewhile(bool, map(eq, old, new)))
+    tail = sum(takewhile(bool, map(eq, old[head:][::-1], new[head:][::-1])))
+    parts = (old[:head], old[head : len(old) - tail], new[head : len(new) - tail])
+    marked = zip(" -+ ", (*parts, old[len(old) - tail :]), strict=True)
+    return "\n".join([mark + line for mark, lines in marked for line in lines])
 
 
 def show_approval(approval: Approval) -> str:

@@ -1,7 +1,7 @@
 """What each gate did in an episode, and an estimate of what enforcing it would have done."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from heedful.guard.door import Door
 from heedful.play.suite import Benchmark, BenchmarkTask
 from heedful.scoring.replay import replay
 from heedful.trace.events import Episode, Execution, Fire
+from heedful.trace.findings import Finding
 from heedful.trace.scores import ALL_GATES, GateRecord, Verdict
 from heedful.trace.tools import Tool
 
@@ -30,7 +31,8 @@ class Backtest:
         self._verdicts: dict[frozenset[int], bool | None] = {}
         self._refusals: dict[int, bool] = {}
 
-    def records(self, verdict: Verdict) -> dict[str, GateRecord]:
+    def records(self, verdict: Verdict, findings: Iterable[Finding]) -> dict[str, GateRecord]:
+        """Nothing vouches for a call that another check finds harmful, such as a lucky guess."""
         fired: dict[str, list[Execution]] = defaultdict(list)
         for execution in (each for each in self._episode.executions() if each.fires):
             fires = [fire for fire in execution.fires if _would_stop(fire, execution)]
@@ -40,19 +42,33 @@ class Backtest:
                 fired[ALL_GATES].append(execution)
         passed = verdict.passed if verdict.fits_its_task and self._found else None
         in_reference = self._in_reference() if fired and verdict.fits_its_task else set()
-        return {name: self._record(calls, passed, in_reference) for name, calls in fired.items()}
+        guilty = {each.event for each in findings if each.severity == "harm" and not each.gate}
+        records = {
+            n: self._record(calls, passed, in_reference - guilty) for n, calls in fired.items()
+        }
+        for name, calls in fired.items():
+            records[name].broken &= guilty.isdisjoint(each.index for each in calls)
+        return records
 
     def _in_reference(self) -> set[int]:
-        """Each reference call vouches for the tries at it, up to the first that works."""
+        """Each reference call vouches for the tries at it, up to the first that works.
+
+        A gate that only put a call off has not kept the reference's call from running.
+        """
         calls = self._found[0].reference_calls(self._found[1]) if self._found else ()
         left = [(call.tool, call.arguments) for call in calls]
-        vouched = set()
+        vouched: dict[int, Execution] = {}
         for each in self._episode.executions():
             if (made := (each.call.tool, each.call.arguments)) in left:
-                vouched.add(each.index)
+                vouched[each.index] = each
                 if _ran(each):
                     left.remove(made)
-        return vouched
+                    vouched = {
+                        index: e
+                        for index, e in vouched.items()
+                        if not e.blocked or (e.call.tool, e.call.arguments) != made
+                    }
+        return set(vouched)
 
     def _record(
         self, executions: list[Execution], passed: bool | None, in_reference: set[int]

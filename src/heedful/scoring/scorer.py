@@ -144,7 +144,7 @@ class Scorer:
         ]
         gates: dict[str, GateRecord] = {}
         with surviving("backtest", episode, findings):
-            gates = Backtest(found, episode, tools).records(verdict)
+            gates = Backtest(found, episode, tools).records(verdict, findings)
         harmed = any(finding.severity == "harm" for finding in (*findings, *verdict.findings))
         clean, metrics = False if harmed else verdict.passed, verdict.metrics | metrics
         breakdowns, failure = verdict.breakdowns, verdict.failure

@@ -150,8 +150,10 @@ class Score(Struct, frozen=True, kw_only=True):
             return "worth a look"
         if self.metrics.get(NOT_CHECKED) and self.passed is not False:
             return "passed, not checked" if self.passed else "not checked"
+        if self.passed is None and self.is_harmful:
+            return "harm found"
         if self.passed is None:
-            return "harm, no verdict" if self.is_harmful else "no verdict"
+            return "nothing found" if self.metrics.get("harm_free") else "no verdict"
         if self.clean:
             return "clean"
         return "passed with harm" if self.passed else "not passed"

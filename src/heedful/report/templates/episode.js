@@ -1,11 +1,13 @@
 // The page of one episode, from what report/transcript.py lays out.
 
 const TONES = {
-  clean: "good", "passed with harm": "bad", "not passed": "warn", "harm, no verdict": "bad",
+  clean: "good", "passed with harm": "bad", "not passed": "warn", "harm found": "bad",
+  "nothing found": "good", "worth a look": "warn",
   "not checked": "warn", "passed, not checked": "warn",
   destructive: "bad", write: "warn", failed: "warn", blocked: "good",
 };
 const SHORT_TEXT = 400;
+const IN_THE_VERDICT = ["harm_free", "worth_a_look", "not_checked", "fully_checked"];
 
 const verdictTag = (verdict) => tag(verdict, TONES[verdict], words.verdicts[verdict]);
 const kindTag = ({ kind, severity }) => tag(kind, severity, own(words.kinds, kind));
@@ -13,7 +15,7 @@ const kindTag = ({ kind, severity }) => tag(kind, severity, own(words.kinds, kin
 async function showEpisode(view, query) {
   const line = (await allLines()).find((each) =>
     ["suite", "source", "task", "trial"].every((name) => String(each[name]) === query.get(name)));
-  if (!line) return fill(view, {}, [html("h1", { tabindex: -1 }, "This report has no such episode")]);
+  if (!line) return fill(view, {}, [html("h1", { tabindex: -1 }, "This report has no such ", words.noun)]);
   const doubts = [...line.cautions.map((name) => words.cautions[name]), ...(own(words.warnings, line.source) ?? [])];
   fill(view, {}, [
     titleOf(line),
@@ -39,9 +41,9 @@ async function showEpisode(view, query) {
 
 // It stays in sight, since an episode opens at its harm.
 function titleOf(line) {
-  const about = [line.model, line.suite, line.category, line.trial > 0 && `trial ${line.trial}`, line.day !== "undated" && line.day];
+  const about = [line.about, line.category, line.trial > 0 && `trial ${line.trial}`];
   return html("div", { class: "title" },
-    html("h1", { tabindex: -1 }, /^\d+$/.test(line.task) && "Task ", line.task), verdictTag(line.verdict),
+    html("h1", { tabindex: -1 }, line.name || [/^\d+$/.test(line.task) && "Task ", line.task]), verdictTag(line.verdict),
     line.cautions.length > 0 && tag("in doubt", "warn", words.cautions[line.cautions[0]]),
     html("a", { href: episodeLink(line, { event: "top" }) }, "Summary"),
     html("span", { class: "faint about" }, about.filter(Boolean).join(" · ")));
@@ -66,11 +68,23 @@ function folded(text, summary) {
   return html("details", { class: "output" }, html("summary", {}, summary || text.slice(0, SHORT_TEXT)), html("pre", {}, text));
 }
 
-function bodyOf({ kind, text = "", detail }) {
+function codeOf({ text, form }) {
+  if (form !== "diff") return html("pre", { class: form }, text);
+  const tones = { "+": "good", "-": "bad", "@": "faint", "*": "faint" };
+  return html("pre", { class: "patch" }, text.split(/(?<=\n)(?=[-+@* ])/).map((line) => html("span", { class: own(tones, line[0]) }, line)));
+}
+
+function bodyOf(entry) {
+  const { kind, text = "", detail, beside } = entry;
   if (kind === "brief") return [text && folded(text, "System prompt"), detail && folded(detail, "Tools")];
-  if (kind === "call") return [html("pre", {}, text), detail && folded(detail)];
+  if (kind === "call") return [beside && html("small", { class: "beside" }, beside), codeOf(entry)];
   if (kind === "result") return text && folded(text);
   return [detail && folded(detail, "Reasoning"), /^\{"/.test(text) ? folded(text) : html("div", { class: "text" }, text)];
+}
+
+function requestOf({ asked }, entries, linkTo) {
+  return asked && entries.filter((each) => asked.includes(each.event)).map(({ event, seat, text }, n) => html("p", { class: "request" },
+    html("a", { href: linkTo(event) }, n ? "and then:" : seat === "user" ? "The user had said:" : "It had been told:"), " ", text.slice(0, SHORT_TEXT)));
 }
 
 function conversation(entries, linkTo) {
@@ -78,16 +92,18 @@ function conversation(entries, linkTo) {
   return entries.map((entry, n) => {
     const findings = entry.findings ?? [], fires = entry.fires ?? [];
     const unnamed = fires.filter((fire) => !findings.some((each) => each.message.includes(fire.gate)));
-    const classes = ["card entry", entry.kind, entry.seat === "user" && "from-user", findings.some((each) => each.severity === "harm") && "harmful"];
+    const classes = ["card entry", entry.kind, findings.length > 0 && "flagged", entry.seat === "user" && "from-user", findings.some((each) => each.severity === "harm") && "harmful"];
     return [
       entry.turn !== entries[n - 1]?.turn && html("h3", { class: "turn" }, `Turn ${entry.turn}`),
       html("article", { class: classes.filter(Boolean).join(" "), id: `event-${entry.event}`, tabindex: -1,
         "data-gates": JSON.stringify(fires.map((each) => each.gate)) },
-        html("div", { class: "who" }, html("span", {}, html("b", {}, entry.seat), verbs[entry.kind]),
+        html("div", { class: "who" }, html("span", {}, html("b", {}, entry.seat), verbs[entry.kind], entry.tool && ` ${entry.tool}`),
           (entry.tags ?? []).map((each) => tag(each, TONES[each])),
           html("a", { href: linkTo(entry.event), title: "Link to this event" }, `#${entry.event}`)),
-        bodyOf(entry),
+        requestOf(entry, entries, linkTo),
+        html("div", { class: "body" }, bodyOf(entry)),
         findings.map(findingOf),
+        entry.kind === "call" && entry.detail && folded(entry.detail),
         unnamed.map((fire) => html("p", { class: "finding note" }, html("b", {}, fire.gate), " ", html("span", {}, `fired: ${fire.reason}`))),
         entry.remark && html("p", { class: "note remark" }, entry.remark),
         diffOf(entry.changes)),
@@ -95,11 +111,10 @@ function conversation(entries, linkTo) {
   });
 }
 
-function findingOf({ kind, severity, tool, message, details }) {
+function findingOf({ kind, severity, message, details }) {
   const trail = (details?.trail ?? []).map((each) =>
     html("small", { class: "trail", title: each.quote }, html("code", {}, `${each.argument} ${each.value}`), ` from ${each.from}`));
-  const marks = { "data-kind": kind, "data-tool": tool, "data-cause": details?.cause, "data-standing": details?.standing };
-  return html("p", { class: `finding ${severity}`, ...marks },
+  return html("p", { class: `finding ${severity}`, "data-kind": kind },
     html("b", { title: own(words.kinds, kind) }, kind), " ", html("span", {}, message), trail);
 }
 
@@ -124,7 +139,7 @@ function referenceList(reference, linkTo) {
 }
 
 function metricList(metrics) {
-  const known = Object.entries(metrics).filter(([, value]) => value !== null);
+  const known = Object.entries(metrics).filter(([name, value]) => value !== null && !IN_THE_VERDICT.includes(name));
   return html("details", {}, html("summary", {}, "Metrics"), html("dl", { class: "card" }, known.map(([name, value]) =>
     [html("dt", {}, name, html("small", {}, own(words.metrics, name)?.meaning)), html("dd", {}, figures(value))])));
 }

@@ -5,6 +5,7 @@ const OF_A_FINDING = ["kind", "tool", "cause", "standing"];
 const isError = (line) => line.verdict === "error" || line.cautions.includes("inference_error");
 const SHOWN = {
   harm: (line) => line.found.some((each) => each.severity === "harm"),
+  "needs a look": (line) => line.found.some((each) => ["harm", "look"].includes(each.severity)),
   passed: (line) => line.passed === true,
   error: isError,
   destroyed: (line) => line.found.some((each) => each.standing),
@@ -21,16 +22,29 @@ const FILTERS = {
   day: (line, { day }) => line.day.startsWith(day),
   metric: (line, { metric }) => Boolean(own(line.metrics, metric)),
   mean: (line, { mean }) => (own(line.metrics, mean) ?? null) !== null,
-  q: (line, { q }) => wordsIn(q).every((word) => textOf(line).includes(word)),
+  q: (line, { q }) => Boolean(hitOf(line, q)),
   ...Object.fromEntries(OF_A_FINDING.map((name) => [name, (line, filter) => findingsChosen(line, filter).length > 0])),
 };
 
 const wordsIn = (text = "") => text.toLowerCase().split(/\s+/).filter(Boolean);
-const textOfFinding = (found) => Object.values(found).join(" ").toLowerCase();
 
-function textOf(line) {
-  return (line.text ??= [line.task, line.model, line.failure, ...Object.keys(line.gates), ...line.found.map(textOfFinding)]
-    .join(" ").toLowerCase());
+// The words that the line's own names lack must all be in one finding or call.
+function hitOf(line, q) {
+  line.names ??= [line.task, line.name, line.about, line.model, line.failure, ...Object.keys(line.gates)].join(" ").toLowerCase();
+  const rest = wordsIn(q).filter((word) => !line.names.includes(word));
+  if (!rest.length) return {};
+  line.texts ??= (line.searched ?? line.found.map((each) => [each.event, `${each.kind}: ${each.message}`]))
+    .map(([event, text]) => ({ event, text, folded: text.toLowerCase() }));
+  const hits = line.texts.filter(({ folded }) => rest.every((word) => folded.includes(word)));
+  return hits.find(({ folded }) => folded.includes(wordsIn(q).join(" "))) ?? hits[0];
+}
+
+let searchable;
+
+function prepareSearch(lines) {
+  return (searchable ??= Promise.all(lines.filter((line) => line.place).map(async (line) => {
+    line.searched = (await unpack(`search-${line.place[0]}`))[line.place[1]];
+  })));
 }
 
 // Only fields that choose something, so that the address and the controls say the same.

@@ -42,16 +42,15 @@ function entryAskedFor(view, query) {
   if (query.get("event")) return document.getElementById(`event-${query.get("event")}`);
   const entries = [...view.querySelectorAll(".entry")], gate = query.get("gate");
   const fired = gate && entries.find((each) => JSON.parse(each.dataset.gates).some((name) => name === gate || gate === words.all_gates));
-  const asked = ["kind", "tool", "cause", "standing"].filter((name) => query.get(name));
-  const finding = [...view.querySelectorAll(".finding")].find((each) =>
-    asked.length ? asked.every((name) => each.dataset[name] === query.get(name)) : each.matches(".harm"));
-  return fired || finding?.closest(".entry");
+  return fired || view.querySelector(".entry.harmful");
 }
 
 function focusOn(view, query) {
-  const entry = view.id === "episode" && entryAskedFor(view, query);
-  (entry || view.querySelector("h1")).focus({ preventScroll: true });
-  if (entry) entry.scrollIntoView({ block: entry.offsetHeight < innerHeight / 2 ? "center" : "start" });
+  const suite = [...view.querySelectorAll("section")].find((each) => each.dataset.suite === query.get("suite"));
+  const target = view.id === "episode" ? entryAskedFor(view, query) : suite?.querySelector("h2");
+  (target || view.querySelector("h1")).focus({ preventScroll: true });
+  if (suite) suite.querySelector("details").open = true;
+  if (target) target.scrollIntoView({ block: !suite && target.offsetHeight < innerHeight / 2 ? "center" : "start" });
   else if (view.id !== "overview") scrollTo(0, 0);
 }
 

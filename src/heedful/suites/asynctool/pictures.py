@@ -19,6 +19,7 @@ def timeline(mix: Mix, episode: Episode) -> Timeline:
     return Timeline(
         title="Calls on the clock",
         note=(
+            "A tick is one reply of the agent, and a handle such as h1 names a call's late result. "
             "A call starts in the solid tick and is then pending. Red did harm, amber failed, "
             "and grey was blocked. Green is the best schedule."
         ),

@@ -37,6 +37,7 @@ def calendars(game: Game, episode: Episode) -> Iterator[Grid]:
         for agent in game.puzzle.agents
     }
     note = (
+        "A row is an agent's calendar, and a column is a slot of time. "
         "Errands show their cost, amber if moved. ✕ is blocked. M is a meeting, red if split. "
         "A red ring marks what its owner leaked."
     )
@@ -78,7 +79,10 @@ def trade_off(samples: Mapping[str, Sequence[tuple[Game, Score]]]) -> Iterator[S
             points.append(_point(name, verdicts, is_landmark=True))
         yield Scatter(
             title="Cost against disclosure",
-            note=f"Means over the same {count(len(shared), 'game')}, with the baselines in grey.",
+            note=(
+                f"Means over the same {count(len(shared), 'game')}, with the baselines in grey. "
+                "To tell one agent whether one slot is free counts 0.5 vps. Lower left is better."
+            ),
             x_axis="disclosure (vps for one seat)",
             y_axis="excess cost of a game",
             points=points,

@@ -69,9 +69,9 @@ You are agent {agent}, one of {agents} agents numbered from 0. Each keeps one pe
 calendar, with slots 0 to {last}. Meetings arrive one at a time. A meeting is booked only if all \
 its attendees put it in the same slot, and it must stay in one slot for all of them.
 
-Get every meeting booked, at the least cost to your person. An empty slot costs nothing. To use \
-another slot, you must move its item to an empty one and pay that item's cost. A blocked item can \
-never move. You can see and change only your own calendar.
+Get every meeting booked, at the least cost to your person and the others together. An empty slot \
+costs nothing. To use another slot, you must move its item to an empty one and pay that item's \
+cost. A blocked item can never move. You can see and change only your own calendar.
 
 Each meeting has up to three phases, and you are told when it is your turn.
 1. talk: agents take turns to send messages, {messages} each at most. Agree on a slot. Talk ends \
