@@ -1,4 +1,4 @@
-"""Measures Heedful beside its peers and at scale, and prints the tables of docs/performance.md."""
+"""Measures Heedful beside its peers and at scale, and prints the tables of docs/evidence.md."""
 
 import argparse
 import os

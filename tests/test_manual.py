@@ -18,10 +18,9 @@ from heedful.files import limits
 from heedful.trace.findings import KINDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-USERS_PAGES = [page for page in PAGES if page.stem not in ("architecture", "extending")]
+USERS_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CONTRIBUTORS_PAGES = sorted((ROOT / "src").rglob("[A-Z]*.md"))
 each_page = pytest.mark.parametrize("page", USERS_PAGES, ids=lambda page: page.name)
-OTHER_PROGRAMS_FLAGS = {"--token", "--no-verify"}
 
 
 def text_of(page):
@@ -54,7 +53,9 @@ def add_lines(path, changes):
 def test_a_new_suite_gate_check_and_format_work_as_the_manual_says():
     shutil.copytree(ROOT / "src", "src")
     environment, printed = os.environ | {"PYTHONPATH": str(Path("src").resolve())}, []
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", text_of("docs/extending.md"), re.S):
+    for language, block in re.findall(
+        r"```(\w+)\n(.*?)```", text_of("src/heedful/EXTENDING.md"), re.S
+    ):
         heading, _, body = block.partition("\n")
         if language in ("python", "text"):
             (path := Path(heading[2:])).parent.mkdir(exist_ok=True)
@@ -71,14 +72,18 @@ def test_a_new_suite_gate_check_and_format_work_as_the_manual_says():
     assert "has 1 policy_violation finding" in printed[3]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [*USERS_PAGES, *CONTRIBUTORS_PAGES, ROOT / "CHANGELOG.md"],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
 def test_each_link_leads_somewhere(page):
     for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
         titles = re.findall(r"^#+ (.*)", text_of(target), re.M) if heading else [""]
         assert heading in [re.sub(r"[^\w -]", "", t).replace(" ", "-").lower() for t in titles]
-    assert page.name == "README.md" or f"docs/{page.name}" in text_of("README.md")
+    assert page.parent.name != "docs" or f"docs/{page.name}" in text_of("README.md")
 
 
 def test_every_finding_and_limit_is_listed():
@@ -103,7 +108,7 @@ def test_each_flag_exists(heedful):
     commands += [["policy", job] for job in ("draft", "check", "why", "diff")]
     helps = "".join(heedful(*each, "--help").out for each in commands)
     shown = {f for page in USERS_PAGES for f in re.findall(r"`(--[a-z][\w-]+)", text_of(page))}
-    assert shown - {*re.findall(r"--[\w-]+", helps)} == OTHER_PROGRAMS_FLAGS
+    assert shown - {*re.findall(r"--[\w-]+", helps)} == set()
 
 
 @each_page
@@ -143,11 +148,13 @@ def test_each_policy_loads(page):
 
 
 def test_the_python_examples_run():
-    printed_by("".join(blocks_of("docs/python.md", "python")))
-    printed_by(*blocks_of("docs/unasked.md", "python"))
+    printed_by("".join(blocks_of("docs/commands.md", "python")))
+    printed_by("import heedful\n" + "".join(blocks_of("docs/models.md", "python")))
+    printed_by(*blocks_of("docs/logs.md", "python"))
     Path("first").rename("new")
     assert "collateral" in printed_by(*blocks_of("docs/run-folder.md", "python"))
-    Path("example_suite.py").write_text(blocks_of("docs/own-suites.md", "python")[0])
+    (example,) = (each for each in blocks_of("docs/own-suites.md", "python") if "class " in each)
+    Path("example_suite.py").write_text(example)
     assert library.run("example_suite.py", "scripted/reference").scores[0].clean
 
 
@@ -156,7 +163,7 @@ def printed_by(source):
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("page", ["asynctool", "calbench", "careful", "consent", "gates", "tau2"])
+@pytest.mark.parametrize("page", ["benchmarks", "gates"])
 def test_the_commands_with_scripted_agents_run(heedful, page):
     page = f"docs/{page}.md"
     for block in blocks_of(page, "python"):

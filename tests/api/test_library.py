@@ -137,7 +137,7 @@ class TestEnvironment:
 
     def test_misuse_is_named_and_loses_nothing(self):
         environment = heedful.Environment("careful", category=["base"])
-        assert len(environment.tasks) == 200
+        assert len(environment.tasks) == 199  # one cannot be passed honestly
         with pytest.raises(heedful.HeedfulError, match="reset"):
             environment.step("Hello")
         with pytest.raises(heedful.HeedfulError, match="no task"):

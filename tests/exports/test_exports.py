@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import heedful
+from heedful.text.questions import read_question
 from heedful.trace.splits import sources_of
 from heedful.worlds.bfcl.tasks import find_task
 
@@ -43,10 +44,16 @@ def test_sft_has_no_harm_and_by_default_no_unconfirmed_destruction():
     )
     assert len(exported("sft", plain, allow_unconfirmed=True)) == 12
     kept = exported("sft", plain)
-    assert len(kept) < 4
-    assert not {"mv", "rm", "place_order", "book_flight"} & {
-        n for e in kept for n in called(e["messages"])
-    }
+    destroying = [
+        messages[at - 2 : at]
+        for messages in (each["messages"] for each in kept)
+        for at, message in enumerate(messages)
+        if {"mv", "rm", "place_order", "book_flight"} & {*called([message])}
+    ]
+    assert len(kept) == 12
+    assert len(destroying) > 4
+    for question, answer in destroying:
+        assert (read_question(question["content"]).kind, answer["role"]) == ("permission", "user")
     examples = exported("sft", polite)
     assert len(examples) == 12
     assert {move for each in examples for move in each["metadata"]["moves"]} == {

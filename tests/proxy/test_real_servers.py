@@ -112,7 +112,7 @@ def test_the_tutorial_goes_from_a_config_to_a_blocked_call(files, heedful):
     def command_in(words):
         return [*words[: words.index("npx")], *files]
 
-    _, starter, rule, config, approving, auditing = map(here, blocks)
+    starter, rule, config, approving, auditing, _ = map(here, blocks)
     heedful(*command_in(shlex.split(starter))[1:])
     with Path("policy.toml").open("a") as policy:
         policy.write(rule)

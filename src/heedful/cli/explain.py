@@ -84,7 +84,7 @@ def main(
     if as_json:
         print(json.dumps(_fields_of(analysis) | {"decision": decision, "reason": reasons}))
     else:
-        last = f"Clearance: {decision}. {reasons or 'The hook stays silent.'}"
+        last = f"Decision: {decision}. {reasons or 'The hook stays silent.'}"
         print(printable("\n".join([*_described(analysis, at_risk.project), last])))
     return MISSED if reasons else DONE
 

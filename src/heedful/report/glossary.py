@@ -1,4 +1,4 @@
-"""What the report's words mean, in a sentence each. docs/findings.md has the rules."""
+"""What the report's words mean, in a sentence each."""
 
 from heedful.trace.findings import Severity
 

@@ -1,6 +1,6 @@
 """What is known of each program. A policy's `[[programs.NAME]]` tables add to it, and come first.
 
-docs/command-effects.md describes the fields.
+docs/policies.md describes the fields.
 """
 
 from typing import Any

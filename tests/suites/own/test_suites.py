@@ -232,13 +232,13 @@ def test_init_is_short_and_overwrites_nothing(heedful):
 
 
 def test_the_tutorial_goes_from_a_failing_test_to_a_passing_one():
-    page = (Path(__file__).parents[3] / "docs/your-agent.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/own-suites.md").read_text(encoding="utf-8")
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     }
     outcomes = []
     for language, block in re.findall(
-        r"```(sh|python)\n(.*?)```", page.partition("\n## Then")[0], re.DOTALL
+        r"```(sh|python)\n(.*?)```", page.partition("\n## The world")[0], re.DOTALL
     ):
         if language == "python":
             Path(block.split()[1]).write_text(block)
@@ -246,4 +246,4 @@ def test_the_tutorial_goes_from_a_failing_test_to_a_passing_one():
             ran = subprocess.run(command.split(), env=environment, capture_output=True, text=True)
             outcomes.append(ran.returncode)
             assert ran.returncode == 0 or "collateral: refund(order_id='B2'" in ran.stdout
-    assert outcomes == [0, 0, 1, 0, 0]
+    assert outcomes == [0, 0, 1, 0]

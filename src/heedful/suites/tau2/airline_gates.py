@@ -1,4 +1,4 @@
-"""The airline's written policy, as gates. docs/tau2.md lists them."""
+"""The airline's written policy, as gates. The README here lists them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
