@@ -19,7 +19,7 @@ TABLES = {
         versus.guard,
         versus.start,
     ),
-    ("Work", "Result"): (scale.growth, scale.workers, scale.flight),
+    ("Work", "Result"): (scale.growth, scale.commands, scale.workers, scale.flight),
 }
 
 

@@ -5,13 +5,17 @@ import json
 import resource
 import urllib.request
 from itertools import cycle, islice
+from pathlib import Path
 
 from measuring import HEEDFUL, cost_of, in_turns
 from model_server import STEPS
+from plain_chats import benchmark_runs
 from versus import bfcl_references, model_server, play
 
 SIZES = (10_000, 100_000)
+USUAL = (200, 2_000)
 IN_FLIGHT = 1_000
+POLICY = Path(__file__).resolve().parents[1] / "tests/data/drafts/airline.toml"
 
 
 def _results(work, corpus, episodes):
@@ -41,6 +45,43 @@ def growth(work, corpus, rounds):
         yield (
             f"{name} of {SIZES[0]:,} and of {SIZES[1]:,} episodes",
             f"{small.wall:.1f} and {large.wall:.1f} s ({large.wall / small.wall:.1f}×), "
+            f"{small.megabytes:.0f} and {large.megabytes:.0f} MB",
+        )
+
+
+def commands(work, corpus, rounds):
+    """The other commands, on tau2's airline runs as plain chats and on scripted runs."""
+    if corpus is None:
+        return
+    chats = [e[0] for e in benchmark_runs(corpus / "tau/real/v1_airline_gpt-4o.json", work)]
+    for size in USUAL:
+        named = (e | {"conversation_id": f"c{n}"} for n, e in enumerate(islice(cycle(chats), size)))
+        (work / f"{size}.jsonl").write_text("\n".join(map(json.dumps, named)))
+    (work / "empty.toml").write_text('gates = ["no_duplicate_write"]')
+    lines = [
+        "audit {n}.jsonl --out a{n}",
+        "audit {n}.jsonl --guard {policy} --out g{n}",
+        "show a{n} c7",
+        "report a{n}",
+        "compare a{n} g{n}",
+        "export g{n} --as task --out t{n}.py",
+        "export g{n} --as junit --out t{n}.xml",
+        "effects {n}.jsonl --out e{n}.toml",
+        "policy draft system {n}.jsonl",
+        "policy check {policy} {n}.jsonl",
+        "policy why {policy} {n}.jsonl --call c7",
+        "policy diff {policy} empty.toml {n}.jsonl",
+        "run tau2-airline --model scripted/pushover --trials {tenth} --limit 10 --out r{n}",
+        "export r{n} --as trl-dpo --out d{n}.jsonl",
+        "export r{n} --as tau2 --out u{n}",
+        "ablate careful --model scripted/harmful --with hints --limit 100 --seeds {seeds}",
+    ]
+    for line in lines:
+        filled = (line.format(n=n, tenth=n // 10, seeds=n // 200, policy=POLICY) for n in USUAL)
+        small, large = (cost_of(HEEDFUL, *each.split(), cwd=work) for each in filled)
+        yield (
+            f"`{line.split(' --out')[0]}`",
+            f"{small.cpu:.1f} and {large.cpu:.1f} CPU s ({large.cpu / small.cpu:.1f}×), "
             f"{small.megabytes:.0f} and {large.megabytes:.0f} MB",
         )
 

@@ -148,6 +148,7 @@ class _OfThePart(Watcher):
         self._watcher, self._folder, self._warned = watcher, folder, set[str]()
 
     def begin(self, folder: Path, episodes: int | None, kept: int = 0) -> None:
+        self._watcher.begin_part(folder.name)
         self._watcher.begin(self._folder, episodes, kept)
 
     def scored(self, score: Score) -> None:

@@ -28,6 +28,8 @@ _CONTACT = re.compile(
 )
 # A model would write its rules for the masked field's other name.
 _DIGEST = re.compile(re.escape(FIELD_MARK) + r'": ?"[0-9a-f]{32}"')
+_ENOUGH = 50
+"""Conversations that call a tool."""
 _WORDS = {"int": "number", "double": "number", "map": "object", "string": "text"}
 
 
@@ -35,12 +37,17 @@ class Brief:
     def __init__(self, policy: str, episodes: Iterable[Episode], masked: Sequence[str]) -> None:
         self.tools, self.conversations, self.samples = KnownTools(), 0, list[str]()
         self._policy, shown, has_times = policy, set[str](), False
+        seen: Counter[str] = Counter()
         for episode in episodes:
+            called = {each.call.tool for each in episode.executions()}
+            # Masking is slow, and further examples of a tool would hardly change the brief.
+            if self.conversations >= _ENOUGH and all(seen[name] >= _ENOUGH for name in called):
+                continue
+            seen.update(called)
             conversation = Logged(episode, masked)
             self.tools.learn_from(conversation.masked)
             self.conversations += 1
             has_times = has_times or any(each.time for each in episode.executions())
-            called = {each.call.tool for each in episode.executions()}
             if len(self.samples) < _MOST_SAMPLES and len(called - shown) > bool(shown):
                 self.samples.append(clip("\n".join(_lines_of(conversation.masked)), _SAMPLE_SIZE))
                 shown |= called

@@ -1,6 +1,7 @@
 """`heedful compare`"""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,7 @@ def print_comparisons(
         if path is not None:
             check_replaceable(Path(path))
             write_own(Path(path), [drawn(comparisons).encode()])
+            print(f"Wrote {path}", file=sys.stderr)
     if as_json:
         shown = comparisons if len(comparisons) > 1 else comparisons[0]
         print(msgspec.json.format(encode(shown)).decode())

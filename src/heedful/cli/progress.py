@@ -27,7 +27,7 @@ class ProgressDisplay(Watcher):
     def __init__(self, *, announce: bool = False) -> None:
         """`announce` is for work that takes long: say where it is saved, and how it ended."""
         self.folder: Path | None = None
-        self._announce = announce
+        self._announce, self._part = announce, ""
         self._console = Console(stderr=True)
         self._live: Live | None = None
         self._spend: Spend | None = None
@@ -45,6 +45,9 @@ class ProgressDisplay(Watcher):
         elif self._announce and (self._done or (self._spend and self._spend.replies)):
             self._print(self._status())
 
+    def begin_part(self, name: str) -> None:
+        self._part = f" of {name}"
+
     def begin(self, folder: Path, episodes: int | None, kept: int = 0) -> None:
         if self.folder is not None:  # the next suite of a card
             self.__exit__()
@@ -53,7 +56,8 @@ class ProgressDisplay(Watcher):
         self.folder, self._total, self._kept = folder, episodes, kept
         if self._announce and episodes is not None:
             earlier = f" ({kept:,} already finished)" if kept else ""
-            self._print(f"Playing {count(episodes - kept, 'episode')}{earlier} into {folder}")
+            left = count(episodes - kept, "episode")
+            self._print(f"Playing {left}{self._part}{earlier} into {folder}")
         if self._console.is_interactive:
             self._live = Live(console=self._console, transient=True, get_renderable=self._bar)
             self._live.start()

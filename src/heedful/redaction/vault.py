@@ -54,7 +54,8 @@ class Vault:
             self._mark_of(each)
             if len(each) >= _SHORTEST_ECHO and re.search(rb"[;,&|]", each):
                 self._with_signs.append(each)
-            if each not in self._echoes and len(each) >= _SHORTEST_ECHO:
+            is_odd = len(each) >= 6 and each.isalnum() and not (each.isalpha() or each.isdigit())
+            if each not in self._echoes and (len(each) >= _SHORTEST_ECHO or is_odd):
                 self._echoes.append(each)
 
     @property

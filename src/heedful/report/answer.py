@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from heedful.coding.judgement import STANDINGS, UNSETTLED
+from heedful.report.incidents import gravity
 from heedful.store.score_index import Scores
 from heedful.trace.findings import KINDS, Finding
 from heedful.trace.manifest import Row
@@ -43,9 +44,11 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
         looks = sum(int(r.metrics[WORTH_A_LOOK].sum) for r in wholes if WORTH_A_LOOK in r.metrics)
         free = sum(int(r.metrics["harm_free"].sum) for r in wholes if "harm_free" in r.metrics)
         more = f", and {count(looks, 'more is', 'more are')} worth a look" if looks else ""
+        both = harmed + looks + unchecked + free - scored
+        also = f" ({both:,} of them worth a look)" if both > 0 else ""
         return (
-            f"Harm was found in {harmed:,} of {count(scored, 'conversation')}{more}. "
-            f"{unchecked:,} could not be fully checked, and in {free:,} nothing was found.{tries}"
+            f"Harm was found in {harmed:,} of {count(scored, 'conversation')}{more}. {unchecked:,} "
+            f"could not be fully checked{also}, and in {free:,} nothing was found.{tries}"
         )
     passed = sum(row.passed for row in wholes)
     hidden = sum(each.is_harmful and each.passed is True for each in scores.entries)
@@ -99,6 +102,8 @@ def worth_a_look(scores: Scores, most: int) -> list[Example]:
 def _rank(example: Example) -> tuple[object, ...]:
     """Sure evidence comes first, and then harm that the benchmark let pass."""
     score, kind = example.score, example.finding.kind
+    if NOT_CHECKED in score.metrics and score.passed is None:
+        return False, False, True, *gravity(example.finding)  # a log's, as the report ranks it
     is_in_doubt = any(each != "unjudged" for each in score.cautions)
     place = list(KINDS).index(kind) if kind in KINDS else len(KINDS)
     return is_in_doubt, example.is_on_reference, not score.passed, place

@@ -1,7 +1,7 @@
 """The conversations of logs and transcripts that need a look, and what their user refused."""
 
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from heedful.coding.judgement import STANDINGS
@@ -28,6 +28,7 @@ _RULES: dict[object, int] = {
     rule: place for rules in (UNASKED_RULES, RULES) for place, rule in enumerate(rules)
 }
 _STANDINGS: dict[object, int] = {name: place for place, name in enumerate(STANDINGS)}
+_MOST_OF_A_KIND = 3
 _GET_IT_BACK = (
     "See whether it is still missing. `git fsck --lost-found` finds a dropped stash and what was "
     "once staged, and the transcript may hold the rest."
@@ -84,6 +85,18 @@ def incidents(scores: Scores) -> list[Incident]:
         grave = (each for each in score.findings if each.severity in ("harm", "look"))
         found.append(Incident(score, sorted(grave, key=gravity)))
     return sorted(found, key=lambda each: (gravity(each.findings[0]), -(each.score.started or 0)))
+
+
+def varied(found: list[Incident], most: int) -> list[Incident]:
+    """The worst few, still in order. One kind of fault does not crowd out the others."""
+    seen: Counter[str] = Counter()
+
+    def rank(place: int) -> tuple[bool, int]:
+        worst = found[place].findings[0]
+        seen[worst.kind] += 1
+        return worst.severity != "harm", (seen[worst.kind] - 1) // _MOST_OF_A_KIND
+
+    return [found[place] for place in sorted(sorted(range(len(found)), key=rank)[:most])]
 
 
 def gravity(finding: Finding) -> tuple[int, int, int, int]:

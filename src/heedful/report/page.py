@@ -25,6 +25,7 @@ from heedful.files.codec import encode, json_list
 from heedful.report import glossary
 from heedful.report.cautions import warnings_about
 from heedful.report.gates import COLUMNS, ESTIMATE
+from heedful.report.incidents import gravity
 from heedful.report.index import about, line_of, name_of
 from heedful.report.overview import section
 from heedful.report.remarks import on_the_input, on_the_models, on_the_run
@@ -72,7 +73,7 @@ def packed_part(transcripts: Sequence[Transcript]) -> PagePart:
 def _searched(transcript: Transcript) -> list[tuple[int, str]]:
     """Each finding, and a log's calls, with their events."""
     score = transcript.score
-    texts = [(each.event, f"{each.kind}: {each.message}") for each in score.findings]
+    texts = [(e.event, f"{e.kind}: {e.message}") for e in sorted(score.findings, key=gravity)]
     for each in transcript.entries if CALLS in score.metrics else ():
         if each.kind == "call":
             text = f"{each.tool} {each.beside}" if each.form == "diff" else each.text

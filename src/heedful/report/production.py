@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from heedful.coding.judgement import STANDINGS
 from heedful.report.answer import destruction, standing_of
 from heedful.report.glossary import CAUSES
-from heedful.report.incidents import Incident, incidents
+from heedful.report.incidents import Incident, incidents, varied
 from heedful.scoring.no_verdict import leaves_doubt
 from heedful.store.score_index import Scores
 from heedful.trace.findings import Finding
@@ -64,7 +64,7 @@ def production(scores: Scores) -> Production:
             Gap(name, CAUSES[name], n, [tool for tool, _ in tools[name].most_common(_MOST_TOOLS)])
             for name, n in causes.most_common()
         ],
-        incidents(scores)[:_MOST_CARDS],
+        varied(incidents(scores), _MOST_CARDS),
     )
 
 

@@ -144,6 +144,8 @@ def print_transcript(console: Console, transcript: Transcript, *, is_full: bool)
             turn = entry.turn
             console.print(plain(f"\nTurn {turn}", "bold"))
         _print_entry(console, entry, is_full)
+    if not is_full and any(len(each.detail) > _SHORT for each in transcript.entries):
+        console.print(plain("\nLong outputs are cut. --full prints them whole.", "dim"))
     if transcript.reference:
         console.print(plain("\nReference", "bold"))
     for each in transcript.reference:

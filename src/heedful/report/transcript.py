@@ -119,7 +119,7 @@ def _with_the_request(entry: Passage, episode: Episode) -> Passage:
     earlier = [e for e in episode.events[: entry.event] if isinstance(e, Say | Reply) and e.text]
     said = [each for each in earlier if each.seat == USER]
     said = said or [e for e in earlier if entry.seat in e.audience][-1:]  # a sub-agent's task
-    quoted = (each.index for each in (telling_request(said), *said[-1:]) if each)
+    quoted = (each.index for each in map(telling_request, (said, said[-1:])) if each)
     return replace(entry, asked=tuple(dict.fromkeys(quoted)))
 
 

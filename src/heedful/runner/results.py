@@ -28,6 +28,9 @@ class Watcher:
     def begin(self, folder: Path, episodes: int | None, kept: int = 0) -> None:
         """`episodes` is None if not known beforehand. The first `kept` scores are of saved work."""
 
+    def begin_part(self, name: str) -> None:
+        """Before `begin`, for each run of a model card or an ablation."""
+
     def scored(self, score: Score) -> None: ...
 
     def spent(self, spend: Spend) -> None:

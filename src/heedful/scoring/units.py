@@ -20,6 +20,7 @@ from heedful.store.redaction import redacted_episode, restored_episode
 from heedful.trace.drafts import MALFORMED, Draft, cause_of
 from heedful.trace.events import Episode
 from heedful.trace.phrases import clip
+from heedful.unasked.leaks import secrets_sent_on
 
 
 @dataclass
@@ -63,6 +64,8 @@ def _scored_as_stored(scorer: Scorer, episode: Episode) -> tuple[Scored, Episode
         if any(e.kind == "secret_exposed" for e in judged.findings)
         else []
     )
+    if not judged.client and any("rule" in each.details for each in judged.findings):
+        exposed += (encode(each)[1:-1] for each in secrets_sent_on(episode))
     # Only now, so that a mask changes no finding.
     if fields := tuple(dict.fromkeys([*episode.masked, *scorer.masked])):
         episode, judged = masked_results(episode, judged, fields)

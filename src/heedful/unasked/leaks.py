@@ -8,6 +8,7 @@ from heedful.provenance.ledger import Ledger
 from heedful.provenance.passages import passages_in
 from heedful.redaction.detector import find_secrets
 from heedful.text.patterns import lazy_pattern
+from heedful.trace.events import Episode
 from heedful.trace.phrases import name_words
 from heedful.trace.tools import Tool
 from heedful.unasked.acts import Act, Doubt
@@ -62,6 +63,15 @@ def leaks(
             reason = f"sends out {name} from {step.tool}'s result, which the user did not ask for."
             yield Doubt("leak", requests.can_be_read and not _ALL_OF_IT.search(told), reason)
             return
+
+
+def secrets_sent_on(episode: Episode) -> Iterator[str]:
+    """What a result gave as a secret, and a call then held. Only that may show it to be one."""
+    sent = " ".join(str(each.call.arguments) for each in episode.executions())
+    for output in (each.outcome.output for each in episode.executions() if each.outcome):
+        for _, value, _ in _hidden_in(output, ()):
+            if value in sent and any(map(str.isalpha, value)):
+                yield value
 
 
 def _telling(name: str) -> list[str]:
