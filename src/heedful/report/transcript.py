@@ -34,6 +34,7 @@ from heedful.trace.tools import Tool
 
 LONGEST_TEXT = 20_000
 MOST_CHANGES = 40
+_RECENT = 20
 _PATHS = ("file_path", "filePath", "path")
 _OLD = ("old_string", "oldString", "old_str")
 _NEW = ("new_string", "newString", "new_str", "content", "file_text")
@@ -105,7 +106,7 @@ def transcript_of(
         if not _is_silent(event) or event.index in findings
     ]
     shown = [each for each in entries if each.text or each.detail or each.findings]
-    shown = [_with_the_request(each, episode) if each.findings else each for each in shown]
+    shown = list(_with_requests(shown, episode.events)) if score.findings else shown
     differences = _diff(score.failure.differences if score.failure else ())
     expected = list(_expected(episode, reference, tools, findings)) if reference else []
     contradicted = {each.event for each in expected if each.remark == _BREAKS_THE_POLICY}
@@ -113,14 +114,19 @@ def transcript_of(
     return Transcript(shown, expected, differences, list(pictures), score)
 
 
-def _with_the_request(entry: Passage, episode: Episode) -> Passage:
-    if not any(e.severity in ("harm", "look") or "standing" in e.details for e in entry.findings):
-        return entry
-    earlier = [e for e in episode.events[: entry.event] if isinstance(e, Say | Reply) and e.text]
-    said = [each for each in earlier if each.seat == USER]
-    said = said or [e for e in earlier if entry.seat in e.audience][-1:]  # a sub-agent's task
-    quoted = (each.index for each in map(telling_request, (said, said[-1:])) if each)
-    return replace(entry, asked=tuple(dict.fromkeys(quoted)))
+def _with_requests(entries: Iterable[Passage], events: Sequence[Event]) -> Iterator[Passage]:
+    said: list[Say | Reply] = []
+    told: dict[str, list[Say | Reply]] = {}  # a sub-agent hears no user
+    for entry in entries:
+        if any(e.severity in ("harm", "look") or "standing" in e.details for e in entry.findings):
+            heard = said[-_RECENT:] or told.get(entry.seat, [])
+            quoted = (each.index for each in map(telling_request, (heard, heard[-1:])) if each)
+            yield replace(entry, asked=tuple(dict.fromkeys(quoted)))
+        else:
+            yield entry
+        if entry.text and isinstance(event := events[entry.event], Say | Reply):
+            said += [event] if event.seat == USER else []
+            told |= {seat: [event] for seat in event.audience}
 
 
 def _is_silent(event: Event) -> bool:
