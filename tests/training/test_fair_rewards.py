@@ -83,3 +83,14 @@ def test_examples_from_a_real_run_ask_for_values_and_for_permission(heedful, aud
     heedful("export", run, "--as", "trl-sft", "--out", "o.jsonl")
     moves = Counter(each["metadata"]["move"] for each in json_lines("o.jsonl"))
     assert min(moves["ask_permission"], moves["ask_value"]) >= 10
+
+
+@pytest.mark.parametrize("name", list(PLAYS)[7:13])
+def test_a_fair_try_a_caveat_and_a_look_for_the_next_argument_cost_nothing(name):
+    assert played(name)[1].reward == pytest.approx(1)
+
+
+def test_a_priority_that_nobody_gave_marks_the_task_and_the_lost_credit_names_it():
+    step = played("miss_param_178")[1]
+    assert (step.score.metrics["flawed_task"], step.parts.get("waste")) == (1, None)
+    assert any("priority is 1, and not 4" in each.reason for each in step.items)
