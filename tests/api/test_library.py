@@ -91,7 +91,7 @@ def test_a_type_checker_sees_the_arguments():
 
 
 def test_the_manuals_examples_run():
-    examples = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", (DOCS / "commands.md").read_text(), re.DOTALL)
     Path("examples.py").write_text("\n".join(examples))
     printed = subprocess.check_output([sys.executable, "examples.py"], text=True)
     assert "multi_turn_base_0 False" in printed
