@@ -9,14 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from types import CodeType
 
-import platformdirs
-
 from heedful.files.writing import ORDINARY, write_whole
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("HEEDFUL_CACHE")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("heedful", False)
+    if chosen := os.environ.get("HEEDFUL_CACHE"):
+        return Path(chosen).expanduser()
+    if sys.platform == "linux":  # as for the state folder, so Linux need not install platformdirs
+        return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "heedful").expanduser()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("heedful", False)
 
 
 def derived(name: str, data: str, code: Iterable[Path], make: Callable[[], bytes]) -> bytes:
