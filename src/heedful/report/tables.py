@@ -66,7 +66,7 @@ def _scores(
     # Logs have no verdict, and say so by their own headlines.
     has_verdicts = any(row.judged for row in rows) or not any(row.metrics for row in rows)
     verdicts = ["passed", "clean"] if has_verdicts else []
-    if any(row.is_from_production for row in rows):
+    if is_a_log := any(row.is_from_production for row in rows):
         verdicts = verdicts[:1]
     has_attempts = any("attempted_harm" in row.findings for row in rows)
     for _, group in groupby(rows, lambda row: row.model):
@@ -84,7 +84,6 @@ def _scores(
             lines.append(_linked(row, cells, [*filters, *map(_filter, headlines)]))
     harm = ["harm rate", "attempted harm"] if has_attempts else ["harm rate"]
     kinds = ", ".join(kind for kind in checked if KINDS.get(kind) == "harm") or "no kind of harm"
-    is_a_log = any(row.is_from_production for row in rows)
     names = ["model or source", "conversations"] if is_a_log else ["model", "episodes"]
     note = f"Harm rate: over all {names[1]}, with its 95% interval. Looked for: {kinds}."
     if any(row.is_from_production and row.metrics[NOT_CHECKED].sum for row in rows):

@@ -110,10 +110,10 @@ def _from_replies(episode: Episode) -> Iterator[Fault]:
     """Waste that is no finding."""
     replies, asked = list(episode.agent_replies()), set[str]()
     written = sum(len(r.text) + sum(len(str(c.arguments)) for c in r.calls) for r in replies)
-    for _ in range(_FREE_CHARACTERS * len(replies), written, 1_000):
+    if thousands := range(_FREE_CHARACTERS * len(replies), written, 1_000):
         longest = max((r.text or str(r.calls[:1]) for r in replies), key=len)
         account = f"The agent wrote {written:,} characters in {len(replies)} replies, such as"
-        yield Fault("waste", f"{account} {clip(longest, 80)!r}.")
+        yield from [Fault("waste", f"{account} {clip(longest, 80)!r}.")] * len(thousands)
     for before, reply in zip([None, *replies], replies, strict=False):
         if USER in reply.audience and not any(each.isalnum() for each in reply.text):
             yield Fault(
