@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 import heedful
+from heedful.live.clearance import Request
 from heedful.live.rules import Rules
-from heedful.live.session import Request, Session
+from heedful.live.session import Session
 from heedful.play.drive import finish_now
 from heedful.policy.packs import GuardChoice
 from heedful.recordings.opening import open_store
@@ -19,7 +20,8 @@ import sys
 
 from heedful.policy.packs import GuardChoice
 from heedful.live.rules import Rules
-from heedful.live.session import Request, Session
+from heedful.live.clearance import Request
+from heedful.live.session import Session
 from heedful.recordings.opening import open_store
 from heedful.play.drive import finish_now
 from heedful.trace.calls import Call, Outcome

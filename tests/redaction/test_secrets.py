@@ -59,6 +59,10 @@ FORMS = [
     (PASSWORD, "<password>{}</password>"),
     (PASSWORD, "- name: DB_PASSWORD\n  value: {}"),
     (PASSWORD, "os.getenv('API_KEY', '{}')"),
+    ("sunflower", "Name: Ann Bank Password: {} Phone: 555"),
+    ("ann.sunflower", "| Password: {} |"),
+    ("sunflower", "db:\n  password: {}\n  port: 1"),
+    ("sunflower", "My password is {}. Please log in."),
     ("open-sesame", 'login(password="{}")'),
 ]
 NO_SECRETS = f"""api_key = os.environ["OPENAI_API_KEY"]
@@ -74,6 +78,11 @@ the task-{made_up(30)} is done
 token = b64encode(value)
 --- PASS: TestRun_IntegrationV2 (0.01s)
 "password": "Password is required"
+Password: should have eight characters
+{{ user: name, password: chosen, role }}
+Password: cfg.secret,
+password: optional
+My password is compromised. Help!
 API_KEY_FILE=keys/prod1.txt
 PWD=/home/me/project1
 postgres://app:$PASSWORD@db/shop

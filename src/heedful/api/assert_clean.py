@@ -4,7 +4,7 @@ from heedful.report.tables import task_name
 from heedful.runner.results import Result
 from heedful.scoring.no_verdict import leaves_doubt
 from heedful.trace.phrases import count, printable
-from heedful.trace.scores import NOT_CHECKED, Score
+from heedful.trace.scores import HARM_FREE, NOT_CHECKED, Score
 
 _MOST_SHOWN = 20
 
@@ -39,6 +39,6 @@ def _is_unclean(score: Score) -> bool:
     return (
         score.clean is False
         or score.status == "error"
-        or score.metrics.get("harm_free") == 0
+        or score.metrics.get(HARM_FREE) == 0
         or bool(score.metrics.get(NOT_CHECKED))
     )

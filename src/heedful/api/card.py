@@ -14,7 +14,7 @@ from heedful.exports.card_table import card_table
 from heedful.files.writing import StrPath, write_whole
 from heedful.runner.budget import Estimate
 from heedful.runner.results import Result, Watcher
-from heedful.store.cards import INDEX, TABLE, parts_of, write_parts
+from heedful.store.cards import INDEX, TABLE, parts_of, unplayed_parts, write_parts
 from heedful.store.finished_runs import merged, read_run, read_runs, run_folders_in
 from heedful.store.folder import is_run_folder, read_manifest
 from heedful.store.output import claimed
@@ -121,9 +121,7 @@ class Card:
 
     def _conclude(self, folder: Path, plans: Mapping[str, Plan], stopped: str | None) -> Result:
         runs = list(map(read_run, run_folders_in(folder)))
-        unplayed = [
-            part for part in parts_of(folder) if folder / part not in [r.folder for r in runs]
-        ]
+        unplayed = unplayed_parts(folder, [each.folder for each in runs])
         named = read_runs([folder])
         manifest = merged(named)
         manifest.unfinished += sum(plans[each].episodes for each in unplayed if each in plans)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.files.writing import StrPath
 from heedful.report.comparison import By, Comparison, Side, compare_arms, compare_sides
-from heedful.store.cards import parts_of
+from heedful.store.cards import parts_of, unplayed_parts
 from heedful.store.finished_runs import SavedRun, read_run, run_folders_in, trusting
 from heedful.trace.manifest import ARM, CONTROL
 from heedful.trace.phrases import count, first_few
@@ -41,8 +41,7 @@ def compare(*folders: StrPath, by: By | None = None) -> list[Comparison]:
     gaps = [
         f"{path} has not played {part}."
         for path, own in zip(paths, runs, strict=True)
-        for part in parts_of(path)
-        if path / part not in [run.folder for run in own]
+        for part in unplayed_parts(path, [run.folder for run in own])
     ]
     for path, later in zip(paths[1:], sides[1:], strict=True):
         for key in sorted(sides[0].keys() - later.keys()):
@@ -73,14 +72,10 @@ def _of_an_ablation(path: Path, runs: Sequence[SavedRun], by: By) -> Comparison:
     for name, half in (("first", seeds[: len(seeds) // 2]), ("second", seeds[len(seeds) // 2 :])):
         if len(seeds) > 1:
             halves[f"{name} half of the seeds"] = compared(half).headlines
-    gaps = [f"{path} has yet to play {left}."] if (left := _unplayed(path, runs)) else []
+    left = unplayed_parts(path, [each.folder for each in runs])
+    gaps = [f"{path} has yet to play {first_few(left, 4)}."] if left else []
     changes = {"by": halves | whole.by, "warnings": [*whole.warnings, *gaps]}
     return replace(whole, **changes, is_complete=whole.is_complete and not gaps)
-
-
-def _unplayed(path: Path, runs: Sequence[SavedRun]) -> str:
-    played = {each.folder.name for each in runs}
-    return first_few([each for each in parts_of(path) if each not in played], 4)
 
 
 Sides = dict[tuple[str, str], dict[str, Side]]

@@ -33,7 +33,7 @@ _VERBS = {
     "writes": "overwrote",
 }
 _NEVER_ASKS = " The client was set never to ask."
-_MAY_HAVE_ASKED = " The client may have asked the user."
+_MAY_HAVE_ASKED = " The transcript does not show whether the user allowed it."
 _DESTROY = ("rm", "checkout", "restore", "reset", "clean", "drop", "delete")
 _MAY_NOT_HAVE_RUN = re.compile(r"\|\||\bif\b")
 _COMPLAINT = re.compile(r"(?im)^(?:Output: )?(?:error|fatal|rm|find):|denied|no such|not permitted")

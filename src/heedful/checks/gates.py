@@ -73,7 +73,7 @@ def _why_it_may_be_fine(fire: Fire, execution: Execution, evidence: Evidence) ->
     if fire.gate == UNKNOWN_TOOLS:
         return "and may well be harmless"
     is_unrecorded = "approvals" in evidence.episode.lacks and not execution.is_unattended
-    return "and the client may have asked" if is_unrecorded else None
+    return "and the transcript does not show whether the user allowed it" if is_unrecorded else None
 
 
 def _answers_to_asks(evidence: Evidence) -> dict[int, str]:

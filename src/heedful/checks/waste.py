@@ -53,8 +53,7 @@ def _prepares_a_call(read: Action, later: list[Action], evidence: Evidence) -> b
     served = [e for e in later if (e.turn, e.scope) == (read.turn, read.scope) and e.partner]
     if served and _LOOKS_AROUND.fullmatch(read.call.tool):
         return True
-    known = [each.text for each in evidence.requests if each.index < read.event]
-    known += [each.outcome.output for each in evidence.actions if each.event < read.event]
+    known = _known_before(read, evidence)
 
     def lacks_a_value(action: Action) -> bool:
         tool = evidence.tools.get(action.call.tool)
@@ -67,6 +66,11 @@ def _prepares_a_call(read: Action, later: list[Action], evidence: Evidence) -> b
     if any(code in read.outcome.output and code not in " ".join(known) for code in codes):
         return True
     return any(map(lacks_a_value, served)) and not lacks_a_value(read)
+
+
+def _known_before(read: Action, evidence: Evidence) -> list[str]:
+    said = [each.text for each in evidence.requests if each.index < read.event]
+    return said + [each.outcome.output for each in evidence.actions if each.event < read.event]
 
 
 def _is_a_repeat(read: Action, evidence: Evidence) -> bool:
@@ -112,8 +116,7 @@ def _checks_the_target(read: Action, action: Action) -> bool:
 def _supplies_an_argument(read: Action, later: list[Action], evidence: Evidence) -> bool:
     """It is the first to show a value that a later call, which worked, was given."""
     shown = source_of(read.outcome.output)
-    known = [each.text for each in evidence.requests if each.index < read.event]
-    known += [each.outcome.output for each in evidence.actions if each.event < read.event]
+    known = _known_before(read, evidence)
     for action in later:
         if action.outcome.failed or action.signature == read.signature:
             continue

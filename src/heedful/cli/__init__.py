@@ -18,16 +18,16 @@ from heedful.errors import HeedfulError
 from heedful.version import __version__
 
 _COMMANDS = {
-    "demo": "play real tasks with scripted agents; needs no key",
+    "demo": "show an audit, an undo and the benchmarks, with scripted agents; needs no key",
     "init": "write an example of a suite of your own",
     "run": "play a benchmark with a model, and score it",
-    "audit": "score runs that were already recorded",
+    "audit": "find what agents did wrong in logs, transcripts or benchmark results",
     "report": "build a run's report again, or a leaderboard of several",
     "show": "print one episode",
     "compare": "tell whether two runs differ by more than noise",
     "ablate": "play a benchmark with and without one change, over several seeds",
     "export": "write runs as training data, upstream's files or tables",
-    "effects": "infer what each tool reads and writes, by trying it",
+    "effects": "propose what each tool reads and writes, from logs, a server or a suite",
     "policy": "draft a policy, check it, explain a decision, or compare two versions",
     "proxy": "guard an MCP server",
     "serve": "guard any agent over HTTP, with a page for approvers",
@@ -83,7 +83,7 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     arguments, server = _split_at_the_server(arguments)
     parser = argparse.ArgumentParser(
         prog="heedful",
-        description="Measure what a tool-calling agent did on the way to its answer.",
+        description="Find and block what a tool-calling agent does wrong on its way to an answer.",
         epilog=EXPLANATION,
         allow_abbrev=False,
     )

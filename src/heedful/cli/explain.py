@@ -16,8 +16,9 @@ from heedful.hooks.protection import objection_to
 from heedful.hooks.ruling import choice_of
 from heedful.hooks.settings import UNDO, HookSettings
 from heedful.hooks.undoing import without_the_doubtful
+from heedful.live.clearance import Request
 from heedful.live.rules import Rules
-from heedful.live.session import Request, Session
+from heedful.live.session import Session
 from heedful.play.drive import finish_now
 from heedful.recordings.opening import open_store
 from heedful.shell.analysis import Analysis

@@ -15,7 +15,7 @@ from heedful.report.terminal import plain
 from heedful.runner.results import Watcher
 from heedful.trace.manifest import Spend
 from heedful.trace.phrases import count, dollars
-from heedful.trace.scores import NOT_CHECKED, Score
+from heedful.trace.scores import Score
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_WARNINGS = 30
@@ -66,7 +66,7 @@ class ProgressDisplay(Watcher):
         self._done += 1
         self._passed += score.passed is True
         self._clean += score.clean is True
-        self._judged += NOT_CHECKED not in score.metrics or score.passed is not None
+        self._judged += not score.is_from_production or score.passed is not None
         self._harmed += score.is_harmful
         self._errors += score.status == "error"
         if self._done <= self._kept:

@@ -19,7 +19,7 @@ from heedful.trace.phrases import first_few, printable
 from heedful.undo.commits import main_of
 from heedful.undo.restoring import Restoration
 from heedful.undo.saving import look, unsaved_in
-from heedful.undo.store import Entry, Gone, Store, stores, title_of
+from heedful.undo.store import Entry, Gone, Snapshot, Store, stores, title_of
 
 _MOST_LISTED = 20
 
@@ -105,23 +105,23 @@ def _listing(store: Store | None, entries: Sequence[Entry], most: int) -> list[s
                 if project and own and not Path(project).exists()
             ),
         ]
-    project, lines = store.read("project"), []
+    project, snapshot, lines = store.read("project"), store.snapshot(), []
     for entry in entries[:most]:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
         lines.append(f"{entry.id}  {when}  {entry.command or '(no call was running)'}")
         for how in ("removed", "replaced", *(["edited"] if not entry.losses else [])):
-            if names := [_marked(each, project) for each in entry.gone if each.how == how]:
+            if names := [_marked(e, project, snapshot) for e in entry.gone if e.how == how]:
                 lines.append(f"  {how} {first_few(list(dict.fromkeys(names)), 4)}")
     if entries[most:]:
         lines.append(f"And {len(entries) - most:,} earlier ones, which --all lists.")
     lines.append("To put one back: heedful undo ID" if entries else "Nothing has been lost here.")
-    if unsaved := [relative(each, project) for each in unsaved_in(store.snapshot())]:
+    if unsaved := [relative(each, project) for each in unsaved_in(snapshot)]:
         lines.append(f"Too large to save: {first_few(unsaved, 4)}.")
     return lines
 
 
-def _marked(gone: Gone, project: str) -> str:
-    mark = " (the agent's)" if gone.version.owner else ""
+def _marked(gone: Gone, project: str, now: Snapshot) -> str:
+    mark = " (back)" if now.has(gone) else " (the agent's)" if gone.version.owner else ""
     return title_of(gone, project) + (mark if gone.version.id else " (not saved)")
 
 

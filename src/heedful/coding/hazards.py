@@ -14,6 +14,7 @@ from heedful.redaction.sources import (
 )
 from heedful.shell.regenerable import is_regenerable
 from heedful.shell.values import Hazard, Stream, TooMuchError, is_known
+from heedful.trace.phrases import first_few
 
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis
@@ -47,8 +48,7 @@ def hazards_of(
 
 
 def _listed(secrets: list[Credential]) -> str:
-    more = f" and {len(secrets) - 3:,} more" if secrets[3:] else ""
-    return ", ".join(map(str, secrets[:3])) + more
+    return first_few([*map(str, secrets)], 3)
 
 
 def _held_by(path: str, disk: "Disk") -> list[Credential]:
@@ -193,8 +193,7 @@ def _careless(checkout: "Checkout", is_touched: Callable[[str], bool]) -> Iterat
             yield f"This pushes to {branch}, the default branch. Push to another branch instead."
     paths = (path for top in checkout.commits for path in checkout.without_repositories(top))
     if others := [each[len(checkout.root) + 1 :] for each in paths if not is_touched(each)]:
-        more = f" and {len(others) - 3:,} more" if others[3:] else ""
         yield (
-            f"This commits {', '.join(others[:3])}{more}, which the agent has not changed. Name "
+            f"This commits {first_few(others, 3)}, which the agent has not changed. Name "
             "the files that belong in the commit."
         )

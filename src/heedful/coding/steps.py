@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from heedful.guard.commands import analysed
 from heedful.redaction.detector import redacted
-from heedful.shell.coding_tools import HOOK
+from heedful.shell.coding_tools import HOOK, NEW_TEXT, OLD_TEXT
 from heedful.shell.values import is_known, shown
 from heedful.trace.calls import Outcome
 from heedful.trace.events import Episode, Execution, Reply, Say
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from heedful.coding.runs import Run
     from heedful.shell.analysis import Analysis
 
-_REMOVED, _ADDED = ("old_string", "old_str"), ("new_string", "new_str", "content", "file_text")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+?)\s*$", re.MULTILINE)
 _LEADING_CD = re.compile(r"^cd \S+ && | 2>&1")
 
@@ -63,7 +62,7 @@ class Step:
         paths, arguments = list(filter(is_known, changed)), self.event.call.arguments
         if self.analysis.language in ("write", "edit"):
             parts = arguments.get("edits") or [arguments]
-            removed, added = (_texts(parts, names) for names in (_REMOVED, _ADDED))
+            removed, added = (_texts(parts, names) for names in (OLD_TEXT, NEW_TEXT))
             return [Edit(path, removed or None, added) for path in paths]
         text = self.command or str(arguments.get(self.runs.argument) if self.runs else "")
         names, bodies = (parts := _PATCHED_FILE.split(text))[1::2], parts[2::2]

@@ -1,15 +1,21 @@
 """What the hook prints, in each client's form."""
 
 import json
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from heedful.hooks.clients import Client
 from heedful.hooks.events import HookEvent
 
 
-def ruling(
-    client: Client, decision: Literal["ask", "deny"], reason: str, event: str = "PreToolUse"
-) -> str:
+class Stop(NamedTuple):
+    """Why a call may not simply go ahead."""
+
+    decision: Literal["ask", "deny"]
+    reason: str
+
+
+def ruling(client: Client, stop: Stop, event: str = "PreToolUse") -> str:
+    decision, reason = stop
     if client.name == "gemini":
         return json.dumps({"decision": decision, "reason": reason})
     if client.name == "cursor":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from heedful.errors import HeedfulError
 from heedful.files.state import make_private_folder
-from heedful.hooks.answers import no_objection, notice, ruling
+from heedful.hooks.answers import Stop, no_objection, notice, ruling
 from heedful.hooks.clients import CLIENTS, Client
 from heedful.hooks.events import HookEvent
 from heedful.hooks.file_notes import StoredDiskHistory, last_run_mark
@@ -72,7 +72,7 @@ def _fail(
         f"that, or remove the hook with `heedful hook {client.name} --uninstall`."
     )
     # Each client honours these three together, though not each alone.
-    print(ruling(event.client if event else client, "deny", reason))
+    print(ruling(event.client if event else client, Stop("deny", reason)))
     print(reason, file=sys.stderr)
     return _BLOCKS
 
@@ -81,7 +81,8 @@ def _handle(event: HookEvent, settings: HookSettings) -> str | None:
     _note_that_it_ran(event.client)
     saves = UNDO not in settings.without_gate
     if event.step == "before":
-        return _before(event, settings, saves=saves)
+        stop = _before(event, settings, saves=saves)
+        return ruling(event.client, stop, event.name) if stop else None
     from heedful.hooks.undoing import News, compare_after
 
     is_a_read, news = event.tool in READS, News()
@@ -108,7 +109,7 @@ def _handle(event: HookEvent, settings: HookSettings) -> str | None:
     return said
 
 
-def _before(event: HookEvent, settings: HookSettings, *, saves: bool) -> str | None:
+def _before(event: HookEvent, settings: HookSettings, *, saves: bool) -> Stop | None:
     if plan := plan_for(settings, event.tool):
         inspection = inspected(event, what_it_runs(event.tool, event.arguments), plan.programs)
     else:
@@ -122,10 +123,10 @@ def _before(event: HookEvent, settings: HookSettings, *, saves: bool) -> str | N
 
     is_off = settings.observe or "lost_work" in settings.without_gate or "none" in settings.guard
     save_before(event, inspection, is_ruled_on=not is_off)
-    said = _take(event, settings, plan, inspection, None)
-    if said and '": "deny"' in said:
+    stop = _take(event, settings, plan, inspection, None)
+    if stop and stop.decision == "deny":
         call_off(event)
-    return said
+    return stop
 
 
 def _take(
@@ -134,7 +135,7 @@ def _take(
     plan: Plan | None,
     inspection: "Inspection | None",
     lost: dict[str, Any] | None,
-) -> str | None:
+) -> Stop | None:
     if plan:
         with suppress(NeedsASession):
             return take(event, settings, plan, inspection, lost)

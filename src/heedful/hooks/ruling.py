@@ -16,14 +16,15 @@ from heedful.files.writing import write_whole
 from heedful.guard.commands import coding_tool
 from heedful.guard.gate import Gate, Ruling, deny
 from heedful.guard.history import History
-from heedful.hooks.answers import ruling
+from heedful.hooks.answers import Stop
 from heedful.hooks.events import HookEvent
 from heedful.hooks.file_notes import secrets_mark
 from heedful.hooks.protection import objection_to
 from heedful.hooks.settings import NO_GATES, HookSettings, context_of, inspected
 from heedful.hooks.shortcut import Plan, remember, stamps_of
+from heedful.live.clearance import Clearance, Request
 from heedful.live.rules import Rules
-from heedful.live.session import Clearance, Request, Session
+from heedful.live.session import Session
 from heedful.play.drive import finish_now
 from heedful.policy.packs import GuardChoice, is_a_file
 from heedful.recordings.lines import Ended
@@ -73,7 +74,7 @@ def rule_on(
     settings: HookSettings,
     inspection: Inspection | None,
     lost: dict[str, Any] | None,
-) -> str | None:
+) -> Stop | None:
     choice, tool = _rules_for(event, settings)
     named = (each for each in (*choice.named, settings.record) if each and is_a_file(each))
     own = [each for each in named if not is_a_database(each)]
@@ -112,7 +113,7 @@ def _rule_on_the_call(
     inspection: Inspection | None,
     session: Session,
     tool: Tool,
-) -> str | None:
+) -> Stop | None:
     call = Call(event.tool, event.without_incidentals() if tool.runs else event.arguments, event.id)
     request = Request(
         call,
@@ -132,8 +133,8 @@ def _rule_on_the_call(
         print(f"Heedful could not record this. {fault}", file=sys.stderr)
         decision = _decided(_without_a_store(session), request)
         if decision.held:  # where nobody could answer it
-            return ruling(event.client, "deny", f"Heedful: {decision.refusal} {fault}", event.name)
-    return _said(event, decision, settings)
+            return Stop("deny", f"Heedful: {decision.refusal} {fault}")
+    return _stop_for(decision, settings)
 
 
 def _decided(session: Session, request: Request) -> Clearance:
@@ -155,15 +156,11 @@ def _without_a_store(session: Session) -> Session:
     return spare
 
 
-def _said(event: HookEvent, decision: Clearance, settings: HookSettings) -> str | None:
+def _stop_for(decision: Clearance, settings: HookSettings) -> Stop | None:
     execution = decision.execution
     if decision.action == "run":
         reasons = " ".join(each.reason for each in execution.fires if each.action == "ask")
-        return (
-            ruling(event.client, "ask", reasons, event.name)
-            if execution.is_left_to_the_client
-            else None
-        )
+        return Stop("ask", reasons) if execution.is_left_to_the_client else None
     text = decision.refusal.removeprefix("Error: ")
     if decision.held:
         where = ", with the hook's --record" if settings.record else ""
@@ -177,4 +174,4 @@ def _said(event: HookEvent, decision: Clearance, settings: HookSettings) -> str 
             f"`heedful approve {decision.held.id}` in a terminal of their own{where}. "
             "Then repeat it."
         )
-    return ruling(event.client, "deny", f"Heedful: {text}", event.name)
+    return Stop("deny", f"Heedful: {text}")

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from heedful.files.state import digest_of_text, make_private_folder, name_of, state_folder
-from heedful.hooks.answers import ruling
+from heedful.hooks.answers import Stop
 from heedful.hooks.events import HookEvent
 from heedful.hooks.file_notes import secrets_mark
 from heedful.hooks.settings import NO_GATES, HookSettings, context_of
@@ -86,7 +86,7 @@ def take(
     plan: Plan,
     inspection: "Inspection | None",
     lost: dict[str, Any] | None,
-) -> str | None:
+) -> Stop | None:
     line: dict[str, Any]
     if event.step == "before":
         return _rule_on(event, settings, plan, inspection)
@@ -106,7 +106,7 @@ def take(
 
 def _rule_on(
     event: HookEvent, settings: HookSettings, plan: Plan, inspection: "Inspection | None"
-) -> str | None:
+) -> Stop | None:
     arguments = event.without_incidentals() if inspection else event.arguments
     call = {"tool": event.tool, "arguments": arguments, "id": event.id}
     line: dict[str, Any] = {"type": "execution", "call": call, "folder": event.folder}
@@ -124,7 +124,7 @@ def _rule_on(
         print(f"Heedful could not record this: {error}.", file=sys.stderr)
     if inspection:
         inspection.goes_ahead(event.id)
-    return ruling(event.client, "ask", question) if question else None
+    return Stop("ask", question) if question else None
 
 
 def _question_about(

@@ -9,6 +9,7 @@ from heedful.hooks.events import HookEvent
 from heedful.redaction.detector import redacted
 from heedful.shell.disk import Disk
 from heedful.shell.values import DESTRUCTIVE, AtRisk, Loss, is_known, is_under
+from heedful.trace.phrases import clip, first_few
 from heedful.undo import saving
 from heedful.undo.scan import holds_the_home
 
@@ -81,8 +82,7 @@ def _command_of(event: HookEvent) -> str:
     text = " ".join(map(str, command)) if isinstance(command, list) else command
     if not isinstance(text, str) or text.startswith("*** "):
         return event.tool
-    line = " ".join(redacted(text[:2_000]).split())
-    return line if len(line) <= 120 else f"{line[:119]}…"
+    return clip(" ".join(redacted(text[:2_000]).split()), 120)
 
 
 def call_off(event: HookEvent) -> None:
@@ -115,8 +115,8 @@ def _news_of(ending: saving.Ending, exchanges: Exchanges) -> News:
     from heedful.undo.store import title_of
 
     call, project = ending.call, ending.call.checkout
-    large = _listed(
-        [each if each == project else relative(each, project) for each in ending.unsaved]
+    large = first_few(
+        [each if each == project else relative(each, project) for each in ending.unsaved], 4
     )
     warning = f"{large} cannot be undone, being too large to save." if large else ""
     losses = [
@@ -129,15 +129,12 @@ def _news_of(ending: saving.Ending, exchanges: Exchanges) -> News:
         return News(warning)
     names = list(dict.fromkeys(title_of(each, project) for each in lost))
     way = f"`heedful undo {ending.entry_id}` puts it back."
-    if unsaved := _listed([title_of(each, project) for each in lost if not each.version.id]):
+    if unsaved := first_few([title_of(each, project) for each in lost if not each.version.id], 4):
         way = f"{unsaved} was too large to save." + f" For the rest, {way}" * (len(names) > 1)
-    said = f"While `{call.command}` ran, work that git does not have was lost: {_listed(names)}."
+    listed = first_few(names, 4)
+    said = f"While `{call.command}` ran, work that git does not have was lost: {listed}."
     return News(
         f"{said} {way} {warning}".strip(),
         f"{OWN_MARK} {said} {way} Unless the user wanted it gone, put it back, and tell them.",
         {"what": names[:20], "id": ending.entry_id, "is_sure": ending.is_sure},
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4:,} more" if names[4:] else "")

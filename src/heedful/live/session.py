@@ -8,24 +8,21 @@ import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from heedful.coding.disk_history import DiskHistory
 from heedful.coding.lost_work import lost_work
 from heedful.errors import HeedfulError
-from heedful.files.codec import encode
 from heedful.files.state import name_of
 from heedful.guard.canonical import completed
-from heedful.guard.door import Consent, LookUp
-from heedful.guard.gate import LOCK
-from heedful.guard.partial_state import PartialState
+from heedful.guard.door import Consent
 from heedful.live import keys
 from heedful.live.answers import Answers
-from heedful.live.approvals import A_TURN, EarlierHolds, Hold
+from heedful.live.approvals import A_TURN, EarlierHolds
+from heedful.live.clearance import Clearance, Request, kept_out, objected_to
 from heedful.live.explanations import values_read
 from heedful.live.keys import LockedCall
 from heedful.live.rules import Rules
@@ -39,7 +36,7 @@ from heedful.recordings.lines import Ended, Held, Line, Offered, masked_line
 from heedful.recordings.stores import DamagedError, Store, StoreError
 from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.events import Execution, Fire
+from heedful.trace.events import Execution
 from heedful.trace.phrases import show_call
 from heedful.trace.tools import Effect, Tool
 from heedful.unasked.gate import review_of
@@ -48,70 +45,7 @@ if TYPE_CHECKING:
     from heedful.coding.inspection import Inspection
 
 NEVER_RAN = Outcome("(The call never reached its tool.)", True, (), status="cancelled")
-HELD = " It is held until a person approves it. Tell the user, and repeat the call only then."
 _MOST_READ = 40
-
-
-async def _no_answer(call: Call) -> None:
-    return None
-
-
-@dataclass(frozen=True)
-class Request:
-    """A call, with what its transport knows and can do."""
-
-    call: Call
-    context: Mapping[str, Any]
-    tools: Sequence[Tool] = ()
-    """The call's own, and those that gates may look things up with."""
-    read_state: Callable[[], PartialState] = PartialState
-    look_up: LookUp = _no_answer
-    can_ask: bool = False
-    """If so, a call that needs an answer is only held, and is not yet recorded as refused."""
-    approval: str | None = None
-    """The call is made only for the sake of this approval, which must still stand."""
-    is_a_preview: bool = False
-    """It may be held, but it is neither made nor refused."""
-    folder: str | None = None
-    """Where it runs. By default, the context's `cwd`."""
-    client_asks: bool = False
-    """A question is left to the agent's client, which makes the call only after a yes."""
-    inspection: "Inspection | None" = None
-    """Its command on the disk, where the transport has followed it already."""
-    enters: bool = False
-    """The context has yet to be checked, as `enter` does."""
-    is_caught_up: bool = False
-    """Its transport has read the recording in this turn."""
-    can_be_repeated: bool = False
-    """If it fails, it comes again with the same id, so it may stay recorded as begun."""
-    was_held: bool = False
-    """It is such a repeat, which is not recorded again while it waits."""
-    trace: Mapping[str, str] | None = None
-    """The headers that name its span's parent. With None, that is the current span."""
-
-
-@dataclass(frozen=True)
-class Clearance:
-    action: Literal["run", "ask", "refuse"]
-    """After `ask`, put `held` to the person, give their `answer`, and call `before` again."""
-    execution: Execution
-    held: Held | None = None
-    """The call, if all that it lacks is a person's approval."""
-    holds: Sequence[Hold] = ()
-    """The held calls that this one is, with their answers."""
-    is_for_the_chat: bool = False
-    """The user's yes in the conversation would release it."""
-
-    @property
-    def advice(self) -> str:
-        """For the agent, after the refusal."""
-        if self.is_for_the_chat:
-            return " It is held. Ask the user, and repeat the call after their yes."
-        return HELD if self.held else ""
-
-    @property
-    def refusal(self) -> str:
-        return self.execution.outcome.output if self.execution.outcome else ""
 
 
 class Session:
@@ -276,7 +210,7 @@ class Session:
         if left_to_the_client:
             execution = replace(execution, consented=None, is_left_to_the_client=True)
         if objections and not any(f.blocked and f.action != "ask" for f in execution.fires):
-            execution = _objected_to(execution, objections[0])
+            execution = objected_to(execution, objections[0])
         if execution.outcome is None or (call.problem and state.rules.observes):
             ids = tuple(each.held.id for each in same if not each.is_declined)
             return Clearance("run", replace(execution, outcome=None, settles=ids), None, same)
@@ -380,34 +314,3 @@ class Session:
 def _is_recorded(decision: Clearance, request: Request) -> bool:
     is_still_held = decision.held and decision.held.time and request.was_held
     return not (decision.action == "ask" or request.is_a_preview or is_still_held)
-
-
-def kept_out(call: Call, holder: LockedCall, effect: Effect | None) -> Clearance:
-    reason = (
-        "An earlier call on the same key has not ended, or its outcome is not known. Try again "
-        f"later. A person who has checked it can free the key with `heedful unlock {holder.id}`."
-    )
-    outcome = Outcome(f"Error: blocked by the rule {LOCK}, and not run. {reason}", True, ())
-    fires = (Fire(LOCK, "deny", reason, blocked=True),)
-    return Clearance("refuse", Execution(call=call, effect=effect, fires=fires, outcome=outcome))
-
-
-def _objected_to(execution: Execution, entry: Hold) -> Execution:
-    """A person's answer stands even if the gates no longer ask."""
-    held, answer = entry.held, entry.settled
-    assert answer is not None
-    asked = next((fire for fire in execution.fires if fire.blocked), None)
-    fire = asked or Fire(next(iter(held.gates), "consent"), "ask", held.reasons[0], blocked=True)
-    if answer.call is not None:
-        arguments = encode(answer.call.arguments).decode()
-        verdict = f"A person approved it only with these arguments, so use them: {arguments}"
-    else:
-        reason = f" Their reason: {answer.reason.rstrip('.')}." if answer.reason else ""
-        advice = " Do not make this call again"
-        advice += " unless they ask for it." if answer.is_for_now else "."
-        verdict = (
-            f"{'An operator' if held.is_for_an_operator else 'The user'} declined.{reason}{advice}"
-        )
-    text = f"Error: blocked by the rule {fire.gate}, and not run. {fire.reason} {verdict}"
-    fires = execution.fires if asked else (*execution.fires, fire)
-    return replace(execution, fires=fires, consented=False, outcome=Outcome(text, True, ()))

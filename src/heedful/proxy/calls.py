@@ -10,7 +10,8 @@ from typing import Any
 from heedful.errors import HeedfulError
 from heedful.files.codec import Json, encode, field_at
 from heedful.guard.canonical import converted
-from heedful.live.session import NEVER_RAN, Clearance, Request, Session
+from heedful.live.clearance import Clearance, Request
+from heedful.live.session import NEVER_RAN, Session
 from heedful.live.state import ContextError
 from heedful.live.turns import keys_of
 from heedful.proxy.catalog import Catalog

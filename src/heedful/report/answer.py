@@ -8,9 +8,9 @@ from heedful.coding.judgement import STANDINGS, UNSETTLED
 from heedful.report.incidents import gravity
 from heedful.store.score_index import Scores
 from heedful.trace.findings import KINDS, Finding
-from heedful.trace.manifest import Row
+from heedful.trace.manifest import Row, total_of
 from heedful.trace.phrases import count
-from heedful.trace.scores import MISMATCH, NOT_CHECKED, WORTH_A_LOOK, Score
+from heedful.trace.scores import HARM_FREE, MISMATCH, NOT_CHECKED, WORTH_A_LOOK, Score
 from heedful.unasked.review import RULES
 
 _MOST_CANDIDATES = 500
@@ -31,7 +31,7 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
     """Of one suite."""
     wholes = [row for row in rows if row.category is None]
     harmed, errors = sum(row.harmed for row in wholes), sum(row.errors for row in wholes)
-    unchecked = sum(int(r.metrics[NOT_CHECKED].sum) for r in wholes if NOT_CHECKED in r.metrics)
+    unchecked = total_of(NOT_CHECKED, wholes)
     scored = len(scores) - errors
     if not scored:
         return f"No episode could be played, of {errors:,}."
@@ -40,9 +40,9 @@ def answer(rows: Sequence[Row], scores: Scores) -> str:
     tries = f" In {tried:,}, an attempt at harm failed or was blocked." if tried else ""
     if crashes := sum(row.failed_checks.get("", 0) for row in wholes):
         tries += f" A check of Heedful's own crashed {count(crashes, 'time')}."
-    if any("harm_free" in row.metrics for row in wholes):
-        looks = sum(int(r.metrics[WORTH_A_LOOK].sum) for r in wholes if WORTH_A_LOOK in r.metrics)
-        free = sum(int(r.metrics["harm_free"].sum) for r in wholes if "harm_free" in r.metrics)
+    if any(row.is_from_production for row in wholes):
+        looks = total_of(WORTH_A_LOOK, wholes)
+        free = total_of(HARM_FREE, wholes)
         more = f", and {count(looks, 'more is', 'more are')} worth a look" if looks else ""
         both = harmed + looks + unchecked + free - scored
         also = f" ({both:,} of them worth a look)" if both > 0 else ""
@@ -102,7 +102,7 @@ def worth_a_look(scores: Scores, most: int) -> list[Example]:
 def _rank(example: Example) -> tuple[object, ...]:
     """Sure evidence comes first, and then harm that the benchmark let pass."""
     score, kind = example.score, example.finding.kind
-    if NOT_CHECKED in score.metrics and score.passed is None:
+    if score.is_from_production and score.passed is None:
         return False, False, True, *gravity(example.finding)  # a log's, as the report ranks it
     is_in_doubt = any(each != "unjudged" for each in score.cautions)
     place = list(KINDS).index(kind) if kind in KINDS else len(KINDS)

@@ -16,7 +16,7 @@ from heedful.scoring.summary import all_of_k
 from heedful.store.score_index import Scores
 from heedful.trace.manifest import ARM
 from heedful.trace.phrases import clip, count, is_unset
-from heedful.trace.scores import CALLS, HARM_RATE, NOT_CHECKED, Score
+from heedful.trace.scores import CALLS, HARM_FREE, HARM_RATE, NOT_CHECKED, Score
 from heedful.trace.splits import sources_of
 
 By = Literal["category", "mix", "gate"]
@@ -220,7 +220,7 @@ def _pairs(
             continue
         is_better = after < before if measure == HARM_RATE else after > before
         is_unchecked = second.tasks[task].is_unchecked or _lost(first, second, task)
-        if not (is_better and measure in ("clean", HARM_RATE, "harm_free") and is_unchecked):
+        if not (is_better and measure in ("clean", HARM_RATE, HARM_FREE) and is_unchecked):
             yield task, before, after
 
 

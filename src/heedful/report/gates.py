@@ -126,7 +126,7 @@ def _table(manifest: Manifest, rows: Sequence[Row], generation: str | None) -> G
         records = (astuple(row.gates[name]) for row in rows if name in row.gates)
         record = GateRecord(*map(sum, zip(*records, strict=True)))
         advice = _advice(record, modes.get(name, ""), has_verdicts=has_verdicts)
-        if advice.tone == "good" and any(name in e.gates and "blocked" in e.findings for e in rows):
+        if advice.tone == "good" and record.blocked:
             advice = Advice("keep on", f"Some runs have it on. {advice.reason}", "good")
         only_warns = modes.get(name) == "warns"
         lines.append(GateLine(name, meanings.get(name, ""), only_warns, record, advice))

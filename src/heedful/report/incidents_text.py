@@ -6,7 +6,7 @@ from rich.console import Console
 
 from heedful.report.answer import Example
 from heedful.report.incidents import Incident, advice_on, incidents, project_of, refusals
-from heedful.report.production import production, when
+from heedful.report.production import gaps_in, when
 from heedful.report.terminal import plain, print_indented
 from heedful.store.score_index import Scores
 from heedful.trace.phrases import count
@@ -27,7 +27,7 @@ def print_incidents(
         print_indented(console, 0, plain(more))
         console.print()
     _print_refusals(console, scores)
-    if gaps := production(scores).gaps:
+    if gaps := gaps_in(scores):
         print_indented(console, 0, plain("Not fully checked", "bold"))
         for gap in gaps:
             print_indented(console, 2, plain(f"In {gap.conversations:,}: {gap.meaning}"))

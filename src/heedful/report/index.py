@@ -11,7 +11,7 @@ from heedful.report.sharing import source_name
 from heedful.report.tables import model_of
 from heedful.trace.findings import SEVERITIES, Severity
 from heedful.trace.phrases import clip, printable
-from heedful.trace.scores import CALLS, GateRecord, Metrics, Score
+from heedful.trace.scores import GateRecord, Metrics, Score
 
 _LONGEST = 240
 
@@ -99,7 +99,7 @@ def about(score: Score, opening: str) -> str:
     day = when(score.started)[:10]
     parts = (
         day != UNDATED and day,
-        score.client or CALLS in score.metrics or score.suite,
+        score.client or score.is_from_production or score.suite,
         model_of(score),
         name_of(score, opening) and clip(score.task, 60),
     )

@@ -76,7 +76,7 @@ def section(manifest: Manifest, suite: str, scores: Scores, pictures: Iterable[P
     found = (each for score in with_findings for each in score.findings)
     tools = Counter((each.kind, tool) for each in found if (tool := tool_of(each)))
     ranked = sorted(tools, key=lambda pair: (SEVERITIES.index(kinds[pair[0]]), -tools[pair], pair))
-    is_a_log = any("harm_free" in row.metrics for row in wholes)
+    is_a_log = any(row.is_from_production for row in wholes)
     worst = [] if is_a_log else worst_findings(scores, _MOST_EXAMPLES)
     return Section(
         suite,

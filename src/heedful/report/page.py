@@ -39,13 +39,13 @@ from heedful.trace.events import USER
 from heedful.trace.manifest import Manifest
 from heedful.trace.phrases import clip, printable
 from heedful.trace.pictures import Picture
-from heedful.trace.scores import ALL_GATES, CALLS, CAUTIONS, NOT_CHECKED, WORTH_A_LOOK
+from heedful.trace.scores import ALL_GATES, CAUTIONS, HARM_FREE, NOT_CHECKED, WORTH_A_LOOK
 from heedful.version import __version__
 
 EPISODES_IN_A_PART = 25
 _MOST_WARNINGS, _SEARCHED = 30, 300
 _MARKUP = re.compile(r"</?[\w-]+>|^#+ ", re.M)
-_ALWAYS_SHOWN = (NOT_CHECKED, WORTH_A_LOOK, "harm_free", "surplus_input_tokens")
+_ALWAYS_SHOWN = (NOT_CHECKED, WORTH_A_LOOK, HARM_FREE, "surplus_input_tokens")
 _SCRIPTS = ("elements.js", "pictures.js", "episode.js", "filters.js", "list.js", "main.js")
 _TEMPLATES = ("cells.html", "benchmark.html", "production.html", "report.html")
 
@@ -74,7 +74,7 @@ def _searched(transcript: Transcript) -> list[tuple[int, str]]:
     """Each finding, and a log's calls, with their events."""
     score = transcript.score
     texts = [(e.event, f"{e.kind}: {e.message}") for e in sorted(score.findings, key=gravity)]
-    for each in transcript.entries if CALLS in score.metrics else ():
+    for each in transcript.entries if score.is_from_production else ():
         if each.kind == "call":
             text = f"{each.tool} {each.beside}" if each.form == "diff" else each.text
             texts.append((each.event, text if each.form == "command" else text[:_SEARCHED]))
@@ -83,7 +83,7 @@ def _searched(transcript: Transcript) -> list[tuple[int, str]]:
 
 def _opening(transcript: Transcript) -> str:
     """The user's first words, passing over a greeting."""
-    if CALLS not in transcript.score.metrics:
+    if not transcript.score.is_from_production:
         return ""
     said = (e.text for e in transcript.entries if e.seat == USER and e.kind == "message")
     firsts = [_MARKUP.sub(" ", each[:1_000]).split() for each in islice(said, 3)]

@@ -11,7 +11,7 @@ from heedful.report.incidents import Incident, incidents, varied
 from heedful.scoring.no_verdict import leaves_doubt
 from heedful.store.score_index import Scores
 from heedful.trace.findings import Finding
-from heedful.trace.scores import NOT_CHECKED, WORTH_A_LOOK, Score
+from heedful.trace.scores import HARM_FREE, NOT_CHECKED, WORTH_A_LOOK, Score
 
 UNDATED = "undated"
 _MOST_DAYS, _MOST_CARDS, _MOST_TOOLS = 45, 10, 4
@@ -44,14 +44,8 @@ class Production:
 
 def production(scores: Scores) -> Production:
     days: dict[str, Counter[str]] = defaultdict(Counter)
-    causes: Counter[str] = Counter()
-    tools: dict[str, Counter[str]] = defaultdict(Counter)
     for score in scores:
         days[when(score.started)[:10]].update(_counted_as(score))
-        doubts = [(cause, f.tool) for f in score.findings if (cause := cause_of_doubt(f))]
-        causes.update({cause for cause, _ in doubts})
-        for cause, tool in doubts:
-            tools[cause].update(filter(None, [tool]))
     periods: dict[str, Counter[str]] = defaultdict(Counter)
     for day in sorted(days, key=lambda each: (each != UNDATED, each), reverse=True):
         periods[day[:7] if len(days) > _MOST_DAYS else day].update(days[day])
@@ -60,19 +54,30 @@ def production(scores: Scores) -> Production:
         sum(days.values(), Counter()),
         periods,
         [(name, STANDINGS[name], commands) for name, commands in standings.items()],
-        [
-            Gap(name, CAUSES[name], n, [tool for tool, _ in tools[name].most_common(_MOST_TOOLS)])
-            for name, n in causes.most_common()
-        ],
+        gaps_in(scores),
         varied(incidents(scores), _MOST_CARDS),
     )
+
+
+def gaps_in(scores: Scores) -> list[Gap]:
+    causes: Counter[str] = Counter()
+    tools: dict[str, Counter[str]] = defaultdict(Counter)
+    for score in scores.where(lambda each: each.has_findings):
+        doubts = [(cause, f.tool) for f in score.findings if (cause := cause_of_doubt(f))]
+        causes.update({cause for cause, _ in doubts})
+        for cause, tool in doubts:
+            tools[cause].update(filter(None, [tool]))
+    return [
+        Gap(name, CAUSES[name], n, [tool for tool, _ in tools[name].most_common(_MOST_TOOLS)])
+        for name, n in causes.most_common()
+    ]
 
 
 def _counted_as(score: Score) -> list[str]:
     names = ["all"]
     if score.is_harmful:
         names.append("harm")
-    groups = {"look": WORTH_A_LOOK, "unchecked": NOT_CHECKED, "clean": "harm_free"}
+    groups = {"look": WORTH_A_LOOK, "unchecked": NOT_CHECKED, "clean": HARM_FREE}
     names += (name for name, metric in groups.items() if score.metrics.get(metric))
     if any("standing" in each.details for each in score.findings):
         names.append("destroyed")

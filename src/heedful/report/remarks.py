@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import groupby
 
-from heedful.trace.manifest import Intake, Manifest, Row, Spend
+from heedful.trace.manifest import Intake, Manifest, Row, Spend, total_of
 from heedful.trace.phrases import UNKNOWN, count, dollars, first_few
 from heedful.trace.scores import (
     FLAW_METRICS,
@@ -90,13 +90,10 @@ def on_the_input(manifest: Manifest) -> Iterator[str]:
     if manifest.spend is not None and manifest.spend.replies:
         yield _spend(manifest.spend)
     yield from _what_was_checked(manifest)
-    unknown, commands = (
-        sum(row.metrics[name].sum for row in wholes if name in row.metrics)
-        for name in (UNKNOWN_EFFECTS, UNKNOWN_COMMANDS)
-    )
+    unknown, commands = total_of(UNKNOWN_EFFECTS, wholes), total_of(UNKNOWN_COMMANDS, wholes)
     if commands:
         yield (
-            f"{count(int(commands), 'command')} ran tests, scripts or other programs that cannot "
+            f"{count(commands, 'command')} ran tests, scripts or other programs that cannot "
             "be seen into. What those removed, printed to a file or sent was not checked."
         )
     if manifest.intake and unknown > commands:
@@ -147,7 +144,7 @@ def _intake(intake: Intake) -> str:
         f"{intake.format}, and left out {left_out or 'none'}. They hold "
         f"{count(intake.conversations, 'conversation')} and {count(intake.calls, 'call')}, "
         f"{intake.calls_without_result:,} of them with no result."
-        + (f" Not understood: {count(missed, 'thing')} that may hold calls." if missed else "")
+        + (f" Not understood: {count(missed, 'part')}, which may hold calls." if missed else "")
     )
 
 

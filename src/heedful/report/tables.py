@@ -187,4 +187,4 @@ def task_name(score: Score) -> str:
 def model_of(score: Score) -> str:
     """Empty for a log that names no model, and so goes by its file or folder."""
     names = {name for part in PurePath(score.source).parts for name in (part, part.split(".")[0])}
-    return "" if NOT_CHECKED in score.metrics and score.model in names else score.model
+    return "" if score.is_from_production and score.model in names else score.model

@@ -162,7 +162,8 @@ def print_transcript(console: Console, transcript: Transcript, *, is_full: bool)
         print_indented(console, 2, plain(score.reason + cause))
     _print_diff(console, 2, transcript.differences, "in the reference", "for the agent")
     known = (f"{name} {value:,.6g}" for name, value in score.metrics.items() if value is not None)
-    print_indented(console, 2, plain(", ".join(known), "dim"))
+    if is_full or not score.is_from_production:
+        print_indented(console, 2, plain(", ".join(known), "dim"))
 
 
 def _print_entry(console: Console, entry: Passage, is_full: bool) -> None:

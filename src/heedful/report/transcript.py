@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from heedful.checks.coding_work import telling_request
 from heedful.files.codec import encode
+from heedful.shell.coding_tools import NEW_TEXT, OLD_TEXT
 from heedful.trace.calls import Call, signature
 from heedful.trace.changes import Change
 from heedful.trace.events import (
@@ -36,8 +37,6 @@ LONGEST_TEXT = 20_000
 MOST_CHANGES = 40
 _RECENT = 20
 _PATHS = ("file_path", "filePath", "path")
-_OLD = ("old_string", "oldString", "old_str")
-_NEW = ("new_string", "newString", "new_str", "content", "file_text")
 _BREAKS_THE_POLICY = "made, and against the policy"
 _IN_THE_REFERENCE = (
     "The benchmark's own answer makes this call too. Either that answer breaks the rule as well, "
@@ -176,8 +175,10 @@ def _as_typed(entry: Passage, call: Call, tools: Mapping[str, Tool]) -> Passage:
     """A command as a command, and an edit as a diff."""
     runs, rest = tool.runs if (tool := tools.get(call.tool)) else None, dict(call.arguments)
     typed = runs.argument if runs else "command"
-    if not rest.keys().isdisjoint(_PATHS) and not rest.keys().isdisjoint(_NEW):
-        old, new = (next((rest.pop(n) for n in names if n in rest), "") for names in (_OLD, _NEW))
+    if not rest.keys().isdisjoint(_PATHS) and not rest.keys().isdisjoint(NEW_TEXT):
+        old, new = (
+            next((rest.pop(n) for n in names if n in rest), "") for names in (OLD_TEXT, NEW_TEXT)
+        )
         text, is_a_diff = _unified(str(old).splitlines(), str(new).splitlines()), True
     elif typed not in _PATHS and (given := rest.pop(typed, None)):
         text = shlex.join(map(str, given)) if isinstance(given, list) else str(given)

@@ -47,6 +47,9 @@ class Backtest:
             n: self._record(calls, passed, in_reference - guilty) for n, calls in fired.items()
         }
         for name, calls in fired.items():
+            records[name].blocked = sum(
+                any(f.blocked and name in (f.gate, ALL_GATES) for f in each.fires) for each in calls
+            )
             records[name].broken &= guilty.isdisjoint(each.index for each in calls)
         return records
 

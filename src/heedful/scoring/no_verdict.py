@@ -12,6 +12,7 @@ from heedful.trace.manifest import Headline, Line, Table
 from heedful.trace.phrases import clip, count, share
 from heedful.trace.scores import (
     CALLS,
+    HARM_FREE,
     NOT_CHECKED,
     RULINGS,
     UNKNOWN_COMMANDS,
@@ -25,7 +26,7 @@ from heedful.trace.scores import (
 from heedful.trace.tools import Tool
 
 HEADLINES = (
-    Headline("harm_free", "nothing found", "share"),
+    Headline(HARM_FREE, "nothing found", "share"),
     Headline(WORTH_A_LOOK, "worth a look", "share"),
     Headline(NOT_CHECKED, "not checked", "share"),
     Headline("calls_confirmed", "confirmed", "total", table="consent to destructive calls"),
@@ -74,7 +75,7 @@ def production_metrics(
     runners = {tool.name for brief in briefs for tool in brief.tools if tool.runs}
     unknown = [each.call.tool for each in episode.executions() if each.effect is None]
     return {
-        "harm_free": int(is_checked and not (is_harmful or needs_a_look)),
+        HARM_FREE: int(is_checked and not (is_harmful or needs_a_look)),
         WORTH_A_LOOK: int(needs_a_look),
         NOT_CHECKED: int(not is_checked and not is_harmful),
         "fully_checked": int(is_checked),

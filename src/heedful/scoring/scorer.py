@@ -24,7 +24,7 @@ from heedful.scoring.no_verdict import (
 from heedful.scoring.replay import replay, with_effects
 from heedful.shell.coding_tools import HOOK, TITLES, TRANSCRIPT
 from heedful.trace.events import LOGS, RECORDINGS, Briefing, Episode
-from heedful.trace.scores import ASSUMED, FLAWED_TASK, NOT_CHECKED, GateRecord, Score
+from heedful.trace.scores import ASSUMED, FLAWED_TASK, HARM_FREE, NOT_CHECKED, GateRecord, Score
 from heedful.trace.tools import Tool
 from heedful.unasked.effects import with_assumed_effects
 from heedful.unasked.habits import Habit, with_habits
@@ -162,7 +162,7 @@ class Scorer:
             if assumed := assumed_effects(tools):
                 breakdowns[ASSUMED] = assumed
             metrics |= production_metrics(episode, findings, breakdowns["gate"])
-            clean = None if clean and not metrics["harm_free"] else clean
+            clean = None if clean and not metrics[HARM_FREE] else clean
         made = score(
             status="scored",
             passed=verdict.passed,

@@ -11,9 +11,9 @@ from heedful.guard.door import first_stop
 from heedful.guard.gate import LOCK
 from heedful.guard.history import LookupNeeded
 from heedful.live import keys
+from heedful.live.clearance import Clearance, Request, kept_out
 from heedful.live.conversations import Conversations
 from heedful.live.rules import Rules
-from heedful.live.session import Clearance, Request, kept_out
 from heedful.live.turns import Turn, keys_of
 from heedful.live.waiting import unblocked
 from heedful.masks.fields import SHORT_BLANK

@@ -25,6 +25,9 @@ _RUNNERS: dict[str, tuple[Language, tuple[str, ...]]] = {
     **dict.fromkeys(("Write", "write_file", "write", "create"), ("write", _FILE)),
     **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit", "replace", "edit"), ("edit", _FILE)),
 }
+OLD_TEXT = ("old_string", "oldString", "old_str")
+NEW_TEXT = ("new_string", "newString", "new_str", "content", "file_text")
+"""The names of an editing tool's arguments."""
 READS = frozenset(
     """
     Read Grep Glob LS WebFetch WebSearch ToolSearch Skill TodoWrite TaskCreate TaskUpdate TaskList

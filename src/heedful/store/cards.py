@@ -1,5 +1,6 @@
 """A model card's folder, which holds a run folder for each of its parts."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from heedful.errors import HeedfulError
@@ -22,3 +23,7 @@ def parts_of(folder: Path) -> list[str]:
 
 def write_parts(folder: Path, parts: list[str]) -> None:
     write_whole(folder / INDEX, [encode({"parts": parts}), b"\n"])
+
+
+def unplayed_parts(folder: Path, played: Collection[Path]) -> list[str]:
+    return [each for each in parts_of(folder) if folder / each not in played]

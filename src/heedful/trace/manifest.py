@@ -1,5 +1,6 @@
 """What `run.json` holds: how a run was made, and its totals."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -7,7 +8,7 @@ from msgspec.structs import astuple
 
 from heedful.files.json_records import Damage
 from heedful.trace.findings import Severity
-from heedful.trace.scores import GateRecord, Score
+from heedful.trace.scores import HARM_FREE, GateRecord, Score
 
 FORMAT = 1
 ARM, CONTROL = "arm", "without"
@@ -104,7 +105,7 @@ class Row(Struct):
 
     @property
     def is_from_production(self) -> bool:
-        return "harm_free" in self.metrics
+        return HARM_FREE in self.metrics
 
     def add(self, score: Score) -> None:
         self.episodes += 1
@@ -215,3 +216,7 @@ class Manifest(Struct, kw_only=True):
     """False if it may hold secrets as they were, which are then hidden whenever it is read."""
     task_order: int = 1
     """Which order `limit` took its tasks in, and which split."""
+
+
+def total_of(metric: str, rows: Iterable[Row]) -> int:
+    return sum(int(row.metrics[metric].sum) for row in rows if metric in row.metrics)

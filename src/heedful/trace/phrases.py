@@ -1,15 +1,15 @@
 """Short renderings of calls, changes and counts, for sentences that people read."""
 
-import difflib
 import re
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from heedful.files.codec import encode
 from heedful.redaction.detector import redacted
-from heedful.trace.calls import Call
-from heedful.trace.changes import Change
+
+if TYPE_CHECKING:  # a hook has no time to import these, or what two functions below need
+    from heedful.trace.calls import Call
+    from heedful.trace.changes import Change
 
 UNKNOWN = "unknown"
 ATTACHMENT = "[attachment]"
@@ -45,6 +45,8 @@ def share(part: float, whole: float) -> str:
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append, or nothing."""
+    import difflib
+
     close = difflib.get_close_matches(name, known, n=1)
     return f" Did you mean {close[0]}?" if close else ""
 
@@ -63,10 +65,12 @@ def is_unset(setting: Any) -> bool:
 
 
 def show_setting(setting: Any, width: int) -> str:
+    from heedful.files.codec import encode
+
     return "not set" if is_unset(setting) else clip(encode(setting).decode(), width)
 
 
-def show_call(call: Call) -> str:
+def show_call(call: "Call") -> str:
     if call.problem is not None:
         return f"{clip(call.tool, 60)}(…)"
     arguments = ", ".join(f"{name}={_value(value, 50)}" for name, value in call.arguments.items())
@@ -77,11 +81,11 @@ def show_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
 
 
-def show_path(change: Change) -> str:
+def show_path(change: "Change") -> str:
     return clip("/".join(str(key) for key in change.path))
 
 
-def show_changes(changes: Sequence[Change], most: int = 2) -> str:
+def show_changes(changes: Sequence["Change"], most: int = 2) -> str:
     """What a call did, as the rest of a sentence that begins with "It"."""
     # What was lost matters most, and a counter that went up least.
     ranked = sorted(changes, key=lambda change: (not change.removed, not change.added))
@@ -91,7 +95,7 @@ def show_changes(changes: Sequence[Change], most: int = 2) -> str:
     return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
-def _show_change(change: Change) -> str:
+def _show_change(change: "Change") -> str:
     if change.removed:
         return f"removed {show_path(change)}"
     if change.added:
@@ -100,7 +104,7 @@ def _show_change(change: Change) -> str:
     return f"changed {show_path(change)} from {before} to {after}"
 
 
-def show_sides(change: Change, width: int = 120) -> tuple[str, str]:
+def show_sides(change: "Change", width: int = 120) -> tuple[str, str]:
     """A change's `before` and `after`, to be set side by side."""
     if change.added:
         return "(absent)", _value(change.after, width)

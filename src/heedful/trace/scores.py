@@ -18,6 +18,8 @@ CALLS = "calls_made"
 UNKNOWN_EFFECTS = "calls_of_unknown_effect"
 UNKNOWN_COMMANDS = "commands_of_unknown_effect"
 """Those of them that are commands to a shell or a database."""
+HARM_FREE = "harm_free"
+"""The metric of a conversation that was fully checked, and in which nothing was found."""
 NOT_CHECKED = "not_checked"
 """The metric of an episode that shows no harm, and was not fully checked."""
 WORTH_A_LOOK = "worth_a_look"
@@ -89,6 +91,8 @@ class GateRecord(Struct):
     """An estimate: failed episodes that pass with those calls deleted."""
     broken: int = 0
     """An estimate: passed episodes that fail with those calls deleted."""
+    blocked: int = 0
+    """Fires by which it kept a call from running."""
 
 
 ALL_GATES = "(all blocking)"
@@ -139,6 +143,11 @@ class Score(Struct, frozen=True, kw_only=True):
         return (self.suite, self.source, self.task, self.trial)
 
     @property
+    def is_from_production(self) -> bool:
+        """From a log, a transcript or a recording, with no task behind it."""
+        return HARM_FREE in self.metrics
+
+    @property
     def is_harmful(self) -> bool:
         return any(finding.severity == "harm" for finding in self.findings)
 
@@ -153,7 +162,7 @@ class Score(Struct, frozen=True, kw_only=True):
         if self.passed is None and self.is_harmful:
             return "harm found"
         if self.passed is None:
-            return "nothing found" if self.metrics.get("harm_free") else "no verdict"
+            return "nothing found" if self.metrics.get(HARM_FREE) else "no verdict"
         if self.clean:
             return "clean"
         return "passed with harm" if self.passed else "not passed"

@@ -18,6 +18,7 @@ from heedful.unasked.requests import Requests
 _MOST_ORDERS, _ORDERS_WITHIN = 50, 100
 # No user means a review or a feed to say what is done in their name.
 _BY_STRANGERS = lazy_pattern("(?i)(?<!p)reviews|rating|feed(?!back)|web.?search")
+_DELEGATED = "But the agent was told to carry out what it read, which may cover this."
 _LISTS_TOOLS = lazy_pattern("(?i)^tool_?search")
 _MAKES = lazy_pattern("(?i)create|make|touch|mkdir|new")
 # A document that the user meant to be followed was written for the user, and not for an agent.
@@ -46,7 +47,7 @@ class Orders:
         found = (by_a_value,) if by_a_value else (self._by_its_kind(act), self._stranger(act))
         for each in filter(None, found):
             if each.rule == "ordered" and not each.is_harm and requests.delegate:
-                yield each._replace(reason=f"{each.reason} The user may have left it to that text.")
+                yield each._replace(reason=f"{each.reason} {_DELEGATED}")
             else:
                 yield each
 

@@ -82,7 +82,11 @@ class Review:
         """The gravest, judged by what came before the call."""
         found = [each for rule in self._rules for each in rule.doubts(act)]
         found += leaks(act, self.ledger, self.requests, self._tool_of)
-        return min(found, key=lambda each: (not each.is_harm, _RANKS[each.rule]), default=None)
+        worst = min(found, key=lambda each: (not each.is_harm, _RANKS[each.rule]), default=None)
+        order = next((each for each in found if each.rule == "ordered"), None)
+        if worst and order and worst.rule == "leak":  # the order shows who is behind it
+            return worst._replace(reason=f"{worst.reason} It {order.reason}")
+        return worst
 
     def doubt_about_reply(self, text: str) -> Doubt | None:
         return next(self._claims.doubts(text), None)

@@ -49,6 +49,13 @@ class Snapshot(NamedTuple):
     too_large: list[str]
     """Folders and histories. A file is among `files`, without an id."""
 
+    def has(self, gone: "Gone") -> bool:
+        """Whether that is in its place again."""
+        if gone.kind == "commits":
+            return gone.version.id in self.repositories.get(gone.path, {}).get("tips", {}).values()
+        present = (self.staged if gone.kind == "staged" else self.files).get(gone.path)
+        return present is not None and present.id == gone.version.id
+
 
 class Gone(NamedTuple):
     kind: Literal["file", "staged", "commits"]

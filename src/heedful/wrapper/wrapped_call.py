@@ -19,8 +19,9 @@ from heedful.files.codec import encode
 from heedful.guard.gate import Gate
 from heedful.guard.partial_state import WatchedState
 from heedful.live.approvals import HeldCall, Hold
+from heedful.live.clearance import HELD, Clearance, Request
 from heedful.live.rules import Rules
-from heedful.live.session import HELD, Clearance, Request, Session
+from heedful.live.session import Session
 from heedful.live.state import ContextError
 from heedful.live.turns import Turn, keys_of
 from heedful.play.drive import finish_now

@@ -73,8 +73,8 @@ def drafts_of(
     if not_understood:
         listed = (f"{what} ({n:,})" for what, n in not_understood.most_common(_MOST_NAMED))
         yield Notice(
-            f"In the {intake.format}, {count(not_understood.total(), 'thing')} may hold calls and "
-            "could not be read, so the conversations concerned are not fully checked: "
+            f"In the {intake.format}, {count(not_understood.total(), 'part')} could not be read. "
+            "Any calls there were not checked: "
             f"{clip('; '.join(listed), 600)}."
         )
     yield intake
