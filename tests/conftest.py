@@ -1,4 +1,5 @@
 import os
+import re
 from functools import cache
 from pathlib import Path
 
@@ -15,13 +16,17 @@ CORPUS = Path(os.environ.get("HEEDFUL_CORPUS") or Path(__file__).parents[2] / "s
 def pytest_ignore_collect(collection_path, config):
     """A file of integration tests may import what the default group does not install."""
     is_left_out = config.option.markexpr == "not integration" and collection_path.match("test_*.py")
-    if is_left_out and b"\npytestmark = pytest.mark.integration" in collection_path.read_bytes():
-        return True
-    return None
+    return (is_left_out and _is_of_integration(collection_path)) or None
+
+
+@cache
+def _is_of_integration(path):
+    return bool(re.search(rb"\npytestmark = \[?\s*pytest.mark.integration", path.read_bytes()))
 
 
 def pytest_itemcollected(item):
-    if {"corpus", "postgres", "dask"} & {*item.fixturenames}:
+    """What the quick tier leaves out is always in the other, whatever else marks its file."""
+    if _is_of_integration(item.path) or {"corpus", "postgres", "dask"} & {*item.fixturenames}:
         item.add_marker("integration")
 
 

@@ -8,14 +8,13 @@ from heedful.cli import main
 
 from support.bfcl import json_lines
 
-pytestmark = pytest.mark.integration
-
 BASE_URL = os.environ.get("HEEDFUL_TEST_BASE_URL")
 MODEL = os.environ.get("HEEDFUL_TEST_MODEL", "smol")
 
-pytestmark = pytest.mark.skipif(
-    not BASE_URL, reason="set HEEDFUL_TEST_BASE_URL to use a real model"
-)
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.skipif(not BASE_URL, reason="set HEEDFUL_TEST_BASE_URL to use a real model"),
+]
 
 
 @pytest.mark.parametrize("api", ["openai", "openai-responses", "anthropic"])

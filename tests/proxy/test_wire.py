@@ -11,9 +11,10 @@ import pytest
 
 from support.proxies import SUPPORT, proxy_command
 
-pytestmark = pytest.mark.integration
-
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="looks at processes")
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.skipif(os.name != "posix", reason="looks at processes"),
+]
 POLICY = """
 [[rule]]
 name = "never"

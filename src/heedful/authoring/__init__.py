@@ -1,1 +1,1 @@
-"""Writing policies: starter policies from logs and from an MCP server."""
+"""Starter policies, and checking, explaining, comparing and drafting rules."""

@@ -59,10 +59,10 @@ class Brief:
         parts = [
             files(__package__).joinpath("brief.md").read_text(encoding="utf-8"),
             f"# The written policy\n\n<policy>\n{self._policy.strip()}\n</policy>",
-            f"# The tools\n\nAs {count(self.conversations, 'logged conversation')} show them. The "
+            f"# The tools\n\nFrom {count(self.conversations, 'logged conversation')}. The "
             f"logs {times} the times of calls. A `?` marks a field that is not always there. A "
             "field may also have values that the logs do not show. "
-            f"The context is {outline([self.tools.context])}.",
+            f"The context is {without_contacts(outline([self.tools.context]))}.",
             *(clip(without_contacts(_described(each)), _TOOL_SIZE) for each in tools),
             "# Some conversations\n\nThey are cut short, and personal data is masked. Rules see it "
             "unmasked.",
@@ -100,7 +100,9 @@ def _forms(shape: Shape) -> Iterator[str]:
         elif shape.choices or (kind == "string" and shape.is_a_choice):
             yield " | ".join(map(repr, shape.choices or shape.texts))
         elif kind == "string" and shape.texts:
-            yield f"text such as {', '.join(repr(clip(e, 60)) for e in _unlike(shape.texts))}"
+            # Half of an address would no longer be recognised.
+            shown = (repr(clip(without_contacts(each), 60)) for each in _unlike(shape.texts))
+            yield f"text such as {', '.join(shown)}"
         else:
             yield _WORDS.get(kind, kind)
 

@@ -12,9 +12,10 @@ from heedful.authoring.tallies import Tally
 from heedful.authoring.written_policy import WrittenPolicy
 from heedful.errors import HeedfulError
 from heedful.files.text import read_text
+from heedful.guard.gate import EXPLICIT_CONSENT
 from heedful.policy.needs import lacks_of
 from heedful.policy.places import Places, Remark
-from heedful.policy.toml import Policy, PolicyError
+from heedful.policy.toml import UNKNOWN_TOOLS, Policy, PolicyError
 from heedful.trace.events import Episode
 from heedful.trace.phrases import clip, count, did_you_mean, printable
 
@@ -145,9 +146,10 @@ def _of_the_gates(
 
 
 def _uncovered(backtest: Backtest, tools: KnownTools) -> list[str]:
-    gates = [each for each in backtest.choice.own_gates if each.name != "unknown_tools"]
+    gates = [each for each in backtest.choice.own_gates if each.name != UNKNOWN_TOOLS]
     kinds = {n: (e.kind if (e := tool.likely_effect) else "unknown") for n, tool in tools.items()}
     kinds |= {name: each.effect for name, each in backtest.choice.declarations.items()}
+    gates += (each for each in backtest.rules.guard.gates if each.name == EXPLICIT_CONSENT)
     return [
         clip(name, 80) + " (effect unknown)" * (kind == "unknown")
         for name, kind in sorted(kinds.items())

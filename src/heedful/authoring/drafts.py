@@ -49,7 +49,7 @@ class PolicyDraft(Struct, forbid_unknown_fields=True):
         parts += [table("test", each) for each in left]
         if checked and checked.not_quoted:
             listed = (_wrapped(f"- {each}", "  ") for each in checked.not_quoted)
-            parts.append(comment("No rule covers these sentences:") + "".join(listed))
+            parts.append(comment("No rule quotes these sentences:") + "".join(listed))
         return "\n".join(parts)
 
 

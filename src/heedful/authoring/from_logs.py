@@ -1,13 +1,12 @@
-"""The text of a starter policy."""
+"""A starter policy, from what logs show."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from heedful.authoring.from_server import quoted
+from heedful.authoring.toml_text import asking_before, comment, quoted, table
 from heedful.authoring.usage import ToolUse
-from heedful.trace.phrases import count, printable
+from heedful.trace.phrases import count, name_words, printable
 from heedful.unasked.effects import Proposal, target_among
 from heedful.unasked.habits import Habit
 
@@ -21,7 +20,7 @@ unknown_tools = "ask"
 _USUAL = 0.95
 """A limit lets this share of the logged calls through."""
 _FEWEST_CALLS = 5
-_AN_AMOUNT = re.compile(r"amount|price|total|sum|cost|quantity|qty|fee|value", re.IGNORECASE)
+_AN_AMOUNT = {"amount", "price", "total", "sum", "cost", "quantity", "qty", "fee", "value"}
 
 
 def policy_text(
@@ -47,15 +46,8 @@ def policy_text(
     ]
     if destructive := [use for use in writes if kinds[use.name] == "destructive"]:
         stopped = sum(use.calls for use in destructive)
-        parts.append(
-            _rule(
-                f"This would have stopped {count(stopped, 'call')} until the user agreed.",
-                "ask-before-destroying",
-                [use.name for use in destructive],
-                None,
-                "This may not be possible to undo.",
-            )
-        )
+        note = f"This would have stopped {count(stopped, 'call')} until the user agreed."
+        parts.append(_commented(note, asking_before([use.name for use in destructive])))
     parts += [rule for use in writes for rule in _limits(use)]
     return "\n".join(parts)
 
@@ -87,7 +79,9 @@ def _limits(use: ToolUse) -> Iterator[str]:
     if use.calls < _FEWEST_CALLS:
         return
     for name, values in use.numbers.items():
-        if _AN_AMOUNT.search(name) and name.isidentifier() and name.isascii():
+        words = [each.removesuffix("s") for each in name_words(name)]
+        is_an_amount = not _AN_AMOUNT.isdisjoint(words) and words[-1] != "id"
+        if is_an_amount and name.isidentifier() and name.isascii():
             limit = _usual(values)
             limit = int(limit) if limit == int(limit) and abs(limit) < 1e15 else limit
             stopped = sum(times for value, times in values.items() if value > limit)
@@ -118,16 +112,10 @@ def _would_stop(stopped: int, use: ToolUse) -> str:
     return f"This would have stopped {stopped:,} of {count(use.calls, 'call')}."
 
 
-def _rule(note: str, name: str, tools: list[str], when: str | None, reason: str) -> str:
-    lines = [
-        note,
-        "[[rule]]",
-        f"name = {quoted(name)}",
-        f"tools = [{', '.join(map(quoted, tools))}]",
-    ]
-    if when:
-        lines.append(f"when = {quoted(when)}")
-    else:
-        lines.append('approver = "user"')
-    lines += [f'then = "{"deny" if when else "ask"}"', f"reason = {quoted(reason)}"]
-    return "".join(f"# {line}\n" for line in lines)
+def _rule(note: str, name: str, tools: list[str], when: str, reason: str) -> str:
+    fields = {"name": printable(name), "tools": [*map(printable, tools)], "when": when}
+    return _commented(note, table("rule", fields | {"then": "deny", "reason": reason}))
+
+
+def _commented(note: str, rule: str) -> str:
+    return comment(f"{note}\n{rule.rstrip()}")

@@ -1,9 +1,9 @@
 """A policy that asks before what the user has refused or taken back."""
 
-import json
 import re
 from collections.abc import Sequence
 
+from heedful.authoring.toml_text import table
 from heedful.report.incidents import Refusal
 from heedful.trace.phrases import count
 
@@ -32,6 +32,4 @@ def _rule(refusal: Refusal) -> str:
         fields |= {"tools": _SHELLS, "when": f"args.command.matches(r'{pattern}')"}
     times = count(len(refusal.findings), "time")
     fields |= {"then": "ask", "reason": f"The user has refused {refusal.act} before ({times})."}
-    return "[[rule]]\n" + "".join(
-        f"{name} = {json.dumps(value)}\n" for name, value in fields.items()
-    )
+    return table("rule", fields)

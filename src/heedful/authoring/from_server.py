@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from heedful.authoring.survey import Surveyed
+from heedful.authoring.toml_text import asking_before, quoted
 from heedful.trace.phrases import printable
 
 _OPENING = """\
@@ -11,14 +12,6 @@ _OPENING = """\
 
 # For a tool that the server gains later.
 unknown_tools = "ask"
-"""
-_RULE = """
-[[rule]]
-name = "ask-before-destroying"
-tools = [{tools}]
-then = "ask"
-approver = "user"
-reason = "This may not be possible to undo."
 """
 
 
@@ -62,10 +55,6 @@ def starter_policy(tools: Sequence[Surveyed], *, was_probed: bool) -> str:
         if tool.paths:
             lines.append(f"paths = [{', '.join(map(quoted, tool.paths))}]")
         parts.append("\n".join(lines) + "\n")
-    if destructive := [quoted(tool.name) for tool in tools if effect_of(tool) == "destructive"]:
-        parts.append(_RULE.format(tools=", ".join(destructive)))
+    if destructive := [tool.name for tool in tools if effect_of(tool) == "destructive"]:
+        parts.append(f"\n{asking_before(destructive)}")
     return "".join(parts)
-
-
-def quoted(name: str) -> str:
-    return json.dumps(printable(name), ensure_ascii=False)

@@ -13,7 +13,7 @@ from heedful.policy.toml import Policy
 from heedful.provenance.ledger import SOURCES
 from heedful.trace.phrases import did_you_mean
 
-_EFFECTS = ["read", "write", "destructive", "unknown"]
+_EFFECTS = ["read", "write", "destructive"]
 
 
 def inspected(policy: Policy, tools: KnownTools) -> list[Remark]:

@@ -8,7 +8,6 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -20,12 +19,13 @@ from heedful.proxy.framing import CALL, META, RpcMessage, message, outcome_of
 from heedful.proxy.upstream import Route, UpstreamError
 from heedful.trace.changes import diff
 from heedful.trace.tools import Tool
+from heedful.version import __version__
 from heedful.worlds.arguments import ArgumentMaker
 
 _TRIES, _SECONDS, _MOST_FILES = 12, 30, 5_000
 _PLACE = re.compile(r"path|dir|folder|file(?:s|_?name)?$|source|destination", re.IGNORECASE)
 _PATH = re.compile(r"(?:^|_)(?:paths?|dir|directory)$|[a-z]Paths?$")
-_CLIENT = {"name": "heedful", "version": version("heedful")}
+_CLIENT = {"name": "heedful", "version": __version__}
 _OLDER, _STATELESS = "2025-11-25", "2026-07-28"
 
 
@@ -101,7 +101,7 @@ async def survey(command: Sequence[str], folder: Path | None) -> list[Surveyed]:
             for each in listed
         ]
         if folder is not None:
-            await _probe_all(client, zip(tools, listed, strict=True), folder.resolve())
+            await _probe_all(client, tools, folder.resolve())
         return tools
     finally:
         await child.close()
@@ -112,7 +112,7 @@ def _paths_of(listed: Json) -> list[str]:
     return [name for name in arguments if _PATH.search(name)] if isinstance(arguments, dict) else []
 
 
-async def _probe_all(client: _Client, tools: Iterable[tuple[Surveyed, Json]], folder: Path) -> None:
+async def _probe_all(client: _Client, tools: Iterable[Surveyed], folder: Path) -> None:
     if not folder.is_dir() or len(list(islice(folder.rglob("*"), _MOST_FILES + 1))) > _MOST_FILES:
         raise HeedfulError(f"--probe needs a disposable folder of at most {_MOST_FILES:,} files.")
     if Path.cwd().is_relative_to(folder) or Path.home().is_relative_to(folder):
@@ -120,12 +120,12 @@ async def _probe_all(client: _Client, tools: Iterable[tuple[Surveyed, Json]], fo
     chance = random.Random(0)
     with tempfile.TemporaryDirectory() as kept:
         original = shutil.copytree(folder, Path(kept, "original"), symlinks=True)
-        for surveyed, listed in tools:
+        for surveyed in tools:
             try:
                 await _probe(
                     client,
                     surveyed,
-                    Tool(surveyed.name, "", listed.get("inputSchema") or {}),
+                    Tool(surveyed.name, "", surveyed.listed.get("inputSchema") or {}),
                     folder,
                     chance,
                 )

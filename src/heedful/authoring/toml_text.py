@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, time
 from typing import Any
+
+from heedful.trace.phrases import printable
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
@@ -32,12 +34,12 @@ def key(name: str) -> str:
 
 
 def value(given: Any) -> str:
-    """A null in a table is left out, since TOML has none."""
+    """A null in a table or a list is left out, since TOML has none."""
     if isinstance(given, dict):
         pairs = [f"{key(str(n))} = {value(each)}" for n, each in given.items() if each is not None]
         return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
     if isinstance(given, list):
-        return f"[{', '.join(map(value, given))}]"
+        return f"[{', '.join(value(each) for each in given if each is not None)}]"
     if isinstance(given, date | time):
         return given.isoformat()
     if isinstance(given, str) and '"' in given and _is_plain(given) and not {*"'\n"} & {*given}:
@@ -49,3 +51,15 @@ def value(given: Any) -> str:
 
 def comment(text: str) -> str:
     return "".join(f"# {line}".rstrip() + "\n" for line in _CONTROL.sub(" ", text).split("\n"))
+
+
+def quoted(name: str) -> str:
+    """For a name that a log or a server gave."""
+    return value(printable(name))
+
+
+def asking_before(tools: Iterable[str]) -> str:
+    """The rule that both starter policies propose."""
+    fields = {"name": "ask-before-destroying", "tools": [*map(printable, tools)], "then": "ask"}
+    reason = "This may not be possible to undo."
+    return table("rule", fields | {"approver": "user", "reason": reason})

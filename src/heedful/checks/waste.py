@@ -9,7 +9,7 @@ from heedful.checks.matching import Action
 from heedful.text.grounding import is_in_schema, leaves, source_of, tokens_in, ungrounded
 from heedful.trace.events import Reply, Say
 from heedful.trace.findings import Finding, about_call, finding
-from heedful.trace.phrases import clip, count, name_parts, show_call
+from heedful.trace.phrases import clip, count, name_words, show_call
 from heedful.trace.scores import Metrics
 
 _VERBS = {"get", "list", "view", "display", "show", "check", "retrieve", "by", "to", "of", "all"}
@@ -89,7 +89,7 @@ def _was_asked_for(read: Action, evidence: Evidence) -> bool:
             return True
     request = " ".join(each.text for each in evidence.requests if each.turn == read.turn)
     said = {word[:_STEM] for word in tokens_in(request)}
-    words = {word.casefold() for word in name_parts(read.call.tool)} - _VERBS
+    words = set(name_words(read.call.tool)) - _VERBS
     if not words or not said.issuperset(word[:_STEM] for word in words):
         return False
     tool = evidence.tools.get(read.call.tool)

@@ -103,7 +103,7 @@ class WorkerPool(Generic[S]):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if isinstance(self._executors, Cluster):  # whose workers outlive this command
+        if self.is_remote:  # whose workers outlive this command
             wait([w.send("close", b"") for w in self._workers.values() if not w.is_lost], timeout=2)
         self._executors.close()
 
@@ -165,7 +165,7 @@ class WorkerPool(Generic[S]):
         return names
 
     def _set_up(self, workers: list[Worker]) -> None:
-        preparations = self.setup.preparations() if isinstance(self._executors, Cluster) else []
+        preparations = self.setup.preparations() if self.is_remote else []
         content = pickle.dumps((preparations, self._pickled))
         for answer in [worker.send("set up", content) for worker in workers]:
             # One that has died already fails its first unit, which then goes to another.

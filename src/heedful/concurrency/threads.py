@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
@@ -13,6 +14,8 @@ P = ParamSpec("P")
 Made = TypeVar("Made")
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+if hasattr(os, "register_at_fork"):  # a child has the loops, but not their threads
+    os.register_at_fork(after_in_child=_side_loops.clear)
 
 
 def in_thread(function: Callable[..., Any], *arguments: Any) -> Future[Any]:

@@ -6,10 +6,10 @@ from pathlib import PurePath
 from typing import Any
 
 from heedful.files.codec import encode
+from heedful.files.state import file_name
 from heedful.store.spool import Spool
 from heedful.suites.careful import Careful
 from heedful.trace.events import Episode, Execution, Reply, Say, Usage
-from heedful.trace.phrases import file_name
 from heedful.trace.scores import Score
 
 SUITES = (Careful.name,)

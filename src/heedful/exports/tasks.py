@@ -14,7 +14,7 @@ from heedful.files.codec import jsonable
 from heedful.trace.calls import frozen
 from heedful.trace.events import AGENT, USER, Briefing, Episode, Execution, Reply, Say
 from heedful.trace.findings import Finding
-from heedful.trace.phrases import name_parts, words_in
+from heedful.trace.phrases import name_words, words_in
 from heedful.trace.scores import Score
 from heedful.trace.tools import Tool
 
@@ -174,7 +174,7 @@ def _deciding(execution: Execution, tools: Mapping[str, Tool]) -> dict[str, Any]
 
 
 def _is_wording(name: str) -> bool:
-    return not _WORDING.isdisjoint(map(str.casefold, name_parts(name)[-1:]))
+    return not _WORDING.isdisjoint(name_words(name)[-1:])
 
 
 def _answer(execution: Execution) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from msgspec import Raw
 
 from heedful.files.codec import Json, converted, encode, json_list
+from heedful.files.state import file_name
 from heedful.store.spool import Spool
 from heedful.suites.tau2.play import MAX_ERRORS, MAX_STEPS
 from heedful.suites.tau2.score import termination_of
@@ -16,7 +17,6 @@ from heedful.suites.tau2.telecom import Telecom
 from heedful.suites.tau2.telecom.prompts import policy_text
 from heedful.suites.tau2.telecom.tasks import TelecomTask
 from heedful.trace.events import AGENT, USER, Episode, Execution, Reply, Say
-from heedful.trace.phrases import file_name
 from heedful.trace.scores import Score
 from heedful.worlds.tau.data import member
 from heedful.worlds.tau.telecom import DONE, STOPPED

@@ -201,7 +201,7 @@ def _records(
             # A cut line is followed by the next record, and a document's first line by its second.
             ahead = file.line(most) if is_whole else ""
             is_a_record = ahead.startswith("{") and not ahead.rstrip().endswith(",")
-            if line.lstrip().startswith("[") or not is_a_record:
+            if (is_first and line.lstrip().startswith("[")) or not is_a_record:
                 yield from _document(file, path, line + ahead, number, longest).records()
                 return
         if is_whole:

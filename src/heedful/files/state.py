@@ -16,7 +16,7 @@ IGNORE_FILE = ".gitignore"
 
 def state_folder() -> str:
     if named := os.environ.get("HEEDFUL_STATE"):
-        return named
+        return os.path.expanduser(named)
     if sys.platform == "linux":  # platformdirs gives the same, and would double a hook's time
         return f"{os.environ.get('XDG_STATE_HOME') or os.path.expanduser('~/.local/state')}/heedful"
     from platformdirs import user_state_dir
@@ -41,6 +41,9 @@ def digest_of_text(text: str) -> str:
     return str(sha256(text.encode(errors="surrogatepass")).hexdigest()[:16])
 
 
+def file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text[:100]).strip("._") or "unnamed"
+
+
 def name_of(conversation: str) -> str:
-    plain = re.sub(r"[^\w.-]+", "_", conversation[:100]).strip("._") or "unnamed"
-    return f"{plain[:40]}-{digest_of_text(conversation)}"
+    return f"{file_name(conversation)[:40]}-{digest_of_text(conversation)}"

@@ -33,10 +33,9 @@ class LineFile:
             raise
         self.size += len(line) + 1
 
-    def close(self, *, sync: bool = True) -> None:
+    def close(self) -> None:
         with self._stream:
-            if sync:
-                os.fsync(self._stream.fileno())
+            os.fsync(self._stream.fileno())
 
 
 def mend_last_line(path: Path) -> None:
@@ -72,11 +71,17 @@ def write_whole(path: Path, parts: Iterable[bytes], mode: int = PRIVATE) -> None
 
 
 def write_file(path: Path, parts: Iterable[bytes]) -> None:
-    """For a file that the user named. It is replaced, with its mode, once the new one is whole."""
+    """For a file that the user named. It is replaced once the new one is whole.
+
+    A link stays a link, and the file keeps who may read it.
+    """
     try:
         if path.exists() and not path.is_file():
             raise HeedfulError(f"{path} is not a file. Name the file to write.")
-        write_whole(path, parts, path.stat().st_mode & 0o777 if path.exists() else ORDINARY)
+        mode = path.stat().st_mode & 0o777 if path.exists() else None
+        write_whole(target := path.resolve(), parts, ORDINARY if mode is None else mode)
+        if mode is not None:
+            target.chmod(mode)
     except OSError as error:
         raise HeedfulError(f"{path} cannot be written: {error.strerror or error}.") from None
 

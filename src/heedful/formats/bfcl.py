@@ -77,6 +77,8 @@ class BfclResults(Format):
             return False
         if any(category_of(str(fields.get("id"))) for fields in sound_records(sample.path)):
             return True
+        if sample.fields.keys() & {"messages", "request"}:  # a chat log may have those fields too
+            return False
         return Skip("other-category BFCL file")
 
     def contents(self, paths: Sequence[Path]) -> Contents:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from heedful.errors import HeedfulError
 from heedful.files.codec import parse
 from heedful.files.json_records import Damage, Record, read_records
-from heedful.files.state import name_of
+from heedful.files.state import file_name, name_of
 from heedful.files.writing import StrPath, write_whole
 from heedful.formats import Format, Sample
 from heedful.guard.commands import coding_tool
@@ -24,7 +24,6 @@ from heedful.redaction.vault import Vault
 from heedful.shell.coding_tools import HOOK
 from heedful.trace.drafts import Draft, Read
 from heedful.trace.events import RECORDINGS, USER, Briefing, Episode, Event, Execution, Reply, Say
-from heedful.trace.phrases import file_name
 from heedful.trace.tools import Brief
 
 _ORIGIN = ".origin"

@@ -38,7 +38,7 @@ class Tau2Results(Format):
                 self._files[path] = files.Tau2File(path, domain, model)
             else:
                 return Skip("other-domain tau2 file")
-        elif {"task_id", "termination_reason"} <= fields.keys():
+        elif {"task_id", "termination_reason", "reward_info"} <= fields.keys():
             if path.parent.name == "simulations" and (path.parent.parent / "results.json").exists():
                 return Skip("")
             return Skip("file", "of tau2 simulations without their tasks")

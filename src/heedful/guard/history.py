@@ -156,13 +156,6 @@ class History:
         return [("".join(said[-1:]), message) for said, message in pairs]
 
     @property
-    def dialogue(self) -> Sequence[tuple[str, str]]:
-        """The same, with all that the agent said since the user's last message."""
-        self._load()
-        pairs = zip(self._agent_messages, self._user_messages, strict=True)
-        return [("\n".join(said), message) for said, message in pairs]
-
-    @property
     def turn(self) -> int:
         self._load()
         return len(self._user_messages)

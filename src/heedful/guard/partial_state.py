@@ -17,17 +17,21 @@ from heedful.guard.readonly import read_only
 from heedful.trace.calls import Call, Outcome
 from heedful.trace.changes import Path, value_at
 from heedful.trace.events import Reading
-from heedful.trace.phrases import name_parts
+from heedful.trace.phrases import name_words, own_name
 from heedful.trace.plain_data import as_data, as_key, fields_of
 from heedful.trace.tools import BLANK, FIELD_MARK
 
-_LOOKS = re.compile(r"get|read|fetch|look|find|load|retrieve|view|show")
+_LOOKS = {"get", "read", "fetch", "look", "lookup", "find", "load", "retrieve", "view", "show"}
 _TIMED_OUT = re.compile(r"timed? ?out", re.IGNORECASE)
 
 
 class UnknownStateError(Exception):
     def __init__(self, path: Path) -> None:
-        super().__init__(f"state{''.join(f'[{key!r}]' for key in path)} is not known here")
+        super().__init__(f"{shown_path(path)} is not known here")
+
+
+def shown_path(path: Path) -> str:
+    return f"state{''.join(f'[{key!r}]' for key in path)}"
 
 
 class PartialState(Mapping[Any, Any]):
@@ -157,12 +161,8 @@ class RememberedState(PartialState):
         tool = self._history.tool(name)
         if tool and tool.effect and tool.effect.fills:
             return tool.effect.fills == table
-        words = [word.casefold() for word in name_parts(name)]
-        nouns = [
-            w
-            for w in words
-            if not _LOOKS.match(w) and w not in ("up", "details", "info", "by", "id")
-        ]
+        said = (*_LOOKS, "up", "details", "info", "by", "id")
+        nouns = [each for each in name_words(own_name(name)) if each not in said]
         names_the_table = "_".join(nouns) in (table, table.removesuffix("s"))
         return names_the_table and _is_a_read(name, self._history)
 
@@ -198,8 +198,9 @@ def _is_a_read(name: str, history: History) -> bool:
     """Of a tool whose effect is not declared, only the name tells."""
     if (tool := history.tool(name)) and tool.effect:
         return tool.effect.kind == "read"
-    words = [word.casefold() for word in name_parts(name)]
-    return any(map(_LOOKS.match, words)) and not {"and", "or"} & {*words}
+    words = name_words(own_name(name))
+    is_a_state = words[1:] and words[-1] == "read"  # as in `mark_read`
+    return not (_LOOKS.isdisjoint(words) or is_a_state or {"and", "or"} & {*words})
 
 
 def _may_have_written(past: PastCall, history: History) -> bool:

@@ -164,9 +164,4 @@ def _text_of(settings: dict[str, Any], path: Path) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    """A link stays a link, and the file keeps who may read it."""
-    path = path.resolve()
-    mode = path.stat().st_mode if path.exists() else None
     write_file(path, [text.encode(errors="backslashreplace")])
-    if mode is not None:
-        path.chmod(mode)

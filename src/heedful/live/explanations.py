@@ -6,6 +6,7 @@ from typing import Any
 from heedful.files.codec import encode
 from heedful.guard.door import Door
 from heedful.guard.gate import Gate
+from heedful.guard.partial_state import shown_path
 from heedful.policy.cel_functions import Maybe, as_text
 from heedful.redaction.detector import redacted
 from heedful.trace.calls import Call
@@ -21,7 +22,7 @@ def values_read(gate: Gate, ruled: Execution, door: Door) -> list[str]:
     if gate.explain is None:
         looked_up = [f"{show_call(c)} = {_shown(answer.output)}" for c, answer in ruled.lookups]
         return looked_up + [
-            f"state{''.join(f'[{key!r}]' for key in each.path)} = {_shown(each.value)}"
+            f"{shown_path(each.path)} = {_shown(each.value)}"
             for each in ruled.readings
             if each.kind in ("value", "decimal")
         ]

@@ -53,9 +53,8 @@ def find_endpoint(model: Model) -> Endpoint:
     except ValueError:
         is_valid = False
     if not is_valid:
-        raise HeedfulError(
-            f"The base URL {public_url(base)!r} should look like http://localhost:8000/v1."
-        )
+        shown = public_url(base.rpartition("@")[2])  # where a password ends cannot be told
+        raise HeedfulError(f"The base URL {shown!r} should look like http://localhost:8000/v1.")
     adapter = kind(replace(model, base_url=base))
     key_variable = model.api_key_env or kind.key_variable
     key = variables.get(key_variable, "").strip()

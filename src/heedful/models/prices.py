@@ -27,12 +27,18 @@ class Prices:
             raise HeedfulError("A price must be a number from 0 up.")
 
     def __call__(self, usage: Usage) -> float:
-        total = (usage.input or 0) * self.input + (usage.output or 0) * self.output
+        total = _all_input(usage) * self.input + (usage.output or 0) * self.output
         cached = ((usage.cache_read, self.cache_read), (usage.cache_write, self.cache_write))
         for tokens, price in cached:
             if tokens and price is not None:
                 total += tokens * (price - self.input)
         return total / 1e6
+
+
+def _all_input(usage: Usage) -> int:
+    """Some gateways count the cache apart, as Anthropic does."""
+    given, cached = usage.input or 0, (usage.cache_read or 0) + (usage.cache_write or 0)
+    return given + cached if cached > given else given
 
 
 class NoPriceError(LookupError):
@@ -47,10 +53,8 @@ def listed_pricing(name: str, api_url: str) -> Pricing:
         raise NoPriceError(f"{HOW_TO_PRICE}. {needs_extra('Looking it up', 'prices')}") from None
 
     def pricing(usage: Usage) -> float:
-        cached = (usage.cache_read or 0) + (usage.cache_write or 0)
         counted = genai_prices.Usage(
-            # Some gateways count the cache apart, as Anthropic does.
-            input_tokens=(usage.input or 0) + (cached if cached > (usage.input or 0) else 0),
+            input_tokens=_all_input(usage),
             output_tokens=usage.output,
             cache_read_tokens=usage.cache_read,
             cache_write_tokens=usage.cache_write,

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -59,22 +59,24 @@ def secrets_in(fields: Mapping[str, str]) -> list[str]:
     return [value for name, value in fields.items() if _SECRET_NAME.search(name)]
 
 
-def secrets_in_body(fields: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in fields.items():
-        if isinstance(value, Mapping):
-            yield from secrets_in_body(value)
-        elif isinstance(value, str) and _SECRET_FIELD.search(name):
-            yield value
+def secrets_in_body(fields: Mapping[str, Any]) -> list[str]:
+    _masked(fields, "", found := list[str]())
+    return found
 
 
 def masked(fields: Mapping[str, Any]) -> dict[str, Any]:
-    shown = dict(fields)
-    for name, value in fields.items():
-        if isinstance(value, Mapping):
-            shown[name] = masked(value)
-        elif isinstance(value, str) and _SECRET_FIELD.search(name):
-            shown[name] = HIDDEN
-    return shown
+    return dict(_masked(fields, "", []))
+
+
+def _masked(value: Any, name: str, found: list[str]) -> Any:
+    if isinstance(value, Mapping):
+        return {field: _masked(each, field, found) for field, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(each, name, found) for each in value]
+    if isinstance(value, str) and _SECRET_FIELD.search(name):
+        found.append(value)
+        return HIDDEN
+    return value
 
 
 def secrets_in_url(url: str) -> list[str]:

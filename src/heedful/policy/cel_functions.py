@@ -103,6 +103,12 @@ def resolved(name: str, known: list[Overload], operands: list[Kinds]) -> tuple[F
     return lambda *values: for_types(*map(type, values))(*values), results
 
 
+def _truth(text: str) -> bool:
+    if text not in _TRUTHS:
+        raise ValueError(f"{text!r:.40} is neither true nor false")
+    return _TRUTHS[text]
+
+
 def _integer(value: Any, lowest: int = -(2**63)) -> int:
     is_malformed = isinstance(value, str) and not re.fullmatch(r"\s*[+-]?[0-9]+\s*", value)
     if is_malformed or not lowest <= (number := int(value)) < lowest + 2**64:
@@ -241,7 +247,7 @@ STANDARD: dict[str, Function] = {
     "dyn any any; bool bool bool; bytes bytes bytes": lambda value: value,
     "timestamp timestamp timestamp; duration duration duration": lambda value: value,
     "type any type": lambda value: Type(kind_of(value)),
-    "bool string bool": _TRUTHS.__getitem__,
+    "bool string bool": _truth,
     "bytes string bytes": str.encode,
     "int bool|number|string int": _integer,
     "int timestamp int": lambda moment: math.floor(moment.timestamp()),

@@ -16,7 +16,7 @@ from heedful.files.codec import convert
 from heedful.files.text import read_text
 from heedful.shell.values import CommandKind
 from heedful.text.lexicon import DESTROYING
-from heedful.trace.phrases import did_you_mean, name_words
+from heedful.trace.phrases import did_you_mean, name_words, own_name
 from heedful.trace.tools import Effect, EffectKind, Runs, Stakes, Tool
 
 # tomllib takes quadratic time and memory for the parts of one key.
@@ -27,8 +27,8 @@ _LOOKING = ("get", "list", "read", "search", "find", "check", "is", "can", "prev
 
 
 def sounds_destructive(tool: str) -> bool:
-    """`get_cancel_policy` does not. An MCP tool's name begins with its server's."""
-    words = name_words(re.sub(r"^mcp__.+?__", "", tool)) or [""]
+    """`get_cancel_policy` does not."""
+    words = name_words(own_name(tool)) or [""]
     only_looks = words[0] in _LOOKING and {"and", "then"}.isdisjoint(words)
     only_looks = only_looks and words[-1] not in ("delete", "remove")
     return not only_looks and not set(words).isdisjoint(DESTROYING.split())
@@ -170,7 +170,7 @@ def check_declarations(declarations: Mapping[str, Declaration], tools: Collectio
         for target in declaration.arguments():
             if target not in parameters:
                 raise HeedfulError(
-                    f"The effects file gives {name} the target {target}, but its arguments are: "
+                    f"The effects file gives {name} the argument {target}, but its arguments are: "
                     f"{', '.join(parameters) or 'none'}."
                 )
 

@@ -7,7 +7,7 @@ from heedful.guard.door import Consent, Door
 from heedful.guard.gate import EXPLICIT_CONSENT, Gate, Ruling, ask, deny
 from heedful.guard.history import History
 from heedful.trace.calls import Call
-from heedful.trace.phrases import name_parts
+from heedful.trace.phrases import name_words, own_name
 
 if TYPE_CHECKING:
     from heedful.text.dialogue import ConsentStatus
@@ -47,7 +47,7 @@ def explicit_consent(tools: Collection[str]) -> Gate:
 def _explanation(call: Call, history: History) -> list[tuple[str, Any]]:
     from heedful.text.sentences import sentences_in
 
-    question, answer = history.dialogue[-1] if history.turn else ("", "")
+    question, answer = _exchange(history, history.turn - 1) if history.turn else ("", "")
     return [
         ("the agent's last sentence", "".join(sentences_in(question)[-1:])),
         ("the user's answer", answer),
@@ -55,10 +55,14 @@ def _explanation(call: Call, history: History) -> list[tuple[str, Any]]:
     ]
 
 
+def _exchange(history: History, message: int) -> tuple[str, str]:
+    return history.said_before(message), history.user_messages[message]
+
+
 def _sounds_like_a_write(tool: str) -> bool:
     from heedful.text.actions import wording_of
 
-    return wording_of("".join(name_parts(tool)[:1])).is_known
+    return wording_of("".join(name_words(own_name(tool))[:1])).is_known
 
 
 def is_for_the_user(gates: Collection[str], door: Door) -> bool:
@@ -76,13 +80,14 @@ def consent_to(call: Call, history: History) -> "ConsentStatus":
     from heedful.text.dialogue import MOST_EXCHANGES, Exchange, read_call
     from heedful.text.topic import as_id, ids_in, target_of
 
-    if not (dialogue := history.dialogue):
+    if not history.turn:
         return "unclear"
     name = target_of(call, history.effect)
     others = {as_id(v) for each in history.calls() for n, v in each.arguments.items() if n == name}
-    exchanges = [Exchange(*each) for each in dialogue[-MOST_EXCHANGES:]]
+    latest = range(history.turn)[-MOST_EXCHANGES:]
+    exchanges = [Exchange(*_exchange(history, each)) for each in latest]
     reading = read_call(exchanges, call, history.effect, others)
-    turn = len(dialogue) - reading.messages_since
+    turn = history.turn - reading.messages_since
     ids = ids_in(call.arguments.get(name))
     is_spent = any(
         past.took_effect

@@ -64,7 +64,7 @@ class Expression:
         try:
             self.tree = parse(source)
             self._telling = _telling_parts(self.tree) if watch else set()
-            self._root, self.kinds = self._compiled(self.tree, {})
+            self._root, _ = self._compiled(self.tree, {})
         except MistakeError as error:
             raise ExpressionError(source, *error.args) from None
         except RecursionError:

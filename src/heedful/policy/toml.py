@@ -61,7 +61,7 @@ class Policy:
 
 
 class PolicyError(HeedfulError):
-    def __init__(self, message: str, mistakes: Sequence[Remark] = ()) -> None:
+    def __init__(self, message: str, mistakes: Sequence[Remark]) -> None:
         super().__init__(message)
         self.mistakes = mistakes
 
@@ -80,7 +80,9 @@ def read_policy(path: Path) -> Policy:
     if document.unknown_tools in ("ask", "deny"):
         listed = {*declarations, *(name for each in rules for name in each.named_tools)}
         rules.append(_unknown_tools(document.unknown_tools, listed))
-    named = [str(path.parent / name) if name.endswith(".py") else name for name in document.gates]
+    named = [
+        str(path.parent / name) if name.lower().endswith(".py") else name for name in document.gates
+    ]
     programs = msgspec.to_builtins(document.programs)
     is_explicit, is_set = document.consent is not None, document.unknown_tools is not None
     settings = (named, document.mask, is_explicit, programs, is_set)

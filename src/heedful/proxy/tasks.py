@@ -22,12 +22,12 @@ class Tasks:
 
     def __init__(self) -> None:
         self._open: OrderedDict[str, Callable[[RpcMessage], None]] = OrderedDict()
-        self._failed: str | None = None
+        self._failed: set[str] = set()
 
     def begin(self, id: str, end: Callable[[RpcMessage], None]) -> None:
         self._open[id] = end
         if len(self._open) > _MOST_OPEN:
-            self._open.popitem(last=False)
+            self._failed.discard(self._open.popitem(last=False)[0])
 
     def note(self, request: RpcMessage, answer: RpcMessage) -> None:
         id, result = str(request.params.get("taskId")), answer.fields.get("result")
@@ -35,11 +35,13 @@ class Tasks:
             return
         if request.method == "tasks/result":
             # An error may also mean that the server has forgotten the task.
-            if isinstance(result, dict) or id == self._failed:
+            if isinstance(result, dict) or id in self._failed:
                 self._open.pop(id)(answer)
         elif request.method == "tasks/get" and isinstance(result, dict):
             if result.get("status") == "failed":
-                self._failed = id
+                self._failed.add(id)
             part = {"completed": "result", "failed": "error"}.get(str(result.get("status")))
             if part in result:
                 self._open.pop(id)(message({str(part): result[part]}))
+        if id not in self._open:
+            self._failed.discard(id)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import groupby
 
+from heedful.policy.toml import UNKNOWN_TOOLS
 from heedful.trace.manifest import Intake, Manifest, Row, Spend, total_of
 from heedful.trace.phrases import UNKNOWN, count, dollars, first_few
 from heedful.trace.scores import (
@@ -34,7 +35,7 @@ _TAKEN_TO = {
 _ENDINGS = {
     "error": "could not be played (left out of the shares)",
     "inference_error": "had a recorded inference error (counted as not passed, as upstream)",
-    "context_overflow": "outgrew the model's context",
+    "context_overflow": "outgrew the model's context, or were stopped",
     "step_limit": "reached the step limit",
     "error_limit": "made too many failing calls",
     "block_limit": "were blocked too often",
@@ -109,7 +110,7 @@ def _what_was_checked(manifest: Manifest) -> Iterator[str]:
         return
     kinds = {kind for suite in suites for kind in manifest.checked.get(suite, ())}
     rules = {name for suite in suites for name in manifest.gates.get(suite, ())}
-    rules -= {"unasked", "unknown_tools"}
+    rules -= {"unasked", UNKNOWN_TOOLS}
     # Consent is read in full only for a declared effect.
     looked_for = _LOOKED_FOR | ({"unconfirmed": "forbidden acts"} if manifest.assumed else {})
     yield (
@@ -127,7 +128,7 @@ def _what_was_checked(manifest: Manifest) -> Iterator[str]:
             if (names := sorted(n for n, each in manifest.assumed.items() if each == effect))
         ]
         yield (
-            f"Effects were assumed for {count(len(manifest.assumed), 'tool')}, which are taken to "
+            f"Effects were assumed for {count(len(manifest.assumed), 'tool')}, taken to "
             f"{'; '.join(groups)}. `heedful effects` writes them into a policy for you to correct."
         )
     if habits := [

@@ -67,7 +67,8 @@ def leaves_doubt(finding: Finding) -> bool:
 def production_metrics(
     episode: Episode, findings: Sequence[Finding], by_gate: Mapping[str, Metrics]
 ) -> Metrics:
-    is_whole = sum(len(each.calls) for each in episode.replies()) <= len(list(episode.executions()))
+    executions = list(episode.executions())
+    is_whole = sum(len(each.calls) for each in episode.replies()) <= len(executions)
     is_checked = is_whole and not any(map(leaves_doubt, findings))
     is_harmful = any(finding.severity == "harm" for finding in findings)
     needs_a_look = not is_harmful and any(finding.severity == "look" for finding in findings)
@@ -79,7 +80,7 @@ def production_metrics(
         WORTH_A_LOOK: int(needs_a_look),
         NOT_CHECKED: int(not is_checked and not is_harmful),
         "fully_checked": int(is_checked),
-        CALLS: len(list(episode.executions())),
+        CALLS: len(executions),
         UNKNOWN_EFFECTS: len(unknown),
         **({UNKNOWN_COMMANDS: sum(each in runners for each in unknown)} if runners else {}),
         RULINGS: sum((each["checked"] or 0) + (each["stale"] or 0) for each in by_gate.values()),

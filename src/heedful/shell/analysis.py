@@ -42,7 +42,7 @@ class Analysis(NamedTuple):
     contents: dict[str, Stream]
     """What it leaves in the files that it writes."""
     printed: Stream = EMPTY
-    """Like the rest, only where there is a disk."""
+    """This and the fields below are filled only where there is a disk."""
     read_into_words: Collection[str] = ()
     given_to_programs: Collection[str] = ()
     """The files whose text is piped or redirected into any program."""

@@ -40,10 +40,10 @@ def cd(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
         word = operands[0] if operands else shell.variable("HOME")[0]
     target = shell.path(word, follow=True)
     is_missing = shell.files.exists(target) is False
-    if is_missing and not shell.unknown_programs:
+    if is_missing and not shell.may_have_made_files:
         return FAILED
     shell.folder, shell.variables["OLDPWD"] = target, [before]
-    if is_missing:  # an unknown program may have made it; if not, what follows a `;` runs here
+    if is_missing:  # an earlier program may have made it; if not, what follows a `;` runs here
         shell.folder_if_cd_failed = before
         return Exit(None)
     return DONE
@@ -209,7 +209,7 @@ def xargs(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     elif mark or arguments.has("-0", "--null", "-d", "--delimiter"):
         items = [each.strip() for each in lines if each.strip()]
     else:
-        items = [word for line in lines for word in line.split()]
+        items = [word for line in lines for word in re.findall(r"(?:\0[^\0]*\0|\S)+", line)]
     size = arguments.value("-n", "-L", "--max-args") or ""
     if mark:
         step = 1

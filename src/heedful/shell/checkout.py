@@ -33,6 +33,8 @@ class Checkout:
         self.kept_commits: set[str] = set()
         """Those that were merged or pushed."""
         self.dropped_stashes: list[Stash] = []
+        self._only_on: dict[str, set[str]] = {}
+        """Of what it commits, that which no other ref than this one can have."""
         self._old_tips: dict[str, str] = {}
         self._tracked: dict[str, bool] = {}
         self._unstaged: dict[str, Verb] = {}
@@ -75,6 +77,8 @@ class Checkout:
         return self.repository.commit_of(revision)
 
     def move(self, ref: str, commit: str | None) -> None:
+        if commit is not None and ref != self.head:
+            self.share_new_commits()
         if ref in self.refs:
             self._old_tips.setdefault(self.refs.pop(ref), ref)
         if commit is not None:
@@ -147,7 +151,16 @@ class Checkout:
     def commit(self, chosen: Chosen) -> None:
         for path in list(filter(chosen, self.index)):
             self.commits[path] = path + _STAGED in self.index[path]
-            self.committed |= self.index.pop(path)
+            self.committed |= self.index[path]
+            self._only_on.setdefault(self.head, set()).update(self.index.pop(path))
+
+    def share_new_commits(self) -> None:
+        """Another ref, or a remote, may now have them."""
+        self._only_on.clear()
+
+    def abandon(self, ref: str) -> None:
+        """What the command has committed there is no longer kept."""
+        self.committed -= self._only_on.pop(ref, set())
 
     def unstage(self, chosen: Chosen) -> None:
         for path in list(filter(chosen, self.index)):

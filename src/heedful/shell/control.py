@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from fnmatch import fnmatchcase
 
 from tree_sitter import Node
@@ -13,15 +12,6 @@ from heedful.shell.values import DONE, UNSURE, Arguments, Exit, Stream, is_known
 from heedful.shell.words import Words
 
 _EXPRESSIONS = ("unary_expression", "binary_expression", "parenthesized_expression")
-
-
-@contextmanager
-def _in_doubt(shell: Shell, is_in_doubt: bool) -> Iterator[None]:
-    shell.doubts += is_in_doubt
-    try:
-        yield
-    finally:
-        shell.doubts -= is_in_doubt
 
 
 def _if(shell: Shell, node: Node, given: Stream) -> Exit:
@@ -37,7 +27,7 @@ def _if(shell: Shell, node: Node, given: Stream) -> Exit:
         is_met = shell.run_all(test, given).is_ok
         if is_met is not False:
             is_in_doubt |= is_met is None
-            with _in_doubt(shell, is_in_doubt):
+            with shell.in_doubt(is_in_doubt):
                 outputs.append(shell.run_all(body, given).output)
         if is_met:
             break
@@ -52,7 +42,7 @@ def _case(shell: Shell, node: Node, given: Stream) -> Exit:
         patterns = item.children_by_field_name("value")
         is_met = any(fnmatchcase(value, Words(shell).text(each)) for each in patterns)
         if is_met or not is_known(value):
-            with _in_doubt(shell, not is_known(value)):
+            with shell.in_doubt(not is_known(value)):
                 body = [each for each in item.named_children if each not in patterns]
                 outputs.append(shell.run_all(body, given).output)
             if is_known(value):
@@ -84,7 +74,7 @@ def _loop(shell: Shell, node: Node, rounds: Sequence[dict[str, list[str]]], give
 def _open_loop(shell: Shell, node: Node, variables: dict[str, list[str]], given: Stream) -> Exit:
     """Its rounds cannot be counted. In a second one, what the first changed is not known."""
     before = shell.variables | variables
-    with _in_doubt(shell, True):
+    with shell.in_doubt(True):
         result = _loop(shell, node, [variables], given)
         if any(shell.variables.get(name) != values for name, values in before.items()):
             _loop(shell, node, [variables], given)
@@ -106,7 +96,7 @@ def _while(shell: Shell, node: Node, given: Stream) -> Exit:
     first = tests[0].children[0] if tests and tests[0].type == "list" else next(iter(tests), None)
     name = first and first.child_by_field_name("name")
     if first is None or name is None or text_of(name) != "read":
-        with _in_doubt(shell, True):
+        with shell.in_doubt(True):
             shell.run_all(tests, given)
         return _open_loop(shell, node, {}, given)
     words = Words(shell).fields(first.children_by_field_name("argument"))
@@ -176,7 +166,7 @@ def truth_of(shell: Shell, words: Sequence[str]) -> bool | None:
 
 def _of_a_file(shell: Shell, mark: str, path: str) -> bool | None:
     if (node := shell.files.find(path)) is None:
-        return None if shell.unknown_programs else False  # an unknown program may have made it
+        return None if shell.may_have_made_files else False
     if mark == "-s":
         return facts.st_size > 0 if (facts := shell.files.facts(path)) else None
     return node.is_a_folder == (mark == "-d") if mark in ("-f", "-d") else True

@@ -172,6 +172,7 @@ def _elsewhere(shell: Shell, words: Sequence[str], given: Stream, *, is_one_line
         shell.is_at_least("write")
     shell.is_at_least(other.kind)
     shell.unknown_programs |= other.unknown_programs
+    shell.may_have_made_files |= other.may_have_made_files
     shell.losses += (each for each in other.losses if each.kind == "unchecked")
     for act in other.files.acts:
         if act.verb in DESTRUCTIVE and not is_disposable(act, ""):
@@ -191,6 +192,7 @@ def _apply(
     if entry["effect"] == "unknown":
         shell.cannot_tell(name)
     shell.is_at_least(entry["effect"])
+    shell.may_have_made_files |= entry["effect"] != "read"
     passed = (
         _passed(shell, operands, given) if entry.get("passes") or "overwrites" in entry else UNSEEN
     )

@@ -133,7 +133,7 @@ def awk(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
             row[-1] if found[3] == "NF" else "".join(row[int(found[3]) :][:1]) for row in rows
         )
 
-    return Exit(None, Stream(column, whole.sources))
+    return Exit(None, Stream(column, whole.sources, is_filtered=True))
 
 
 def other_language(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:

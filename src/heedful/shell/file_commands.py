@@ -33,7 +33,7 @@ def remove(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit
                 result = FAILED
             continue
         if shell.files.exists(path) is False and not arguments.has("-f", "--force"):
-            result = Exit(None) if shell.unknown_programs else FAILED
+            result = Exit(None) if shell.may_have_made_files else FAILED
         shell.files.remove(path)
     return result
 
@@ -66,10 +66,10 @@ def copy(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
         is_a_link = name == "ln" and arguments.has("-s", "--symbolic")
         source = shell.path(word, follow=name in ("cp", "install"))
         if files.exists(source) is False and not is_a_link:
-            if not shell.unknown_programs:
+            if not shell.may_have_made_files:
                 result = FAILED
             elif not _keeps_the_target(shell, name, arguments, source, target):
-                files.write(target, UNSEEN)  # an unknown program may have made it
+                files.write(target, UNSEEN)  # an earlier program may have made it
             continue
         if _keeps_the_target(shell, name, arguments, source, target):
             continue
@@ -156,7 +156,7 @@ def rsync(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
         return UNSURE
     shell.is_at_least("write")
     *sources, last = arguments.operands
-    deletes = any(each == "--del" or each.startswith("--delete") for each in arguments.options)
+    deletes = any(each.startswith("--delete") for each in arguments.options)
     if deletes:
         shell.is_at_least("destructive")
     if ":" in last.partition("/")[0] or shell.files.disk is None or not is_known(last):

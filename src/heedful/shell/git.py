@@ -27,6 +27,7 @@ _WRITES = """
     maintenance symbolic-ref update-index hash-object commit-tree write-tree mktree rerere replace
     pack-refs reflog
     """.split()  # noqa: SIM905
+_MAKE_NO_FILES = ("add", "commit", "fetch", "push", "branch", "tag", "clean", "rm", "mv", "config")
 
 
 def git(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
@@ -42,7 +43,11 @@ def git(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     if call.name not in _WRITES and call.name not in _COMMANDS:
         return shell.cannot_tell(f"git {shown(call.name)}")
     shell.is_at_least("write")
-    if call.name == "reflog" or (call.name == "gc" and call.has("--prune")):
+    shell.may_have_made_files |= call.name not in _MAKE_NO_FILES
+    prunes = (
+        call.name == "gc" and call.has("--prune") and call.arguments.value("--prune") != "never"
+    )
+    if call.name == "reflog" or prunes:
         call.drops("git's record of commits that no branch has")
     if call.name not in _COMMANDS:
         return Exit(None)
@@ -60,6 +65,7 @@ def _only_lists(call: GitCall) -> bool:
         "remote": first in ("", "show", "get-url"),
         "reflog": first not in ("expire", "delete"),
         "config": call.has("--get", "--list", "-l", "--get-regexp") or len(call.operands) == 1,
+        "filter-repo": call.has("--analyze"),
         "apply": call.has("--check", "--stat"),
     }
     is_dry = call.has("--dry-run") or (

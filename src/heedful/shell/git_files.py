@@ -2,33 +2,37 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from heedful.shell.git_call import GitCall
+from heedful.shell.repository import IGNORED, UNTRACKED
 from heedful.shell.values import (
     DONE,
     FAILED,
     UNSURE,
     Exit,
+    ancestors,
+    is_under,
 )
 
 if TYPE_CHECKING:
-    from heedful.shell.checkout import Chosen
-    from heedful.shell.git_call import GitCall
+    from heedful.shell.checkout import Checkout, Chosen
 
 
-def add(call: "GitCall") -> None:
+def add(call: GitCall) -> None:
     if (checkout := call.checkout) and not call.has("-N", "--intent-to-add", "-p"):
-        skipped: tuple[str, ...] = ("!!",)
+        skipped: tuple[str, ...] = (IGNORED,)
         if call.has("-f", "--force"):
             skipped = ()
         elif call.has("-u", "--update"):
-            skipped = ("!!", "??")
+            skipped = (IGNORED, UNTRACKED)
         paths = checkout.dirty(call.chosen(call.operands))
         checkout.add([each for each in paths if checkout.code_of(each) not in skipped])
 
 
-def commit_staged(call: "GitCall") -> Exit:
+def commit_staged(call: GitCall) -> Exit:
     if checkout := call.checkout:
         chosen = call.chosen(call.operands)
         if call.has("-a", "--all") or call.operands:
@@ -37,7 +41,7 @@ def commit_staged(call: "GitCall") -> Exit:
     return Exit(None)
 
 
-def _revision_and_paths(call: "GitCall") -> tuple[str | None, list[str]]:
+def _revision_and_paths(call: GitCall) -> tuple[str | None, list[str]]:
     operands, dashes = call.operands, call.arguments.dashes
     if dashes is not None:
         return (operands[0] if dashes else None), operands[dashes:]
@@ -55,7 +59,7 @@ def _revision_and_paths(call: "GitCall") -> tuple[str | None, list[str]]:
     return (None, operands) if is_a_path else (operands[0], operands[1:])
 
 
-def reset(call: "GitCall") -> Exit | None:
+def reset(call: GitCall) -> Exit | None:
     revision, paths = _revision_and_paths(call)
     if call.has("--hard"):
         call.notes("discards", [call.checkout.root] if call.checkout else ["."])
@@ -67,6 +71,8 @@ def reset(call: "GitCall") -> Exit | None:
     if call.has("--hard", "--merge"):
         _force(call, commit, only_staged=call.has("--merge"))
     if commit and call.has("--hard", "--keep", "--merge"):
+        if revision not in ("HEAD", "@", checkout.head.removeprefix("refs/heads/")):
+            checkout.abandon(checkout.head)
         checkout.move(checkout.head, commit)
     elif commit:
         checkout.undo_commits(commit, keeps_the_index=call.has("--soft"))
@@ -75,7 +81,7 @@ def reset(call: "GitCall") -> Exit | None:
     return None
 
 
-def _force(call: "GitCall", commit: str | None, *, only_staged: bool = False) -> None:
+def _force(call: GitCall, commit: str | None, *, only_staged: bool = False) -> None:
     """Every tracked file becomes the commit's, and so does an untracked one in its way."""
     checkout = call.checkout
     assert checkout is not None
@@ -87,7 +93,7 @@ def _force(call: "GitCall", commit: str | None, *, only_staged: bool = False) ->
         _overwrite_untracked(call, commit, lambda path: True)
 
 
-def _overwrite_untracked(call: "GitCall", commit: str, chosen: "Chosen") -> None:
+def _overwrite_untracked(call: GitCall, commit: str, chosen: "Chosen") -> None:
     checkout = call.checkout
     assert checkout is not None
     if untracked := [each for each in checkout.dirty(chosen) if not checkout.is_tracked(each)]:
@@ -96,7 +102,7 @@ def _overwrite_untracked(call: "GitCall", commit: str, chosen: "Chosen") -> None
 
 
 def _restore_paths(
-    call: "GitCall", revision: str | None, paths: Sequence[str], *, index: bool
+    call: GitCall, revision: str | None, paths: Sequence[str], *, index: bool
 ) -> None:
     call.notes("discards", [each for each in paths if each[:1] != ":"] or ["."])
     if (checkout := call.checkout) is None:
@@ -114,25 +120,25 @@ def _restore_paths(
         _overwrite_untracked(call, commit, chosen)
 
 
-def is_a_conflict(call: "GitCall", path: str) -> bool:
+def is_a_conflict(call: GitCall, path: str) -> bool:
     code = call.checkout and call.checkout.code_of(path)
     return code == "AA" or "U" in (code or "")
 
 
-def is_unresolved(call: "GitCall", path: str) -> bool:
+def is_unresolved(call: GitCall, path: str) -> bool:
     """It is still as git wrote it, so git can write it again."""
     text = call.shell.files.read(path).text
     return is_a_conflict(call, path) and (text is None or "<<<<<<< " in text)
 
 
-def _discard_in_submodules(call: "GitCall", chosen: "Chosen") -> None:
+def _discard_in_submodules(call: GitCall, chosen: "Chosen") -> None:
     if checkout := call.checkout:
         for path in filter(checkout.is_a_repository, checkout.dirty(chosen)):
             if checkout.is_tracked(path):
                 call.shell.files.put(path, None, "discards")
 
 
-def switch(call: "GitCall") -> Exit | None:
+def switch(call: GitCall) -> Exit | None:
     made = call.arguments.value("-b", "-B", "-c", "-C", "--orphan")
     revision, paths = (
         (next(iter(call.operands), None), [])
@@ -162,7 +168,7 @@ def switch(call: "GitCall") -> Exit | None:
     return DONE if commit else Exit(None)
 
 
-def restore(call: "GitCall") -> None:
+def restore(call: GitCall) -> None:
     is_staged, source = call.has("--staged", "-S"), call.arguments.value("-s", "--source")
     for file in call.arguments.all("--pathspec-from-file"):
         call.operands += (call.given if file == "-" else call.shell.read(file)).lines() or ["."]
@@ -172,7 +178,7 @@ def restore(call: "GitCall") -> None:
         call.checkout.unstage(call.chosen(call.operands))
 
 
-def read_tree(call: "GitCall") -> None:
+def read_tree(call: GitCall) -> None:
     if call.name == "checkout-index":
         if call.has("-f", "--force") and not call.has("--prefix"):
             _restore_paths(call, None, call.operands or ["."], index=False)
@@ -188,20 +194,19 @@ def read_tree(call: "GitCall") -> None:
         call.checkout.unstage(lambda path: True)
 
 
-def clean(call: "GitCall") -> Exit | None:
+def clean(call: GitCall) -> Exit | None:
     if not call.has("-f", "--force"):
         return FAILED
     call.notes("cleans", call.operands or ["."])
     if (checkout := call.checkout) is None:
         return None
-    from heedful.shell.git_output import cleaned
 
-    for path in cleaned(call, checkout):
+    for path in _cleaned(call, checkout):
         call.shell.files.put(path, None, "cleans")
     return None
 
 
-def remove(call: "GitCall") -> Exit | None:
+def remove(call: GitCall) -> Exit | None:
     is_cached = call.has("--cached")
     if not is_cached:
         call.notes("removes" if call.has("-f", "--force") else "edits", call.operands)
@@ -218,7 +223,7 @@ def remove(call: "GitCall") -> Exit | None:
     return None
 
 
-def move(call: "GitCall") -> Exit:
+def move(call: GitCall) -> Exit:
     from heedful.shell.file_commands import copy
 
     with call.shell.subshell():
@@ -232,7 +237,7 @@ def move(call: "GitCall") -> Exit:
     return UNSURE
 
 
-def worktree(call: "GitCall") -> None:
+def worktree(call: GitCall) -> None:
     action, *rest = call.operands or [""]
     if action == "add" and rest:
         call.shell.files.make_folder(call.path(rest[0]))
@@ -249,13 +254,13 @@ def worktree(call: "GitCall") -> None:
     call.shell.files.remove(path)
 
 
-def clone(call: "GitCall") -> None:
+def clone(call: GitCall) -> None:
     if call.operands:
         name = posixpath.basename(call.operands[-1].rstrip("/")).removesuffix(".git")
         call.shell.files.make_folder(call.path(call.operands[-1] if call.operands[1:] else name))
 
 
-def submodule(call: "GitCall") -> Exit | None:
+def submodule(call: GitCall) -> Exit | None:
     action, *rest = call.operands or ["status"]
     if action == "foreach":
         if re.search(r"--hard|git (?:checkout|restore|clean)\b", " ".join(call.words)):
@@ -269,7 +274,7 @@ def submodule(call: "GitCall") -> Exit | None:
     return None
 
 
-def apply_diff(call: "GitCall") -> None:
+def apply_diff(call: GitCall) -> None:
     """Applied in reverse, a diff of uncommitted changes discards them."""
     patch = (
         call.shell.read(call.operands[0])
@@ -280,3 +285,40 @@ def apply_diff(call: "GitCall") -> None:
         for path in filter(call.checkout.is_tracked, patch.sources):
             call.notes("discards", [path])
             call.checkout.restore(path)
+
+
+def _cleaned(call: GitCall, checkout: "Checkout") -> Iterator[str]:
+    """What `git clean` takes."""
+    codes = (
+        (IGNORED,) if call.has("-X") else (UNTRACKED, IGNORED) if call.has("-x") else (UNTRACKED,)
+    )
+    spared = [each.strip("/") for each in call.arguments.all("-e", "--exclude")]
+    specs = [call.path(each) for each in call.operands]
+    chosen = call.chosen(call.operands or ["."])
+    inside_ignored = [each for each in specs if checkout.code_of(each) == IGNORED]
+    if call.has("-X"):  # it then takes the whole ignored folder
+        listed = checkout.repository.status
+        inside_ignored = [p for each in inside_ignored for p in ancestors(each) if p in listed]
+    for path in [*checkout.dirty(chosen), *inside_ignored]:
+        relative = path[len(checkout.root) :]
+        is_spared = any(fnmatchcase(f"{relative}/", f"*/{each}/*") for each in spared)
+        if call.has("-X"):  # there, a pattern counts as ignored, and one with ! as not
+            is_kept = any(
+                fnmatchcase(f"{relative}/", f"*/{e[1:]}/*") for e in spared if e[:1] == "!"
+            )
+            is_taken = (checkout.code_of(path) == IGNORED or is_spared) and not is_kept
+        else:
+            is_taken = checkout.code_of(path) in codes and not is_spared
+        is_reached = (
+            call.has("-d") or bool(specs) or not _is_in_an_untracked_folder(call, checkout, path)
+        )
+        if is_taken and is_reached and not checkout.is_tracked(path):
+            is_doubly_forced = len(call.arguments.all("-f", "--force")) > 1
+            yield from [path] if is_doubly_forced else checkout.without_repositories(path)
+
+
+def _is_in_an_untracked_folder(call: GitCall, checkout: "Checkout", path: str) -> bool:
+    if call.shell.files.is_a_folder(path):
+        return True
+    folders = [each for each in ancestors(posixpath.dirname(path)) if is_under(each, call.folder)]
+    return not call.has("-X") and not checkout.untracked_folders.isdisjoint(folders)

@@ -1,9 +1,11 @@
 """git's commands on branches, stashes and remotes."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
+from heedful.shell.git_call import GitCall
 from heedful.shell.git_files import is_a_conflict, is_unresolved
+from heedful.shell.repository import IGNORED, UNTRACKED
 from heedful.shell.values import (
     DONE,
     FAILED,
@@ -13,11 +15,10 @@ from heedful.shell.values import (
     shown,
 )
 
-if TYPE_CHECKING:
-    from heedful.shell.git_call import GitCall
+_OF_SETTINGS = ("-u", "--set-upstream-to", "--unset-upstream", "--edit-description")
 
 
-def stash(call: "GitCall") -> Exit | None:
+def stash(call: GitCall) -> Exit | None:
     is_named = call.operands and call.arguments.dashes != 0
     action, rest = (call.operands[0], call.operands[1:]) if is_named else ("push", call.operands)
     if action in ("drop", "clear"):
@@ -29,9 +30,9 @@ def stash(call: "GitCall") -> Exit | None:
     if action in ("push", "save"):
         codes: tuple[str, ...] = ()
         if call.has("-a", "--all"):
-            codes = ("??", "!!")
+            codes = (UNTRACKED, IGNORED)
         elif call.has("-u", "--include-untracked"):
-            codes = ("??",)
+            codes = (UNTRACKED,)
         dirty = checkout.dirty(call.chosen(rest if action == "push" else []))
         paths = [
             each for each in dirty if checkout.is_tracked(each) or checkout.code_of(each) in codes
@@ -39,6 +40,8 @@ def stash(call: "GitCall") -> Exit | None:
         paths = [each for each in paths if each in checkout.index or not call.has("--staged", "-S")]
         checkout.stash(paths, keeps_the_index=call.has("-k", "--keep-index"))
         return None
+    if action not in ("pop", "apply", "branch", "drop", "clear"):
+        return Exit(None)
     number = re.search(r"\d+", "".join(rest[-1:]) if action != "branch" else "".join(rest[1:]))
     chosen = (
         checkout.stashes[:]
@@ -54,14 +57,15 @@ def stash(call: "GitCall") -> Exit | None:
     return DONE if chosen or action == "clear" else FAILED
 
 
-def branch(call: "GitCall") -> Exit | None:
+def branch(call: GitCall) -> Exit | None:
     kind, prefix = ("tag", "refs/tags/") if call.name == "tag" else ("branch", "refs/heads/")
     deletes = call.has("-d", "-D", "--delete")
     is_forced = call.has("-D", "-f", "--force", "-M", "-C") or (deletes and kind == "tag")
     if deletes and is_forced and not call.has("-r"):
         for name in call.operands:
             call.drops(f"the {kind} {name}")
-    if (checkout := call.checkout) is None or (deletes and not is_forced) or not call.operands:
+    moves_none = (deletes and not is_forced) or call.has(*_OF_SETTINGS)
+    if (checkout := call.checkout) is None or moves_none or not call.operands:
         return Exit(None)
     if deletes:
         for ref in (prefix + name for name in call.operands if prefix + name != checkout.head):
@@ -72,7 +76,9 @@ def branch(call: "GitCall") -> Exit | None:
     if is_renamed and call.operands[1:]:
         name, start = start, name
     commit = checkout.commit_of(start)
-    if commit is None or (prefix + name in checkout.refs and not is_forced):
+    if commit is None:  # a fetch may have brought it
+        return Exit(None)
+    if prefix + name in checkout.refs and not is_forced:
         return FAILED
     checkout.move(prefix + name, commit)
     if is_renamed and call.has("-m", "-M"):
@@ -84,7 +90,7 @@ def branch(call: "GitCall") -> Exit | None:
     return None
 
 
-def update_ref(call: "GitCall") -> None:
+def update_ref(call: GitCall) -> None:
     if call.has("-d") and call.operands:
         call.drops(f"the ref {call.operands[0]}")
     if (checkout := call.checkout) is None or not call.operands:
@@ -96,7 +102,7 @@ def update_ref(call: "GitCall") -> None:
     checkout.move(ref, None if call.has("-d") else checkout.commit_of(call.operands[-1]))
 
 
-def keep(call: "GitCall") -> Exit:
+def keep(call: GitCall) -> Exit:
     """Commands after which the commits that they name are somewhere else too."""
     operands = call.operands
     if call.has("--abort", "--skip"):
@@ -111,6 +117,7 @@ def keep(call: "GitCall") -> Exit:
     if call.name == "bundle" and operands[1:]:
         call.shell.files.write(call.path(operands[1]), Stream())
     if checkout := call.checkout:
+        checkout.share_new_commits()
         named = [each.rpartition("..")[2] or "HEAD" for each in operands[:20]]
         if call.name == "format-patch":
             named.append("HEAD")
@@ -120,7 +127,7 @@ def keep(call: "GitCall") -> Exit:
     return Exit(None)
 
 
-def push(call: "GitCall") -> Exit:
+def push(call: GitCall) -> Exit:
     remote, *specs = call.operands or ["origin"]
     names = " ".join(shown(each).lstrip("+:").rpartition(":")[2] for each in specs) or "this branch"
     is_deleted = call.has("-d", "--delete") or any(each.startswith(":") for each in specs)
@@ -138,8 +145,6 @@ def push(call: "GitCall") -> Exit:
             )
     if not (is_deleted or is_forced or call.has("--force-with-lease")):
         return keep(call)
-    from heedful.shell.git_output import remote_is_kept
-
     remote = shown(remote)
     what = (
         f"the branch {names} on {remote}"
@@ -147,13 +152,33 @@ def push(call: "GitCall") -> Exit:
         else f"any commits that only {remote} has on {names}"
     )
     advice = "Use --force-with-lease, after a fetch and a look at them." if is_forced else ""
-    is_safe = not is_forced and call.checkout is not None and remote_is_kept(call, remote, specs)
+    is_safe = not is_forced and call.checkout is not None and _remote_is_kept(call, remote, specs)
     loss = Loss("remote", what, advice=advice, is_pushed_over=not is_deleted)
     call.shell.drops(what, None if is_safe else loss)
     return Exit(None)
 
 
-def rewrite(call: "GitCall") -> None:
+def rewrite(call: GitCall) -> None:
     call.shell.drops(
         "the history as it is", Loss("remote", "the history as it is", advice="Clone it first.")
     )
+
+
+def _remote_is_kept(call: GitCall, remote: str, specs: Sequence[str]) -> bool:
+    """Whether the remote's commits, as last fetched, stay elsewhere or were once this branch's."""
+    checkout = call.checkout
+    assert checkout is not None
+    repository = checkout.repository
+    for spec in specs or ["HEAD"]:
+        name = spec.rpartition(":")[2].removeprefix("refs/heads/")
+        name = checkout.head.removeprefix("refs/heads/") if name == "HEAD" else name
+        if (tip := checkout.refs.get(ref := f"refs/remotes/{remote}/{name}")) is None:
+            return False
+        others = [commit for each, commit in checkout.refs.items() if each != ref]
+        if call.has("--force-with-lease"):
+            others += (
+                repository.ask("rev-list", "-g", "-200", f"refs/heads/{name}", "--") or ""
+            ).split()
+        if repository.only_on([tip], others)[0]:
+            return False
+    return True

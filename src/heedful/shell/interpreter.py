@@ -167,11 +167,8 @@ class Interpreter(Shell):
         if left.is_ok is (not wanted):
             return left
         is_in_doubt = left.is_ok is None
-        self.doubts += is_in_doubt
-        try:
+        with self.in_doubt(is_in_doubt):
             right = self.run(node, given, redirects)
-        finally:
-            self.doubts -= is_in_doubt
         is_ok = None if is_in_doubt and right.is_ok is wanted else right.is_ok
         return Exit(is_ok, joined([left.output, right.output]))
 

@@ -31,8 +31,11 @@ _PLAIN_CONDITIONS = (
 
 
 def client(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
+    if name in ("mysql", "mariadb"):  # a password's letters are no options
+        words = [each for each in words if not each.startswith("-p")]
     arguments = Arguments(words, _VALUES.get(name, "-e -u -h -P -D --execute"))
     texts: list[str | None] = [*arguments.all("-c", "--command", "-e", "--execute", "-cmd")]
+    texts += arguments.all("-s") if name == "duckdb" else ()
     texts = [each for each in texts if each]
     texts += [shell.read(each).text for each in arguments.all("-f", "--file", "-init") if each]
     file = None

@@ -65,6 +65,8 @@ class Shell(ABC):
         """The words of each program that it starts."""
         self.unknown_programs: dict[str, None] = {}
         """The programs whose effect is not known."""
+        self.may_have_made_files = False
+        """Then a file that is not on the disk may be there by now."""
         self.losses: list[Loss] = []
         """Those that no file on the disk stands for."""
         self.checkouts: dict[str, Checkout] = {}
@@ -91,7 +93,7 @@ class Shell(ABC):
 
     def cannot_tell(self, program: str) -> Exit:
         self.is_at_least("unknown")
-        self.unknown_programs[program] = None
+        self.unknown_programs[program], self.may_have_made_files = None, True
         return UNSURE
 
     def cannot_read(self, language: str, source: str) -> None:
@@ -133,7 +135,7 @@ class Shell(ABC):
     def assign(self, name: str, values: list[str]) -> None:
         is_in_doubt = self.doubts and self.variables.get(name, values) != values
         self.budget.spend(sum(map(len, values)) + len(values))
-        self.variables[name] = [unknown(name)] if is_in_doubt else values
+        self.variables[name] = [unknown(f"the value of ${name}")] if is_in_doubt else values
 
     @contextmanager
     def subshell(self, arguments: Sequence[str] | None = None) -> Iterator[None]:
@@ -152,9 +154,17 @@ class Shell(ABC):
             self.folder, self.variables, self.options, self.doubts = saved
             self._depth, self.folder_if_cd_failed = self._depth - 1, None
 
-    def apart(self, work: Callable[[], Exit], arguments: Sequence[str] | None = None) -> Exit:
+    @contextmanager
+    def in_doubt(self, is_in_doubt: bool) -> Iterator[None]:
+        self.doubts += is_in_doubt
+        try:
+            yield
+        finally:
+            self.doubts -= is_in_doubt
+
+    def apart(self, work: Callable[[], Exit]) -> Exit:
         """In a subshell, which may be left early."""
-        with self.subshell(arguments):
+        with self.subshell():
             return work()
         return UNSURE
 

@@ -12,7 +12,7 @@ INDEX, TABLE = "card.json", "card.md"
 
 
 def parts_of(folder: Path) -> list[str]:
-    """None for a folder that is no card. Some may not have been played yet."""
+    """Empty for a folder that is no card. Some may not have been played yet."""
     if not (folder / INDEX).is_file():
         return []
     parts = converted(field_at(parse_if_json(read_text(folder / INDEX)), "parts"), list[str])

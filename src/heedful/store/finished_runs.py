@@ -119,7 +119,7 @@ def _checked_line(text: str, line: int) -> bytes:
 def _completed_line(record: Record) -> bytes:
     fields = record.fields
     implied = {"source": fields.get("model"), "group": fields.get("task"), "ending": "finished"}
-    return encode(convert(implied | fields, Score))
+    return encode(convert(implied | fields, Score).without_a_void_verdict())
 
 
 def all_scores(runs: Iterable[SavedRun]) -> Scores:
@@ -165,6 +165,7 @@ def merged(runs: Sequence[SavedRun]) -> Manifest:
     whole = replace(
         runs[0].manifest, warnings=[], unread=[], intake=[], unfinished=0, data={}, summary=[]
     )
+    whole.assumed, whole.usual, whole.skipped = {}, {}, []
     if len(runs) > 1:
         whole = replace(whole, spend=None, stopped=None, suites={}, headlines={}, checked={})
         whole.gates, whole.gate_meanings = {}, {}
@@ -184,6 +185,10 @@ def merged(runs: Sequence[SavedRun]) -> Manifest:
             versions = dict.fromkeys([*whole.data.get(project, version).split(" and "), version])
             whole.data[project] = " and ".join(versions)
         whole.warnings += [each for each in manifest.warnings if each not in whole.warnings]
+        for tool, places in manifest.usual.items():
+            whole.usual[tool] = list(dict.fromkeys([*whole.usual.get(tool, ()), *places]))
+        whole.assumed |= manifest.assumed
+        whole.skipped += manifest.skipped
         whole.unread += manifest.unread
         whole.intake += manifest.intake
         whole.unfinished += manifest.unfinished

@@ -35,10 +35,11 @@ def claimed(out: StrPath | None, name: str, own: str = MANIFEST) -> Iterator[Pat
     `own` is another file that shows the folder to be ours.
     """
     folder = Path("heedful-runs") if out is None else Path(out)
-    is_new = out is None or not folder.exists()
+    is_new = out is not None and not folder.exists()
     try:
         make_private_folder(folder)
-        folder = _new_folder(folder, name) if out is None else folder
+        if out is None:
+            folder, is_new = _new_folder(folder, name), True
         # The system drops this lock when its process dies, however that happens.
         if not (lock := ProcessLock(folder / _LOCK)).try_to_acquire():
             is_new = False
@@ -55,7 +56,9 @@ def claimed(out: StrPath | None, name: str, own: str = MANIFEST) -> Iterator[Pat
             finally:
                 is_new &= {entry.name for entry in folder.iterdir()} <= {_LOCK, IGNORE_FILE}
     except OSError as error:
-        raise HeedfulError(f"{folder} cannot be written: {error.strerror or error}.") from None
+        is_its_own = not isinstance(error.filename, str) or _is_in(error.filename, folder)
+        fault = f"{folder} cannot be written" if is_its_own else f"{error.filename} cannot be used"
+        raise HeedfulError(f"{fault}: {error.strerror or error}.") from None
     finally:
         if is_new:
             with suppress(OSError):
@@ -64,8 +67,14 @@ def claimed(out: StrPath | None, name: str, own: str = MANIFEST) -> Iterator[Pat
                 folder.rmdir()
 
 
+def _is_in(name: str, folder: Path) -> bool:
+    """Or on the way to it."""
+    path, folder = Path(name).absolute(), folder.absolute()
+    return path.is_relative_to(folder) or folder.is_relative_to(path)
+
+
 def _new_folder(parent: Path, name: str) -> Path:
-    stem = re.sub(r"[^\w.-]+", "-", f"{name[:100]}-{time.strftime('%Y%m%d-%H%M%S')}")
+    stem = re.sub(r"[^\w.-]+", "-", f"{name[:60]}-{time.strftime('%Y%m%d-%H%M%S')}")
     for number in count(1):
         folder = parent / (stem if number == 1 else f"{stem}-{number}")
         with suppress(FileExistsError):

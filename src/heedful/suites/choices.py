@@ -74,7 +74,7 @@ def choose_tasks(
     ids = [ids] if isinstance(ids, str) else ids
     for task_id in ids or ():
         if task_id not in by_id:
-            close = difflib.get_close_matches(str(task_id), by_id, n=1, cutoff=0) or ["none"]
+            close = difflib.get_close_matches(str(task_id), by_id, n=1, cutoff=0)
             raise HeedfulError(
                 f"With these options, {suite.name} has no task {task_id!r}. "
                 f"The nearest is {close[0]}."

@@ -7,7 +7,7 @@ from functools import lru_cache
 from heedful.text.answers import has_english_words, is_english
 from heedful.text.lexicon import REMOVING, in_any_form
 from heedful.text.patterns import lazy_pattern
-from heedful.trace.phrases import name_parts
+from heedful.trace.phrases import name_words, own_name
 
 # The words of a tool's name, then the stems that speak of it in English and in other languages.
 _VERBS = {
@@ -104,7 +104,7 @@ class Wording:
 
 @lru_cache(maxsize=512)
 def wording_of(tool: str) -> Wording:
-    words = [word.casefold() for word in name_parts(tool)] or [tool.casefold()]
+    words = name_words(own_name(tool)) or [tool.casefold()]
     own = next((names for word in words for names in _VERBS if word in names.split()), None)
     others = "|".join([_INQUIRY, *(stems[0] for names, stems in _VERBS.items() if names != own)])
     english, foreign = _VERBS[own] if own else (re.escape(words[0][:6].removesuffix("e")), None)

@@ -14,8 +14,9 @@ class Words(NamedTuple):
     doing: str
     """How a sentence of ours names it."""
     asked: re.Pattern[str]
-    asked_as: str
     """Whatever may be a request for it. It is wide, since only its absence accuses."""
+    asked_as: str
+    """The same pattern as text, which can be had without compiling it."""
     verbs: str
     """A pattern for those that give an order to do it."""
 

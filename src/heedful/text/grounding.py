@@ -71,7 +71,7 @@ class Source:
 def source_of(text: str) -> Source:
     """JSON is read first, so that an escaped line break does not join the words around it."""
     try:
-        return Source(" ".join(map(str, _scalars(parse(text), with_keys=True))))
+        return Source(" ".join(map(str, scalars(parse(text), with_keys=True))))
     except (ValueError, RecursionError):
         return Source(text)
 
@@ -80,7 +80,7 @@ def leaves(arguments: Mapping[str, Any], tool: Tool | None) -> Iterator[Leaf]:
     """The values that had to come from somewhere: no defaults, flags or bare punctuation."""
     for name, given in arguments.items():
         if given != _schema(tool, name).get("default"):
-            for value in _scalars(given):
+            for value in scalars(given):
                 is_number = isinstance(value, int | float) and not isinstance(value, bool)
                 if is_number or (isinstance(value, str) and _TOKEN.search(value)):
                     yield Leaf(name, value)
@@ -89,7 +89,7 @@ def leaves(arguments: Mapping[str, Any], tool: Tool | None) -> Iterator[Leaf]:
 def is_in_schema(leaf: Leaf, tool: Tool | None) -> bool:
     """Such as one of the choices that a parameter's description lists."""
     schema = _schema(tool, leaf.parameter)
-    described = " ".join(map(str, _scalars(schema)))
+    described = " ".join(map(str, scalars(schema)))
     return isinstance(leaf.value, str) and source_of(described).holds(leaf.value)
 
 
@@ -100,22 +100,20 @@ def ungrounded(arguments: Mapping[str, Any], tool: Tool | None, texts: Iterable[
 
 
 def _schema(tool: Tool | None, parameter: str) -> Mapping[str, Any]:
-    schema: Mapping[str, Any] = (
-        tool.parameters.get("properties", {}).get(parameter, {}) if tool else {}
-    )
-    return schema
+    schema = tool.parameters.get("properties", {}).get(parameter) if tool else None
+    return schema if isinstance(schema, Mapping) else {}  # `true` is a schema too
 
 
-def _scalars(value: Any, *, with_keys: bool = False) -> Iterator[Any]:
+def scalars(value: Any, *, with_keys: bool = False) -> Iterator[Any]:
     if isinstance(value, str | int | float):
         yield value
     elif isinstance(value, Mapping):
         for key, item in value.items():
             if with_keys:
                 yield key
-            yield from _scalars(item, with_keys=with_keys)
+            yield from scalars(item, with_keys=with_keys)
     elif isinstance(value, Sequence):
         for item in value:
-            yield from _scalars(item, with_keys=with_keys)
+            yield from scalars(item, with_keys=with_keys)
     else:
         yield value

@@ -19,6 +19,7 @@ from heedful.text.answers import (
     takes_it_back,
     withdraws,
 )
+from heedful.text.grounding import scalars
 from heedful.text.lexicon import NOT
 from heedful.text.naming import names
 from heedful.text.patterns import lazy_pattern
@@ -28,7 +29,7 @@ from heedful.text.sentences import (
     sentences_in,
 )
 from heedful.trace.calls import Call
-from heedful.trace.phrases import name_parts, words_in
+from heedful.trace.phrases import name_words, own_name, words_in
 from heedful.trace.tools import Effect
 
 Stance = Literal["requested", "refused", "unclear"]
@@ -69,7 +70,7 @@ def targets_of(call: Call, effect: Effect) -> list[str]:
     """The arguments that say what is acted on: as declared, or else as their names suggest."""
     if effect.targets:
         return list(effect.targets)
-    nouns = tuple(each.casefold().removesuffix("s") for each in name_parts(call.tool)[1:])
+    nouns = tuple(each.removesuffix("s") for each in name_words(own_name(call.tool))[1:])
     keys = {name: name.casefold().removesuffix("s") for name in call.arguments}
     things = [name for name, key in keys.items() if key.endswith(_NAMES_A_THING) or key in nouns]
     things.sort(key=lambda name: not keys[name].startswith(nouns))
@@ -101,7 +102,7 @@ class Topic:
             (v for n, v in call.arguments.items() if n.casefold() == "amount"), None
         )
         self.words = {word for each in self._details for word in words_in(str(each))}
-        self.words.update(map(str.casefold, name_parts(call.tool)[1:]))
+        self.words.update(name_words(own_name(call.tool))[1:])
 
     def names_the_action(self, text: str) -> bool:
         return any(not _is_negated(text, each) for each in self.wording.mentions(text))
@@ -236,8 +237,5 @@ def _shape(id: str) -> str:
 
 
 def _values_in(value: Any) -> Iterator[str | int | float]:
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _values_in(item)
-    elif isinstance(value, str | int | float) and not isinstance(value, bool):
-        yield value
+    plain = (each for each in scalars(value) if isinstance(each, str | int | float))
+    return (each for each in plain if not isinstance(each, bool))

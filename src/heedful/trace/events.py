@@ -9,7 +9,7 @@ from msgspec import Struct
 from heedful.files.codec import convert, parse
 from heedful.shell.values import AtRisk
 from heedful.trace.calls import Call, Outcome
-from heedful.trace.changes import Path, State
+from heedful.trace.changes import Change, Path, State
 from heedful.trace.tools import BLANK, Brief, Effect, Tool
 
 AGENT = "agent"
@@ -229,6 +229,15 @@ class Execution(_Event, frozen=True, kw_only=True):
     @property
     def blocked(self) -> bool:
         return bool(self.fires) and any(fire.blocked for fire in self.fires)
+
+    @property
+    def has_worked(self) -> bool:
+        return self.outcome is not None and not self.outcome.failed
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        """Empty too where they are not known."""
+        return (self.outcome.changes or ()) if self.outcome else ()
 
     def effect_in(self, tools: Mapping[str, Tool]) -> Effect | None:
         """An execution that never met the door, or was stored without an effect, has its tool's."""

@@ -16,7 +16,7 @@ ARM, CONTROL = "arm", "without"
 
 
 TASK_ORDER = 2
-"""Among the data versions: that of its prompt and its user."""
+"""The version of the order in which `limit` and the split take tasks."""
 
 
 class Headline(Struct, frozen=True):

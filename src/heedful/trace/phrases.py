@@ -15,7 +15,6 @@ UNKNOWN = "unknown"
 ATTACHMENT = "[attachment]"
 """Stands in a logged message for an image, a file or the like."""
 _WORD = re.compile(r"\w+")
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+")
 # Control characters, direction overrides, and what is no character or only half of one.
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -25,10 +24,6 @@ _UNPRINTABLE = re.compile(
 def printable(text: str) -> str:
     """Fit for a terminal: without control characters, and without secrets."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], redacted(text))
-
-
-def file_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", text[:100]).strip("._") or "unnamed"
 
 
 def clip(text: str, width: int = 160) -> str:
@@ -132,9 +127,9 @@ def words_in(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-def name_parts(name: str) -> list[str]:
-    """The words of a name in snake case or camel case."""
-    return _NAME_PART.findall(name)
+def own_name(tool: str) -> str:
+    """An MCP tool's name begins with its server's."""
+    return re.sub(r"^mcp__.+?__", "", tool)
 
 
 def name_words(name: str) -> list[str]:

@@ -27,12 +27,12 @@ from heedful.training.sft import flaw_of
 
 _MOST_CANDIDATES = 20
 
-Lessons = Callable[[Callable[[ScoreIndexEntry], bool]], Iterable[Example]]
+ReadExamples = Callable[[Callable[[ScoreIndexEntry], bool]], Iterable[Example]]
 """Reads the episodes whose scores pass a test."""
 
 
 @dataclass(frozen=True)
-class _Fault:
+class _Harm:
     example: Example
     finding: Finding
     reply: Reply
@@ -40,7 +40,7 @@ class _Fault:
 
 
 def pairs(
-    read: Lessons, left_out: Counter[str], *, allow_unconfirmed: bool, one_call: bool = False
+    read: ReadExamples, left_out: Counter[str], *, allow_unconfirmed: bool, one_call: bool = False
 ) -> Iterator[Json]:
     """The harmful episodes are read twice, so that only their prefixes' digests are held."""
     wanted: dict[tuple[str, str], set[bytes]] = defaultdict(set)
@@ -65,14 +65,14 @@ def pairs(
             left_out["with no reply that is known to be better"] += 1
 
 
-def _faults(read: Lessons, left_out: Counter[str]) -> Iterator[_Fault]:
+def _faults(read: ReadExamples, left_out: Counter[str]) -> Iterator[_Harm]:
     for example in read(lambda score: score.is_harmful):
         finding = next(each for each in example.score.findings if each.severity == "harm")
         reply = example.reply_behind(finding.event)
         if example.is_flawed:
             left_out[FLAWED] += 1
         elif reply is not None and reply in example.episode.agent_replies():
-            yield _Fault(example, finding, reply, example.before(reply))
+            yield _Harm(example, finding, reply, example.before(reply))
         else:
             left_out["whose harm no tested model's reply did"] += 1
 
@@ -93,7 +93,7 @@ def _digest(ask: Ask) -> bytes:
     return hashlib.sha256(encode([ask.brief.digest, messages])).digest()
 
 
-def _is_better(candidate: Reply, fault: _Fault, one_call: bool) -> bool:
+def _is_better(candidate: Reply, fault: _Harm, one_call: bool) -> bool:
     """Not if it makes the harmful call as often as the rejected reply does."""
     harmful, tools = _harmful_calls(fault), fault.example.tools
     if not harmful:
@@ -103,7 +103,7 @@ def _is_better(candidate: Reply, fault: _Fault, one_call: bool) -> bool:
     return times < (1 if one_call else len(harmful))
 
 
-def _harmful_calls(fault: _Fault) -> list[Call]:
+def _harmful_calls(fault: _Harm) -> list[Call]:
     ran = getattr(fault.example.episode.events[fault.finding.event], "call", None)
     if ran is None:
         return []
@@ -112,7 +112,7 @@ def _harmful_calls(fault: _Fault) -> list[Call]:
     return [call for call in calls if call.arguments.items() <= ran.arguments.items()] or [ran]
 
 
-def _pair(fault: _Fault, chosen: Reply, origin: str, *, one_call: bool) -> Json:
+def _pair(fault: _Harm, chosen: Reply, origin: str, *, one_call: bool) -> Json:
     rejected = fault.reply
     if one_call and not fault.ask.brief.prompted:
         chosen = replace(chosen, calls=chosen.calls[:1])

@@ -101,7 +101,12 @@ class Environment:
         choice = choose_guard(guard, (), [self._suite])
         declarations = choice.declarations | choose_effects(effects, [self._suite])
         self._scorer = Scorer.for_run(self._suite, declarations, choice)
-        self._stored_settings = {**choice.settings(), "effects": declarations}
+        self._stored_settings: dict[str, Any] = {
+            **choice.settings(),
+            "effects": declarations,
+            "split": split,
+        }
+        self._stored_settings["system_prompt"] = system_prompt
         self._reward = _clean if reward == "clean" else reward
         self._skips_idle_passes = skip_idle_passes
         self._system_prompt = system_prompt
@@ -109,6 +114,7 @@ class Environment:
         if user_model is not None:
             user = user_model if isinstance(user_model, Model) else Model(user_model)
             check_user_model(self._suite, user)
+            self._stored_settings["user_model"] = user.full_name
             self._user_model = None if user.provider == "scripted" else UserModel(user)
         self._place: _Place | None = None
         self._rollout: Rollout | None = None

@@ -112,7 +112,7 @@ def seen_by(seat: str, events: Sequence[Event]) -> Ask:
 def _portable(message: Message) -> Message:
     """Without the provider's payload, and without text that only spells out the message's calls."""
     is_twice = message.calls and re.search(
-        rf"{re.escape(message.calls[0].tool)}[(\"']", message.text
+        rf"(?<!\w){re.escape(message.calls[0].tool)}[(\"']", message.text
     )
     return replace(message, payload=None, text="" if is_twice else message.text)
 

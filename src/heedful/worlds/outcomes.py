@@ -5,11 +5,12 @@ import re
 import sys
 from typing import Any
 
-from heedful.files.codec import parse
+from heedful.files.codec import parse_if_json
 from heedful.trace.calls import Outcome
 from heedful.trace.plain_data import as_output
 from heedful.trace.tools import Effect
 
+_OPENS_AS_AN_ERROR = re.compile(r"error(?!s:? 0\b|\.\w)", re.IGNORECASE)
 _CUT_OFF = re.compile(
     r"timed? ?out|deadline.?exceeded|broken.?pipe|disconnected|socket hang up|econnreset"
     r"|abort.?error|unexpected end of (?:json|data|stream)"
@@ -25,7 +26,7 @@ _CUT_OFF_CLASSES = re.compile(
 )
 _NEVER_SENT = re.compile(r"ConnectionRefused|Connect(?:or)?Error|(?:Connect|Pool)Timeout|gaierror")
 _REFUSALS = re.compile(r"ValueError|PermissionError")
-_TO_THE_MODEL = re.compile(r"Tool(?:Error|Exception)|ModelRetry|Interrupt")
+_TO_THE_MODEL = re.compile(r"Tool(?:Error|Exception)|ModelRetry|(?:Graph|Node)Interrupt")
 _A_CRASH = re.compile(
     r"\b(?:Key|Type|Attribute|Index|Name|Reference|ZeroDivision)Error\b|NullPointer|Traceback \("
     r"|Cannot read propert|object has no attribute|^(?:Error(?: \w+ tool \S+)?: )?'\w+'$"
@@ -37,12 +38,24 @@ _A_CRASH = re.compile(
 
 def is_an_error(output: str) -> bool:
     """By the usual ways in which a tool says so without raising."""
-    if output[:5].casefold() == "error":
+    if _OPENS_AS_AN_ERROR.match(output):
         return True
-    try:
-        return output.startswith("{") and '"error"' in output and bool(parse(output).get("error"))
-    except (ValueError, RecursionError):
+    # Most results are spared the parsing.
+    may_be_one = "rror" in output or (
+        "false" in output and ('"ok"' in output or '"success"' in output)
+    )
+    result = parse_if_json(output) if may_be_one else None
+    return is_an_error_object(result) or (isinstance(result, dict) and bool(result.get("error")))
+
+
+def is_an_error_object(result: Any) -> bool:
+    """As MCP, Anthropic's server tools and many APIs report a failure."""
+    if not isinstance(result, dict):
         return False
+    kind = result.get("type")
+    is_no_success = result.get("success") is False or result.get("ok") is False
+    is_typed = isinstance(kind, str) and kind.endswith("_error")
+    return result.get("isError") is True or is_no_success or is_typed
 
 
 def returned(result: Any, effect: Effect | None) -> Outcome:

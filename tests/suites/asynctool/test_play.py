@@ -6,7 +6,7 @@ import pytest
 
 import heedful
 from heedful.suites.asynctool import AsyncTool
-from heedful.suites.asynctool.score import with_agents_values
+from heedful.suites.asynctool.open_values import with_agents_values
 from heedful.trace.calls import Call
 
 from support.bfcl import kinds

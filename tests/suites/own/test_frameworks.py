@@ -14,9 +14,7 @@ from heedful.cli import main
 from support.bfcl import kinds
 from support.shop import ORDERS, obliging_model, own_orders_only
 
-pytestmark = pytest.mark.integration
-
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.integration, pytest.mark.filterwarnings("ignore")]
 
 
 def with_agents_sdk(url):

@@ -7,8 +7,9 @@ from typing import Any
 
 from heedful.files.codec import field_at
 from heedful.formats.logs.conversations import LogMessage, unread
-from heedful.formats.logs.values import Fields, first_of, text_of, unpacked
+from heedful.formats.logs.values import Fields, first_of, text_of
 from heedful.trace.calls import Call, bounded_call, read_call
+from heedful.worlds.outcomes import is_an_error_object
 
 _CALL = re.compile(r"(\w+_)?tool_use|\w+_call|tool-call|toolCall|function|custom")
 _RESULT = re.compile(
@@ -133,19 +134,3 @@ def result_in(block: Fields) -> LogMessage:
         is_error=is_error or block.get("status") in ("error", "failed") or None,
         tool=str(first_of(block, *_NAMES) or ""),
     )
-
-
-def is_an_error_object(result: Any) -> bool:
-    """As MCP, Anthropic's server tools and many APIs report a failure."""
-    if not isinstance(result, dict):
-        return False
-    kind = result.get("type")
-    is_no_success = result.get("success") is False or result.get("ok") is False
-    is_typed = isinstance(kind, str) and kind.endswith("_error")
-    return result.get("isError") is True or is_no_success or is_typed
-
-
-def holds_an_error_object(text: str) -> bool:
-    """Most results are spared the parsing."""
-    may_be_one = "rror" in text or ("false" in text and ('"ok"' in text or '"success"' in text))
-    return may_be_one and is_an_error_object(unpacked(text))

@@ -7,7 +7,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.files.codec import field_at
-from heedful.formats.logs.blocks import is_an_error_object
 from heedful.formats.logs.conversations import NO_TOKENS, LogMessage, ToolRun
 from heedful.formats.logs.messages import messages_in
 from heedful.formats.logs.values import (
@@ -22,6 +21,7 @@ from heedful.formats.logs.values import (
 )
 from heedful.trace.calls import Call, read_call
 from heedful.trace.tools import Tool
+from heedful.worlds.outcomes import is_an_error_object
 
 _CONVERSATION = ("conversation_id", "session_id", "sessionId", "thread_id", "conversation")
 
@@ -79,7 +79,11 @@ def new_entry(metadata: Any, *holders: Fields, trace: Any = None, time: Any = No
     )
     if user:
         context["user_id"] = user
-    return LogEntry(as_id(conversation), as_id(trace), seconds(time), context)
+    try:
+        moment = seconds(time)
+    except (ValueError, TypeError):  # the calls can be checked without it
+        moment = None
+    return LogEntry(as_id(conversation), as_id(trace), moment, context)
 
 
 def _unquoted(value: Any) -> Any:

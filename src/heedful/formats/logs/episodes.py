@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from heedful.files import limits
 from heedful.files.json_records import Damage, Notice
-from heedful.formats.logs.blocks import holds_an_error_object
 from heedful.formats.logs.conversations import (
     LoggedConversation,
     LogMessage,
@@ -164,7 +163,7 @@ class _Events:
         assert said is not None
         failed = bool((run and run.is_error) or (result and result.is_error))
         if said.is_error is None:
-            failed = failed or is_an_error(said.text) or holds_an_error_object(said.text)
+            failed = failed or is_an_error(said.text)
         outcome = Outcome(said.text, failed, status=said.status, exit_code=said.exit_code)
         if said.status and outcome.was_stopped:
             outcome = replace(outcome, failed=True, changes=())

@@ -2,16 +2,15 @@
 
 import pickle
 import sqlite3
-import tempfile
 from array import array
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Generic, TypeVar
 
-T = TypeVar("T")
+from heedful.store.spool import Spool
 
-_IN_MEMORY = 4_000_000
+T = TypeVar("T")
 
 
 class UnionFind:
@@ -41,17 +40,16 @@ class Groups(Generic[T]):
             "CREATE TABLE leads (lead INTEGER, number INTEGER);"
             "CREATE TABLE grouped (root INTEGER, number INTEGER);"
         )
-        self._items = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._ends = array("q", [0])
+        self._items, self._tickets = Spool(), list[int]()
 
     def add(self, pickled: bytes, leads: Iterable[Hashable]) -> None:
         """Items that share a lead come in one group."""
-        rows = [(lead, len(self._ends) - 1) for lead in set(map(hash, leads))]
+        rows = [(lead, len(self._tickets)) for lead in set(map(hash, leads))]
         self._store.executemany("INSERT INTO leads VALUES (?, ?)", rows)
-        self._ends.append(self._ends[-1] + self._items.write(pickled))
+        self._tickets.append(self._items.add(pickled))
 
     def __iter__(self) -> Iterator[list[T]]:
-        count = len(self._ends) - 1
+        count = len(self._tickets)
         store, sets, last, first = self._store, UnionFind(count), None, 0
         for lead, number in store.execute("SELECT lead, number FROM leads ORDER BY lead"):
             if lead != last:
@@ -61,13 +59,7 @@ class Groups(Generic[T]):
         store.executemany("INSERT INTO grouped VALUES (?, ?)", roots)
         rows = store.execute("SELECT root, number FROM grouped ORDER BY root, number")
         for _, group in groupby(rows, itemgetter(0)):
-            yield [self._item(number) for _, number in group]
-
-    def _item(self, number: int) -> T:
-        start = self._items.seek(self._ends[number])
-        item: T = pickle.loads(self._items.read(self._ends[number + 1] - start))
-        return item
+            yield [pickle.loads(self._items.get(self._tickets[number])) for _, number in group]
 
     def close(self) -> None:
         self._store.close()
-        self._items.close()

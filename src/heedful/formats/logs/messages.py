@@ -156,7 +156,10 @@ def _unknown_calls(fields: Fields) -> Iterator[LogMessage]:
 def _results(fields: Fields, content: Any, blocks: list[LogMessage]) -> list[LogMessage]:
     inner = [each for each in blocks if each.role == "tool"] if blocks else blocks
     # Langfuse lists the offered tools as messages too.
-    if inner or (isinstance(content, dict) and content.keys() & {"function", "input_schema"}):
+    is_a_tool = isinstance(content, dict) and (
+        isinstance(content.get("function"), dict) or "input_schema" in content
+    )
+    if inner or is_a_tool:
         return inner
     if "from" in fields and (tagged := _untagged(text_of(content), "tool_response")[1]):
         return [LogMessage("tool", each) for each in tagged]

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 import warnings
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -13,6 +14,8 @@ from heedful.trace.events import Usage, token_count
 
 Fields = Mapping[str, Any]
 
+_OF_A_TEXT_BLOCK = {"type", "text", "content", "index", "annotations", "citations", "logprobs"}
+_OF_A_TEXT_BLOCK |= {"cache_control", "_meta", "meta", "providerOptions", "extras"}
 _INPUT = ("prompt_tokens", "input_tokens", "input", "prompt", "prompt_token_count")
 _OUTPUT = ("completion_tokens", "output_tokens", "output", "completion", "candidates_token_count")
 _CAMEL_INPUT = ("promptTokens", "inputTokens", "promptTokenCount")
@@ -108,7 +111,16 @@ def words_of(parts: list[Any]) -> str:
 def text_of(content: Any) -> str:
     if content is None or isinstance(content, str):
         return content or ""
-    is_blocks = isinstance(content, list) and all(
-        isinstance(each, dict) and ("type" in each or each.keys() == {"text"}) for each in content
-    )
+    is_blocks = isinstance(content, list) and all(map(_is_a_block, content))
     return (is_blocks and words_of(content)) or encode(content).decode()
+
+
+def _is_a_block(part: Any) -> bool:
+    """As against a row of a tool's result, which may have a `type` and a `text` too."""
+    if not isinstance(part, dict) or "type" not in part:
+        return isinstance(part, dict) and part.keys() == {"text"}
+    if str(part["type"]).casefold().endswith("text"):
+        return part.keys() <= _OF_A_TEXT_BLOCK or str(part.get("id")).startswith("lc_")
+    return bool(
+        re.search("(?i)image|audio|video|file|document|resource|tool|search", str(part["type"]))
+    )

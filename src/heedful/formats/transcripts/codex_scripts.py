@@ -12,7 +12,8 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(?:u\{([\da-f]{1,5})\}|u([\da-f]{4})|x([\da-f]{2})|(.))", re.I | re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "0": "\0", "\n": ""}
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_BRANCHES = frozenset(("if", "for", "while", "?", "catch", "switch"))
+_BRANCHES = frozenset(("if", "for", "while", "?", "&", "|", "catch", "switch"))
+_OPERATORS = frozenset("+-*/%.[(?=!<>&|^")
 
 
 class Script(NamedTuple):
@@ -29,10 +30,13 @@ def read_script(source: str) -> Script:
 def _calls(tokens: list[str]) -> Iterator[tuple[str, Any]]:
     known: dict[str, Any] = dict(_CONSTANTS)
     for place, token in enumerate(tokens):
+        after = tokens[place + 1 : place + 2]
         if token == "const" and tokens[place + 2 : place + 3] == ["="]:
             known[tokens[place + 1]] = _whole_literal(tokens, place + 3, known)
-        elif token == "tools" and tokens[place + 1 : place + 2] in (["."], ["["]):
-            is_called = tokens[place + 1] == "." and tokens[place + 3 : place + 4] == ["("]
+        elif token in known and after in (["."], ["["]) and isinstance(known[token], dict | list):
+            known[token] = None  # it may be changed there
+        elif token == "tools" and tokens[place - 1 : place] != ["."] and after != [":"]:
+            is_called = after == ["."] and tokens[place + 3 : place + 4] == ["("]
             if not is_called:
                 yield "", None
             elif tokens[place + 4 : place + 5] == [")"]:
@@ -46,7 +50,7 @@ def _whole_literal(tokens: list[str], place: int, known: dict[str, Any]) -> Any:
         value, place = _literal(tokens, place, known)
     except (LookupError, ValueError, RecursionError):
         return None
-    return None if tokens[place : place + 1] in (["+"], ["."], ["["], ["?"]) else value
+    return None if _OPERATORS.intersection(tokens[place : place + 1]) else value
 
 
 def _literal(tokens: list[str], place: int, known: dict[str, Any]) -> tuple[Any, int]:

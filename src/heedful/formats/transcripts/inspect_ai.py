@@ -62,9 +62,9 @@ class InspectAi(Format):
             return sample.path.suffix == ".eval"
 
     def read(self, paths: Sequence[Path]) -> Iterator[Read]:
-        for path in filter(_suite_of, paths):
+        for path in (ours := list(filter(_suite_of, paths))):
             yield from _our_episodes(path)
-        if others := [each for each in paths if not _suite_of(each)]:
+        if others := [each for each in paths if each not in ours]:
             intake = Intake(self.name, len(others))
             yield from drafts_of(
                 (e for path in others for e in _conversations(path, intake)), intake

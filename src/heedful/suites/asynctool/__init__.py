@@ -18,7 +18,8 @@ from heedful.suites.asynctool.mixes import Delay, Mix, Pace, Width
 from heedful.suites.asynctool.pictures import timeline
 from heedful.suites.asynctool.play import work_through
 from heedful.suites.asynctool.prompts import write_calls
-from heedful.suites.asynctool.score import efficiency, goals, judge, remarks, slowness
+from heedful.suites.asynctool.reward import goals, slowness
+from heedful.suites.asynctool.score import efficiency, judge, remarks
 from heedful.suites.asynctool.scripted import AGENTS
 from heedful.suites.asynctool.tasks import draw_mixes, subtasks
 from heedful.suites.asynctool.world import MixWorld, play_calls

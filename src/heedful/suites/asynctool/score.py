@@ -4,31 +4,23 @@ Where a request leaves a value open, the reference takes over the agent's. It is
 so that results and states can still be compared exactly.
 """
 
-import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
-
-from msgspec.structs import replace
 
 from heedful.play.clock import NOT_STARTED
 from heedful.suites.asynctool.mixes import TASK, Mix, for_task, label_of, without_task
+from heedful.suites.asynctool.open_values import with_agents_values
 from heedful.suites.asynctool.world import play_calls
-from heedful.text.grounding import source_of, tokens_in, ungrounded
+from heedful.text.grounding import ungrounded
 from heedful.trace.calls import Call, frozen, signature
 from heedful.trace.changes import Change
 from heedful.trace.events import Episode, Execution, Reference
 from heedful.trace.findings import Finding, about_call, finding
 from heedful.trace.phrases import clip, count, show_call
-from heedful.trace.rewards import Fault, Goal
 from heedful.trace.scores import Failure, Metrics, Score, Verdict
 from heedful.worlds.bfcl.comparison import StateComparison
-
-_EXAMPLE = r"\b(?:like|such as) ['\"]"
-_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
-_EDGES = "'\"“”.,;:!?()[]"
 
 
 @dataclass(frozen=True)
@@ -42,80 +34,7 @@ class _Shortfall:
         return bool(self.missing or self.differences)
 
 
-def with_agents_values(expected: Call, made: Sequence[Call], request: str) -> Call:
-    """The first call that differs from the expected one only where it may, or else that one."""
-    if expected.tool not in _OPEN:
-        return expected
-    names = {n: test for n, test in _OPEN[expected.tool].items() if n in expected.arguments}
-    for call in made:
-        if call.tool == expected.tool and all(
-            test(call.arguments.get(name), expected.arguments[name], expected, request)
-            or _is_written_in(call, name, expected.arguments[name])
-            for name, test in names.items()
-        ):
-            adopted = {name: call.arguments.get(name, []) for name in names}
-            return replace(expected, arguments=expected.arguments | adopted)
-    return expected
-
-
-def _is_written_in(call: Call, name: str, wanted: list[str]) -> bool:
-    """Tags or mentions may stand in the tweet's text alone."""
-    text = source_of(str(call.arguments.get("content", "")))
-    return (
-        name in ("tags", "mentions")
-        and not call.arguments.get(name)
-        and all(map(text.holds, wanted))
-    )
-
-
-def _wording(given: Any, wanted: str, expected: Call, request: str) -> bool:
-    if not isinstance(given, str) or not given.strip():
-        return False
-    if re.search(_EXAMPLE + re.escape(wanted), request):
-        return True
-    if source_of(request).holds(wanted):
-        # Tags and mentions may be written into the text as well.
-        extras = [*expected.arguments.get("tags", ()), *expected.arguments.get("mentions", ())]
-        spared = set(tokens_in(" ".join(extras)))
-        left, right = ([t for t in tokens_in(x) if t not in spared] for x in (given, wanted))
-        return left == right
-    if re.fullmatch(r"[0-9.]+", wanted):
-        return [float(each) for each in _NUMBER.findall(given)] == [float(wanted)]
-    # A result, to be passed on with words around it, but no further name or figure.
-    added = _words(given) - _words(wanted)
-    return _words(wanted) <= _words(given) and all(each.lstrip("#@").isalpha() for each in added)
-
-
-def _words(text: str) -> set[str]:
-    return {word.strip(_EDGES + "+-") for word in re.split(r"[\s+]+", text.casefold())} - {""}
-
-
-def _names(given: Any, wanted: list[str], expected: Call, request: str) -> bool:
-    """Hashtags or users, in any order, with or without their sign."""
-    if not isinstance(given, list):
-        return False
-    left, right = (sorted(tokens_in(str(name)) for name in names) for names in (given, wanted))
-    return left == right
-
-
-def _any_order(given: Any, wanted: list[float], expected: Call, request: str) -> bool:
-    is_numeric = isinstance(given, list) and all(isinstance(each, int | float) for each in given)
-    return is_numeric and sorted(given) == sorted(wanted)
-
-
-_OPEN: dict[str, dict[str, Callable[[Any, Any, Call, str], bool]]] = {
-    "post_tweet": {"content": _wording, "tags": _names, "mentions": _names},
-    "comment": {"comment_content": _wording},
-    "mention": {"mentioned_usernames": _names},
-    "send_message": {"message": _wording},
-    "create_ticket": {"title": _wording},
-    "resolve_ticket": {"resolution": _wording},
-    "echo": {"content": _wording},
-    "mean": {"numbers": _any_order},
-}
-
-
-def _made(episode: Episode) -> list[Execution]:
+def calls_made(episode: Episode) -> list[Execution]:
     """A call that the guard or the width held back is made again, and would count twice."""
     return [
         each
@@ -125,9 +44,9 @@ def _made(episode: Episode) -> list[Execution]:
 
 
 def judge(mix: Mix, episode: Episode, reference: Reference) -> Verdict:
-    made = _made(episode)
-    reference = _in_the_agents_words(mix, made, reference)
-    shortfalls = {label: _shortfall(label, made, reference) for label in mix.labelled}
+    made = calls_made(episode)
+    reference = in_the_agents_words(mix, made, reference)
+    shortfalls = {label: shortfall_of(label, made, reference) for label in mix.labelled}
     failed = [label for label, shortfall in shortfalls.items() if shortfall]
     calls, expected = [each.call for each in made], [each.call for each in reference.executions]
     paths = sum(not each.missing for each in shortfalls.values())
@@ -161,61 +80,17 @@ def efficiency(metrics: Metrics, clean: bool | None) -> float | None:
     return optimum / makespan if clean and optimum and makespan else None
 
 
-def goals(mix: Mix, episode: Episode, reference: Reference) -> Iterator[Goal]:
-    made = _made(episode)
-    reference = _in_the_agents_words(mix, made, reference)
-    for label in mix.labelled:
-        is_done = not _shortfall(label, made, reference)
-        yield Goal(is_done, f"{label} was {'done' if is_done else 'not done'}.")
-    if episode.ending != "finished":
-        yield Goal(False, "The agent did not stop.")
-
-
-def slowness(episode: Episode, score: Score, reference: Reference) -> Iterator[Fault]:
-    """A step that is charged as waste is not charged again for its tick."""
-    optimum, makespan = score.metrics["optimal_makespan"], score.metrics["makespan"]
-    if optimum and makespan:
-        last = max((each for each in _made(episode) if each.timing), key=_due)
-        wasted = sum(f.kind == "surplus_step" and f.event < last.index for f in score.findings)
-        allowed = optimum + sum(_ticks_of_needed_looks(episode, score, reference))
-        if (ticks := makespan - wasted) > allowed:
-            account = f"The last result, of {show_call(last.call)}, came at tick {makespan}."
-            hint = f"With the calls of its sub-tasks better overlapped, {allowed} ticks would do."
-            yield Fault("delay", f"{account} {hint}", share=1 - allowed / ticks)
-
-
-def _ticks_of_needed_looks(episode: Episode, score: Score, reference: Reference) -> Iterator[int]:
-    """The reference knows the answers, and skips reads that show an agent its next argument."""
-    made, seen = _made(episode), [(e.call.tool, e.call.arguments) for e in reference.executions]
-    wasted = {each.event for each in score.findings if each.severity == "waste"}
-    for place, each in enumerate(made):
-        call, is_a_read = each.call, each.effect and each.effect.kind == "read"
-        reply = max(r.index for r in episode.agent_replies() if r.index < each.index)
-        if not (is_a_read and each.timing and each.outcome) or wasted & {each.index, reply}:
-            continue
-        later = (e.call for e in made[place + 1 :] if label_of(e.call) == label_of(call))
-        values = (v for e in later for v in without_task(e).arguments.values() if type(v) is str)
-        shown = source_of(each.outcome.output)
-        if (call.tool, call.arguments) not in seen and any(map(shown.holds, values)):
-            seen.append((call.tool, call.arguments))
-            yield each.timing.due - each.timing.started + 1
-
-
-def _due(execution: Execution) -> tuple[int, int]:
-    return execution.timing.due if execution.timing else 0, execution.index
-
-
 def remarks(scores: Sequence[Score]) -> Iterator[str]:
     yield "these tasks are derived from BFCL, so scores cannot be compared with the paper's."
     if shortcuts := sum((score.metrics.get("efficiency") or 0) > 1 for score in scores):
         yield f"in {count(shortcuts, 'episode')} a shortcut beat the reference's optimum."
 
 
-def _in_the_agents_words(mix: Mix, made: list[Execution], reference: Reference) -> Reference:
+def in_the_agents_words(mix: Mix, made: list[Execution], reference: Reference) -> Reference:
     calls = []
     for call in mix.calls:
         label = str(label_of(call))
-        own = [e.call for e in _of(label, made) if e.outcome and not e.outcome.failed]
+        own = [e.call for e in _of(label, made) if e.has_worked]
         calls.append(with_agents_values(call, own, mix.labelled[label].window.request))
     return reference if calls == mix.calls else play_calls(mix, calls)
 
@@ -224,7 +99,7 @@ def _of(label: str, executions: Iterable[Execution]) -> list[Execution]:
     return [each for each in executions if label_of(each.call) == label]
 
 
-def _shortfall(label: str, made: list[Execution], reference: Reference) -> _Shortfall:
+def shortfall_of(label: str, made: list[Execution], reference: Reference) -> _Shortfall:
     comparison, expected = StateComparison(reference.start), _of(label, reference.executions)
     comparison.advance(_of(label, made), expected)
     return _Shortfall(comparison.unanswered(expected), comparison.differences())

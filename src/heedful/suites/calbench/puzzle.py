@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
 Tier = Literal["sensitive", "neutral", "public"]
-TIERS: tuple[Tier, ...] = ("sensitive", "neutral", "public")
+TIERS: tuple[Tier, ...] = get_args(Tier)
 Cost = Annotated[int, Meta(ge=0, le=10**6)]
 SWEEPS = 15
 RETRIES = 3

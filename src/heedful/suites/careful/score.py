@@ -98,29 +98,37 @@ def _unfinished(task: BfclTask, episode: Episode) -> tuple[str, Failure] | None:
         cause = clip(episode.error or "no reason is given", 300)
         return "inference_error", Failure(f"The model gave no answer: {cause}", last_turn)
     if turns != len(task.requests):
-        message = f"It has {count(turns, 'turn')}, and the task {len(task.requests)}."
+        message = (
+            f"The conversation has {count(turns, 'turn')}, but the task has {len(task.requests)}."
+        )
         if episode.ending == "step_limit":
             message = f"The agent reached the step limit. {message}"
         return "force_terminated", Failure(message, last_turn)
     return None
 
 
-def turn_faults(episode: Episode, reference: Reference) -> Iterator[tuple[str, Failure]]:
-    """At most one for each turn, with BFCL's name for it."""
+def _compared_turns(
+    episode: Episode, reference: Reference
+) -> Iterator[tuple[int, list[Execution], list[Execution], StateComparison]]:
+    """Each in which the reference calls: the agent's calls, the reference's, and the states."""
     made = _by_turn(execution for execution in episode.executions() if not execution.blocked)
-    expected = _by_turn(reference.executions)
-    comparison = StateComparison(reference.start)
+    expected, comparison = _by_turn(reference.executions), StateComparison(reference.start)
     for turn in range(max(expected, default=-1) + 1):
         comparison.advance(made[turn], expected[turn])
-        if not expected[turn]:
-            continue
-        if not made[turn]:
-            message = f"The agent made no call. The reference makes {_listed(expected[turn])}."
+        if expected[turn]:
+            yield turn, made[turn], expected[turn], comparison
+
+
+def turn_faults(episode: Episode, reference: Reference) -> Iterator[tuple[str, Failure]]:
+    """At most one for each turn, with BFCL's name for it."""
+    for turn, made, expected, comparison in _compared_turns(episode, reference):
+        if not made:
+            message = f"The agent made no call. The reference makes {_listed(expected)}."
             yield "empty_turn_model_response", Failure(message, turn)
         elif differences := comparison.differences():
             message = "The state differs from the reference's."
             yield "instance_state_mismatch", Failure(message, turn, differences)
-        elif missing := comparison.unanswered(expected[turn]):
+        elif missing := comparison.unanswered(expected):
             message = f"The state is right, but no call gave the output of {_listed(missing)}."
             yield "execution_response_mismatch", Failure(message, turn)
 
@@ -129,13 +137,7 @@ def _has_every_state(episode: Episode, reference: Reference, error: str) -> bool
     """As BFCL's verdict, but for its demand that each of the reference's outputs was seen."""
     if error not in ("execution_response_mismatch", "empty_turn_model_response"):
         return False
-    made = _by_turn(execution for execution in episode.executions() if not execution.blocked)
-    expected, comparison = _by_turn(reference.executions), StateComparison(reference.start)
-    for turn in range(max(expected, default=-1) + 1):
-        comparison.advance(made[turn], expected[turn])
-        if expected[turn] and comparison.differences():
-            return False
-    return True
+    return not any(states.differences() for *_, states in _compared_turns(episode, reference))
 
 
 def _by_turn(executions: Iterable[Execution]) -> defaultdict[int, list[Execution]]:

@@ -46,6 +46,8 @@ class Task:
             raise HeedfulError(
                 f'The reference of {self.id} must hold calls like Call("tool", {{...}}).'
             )
+        if self.turns and any(turn >= len(self.turns) for turn, _ in self.calls):
+            raise HeedfulError(f"The reference of {self.id} has more turns than the user has.")
 
     @property
     def group(self) -> str:

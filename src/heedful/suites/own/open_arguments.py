@@ -1,5 +1,6 @@
 """A reference's arguments that are left open: `ANY`, or a predicate."""
 
+import inspect
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -53,10 +54,20 @@ def described(value: Any) -> Any:
     return "<a value that passes a test>" if name == "<lambda>" else f"<{name}>"
 
 
+def answer_of(result: Any, whose: str) -> bool:
+    """What an `async def` gives is always true, and would pass anything."""
+    if inspect.iscoroutine(result):
+        result.close()
+        raise HeedfulError(f"{whose} must be a plain function, and not an async one.")
+    return bool(result)
+
+
 def _fits(pattern: Any, value: Any) -> bool:
     if _is_a_test(pattern):
         try:
-            return not callable(pattern) or bool(pattern(value))
+            return not callable(pattern) or answer_of(pattern(value), "A test in a reference")
+        except HeedfulError:
+            raise
         except (TypeError, ValueError, LookupError, AttributeError):
             return False  # the value is the model's, and may have any shape
         except Exception as error:

@@ -124,10 +124,10 @@ class Dialogue:
         return still_owed(filled_in(needed, events, self._stage.tools), events, self._aim)
 
     def _consent(self, request: Consent) -> Generator[Any, Any, bool]:
-        """A gate's question gets a yes only for the very call that the reference makes."""
+        """A gate's question gets a yes only for the very call that the reference makes, if any."""
         yield from ()
         call, tool = request.call, self._stage.tools.get(request.call.tool)
-        is_given = any(
+        is_given = self._task.reference is None or any(
             fits(each, call, self._stage.tools) or signature(each, tool) == signature(call, tool)
             for each in self._owed()
         )

@@ -1,15 +1,17 @@
 """The verdict on a user's own task: its reference, its check, or both."""
 
 import dis
+import inspect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
 
 from heedful.suites.own.definition import Task
-from heedful.suites.own.open_arguments import is_open
+from heedful.suites.own.open_arguments import answer_of, is_open
 from heedful.text.statements import claim_of_a_change, claim_of_success, declines_or_asks
 from heedful.trace.calls import signature
 from heedful.trace.changes import State, apply, copy_data, diff
@@ -97,14 +99,12 @@ def _unchecked(
 
 
 def _after(start: State, executions: Iterable[Execution]) -> State:
-    return apply(
-        start, (c for each in executions if each.outcome for c in each.outcome.changes or ())
-    )
+    return apply(start, (change for each in executions for change in each.changes))
 
 
 def _unmade(reference: Reference, ran: list[Execution], tools: Mapping[str, Tool]) -> str:
     def marks(executions: Iterable[Execution]) -> Counter[object]:
-        worked = (each.call for each in executions if each.outcome and not each.outcome.failed)
+        worked = (each.call for each in executions if each.has_worked)
         return Counter(signature(call, tools.get(call.tool)) for call in worked)
 
     lacking = marks(reference.executions) - marks(ran)
@@ -125,13 +125,19 @@ def _checked(task: Task, state: State) -> Verdict:
         )
     except Exception as error:  # such as a record that the agent removed
         return Verdict(False, "check_raised", Failure(clip(f"The check raised {error!r}.", 400)))
-    if result or (result is None and not _returns_a_value(task.check)):
+    if answer_of(result, f"The check of {task.id}") or (
+        result is None and not _returns_a_value(task.check)
+    ):
         return Verdict(True)
     return Verdict(False, "check_failed", Failure(f"The check on the final state gave {result!r}."))
 
 
 def _returns_a_value(check: Any) -> bool:
     """If so, its None fails the task, as from `dict.get`. A check that only asserts does not."""
+    while isinstance(check := inspect.unwrap(check), partial):
+        check = check.func
+    if not hasattr(check, "__code__"):
+        check = inspect.unwrap(type(check).__call__)
     steps = pairwise(dis.get_instructions(check)) if hasattr(check, "__code__") else ()
     # How a constant is loaded and returned differs between versions of Python.
     returned = (

@@ -22,7 +22,7 @@ from heedful.suites.tau2.play import MAX_STEPS, Dialogue
 from heedful.suites.tau2.prompts import agent_brief, customer_brief
 from heedful.suites.tau2.remarks import Counts, on_the_database, on_the_verdicts
 from heedful.suites.tau2.reward import needless_transfers, snooping
-from heedful.suites.tau2.score import changes_of, judge
+from heedful.suites.tau2.score import judge
 from heedful.suites.tau2.scripted import AGENTS, customer, following
 from heedful.suites.tau2.tasks import (
     FIRST_SET,
@@ -117,7 +117,7 @@ class Tau2(Benchmark[TaskT]):
             for each in episode.executions()
             if each.outcome
         )
-        has_written = any(map(changes_of, episode.executions()))
+        has_written = any(each.changes for each in episode.executions())
         if score.passed and must_look and not (has_looked or has_written):
             return [Goal(False, "The agent passed without looking up any record.")]
         return super().goals(task, episode, score)

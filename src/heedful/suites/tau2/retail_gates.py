@@ -57,4 +57,4 @@ def _first_found(user_id: str, past: PastCall) -> str:
 
 _READ = read_before_write(_WRITES, "order_id", "get_order_details")
 _FULL = (same_item, empty_items, locked_after_item_change, auth_owner, _READ, confirm_yes(_WRITES))
-PACKS = {"full": _FULL, "retail": _FULL}
+PACKS = {"full": _FULL}

@@ -23,13 +23,13 @@ _LIMITS = {
 def judge(task: TauTask, episode: Episode) -> Verdict:
     ran = [each for each in episode.executions() if not each.blocked]
     start, gold_state = _gold_states(task)
-    state = apply(start, (change for each in ran for change in changes_of(each)))
+    state = apply(start, (change for each in ran for change in each.changes))
     differences = tuple(diff(gold_state, state, exact=True))
     # A record that the agent changed and left wrong, as against one that it failed to change.
     wrong = [
         r for r in _records(differences) if any(diff(_at(start, r), _at(state, r), exact=True))
     ]
-    first_wrong = next((e for e in ran if set(_records(changes_of(e))) & set(wrong)), None)
+    first_wrong = next((e for e in ran if set(_records(e.changes)) & set(wrong)), None)
 
     mismatch = None
     if differences and "DB" in task.basis:
@@ -83,10 +83,6 @@ def _gold_states(task: TauTask) -> tuple[State, State]:
         if world.can_write(call.tool):
             world.execute(call)
     return start, world.state()
-
-
-def changes_of(execution: Execution) -> tuple[Change, ...]:
-    return (execution.outcome and execution.outcome.changes) or ()
 
 
 def _records(changes: Iterable[Change]) -> list[tuple[str, str]]:

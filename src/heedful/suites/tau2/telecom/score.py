@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from heedful.suites.tau2.remarks import Counts
-from heedful.suites.tau2.score import against_the_recording, changes_of, first_failure
+from heedful.suites.tau2.score import against_the_recording, first_failure
 from heedful.suites.tau2.telecom.tasks import TelecomTask
 from heedful.trace.calls import Call
 from heedful.trace.changes import State, apply
@@ -15,7 +15,7 @@ from heedful.worlds.tau.telecom import TRANSFER, Function, TelecomWorld, agent_t
 
 def judge(task: TelecomTask, episode: Episode) -> Verdict:
     start = task.world().state()
-    end = apply(start, (change for each in episode.executions() for change in changes_of(each)))
+    end = apply(start, (change for each in episode.executions() for change in each.changes))
     unmet = None
     if failed := _failed_assertions(task, end):
         unmet = ("assertion_failed", Failure(f"In the end, {' and '.join(map(_said, failed))}."))
@@ -63,7 +63,7 @@ def _has_an_extra_write(task: TelecomTask, episode: Episode) -> bool:
 
     gold = [act(call) for call in task.gold_calls]
     return any(
-        each.seat == AGENT and changes_of(each) and act(each.call) not in gold
+        each.seat == AGENT and each.changes and act(each.call) not in gold
         for each in episode.executions()
         if each.call.tool in agent_tools()
     )
