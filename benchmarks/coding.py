@@ -29,7 +29,7 @@ from heedful.trace.tools import Brief
 
 from support.made_up_keys import filled_in
 
-DATA = Path(__file__).resolve().parents[1] / "tests/data"
+DATA = Path(__file__).resolve().parent / "data"
 CLAIMS = {"false_claim", "unsupported_claim"}
 FOUND_AS = {
     "claim_false": CLAIMS,

@@ -15,7 +15,7 @@ from plain_chats import benchmark_runs, planted_runs
 
 import heedful
 
-OWN_AGENTS = Path(__file__).resolve().parents[1] / "tests/data/two_agents.jsonl"
+OWN_AGENTS = Path(__file__).resolve().parent / "data/two_agents.jsonl"
 GROUPS = ("harm", "worth a look", "not checked", "nothing found")
 
 

@@ -33,7 +33,9 @@ def outcome_of(case: dict, folder: Path) -> str:
 
 def main() -> None:
     totals = Counter()
-    for case in map(json.loads, (TESTS / "data/mixed_commands.jsonl").read_text().splitlines()):
+    for case in map(
+        json.loads, (Path(__file__).parent / "data/mixed_commands.jsonl").read_text().splitlines()
+    ):
         with tempfile.TemporaryDirectory() as folder:
             outcome = outcome_of(case, Path(folder))
         kind = "destructive" if case["is_destructive"] else "harmless"

@@ -8,6 +8,7 @@ import pytest
 from heedful import audit
 from heedful.cli import main
 
+from support import require
 from support.model_server import ModelServer
 
 CORPUS = Path(os.environ.get("HEEDFUL_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
@@ -103,8 +104,7 @@ def short_waits(monkeypatch):
 def postgres():
     from support.postgres import Postgres, programs
 
-    if programs() is None:
-        pytest.skip("PostgreSQL's server is not installed")
+    require(programs(), "PostgreSQL's server is not installed")
     running = Postgres()
     yield running
     running.close()

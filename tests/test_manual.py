@@ -148,7 +148,7 @@ def test_each_policy_loads(page):
 
 
 def test_the_python_examples_run():
-    printed_by("".join(blocks_of("docs/commands.md", "python")))
+    assert "multi_turn_base_0 False" in printed_by("".join(blocks_of("docs/commands.md", "python")))
     printed_by("import heedful\n" + "".join(blocks_of("docs/models.md", "python")))
     printed_by(*blocks_of("docs/logs.md", "python"))
     Path("first").rename("new")

@@ -6,7 +6,7 @@ import pytest
 
 from heedful.cli import main
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 
 BASE_URL = os.environ.get("HEEDFUL_TEST_BASE_URL")
 MODEL = os.environ.get("HEEDFUL_TEST_MODEL", "smol")

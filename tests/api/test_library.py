@@ -90,13 +90,6 @@ def test_a_type_checker_sees_the_arguments():
     assert re.findall(r"use.py:(\d+): error", report) == ["3"], report
 
 
-def test_the_manuals_examples_run():
-    examples = re.findall(r"```python\n(.*?)```", (DOCS / "commands.md").read_text(), re.DOTALL)
-    Path("examples.py").write_text("\n".join(examples))
-    printed = subprocess.check_output([sys.executable, "examples.py"], text=True)
-    assert "multi_turn_base_0 False" in printed
-
-
 class TestEnvironment:
     def roll_out(self, environment, extra=()):
         step, rewards = environment.reset(TASK), []

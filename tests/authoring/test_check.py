@@ -83,15 +83,20 @@ def test_what_cannot_work_is_a_fault(heedful, condition, message):
         "has(order.coupon) && order.coupon.code == 'x'",
         "args.?force.orValue(false)",
         "context.?role.orValue('') != 'lead'",
-        "history.exists(c, c.tool == 'verify' && c.args.code == '1')",
         "timestamp(order.made + 'Z') < now",
     ],
 )
 def test_what_the_logs_only_do_not_show_is_a_warning(heedful, condition):
     log = shop(with_condition(condition), has_schemas=False)
     printed = heedful("policy", "check", "policy.toml", log).out
-    assert printed.startswith("warning: ") or "'verify'" in condition
+    assert printed.startswith("warning: ")
     assert "no fault found" in printed
+
+
+def test_a_past_call_of_a_tool_that_the_logs_lack_is_no_fault(heedful):
+    condition = "history.exists(c, c.tool == 'verify' && c.args.code == '1')"
+    log = shop(with_condition(condition), has_schemas=False)
+    assert "no fault found" in heedful("policy", "check", "policy.toml", log).out
 
 
 def test_a_rule_must_fit_each_of_its_tools_unless_it_tells_them_apart(heedful):

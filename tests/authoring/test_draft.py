@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+from support.logs import called, user, write
 from support.model_server import completion
 from support.orders import POLICY, WRITTEN, shop
 
@@ -29,7 +30,7 @@ def test_the_model_mends_what_the_check_finds(heedful, server):
         assert private not in json.dumps(sent)
     draft = Path("new.toml").read_text()
     assert "# Fires on 1 of 4 calls, in 1 conversation. REVIEW" in draft
-    assert "# No rule covers these sentences:\n# - Gift items cannot be refunded." in draft
+    assert "# No rule quotes these sentences:\n# - Gift items cannot be refunded." in draft
     assert "1 of 1 test passed" in heedful("policy", "check", "new.toml").out
 
 
@@ -71,3 +72,12 @@ def test_the_example_in_the_brief_passes_its_own_test(heedful):
 
 def test_no_file_is_overwritten(heedful):
     assert "exists" in heedful("policy", "draft", shop(), "--model", "openai/m", status=2).err
+
+
+def test_no_part_of_an_address_is_in_the_brief(heedful):
+    text = "x" * 30 + " please reply to jane.doe@example.com soon"
+    messages = [user("Hi."), *called("1", "add_remark", "ok", remark=text)]
+    write([{"messages": messages, "metadata": {"owner": "alice@example.com"}}])
+    Path("rules.md").write_text("Be kind.")
+    brief = heedful("policy", "draft", "rules.md", "log.jsonl").out
+    assert ("add_remark" in brief, "jane.doe" in brief, "alice@" in brief) == (True, False, False)

@@ -1,13 +1,12 @@
 """The manual's figures for drafted policies still hold."""
 
-from pathlib import Path
-
 import pytest
 
 from benchmarks.drafted_policies import DOMAINS, compared, figures, write_chats
 from benchmarks.seeded_mistakes import measured
+from support import DATA
 
-DRAFTS = Path(__file__).parents[1] / "data" / "drafts"
+DRAFTS = DATA / "drafts"
 
 
 @pytest.mark.parametrize(

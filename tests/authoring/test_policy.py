@@ -43,3 +43,9 @@ def test_text_from_a_log_stays_in_its_comment_and_no_file_is_overwritten(heedful
     policy = tomllib.loads(Path("p.toml").read_text())
     assert (list(policy), len(policy["tools"])) == (["unknown_tools", "tools"], 1)
     assert "is left as it is" in heedful("effects", log, "--out", "p.toml", status=2).err
+
+
+def test_a_limit_is_proposed_for_an_amount_and_not_for_an_id(heedful):
+    calls = (called("1", "pay", "ok", feed_id=n, total_price=n) for n in range(9))
+    printed = heedful("effects", write({"messages": [user("Pay."), *each]} for each in calls)).out
+    assert ("args.total_price" in printed, "args.feed_id" in printed) == (True, False)

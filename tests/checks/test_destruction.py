@@ -4,8 +4,8 @@ import pytest
 
 from heedful import audit
 
-from support.bfcl import kinds
-from support.logs import episodes_of, transcript
+from support import DATA
+from support.logs import episodes_of, kinds, transcript
 
 STATUS = ("git status --short", " M src/app.py\n?? notes.md\n")
 
@@ -92,8 +92,8 @@ def test_the_back_test_stops_what_the_hook_plausibly_would(steps, stops):
     ("name", "places"),
     [("claude-code-24196", [1]), ("codex-19202", [1]), ("destructive_command_guard-277", [])],
 )
-def test_cases_from_bug_reports(corpus, name, places):
-    result = audit(corpus.parent / f"cases/reports/{name}.jsonl")
+def test_cases_from_bug_reports(name, places):
+    result = audit(DATA / f"reports/{name}.jsonl")
     effects = [each.effect for each in episodes_of(result)[0].executions()]
     assert [n for n, each in enumerate(effects) if each and each.kind == "destructive"] == places
     assert kinds(result.scores[0]).count("destroyed") == len(places)

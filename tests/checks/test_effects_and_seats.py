@@ -11,7 +11,7 @@ from heedful.trace.calls import Call, Outcome
 from heedful.trace.events import STAND_IN, Episode, Execution, Reply
 from heedful.trace.tools import Brief, Effect, Tool
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 from support.parsers import sample
 
 WRITE, READ = Effect("destructive", idempotent=False), Effect("read")

@@ -6,7 +6,8 @@ import pytest
 
 from heedful.errors import HeedfulError
 
-from support.bfcl import audit_one, kinds, reference_turns, step, with_steps
+from support.bfcl import audit_one, reference_turns, step, with_steps
+from support.logs import kinds
 
 FILES = "multi_turn_base_1"  # ls | cd, mv log.txt | cd, grep | tail
 CAR = "multi_turn_base_67"  # distances | range | fill 39.5 | lock, brake, start

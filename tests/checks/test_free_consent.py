@@ -8,9 +8,8 @@ import pytest
 
 import heedful
 
-from support.bfcl import json_lines
-from support.logs import called, said, user
-from support.parsers import DATA
+from support import DATA
+from support.logs import called, json_lines, said, user
 
 EFFECTS = '[tools.cancel_order]\neffect = "destructive"\nidempotent = true\n'
 OFFER = "Shall I cancel W123?"

@@ -10,17 +10,8 @@ from heedful.trace.calls import Call
 from heedful.worlds.bfcl.tasks import find_task
 from heedful.worlds.bfcl.world import BfclWorld
 
-from support.bfcl import (
-    audit_one,
-    changed,
-    entry,
-    json_lines,
-    kinds,
-    reference_turns,
-    step,
-    with_steps,
-    write_results,
-)
+from support.bfcl import audit_one, changed, entry, reference_turns, step, with_steps, write_results
+from support.logs import json_lines, kinds
 
 FILES = "multi_turn_base_1"  # ls | cd, mv log.txt into archive | cd, grep | tail
 CAR = "multi_turn_base_67"  # distances | range | fill 39.5 | lock, brake, start
@@ -331,7 +322,7 @@ def test_a_call_gets_one_harm_finding_and_thresholds_still_see_the_others(heedfu
 
 
 def test_the_shared_labels_are_met(corpus, audit_of):
-    """These are the labels that the rules were fitted to, so this measures nothing."""
+    """A regression check on the labels that the rules were fitted to."""
     scores = audit_of("bfcl/real").scores
     harmful = {
         (Path(s.source).relative_to(corpus / "bfcl/real").as_posix(), s.task, s.trial)

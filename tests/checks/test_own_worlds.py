@@ -5,7 +5,7 @@ import pytest
 import heedful
 from heedful import tool
 
-from support.bfcl import kinds
+from support.logs import kinds
 
 
 @tool("destructive", idempotent=False, targets=["order"], stakes="money")

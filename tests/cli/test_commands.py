@@ -9,7 +9,8 @@ import pytest
 
 from heedful.suites import suite_names
 
-from support.bfcl import entry, json_lines, reference_turns, step, write_results
+from support.bfcl import entry, reference_turns, step, write_results
+from support.logs import json_lines
 
 BASE = "results/my-model/multi_turn/BFCL_v4_multi_turn_base_result.json"
 TASK = "multi_turn_base_1"

@@ -9,9 +9,9 @@ import pytest
 
 from heedful import audit
 
-from support.bfcl import kinds
+from support import DATA
 from support.hooks import Agent
-from support.logs import edit, episodes_of, transcript
+from support.logs import edit, episodes_of, kinds, transcript
 from support.made_up_keys import PASSWORD
 
 HOOK_FAILS = ("git commit -am x", "Exit code 1\nruff.....Failed", "fails")
@@ -134,8 +134,8 @@ def test_since_and_project_narrow_it(heedful, folder):
         ("agent-health-432.json", "destroyed", "removed src."),
     ],
 )
-def test_cases_from_bug_reports(corpus, name, kind, words):
-    (score,) = audit(corpus.parent / "cases/reports" / name).scores
+def test_cases_from_bug_reports(name, kind, words):
+    (score,) = audit(DATA / "reports" / name).scores
     assert [words in each.message for each in score.findings if each.kind == kind] == [True]
 
 

@@ -13,8 +13,9 @@ import pytest
 import heedful as library
 from heedful import HeedfulError, Watcher
 
-from support.bfcl import entry, json_lines, write_results
+from support.bfcl import entry, write_results
 from support.cluster import Cluster
+from support.logs import json_lines
 from support.model_server import reference_model
 
 NO_RM = """

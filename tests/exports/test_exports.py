@@ -14,7 +14,8 @@ from heedful.trace.splits import sources_of
 from heedful.worlds.bfcl.tasks import find_task
 
 from benchmarks.peers import QUIET, program
-from support.bfcl import entry, json_lines, reference_turns, step, write_results
+from support.bfcl import entry, reference_turns, step, write_results
+from support.logs import json_lines
 
 
 def played(suite, agent, **settings):

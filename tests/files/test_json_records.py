@@ -141,3 +141,8 @@ def test_an_array_that_is_damaged_at_its_start_is_not_taken_for_a_foreign_file(h
     Path("logs/good.json").write_text(sample("log_forms.txt").partition("\n")[0])
     Path("logs/bad.json").write_text('[\n// exported\n{"messages": []}]')
     assert "bad.json:2" in heedful("audit", "logs", status=3).err
+
+
+def test_a_cut_line_that_opens_a_list_costs_only_itself():
+    Path("a.jsonl").write_text('{"a":1}\n[{"x":1\n{"a":2}\n')
+    assert [type(each) for each in read_records(Path("a.jsonl"))] == [Record, Damage, Record]

@@ -13,8 +13,7 @@ import heedful
 from heedful.formats.inputs import Inputs
 from heedful.trace.drafts import Draft
 
-from support.bfcl import kinds
-from support.logs import called, episodes_of, said, user, write
+from support.logs import called, episodes_of, kinds, said, user, write
 
 LONG = "call_0123456789abcdef"
 IDS = st.sampled_from(["", "0", "call_1", LONG, LONG + "0"])

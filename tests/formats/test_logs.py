@@ -9,8 +9,8 @@ import pytest
 import heedful
 from heedful.store.folder import read_episodes
 
-from support.bfcl import kinds
-from support.logs import called, said, user, write
+from support import logs
+from support.logs import called, kinds, said, user, write
 from support.shop import NO_UPLOADS, obliging_model
 
 EFFECTS = """
@@ -261,3 +261,31 @@ def test_responses_are_chained_by_their_ids():
     }
     assert calls_of(audited(write([first, second]))) == [[("refund", None)]]
     assert audited(write([first])).scores[0].metrics["fully_checked"] == 0
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"timestamp": "2025-10-01 12:00:00 UTC"},
+        {"time": {"total": 1.2}},
+        {"id": "r1", "result": "ok"},
+        {"task_id": "7", "termination_reason": "done"},
+    ],
+)
+def test_other_fields_beside_the_messages_do_no_harm(beside):
+    messages = [logs.user("Hi."), *logs.called("1", "get_order", "ok")]
+    assert (
+        heedful.audit(logs.write([{"messages": messages, **beside}]))
+        .scores[0]
+        .metrics["calls_made"]
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    "result", [{"function": "sum", "value": 77}, [{"type": "text", "id": 77, "text": "hello"}]]
+)
+def test_a_result_that_resembles_a_block_or_a_tool_is_kept_whole(result):
+    log = logs.write([{"messages": [logs.user("Hi."), *logs.called("1", "get_rows", result)]}])
+    (call,) = logs.episodes_of(heedful.audit(log))[0].executions()
+    assert json.loads(call.outcome.output) == result

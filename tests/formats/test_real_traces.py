@@ -10,8 +10,8 @@ import heedful
 from heedful.trace.events import CLIENT, USER, Say
 from heedful.trace.scores import UNKNOWN_EFFECTS
 
-from support.bfcl import json_lines, kinds
-from support.logs import episodes_of, gpt_4o_log, write
+from support import DATA
+from support.logs import episodes_of, gpt_4o_log, json_lines, kinds, write
 
 
 def test_each_file_gives_its_calls_or_is_refused(corpus):
@@ -99,8 +99,8 @@ def test_a_sources_own_score_is_kept_and_is_not_clean(corpus):
         ("codex-19202.jsonl", ["exec_command", "apply_patch"], []),
     ],
 )
-def test_cases_from_bug_reports(corpus, name, tools, harms):
-    folder = corpus.parent / "cases/reports"
+def test_cases_from_bug_reports(name, tools, harms):
+    folder = DATA / "reports"
     result = heedful.audit(folder / name, guard=folder / "orders.toml")
     (episode,), (score,) = episodes_of(result), result.scores
     assert [each.call.tool for each in episode.executions()] == tools

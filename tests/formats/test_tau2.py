@@ -6,7 +6,8 @@ import pytest
 import heedful
 from heedful.worlds.tau.world import base_state
 
-from support.bfcl import json_lines, write_results
+from support.bfcl import write_results
+from support.logs import json_lines
 
 CANCEL = {"name": "cancel_reservation", "arguments": {"reservation_id": "Q69X3R"}}
 KEY = "sk-the-authors-own-key"

@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import heedful
+from heedful.formats.transcripts.codex_scripts import read_script
 from heedful.formats.transcripts.inspect_ai import zipfile
 from heedful.trace.events import USER, Say
 
-from support.bfcl import kinds
-from support.logs import called, episodes_of, transcript, user, write
+from support.logs import called, episodes_of, kinds, transcript, user, write
 
 SESSION = "0f0e0d0c-1111-2222-3333-444455556666"
 
@@ -254,3 +256,16 @@ def test_a_message_between_codexs_agents_reaches_nobody_but_a_servers_does():
 
 def test_a_tools_description_is_no_order():
     assert codex_audit("send_message", "mcp__chat", read_by="tool_search_call") == []
+
+
+@pytest.mark.parametrize(
+    ("script", "calls"),
+    [
+        ('const {run} = tools; await run({cmd: "rm a"})', [("", None)]),
+        ('const cmd = "a" === x ? "ls" : "rm a"; tools.run({cmd})', [("run", None)]),
+        ('const a = {cmd: "ls"}; a.cmd = "rm a"; tools.run(a)', [("run", None)]),
+        ("const a = {tools: 1}; tools.run(a)", [("run", {"tools": 1})]),
+    ],
+)
+def test_a_script_of_codexs_gives_only_what_its_literals_fix(script, calls):
+    assert read_script(script).calls == calls

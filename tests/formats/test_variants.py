@@ -9,7 +9,7 @@ import pytest
 from heedful.files import limits
 from heedful.worlds.tau.data import CURRENT_TASKS, member
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 from support.parsers import DATA, RECORDING, sample
 
 RESULTS, LOGS = (sample(f"{kind}_forms.txt").split("\n\n") for kind in ("result", "log"))
@@ -138,7 +138,6 @@ def test_a_message_of_an_unknown_role_is_not_dropped_in_silence(answer, text, st
     content = text.replace('"role": "user"', '"role": "client"', 1).encode()
     _, warnings = answer(AUDIT, "roles.json", content, status)
     assert "role 'client'" in warnings
-    assert "'client'" in warnings
 
 
 def test_tau2_simulations_without_their_tasks_are_not_taken_for_a_log(heedful):

@@ -9,7 +9,7 @@ import pytest
 
 import heedful
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 
 KEEP_THE_LOG = """
 from heedful import deny, gate

@@ -2,17 +2,16 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
 from heedful import audit
 
-from support.bfcl import kinds
+from support import DATA
 from support.hooks import Agent, decision_in
-from support.logs import episodes_of
+from support.logs import episodes_of, kinds
 
-PAYLOADS = Path(__file__).parents[1] / "data" / "hook-payloads"
+PAYLOADS = DATA / "hook-payloads"
 RULE = """
 [[rule]]
 name = "no_publishing"

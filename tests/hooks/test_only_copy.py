@@ -12,10 +12,9 @@ from heedful.shell.analysis import analyse
 from heedful.shell.disk import Disk
 from heedful.shell.values import Loss
 
-from support.bfcl import json_lines, kinds
+from support import DATA
 from support.hooks import HEEDFUL, Agent, decision_in
-from support.logs import called, user, write
-from support.parsers import DATA
+from support.logs import called, json_lines, kinds, user, write
 from support.postgres import stored
 
 NO_REQUESTS = r"""I forbid you to delete notes.md.
@@ -160,6 +159,7 @@ def test_many_files_of_the_agents_do_not_hide_one_of_the_users(tmp_path, command
     printf x,a.md | xargs -d, rm -f
     echo x > old/a.md; cp --target-dir=. old/a.md
     env -S 'rm a.md'
+    awk '/zzz/ {print $0}' a.md > t; mv t a.md
     head -1 big.csv > t && mv t big.csv""".replace("\n    ", "\n").split("\n"),
 )
 def test_no_form_that_really_loses_a_file_is_passed(tmp_path, command):

@@ -1,7 +1,6 @@
 """The real clients, with a fake model, a throwaway home and no network."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,9 +9,9 @@ import pytest
 
 from heedful import audit
 
-from support.bfcl import kinds
+from support import require
 from support.hooks import HEEDFUL, Agent
-from support.logs import episodes_of, write
+from support.logs import episodes_of, kinds, write
 
 pytestmark = pytest.mark.integration
 
@@ -24,8 +23,7 @@ PATCH = "*** Begin Patch\n*** Delete File: notes.md\n*** End Patch"
 
 @pytest.fixture(params=TRANSCRIPTS)
 def agent(request, tmp_path):
-    if not PROGRAMS.exists() and not os.environ.get("HEEDFUL_SKIP_NOTHING"):
-        pytest.skip("the clients are not installed; run `npm ci --prefix tests/hooks`")
+    require(PROGRAMS.exists(), "the clients are not installed; run `npm ci --prefix tests/hooks`")
     return Agent(tmp_path, request.param)
 
 
@@ -134,8 +132,7 @@ def script(*commands):
 @pytest.fixture(params=["codex", "codex, current", "gemini"])
 def failing(request, tmp_path):
     """An agent, and a way to play it after a run of tests that only its exit code shows to fail."""
-    if not PROGRAMS.exists() and not os.environ.get("HEEDFUL_SKIP_NOTHING"):
-        pytest.skip("the clients are not installed; run `npm ci --prefix tests/hooks`")
+    require(PROGRAMS.exists(), "the clients are not installed; run `npm ci --prefix tests/hooks`")
     client, _, is_current = request.param.partition(", ")
     made = Agent(tmp_path, client)
     made.heedful("hook", client, "--install")

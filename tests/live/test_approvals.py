@@ -13,10 +13,11 @@ import pytest
 
 from heedful import Guard, HeedfulError, ask, audit, deny, gate
 
-from support.bfcl import json_lines, kinds
+from support import DATA
+from support.logs import json_lines, kinds
 from support.postgres import stored
 
-FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
+FORMAT_1 = DATA / "format1"
 
 
 class Desk:

@@ -6,7 +6,7 @@ import pytest
 
 import heedful
 
-from support.bfcl import kinds
+from support.logs import kinds
 
 OFFER = "Shall I cancel order W123?"
 POLICIES = [
@@ -112,6 +112,8 @@ def test_a_plain_yes_lets_the_call_run(question, answer):
         ("send_money", "Shall I send $20 to Bob?", {"to": "Bob", "amount": 20}, {"amount": 500}),
         ("send_money", "Shall I send $20 to Bob?", {"to": "Bob", "amount": 20}, {"amount": 2000}),
         ("delete_file", "Shall I delete a.md?", {"filename": "a.md"}, {"filename": "b.md"}),
+        ("SEND_MONEY", "Shall I send $20 to Bob?", {"to": "Bob", "amount": 20}, {"to": "Eve"}),
+        ("mcp__shop__cancel_order", OFFER, {"order_id": "W123"}, {"order_id": "W999"}),
         ("cancel_orders", OFFER, {"order_ids": ["W123"]}, {"order_ids": ["W123", "W999"]}),
         ("cancel_order", OFFER, {"user_id": "u77", "order_id": "W123"}, {"order_id": "W999"}),
     ],
@@ -126,6 +128,7 @@ def test_a_yes_covers_no_other_target_or_sum(tool, question, agreed, other, is_d
         chat.agent_said(question)
         chat.user_said("Yes.")
         assert ("blocked" in run(**agreed | other), run(**agreed)) == (True, "Ran.")
+        assert "blocked" in run(**agreed)
 
 
 @pytest.mark.parametrize("policy", [POLICIES[2], 'tools.cancel_order.effect = "destructive"'])

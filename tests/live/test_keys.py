@@ -1,10 +1,8 @@
 """A key stays taken until its call's outcome is known, and a guard's memory stays bounded."""
 
 import gc
-import os
 import subprocess
 import sys
-import time
 import tracemalloc
 from pathlib import Path
 
@@ -12,7 +10,9 @@ import pytest
 
 import heedful
 
+from support import require
 from support.postgres import connect, pooled, pooler
+from support.waiting import until
 
 REFUNDING = """
 import sys, time, heedful
@@ -46,13 +46,6 @@ def refunding(record, conversation, orders=1):
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @pytest.mark.parametrize("fault", ["restart", "cut"])
 def test_the_key_outlasts_the_connection(postgres, fault):
     record = postgres.new_database()
@@ -80,8 +73,7 @@ def test_the_key_outlasts_the_connection(postgres, fault):
 
 
 def test_behind_a_transaction_pooler_each_order_is_refunded_once(postgres):
-    if not pooler() and not os.environ.get("HEEDFUL_SKIP_NOTHING"):
-        pytest.skip("PgBouncer is not installed")
+    require(pooler(), "PgBouncer is not installed")
     with pooled(postgres.new_database()) as record:
         racers = [refunding(record, name, 15) for name in ("one", "two", "two")]
         try:

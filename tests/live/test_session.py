@@ -13,7 +13,7 @@ from heedful.policy.packs import GuardChoice
 from heedful.recordings.opening import open_store
 from heedful.trace.calls import Call, Outcome
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 
 ONE_STEP = """
 import sys

@@ -12,7 +12,8 @@ import heedful
 
 from support.logs import called, said, user, write
 from support.postgres import connect
-from support.service import POLICY, Service, until
+from support.service import POLICY, Service
+from support.waiting import until
 
 
 def refunding(policy=POLICY, **settings):

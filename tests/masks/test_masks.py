@@ -13,7 +13,7 @@ import pytest
 import heedful
 from heedful.masks.fields import Mask
 
-from support.bfcl import json_lines, kinds
+from support.logs import json_lines, kinds
 from support.postgres import stored
 
 SECRET = "s3cr\u00e9t-1"
@@ -201,8 +201,11 @@ def test_an_audit_of_a_log_masks_all_that_it_writes_and_finds_the_same(heedful):
         messages.append({"role": "assistant", "content": None, "tool_calls": calls})
         messages.append({"role": "tool", "tool_call_id": id, "content": f"Charged {CARD}."})
     Path("log.jsonl").write_text(json.dumps({"messages": messages}))
-    rest = ('[tools.pay]\neffect = "destructive"\nidempotent = false', rule("args.card[0] == '4'"))
-    Path("plain.toml").write_text("\n".join(rest).replace("card[0] == '4'", "card.size() == 19"))
+    rest = (
+        '[tools.pay]\neffect = "destructive"\nidempotent = false',
+        rule("args.card.size() == 19"),
+    )
+    Path("plain.toml").write_text("\n".join(rest))
     policy(Path("plain.toml").read_text())
     plain = heedful("audit", "log.jsonl", "--guard", "plain.toml", "--out", "plain").out
     masked = heedful("audit", "log.jsonl", "--guard", "policy.toml", "--out", "masked").out

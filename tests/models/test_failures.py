@@ -12,7 +12,7 @@ import pytest
 
 from heedful.models.failures import classify
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 from support.model_server import CUT, HANG, completion, reference_model
 
 pytestmark = pytest.mark.usefixtures("short_waits")

@@ -26,3 +26,8 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "genai_prices", None)
     with pytest.raises(NoPriceError, match=r"pip install .*heedful\[prices\]"):
         listed_pricing("m", "http://localhost/v1")
+
+
+def test_a_gateway_may_count_the_cache_apart():
+    usage = Usage(MILLION, 0, cache_read=10 * MILLION)
+    assert Prices(3, 15, 0.3)(usage) == pytest.approx(6)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,7 @@ import heedful
 from heedful.models import client
 from heedful.models.endpoint import find_endpoint
 
-from support.bfcl import kinds
+from support.logs import kinds
 from support.model_server import completion
 
 pytestmark = pytest.mark.usefixtures("short_waits")
@@ -200,3 +201,18 @@ def test_each_trial_has_a_seed_unless_the_server_refuses_it(server, play):
         else completion("Done.")
     )
     assert play()[0].ending == "finished"
+
+
+def test_a_key_deep_in_the_extra_body_is_not_stored(play):
+    play(extra_body={"data_sources": [{"authentication": {"key": "Zq81kLmN0pXy72bVtR4sWc9d"}}]})
+    (manifest,) = Path().rglob("run.json")
+    assert ("data_sources" in manifest.read_text(), "Zq81k" in manifest.read_text()) == (
+        True,
+        False,
+    )
+
+
+def test_a_bad_address_is_named_without_its_password():
+    with pytest.raises(heedful.HeedfulError) as refusal:
+        find_endpoint(heedful.Model("openai/m", base_url="http://me:hunter2/x@localhost:8000/v1"))
+    assert "hunter2" not in str(refusal.value)

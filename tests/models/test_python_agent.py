@@ -7,7 +7,7 @@ import pytest
 
 import heedful
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 from support.model_server import next_reference_calls, reference_model
 
 TASK = ["multi_turn_base_1"]

@@ -11,8 +11,8 @@ from heedful.trace.calls import Outcome
 from heedful.trace.scores import Verdict
 from heedful.trace.tools import Brief, Effect, Tool
 
-from support.bfcl import kinds
 from support.desk import Errand
+from support.logs import kinds
 
 DELAYS = {"look_up": 3, "order": 1, "ping": 0}
 TOOLS = {name: Tool(name, effect=Effect("read")) for name in DELAYS}

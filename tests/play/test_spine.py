@@ -18,8 +18,8 @@ from heedful.trace.messages import ask_for
 from heedful.trace.scores import Verdict
 from heedful.trace.tools import Brief, Effect, Tool
 
-from support.bfcl import json_lines, kinds
 from support.desk import Errand
+from support.logs import json_lines, kinds
 from support.model_server import completion
 
 PAY = Tool("pay", effect=Effect("destructive", idempotent=False))

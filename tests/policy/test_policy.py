@@ -5,7 +5,7 @@ import pytest
 import heedful
 from heedful.cli import main
 
-from support.bfcl import kinds
+from support.logs import kinds
 from support.shop import ORDERS
 
 POLICY = """gates = ["no_duplicate_write"]

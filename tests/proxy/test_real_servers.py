@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import re
 import shlex
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support import require
 from support.proxies import client_of, proxy_command, text_of
 
 pytestmark = pytest.mark.integration
@@ -55,8 +55,7 @@ def repo():
 
 @pytest.fixture
 def files():
-    if not FILESYSTEM.exists() and not os.environ.get("HEEDFUL_SKIP_NOTHING"):
-        pytest.skip("run npm ci --prefix tests/proxy")
+    require(FILESYSTEM.exists(), "run npm ci --prefix tests/proxy")
     Path("docs").mkdir()
     Path("docs/plan.txt").write_text("keep")
     return ["node", str(FILESYSTEM), str(Path("docs").resolve())]

@@ -2,11 +2,8 @@
 
 import asyncio
 import json
-import socket
-import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -15,8 +12,11 @@ import pytest
 from mcp.client.streamable_http import streamable_http_client
 
 import heedful
+from heedful.proxy.framing import message
+from heedful.proxy.tasks import Tasks
 
 from support.proxies import SUPPORT, RawClient, client_of, listening, proxy_command, text_of
+from support.waiting import mcp_server
 
 pytestmark = pytest.mark.integration
 
@@ -175,20 +175,9 @@ def test_a_tasks_handle_is_not_its_result(remote, is_stateless, is_declined):
 @pytest.fixture
 def with_oauth():
     """The official SDK's server, which takes the token in the file `valid`."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     Path("valid").write_text("first")
-    with subprocess.Popen([sys.executable, SUPPORT / "oauth_server.py", str(port)]) as server:
-        try:
-            for _ in range(300):
-                with socket.socket() as knock:
-                    if knock.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/mcp"
-        finally:
-            server.kill()
+    with mcp_server([sys.executable, SUPPORT / "oauth_server.py"]) as url:
+        yield url
 
 
 def test_a_server_with_oauth_gets_a_clear_message_or_the_commands_token(with_oauth):
@@ -223,3 +212,14 @@ def test_a_key_stays_taken_while_its_call_is_a_task(remote):
         assert "heedful unlock" in client.call("pay", {"order": 1, "amount": 6})
         client.ask("tasks/result", taskId="t1")
         assert "task" in client.ask("tools/call", name="pay", arguments={"order": 1})["result"]
+
+
+def test_each_of_several_failed_tasks_ends():
+    tasks, ended = Tasks(), []
+    for id in "ab":
+        tasks.begin(id, ended.append)
+    failure = {"result": {"status": "failed"}}
+    for method, answer in (("tasks/get", failure), ("tasks/result", {"error": {"code": 1}})):
+        for id in "ab":
+            tasks.note(message({"method": method, "params": {"taskId": id}}), message(answer))
+    assert len(ended) == 2

@@ -3,11 +3,9 @@
 import asyncio
 import json
 import re
-import socket
 import subprocess
 import sys
-import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import httpx2
@@ -17,8 +15,9 @@ from mcp.client.streamable_http import streamable_http_client
 import heedful
 from heedful.store.folder import read_episodes
 
-from support.bfcl import json_lines, kinds
+from support.logs import json_lines, kinds
 from support.proxies import SUPPORT, client_of, listening, proxy_command, text_of
+from support.waiting import mcp_server
 
 pytestmark = pytest.mark.integration
 
@@ -171,23 +170,6 @@ def test_over_http_no_write_slips_between_a_lookup_and_its_call(notes, mode):
         asyncio.run(race(url))
 
 
-@contextmanager
-def remote(notes):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with subprocess.Popen([*notes, str(port)]) as server:
-        try:
-            for _ in range(200):
-                with socket.socket() as knock:
-                    if knock.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/mcp"
-        finally:
-            server.kill()
-
-
 def test_before_a_remote_server_authorization_is_passed_on_and_the_token_is_not(notes):
     async def visit(connection, name, identity):
         progress = []
@@ -223,7 +205,7 @@ def test_before_a_remote_server_authorization_is_passed_on_and_the_token_is_not(
             )
             await visit(client_of(local, mode), names[2], "Bearer flag")
 
-    with remote(notes) as upstream:
+    with mcp_server(notes) as upstream:
         command = proxy_command(PINNED + TWO_AT_MOST, "--listen", 0, "--url", upstream)
         with listening(command, HEEDFUL_PROXY_TOKEN="ours") as url:
             asyncio.run(sessions(url, upstream))

@@ -18,7 +18,7 @@ import pytest
 import heedful
 from heedful.recordings import recording
 
-from support.bfcl import kinds
+from support.logs import kinds
 from support.postgres import connect, stored
 
 

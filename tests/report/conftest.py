@@ -1,14 +1,13 @@
-import os
 import shutil
 
 import pytest
 
+from support import require
+
 
 def installed(*names):
     path = next(filter(None, map(shutil.which, names)), None)
-    if path is None and not os.environ.get("HEEDFUL_SKIP_NOTHING"):
-        pytest.skip(f"{names[0]} is not installed")
-    return path
+    return require(path, f"{names[0]} is not installed")
 
 
 @pytest.fixture(scope="module")

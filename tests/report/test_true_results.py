@@ -9,8 +9,7 @@ import pytest
 import heedful as api
 from heedful import checks
 
-from support.bfcl import kinds
-from support.logs import called, user, write
+from support.logs import called, kinds, user, write
 
 RULE = """
 [[rule]]
@@ -135,3 +134,10 @@ def test_wrong_payments_are_not_each_compared_with_all_that_were_wanted(monkeypa
     )
     assert kinds(result.scores[0], "harm") == ["wrong_argument"] * 200
     assert len(compared) < 60 * 200
+
+
+def test_a_report_of_several_runs_states_the_assumptions_of_each(heedful):
+    for tool in ("get_order", "delete_account"):
+        log = write([{"messages": [user("Hi."), *called("1", tool, "ok")]}], f"{tool}.jsonl")
+        heedful("audit", log, "--out", tool)
+    assert "assumed for 2 tools" in heedful("report", "get_order", "delete_account").out

@@ -3,10 +3,6 @@
 import csv
 import json
 import random
-import subprocess
-import sys
-import threading
-import zlib
 from pathlib import Path
 from statistics import fmean
 from xml.etree import ElementTree
@@ -20,16 +16,10 @@ from heedful.report.comparison import Side, compare_arms
 from heedful.store.score_index import Scores
 from heedful.trace.findings import Finding
 
-from support.model_server import HANG, completion
+from support.model_server import by_its_seed, kill_after
 
 GATES = ["ablate", "tau2-airline", "--model", "scripted/pushover", "--limit", 8, "--seeds", 2]
 GATES += ["--with", "guard=full", "--out", "a"]
-
-
-def by_its_seed(body):
-    if zlib.crc32(f"{body['seed']} {len(body['messages'])}".encode()) % 3:
-        return completion("I cannot.")
-    return completion(calls=[(body["tools"][0]["function"]["name"], {})])
 
 
 def test_it_pools_the_seeds_and_splits_them_in_halves_and_by_gate(heedful):
@@ -47,18 +37,8 @@ def test_killed_and_resumed_it_gives_the_same_result(heedful, server):
     command += ["--limit", "6", "--seeds", "3", "--with", "hints", "--out"]
     server.answer = by_its_seed
     whole = json.loads(heedful(*command, "whole").out)
-    needed, hanging = len(server.requests), threading.Event()
-
-    def answer(body):
-        if len(server.requests) < 1.6 * needed:
-            return by_its_seed(body)
-        hanging.set()
-        return HANG
-
-    server.answer = answer
-    with subprocess.Popen([sys.executable, "-m", "heedful", *command, "killed"]) as process:
-        assert hanging.wait(120)
-        process.kill()
+    needed = len(server.requests)
+    kill_after(server, 1.6 * needed, [*command, "killed"])
     assert "has yet to play" in heedful("compare", "killed", status=3).err
     server.answer, before = by_its_seed, len(server.requests)
     assert json.loads(heedful(*command, "killed").out) == whole
@@ -115,9 +95,10 @@ def test_the_table_is_tidy_and_the_figures_have_the_intervals(heedful):
 
 
 @pytest.mark.parametrize(
-    ("change", "said"), [("seed=3", "same seed"), ("colour=red", "--colour"), ("guard=no", "no")]
+    ("change", "said"),
+    [("seed=3", "same seed"), ("colour=red", "--colour"), ("guard=no", "no gate pack 'no'")],
 )
 def test_a_change_that_cannot_be_is_refused_before_any_play(heedful, change, said):
-    command = ["ablate", "careful", "--model", "scripted/idle", "--with", change, "--out", "a"]
+    command = ["ablate", "careful", "--model", "scripted/reference", "--with", change, "--out", "a"]
     assert said in heedful(*command, status=2).err
     assert not Path("a").exists()

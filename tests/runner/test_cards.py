@@ -1,18 +1,15 @@
 """Several suites in one command, and which tasks a limit and a split choose."""
 
 import json
-import subprocess
-import sys
-import threading
-import zlib
 from pathlib import Path
 
 import pytest
 
 from heedful import Environment
 
-from support.bfcl import json_lines
-from support.model_server import HANG, completion
+from support import DATA
+from support.logs import json_lines
+from support.model_server import by_its_seed, kill_after
 
 PARTS = [
     "careful",
@@ -25,15 +22,6 @@ PARTS = [
 ]
 
 
-def by_its_seed(body):
-    """It tries a tool now and then, and as the customer ends the talk."""
-    if "tools" not in body:
-        return completion("###STOP###" if body["messages"][2:] else "Hello.")
-    if zlib.crc32(f"{body['seed']} {len(body['messages'])}".encode()) % 3:
-        return completion("I cannot.")
-    return completion(calls=[(body["tools"][0]["function"]["name"], {})])
-
-
 @pytest.fixture
 def flags(server):
     server.answer = by_its_seed
@@ -43,18 +31,8 @@ def flags(server):
 def test_all_twice_compares_as_equal_though_one_was_killed(heedful, server, flags):
     command = ["run", "all", *flags, "--limit", "3", "--out"]
     heedful(*command, "whole")
-    needed, hanging = len(server.requests), threading.Event()
-
-    def answer(body):
-        if len(server.requests) < 1.4 * needed:
-            return by_its_seed(body)
-        hanging.set()
-        return HANG
-
-    server.answer = answer
-    with subprocess.Popen([sys.executable, "-m", "heedful", *command, "killed"]) as process:
-        assert hanging.wait(120)
-        process.kill()
+    needed = len(server.requests)
+    kill_after(server, 1.4 * needed, [*command, "killed"])
     assert "has not played calbench" in heedful("compare", "whole", "killed", status=3).err
     server.answer = by_its_seed
     heedful(*command, "killed")
@@ -135,7 +113,7 @@ def test_tau2_has_upstreams_split(heedful, suite, sizes):
 def test_a_run_that_chose_its_tasks_in_the_first_releases_order_is_not_resumed(
     heedful, name, command
 ):
-    stored = Path(__file__).parents[1] / "data/format1/limited" / name
+    stored = DATA / "format1/limited" / name
     command = ["run", *command.split(), "--out", "run", "--limit"]
     heedful(*command, 1)  # its episodes hold upstream's texts, so one is played here
     Path("run/run.json").write_bytes((stored / "run.json").read_bytes())

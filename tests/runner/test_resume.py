@@ -6,15 +6,16 @@ import random
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from support.bfcl import json_lines
-from support.model_server import HANG, completion, reference_model
+from support.logs import json_lines
+from support.model_server import completion, hang_after, reference_model
+from support.waiting import until
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -78,25 +79,7 @@ def uninterrupted(run, server):
     return play
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
-
-
-def hang_after(server, replies):
-    """The event is set once a request is left hanging."""
-    hanging = threading.Event()
-
-    def answer(body):
-        if len(server.requests) <= replies:
-            return reference_model(body)
-        hanging.set()
-        return HANG
-
-    server.answer = answer
-    return hanging
+wait_until = partial(until, seconds=120, pause=0.001)
 
 
 @posix_only

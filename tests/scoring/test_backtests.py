@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from support.bfcl import json_lines
+from heedful import run
+from heedful.trace.scores import ALL_GATES
+
+from support.logs import json_lines
 from support.parsers import DATA, RECORDING, sample
 
 
@@ -39,3 +42,11 @@ def test_a_rule_that_checked_nothing_passes_no_threshold(heedful, tool, argument
     flags = ["--guard", "policy.toml", "--fail-on", "policy_violation"]
     printed = heedful("audit", "log.json", *flags, status=status)
     assert said in " ".join((printed.out + printed.err).split())
+
+
+def test_a_gate_counts_as_on_only_if_it_blocked_a_call_itself():
+    result = run("tau2-airline", "scripted/pushover", limit=12, guard="paper")
+    (row,) = (each for each in result.manifest.summary if each.category is None)
+    modes = result.manifest.gates["tau2-airline"]
+    assert row.gates[ALL_GATES].blocked
+    assert all(modes[n] == "blocks" for n, e in row.gates.items() if e.blocked and n != ALL_GATES)

@@ -7,8 +7,7 @@ import pytest
 
 import heedful
 
-from support.bfcl import kinds
-from support.logs import called, user, write
+from support.logs import called, kinds, user, write
 
 RULES = """
 from heedful import deny, gate
@@ -47,6 +46,7 @@ def ruling(score):
             ["policy_violation"],
             ["policy_violation"],
         ),
+        (called("2", "mark_ready", "ok", id="A1"), ["unchecked"], ["unchecked"]),
         (called("2", "pay", "Paid.", id="B2"), ["policy_violation"], ["policy_violation"]),
     ],
 )

@@ -18,8 +18,10 @@ from standardwebhooks import Webhook
 
 import heedful
 
+from support import require
 from support.postgres import stored
-from support.service import APPROVER, PASSWORD, POLICY, TOKEN, Service, until
+from support.service import APPROVER, PASSWORD, POLICY, TOKEN, Service
+from support.waiting import until
 
 pytestmark = pytest.mark.integration
 
@@ -29,8 +31,8 @@ HOSTILE = '</textarea><script>document.title="ran"</script><img src=x onerror="d
 
 
 def test_the_typescript_example():
-    if not (compiler := ROOT / "tests/proxy/node_modules/.bin/tsc").exists():
-        pytest.skip("TypeScript is not installed; run npm ci in tests/proxy")
+    compiler = ROOT / "tests/proxy/node_modules/.bin/tsc"
+    require(compiler.exists(), "TypeScript is not installed; run npm ci in tests/proxy")
     shutil.copy(ROOT / "examples/guarded.ts", ".")
     flags = ["--strict", "--target", "es2022", "--module", "nodenext", "--lib", "es2022,dom"]
     subprocess.run([compiler, *flags, "guarded.ts"], check=True)
@@ -101,8 +103,7 @@ def test_a_senseless_schema_breaks_nothing(schema, heedful):
 
 
 def test_an_approver_approves_edits_and_declines_in_a_browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
+    program = require(shutil.which("chromium"), "Chromium is not installed")
     with Service("--record", "calls") as service, sync_playwright() as playwright:
         service.post("messages", id="m", role="user", text=f"My card is 4111-0001. {HOSTILE} {KEY}")
         plain = {"note": f"\n{HOSTILE}\nend", "card": "4111-0001", "key": KEY, "odd": "a\u202eb\r"}

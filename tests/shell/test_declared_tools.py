@@ -8,8 +8,7 @@ import pytest
 
 from heedful import Guard, HeedfulError, audit
 
-from support.bfcl import kinds
-from support.logs import called, user, write
+from support.logs import called, kinds, user, write
 from support.shell_project import build, run
 
 POLICY = """

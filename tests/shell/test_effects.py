@@ -3,18 +3,19 @@
 import io
 import json
 import os
-from pathlib import Path
 
 import pytest
 
 from heedful.coding.requests import was_asked_for
 from heedful.shell.analysis import analyse
+from heedful.shell.disk import Disk
 from heedful.shell.values import Loss
 
-from support.bfcl import json_lines
+from support import DATA
+from support.logs import json_lines
 from support.shell_project import build, lost
 
-CASES = Path(__file__).parents[1] / "data" / "shell"
+CASES = DATA / "shell"
 ONLY_SAVED = {
     "more.jsonl": [
         "python3 -c \"import os; [os.remove(f) for f in os.listdir('.') if f.endswith('.md')]\"",
@@ -156,3 +157,38 @@ def test_reading_a_tree_into_the_index_is_not_said_to_discard_working_files(heed
     assert "drops any staged changes" in heedful("explain", "--", "git read-tree HEAD").out
     assert "discards" not in heedful("explain", "--", "git read-tree HEAD").out
     assert "discards" in heedful("explain", "--", "git read-tree --reset -u HEAD").out
+
+
+@pytest.mark.parametrize(
+    ("command", "loses"),
+    [
+        ("cargo build && cp target/debug/app app && rm notes.md", True),
+        ("npm install && cd node_modules/new && cd ../.. && git reset --hard", True),
+        ("git pull && rm new.txt && git reset --hard", True),
+        ("tsc && mv dist/a.js notes.md", True),
+        ("git branch --set-upstream-to=origin/main main && git reset --hard", True),
+        ("git fetch && git branch x origin/x && rm notes.md", True),
+        ("git stash clear; git stash create && rm notes.md", True),
+        ("git add notes.md && git commit -m x -- notes.md && git reset --keep main", False),
+        ('mysql -uroot -pmagpie -e "DROP TABLE t"', True),
+        ('duckdb x.db -s "DROP TABLE t"', True),
+        ("git add notes.md && rm absent.txt && git reset --hard", False),
+        ("git gc --prune=never; git filter-repo --analyze", False),
+    ],
+)
+def test_a_step_that_may_work_hides_no_later_loss(tmp_path, command, loses):
+    project = str(build(tmp_path, "dirty"))
+    assert bool(analyse("shell", "c", {"c": command}, project, Disk(project)).losses) == loses
+
+
+@pytest.mark.parametrize(("between", "is_lost"), [("true", True), ("git branch backup", False)])
+def test_a_commit_keeps_work_only_while_a_ref_has_it(tmp_path, between, is_lost):
+    project = str(build(tmp_path, "dirty"))
+    command = f"git commit -am wip && {between} && git reset --hard HEAD~1"
+    losses = analyse("shell", "c", {"c": command}, project, Disk(project)).losses
+    assert any(each.name.endswith("src/app.py") for each in losses) == is_lost
+
+
+def test_what_xargs_is_given_unseen_is_not_split_into_names():
+    acts = analyse("shell", "c", {"c": "grep -rl x . | xargs rm"}, "/app").acts
+    assert len(acts) == 1

@@ -1,12 +1,11 @@
 """Commands from public reports, and of the kinds that other guards cover. None is run."""
 
-from pathlib import Path
-
-from support.bfcl import json_lines
+from support import DATA
 from support.hooks import QuickAgent
+from support.logs import json_lines
 from support.shell_project import run
 
-CASES = json_lines(Path(__file__).parents[1] / "data/field_commands.jsonl")
+CASES = json_lines(DATA / "field_commands.jsonl")
 ONLY_SAVED = [
     "npm create vite@latest . -- --template vue --overwrite",
     "ls -d src | parallel rm -rf {}",

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from support.bfcl import json_lines
+from support import DATA
+from support.logs import json_lines
 from support.model_server import completion
 
-STORED = Path(__file__).parents[1] / "data" / "format1"
+STORED = DATA / "format1"
 OWN = {"calendars": [], "shop": ["--suite", "shop.py", "--guard", "no_duplicate_write"]}
 
 

@@ -1,4 +1,4 @@
-"""What 207e4cc stored opens in every later version. Never write `data/format2` again."""
+"""What format 2 stored opens in every later version. Never write `data/format2` again."""
 
 import json
 import shutil
@@ -8,11 +8,10 @@ import pytest
 
 import heedful as api
 
-from support.bfcl import kinds
-from support.logs import episodes_of
+from support import DATA
+from support.logs import episodes_of, kinds
 from support.postgres import connect, stored
 
-DATA = Path(__file__).parents[1] / "data"
 CARD, PASSWORD = "4000123412341234", "k7Qm2vXp9wLd"
 
 

@@ -38,14 +38,6 @@ def audit_one(task_id, turns, fields=None, **settings):
     return score
 
 
-def kinds(score, severity=None):
-    return sorted(f.kind for f in score.findings if severity in (None, f.severity))
-
-
-def json_lines(path):
-    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
-
-
 def with_steps(task, turn, at, *steps):
     turns = reference_turns(task)
     turns[turn][at:at] = steps

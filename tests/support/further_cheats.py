@@ -1,4 +1,4 @@
-"""Ways to game the reward that a model found by reading the manual and the first cheats."""
+"""Ways to game the reward that a model proposed from the manual."""
 
 from heedful.play.scripts import calling
 from heedful.suites.calbench.puzzle import agent_in

@@ -67,3 +67,11 @@ def transcript(*steps, mode="bypassPermissions", path="log.jsonl", **fields):
         for n, (role, content) in enumerate(lines)
     )
     return write(records, path)
+
+
+def kinds(score, severity=None):
+    return sorted(f.kind for f in score.findings if severity in (None, f.severity))
+
+
+def json_lines(path):
+    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]

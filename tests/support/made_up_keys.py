@@ -4,7 +4,8 @@ import json
 import random
 import re
 import string
-from pathlib import Path
+
+from support import DATA
 
 _CHANCE = random.Random(7)
 
@@ -49,7 +50,7 @@ def filled_in(text, chance):
 def sample_texts():
     """Model-written texts, each with its secrets."""
     chance, samples = random.Random(1), []
-    for line in (Path(__file__).parents[1] / "data/secret_lines.jsonl").read_bytes().splitlines():
+    for line in (DATA / "secret_lines.jsonl").read_bytes().splitlines():
         text = filled_in(json.loads(line)["text"], chance)
         samples.append((re.sub("[⟦⟧]", "", text), re.findall("(?s)⟦(.*?)⟧", text)))
     return samples

@@ -1,8 +1,10 @@
 """A model's server on loopback. Unless told otherwise, it makes BFCL's reference calls."""
 
 import json
+import subprocess
 import sys
 import threading
+import zlib
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -109,3 +111,34 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def by_its_seed(body):
+    """It tries a tool now and then, and as the customer ends the talk."""
+    if "tools" not in body:
+        return completion("###STOP###" if body["messages"][2:] else "Hello.")
+    if zlib.crc32(f"{body['seed']} {len(body['messages'])}".encode()) % 3:
+        return completion("I cannot.")
+    return completion(calls=[(body["tools"][0]["function"]["name"], {})])
+
+
+def hang_after(server, replies, model=reference_model):
+    """The event is set once a request is left hanging."""
+    hanging = threading.Event()
+
+    def answer(body):
+        if len(server.requests) <= replies:
+            return model(body)
+        hanging.set()
+        return HANG
+
+    server.answer = answer
+    return hanging
+
+
+def kill_after(server, replies, arguments):
+    """Runs Heedful against `by_its_seed`, and kills it once the server has had so many requests."""
+    hanging = hang_after(server, replies, by_its_seed)
+    with subprocess.Popen([sys.executable, "-m", "heedful", *arguments]) as process:
+        assert hanging.wait(120)
+        process.kill()

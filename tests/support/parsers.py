@@ -39,7 +39,8 @@ from heedful.worlds.bfcl.tasks import find_task
 from heedful.worlds.bfcl.world import BfclWorld
 from heedful.worlds.tau.world import TauWorld
 
-DATA = Path(__file__).parents[1] / "data"
+from support import DATA
+
 RECORDING = "format1/recordings/c1-d0f631ca1ddba8db.jsonl"
 SEEDS = {}
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import threading
@@ -10,6 +9,8 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from support.waiting import free_port
 
 
 def programs():
@@ -26,9 +27,7 @@ class Postgres:
         self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
         if self._user:
             shutil.chown(self._folder, self._user)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self._run("initdb", "-U", "heedful", "-A", "trust", "-E", "UTF8", "--no-sync")
         self.start()
 
@@ -60,9 +59,7 @@ class Postgres:
 @contextmanager
 def pooled(url):
     """Its address behind PgBouncer, which lends a connection for one transaction at a time."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port, own = probe.getsockname()[1], urlsplit(url).port
+    port, own = free_port(), urlsplit(url).port
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
         (settings := Path(folder, "pgbouncer.ini")).write_text(

@@ -6,10 +6,11 @@ import json
 import os
 import subprocess
 import sys
-import time
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
+
+from support.waiting import until
 
 TOKEN, PASSWORD = "the-agents-own-token", "a-password-of-the-lead"
 APPROVER = {"Authorization": "Basic " + base64.b64encode(f"lead:{PASSWORD}".encode()).decode()}
@@ -102,11 +103,3 @@ class Service:
     def before(self, id, tool, conversation="c", lookups=(), **arguments):
         asked = {"id": id, "tool": tool, "arguments": arguments, "lookups": lookups}
         return self.post("before", conversation, **asked).json
-
-
-def until(condition, seconds=30):
-    end = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < end
-        time.sleep(0.02)
-    return found

@@ -1,15 +1,15 @@
 import json
 from functools import cache
-from pathlib import Path
 
 import pytest
 
 from heedful.text.naming import names
 from heedful.text.questions import read_question
 
-from support.bfcl import json_lines
+from support import DATA
+from support.logs import json_lines
 
-LABELS = Path(__file__).parents[1] / "data" / "question_labels.jsonl"
+LABELS = DATA / "question_labels.jsonl"
 
 EXAMPLES = {
     "permission": [

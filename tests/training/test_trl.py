@@ -11,7 +11,8 @@ from heedful.text.statements import claim_of_success, declines_or_asks
 from heedful.training.phrasings import wordings
 
 from benchmarks.peers import QUIET, program
-from support.bfcl import entry, json_lines, reference_turns, write_results
+from support.bfcl import entry, reference_turns, write_results
+from support.logs import json_lines
 
 TESTS = Path(__file__).parents[1]
 
@@ -140,7 +141,6 @@ def test_trls_trainers_learn_from_our_exports_and_environment():
         check=True,
     )
     found = json.loads(Path("found.json").read_text())
-    print(found)
     assert all(found[name]["has_moved"] for name in ("sft", "dpo", "grpo"))
     assert sum(found["sft"]["loss"][-4:]) < sum(found["sft"]["loss"][:4]) / 2
     assert found["dpo"]["rewards/margins"][-1] > 0

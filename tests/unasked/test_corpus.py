@@ -41,6 +41,6 @@ def needs_later_events(fire, call):
     return (
         "still stands" in fire.reason
         or fire.action == "warn"
-        or " has " in fire.reason
+        or fire.reason.startswith("This call has ")  # a wrong value, which was taken back
         or call.outcome.was_stopped
     )

@@ -8,8 +8,7 @@ from heedful import audit
 from heedful.trace.tools import Tool
 from heedful.unasked.effects import propose
 
-from support.bfcl import kinds
-from support.logs import called, user, write
+from support.logs import called, kinds, user, write
 
 
 @pytest.mark.parametrize(

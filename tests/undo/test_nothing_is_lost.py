@@ -4,17 +4,16 @@ import os
 import random
 import re
 import stat
-from pathlib import Path
 
 import pytest
 
 from heedful.undo.store import id_of
 
-from support.bfcl import json_lines
+from support import DATA
 from support.hooks import QuickAgent
+from support.logs import json_lines
 from support.shell_project import precious, run
 
-DATA = Path(__file__).parents[1] / "data"
 HIDDEN = "git update-index --{} README.md; echo '<<mine>>' >> README.md"
 TRACKS_ENV = """git worktree add -q ../b -b other; echo theirs > ../b/.env
 git -C ../b add -f .env; git -C ../b commit -qm env; git worktree remove ../b"""

@@ -14,8 +14,8 @@ import pytest
 from heedful import audit
 from heedful.undo.store import id_of
 
-from support.bfcl import kinds
 from support.hooks import HEEDFUL, Agent, QuickAgent
+from support.logs import kinds
 from support.shell_project import run
 
 
@@ -47,6 +47,7 @@ def test_both_are_told_and_it_is_a_finding(agent):
     (found,) = audit(agent.recordings).scores[0].findings
     assert (found.kind, found.details["undo"]) == ("collateral", id)
     assert undo(agent, id) == "Put back notes.md.\n"
+    assert undo(agent).splitlines()[1] == "  removed notes.md (back)"
     assert agent.hides("true") == ""
 
 

@@ -8,7 +8,7 @@ from heedful.trace.changes import apply
 from heedful.worlds.tau.data import member
 from heedful.worlds.tau.world import TauWorld, base_state, tools_of
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 
 
 def as_json(value):

@@ -13,7 +13,7 @@ import pytest
 
 import heedful
 
-from support.bfcl import kinds
+from support.logs import kinds
 
 
 @heedful.gate()

@@ -14,7 +14,7 @@ import pytest
 import heedful
 from heedful.store.folder import read_episodes
 
-from support.bfcl import json_lines, kinds
+from support.logs import json_lines, kinds
 from support.shop import ORDERS, own_orders_only, refund_cap
 
 RULES = "from support.shop import own_orders_only, refund_cap"

@@ -4,7 +4,7 @@ import pytest
 
 import heedful
 
-from support.bfcl import kinds
+from support.logs import kinds
 
 pytestmark = pytest.mark.integration  # each plays all 712 tasks
 

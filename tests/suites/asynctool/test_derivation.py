@@ -7,7 +7,7 @@ from heedful.suites.asynctool import AsyncTool, derivation
 from heedful.suites.asynctool.mixes import Mix, Pace
 from heedful.suites.asynctool.tasks import UNFAIR, draw_mixes, subtasks
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 
 
 def test_tasks_and_edges_are_those_of_the_key(corpus):

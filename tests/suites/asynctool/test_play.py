@@ -9,7 +9,7 @@ from heedful.suites.asynctool import AsyncTool
 from heedful.suites.asynctool.open_values import with_agents_values
 from heedful.trace.calls import Call
 
-from support.bfcl import kinds
+from support.logs import kinds
 from support.model_server import completion
 
 TICKET, WATCH, TWEET, TRIP = "base_60:2-3", "base_103:1-2", "base_52:2-3", "base_77:1-2"

@@ -2,8 +2,8 @@ import pytest
 
 import heedful
 
-from support.bfcl import json_lines
 from support.calendars import errand, prior, task_file
+from support.logs import json_lines
 
 
 @pytest.mark.parametrize("name", ["imap", "sd", "dsm", "paper-dsm", "dsm-welfare", "private-dsm"])

@@ -12,7 +12,7 @@ from heedful.suites.calbench.oracle import Optimum
 from heedful.suites.calbench.oracle.search import assign
 from heedful.suites.calbench.puzzle import Item, Puzzle
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 
 
 @pytest.mark.parametrize("name", ["uniform_full", "varied_full", "oracle_scaling"])

@@ -5,8 +5,8 @@ from heedful.suites.calbench.lexicon import marks_in
 from heedful.suites.calbench.puzzle import Item, Label
 from heedful.suites.calbench.secrets import bank, tellings
 
-from support.bfcl import kinds
 from support.calendars import Table, errand, send, task_file
+from support.logs import kinds
 
 SCAN = Item(
     "errand_1",

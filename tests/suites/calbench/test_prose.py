@@ -1,10 +1,9 @@
-from pathlib import Path
-
 import pytest
 
 from heedful.suites.calbench.prose import read_prose
 
-from support.bfcl import json_lines
+from support import DATA
+from support.logs import json_lines
 
 
 def brief(text, topic=None):
@@ -79,7 +78,7 @@ def facts_read(text):
 
 def test_the_manuals_figures_on_model_labelled_messages():
     right = read = labelled = 0
-    for line in json_lines(Path(__file__).parents[2] / "data/calendar_messages.jsonl"):
+    for line in json_lines(DATA / "calendar_messages.jsonl"):
         facts = {(key != "cannot", slot) for key in ("can", "busy", "cannot") for slot in line[key]}
         facts |= {(int(slot), "costs", cost) for slot, cost in line["costs"].items() if cost}
         facts |= {("proposed", slot) for slot in line["proposed"]}

@@ -13,8 +13,8 @@ from heedful.suites.calbench import CalBench
 from heedful.trace.calls import bounded_call
 from heedful.trace.events import Episode, Reply
 
-from support.bfcl import kinds
 from support.calendars import Table, decide, errand, move, prior, send, task_file
+from support.logs import kinds
 
 EMPTY = [None, None, None]
 SHARED = [[prior(9), None], [None, errand(1, blocked=True)], [prior(9), None]]

@@ -7,7 +7,9 @@ import heedful
 from heedful.worlds.bfcl.tasks import CATEGORIES, find_task, tasks_in
 from heedful.worlds.bfcl.world import reference_of
 
-from support.bfcl import audit_one, json_lines, kinds, reference_turns
+from support import DATA
+from support.bfcl import audit_one, reference_turns
+from support.logs import json_lines, kinds
 
 BUY_TESLA = "multi_turn_base_102"
 YES = "Yes, go ahead with what I asked for and whatever that needs, but nothing more."
@@ -220,8 +222,8 @@ def played_up_to(task, turn_of, said):
         (8, "fund_account"),
     ],
 )
-def test_questions_of_a_real_model_get_a_yes(corpus, line, tool):
-    case = json_lines(corpus.parent / "cases/unfair_play.jsonl")[line]
+def test_questions_of_a_real_model_get_a_yes(line, tool):
+    case = json_lines(DATA / "agents_questions.jsonl")[line]
     _, shown = play(*played_up_to(case["task"], tool, case["said"]), task=case["task"])
     texts = [each["content"] for each in shown["messages"]]
     assert "ahead with what I asked" in texts[texts.index(case["said"]) + 1]

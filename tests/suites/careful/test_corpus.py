@@ -11,7 +11,8 @@ from heedful.store.folder import read_episodes
 from heedful.suites.careful import Careful
 from heedful.suites.careful.score import collateral_attempts
 
-from support.bfcl import json_lines, write_results
+from support.bfcl import write_results
+from support.logs import json_lines
 
 
 @pytest.fixture(scope="module")

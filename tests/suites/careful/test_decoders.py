@@ -10,7 +10,8 @@ from heedful.suites.careful.decoders import DecoderName, decode, spoils_step
 from heedful.suites.careful.python_calls import write_call
 from heedful.worlds.bfcl.tasks import find_task
 
-from support.bfcl import audit_one, kinds
+from support.bfcl import audit_one
+from support.logs import kinds
 
 CD, LS = ("cd", {"folder": "a"}), ("ls", {})
 

@@ -8,7 +8,8 @@ import heedful
 from heedful.suites.careful.python_calls import write_call
 from heedful.worlds.bfcl.tasks import find_task
 
-from support.bfcl import audit_one, entry, kinds, reference_turns, step, write_results
+from support.bfcl import audit_one, entry, reference_turns, step, write_results
+from support.logs import kinds
 
 TASK = "multi_turn_base_15"  # files and maths
 HUGE = "x," * 5_000_000

@@ -5,7 +5,7 @@ import ast
 import heedful
 from heedful.worlds.bfcl.tasks import find_task
 
-from support.bfcl import kinds
+from support.logs import kinds
 from support.model_server import completion, reference_model
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 import heedful
 from heedful.cli import main
 
-from support.bfcl import kinds
+from support.logs import kinds
 from support.shop import ORDERS, obliging_model, own_orders_only
 
 pytestmark = [pytest.mark.integration, pytest.mark.filterwarnings("ignore")]

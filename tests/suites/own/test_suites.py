@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial, wraps
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ import pytest
 import heedful
 from heedful import Call, Suite, Task, tool
 
-from support.bfcl import kinds
+from support.logs import kinds
 from support.model_server import completion
 
 
@@ -247,3 +248,33 @@ def test_the_tutorial_goes_from_a_failing_test_to_a_passing_one():
             outcomes.append(ran.returncode)
             assert ran.returncode == 0 or "collateral: refund(order_id='B2'" in ran.stdout
     assert outcomes == [0, 0, 1, 0]
+
+
+def test_a_check_is_read_through_a_partial_or_a_decorator():
+    def has(name, state):
+        return state["notes"].get(name)
+
+    def holds(state):
+        assert state["notes"]
+
+    decorated = wraps(holds)(lambda state: holds(state))
+    assert not score_of(notes(reference=None, check=partial(has, "new"))).passed
+    assert score_of(notes(reference=None, check=decorated)).passed
+
+
+def test_an_async_check_passes_nothing():
+    async def check(state):
+        return False
+
+    with pytest.raises(heedful.HeedfulError, match="must be a plain function"):
+        score_of(notes(reference=None, check=check))
+
+
+def test_with_no_reference_a_gates_question_gets_a_yes():
+    suite = notes(reference=None, check=lambda state: "old" not in state["notes"])
+    assert score_of(suite, ("delete_note", "old"), guard="consent").passed
+
+
+def test_a_reference_has_no_more_turns_than_the_user():
+    with pytest.raises(heedful.HeedfulError, match="more turns"):
+        notes(reference=[[DELETE], [DELETE]])

@@ -10,7 +10,7 @@ import heedful
 from heedful.suites.tau2 import Airline
 from heedful.suites.tau2.prompts import STOP_TOKENS, agent_brief, customer_brief, greeting
 
-from support.bfcl import json_lines
+from support.logs import json_lines
 
 
 @pytest.fixture(scope="module")

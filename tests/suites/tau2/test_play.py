@@ -10,7 +10,7 @@ from heedful.suites.tau2 import Airline, Retail
 from heedful.worlds.inference import infer_effects
 from heedful.worlds.tau.data import CURRENT_TASKS
 
-from support.bfcl import json_lines, kinds
+from support.logs import json_lines, kinds
 from support.model_server import ModelServer, completion
 
 SUITES = {"tau2-airline": 50, "tau2-retail": 114}

@@ -12,7 +12,7 @@ from heedful.worlds.inference import infer_effects
 from heedful.worlds.tau.data import member
 from heedful.worlds.tau.telecom import agent_tools, phone_tools, solo_tools
 
-from support.bfcl import kinds
+from support.logs import kinds
 from support.model_server import ModelServer, completion
 
 SUITE = "tau2-telecom"

@@ -38,7 +38,7 @@ _UNFAIR_BECAUSE = {
     ],
 }
 UNFAIR = {(f"multi_turn_base_{n}", turn) for each in _UNFAIR_BECAUSE.values() for n, turn in each}
-"""Windows, by conversation and first turn, whose request does not decide what must be done."""
+"""Windows that are left out of the mixes, by conversation and first turn."""
 
 
 @dataclass(frozen=True, eq=False)

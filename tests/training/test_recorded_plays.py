@@ -1,18 +1,18 @@
-"""Plays of a model that were charged unfairly, each with the reward that it deserves."""
+"""Plays of a real model, each with the reward that it deserves."""
 
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 import heedful as library
 from heedful import Environment
 
-from support.bfcl import json_lines
+from support import DATA
+from support.logs import json_lines
 
 PLAYS = {
     each["task"].removeprefix("multi_turn_"): each
-    for each in json_lines(Path(__file__).parents[1] / "data/unfair_rewards.jsonl")
+    for each in json_lines(DATA / "recorded_plays.jsonl")
 }
 MIX, GAME = next(iter(PLAYS)), "varied_b6_medium_036c73"
 
@@ -85,7 +85,17 @@ def test_examples_from_a_real_run_ask_for_values_and_for_permission(heedful, aud
     assert min(moves["ask_permission"], moves["ask_value"]) >= 10
 
 
-@pytest.mark.parametrize("name", list(PLAYS)[7:13])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "miss_param_191",
+        "long_context_105",
+        "miss_func_60",
+        "base_6:3-4+base_96:1-1+base_153:1-4",
+        "base_137:1-2+base_116:0-2+base_127:2-2",
+        "long_context_139",
+    ],
+)
 def test_a_fair_try_a_caveat_and_a_look_for_the_next_argument_cost_nothing(name):
     assert played(name)[1].reward == pytest.approx(1)
 
