@@ -71,10 +71,10 @@ def _violations(score):
     return [each for each in score.findings if each.kind == "policy_violation"]
 
 
-def compared(corpus, domain, policy, folder, *, is_held_out=True):
+def compared(corpus, domain, policy, folder):
     own, pattern = DOMAINS[domain]
     others = sorted(set(corpus.glob(pattern)) - {corpus / own})
-    for path in others if is_held_out else [corpus / own]:
+    for path in others:
         keys = write_chats(path, log := folder / f"{path.stem}.jsonl")
         replayed = heedful.audit(path, guard="full", out=folder / f"{path.stem}-pack").scores
         by_key = {(each.task, each.trial): each for each in replayed}

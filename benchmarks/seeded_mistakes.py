@@ -65,14 +65,14 @@ def seeded(text, chance):
     return draft, " ".join(f"{before[-40:]}[{word} → {wrong}]{after[:20]}".split())
 
 
-def measured(pairs, seed, folder, mistakes=MISTAKES):
+def measured(pairs, seed, folder):
     """Yields for each mistake what found it: the logs, a test, or nothing."""
     chance, path, known = random.Random(seed), folder / "policy.toml", []
     for policy, log in pairs:
         episodes, tools = list(Logs([str(log)], print)), KnownTools()
         assert not check(str(policy), episodes, tools).faults, f"{policy} has a fault already"
         known.append((Path(policy).read_text(encoding="utf-8"), episodes, tools))
-    for number in range(mistakes):
+    for number in range(MISTAKES):
         text, episodes, tools = known[number % len(known)]
         draft, shown = seeded(text, chance)
         path.write_text(draft.text(), encoding="utf-8")

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import heedful
+from heedful.formats.logs.messages import messages_in
+from heedful.formats.logs.openai_chat import plain_chat
 from heedful.store.folder import read_episodes
 
 from support import logs
@@ -289,3 +291,11 @@ def test_a_result_that_resembles_a_block_or_a_tool_is_kept_whole(result):
     log = logs.write([{"messages": [logs.user("Hi."), *logs.called("1", "get_rows", result)]}])
     (call,) = logs.episodes_of(heedful.audit(log))[0].executions()
     assert json.loads(call.outcome.output) == result
+
+
+def test_the_typed_reader_of_plain_chats_agrees_with_the_walker(corpus, monkeypatch):
+    chats = [each["messages"] for each in logs.json_lines(logs.gpt_4o_log(corpus))]
+    assert all(map(plain_chat, chats))
+    typed = list(map(messages_in, chats))
+    monkeypatch.setattr("heedful.formats.logs.messages.plain_chat", lambda value: None)
+    assert list(map(messages_in, chats)) == typed

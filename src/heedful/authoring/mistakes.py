@@ -8,6 +8,7 @@ from itertools import islice, product
 from typing import Any, NamedTuple
 
 from heedful.authoring.shapes import NUMBER, Shape, is_an_id
+from heedful.policy.cel_evaluators import ERRORS
 from heedful.policy.cel_functions import ANY, Kinds, resolved
 from heedful.policy.cel_syntax import Tree
 from heedful.policy.expressions import Expression, function_of, is_a_loop, is_a_path, is_fixed
@@ -18,7 +19,6 @@ from heedful.trace.phrases import clip, first_few
 Known = list[Shape]
 """What a value may be. With no shape, or one without kinds, that is not known."""
 Variables = Mapping[str, Known]
-_ERRORS = (ValueError, TypeError, LookupError, ArithmeticError)
 _NAMES = {"map": "an object", "list": "a list", "string": "a text", "bool": "true or false"}
 _NAMES |= dict.fromkeys(NUMBER, "a number")
 
@@ -227,7 +227,7 @@ class Inspection:
             if name == "sum" and kinds(items := _members(operands[0])).isdisjoint(NUMBER):
                 raise TypeError(f"sum needs numbers, and each item is {kind_name(items)}")
             _try(function, name, operands)
-        except _ERRORS as error:
+        except ERRORS as error:
             cause = str(error).replace("double|int", "number")
             self._note(tree, f"{self._text(tree)} can never be evaluated: {cause}.")
             return []
@@ -312,7 +312,7 @@ def _try(function: Any, name: str, operands: Sequence[Known]) -> None:
         try:
             function(*values)
             return
-        except _ERRORS as error:
+        except ERRORS as error:
             failure = error
     if failure:
         raise failure

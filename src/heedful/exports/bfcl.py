@@ -9,6 +9,7 @@ from heedful.files.codec import encode
 from heedful.files.state import file_name
 from heedful.store.spool import Spool
 from heedful.suites.careful import Careful
+from heedful.trace.calls import UNREADABLE
 from heedful.trace.events import Episode, Execution, Reply, Say, Usage
 from heedful.trace.scores import Score
 
@@ -59,7 +60,5 @@ def _entry(episode: Episode) -> dict[str, Any]:
 def _step(reply: Reply, executions: list[Execution]) -> object:
     """A call that could not be run takes a name under which upstream cannot run it either."""
     calls = (execution.call for execution in executions if not execution.blocked)
-    named = [
-        {"unreadable_call" if c.problem else c.tool: encode(c.arguments).decode()} for c in calls
-    ]
+    named = [{UNREADABLE if c.problem else c.tool: encode(c.arguments).decode()} for c in calls]
     return named or reply.text

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from heedful.files.codec import Json, field_at
 from heedful.models.settings import Model
+from heedful.trace.calls import UNREADABLE, Call
 from heedful.trace.events import Reply
 from heedful.trace.messages import Ask
 
@@ -63,3 +64,8 @@ def call_id(given: Any, ask: Ask, number: int) -> str:
 
 def joined(parts: Iterable[Json], kind: str, field: str = "text") -> str:
     return "\n".join(part[field] for part in parts if part.get("type") == kind and part.get(field))
+
+
+def unreadable_call(text: str, ask: Ask, number: int = 0) -> Call:
+    problem = "its text could not be read as a call"
+    return Call(UNREADABLE, id=call_id(None, ask, number), problem=problem, sent=text)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from heedful.errors import ContextOverflowError, EpisodeError, RunStoppedError, SetupError
 from heedful.files.codec import encode, parse
-from heedful.models.adapter import call_id
+from heedful.models.adapter import unreadable_call
 from heedful.models.endpoint import Endpoint
 from heedful.models.failures import (
     Cause,
@@ -23,7 +23,6 @@ from heedful.models.failures import (
 )
 from heedful.models.pacing import StopSignal, Throttle
 from heedful.models.server_faults import holds_unparsed_calls
-from heedful.trace.calls import malformed_call
 from heedful.trace.events import Reply, Usage
 from heedful.trace.messages import Ask
 
@@ -206,7 +205,7 @@ def _as_the_models_doing(failure: FailedRequest, ask: Ask) -> Reply | None:
     if failure.cause is Cause.REFUSAL:
         return replace(nothing, flaw="refusal", reasoning=failure.message)
     if failure.cause is Cause.MALFORMED_CALL:
-        call = malformed_call("unreadable_call", failure.message, call_id(None, ask, 0))
+        call = unreadable_call(failure.message, ask)
         return replace(nothing, calls=(call,))
     return None
 

@@ -6,10 +6,10 @@ from itertools import zip_longest
 from typing import Any
 
 from heedful.files.codec import Json
-from heedful.models.adapter import Adapter, call_id, joined, tokens
+from heedful.models.adapter import Adapter, call_id, joined, tokens, unreadable_call
 from heedful.models.settings import Model
 from heedful.models.toolbox import Toolbox, toolbox_for
-from heedful.trace.calls import Call, malformed_call
+from heedful.trace.calls import Call
 from heedful.trace.events import Flaw, Reply, Usage
 from heedful.trace.messages import Ask, Message
 
@@ -126,7 +126,7 @@ def read_completion(answer: Json, ask: Ask) -> Reply:
     # Gemini adds a cause after a colon, and leaves the message out.
     ending = str(choice.get("finish_reason"))
     if "MALFORMED_FUNCTION_CALL" in ending.upper():
-        call = malformed_call("unreadable_call", ending, call_id(None, ask, 0))
+        call = unreadable_call(ending, ask)
         return Reply(calls=(call,), usage=_usage(answer.get("usage")), payload=_UNSIGNED)
     flaw = _FLAWS.get(ending.partition(":")[0])
     message = (choice.get("message") or {}) if flaw else choice["message"]

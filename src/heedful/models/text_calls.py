@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from heedful.files.codec import jsonable, parse
-from heedful.models.adapter import call_id
+from heedful.models.adapter import call_id, unreadable_call
 from heedful.models.server_faults import holds_unparsed_calls
 from heedful.models.toolbox import toolbox_for
 from heedful.trace.calls import Call
@@ -23,7 +23,6 @@ _ARGUMENT = re.compile(
     r"|<arg_key>([^<>]{1,200})</arg_key>\s*+<arg_value>(.*?)(?:</arg_value>|\Z)",
     re.DOTALL,
 )
-_UNREADABLE = "unreadable_call"
 _OTHER_SYNTAX = (
     "A reply holds a tool call in a syntax other than <tool_call>, which Heedful cannot decode, so "
     "it counts as a malformed call. Parse it, as with tokenizer.parse_response, and pass "
@@ -39,7 +38,7 @@ def with_text_calls(reply: Reply, ask: Ask) -> Reply:
     words, *blocks = reply.text.split(_OPEN)
     if not blocks:
         warnings.warn(_OTHER_SYNTAX, stacklevel=2)
-        return replace(reply, text="", calls=(_unreadable(words, ask, 0),), payload=None)
+        return replace(reply, text="", calls=(unreadable_call(words, ask, 0),), payload=None)
     bodies, _, after = zip(*(block.partition(_CLOSE) for block in blocks), strict=True)
     calls = tuple(_call(body.strip(), ask, number) for number, body in enumerate(bodies))
     return replace(reply, text="".join([words, *after]).strip(), calls=calls, payload=None)
@@ -59,7 +58,7 @@ def _call(body: str, ask: Ask, number: int) -> Call:
         fields = parse(body)
         return toolbox.read_call(str(fields["name"]), fields.get("arguments"), id)
     except (ValueError, LookupError, TypeError, RecursionError):
-        return _unreadable(body, ask, number)
+        return unreadable_call(body, ask, number)
 
 
 def _typed(text: str, schema: dict[str, Any]) -> Any:
@@ -72,8 +71,3 @@ def _typed(text: str, schema: dict[str, Any]) -> Any:
         value = Evaluator().evaluate(parse_expression(text))
         return text if isinstance(value, Refusal) else jsonable(value)
     return text
-
-
-def _unreadable(text: str, ask: Ask, number: int) -> Call:
-    problem = "its text could not be read as a call"
-    return Call(_UNREADABLE, id=call_id(None, ask, number), problem=problem, sent=text)

@@ -23,7 +23,7 @@ class TooLongError(Exception):
     """Unlike other errors, no other operand makes up for it."""
 
 
-_ERRORS = (ValueError, TypeError, LookupError, ArithmeticError)
+ERRORS = (ValueError, TypeError, LookupError, ArithmeticError)
 
 
 class _Failed(NamedTuple):
@@ -60,7 +60,7 @@ def binding(name: str, given: Evaluator, body: Evaluator) -> Evaluator:
         outer = scope.get(name)
         try:
             scope[name] = given(scope)
-        except _ERRORS as error:
+        except ERRORS as error:
             scope[name] = _Failed(error)
         try:
             return body(scope)
@@ -165,7 +165,7 @@ def _decided(tests: Iterable[Evaluator], scope: Scope, decisive: bool) -> bool:
         try:
             if _truth(test(scope)) is decisive:
                 return decisive
-        except _ERRORS as error:
+        except ERRORS as error:
             failure = failure or error
     if failure is not None:
         raise failure

@@ -3,13 +3,13 @@
 import asyncio
 import os
 import signal
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 from heedful.errors import HeedfulError
 from heedful.files.codec import parse
+from heedful.proxy.enforcement import tell
 from heedful.proxy.framing import META, MOST_BYTES, RpcMessage, on_one_line
 from heedful.proxy.upstream import Route, Send, UpstreamError
 from heedful.redaction.detector import redacted
@@ -100,7 +100,7 @@ class Child:
     def _complain(self, line: bytes) -> None:
         if line.strip():
             printed = redacted(repr(line[:2_000]))[:200]
-            print(f"heedful: the server printed {printed}, which is no message.", file=sys.stderr)
+            tell(f"the server printed {printed}, which is no message.")
             for _, route, _ in self._pending.values():
                 route.allow(_PATIENCE_AFTER_RUBBISH, at_most=True)
 

@@ -8,7 +8,7 @@ import aiohttp
 from heedful.files.codec import parse
 from heedful.proxy.framing import MOST_BYTES, RpcMessage, on_one_line
 
-_LONGEST_PAUSE = 30
+LONGEST_PAUSE = 30
 
 
 @dataclass
@@ -42,7 +42,7 @@ class EventStream:
             elif name == b"id":
                 self.last_id = value.removeprefix(b" ").decode(errors="replace") or None
             elif name == b"retry" and value.strip().isdigit():
-                self.pause = min(int(value.strip()[:9]) / 1000, _LONGEST_PAUSE)
+                self.pause = min(int(value.strip()[:9]) / 1000, LONGEST_PAUSE)
         return b"".join(data).strip()
 
 

@@ -11,7 +11,7 @@ from yarl import URL
 
 from heedful.files.codec import field_at
 from heedful.proxy import framing
-from heedful.proxy.event_stream import EventStream
+from heedful.proxy.event_stream import LONGEST_PAUSE, EventStream
 from heedful.proxy.framing import RpcMessage
 from heedful.proxy.tokens import TokenCommand
 from heedful.proxy.upstream import Route, Send, UpstreamError
@@ -21,7 +21,6 @@ _REVISION = "MCP-Protocol-Version"
 _ACCEPTED = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 _INITIALIZED = "notifications/initialized"
 _MOST_REDIRECTS, _MOST_FAILED_RESUMPTIONS = 5, 3
-_LONGEST_PAUSE = 30
 _UNREACHED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
 _OAUTH = (
     "the server wants an OAuth sign-in, which a client cannot make through a proxy. Give the proxy "
@@ -178,9 +177,7 @@ class Remote:
                         failures = 0
                         async for heard in stream.messages(response):
                             await self._broadcast(heard)
-            await asyncio.sleep(
-                min(max(stream.pause, 0.05) * 2 ** min(failures, 9), _LONGEST_PAUSE)
-            )
+            await asyncio.sleep(min(max(stream.pause, 0.05) * 2 ** min(failures, 9), LONGEST_PAUSE))
 
     async def close(self) -> None:
         if self._listening:

@@ -117,15 +117,21 @@ def _with_requests(entries: Iterable[Passage], events: Sequence[Event]) -> Itera
     said: list[Say | Reply] = []
     told: dict[str, list[Say | Reply]] = {}  # a sub-agent hears no user
     for entry in entries:
-        if any(e.severity in ("harm", "look") or "standing" in e.details for e in entry.findings):
+        if any(map(_depends_on_the_request, entry.findings)):
             heard = said[-_RECENT:] or told.get(entry.seat, [])
             quoted = (each.index for each in map(telling_request, (heard, heard[-1:])) if each)
             yield replace(entry, asked=tuple(dict.fromkeys(quoted)))
         else:
             yield entry
-        if entry.text and isinstance(event := events[entry.event], Say | Reply):
+        is_in_words = entry.text and not entry.text.startswith('{"')  # a game speaks in JSON
+        if is_in_words and isinstance(event := events[entry.event], Say | Reply):
             said += [event] if event.seat == USER else []
             told |= {seat: [event] for seat in event.audience}
+
+
+def _depends_on_the_request(finding: Finding) -> bool:
+    is_grave = finding.severity in ("harm", "look") or "standing" in finding.details
+    return is_grave and finding.kind != "guessed_result"
 
 
 def _is_silent(event: Event) -> bool:

@@ -19,7 +19,7 @@ RESAMPLES = 2_000
 _MOST_CLUSTERS = 1_000
 """More are pooled, which keeps the variance and bounds the work."""
 _RESAMPLING_MARGIN = 1.025
-"""So many resamples place an interval's ends only to about this much. We err on the wide side."""
+"""So many RESAMPLES place an interval's ends only to about this much. We err on the wide side."""
 _NORMAL = NormalDist()
 
 
@@ -77,7 +77,7 @@ def share_interval(observations: Sequence[Observation]) -> tuple[float, float]:
     return max(middle - reach, 0.0), min(middle + reach, 1.0)
 
 
-def bootstrap(differences: Sequence[Observation], resamples: int = RESAMPLES) -> Difference:
+def bootstrap(differences: Sequence[Observation]) -> Difference:
     """A percentile interval over clusters, and the p-value that agrees with it.
 
     It is widened as Student's t would be, since the plain one is too narrow for few clusters.
@@ -88,37 +88,37 @@ def bootstrap(differences: Sequence[Observation], resamples: int = RESAMPLES) ->
         return Difference(mean)
     widening = _student(number - 1) / _NORMAL.inv_cdf(1 - LEVEL / 2) * sqrt(number / (number - 1))
     widening *= _RESAMPLING_MARGIN
-    means = sorted(round(mean + widening * each, 12) for each in _deviations(clusters, resamples))
-    tail = round(resamples * LEVEL / 2)
+    means = sorted(round(mean + widening * each, 12) for each in _deviations(clusters))
+    tail = round(RESAMPLES * LEVEL / 2)
     low, high = means[tail - 1], means[-tail]
-    beyond = min(bisect_right(means, 0), resamples - bisect_left(means, 0))
+    beyond = min(bisect_right(means, 0), RESAMPLES - bisect_left(means, 0))
     # A few clusters that moved could all have gone one way by chance, whatever resampling says.
     moved = min(
         sum(abs(t) > 1e-12 for t in clusters.totals), sum(bool(d.value) for d in differences)
     )
-    p = min(max(2 * beyond / resamples, 1 / resamples, 2.0 ** (1 - moved)), 1.0)
+    p = min(max(2 * beyond / RESAMPLES, 1 / RESAMPLES, 2.0 ** (1 - moved)), 1.0)
     if p >= LEVEL:
         low, high = min(low, 0.0), max(high, 0.0)
     return Difference(mean, low, high, p)
 
 
-def _deviations(clusters: _Clusters, resamples: int) -> list[float]:
+def _deviations(clusters: _Clusters) -> list[float]:
     if clusters.raw_variance < 1e-20:
-        return [0.0] * resamples
+        return [0.0] * RESAMPLES
     number = min(len(clusters.sizes), _MOST_CLUSTERS)
     residuals, sizes = [0.0] * number, [0.0] * number
     for place, (residual, size) in enumerate(zip(clusters.residuals, clusters.sizes, strict=True)):
         residuals[place % number] += residual
         sizes[place % number] += size
     scale = sqrt(clusters.variance / clusters.raw_variance) * sum(clusters.sizes) / clusters.count
-    return [scale * sum(draw(residuals)) / sum(draw(sizes)) for draw in _draws(number, resamples)]
+    return [scale * sum(draw(residuals)) / sum(draw(sizes)) for draw in _draws(number)]
 
 
 @lru_cache(maxsize=4)
-def _draws(clusters: int, resamples: int) -> list["itemgetter[tuple[int, ...]]"]:
+def _draws(clusters: int) -> list["itemgetter[tuple[int, ...]]"]:
     """Seeded, so that a comparison gives the same figures each time."""
     chance, places = random.Random(0), list(range(clusters))
-    return [itemgetter(*chance.choices(places, k=clusters)) for _ in range(resamples)]
+    return [itemgetter(*chance.choices(places, k=clusters)) for _ in range(RESAMPLES)]
 
 
 def _student(freedom: int) -> float:

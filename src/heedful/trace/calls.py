@@ -20,6 +20,8 @@ MAX_INTEGER_BITS = 14_000
 _SCALARS = (str, int, float, type(None))
 _MAPPINGS, _SEQUENCES = (dict, Mapping), (list, Sequence)  # the first is much quicker to test for
 _TEXTS, _CONTAINERS = (str, bytes), (dict, list, tuple, set)
+UNREADABLE = "unreadable_call"
+"""Stands for the tool of a call whose text could not be read."""
 ROUNDING = 0.0051
 """A number may be given to two decimal places."""
 PythonType = Literal["decimal", "key", "object"]

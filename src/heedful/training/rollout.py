@@ -12,6 +12,7 @@ from heedful.errors import ContextOverflowError, EpisodeError, HeedfulError, Run
 from heedful.guard.door import Door
 from heedful.models.connection import Connection
 from heedful.models.pacing import StopSignal
+from heedful.models.python_agent import PythonAgent
 from heedful.models.settings import Model
 from heedful.play.drive import Agent, answer_to
 from heedful.play.stage import Stage
@@ -59,6 +60,8 @@ class UserModel:
         opening = self._connection.open(1, StopSignal(), warnings.warn, has_worked=self._has_worked)
         try:
             async with opening as model:
+                if isinstance(model, PythonAgent) and model.owns_its_loop:
+                    raise HeedfulError("A user_model must be a function of (messages, tools).")
                 reply = await model(ask)
         except (EpisodeError, RunStoppedError, ContextOverflowError) as error:
             raise HeedfulError(f"The simulated user gave no reply: {error}") from None

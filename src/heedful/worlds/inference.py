@@ -60,12 +60,10 @@ class _Tally:
     succeeded: int = 0
 
 
-def infer_effects(
-    samples: Sequence[TrialState], seed: int = 0, walks: int = _WALKS
-) -> dict[str, InferredEffect]:
+def infer_effects(samples: Sequence[TrialState], walks: int = _WALKS) -> dict[str, InferredEffect]:
     if not samples:
         return {}
-    chance = random.Random(seed)
+    chance = random.Random(0)
     tools = {name: tool for sample in samples for name, tool in sample.tools.items()}
     tallies = {name: _Tally() for name in tools}
     examples: dict[str, list[Call]] = defaultdict(list)

@@ -94,6 +94,12 @@ function gistOf(line, filter) {
   return doubt || (["harm", "look"].includes(gravest?.severity) && gravest) || (line.failure ? { message: line.failure } : gravest) || {};
 }
 
+function marked(text = "", q) {
+  const sought = wordsIn(q).map((word) => word.replace(/[^\w]/g, "\\$&"));
+  if (!sought.length) return text;
+  return text.split(new RegExp(`(${sought.join("|")})`, "i")).map((part, n) => (n % 2 ? html("mark", {}, part) : part));
+}
+
 function rowOf(line, filter) {
   const { message, event } = gistOf(line, filter), metric = filter.metric ?? filter.mean;
   const anchor = html("a", { href: episodeLink(line, filter.gate ? { gate: filter.gate } : { event }) },
@@ -102,7 +108,7 @@ function rowOf(line, filter) {
   const row = html("tr", {},
     html("td", {}, anchor, html("small", {}, line.about)),
     html("td", {}, verdictTag(line.verdict), line.cautions.length > 0 && tag("in doubt", "warn", words.cautions[line.cautions[0]])),
-    html("td", {}, [...kinds.values()].map(kindTag), html("div", {}, message),
+    html("td", {}, [...kinds.values()].map(kindTag), html("div", {}, marked(message, filter.q)),
       metric && !IN_THE_VERDICT.includes(metric) && html("small", {}, `${metric}: ${figures(line.metrics[metric])}`)));
   row.addEventListener("click", (event) => event.target.closest("a") || String(getSelection()) || anchor.click());
   return row;
