@@ -89,7 +89,8 @@ def test_search_finds_any_command_and_opens_at_it(page, log, words):
     visit(page, log, "#view=list")
     page.get_by_role("searchbox").fill(words)
     expect(page.locator(".episodes")).to_contain_text(words)
-    assert words == "tidy" or page.locator(".episodes mark").count()
+    if words != "tidy":
+        expect(page.locator(".episodes mark").first).to_be_visible()
     page.click(".episodes a")
     expect(page.locator("#episode :focus" if words != "tidy" else ".title")).to_contain_text(words)
 
