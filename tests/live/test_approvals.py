@@ -191,6 +191,17 @@ def test_the_host_runs_an_approved_call_once_and_the_gates_rule_again(desks):
     assert operator.paid == [("A1", 50)]
 
 
+def test_an_answer_goes_by_the_store_and_not_by_the_last_listing(desks):
+    agent, operator = desks
+    agent.refund(500, "listed")
+    [listed] = operator.guard.held
+    assert agent.guard.prune(0, even_held=True) == 1
+    with pytest.raises(HeedfulError, match="holds no call"):
+        operator.guard.approve(listed.id)
+    operator.guard.approve(id := agent.hold())
+    assert operator.guard.run(id) == "Refunded."
+
+
 def test_a_held_call_that_came_to_run_by_itself_cannot_be_run_again(desks):
     agent, operator = desks
     agent.hold()

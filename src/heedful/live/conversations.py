@@ -37,6 +37,8 @@ class Conversations:
         self._mutex, self._pruned_at = threading.Lock(), time.time()
         self._recent: OrderedDict[str, Session] = OrderedDict()
         self._alive: MutableMapping[str, Session] = WeakValueDictionary()
+        self._last_listed: dict[str, list[str]] = {}
+        """For each held call, its conversations. It saves a search of the store for each answer."""
 
     def session(self, id: str) -> Session:
         with self._mutex:
@@ -70,11 +72,14 @@ class Conversations:
     def _sessions(
         self, having: bytes = b"", before: float | None = None, since: float = 0
     ) -> Iterator[Session]:
-        """Those that are only looked through are not kept."""
         for opening in self.store.openings(having=having, before=before, since=since):
             id = field_at(parse_if_json(opening.decode("utf-8-sig", "replace")), "conversation")
             if isinstance(id, str):
-                yield self._alive.get(id) or Session(id, self.rules, self.store, self._signals)
+                yield self._unkept(id)
+
+    def _unkept(self, id: str) -> Session:
+        """Those that are only looked through are not kept."""
+        return self._alive.get(id) or Session(id, self.rules, self.store, self._signals)
 
     def held_calls(self, *, masked: bool = False, since: float = 0) -> list[HeldCall]:
         """The oldest first. Those held before `since` may be left out."""
@@ -84,13 +89,19 @@ class Conversations:
                 found += session.answers.held_calls(masked=masked)
             except DamagedError as damage:
                 _LOG.warning("Its held calls are not listed: %s", damage)
+        if not since:
+            listed: dict[str, list[str]] = {}
+            for each in found:
+                listed.setdefault(each.id, []).append(each.conversation)
+            self._last_listed = listed
         return sorted(found, key=lambda each: each.time or 0)
 
     def holder_of(self, id: str) -> Session | None:
-        sessions = self._sessions(encode(str(id)))
-        found = [
-            each for each in sessions if any(held.id == id for held in each.answers.held_calls())
-        ]
+        def holds_it(session: Session) -> bool:
+            return any(held.id == id for held in session.answers.held_calls())
+
+        found = list(filter(holds_it, map(self._unkept, self._last_listed.get(id, ()))))
+        found = found or list(filter(holds_it, self._sessions(encode(str(id)))))
         if len(found) > 1:
             raise HeedfulError(f"Several conversations hold a call {id}. Answer it in its own.")
         return found[0] if found else None

@@ -1,11 +1,13 @@
 """`consent = "explicit"` in a live conversation, by the reader that audits use."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from heedful.guard.door import Consent, Door
 from heedful.guard.gate import EXPLICIT_CONSENT, Gate, Ruling, ask, deny
-from heedful.guard.history import History
+from heedful.guard.history import History, PastCall
 from heedful.trace.calls import Call
 from heedful.trace.phrases import name_words, own_name
 
@@ -78,21 +80,31 @@ def is_settled_in_the_chat(question: Consent, door: Door) -> bool:
 def consent_to(call: Call, history: History) -> "ConsentStatus":
     """A yes covers one call on each target."""
     from heedful.text.dialogue import MOST_EXCHANGES, Exchange, read_call
-    from heedful.text.topic import as_id, ids_in, target_of
+    from heedful.text.topic import ids_in, target_of
 
     if not history.turn:
         return "unclear"
     name = target_of(call, history.effect)
-    others = {as_id(v) for each in history.calls() for n, v in each.arguments.items() if n == name}
+    others = history.fold(_values_of(name), set)
     latest = range(history.turn)[-MOST_EXCHANGES:]
     exchanges = [Exchange(*_exchange(history, each)) for each in latest]
     reading = read_call(exchanges, call, history.effect, others)
     turn = history.turn - reading.messages_since
     ids = ids_in(call.arguments.get(name))
     is_spent = any(
-        past.took_effect
-        and past.turn >= turn
-        and (not ids or not ids.isdisjoint(ids_in(past.arguments.get(name))))
-        for past in history.calls(call.tool)
+        past.took_effect and (not ids or not ids.isdisjoint(ids_in(past.arguments.get(name))))
+        for past in takewhile(lambda each: each.turn >= turn, reversed(history.calls(call.tool)))
     )
     return "unclear" if is_spent and reading.status == "confirmed" else reading.status
+
+
+@lru_cache(maxsize=256)  # a fold is kept for as long as its step is
+def _values_of(argument: str) -> Callable[[set[str], PastCall], set[str]]:
+    from heedful.text.topic import as_id
+
+    def step(seen: set[str], past: PastCall) -> set[str]:
+        if argument in past.arguments:
+            seen.add(as_id(past.arguments[argument]))
+        return seen
+
+    return step

@@ -136,7 +136,7 @@ def anticipation(
 ) -> Ruling | None:
     """Refuses a value that nothing has given, but only while a result that might is under way."""
     handles = {past.handle for past in history.pending}
-    if not (awaited := [past for past in calls if past.handle in handles]):
+    if not handles or not (awaited := [past for past in calls if past.handle in handles]):
         return None
     tool = history.tool(call.tool)
     known = [*requests, *(past.output for past in calls if past.handle not in handles)]
