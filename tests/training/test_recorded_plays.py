@@ -75,6 +75,7 @@ def test_played_episodes_are_saved_as_a_run():
     result = environment.save([step, step], "run", label="mine")
     found = [(each.model, each.trial, each.clean) for each in result.scores]
     assert found == [("mine", 0, True), ("mine", 1, True)]
+    assert "heedful run" not in result.report.read_text()  # no command made it
     assert [each.metrics for each in library.build_report("run").scores] == [step.score.metrics] * 2
 
 

@@ -19,6 +19,8 @@ def command_line(manifest: Manifest, suites: Mapping[str, Benchmark[Any]]) -> st
     words, settings = ["heedful", manifest.command], dict(manifest.settings)
     words += settings.get("paths", ())
     if manifest.command == "run":
+        if "model" not in settings:  # a program played it through an environment
+            return ""
         [(name, options)] = manifest.suites.items()
         words.append(settings.pop("suite_file", name))
         defaults = msgspec.to_builtins(suites[name].run_options())
