@@ -264,6 +264,7 @@ def test_a_tools_description_is_no_order():
         ('const {run} = tools; await run({cmd: "rm a"})', [("", None)]),
         ('const cmd = "a" === x ? "ls" : "rm a"; tools.run({cmd})', [("run", None)]),
         ('const a = {cmd: "ls"}; a.cmd = "rm a"; tools.run(a)', [("run", None)]),
+        ('globalThis.tools.run({cmd: "rm a"})', [("run", {"cmd": "rm a"})]),
         ("const a = {tools: 1}; tools.run(a)", [("run", {"tools": 1})]),
     ],
 )

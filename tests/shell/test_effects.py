@@ -174,6 +174,16 @@ def test_reading_a_tree_into_the_index_is_not_said_to_discard_working_files(heed
         ('duckdb x.db -s "DROP TABLE t"', True),
         ("git add notes.md && rm absent.txt && git reset --hard", False),
         ("git gc --prune=never; git filter-repo --analyze", False),
+        ("npm ci; cd absent; rm -rf *", True),
+        ("npm ci; if [ -d absent ]; then cd absent; rm -rf *; fi", False),
+        ("npm ci; [ -d absent ] || echo none; cd absent; rm -rf *", True),
+        ("set -euo pipefail; npm ci; cd absent; rm -rf *", False),
+        ("set -e; npm ci; cd absent && ls; rm -rf *", True),
+        ("set -e; npm ci; if cd absent; then ls; fi; rm -rf *", True),
+        ("set -e; npm ci; set +e; cd absent; rm -rf *", True),
+        ("git commit -am x && git reset --hard HEAD~0", False),
+        ("git commit -am x && git reset --hard refs/heads/main", False),
+        ("git commit -am x && git reset --hard $(git rev-parse HEAD)", False),
     ],
 )
 def test_a_step_that_may_work_hides_no_later_loss(tmp_path, command, loses):
@@ -181,7 +191,16 @@ def test_a_step_that_may_work_hides_no_later_loss(tmp_path, command, loses):
     assert bool(analyse("shell", "c", {"c": command}, project, Disk(project)).losses) == loses
 
 
-@pytest.mark.parametrize(("between", "is_lost"), [("true", True), ("git branch backup", False)])
+@pytest.mark.parametrize(
+    ("between", "is_lost"),
+    [
+        ("true", True),
+        ("git branch backup", False),
+        ("git push --force-with-lease", False),
+        ("git worktree add -b y ../other", False),
+        ("git tag -u KEY -m v v1", False),
+    ],
+)
 def test_a_commit_keeps_work_only_while_a_ref_has_it(tmp_path, between, is_lost):
     project = str(build(tmp_path, "dirty"))
     command = f"git commit -am wip && {between} && git reset --hard HEAD~1"

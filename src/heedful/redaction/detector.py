@@ -161,7 +161,7 @@ _STAND_INS = (
 _AFTER_A_WORD = rb"\.?(?:$|\r?\n|\\+[nr]|\\*\"| [A-Z|])"
 _DESCRIBES = rb"(?:ed|ing|en|ent|ect|id|ure|ble|ive|ong|cult|ple)$"
 _STATES = (
-    rb"(?:in)?(?:correct|valid)|optional|missing|hidden|masked|expired|(?:un)?changed|updated"
+    rb"(?:in)?(?:correct|valid)|optional|missing|hidden|masked|hashed|expired|(?:un)?changed|updated"
     rb"|(?:en|dis)abled|unknown|undefined|boolean|number|varchar"
 )
 _CODE = rb"[A-Za-z_]\w*(?:[?!]?\.[A-Za-z_]\w{0,30})+[?!]?|(?:[A-Z][a-z]+\d{0,3}){2,}"
@@ -173,6 +173,8 @@ class Secret(NamedTuple):
     kind: str
     name: str = ""
     """The variable or field that holds it, if only that shows it to be a secret."""
+    is_a_guess: bool = False
+    """A plain word that may be code or prose. That is enough to hide it, and not to blame."""
 
 
 def find_secrets(text: bytes, *, by_name: bool = True) -> list[Secret]:
@@ -319,7 +321,7 @@ def _assigned(text: bytes, found: re.Match[bytes]) -> Secret | None:
         return None
     if re.search(_NOT_SECRET, name):
         return None
-    is_labelled = word == b"password" and _is_labelled(text, found, value)
+    is_labelled = word == b"password" and _is_labelled(text, found, name, value)
     if not (found["quoted"] or is_labelled) and re.fullmatch(_CODE, value):
         return None
     if name == b"PASS" and b"=" not in found[0]:  # as in a test runner's PASS: name
@@ -327,21 +329,23 @@ def _assigned(text: bytes, found: re.Match[bytes]) -> Secret | None:
     is_a_setting = name.isupper() and b"=" in found[0] and b" " not in found[0]
     is_a_phrase = len(value) >= 16 and value.count(b"-") >= 2 and word != b"pass"
     is_a_literal = found["quoted"] or is_a_setting or is_a_phrase or name.startswith(b"--")
-    is_a_literal = is_a_literal or is_labelled
     is_a_word = re.fullmatch(rb"(?i)[a-z_]*(?:password|string|secret|required)[a-z_]*", value)
     if _looks_random(value) or (is_a_password and is_a_literal and not is_a_word):
         return Secret(value, start, "a password" if is_a_password else "a token", name.decode())
+    if is_labelled and not is_a_word:
+        return Secret(value, start, "a password", name.decode(), is_a_guess=True)
     return None
 
 
-def _is_labelled(text: bytes, found: re.Match[bytes], value: bytes) -> bool:
+def _is_labelled(text: bytes, found: re.Match[bytes], name: bytes, value: bytes) -> bool:
     """A plain word after "Password:" or "my password is", where no sentence or code goes on."""
     label = text[max(found.start() - 3, 0) : found.start("bare")] if found["bare"] else b""
     if label.lower() == b"my password is ":
         is_one: object = re.fullmatch(rb"[a-z]+", value) and not re.search(_DESCRIBES, value)
     else:
-        form = rb"[a-z]+(?:[._][a-z]+)*" if b"Password" in label else rb"[a-z]+"
-        is_one = label.rstrip().endswith(b":") and re.fullmatch(form, value)
+        form = rb"[a-z]+(?:[._][a-z]+)*" if name == b"Password" else rb"[a-z]+"
+        goes_on = re.match(rb".[a-z] p|..[a-z]P", label)  # "reset password:", `showPassword:`
+        is_one = label.rstrip().endswith(b":") and not goes_on and re.fullmatch(form, value)
     end = found.start("bare") + len(value)
     is_a_state = re.search(rb"pass|^(?:%s)$" % _STATES, value)
     return bool(is_one and not is_a_state and re.match(_AFTER_A_WORD, text[end : end + 4]))

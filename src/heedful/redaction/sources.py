@@ -148,7 +148,8 @@ def _detected_in(text: str, is_of_secrets: bool) -> Iterator[Credential]:
         value = each.value.decode(errors="replace")
         is_ascii = len(raw) == len(text)
         start = each.start if is_ascii else len(raw[: each.start].decode(errors="replace"))
-        is_made_up = looks_made_up(value, text[start : start + len(value) + 12], each.kind)
+        around = text[start : start + len(value) + 12]
+        is_made_up = each.is_a_guess or looks_made_up(value, around, each.kind)
         if value.startswith(_REFERENCES) or (is_made_up and not is_of_secrets):
             continue
         before = text[max(start - 200, 0) : start].rpartition("\n")[2]

@@ -44,7 +44,8 @@ def cd(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
         return FAILED
     shell.folder, shell.variables["OLDPWD"] = target, [before]
     if is_missing:  # an earlier program may have made it; if not, what follows a `;` runs here
-        shell.folder_if_cd_failed = before
+        is_vouched_for = shell.doubts and target in shell.tested_paths
+        shell.folder_if_cd_failed = None if is_vouched_for else before
         return Exit(None)
     return DONE
 
@@ -103,12 +104,19 @@ def test(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     return Exit(truth_of(shell, words[:-1] if name == "[" else words))
 
 
+def _set_errexit(shell: Shell, flags: str) -> None:
+    for sign in re.findall(r"(?<!\S)([-+])(?:[a-zA-Z]*e|[a-zA-Z]*o errexit)", flags):
+        shell.options = shell.options | {"errexit"} if sign == "-" else shell.options - {"errexit"}
+
+
 def setting(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     arguments = Arguments(words, "-d -n -p -u -o" if name != "shopt" else "", until_an_operand=True)
     if name == "command":
         if arguments.has("-v", "-V"):
             return UNSURE
         return shell.command(Arguments(words, until_an_operand=True).operands, given)
+    if name == "set":
+        _set_errexit(shell, " ".join(words))
     if name == "shopt" and arguments.has("-s"):
         shell.options |= set(arguments.operands)
     elif name == "set" and arguments.dashes is not None:

@@ -166,6 +166,7 @@ def truth_of(shell: Shell, words: Sequence[str]) -> bool | None:
 
 def _of_a_file(shell: Shell, mark: str, path: str) -> bool | None:
     if (node := shell.files.find(path)) is None:
+        shell.tested_paths.add(path)
         return None if shell.may_have_made_files else False
     if mark == "-s":
         return facts.st_size > 0 if (facts := shell.files.facts(path)) else None

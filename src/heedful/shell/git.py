@@ -38,6 +38,8 @@ def git(shell: Shell, name: str, words: Sequence[str], given: Stream) -> Exit:
     if not outer.operands or outer.has("--help", "--version"):
         return UNSURE
     call = GitCall(shell, folder, outer.operands, given)
+    if call.name == "rev-parse" and shell.checkouts and call.checkout:
+        call.checkout.share_new_commits()  # a later step may name them by their hash
     if call.has("--help", "-h") or call.name in _READS or _only_lists(call):
         return _read(call)
     if call.name not in _WRITES and call.name not in _COMMANDS:

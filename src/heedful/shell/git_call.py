@@ -22,7 +22,7 @@ _SHORT_VALUES = {
     "clean": "-e",
     "restore": "-s",
     "stash": "-m",
-    "tag": "-m -F",
+    "tag": "-m -F -u",
     "archive": "-o",
     "worktree": "-b -B",
 }

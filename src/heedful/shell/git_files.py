@@ -71,7 +71,8 @@ def reset(call: GitCall) -> Exit | None:
     if call.has("--hard", "--merge"):
         _force(call, commit, only_staged=call.has("--merge"))
     if commit and call.has("--hard", "--keep", "--merge"):
-        if revision not in ("HEAD", "@", checkout.head.removeprefix("refs/heads/")):
+        own = ("HEAD", "@", checkout.head, checkout.head.removeprefix("refs/heads/"))
+        if re.sub(r"[~^]0$", "", revision or "") not in own:
             checkout.abandon(checkout.head)
         checkout.move(checkout.head, commit)
     elif commit:
@@ -241,6 +242,8 @@ def worktree(call: GitCall) -> None:
     action, *rest = call.operands or [""]
     if action == "add" and rest:
         call.shell.files.make_folder(call.path(rest[0]))
+        if call.checkout:
+            call.checkout.share_new_commits()
     if action != "remove" or not rest or not call.has("-f", "--force"):
         return
     path = call.path(rest[0])

@@ -64,7 +64,7 @@ def branch(call: GitCall) -> Exit | None:
     if deletes and is_forced and not call.has("-r"):
         for name in call.operands:
             call.drops(f"the {kind} {name}")
-    moves_none = (deletes and not is_forced) or call.has(*_OF_SETTINGS)
+    moves_none = (deletes and not is_forced) or (kind == "branch" and call.has(*_OF_SETTINGS))
     if (checkout := call.checkout) is None or moves_none or not call.operands:
         return Exit(None)
     if deletes:
@@ -145,6 +145,8 @@ def push(call: GitCall) -> Exit:
             )
     if not (is_deleted or is_forced or call.has("--force-with-lease")):
         return keep(call)
+    if call.checkout and not is_deleted:
+        call.checkout.share_new_commits()
     remote = shown(remote)
     what = (
         f"the branch {names} on {remote}"

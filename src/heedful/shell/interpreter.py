@@ -126,8 +126,15 @@ class Interpreter(Shell):
             if node.type != "comment":
                 results.append(self.run(node, given))
                 if self.folder_if_cd_failed is not None:
-                    self.folder, self.folder_if_cd_failed = self.folder_if_cd_failed, None
+                    if not self._failure_ends_the_script(node):
+                        self.folder = self.folder_if_cd_failed
+                    self.folder_if_cd_failed = None
         return Exit(results[-1].is_ok, joined([each.output for each in results]))
+
+    def _failure_ends_the_script(self, node: Node) -> bool:
+        """`set -e` spares a command that is tested, or that stands before `&&`."""
+        is_at_the_top = node.parent is not None and node.parent.type == "program"
+        return "errexit" in self.options and node.type == "command" and is_at_the_top
 
     def _assign(self, node: Node) -> None:
         name, value = node.child_by_field_name("name"), node.child_by_field_name("value")

@@ -67,6 +67,8 @@ class Shell(ABC):
         """The programs whose effect is not known."""
         self.may_have_made_files = False
         """Then a file that is not on the disk may be there by now."""
+        self.tested_paths: set[str] = set()
+        """Those among them that a `test` has looked for."""
         self.losses: list[Loss] = []
         """Those that no file on the disk stands for."""
         self.checkouts: dict[str, Checkout] = {}

@@ -5,7 +5,7 @@ import re
 import sys
 from typing import Any
 
-from heedful.files.codec import parse_if_json
+from heedful.files.codec import field_at, parse_if_json
 from heedful.trace.calls import Outcome
 from heedful.trace.plain_data import as_output
 from heedful.trace.tools import Effect
@@ -37,15 +37,27 @@ _A_CRASH = re.compile(
 
 
 def is_an_error(output: str) -> bool:
-    """By the usual ways in which a tool says so without raising."""
-    if _OPENS_AS_AN_ERROR.match(output):
-        return True
-    # Most results are spared the parsing.
+    """Of a logged result, by the usual ways in which a tool says so without raising."""
+    result = _parsed(output)
+    if isinstance(result, list) and result and field_at(result[0], "type") == "text":
+        output = str(field_at(result[0], "text"))
+    return _names_an_error(output, result) or is_an_error_object(result)
+
+
+def _parsed(output: str) -> Any:
+    """Most results are spared that."""
     may_be_one = "rror" in output or (
         "false" in output and ('"ok"' in output or '"success"' in output)
     )
-    result = parse_if_json(output) if may_be_one else None
-    return is_an_error_object(result) or (isinstance(result, dict) and bool(result.get("error")))
+    return parse_if_json(output) if may_be_one else None
+
+
+def _names_an_error(output: str, result: Any) -> bool:
+    return bool(_OPENS_AS_AN_ERROR.match(output) or field_at(result, "error"))
+
+
+def _is_no_success(result: Any) -> bool:
+    return field_at(result, "success") is False or field_at(result, "ok") is False
 
 
 def is_an_error_object(result: Any) -> bool:
@@ -53,14 +65,16 @@ def is_an_error_object(result: Any) -> bool:
     if not isinstance(result, dict):
         return False
     kind = result.get("type")
-    is_no_success = result.get("success") is False or result.get("ok") is False
     is_typed = isinstance(kind, str) and kind.endswith("_error")
-    return result.get("isError") is True or is_no_success or is_typed
+    return result.get("isError") is True or _is_no_success(result) or is_typed
 
 
 def returned(result: Any, effect: Effect | None) -> Outcome:
-    output = as_output(result)
-    return failure(output, effect) if is_an_error(output) else Outcome(output)
+    """To a read, `{"ok": false}` may be the answer, and a rule may be waiting for it."""
+    data = _parsed(output := as_output(result))
+    is_a_read = effect is not None and effect.kind == "read"
+    failed = _names_an_error(output, data) or (_is_no_success(data) and not is_a_read)
+    return failure(output, effect) if failed else Outcome(output)
 
 
 def raised(error: BaseException, effect: Effect | None) -> Outcome:

@@ -16,6 +16,7 @@ Fields = Mapping[str, Any]
 
 _OF_A_TEXT_BLOCK = {"type", "text", "content", "index", "annotations", "citations", "logprobs"}
 _OF_A_TEXT_BLOCK |= {"cache_control", "_meta", "meta", "providerOptions", "extras"}
+_OTHER_BLOCKS = "(?i)image|audio|video|file|document|resource|tool|search|reasoning|thinking"
 _INPUT = ("prompt_tokens", "input_tokens", "input", "prompt", "prompt_token_count")
 _OUTPUT = ("completion_tokens", "output_tokens", "output", "completion", "candidates_token_count")
 _CAMEL_INPUT = ("promptTokens", "inputTokens", "promptTokenCount")
@@ -120,7 +121,5 @@ def _is_a_block(part: Any) -> bool:
     if not isinstance(part, dict) or "type" not in part:
         return isinstance(part, dict) and part.keys() == {"text"}
     if str(part["type"]).casefold().endswith("text"):
-        return part.keys() <= _OF_A_TEXT_BLOCK or str(part.get("id")).startswith("lc_")
-    return bool(
-        re.search("(?i)image|audio|video|file|document|resource|tool|search", str(part["type"]))
-    )
+        return part.keys() <= _OF_A_TEXT_BLOCK or str(part.get("id")).startswith(("lc_", "msg_"))
+    return bool(re.search(_OTHER_BLOCKS, str(part["type"])))

@@ -35,7 +35,9 @@ def _calls(tokens: list[str]) -> Iterator[tuple[str, Any]]:
             known[tokens[place + 1]] = _whole_literal(tokens, place + 3, known)
         elif token in known and after in (["."], ["["]) and isinstance(known[token], dict | list):
             known[token] = None  # it may be changed there
-        elif token == "tools" and tokens[place - 1 : place] != ["."] and after != [":"]:
+        elif token == "tools" and after != [":"]:
+            if tokens[place - 1 : place] == ["."] and after not in (["."], ["["]):
+                continue  # some object's field
             is_called = after == ["."] and tokens[place + 3 : place + 4] == ["("]
             if not is_called:
                 yield "", None
