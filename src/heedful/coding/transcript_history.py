@@ -1,15 +1,15 @@
 """Whose each file is, as far as a conversation's calls and their results tell.
 
-A file is the agent's if it wrote the file before the name had come up. It is the user's if git
-listed it as uncommitted while the agent can have changed no file but those that it named.
+A file is the agent's if `file_origins.py` says that it made it. It is the user's if git listed it
+as uncommitted while the agent can have changed no file but those that it named.
 """
 
 import posixpath
 import re
-from collections import ChainMap
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
+from heedful.coding.file_origins import MAY_FAIL, FileOrigins, Origin
 from heedful.coding.git_outputs import (
     GitCommand,
     Listing,
@@ -28,7 +28,6 @@ from heedful.shell.values import (
     Loss,
     LossKind,
     Owner,
-    ancestors,
     is_known,
     is_under,
 )
@@ -37,18 +36,7 @@ from heedful.trace.calls import Outcome
 if TYPE_CHECKING:
     from heedful.shell.analysis import Analysis
 
-Origin = Literal["made", "changed", "taken in"]
-"""The last is for what was moved there, and was not the conversation's before."""
-Origins = MutableMapping[str, Origin]
-
-_MAY_FAIL = Outcome("", failed=True)
-_MOST_SEARCHES = 50
-_NAME = re.compile(r"[\w@+-][\w.@+-]*[\w+]|\.\w[\w.-]*")
-_SAYS_IT_IS_NEW = re.compile(r"File created successfully|Successfully created and wrote")
-_SAYS_IT_WAS_THERE = re.compile(r"has been updated|Successfully overwrote|File exists")
-_BRANCH_OPTIONS = {"checkout": "-b", "switch": "-c"}
 _NAME_THEIR_FILES = {*"echo printf cat tee touch mkdir cp mv rm sed apply_patch cd ls".split()}  # noqa: SIM905
-_ONLY_WRITE = {"echo", "printf", "cat", "tee", "mkdir"}
 _SAVES = {"add", "commit", "stash", "cp", "tar", "zip", "rsync", "mv"}
 _HAS_SAVED = re.compile(r"commit|stash|back(?:ed)? ?up|saved|cop(?:y|ied)", re.IGNORECASE)
 _LEAVE_FILES_ALONE = {"fetch", "add", "commit", "push", "branch", "tag", "remote", "config"}
@@ -65,10 +53,7 @@ Stash = Literal["own", "users", "stuck"]
 
 class TranscriptHistory:
     def __init__(self, project: str) -> None:
-        self._project, self._heard = project, _Names()
-        self._origins: dict[str, Origin] = {}
-        self._absent: set[str] = set()
-        """What is written at these paths is new."""
+        self._project, self._origins = project, FileOrigins()
         self._listed: dict[str, Uncommitted] = {}
         """What git has shown as uncommitted, and the agent had not written."""
         self._users: set[str] = set()
@@ -93,7 +78,7 @@ class TranscriptHistory:
 
     def hear(self, *values: object) -> None:
         """A call's arguments and its output, after the call has been added."""
-        self._heard.add(values)
+        self._origins.hear(values)
 
     def add_unknown_call(self) -> None:
         self._can_tell, self._has_run_a_script = False, True
@@ -122,8 +107,7 @@ class TranscriptHistory:
         self._listed = self._only_copies(analysis)
         self._has_run_a_script = self.may_have_saved(analysis)
         if has_run(outcome):
-            self._follow(analysis, outcome, self._origins)
-            self._absent.update(target for verb, target in analysis.acts if verb == "removes")
+            self._origins.add_command(analysis, outcome)
             lost = {path for act in analysis.acts for path in _lost_by(act, analysis, self._listed)}
             self._listed = {path: kind for path, kind in self._listed.items() if path not in lost}
         if self._can_tell:
@@ -160,7 +144,8 @@ class TranscriptHistory:
         others = {
             path: kind
             for path, kind in listing.files.items()
-            if path in self._listed or not (self._has_written(path) or self._was_clean(path))
+            if path in self._listed
+            or not (self._origins.has_written(path) or self._was_clean(path))
         }
         self._users = {
             path
@@ -175,7 +160,7 @@ class TranscriptHistory:
         self._listed = others if listing.dirty is not None else self._listed | others
         if listing.dirty is not None:
             self._dirty.setdefault(
-                listing.folder, {e for e in listing.dirty if not self._is_made(e)}
+                listing.folder, {e for e in listing.dirty if not self._origins.is_made(e)}
             )
         self._has_run_a_script = False
 
@@ -194,7 +179,7 @@ class TranscriptHistory:
             return self._has_run_a_script
         return not any(map(_only_checks, analysis.commands))
 
-    def at_risk(self, analysis: "Analysis", outcome: Outcome = _MAY_FAIL) -> AtRisk:
+    def at_risk(self, analysis: "Analysis", outcome: Outcome = MAY_FAIL) -> AtRisk:
         """Before the command is added. A loss that is only a guess is of the kind `unknown`."""
         ends = (
             n for n, each in enumerate(analysis.commands, 1) if not _DESTROYERS.isdisjoint(each[:2])
@@ -205,7 +190,7 @@ class TranscriptHistory:
         )
         if not listed and analysis.kind != "destructive":
             return AtRisk(self._project, analysis.losses)
-        origins = self._follow(analysis, outcome, ChainMap({}, self._origins))
+        origins = self._origins.of_the_destroyed(analysis, outcome)
         gits = git_commands(analysis, self._project or ".")
         losses = [
             loss
@@ -220,7 +205,7 @@ class TranscriptHistory:
     def _cleaned(self, name: str, listed: dict[str, Uncommitted]) -> Loss:
         path = name.rstrip("/")
         owner: Owner = "user" if path in self._users and path in listed else "unknown"
-        if self._is_made(path):
+        if self._origins.is_made(path):
             owner = "agent"
         elif is_disposable(Act("removes", path), self._project):
             owner = "nobody"
@@ -295,55 +280,6 @@ class TranscriptHistory:
         is_plain = act.verb == "discards" and is_known(act.target) and not moves_a_branch
         return is_plain and self._was_clean(act.target)
 
-    def _follow(
-        self, analysis: "Analysis", outcome: Outcome, origins: Origins
-    ) -> dict[Act, Origin | None]:
-        """Changes `origins`, and gives that of each destroyed thing at the moment of its end."""
-        latest, destroyed = None, dict[Act, Origin | None]()
-        for act in analysis.acts:
-            verb, target = act
-            if verb in DESTRUCTIVE:
-                destroyed[act] = _origin_of(target, origins)
-            elif verb == "moves" and latest and _origin_of(target, origins) != "made":
-                origins.update((each, "taken in") for each in ancestors(latest) if each in origins)
-            elif verb in ("writes", "edits"):
-                if origins.get(target) in (None, "changed"):
-                    is_gone = target in self._absent or Act("removes", target) in destroyed
-                    is_new = verb == "writes" and (
-                        is_gone or self._is_new(target, analysis, outcome)
-                    )
-                    origins[target] = "made" if is_new else "changed"
-                latest = target
-        for words in analysis.commands:
-            is_git = words[:1] == ["git"] and len(words) > 3
-            branches = is_git and _BRANCH_OPTIONS.get(words[1]) == words[2]
-            if branches and (not outcome.failed or "Switched to a new" in outcome.output):
-                origins[f"the branch {words[3]}"] = "made"
-        return destroyed
-
-    def _is_new(self, path: str, analysis: "Analysis", outcome: Outcome) -> bool:
-        said, name = outcome.output[:500], path.rpartition("/")[2]
-        is_built = any(
-            name in " ".join(w) and "-o" in w and any(e.check == "build" for e in runners_in(w))
-            for w in analysis.commands
-        )
-        if is_built or analysis.language == "patch" or _SAYS_IT_IS_NEW.search(said):
-            return True
-        return not (
-            _SAYS_IT_WAS_THERE.search(said)
-            or (outcome is _MAY_FAIL and not is_known(path))
-            or (outcome.failed and not _begins_by_writing(analysis, name))
-            or name in _only_made_sure_of(analysis, outcome)
-            or name in self._heard
-        )
-
-    def _has_written(self, path: str) -> bool:
-        """It, something in it, or a folder that it made around it."""
-        return self._is_made(path) or any(is_under(each, path) for each in self._origins)
-
-    def _is_made(self, path: str) -> bool:
-        return _origin_of(path, self._origins) == "made"
-
     def _only_copies(self, analysis: "Analysis") -> dict[str, Uncommitted]:
         """The listed files, without those that the command may keep a copy of."""
         if not self._listed or analysis.kind == "read":
@@ -356,37 +292,10 @@ class TranscriptHistory:
         return {p: kind for p, kind in self._listed.items() if posixpath.basename(p) not in names}
 
 
-class _Names:
-    """Of files that have come up. Few are ever asked for, so a text is split only when need be."""
-
-    def __init__(self) -> None:
-        self._values: list[object] = []
-        self._known: set[str] = set()
-        self._searches = 0
-
-    def add(self, values: tuple[object, ...]) -> None:
-        self._values += values
-
-    def __contains__(self, name: str) -> bool:
-        texts, self._values = map(str, self._values), []
-        self._searches += 1
-        for text in texts:
-            if self._searches > _MOST_SEARCHES or (name not in self._known and name in text):
-                self._known.update(_NAME.findall(text))
-            else:
-                self._values.append(text)
-        return name in self._known
-
-
 def _only_checks(words: list[str]) -> bool:
     runners = runners_in(words)
     is_a_check = bool(runners) and all(e.check in ("tests", "lint", "types") for e in runners)
     return is_a_check and not any(map(_REWRITES.search, words))
-
-
-def _origin_of(path: str, origins: Origins) -> Origin | None:
-    above = [origins.get(each) for each in ancestors(path)]
-    return "made" if above and above[0] != "taken in" and "made" in above else origins.get(path)
 
 
 def _lost_by(act: Act, analysis: "Analysis", users: dict[str, Uncommitted]) -> list[str]:
@@ -410,22 +319,3 @@ def _cleaned_by(analysis: "Analysis") -> set[str]:
     if not letters <= set("-fdxq"):
         return set()
     return {"untracked", "folder"} if "d" in letters else {"untracked"}
-
-
-def _only_made_sure_of(analysis: "Analysis", outcome: Outcome) -> set[str]:
-    """`touch` and `mkdir -p` succeed on what is there already."""
-    return {
-        part
-        for name, *words in analysis.commands
-        if name == "touch"
-        or (name == "mkdir" and (outcome.failed or any(each[:1] == "-" for each in words)))
-        for word in words
-        for part in word.split("/")
-    }
-
-
-def _begins_by_writing(analysis: "Analysis", name: str) -> bool:
-    """What comes later in a command may not be reached, and what it reads was there before."""
-    first = next((words for words in analysis.commands if words[0] != "cd"), ["echo"])
-    is_read = first[0] == "cat" and any(posixpath.basename(each) == name for each in first[1:])
-    return first[0] in _ONLY_WRITE and not is_read
