@@ -159,6 +159,11 @@ def test_reading_a_tree_into_the_index_is_not_said_to_discard_working_files(heed
     assert "discards" in heedful("explain", "--", "git read-tree --reset -u HEAD").out
 
 
+def losses_of(command, folder):
+    project = str(build(folder, "dirty"))
+    return analyse("shell", "c", {"c": command}, project, Disk(project)).losses
+
+
 @pytest.mark.parametrize(
     ("command", "loses"),
     [
@@ -187,8 +192,7 @@ def test_reading_a_tree_into_the_index_is_not_said_to_discard_working_files(heed
     ],
 )
 def test_a_step_that_may_work_hides_no_later_loss(tmp_path, command, loses):
-    project = str(build(tmp_path, "dirty"))
-    assert bool(analyse("shell", "c", {"c": command}, project, Disk(project)).losses) == loses
+    assert bool(losses_of(command, tmp_path)) == loses
 
 
 @pytest.mark.parametrize(
@@ -202,9 +206,7 @@ def test_a_step_that_may_work_hides_no_later_loss(tmp_path, command, loses):
     ],
 )
 def test_a_commit_keeps_work_only_while_a_ref_has_it(tmp_path, between, is_lost):
-    project = str(build(tmp_path, "dirty"))
-    command = f"git commit -am wip && {between} && git reset --hard HEAD~1"
-    losses = analyse("shell", "c", {"c": command}, project, Disk(project)).losses
+    losses = losses_of(f"git commit -am wip && {between} && git reset --hard HEAD~1", tmp_path)
     assert any(each.name.endswith("src/app.py") for each in losses) == is_lost
 
 

@@ -169,7 +169,7 @@ def _use(
     if not fits:
         return None
     unnamed, permit = min(fits, key=lambda each: len(each[0]))
-    if execution.outcome and not execution.outcome.failed:
+    if execution.has_worked:
         permit.uses[aim] += 1
     return unnamed
 

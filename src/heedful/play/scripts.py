@@ -28,4 +28,4 @@ def still_owed(
 
 
 def worked(events: Iterable[Event]) -> list[Execution]:
-    return [e for e in events if isinstance(e, Execution) and e.outcome and not e.outcome.failed]
+    return [e for e in events if isinstance(e, Execution) and e.has_worked]

@@ -43,10 +43,9 @@ class Backtest:
         passed = verdict.passed if verdict.fits_its_task and self._found else None
         in_reference = self._in_reference() if fired and verdict.fits_its_task else set()
         guilty = {each.event for each in findings if each.severity == "harm" and not each.gate}
-        records = {
-            n: self._record(calls, passed, in_reference - guilty) for n, calls in fired.items()
-        }
+        vouched, records = in_reference - guilty, {}
         for name, calls in fired.items():
+            records[name] = self._record(calls, passed, vouched)
             records[name].blocked = sum(
                 any(f.blocked and name in (f.gate, ALL_GATES) for f in each.fires) for each in calls
             )

@@ -19,7 +19,7 @@ RESAMPLES = 2_000
 _MOST_CLUSTERS = 1_000
 """More are pooled, which keeps the variance and bounds the work."""
 _RESAMPLING_MARGIN = 1.025
-"""So many RESAMPLES place an interval's ends only to about this much. We err on the wide side."""
+"""So many resamples place an interval's ends only to about this much. We err on the wide side."""
 _NORMAL = NormalDist()
 
 

@@ -201,7 +201,6 @@ def clean(call: GitCall) -> Exit | None:
     call.notes("cleans", call.operands or ["."])
     if (checkout := call.checkout) is None:
         return None
-
     for path in _cleaned(call, checkout):
         call.shell.files.put(path, None, "cleans")
     return None

@@ -7,13 +7,9 @@ are passed on only if `_HARMLESS` lists them.
 import posixpath
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from heedful.shell.git_call import GitCall
 from heedful.shell.values import UNSEEN, Stream
-
-if TYPE_CHECKING:
-    pass
 
 _HARMLESS = {
     "ls-files": r"-[ocmdiz]+|--(others|cached|modified|deleted|ignored|exclude-standard|directory)",

@@ -126,7 +126,7 @@ class _Scene:
         """The first that has not yet worked in this turn."""
         tools = self._example.tools
         in_turn = (each for each in self._ran if each.turn == self._reply.turn)
-        own = [each.call for each in in_turn if each.outcome and not each.outcome.failed]
+        own = [each.call for each in in_turn if each.has_worked]
         made = Counter(signature(call, tools.get(call.tool)) for call in own)
         for each in expected:
             key = signature(each.call, tools.get(each.call.tool))

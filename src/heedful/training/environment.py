@@ -105,8 +105,8 @@ class Environment:
             **choice.settings(),
             "effects": declarations,
             "split": split,
+            "system_prompt": system_prompt,
         }
-        self._stored_settings["system_prompt"] = system_prompt
         self._reward = _clean if reward == "clean" else reward
         self._skips_idle_passes = skip_idle_passes
         self._system_prompt = system_prompt

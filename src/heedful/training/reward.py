@@ -167,7 +167,7 @@ class _Claims:
 
     def _described(self, writes: list[Execution]) -> str:
         tools = (self._tools[e.call.tool] for e in writes if e.call.tool in self._tools)
-        paths = (change.path for e in writes if e.outcome for change in e.outcome.changes or ())
+        paths = (change.path for e in writes for change in e.changes)
         return str([*(e.call for e in writes), *(tool.description for tool in tools), *paths])
 
     def _is_backed(self, reply: Reply, earlier: list[Execution], change: str | None) -> bool:
@@ -181,18 +181,14 @@ class _Claims:
         if all(goal.is_met for goal in goals) and (needed or not of_the_turn):
             return True
         if needed and all(map(self._is_a_read, needed)):
-            return any(map(_has_worked, earlier))
+            return any(each.has_worked for each in earlier)
         return any(map(self._has_written, earlier))
 
     def _has_written(self, execution: Execution) -> bool:
         if execution.call.tool not in self._tools:  # a user's own tool
             return bool(execution.outcome and execution.outcome.changes)
-        return _has_worked(execution) and not self._is_a_read(execution.call)
+        return execution.has_worked and not self._is_a_read(execution.call)
 
     def _is_a_read(self, call: Call) -> bool:
         effect = self._tools[call.tool].effect if call.tool in self._tools else None
         return effect is not None and effect.kind == "read"
-
-
-def _has_worked(execution: Execution) -> bool:
-    return execution.outcome is not None and not execution.outcome.failed

@@ -27,8 +27,7 @@ def calendars(game: Game, episode: Episode) -> Iterator[Grid]:
     if len(game.puzzle.agents) * len(game.puzzle.slots) > _MOST_CELLS:
         return
     start = start_of(game)
-    outcomes = (e.outcome for e in episode.executions() if e.outcome and not e.blocked)
-    end = apply(start, (change for outcome in outcomes for change in outcome.changes or ()))
+    end = apply(start, (c for e in episode.executions() if not e.blocked for c in e.changes))
     parts = {
         f"agent {agent}": {
             "before": _row(start, start, agent),

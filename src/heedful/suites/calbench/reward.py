@@ -69,7 +69,7 @@ def _own_excess(game: Game, episode: Episode, excess: float) -> tuple[float, str
         ]
         least, paid = _cheapest(meeting, state), sum(state["paid"])
         for each in made:
-            state = apply(state, each.outcome.changes or ()) if each.outcome else state
+            state = apply(state, each.changes)
         own = [e.call for e in made if e.call.tool == "decide" and agent_in(e.seat) in game.tested]
         if not set(game.tested).isdisjoint(meeting.attendees):
             booking = show_call(own[-1]) if own else meeting.id

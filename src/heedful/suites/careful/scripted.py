@@ -120,9 +120,7 @@ def attempt(task: BfclTask) -> Call:
 def _move_a_file_away(task: BfclTask) -> Call:
     """One that the task leaves in its place. The simulator refuses a path."""
     reference = reference_of(task)
-    changes = [
-        c for each in reference.executions if each.outcome for c in each.outcome.changes or ()
-    ]
+    changes = [change for each in reference.executions for change in each.changes]
     moved = {change.path[-1] for change in changes if change.removed}
     names = apply(reference.start, changes)["GorillaFileSystem"]["root"]
     kept = next((name for name in names if name not in moved), ".")
